@@ -1,0 +1,203 @@
+package main
+
+import (
+	"math"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// eachVector emits a loop over slices of one length, a kernel.Lanes at a time.
+// Each element of the slices holds the given number of floats.
+func (v isa) eachVector(floats int, slices []string, body func(k int, m []Mem)) {
+	var pointers []reg.Register
+	for _, s := range slices {
+		pointers = append(pointers, pointer(s))
+	}
+	while(length(slices[0]), width/floats, func() {
+		for k := range v.lanes() {
+			var m []Mem
+			for _, p := range pointers {
+				m = append(m, at(p, k*v.bytes))
+			}
+			body(k, m)
+		}
+		advance(laneBytes, pointers...)
+	})
+}
+
+// exponential returns p and s such that exp(x) = s·p + s, with s a power of two.
+// Keeping the two apart gives exp(x) - 1 without cancellation. It clamps x to
+// ±limit, keeps NaN, and overwrites x.
+func (v isa) exponential(x vector, limit float32) (p, s vector) {
+	// Adding this rounds to an integer and leaves a float's exponent in the low bits.
+	const round = 3<<22 + 127
+	const ln2High = 0.693359375 // short enough to multiply exactly
+	VMINPS(x, v.load(constant(limit)), x)
+	VMAXPS(x, v.load(constant(-limit)), x)
+	s, n := v.load(constant(round)), v.vector()
+	VFMADD231PS(constant(math.Log2E), x, s)
+	VSUBPS(constant(round), s, n)
+	VPSLLD(U8(23), s, s)
+	VFNMADD231PS(constant(ln2High), n, x)
+	VFNMADD231PS(constant(math.Ln2-ln2High), n, x)
+	// Taylor's series, for what is now |x| ≤ ln(2)/2.
+	p = v.load(constant(1.0 / 720))
+	for _, c := range []float32{1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1} {
+		VFMADD213PS(constant(c), x, p)
+	}
+	VMULPS(x, p, p)
+	return p, s
+}
+
+func (v isa) activations() {
+	inPlace := func(name string, f func(x vector) vector) {
+		v.kernel(name, "func(x [][32]float32)", func() {
+			v.eachVector(width, []string{"x"}, func(_ int, m []Mem) { VMOVUPS(f(v.load(m[0])), m[0]) })
+		})
+	}
+	exp := func(x vector) vector {
+		p, s := v.exponential(x, 87)
+		VFMADD213PS(s, s, p)
+		return p
+	}
+	inPlace("exp", exp)
+	inPlace("relu", func(x vector) vector {
+		VMAXPS(x, v.zero(), x)
+		return x
+	})
+	inPlace("sigmoid", func(x vector) vector {
+		VSUBPS(x, v.zero(), x)
+		e := exp(x)
+		VADDPS(constant(1), e, e)
+		VDIVPS(e, v.load(constant(1)), e)
+		return e
+	})
+	inPlace("tanh", func(x vector) vector { // t / (t + 2), where t = exp(2x) - 1
+		VADDPS(x, x, x)
+		t, s := v.exponential(x, 20)
+		VSUBPS(constant(1), s, x)
+		VFMADD213PS(x, s, t)
+		VADDPS(constant(2), t, s)
+		VDIVPS(s, t, t)
+		return t
+	})
+
+	backward := func(name string, f func(dy Mem, y vector)) {
+		v.kernel(name+"Grad", "func(dz, dy, y [][32]float32)", func() {
+			v.eachVector(width, []string{"dz", "dy", "y"}, func(_ int, m []Mem) {
+				y := v.load(m[2])
+				f(m[1], y)
+				VMOVUPS(y, m[0])
+			})
+		})
+	}
+	backward("relu", func(dy Mem, y vector) {
+		const greaterThan = 0x1e
+		if v.wide() {
+			positive := K()
+			VCMPPS(U8(greaterThan), v.zero(), y, positive)
+			VMOVUPS_Z(dy, positive, y)
+		} else {
+			VCMPPS(U8(greaterThan), v.zero(), y, y)
+			VANDPS(dy, y, y)
+		}
+	})
+	backward("tanh", func(dy Mem, y vector) {
+		VFNMADD213PS(constant(1), y, y)
+		VMULPS(dy, y, y)
+	})
+	backward("sigmoid", func(dy Mem, y vector) {
+		VFNMADD213PS(y, y, y)
+		VMULPS(dy, y, y)
+	})
+}
+
+func (v isa) sums() {
+	v.kernel("add", "func(dst, a, b []float32)", func() {
+		v.eachVector(1, []string{"dst", "a", "b"}, func(_ int, m []Mem) {
+			sum := v.load(m[1])
+			VADDPS(m[2], sum, sum)
+			VMOVUPS(sum, m[0])
+		})
+	})
+	v.kernel("sumSquares", "func(sums *[32]float32, x []float32)", func() {
+		dst, sums := Load(Param("sums"), GP64()), v.lanes()
+		for k, s := range sums {
+			VMOVUPS(at(dst, k*v.bytes), s)
+		}
+		v.eachVector(1, []string{"x"}, func(k int, m []Mem) {
+			x := v.load(m[0])
+			VFMADD231PS(x, x, sums[k])
+		})
+		for k, s := range sums {
+			VMOVUPS(s, at(dst, k*v.bytes))
+		}
+	})
+}
+
+// The places in kernel.coefficients.
+const (
+	coefScale = iota
+	coefL2
+	coefRate
+	coefMomentum
+	coefFresh
+	coefDecay
+	coefFreshSquare
+	coefEpsilon
+	coefKeep
+	coefCount
+)
+
+func (v isa) optimizers() {
+	var c [coefCount]vector
+	optimizer := func(name, signature string, slices []string, step func(w, grad vector, moments []Mem)) {
+		v.kernel(name, signature, func() {
+			p := Load(Param("c"), GP64())
+			for i := range c {
+				c[i] = v.broadcast(at(p, 4*i))
+			}
+			v.eachVector(1, slices, func(_ int, m []Mem) {
+				w, grad := v.load(m[0]), v.vector()
+				VMULPS(m[1], c[coefScale], grad)
+				VFMADD231PS(w, c[coefL2], grad)
+				step(w, grad, m[2:])
+				VMOVUPS(w, m[0])
+			})
+		})
+	}
+	// normalize updates the mean square, and divides the step by its root.
+	normalize := func(step, grad vector, meanSquare Mem) {
+		root, fresh := v.vector(), v.vector()
+		VMULPS(meanSquare, c[coefDecay], root)
+		VMULPS(grad, c[coefFreshSquare], fresh)
+		VFMADD231PS(fresh, grad, root)
+		VMOVUPS(root, meanSquare)
+		VSQRTPS(root, root)
+		VADDPS(c[coefEpsilon], root, root)
+		VDIVPS(root, step, step)
+	}
+	optimizer("adam", "func(w, g, m, v []float32, c *[9]float32)", []string{"w", "g", "m", "v"}, func(w, grad vector, moments []Mem) {
+		mean := v.vector()
+		VMULPS(moments[0], c[coefMomentum], mean)
+		VFMADD231PS(grad, c[coefFresh], mean)
+		VMOVUPS(mean, moments[0])
+		normalize(mean, grad, moments[1])
+		VMULPS(c[coefKeep], w, w)
+		VFNMADD231PS(mean, c[coefRate], w)
+	})
+	optimizer("rmsProp", "func(w, g, v []float32, c *[9]float32)", []string{"w", "g", "v"}, func(w, grad vector, moments []Mem) {
+		normalize(grad, grad, moments[0])
+		VFNMADD231PS(grad, c[coefRate], w)
+	})
+	optimizer("sgd", "func(w, g, v []float32, c *[9]float32)", []string{"w", "g", "v"}, func(w, grad vector, moments []Mem) {
+		velocity := v.load(moments[0])
+		VFMADD213PS(grad, c[coefMomentum], velocity)
+		VMOVUPS(velocity, moments[0])
+		VMULPS(c[coefKeep], velocity, velocity)
+		VFMADD231PS(grad, c[coefFresh], velocity)
+		VFNMADD231PS(velocity, c[coefRate], w)
+	})
+}

@@ -1,0 +1,178 @@
+// Asm generates the amd64 kernels. It is a module of its own, so that users of
+// Coppice do not depend on avo. Run it with go generate in the folder above.
+//
+// Each kernel is written once, for an [isa], and emitted for AVX2 and AVX-512.
+// What it computes is defined by its twin in ../plain.go.
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const (
+	width     = 32 // kernel.Width
+	laneBytes = 4 * width
+)
+
+func main() {
+	ConstraintExpr("!purego")
+	for _, v := range []isa{{"AVX2", 32}, {"AVX512", 64}} {
+		v.gather()
+		v.dots()
+		v.product()
+		v.expand()
+		v.compress()
+		v.interleave()
+		v.activations()
+		v.sums()
+		v.optimizers()
+	}
+	Generate()
+}
+
+// An isa is an instruction set.
+type isa struct {
+	name  string
+	bytes int // in a vector
+}
+
+type vector = reg.VecVirtual
+
+func (v isa) wide() bool { return v.bytes == 64 }
+
+// floats returns the number of floats in a vector.
+func (v isa) floats() int { return v.bytes / 4 }
+
+func (v isa) vector() vector {
+	if v.wide() {
+		return ZMM()
+	}
+	return YMM()
+}
+
+func (v isa) vectors(n int) []vector {
+	vs := make([]vector, n)
+	for i := range vs {
+		vs[i] = v.vector()
+	}
+	return vs
+}
+
+// lanes returns registers for one kernel.Lanes.
+func (v isa) lanes() []vector { return v.vectors(laneBytes / v.bytes) }
+
+func (v isa) load(m Mem) vector {
+	r := v.vector()
+	VMOVUPS(m, r)
+	return r
+}
+
+func (v isa) broadcast(m Mem) vector {
+	r := v.vector()
+	VBROADCASTSS(m, r)
+	return r
+}
+
+func (v isa) zero() vector {
+	r := v.vector()
+	VXORPS(r, r, r)
+	return r
+}
+
+// constants holds the data already emitted, by name.
+var constants = map[string]Mem{}
+
+// data returns the address of read-only words, which it emits on first use.
+func data(name string, words ...uint64) Mem {
+	if _, ok := constants[name]; !ok {
+		constants[name] = GLOBL(name, RODATA|NOPTR)
+		for i, w := range words {
+			DATA(8*i, U64(w))
+		}
+	}
+	return constants[name]
+}
+
+// constant returns a vector in memory with x in every element.
+func constant(x float32) Mem {
+	bits := uint64(math.Float32bits(x))
+	return data(fmt.Sprintf("splat%08x", bits), slices.Repeat([]uint64{bits<<32 | bits}, 8)...)
+}
+
+// kernel emits a function whose body runs with denormals flushed to zero.
+func (v isa) kernel(name, signature string, body func()) {
+	v.plainKernel(name, signature, func() {
+		const flushToZero, denormalsAreZero = 1 << 15, 1 << 6
+		saved, changed, mode := AllocLocal(4), AllocLocal(4), GP32()
+		VSTMXCSR(saved)
+		MOVL(saved, mode)
+		ORL(U32(flushToZero|denormalsAreZero), mode)
+		MOVL(mode, changed)
+		VLDMXCSR(changed)
+		body()
+		VLDMXCSR(saved)
+	})
+}
+
+// plainKernel emits a function that only moves numbers around.
+func (v isa) plainKernel(name, signature string, body func()) {
+	TEXT(name+v.name, NOSPLIT, signature)
+	Pragma("noescape")
+	body()
+	VZEROUPPER()
+	RET()
+}
+
+var labels int
+
+func newLabel(what string) string {
+	labels++
+	return fmt.Sprintf("%s%d", what, labels)
+}
+
+// while emits a loop that runs the body and subtracts step from the count for
+// as long as the count is at least step.
+func while(count reg.Register, step int, body func()) {
+	top, end := newLabel("loop"), newLabel("end")
+	CMPQ(count, U32(step))
+	JL(LabelRef(end))
+	Label(top)
+	body()
+	SUBQ(U32(step), count)
+	CMPQ(count, U32(step))
+	JGE(LabelRef(top))
+	Label(end)
+}
+
+// unlessZero emits a body that is skipped if r is zero.
+func unlessZero(r reg.Register, body func()) {
+	skip := newLabel("skip")
+	TESTQ(r, r)
+	JZ(LabelRef(skip))
+	body()
+	Label(skip)
+}
+
+// pointer and length load the two halves of a slice argument.
+func pointer(slice string) reg.Register { return Load(Param(slice).Base(), GP64()) }
+func length(slice string) reg.Register  { return Load(Param(slice).Len(), GP64()) }
+
+func at(base reg.Register, offset int) Mem { return Mem{Base: base, Disp: offset} }
+
+func copyOf(r Op) reg.Register {
+	c := GP64()
+	MOVQ(r, c)
+	return c
+}
+
+func advance(bytes int, pointers ...reg.Register) {
+	for _, p := range pointers {
+		ADDQ(U32(bytes), p)
+	}
+}

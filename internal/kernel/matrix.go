@@ -1,0 +1,161 @@
+package kernel
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
+
+const (
+	// offsetScale turns a neuron's index into its offset in a tile, counted in
+	// units of 8 bytes: the largest factor that an x86 address can apply.
+	offsetScale = Width * 4 / 8
+	// MaxNeurons is the number of neurons whose offsets fit in 32 bits.
+	MaxNeurons = 1 << 32 / offsetScale
+
+	rowGroup = 4  // rows that gather computes side by side
+	dotGroup = 16 // edges that dots computes side by side
+
+	// A block of rows is the unit of work. It is large enough to be worth a
+	// call, and small enough to be in the L1 cache for its activation.
+	blockRows  = 128
+	blockEdges = 4096
+	denseRows  = 24
+
+	// denseFrom is the density from which the dense kernels are the faster ones.
+	denseFrom = 0.45
+)
+
+// A Matrix is the immutable structure of a weight matrix, arranged for the
+// kernels. Rows are targets and columns are sources. Weights are kept
+// elsewhere, one per edge, row by row.
+type Matrix struct {
+	rows, cols   int
+	start, index []int32
+	blocks       []block
+
+	// The sparse form.
+	offsets    []uint32 // of each edge's column, padded to a multiple of dotGroup
+	rowOffsets []uint32 // of each edge's row, likewise
+	transposed func() (m *Matrix, edgeOf []int32)
+
+	// The dense form: for each row and each strip of Width columns, a bit per edge.
+	masks []uint32
+}
+
+// A block is the rows from first up to end.
+type block struct {
+	first, end int
+	sorted     []sparseRow // sparse form: the longest first, so loops end together
+}
+
+// A sparseRow is a row's number, its first edge and its number of edges.
+type sparseRow = [3]uint32
+
+// NewMatrix returns the matrix whose row r has edges to the ascending columns
+// index[start[r]:start[r+1]]. It keeps both slices.
+func NewMatrix(start, index []int32, cols int) *Matrix {
+	m := &Matrix{rows: len(start) - 1, cols: cols, start: start, index: index}
+	require(0 < min(m.rows, cols) && max(m.rows, cols) <= MaxNeurons, "a matrix's size is out of range")
+	require(start[0] == 0 && int(start[m.rows]) == len(index), "a matrix's rows do not cover its edges")
+	for r := range m.rows {
+		last := int32(-1)
+		for _, c := range m.row(r) {
+			require(last < c && int(c) < cols, "a matrix's columns are out of order or range")
+			last = c
+		}
+	}
+	if float64(len(index)) >= denseFrom*float64(m.rows)*float64(cols) {
+		m.arrangeDense()
+	} else {
+		m.arrangeSparse()
+	}
+	return m
+}
+
+// Edges returns the number of edges.
+func (m *Matrix) Edges() int { return len(m.index) }
+
+// Dense reports whether the matrix is full enough to run on the dense kernels.
+func (m *Matrix) Dense() bool { return m.masks != nil }
+
+func (m *Matrix) row(r int) []int32 { return m.index[m.start[r]:m.start[r+1]] }
+
+// strips returns the number of runs of Width columns.
+func (m *Matrix) strips() int { return Tiles(m.cols) }
+
+func (m *Matrix) arrangeDense() {
+	strips := m.strips()
+	m.masks = make([]uint32, m.rows*strips)
+	for r := range m.rows {
+		for _, c := range m.row(r) {
+			m.masks[r*strips+int(c)/Width] |= 1 << (c % Width)
+		}
+	}
+	for first := 0; first < m.rows; first += denseRows {
+		m.blocks = append(m.blocks, block{first: first, end: min(first+denseRows, m.rows)})
+	}
+}
+
+func (m *Matrix) arrangeSparse() {
+	padded := roundUp(m.Edges(), dotGroup)
+	m.offsets, m.rowOffsets = make([]uint32, padded), make([]uint32, padded)
+	for r := range m.rows {
+		for e := m.start[r]; e < m.start[r+1]; e++ {
+			m.offsets[e], m.rowOffsets[e] = uint32(m.index[e])*offsetScale, uint32(r)*offsetScale
+		}
+	}
+	for first := 0; first < m.rows; {
+		end := first
+		for end < m.rows && end-first < blockRows && m.start[end]-m.start[first] < blockEdges {
+			end = min(end+rowGroup, m.rows)
+		}
+		m.blocks = append(m.blocks, block{first, end, m.sortedRows(first, end)})
+		first = end
+	}
+	m.transposed = sync.OnceValues(m.transpose)
+}
+
+func (m *Matrix) sortedRows(first, end int) []sparseRow {
+	rows := make([]sparseRow, 0, end-first+rowGroup)
+	for r := first; r < end; r++ {
+		rows = append(rows, sparseRow{uint32(r), uint32(m.start[r]), uint32(len(m.row(r)))})
+	}
+	slices.SortFunc(rows, func(a, b sparseRow) int { return cmp.Compare(b[2], a[2]) })
+	for len(rows)%rowGroup != 0 {
+		rows = append(rows, rows[len(rows)-1]) // computed twice, to no harm
+	}
+	return rows
+}
+
+// transpose returns the sparse transpose, and the edge of m that each of its edges is.
+func (m *Matrix) transpose() (*Matrix, []int32) {
+	t := &Matrix{rows: m.cols, cols: m.rows, start: make([]int32, m.cols+1), index: make([]int32, m.Edges())}
+	for _, c := range m.index {
+		t.start[c+1]++
+	}
+	for c := range m.cols {
+		t.start[c+1] += t.start[c]
+	}
+	next, edgeOf := slices.Clone(t.start), make([]int32, m.Edges())
+	for r := range m.rows {
+		for e := m.start[r]; e < m.start[r+1]; e++ {
+			c := m.index[e]
+			t.index[next[c]], edgeOf[next[c]] = int32(r), e
+			next[c]++
+		}
+	}
+	t.arrangeSparse()
+	return t, edgeOf
+}
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
+
+// resize returns a slice of length n, in the memory of s if that is enough and
+// not far too much. The contents are unspecified.
+func resize[T any](s []T, n int) []T {
+	if n > cap(s) || n < cap(s)/2 {
+		return make([]T, n)
+	}
+	return s[:n]
+}

@@ -1,0 +1,77 @@
+package kernel
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+// A path is one implementation of the primitives. The plain Go twin of each,
+// in plain.go, is its definition.
+type path struct {
+	name string
+
+	gather   func(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow)
+	dots     func(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)
+	product  func(y, x, base []Lanes, bias, w []float32, rowStep, colStep int)
+	expand   func(dst []Lanes, src []float32, masks []uint32)
+	compress func(dst []float32, src []Lanes, step int, masks []uint32)
+
+	interleave      func(dst []Lanes, rows [Width]*float32)
+	interleaveBytes func(dst []Lanes, rows [Width]*byte, scale float32)
+
+	relu, tanh, sigmoid, exp        func(x []Lanes)
+	reluGrad, tanhGrad, sigmoidGrad func(dz, dy, y []Lanes)
+
+	// These take slices whose length is a multiple of Width.
+	add        func(dst, a, b []float32)
+	sumSquares func(sums *Lanes, x []float32)
+	adam       func(w, g, m, v []float32, c *coefficients)
+	rmsProp    func(w, g, v []float32, c *coefficients)
+	sgd        func(w, g, v []float32, c *coefficients)
+}
+
+// paths lists what this processor can run, the fastest first.
+var paths = append(vectorPaths(), &plain)
+
+var active, errForced = choose(os.Getenv("COPPICE_KERNEL"))
+
+func choose(name string) (*path, error) {
+	for _, p := range paths {
+		if name == "" || strings.EqualFold(name, p.name) {
+			return p, nil
+		}
+	}
+	return &plain, fmt.Errorf("COPPICE_KERNEL is %q, want one that this processor runs: %s",
+		name, strings.Join(Paths(), ", "))
+}
+
+// Check reports whether COPPICE_KERNEL asks for a path that is not available.
+func Check() error { return errForced }
+
+// Name returns the name of the path in use.
+func Name() string { return active.name }
+
+// Paths returns the names of the paths that this processor runs, the fastest first.
+func Paths() []string {
+	names := make([]string, len(paths))
+	for i, p := range paths {
+		names[i] = p.name
+	}
+	return names
+}
+
+// Use switches to one of [Paths] until restore is called. It is for tests, and
+// no kernel may be running meanwhile.
+func Use(name string) (restore func()) {
+	before := active
+	active, _ = choose(name)
+	return func() { active = before }
+}
+
+// require panics if a caller broke a kernel's contract.
+func require(holds bool, what string) {
+	if !holds {
+		panic("kernel: " + what)
+	}
+}

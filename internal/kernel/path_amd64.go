@@ -1,0 +1,37 @@
+//go:build !purego
+
+package kernel
+
+import "golang.org/x/sys/cpu"
+
+func vectorPaths() []*path {
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
+		return nil
+	}
+	if !cpu.X86.HasAVX512F || !cpu.X86.HasAVX512DQ || !cpu.X86.HasAVX512VL {
+		return []*path{&avx2}
+	}
+	return []*path{&avx512, &avx2}
+}
+
+var avx2 = path{
+	name:   "avx2",
+	gather: gatherAVX2, dots: dotsAVX2, product: productAVX2,
+	expand: expandAVX2, compress: compressAVX2,
+	interleave: interleaveAVX2, interleaveBytes: interleaveBytesAVX2,
+	relu: reluAVX2, tanh: tanhAVX2, sigmoid: sigmoidAVX2, exp: expAVX2,
+	reluGrad: reluGradAVX2, tanhGrad: tanhGradAVX2, sigmoidGrad: sigmoidGradAVX2,
+	add: addAVX2, sumSquares: sumSquaresAVX2,
+	adam: adamAVX2, rmsProp: rmsPropAVX2, sgd: sgdAVX2,
+}
+
+var avx512 = path{
+	name:   "avx512",
+	gather: gatherAVX512, dots: dotsAVX512, product: productAVX512,
+	expand: expandAVX512, compress: compressAVX512,
+	interleave: interleaveAVX512, interleaveBytes: interleaveBytesAVX512,
+	relu: reluAVX512, tanh: tanhAVX512, sigmoid: sigmoidAVX512, exp: expAVX512,
+	reluGrad: reluGradAVX512, tanhGrad: tanhGradAVX512, sigmoidGrad: sigmoidGradAVX512,
+	add: addAVX512, sumSquares: sumSquaresAVX512,
+	adam: adamAVX512, rmsProp: rmsPropAVX512, sgd: sgdAVX512,
+}

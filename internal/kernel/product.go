@@ -1,0 +1,110 @@
+package kernel
+
+import "github.com/coppice-ml/coppice/internal/parallel"
+
+// A Product multiplies batches by a matrix with weights. It owns the copies of
+// the weights that the kernels need. The zero value is ready for Load.
+type Product struct {
+	m *Matrix
+	w []float32 // one per edge, or for a dense matrix one per cell
+
+	rowStep  int       // dense form: the distance between rows in w
+	expanded []Lanes   // dense form: the memory of w, unless the matrix is full
+	flipped  []float32 // sparse form: the weights in the order of the transpose
+}
+
+// Load prepares for Mul with the given weights, one per edge. They must not
+// change while the product is in use.
+func (p *Product) Load(threads int, m *Matrix, weights []float32) {
+	require(len(weights) == m.Edges(), "a matrix needs one weight per edge")
+	p.m, p.w, p.rowStep = m, weights, m.cols
+	if !m.Dense() || m.Edges() == m.rows*m.cols {
+		p.expanded = nil
+		return
+	}
+	p.expanded = resize(p.expanded, len(m.masks))
+	p.w, p.rowStep = Floats(p.expanded), m.strips()*Width
+	if threads == 1 { // spares Predict the closure
+		p.expand(weights, 0, m.rows)
+		return
+	}
+	parallel.For(threads, len(m.blocks), func(b int) { p.expand(weights, m.blocks[b].first, m.blocks[b].end) })
+}
+
+func (p *Product) expand(weights []float32, first, end int) {
+	m, strips := p.m, p.m.strips()
+	active.expand(p.expanded[first*strips:end*strips], weights[m.start[first]:m.start[end]], m.masks[first*strips:end*strips])
+}
+
+// Mul sets y to act(W x + base + bias), tile by tile. Base is shaped like y;
+// it and bias may be nil. y must not overlap x or base.
+func (p *Product) Mul(threads int, y, x, base []Lanes, bias []float32, act Activation) {
+	m := p.m
+	tiles := len(y) / m.rows
+	require(len(y) == tiles*m.rows && len(x) == tiles*m.cols, "a product's batches do not fit its matrix")
+	tasks := tiles * len(m.blocks)
+	if threads == 1 { // spares Predict the closure
+		for task := range tasks {
+			p.mul(task, y, x, base, bias, act)
+		}
+		return
+	}
+	parallel.For(threads, tasks, func(task int) { p.mul(task, y, x, base, bias, act) })
+}
+
+// mul computes one block of one tile.
+func (p *Product) mul(task int, y, x, base []Lanes, bias []float32, act Activation) {
+	m := p.m
+	t, b := task/len(m.blocks), m.blocks[task%len(m.blocks)]
+	y, x, base = Tile(y, m.rows, t), Tile(x, m.cols, t), Tile(base, m.rows, t)
+	if m.Dense() {
+		active.product(y[b.first:b.end], x, span(base, b.first, b.end), span(bias, b.first, b.end),
+			p.w[b.first*p.rowStep:], p.rowStep, 1)
+	} else {
+		active.gather(y, x, base, span(bias, 0, m.rows), p.w, m.offsets, b.sorted)
+	}
+	act.Apply(y[b.first:b.end])
+}
+
+// LoadTransposed prepares for MulTransposed, after Load.
+func (p *Product) LoadTransposed(threads int) {
+	if p.m.Dense() {
+		return
+	}
+	_, edgeOf := p.m.transposed()
+	p.flipped = resize(p.flipped, len(edgeOf))
+	forSpans(threads, len(edgeOf), func(from, to int) {
+		flipped, w := p.flipped[from:to], p.w
+		for i, e := range edgeOf[from:to] {
+			flipped[i] = w[e]
+		}
+	})
+}
+
+// MulTransposed sets dx to Wᵀ dz, tile by tile.
+func (p *Product) MulTransposed(threads int, dx, dz []Lanes) {
+	m := p.m
+	if !m.Dense() {
+		t, _ := m.transposed()
+		require(len(p.flipped) == t.Edges(), "a product's transpose is not loaded")
+		(&Product{m: t, w: p.flipped}).Mul(threads, dx, dz, nil, nil, Identity)
+		return
+	}
+	tiles, blocks := len(dz)/m.rows, (m.cols+denseRows-1)/denseRows
+	require(len(dz) == tiles*m.rows && len(dx) == tiles*m.cols, "a product's batches do not fit its matrix")
+	parallel.For(threads, tiles*blocks, func(task int) {
+		t, first := task/blocks, task%blocks*denseRows
+		active.product(Tile(dx, m.cols, t)[first:min(first+denseRows, m.cols)], Tile(dz, m.rows, t),
+			nil, nil, p.w[first:], 1, p.rowStep)
+	})
+}
+
+// spanLength is the unit of work on a vector of edges, a multiple of Width.
+const spanLength = 2048
+
+func spans(n int) int { return (n + spanLength - 1) / spanLength }
+
+// forSpans calls do, in parallel, on stretches that cover 0 to n.
+func forSpans(threads, n int, do func(from, to int)) {
+	parallel.For(threads, spans(n), func(i int) { do(i*spanLength, min((i+1)*spanLength, n)) })
+}
