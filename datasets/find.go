@@ -1,0 +1,149 @@
+package datasets
+
+import (
+	"context"
+	"crypto/md5"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/files"
+)
+
+// A Finder locates named data. It looks in $COPPICE_DATA, then in the user's
+// cache, then where other software keeps a copy. If all fail it downloads the
+// files into the cache and verifies them, unless COPPICE_OFFLINE is set.
+type Finder struct {
+	// Progress, if not nil, hears of each download as it goes. The total is -1
+	// if the server does not tell it.
+	Progress func(file string, done, total int64)
+}
+
+// A source is a folder's worth of files that can be downloaded.
+type source struct {
+	name   string // of the folder
+	files  []download
+	copies func() []string // folders of other software that may hold the files
+}
+
+type download struct {
+	name, url string
+	checksum  string // SHA-256 or, where that is all the publisher gives, MD5
+}
+
+// find returns a folder that has all the files of a source.
+func (f Finder) find(ctx context.Context, s source) (string, error) {
+	if root := os.Getenv("COPPICE_DATA"); root != "" {
+		// Part of a set is a mistake to report, not a reason to use another copy.
+		if dir := filepath.Join(root, s.name); len(s.missing(dir)) < len(s.files) {
+			return dir, nil
+		}
+	}
+	var folders []string
+	cache, cacheErr := os.UserCacheDir()
+	if cache = filepath.Join(cache, "coppice", s.name); cacheErr == nil {
+		folders = append(folders, cache)
+	}
+	if s.copies != nil {
+		folders = append(folders, s.copies()...)
+	}
+	for _, dir := range folders {
+		if len(s.missing(dir)) == 0 {
+			return dir, nil
+		}
+	}
+	if cacheErr != nil {
+		return "", s.unavailable(cacheErr)
+	}
+	if offline := os.Getenv("COPPICE_OFFLINE"); offline != "" && offline != "0" {
+		return "", s.unavailable(errors.New("COPPICE_OFFLINE forbids downloads"))
+	}
+	for _, d := range s.missing(cache) {
+		if err := f.fetch(ctx, d, cache); err != nil {
+			return "", s.unavailable(fmt.Errorf("the download of %s failed: %w", d.name, err))
+		}
+	}
+	return cache, nil
+}
+
+func (s source) missing(dir string) []download {
+	return slices.DeleteFunc(slices.Clone(s.files), func(d download) bool {
+		_, found := locate(dir, d.name)
+		return found
+	})
+}
+
+func (s source) unavailable(cause error) error {
+	var advice strings.Builder
+	for _, d := range s.files {
+		fmt.Fprintf(&advice, "\n  %s\n    as $COPPICE_DATA/%s/%s", d.url, s.name, d.name)
+	}
+	return fmt.Errorf("%s is not on this machine, and %w. Set COPPICE_DATA to a folder, and save:%s", s.name, cause, &advice)
+}
+
+// locate returns the path of a file in a folder, or of its unpacked form.
+func locate(dir, name string) (path string, found bool) {
+	for _, name := range []string{name, strings.TrimSuffix(name, ".gz")} {
+		path = filepath.Join(dir, name)
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// maxDownload is far above the largest file that a source has.
+const maxDownload = 1 << 30
+
+// fetch downloads a file into a folder, where it appears only whole and verified.
+func (f Finder) fetch(ctx context.Context, d download, dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the server answered %s", response.Status)
+	}
+	hash := sha256.New()
+	if len(d.checksum) == 2*md5.Size {
+		hash = md5.New()
+	}
+	progress := &meter{report: f.Progress, file: d.name, total: response.ContentLength}
+	content, err := io.ReadAll(io.TeeReader(io.LimitReader(response.Body, maxDownload), io.MultiWriter(hash, progress)))
+	if err != nil {
+		return err
+	}
+	if sum := hex.EncodeToString(hash.Sum(nil)); sum != d.checksum {
+		return fmt.Errorf("its checksum is %s, want %s", sum, d.checksum)
+	}
+	return files.Replace(filepath.Join(dir, d.name), content)
+}
+
+// A meter reports how much is written to it.
+type meter struct {
+	report      func(file string, done, total int64)
+	file        string
+	done, total int64
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	if m.done += int64(len(p)); m.report != nil {
+		m.report(m.file, m.done, m.total)
+	}
+	return len(p), nil
+}

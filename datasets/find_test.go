@@ -1,0 +1,56 @@
+package datasets
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+func TestDownloads(t *testing.T) {
+	body, requests := "abc", 0
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests++
+		w.Header().Set("Content-Length", "3")
+		Must(w.Write([]byte(body)))
+	}))
+	defer server.Close()
+	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "LocalAppData", "COPPICE_DATA"} {
+		t.Setenv(name, t.TempDir())
+	}
+	s := source{name: "letters", files: []download{
+		{"a", server.URL + "/a", "900150983cd24fb0d6963f7d28e17f72"},
+		{"b", server.URL + "/b", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"},
+	}}
+	var reported int64
+	f := Finder{Progress: func(_ string, done, _ int64) { reported = done }}
+
+	Fails(t, Err(f.find(t.Context(), s)), "COPPICE_OFFLINE", server.URL+"/a", "$COPPICE_DATA/letters/a")
+	if requests != 0 {
+		t.Fatal("made a request while offline")
+	}
+	t.Setenv("COPPICE_OFFLINE", "") // the server is this test's own
+	body = "abd"
+	Fails(t, Err(f.find(t.Context(), s)), "checksum")
+	body = "a"
+	Fails(t, Err(f.find(t.Context(), s)), "unexpected EOF")
+	body, requests = "abc", 0
+	for range 2 {
+		if got := Must(os.ReadFile(filepath.Join(Must(f.find(t.Context(), s)), "b"))); string(got) != "abc" {
+			t.Errorf("the file holds %q", got)
+		}
+	}
+	if requests != 2 || reported != 3 {
+		t.Errorf("made %d requests and reported %d bytes, want 2 and 3", requests, reported)
+	}
+
+	own := filepath.Join(os.Getenv("COPPICE_DATA"), "letters")
+	OK(t, os.Mkdir(own, 0o755))
+	OK(t, os.WriteFile(filepath.Join(own, "a"), nil, 0o644))
+	if dir := Must(f.find(t.Context(), s)); dir != own {
+		t.Errorf("found %s, want %s", dir, own)
+	}
+}

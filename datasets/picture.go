@@ -1,0 +1,186 @@
+package datasets
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/color"
+	_ "image/jpeg" // registers the format
+	_ "image/png"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/image/draw"
+)
+
+// A PictureFormat says what the images that a network learned from are like.
+type PictureFormat struct {
+	// Shape is height and width, or 3, height and width for red, green and blue planes.
+	Shape []int
+	// DarkGround says that they are light on dark. A picture with a light border is then inverted.
+	DarkGround bool
+	// Centered says that, like MNIST's digits, they fill 20/28 of the frame around
+	// their center of mass. A picture of another size is then framed that way.
+	Centered bool
+}
+
+// FormatOf returns the format of the pictures of a named data set with the given shape.
+func FormatOf(name string, shape []int) PictureFormat {
+	return PictureFormat{Shape: shape, DarkGround: name == "mnist" || name == "fashion-mnist", Centered: name == "mnist"}
+}
+
+// A Picture is an image file made into a sample.
+type Picture struct {
+	Features          []float32 // from 0 to 1
+	Inverted, Resized bool
+}
+
+const maxPixels = 1 << 26
+
+// ReadAll reads the images of an IDX file, which must have the format's shape.
+// It takes a file whose name has neither "ubyte" nor ".idx" for one picture.
+func (f PictureFormat) ReadAll(path string) ([]Picture, error) {
+	if name := strings.ToLower(filepath.Base(path)); !strings.Contains(name, "ubyte") && !strings.Contains(name, ".idx") {
+		p, err := f.Read(path)
+		return []Picture{p}, err
+	}
+	shape, pixels, err := readIDX(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(shape) < 2 || !slices.Equal(shape[1:], f.Shape) {
+		return nil, fmt.Errorf("%s has images of shape %v, want %v", path, shape[1:], f.Shape)
+	}
+	set := fromPixels(pixels, f.Shape)
+	pictures := make([]Picture, set.Len())
+	for i := range pictures {
+		pictures[i].Features = set.Sample(i)
+	}
+	return pictures, nil
+}
+
+// Read reads a PNG or JPEG file and brings it into the format.
+func (f PictureFormat) Read(path string) (Picture, error) {
+	gray := len(f.Shape) == 2
+	if !gray && (len(f.Shape) != 3 || f.Shape[0] != 3) {
+		return Picture{}, fmt.Errorf("%s: the model's samples have shape %v, want that of a picture", path, f.Shape)
+	}
+	decoded, err := decodePicture(path)
+	if err != nil {
+		return Picture{}, err
+	}
+	var p Picture
+	canvas := opaque(decoded)
+	if p.Inverted = f.DarkGround && borderLevel(canvas) > 127; p.Inverted {
+		for i := range canvas.Pix {
+			if i%4 != 3 {
+				canvas.Pix[i] = 255 - canvas.Pix[i]
+			}
+		}
+	}
+	frame := image.Rect(0, 0, f.Shape[len(f.Shape)-1], f.Shape[len(f.Shape)-2])
+	if p.Resized = canvas.Rect != frame; p.Resized {
+		canvas = f.resize(canvas, frame)
+	}
+	for plane := range len(f.Shape)*2 - 3 { // one or three
+		for i := 0; i < len(canvas.Pix); i += 4 {
+			value := canvas.Pix[i+plane]
+			if gray {
+				value = level(canvas.Pix[i:])
+			}
+			p.Features = append(p.Features, float32(value)*pixelScale)
+		}
+	}
+	return p, nil
+}
+
+func decodePicture(path string) (image.Image, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	size, _, err := image.DecodeConfig(bytes.NewReader(content))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w, want a PNG or JPEG picture", path, err)
+	}
+	if pixels := size.Width * size.Height; pixels < 1 || pixels > maxPixels {
+		return nil, fmt.Errorf("%s has %d × %d pixels, want 1 to %d in all", path, size.Width, size.Height, maxPixels)
+	}
+	decoded, _, err := image.Decode(bytes.NewReader(content))
+	if err != nil {
+		return nil, fmt.Errorf("%s is cut short or damaged: %w", path, err)
+	}
+	return decoded, nil
+}
+
+// level returns the brightness of the RGBA pixel at the start of pix.
+func level(pix []uint8) uint8 {
+	return color.GrayModel.Convert(color.RGBA{pix[0], pix[1], pix[2], 255}).(color.Gray).Y
+}
+
+// opaque puts a picture on black or, if what it shows is dark, on white.
+func opaque(picture image.Image) *image.RGBA {
+	canvas := image.NewRGBA(image.Rectangle{Max: picture.Bounds().Size()})
+	draw.Draw(canvas, canvas.Rect, picture, picture.Bounds().Min, draw.Src)
+	var light, cover int
+	for i := 0; i < len(canvas.Pix); i += 4 {
+		light, cover = light+int(level(canvas.Pix[i:])), cover+int(canvas.Pix[i+3])
+	}
+	ground := image.Black
+	if 2*light < cover {
+		ground = image.White
+	}
+	draw.Draw(canvas, canvas.Rect, ground, image.Point{}, draw.Src)
+	draw.Draw(canvas, canvas.Rect, picture, picture.Bounds().Min, draw.Over)
+	return canvas
+}
+
+func levelAt(canvas *image.RGBA, x, y int) int {
+	return int(level(canvas.Pix[canvas.PixOffset(x, y):]))
+}
+
+func borderLevel(canvas *image.RGBA) int {
+	w, h, sum := canvas.Rect.Dx(), canvas.Rect.Dy(), 0
+	for x := range w {
+		sum += levelAt(canvas, x, 0) + levelAt(canvas, x, h-1)
+	}
+	for y := range h {
+		sum += levelAt(canvas, 0, y) + levelAt(canvas, w-1, y)
+	}
+	return sum / (2 * (w + h))
+}
+
+// resize scales a picture to fit a frame, and keeps its proportions.
+func (f PictureFormat) resize(canvas *image.RGBA, frame image.Rectangle) *image.RGBA {
+	part, fill := canvas.Rect, 1.0
+	cx, cy := float64(part.Dx())/2, float64(part.Dy())/2
+	if f.Centered {
+		if box, x, y := ink(canvas); !box.Empty() {
+			part, cx, cy, fill = box, x-float64(box.Min.X), y-float64(box.Min.Y), 20.0/28
+		}
+	}
+	scale := fill * min(float64(frame.Dx())/float64(part.Dx()), float64(frame.Dy())/float64(part.Dy()))
+	round := func(v float64) int { return int(math.Round(v)) }
+	corner := image.Pt(round(float64(frame.Dx())/2-cx*scale), round(float64(frame.Dy())/2-cy*scale))
+	size := image.Pt(max(1, round(float64(part.Dx())*scale)), max(1, round(float64(part.Dy())*scale)))
+	resized := image.NewRGBA(frame)
+	draw.BiLinear.Scale(resized, image.Rectangle{corner, corner.Add(size)}, canvas, part, draw.Src, nil)
+	return resized
+}
+
+// ink returns the box around what stands out from the ground, and its center of mass.
+func ink(canvas *image.RGBA) (box image.Rectangle, cx, cy float64) {
+	threshold, mass := borderLevel(canvas)+64, 0.0
+	for y := range canvas.Rect.Dy() {
+		for x := range canvas.Rect.Dx() {
+			if v := levelAt(canvas, x, y); v > threshold {
+				box = box.Union(image.Rect(x, y, x+1, y+1))
+				mass, cx, cy = mass+float64(v), cx+float64(v)*(float64(x)+0.5), cy+float64(v)*(float64(y)+0.5)
+			}
+		}
+	}
+	return box, cx / mass, cy / mass
+}

@@ -1,0 +1,185 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Circuit is a whole network seen as one graph, with its neurons numbered
+// across all layers. It lets one initializer, pruning strategy or analysis work
+// on every architecture.
+type Circuit struct {
+	Neurons         int
+	Inputs, Outputs []int    // the neurons that take the features and give the result
+	Layers          []*Layer // in the order in which a signal meets them
+}
+
+// A Layer is one weighted wiring of a [Circuit].
+type Layer struct {
+	Name    string
+	Wiring  *Wiring
+	Weights []float32 // one per edge
+	Bias    []float32 // one per target, or nil
+
+	// Sources and Targets give the circuit's number for each neuron of the wiring.
+	Sources, Targets []int
+	// Steps is how often a recurrent layer is applied. It is 0 for any other.
+	Steps int
+	// Signs, if not nil, has for each source the sign that its outgoing weights
+	// start with: +1, -1, or 0 for either.
+	Signs []int8
+
+	// Auxiliary marks an encoder or read-out, which budgets and pruning leave out.
+	Auxiliary bool
+	// Frozen marks weights that neither initializers nor training change.
+	Frozen bool
+	// Given marks a wiring that defines the model, such as a connectome, as
+	// opposed to a full or random one that an initializer may replace.
+	Given bool
+}
+
+// NegativeShare returns the share of the layer's weights that are inhibitory.
+func (l *Layer) NegativeShare() float64 {
+	negative := 0
+	for _, w := range l.Weights {
+		if w < 0 {
+			negative++
+		}
+	}
+	return float64(negative) / float64(max(len(l.Weights), 1))
+}
+
+// Budgeted returns the layers whose edges a budget covers.
+func (c *Circuit) Budgeted() []*Layer {
+	return slices.DeleteFunc(slices.Clone(c.Layers), func(l *Layer) bool { return l.Auxiliary })
+}
+
+// A Size counts what the budgeted layers of a circuit hold.
+type Size struct {
+	Neurons  int `json:"neurons"`
+	Edges    int `json:"edges"`
+	Possible int `json:"possible_edges"`
+}
+
+// Density returns the share of possible edges that are present.
+func (s Size) Density() float64 { return float64(s.Edges) / float64(max(s.Possible, 1)) }
+
+// MeanDegree returns the number of edges for each neuron.
+func (s Size) MeanDegree() float64 { return float64(s.Edges) / float64(max(s.Neurons, 1)) }
+
+// Size returns the size of the budgeted layers.
+func (c *Circuit) Size() Size {
+	s := Size{Neurons: len(c.budgetedNeurons())}
+	for _, l := range c.Budgeted() {
+		s.Edges += l.Wiring.Len()
+		s.Possible += l.Wiring.Possible()
+	}
+	return s
+}
+
+// budgetedNeurons returns the neurons of the budgeted layers, in ascending order.
+func (c *Circuit) budgetedNeurons() []int {
+	belongs := make([]bool, c.Neurons)
+	for _, l := range c.Budgeted() {
+		for _, n := range slices.Concat(l.Sources, l.Targets) {
+			belongs[n] = true
+		}
+	}
+	var neurons []int
+	for n := range belongs {
+		if belongs[n] {
+			neurons = append(neurons, n)
+		}
+	}
+	return neurons
+}
+
+// Count returns a budget as a number of edges for this circuit.
+func (c *Circuit) Count(b Budget) (int, error) {
+	size := c.Size()
+	return b.Count(size.Possible, size.Neurons)
+}
+
+// Reached reports for each neuron whether a signal from the inputs arrives at
+// it, within the steps that the recurrent layers take.
+func (c *Circuit) Reached() []bool {
+	reached := mark(c.Neurons, c.Inputs)
+	for _, l := range c.Layers {
+		l.spread(reached, max(l.Steps-1, 1), false)
+	}
+	return reached
+}
+
+// Heard reports for each neuron whether it can affect an output.
+func (c *Circuit) Heard() []bool {
+	heard := mark(c.Neurons, c.Outputs)
+	for _, l := range slices.Backward(c.Layers) {
+		l.spread(heard, max(l.Steps-1, 1), true)
+	}
+	return heard
+}
+
+// Live counts the budgeted layers' neurons that are both reached and heard.
+func (c *Circuit) Live() (n int) {
+	reached, heard := c.Reached(), c.Heard()
+	for _, i := range c.budgetedNeurons() {
+		if reached[i] && heard[i] {
+			n++
+		}
+	}
+	return n
+}
+
+func mark(n int, neurons []int) []bool {
+	marked := make([]bool, n)
+	for _, i := range neurons {
+		marked[i] = true
+	}
+	return marked
+}
+
+// spread moves marks along the layer's edges, or against them, one edge a round.
+func (l *Layer) spread(marked []bool, rounds int, backward bool) {
+	before := make([]bool, len(marked))
+	for ; rounds > 0 && !slices.Equal(before, marked); rounds-- {
+		copy(before, marked)
+		for _, e := range l.Wiring.All() {
+			from, to := l.Sources[e.Source], l.Targets[e.Target]
+			if backward {
+				from, to = to, from
+			}
+			if before[from] {
+				marked[to] = true
+			}
+		}
+	}
+}
+
+// A DisconnectedError says that no path leads from an input to an output, so
+// that the network's result cannot depend on its input.
+type DisconnectedError struct {
+	Layer string // where the signal ends
+	Edges int    // in that layer
+}
+
+func (e *DisconnectedError) Error() string {
+	return fmt.Sprintf("no path leads from an input to an output: the signal ends at layer %q, which has %d edges",
+		e.Layer, e.Edges)
+}
+
+// CheckConnected returns a [*DisconnectedError] if no input reaches an output.
+func (c *Circuit) CheckConnected() error {
+	reached := c.Reached()
+	some := func(neurons []int) bool { return slices.ContainsFunc(neurons, func(n int) bool { return reached[n] }) }
+	if some(c.Outputs) {
+		return nil
+	}
+	// Blame the first layer that passes nothing on, of those that pruning changes.
+	culprit := c.Layers[0]
+	for _, l := range c.Budgeted() {
+		if culprit = l; !some(l.Targets) {
+			break
+		}
+	}
+	return &DisconnectedError{culprit.Name, culprit.Wiring.Len()}
+}

@@ -1,0 +1,86 @@
+package graph
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+)
+
+// Random returns a wiring with exactly the given number of edges, every such
+// wiring being equally likely. Its cost follows the edges.
+func Random(sources, targets, edges int, rng *rand.Rand) (*Wiring, error) {
+	if err := checkRoom(sources, targets, edges); err != nil {
+		return nil, err
+	}
+	w := &Wiring{sources, make([]int32, targets+1), make([]int32, edges)}
+	for i, cell := range Sample(sources*targets, edges, rng) {
+		w.source[i] = int32(cell % sources)
+		w.start[cell/sources+1]++
+	}
+	for t := range targets {
+		w.start[t+1] += w.start[t]
+	}
+	return w, nil
+}
+
+// Balanced is like [Random], but the targets' in-degrees differ by one at most.
+// So no target is left without input while another has several.
+func Balanced(sources, targets, edges int, rng *rand.Rand) (*Wiring, error) {
+	if err := checkRoom(sources, targets, edges); err != nil {
+		return nil, err
+	}
+	degrees := slices.Repeat([]int{edges / targets}, targets)
+	for _, t := range Sample(targets, edges%targets, rng) {
+		degrees[t]++
+	}
+	return WithInDegrees(sources, degrees, rng)
+}
+
+// WithInDegrees returns a wiring in which target t has degrees[t] random sources.
+func WithInDegrees(sources int, degrees []int, rng *rand.Rand) (*Wiring, error) {
+	start, source := []int32{0}, []int32{}
+	for t, degree := range degrees {
+		if degree < 0 || degree > sources {
+			return nil, fmt.Errorf("target %d has in-degree %d, want 0 to %d", t, degree, sources)
+		}
+		for _, s := range Sample(sources, degree, rng) {
+			source = append(source, int32(s))
+		}
+		start = append(start, int32(len(source)))
+	}
+	return FromRows(sources, start, source)
+}
+
+func checkRoom(sources, targets, edges int) error {
+	if err := checkSize(sources, targets, edges); err != nil {
+		return err
+	}
+	if edges > sources*targets {
+		return fmt.Errorf("%d edges do not fit between %d sources and %d targets, want at most %d",
+			edges, sources, targets, sources*targets)
+	}
+	return nil
+}
+
+// Sample returns min(k, n) different numbers below n, in ascending order, every
+// such set being equally likely. Its cost follows k.
+func Sample(n, k int, rng *rand.Rand) []int {
+	k = max(0, min(k, n))
+	chosen := make([]int, 0, k)
+	if k > n/8 {
+		for i := 0; len(chosen) < k; i++ {
+			if rng.IntN(n-i) < k-len(chosen) {
+				chosen = append(chosen, i)
+			}
+		}
+		return chosen
+	}
+	for len(chosen) < k {
+		for len(chosen) < k {
+			chosen = append(chosen, rng.IntN(n))
+		}
+		slices.Sort(chosen)
+		chosen = slices.Compact(chosen)
+	}
+	return chosen
+}

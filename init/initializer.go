@@ -1,0 +1,53 @@
+// Package initializer sets a network's starting weights and, for some methods,
+// its wiring. It lives in the folder init, a name that Go cannot import.
+package initializer
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/coppice-ml/coppice/graph"
+)
+
+// An Initializer sets the start of a network.
+//
+// Init receives the circuit with the wiring that the model proposes, and with
+// all weights and biases at zero. It fills in each layer's Weights, and may set
+// Bias. It may also give a layer another Wiring of the same shape, with as many
+// Weights. Changes to frozen layers are ignored.
+//
+// The budget is the number of edges that the budgeted layers are to have: all
+// that they have now, or fewer if pruning is to follow. All randomness must come
+// from rng. If Init returns an error, the network stays as it was.
+type Initializer interface {
+	Init(c *graph.Circuit, budget int, rng *rand.Rand) error
+}
+
+// PerLayer makes an [Initializer] of a function that fills one layer's Weights.
+// Where the layer prescribes signs, they are applied afterwards.
+type PerLayer func(l *graph.Layer, rng *rand.Rand)
+
+// Init implements [Initializer].
+func (fill PerLayer) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
+	for _, l := range c.Layers {
+		if !l.Frozen {
+			fill(l, rng)
+			applySigns(l)
+		}
+	}
+	return nil
+}
+
+func applySigns(l *graph.Layer) {
+	if l.Signs == nil {
+		return
+	}
+	for i, e := range l.Wiring.All() {
+		if sign := l.Signs[e.Source]; sign != 0 {
+			l.Weights[i] = float32(math.Copysign(float64(l.Weights[i]), float64(sign)))
+		}
+	}
+}
+
+// uniform draws from U(-limit, limit).
+func uniform(limit float64, rng *rand.Rand) float32 { return float32((2*rng.Float64() - 1) * limit) }

@@ -1,0 +1,64 @@
+package initializer
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/coppice-ml/coppice/graph"
+)
+
+// Glorot draws each weight from U(-l, l), with l = √(6 / (fan-in + fan-out)).
+// The fans are the real in-degree of the edge's target and out-degree of its
+// source, so on a full layer this is the usual formula.
+type Glorot struct{}
+
+// Init implements [Initializer].
+func (Glorot) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+	return PerLayer(glorot).Init(c, budget, rng)
+}
+
+func glorot(l *graph.Layer, rng *rand.Rand) {
+	in, out := l.Wiring.InDegrees(), l.Wiring.OutDegrees()
+	for i, e := range l.Wiring.All() {
+		l.Weights[i] = uniform(math.Sqrt(6/float64(in[e.Target]+out[e.Source])), rng)
+	}
+}
+
+// He draws each weight from a normal distribution of variance 2 / fan-in, where
+// the fan-in is the real in-degree of the edge's target.
+type He struct{}
+
+// Init implements [Initializer].
+func (He) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+	return PerLayer(func(l *graph.Layer, rng *rand.Rand) {
+		in := l.Wiring.InDegrees()
+		for i, e := range l.Wiring.All() {
+			l.Weights[i] = float32(rng.NormFloat64() * math.Sqrt(2/float64(in[e.Target])))
+		}
+	}).Init(c, budget, rng)
+}
+
+// Standard is the default: [Glorot] on feed-forward layers, and on recurrent
+// ones uniform weights of deviation 0.5 / √(mean in-degree), which keeps
+// activity from growing step by step.
+type Standard struct{}
+
+// Init implements [Initializer].
+func (Standard) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+	return PerLayer(standard).Init(c, budget, rng)
+}
+
+func standard(l *graph.Layer, rng *rand.Rand) {
+	if l.Steps == 0 {
+		glorot(l, rng)
+		return
+	}
+	limit := math.Sqrt(3) * recurrentScale(l.Wiring)
+	for i := range l.Weights {
+		l.Weights[i] = uniform(limit, rng)
+	}
+}
+
+func recurrentScale(w *graph.Wiring) float64 {
+	return 0.5 / math.Sqrt(max(1, float64(w.Len())/float64(w.Targets())))
+}
