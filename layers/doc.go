@@ -1,0 +1,22 @@
+// Package layers has sparse layers as Gorgonia ops, the losses, and the
+// [Network] that chains layers, predicts, and is saved to a file.
+//
+// # In a graph of your own
+//
+// Every layer has an Apply method that takes a float32 node shaped
+// [batch, inputs] and returns one shaped [batch, outputs], so it fits between
+// stock ops. [Learnables] returns the nodes to pass to gorgonia.Grad and to a
+// solver. Those nodes share the layer's memory: what the graph learns, the layer
+// keeps.
+//
+// # The mask is the storage
+//
+// A layer holds one float32 for each edge of its wiring and nothing for an
+// absent edge, and so do its gradients and optimizer moments. A layer that is
+// nearly full runs on dense kernels by itself.
+//
+// # Concurrency
+//
+// Any number of goroutines may predict, evaluate and save at once. Training and
+// rewiring need the network to themselves.
+package layers

@@ -1,0 +1,186 @@
+package layers
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/safetensors"
+)
+
+// Load reads a model file or a checkpoint. It refuses a damaged one.
+func Load(path string) (*Network, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	n, err := Unmarshal(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return n, nil
+}
+
+// Unmarshal is [Load] for a file's content, such as an embedded one.
+func Unmarshal(content []byte) (*Network, error) {
+	f, err := safetensors.Decode(content)
+	if err != nil {
+		return nil, err
+	}
+	return decode(f)
+}
+
+// Restore sets the network to a model file or [Network.Snapshot] of the same
+// architecture; the wiring may differ. It first passes the snapshot's notes to
+// accept, if that is not nil. On any error the network stays as it was.
+func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) error) error {
+	f, err := safetensors.Decode(content)
+	if err != nil {
+		return err
+	}
+	saved, err := decode(f)
+	if err != nil {
+		return err
+	}
+	if err := n.sameArchitecture(saved); err != nil {
+		return err
+	}
+	notes, err := saved.decodeState(f)
+	if err == nil && accept != nil {
+		err = accept(notes)
+	}
+	if err != nil {
+		return err
+	}
+	for i, from := range saved.Synapses() {
+		s := n.Synapses()[i]
+		s.wiring, s.matrix = from.wiring, from.matrix
+	}
+	params := n.Params()
+	for i, from := range saved.Params() {
+		*params[i] = *from
+	}
+	return nil
+}
+
+func (n *Network) sameArchitecture(saved *Network) error {
+	if saved.loss != n.loss || len(saved.layers) != len(n.layers) {
+		return fmt.Errorf("the saved network has %d layers and loss %s, want %d and %s", len(saved.layers), saved.loss, len(n.layers), n.loss)
+	}
+	for i, l := range n.layers {
+		if got, want := saved.layers[i].describe(), l.describe(); !reflect.DeepEqual(got, want) {
+			return fmt.Errorf("the saved layer %q (%s, %d → %d) differs in size or settings from layer %q (%s, %d → %d)",
+				got.Name, got.Kind, got.Inputs, got.Outputs, want.Name, want.Kind, want.Inputs, want.Outputs)
+		}
+	}
+	return nil
+}
+
+func decode(f *safetensors.File) (*Network, error) {
+	if format := f.Metadata["format"]; format != formatName {
+		return nil, fmt.Errorf("the format is %q, want %q", format, formatName)
+	}
+	if version := f.Metadata["version"]; version != formatVersion {
+		return nil, fmt.Errorf("the format version is %q, want %q: a newer Coppice may read it", version, formatVersion)
+	}
+	var a architecture
+	if err := json.Unmarshal([]byte(f.Metadata["network"]), &a); err != nil {
+		return nil, fmt.Errorf("the architecture is damaged: %w", err)
+	}
+	chain := make([]Layer, len(a.Layers))
+	for i, d := range a.Layers {
+		var err error
+		if chain[i], err = d.decode(f); err != nil {
+			return nil, err
+		}
+	}
+	n, err := NewNetwork(a.Loss, chain...)
+	if err != nil {
+		return nil, err
+	}
+	if a.Classes != nil && len(a.Classes) != n.Outputs() {
+		return nil, fmt.Errorf("there are %d class names, want one for each of the %d outputs", len(a.Classes), n.Outputs())
+	}
+	n.Info = a.Info
+	for _, p := range n.Params() {
+		values, err := safetensors.Get[float32](f, p.name, len(p.values))
+		if err != nil {
+			return nil, err
+		}
+		copy(p.values, values)
+		if err := p.checkFinite(); err != nil {
+			return nil, err
+		}
+		p.Frozen = slices.Contains(a.Frozen, p.name)
+	}
+	return n, nil
+}
+
+// decode returns the described layer, with its wiring and with zero weights.
+func (d description) decode(f *safetensors.File) (Layer, error) {
+	if d.Kind == "dropout" {
+		return NewDropout(d.Name, d.Inputs, d.Rate, d.Seed)
+	}
+	wiring, err := d.decodeWiring(f)
+	if err != nil {
+		return nil, fmt.Errorf("layer %q: %w", d.Name, err)
+	}
+	return d.build(wiring)
+}
+
+// build returns the described layer with the given wiring and with zero weights.
+func (d description) build(wiring *graph.Wiring) (weighted, error) {
+	s, err := newSynapses(Config{Name: d.Name, Wiring: wiring, NoBias: d.NoBias, Auxiliary: d.Auxiliary}, d.Activation)
+	if err != nil {
+		return nil, err
+	}
+	s.given = d.Given
+	switch d.Kind {
+	case "sparse":
+		return &Sparse{s}, nil
+	}
+	return nil, fmt.Errorf("layer %q is of the unknown kind %q", d.Name, d.Kind)
+}
+
+func (d description) decodeWiring(f *safetensors.File) (*graph.Wiring, error) {
+	if min(d.Inputs, d.Outputs) < 1 || max(d.Inputs, d.Outputs) > graph.MaxNeurons {
+		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", d.Inputs, d.Outputs, graph.MaxNeurons)
+	}
+	if !slices.Contains(f.Names(), d.Name+".indptr") {
+		// The weights must be there before the header's size is believed.
+		if _, err := safetensors.Get[float32](f, d.Name+".weight", d.Inputs*d.Outputs); err != nil {
+			return nil, err
+		}
+		return graph.Full(d.Inputs, d.Outputs)
+	}
+	start, err := safetensors.Get[int32](f, d.Name+".indptr", d.Outputs+1)
+	if err != nil {
+		return nil, err
+	}
+	source, err := safetensors.Get[int32](f, d.Name+".indices", safetensors.AnyLength)
+	if err != nil {
+		return nil, err
+	}
+	return graph.FromRows(d.Inputs, start, source)
+}
+
+// decodeState reads what Snapshot adds to a model.
+func (n *Network) decodeState(f *safetensors.File) (notes map[string][]byte, err error) {
+	notes, params := map[string][]byte{}, n.Params()
+	for _, name := range f.Names() {
+		owner, slot, _ := strings.Cut(name, "/")
+		if owner+"/" == notePrefix {
+			notes[slot], err = safetensors.Get[byte](f, name, safetensors.AnyLength)
+		} else if i := slices.IndexFunc(params, func(p *Param) bool { return p.name == owner }); i >= 0 && name != owner {
+			params[i].slots[slot], err = safetensors.Get[float32](f, name, len(params[i].values))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return notes, nil
+}

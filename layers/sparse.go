@@ -1,0 +1,85 @@
+package layers
+
+import (
+	"gorgonia.org/gorgonia"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
+
+// Sparse is a feed-forward layer, y = act(W x + b), that computes only the
+// edges it has. With all of them it is a dense layer, on dense kernels.
+type Sparse struct{ *Synapses }
+
+// NewSparse returns an initialized layer. Without a Budget or Wiring it is dense.
+func NewSparse(c Config) (*Sparse, error) {
+	s, err := newSynapses(c, Linear)
+	if err != nil {
+		return nil, err
+	}
+	l := &Sparse{s}
+	return l, initializeAlone(l, c)
+}
+
+// Inputs implements [Layer].
+func (l *Sparse) Inputs() int { return l.wiring.Sources() }
+
+// Outputs implements [Layer].
+func (l *Sparse) Outputs() int { return l.wiring.Targets() }
+
+// Apply implements [Layer].
+func (l *Sparse) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
+
+func (l *Sparse) place(c *graph.Circuit, in []int) []int {
+	return l.join(c, in, newNeurons(c, l.Outputs())).Targets
+}
+
+func (l *Sparse) describe() description { return l.describeAs("sparse") }
+
+func (l *Sparse) newPass(tiles int, _ bool) pass {
+	return &sparsePass{Synapses: l.Synapses, tiles: tiles}
+}
+
+type sparsePass struct {
+	*Synapses
+	tiles   int
+	product kernel.Product
+}
+
+func (p *sparsePass) load(s *scope) { p.product.Load(s.threads, p.matrix, p.weights.values) }
+
+func (p *sparsePass) forward(s *scope, y, x []lanes) {
+	p.product.Mul(s.threads, y, x, nil, p.biasValues(), p.act)
+}
+
+func (p *sparsePass) reverse() reversePass {
+	neurons := p.wiring.Targets()
+	return &sparseReverse{sparsePass: p, dz: make([]lanes, p.tiles*neurons), sums: kernel.NewRowSums(neurons, p.tiles)}
+}
+
+type sparseReverse struct {
+	*sparsePass
+	x, dz    []lanes // the input, and the gradient before the activation
+	gradient kernel.Gradient
+	sums     *kernel.RowSums
+}
+
+func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) {
+	r.x = x
+	neurons := r.wiring.Targets()
+	parallel.For(s.threads, r.tiles, func(t int) {
+		dz := kernel.Tile(r.dz, neurons, t)
+		r.act.Backward(dz, kernel.Tile(dy, neurons, t), kernel.Tile(y, neurons, t))
+		r.sums.SetTile(t, dz)
+	})
+	r.gradient.Compute(s.threads, grads[0], r.matrix, r.dz, x)
+	if r.bias != nil {
+		r.sums.Sum(grads[1])
+	}
+}
+
+func (r *sparseReverse) inputs(s *scope, dx []lanes) {
+	r.product.LoadTransposed(s.threads)
+	r.product.MulTransposed(s.threads, dx, r.dz)
+}

@@ -1,0 +1,71 @@
+// Package models builds the named architectures from layers.
+package models
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/coppice-ml/coppice/graph"
+	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// A Config holds the choices that the models share. The zero value gives the
+// model as published, for MNIST.
+type Config struct {
+	// Inputs and Outputs are 784 and 10 by default.
+	Inputs, Outputs int
+	// Budget sizes the wiring. By default a feed-forward model is dense.
+	Budget graph.Budget
+	// Init is initializer.Standard by default.
+	Init initializer.Initializer
+	// Seed decides the wiring, the weights and dropout.
+	Seed uint64
+
+	// Activation is that of the hidden neurons: ReLU by default.
+	Activation layers.Activation
+	// Dropout is the share of hidden neurons' outputs dropped in training.
+	Dropout float64
+	// Loss is layers.CrossEntropy by default.
+	Loss layers.Loss
+}
+
+func (c Config) inputs() int  { return cmp.Or(c.Inputs, 784) }
+func (c Config) outputs() int { return cmp.Or(c.Outputs, 10) }
+
+// A chain collects layers, and keeps the first error.
+type chain struct {
+	Config
+	layers []layers.Layer
+	err    error
+}
+
+func (c *chain) add(l layers.Layer, err error) {
+	if c.err = cmp.Or(c.err, err); c.err == nil {
+		c.layers = append(c.layers, l)
+	}
+}
+
+// dropout adds dropout after the last layer, if the config asks for it.
+func (c *chain) dropout() {
+	if c.Dropout != 0 && c.err == nil {
+		last := c.layers[len(c.layers)-1]
+		c.add(layers.NewDropout(last.Name()+"-dropout", last.Outputs(), c.Dropout, c.Seed))
+	}
+}
+
+// network joins and initializes the layers.
+func (c *chain) network(model string) (*layers.Network, error) {
+	if c.err != nil {
+		return nil, fmt.Errorf("%s: %w", model, c.err)
+	}
+	net, err := layers.NewNetwork(cmp.Or(c.Loss, layers.CrossEntropy), c.layers...)
+	if err == nil {
+		err = net.Initialize(c.Init, c.Budget, c.Seed)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", model, err)
+	}
+	net.Info.Model = model
+	return net, nil
+}

@@ -1,0 +1,58 @@
+package train
+
+import (
+	"fmt"
+
+	"github.com/coppice-ml/coppice/internal/check"
+)
+
+// An Event is a moment in training.
+type Event int
+
+// The events, in the order in which they occur.
+const (
+	// Start comes once, before the first step. A resumed run does not repeat it.
+	Start Event = iota
+	// BeforeStep comes before each batch is run.
+	BeforeStep
+	// AfterStep comes after each update, with the step counted and the gradients still there.
+	AfterStep
+	// AfterEpoch comes after validation, with the epoch counted and in the history.
+	AfterEpoch
+	// End comes after the last checkpoint and before the test, unless training failed.
+	End
+)
+
+// A Callback watches training and may change the network. An error or a panic
+// stops the run, and the last checkpoint stays.
+//
+// A callback with state of its own should implement encoding.BinaryMarshaler and
+// BinaryUnmarshaler, which makes that state part of the checkpoint.
+type Callback interface {
+	On(event Event, s *State) error
+}
+
+// Func makes a [Callback] of a function.
+type Func func(event Event, s *State) error
+
+// On implements [Callback].
+func (f Func) On(event Event, s *State) error { return f(event, s) }
+
+// EachEpoch returns a callback that calls do with each finished epoch.
+func EachEpoch(do func(Epoch)) Callback {
+	return Func(func(event Event, s *State) error {
+		if event == AfterEpoch {
+			do(s.History[len(s.History)-1])
+		}
+		return nil
+	})
+}
+
+func (s *State) notify(event Event) error {
+	for _, c := range s.config.Callbacks {
+		if err := check.Safely(func() error { return c.On(event, s) }); err != nil {
+			return fmt.Errorf("at step %d: %w", s.Step, err)
+		}
+	}
+	return nil
+}

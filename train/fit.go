@@ -1,0 +1,203 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/parallel"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// ErrDiverged is the cause of the error when the loss or a weight becomes NaN or infinite.
+var ErrDiverged = errors.New("training diverged")
+
+// A Result is the outcome of [Fit].
+type Result struct {
+	History []Epoch
+	// Test is the final network's score on the test set, or nil without one.
+	Test *layers.Score
+}
+
+// Fit trains a network on data.Train, and at the end scores it on data.Test.
+//
+// If the context is canceled, Fit finishes the step, writes the checkpoint and
+// returns the context's error. After any other error the last checkpoint stays
+// as it was. The result then has the epochs that were finished.
+func Fit(ctx context.Context, net *layers.Network, data datasets.Data, config Config) (Result, error) {
+	s, err := newState(net, data, config)
+	if err != nil {
+		return Result{}, err
+	}
+	defer func(threads int) { net.Threads = threads }(net.Threads)
+	net.Threads = config.Threads
+
+	saver := newSaver(s)
+	err = s.run(ctx, saver)
+	if err = errors.Join(err, saver.wait()); err == nil {
+		err = s.notify(End)
+	}
+	result := Result{History: s.History}
+	if err != nil || data.Test == nil {
+		return result, err
+	}
+	score, err := net.Evaluate(ctx, data.Test)
+	if err == nil {
+		result.Test = &score
+	}
+	return result, err
+}
+
+func newState(net *layers.Network, data datasets.Data, config Config) (*State, error) {
+	if net == nil {
+		return nil, errors.New("the network is nil")
+	}
+	config, err := config.withDefaults(net)
+	if err != nil {
+		return nil, err
+	}
+	rule, err := config.Optimizer.rule()
+	if err != nil {
+		return nil, err
+	}
+	if err := checkData(net, data); err != nil {
+		return nil, err
+	}
+	s := &State{Net: net, Train: data.Train, Validation: data.Validation, Epochs: config.Epochs}
+	if s.Validation == nil && config.Validation != Off {
+		if s.Train, s.Validation, err = data.Train.Split(config.Validation, config.Seed); err != nil {
+			return nil, fmt.Errorf("validation: %w", err)
+		}
+	}
+	config.BatchSize = min(config.BatchSize, s.Train.Len())
+	s.config, s.StepsPerEpoch = config, (s.Train.Len()+config.BatchSize-1)/config.BatchSize
+	if s.Epochs > math.MaxInt/s.StepsPerEpoch {
+		return nil, fmt.Errorf("the number of epochs is %d, want at most %d", s.Epochs, math.MaxInt/s.StepsPerEpoch)
+	}
+	if s.books.BaseRate = rule.update.Rate; rule.sparseRate > 0 && net.Circuit().Size().Density() < 0.5 {
+		s.books.BaseRate = rule.sparseRate
+	}
+	s.updater = &updater{rule: rule, params: net.Params(), clipNorm: config.ClipNorm, threads: parallel.Threads(config.Threads)}
+	net.Info.Data, net.Info.Shape, net.Info.Classes = data.Name, data.Train.Shape(), data.Train.Classes()
+	s.program, err = net.Compile(config.BatchSize, config.Threads, config.Seed)
+	return s, err
+}
+
+func checkData(net *layers.Network, data datasets.Data) error {
+	for i, set := range []*datasets.Set{data.Train, data.Validation, data.Test} {
+		if err := net.Accepts(set); err != nil && (set != nil || i == 0) {
+			return fmt.Errorf("%s set: %w", []string{"training", "validation", "test"}[i], err)
+		}
+	}
+	return nil
+}
+
+// run is the loop. Between any two of its turns, the state can be saved.
+func (s *State) run(ctx context.Context, saver *saver) error {
+	if err := s.begin(saver); err != nil {
+		return err
+	}
+	for s.Epoch < s.Epochs && !s.Stopped && ctx.Err() == nil {
+		var err error
+		if s.Step < (s.Epoch+1)*s.StepsPerEpoch {
+			err = s.step()
+		} else {
+			err = s.closeEpoch(ctx)
+		}
+		if err == nil && saver.due() {
+			err = s.save(saver)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.save(saver); err != nil || ctx.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("training was interrupted after step %d of %d: %w", s.Step, s.Steps(), ctx.Err())
+}
+
+func (s *State) begin(saver *saver) error {
+	if resumed, err := saver.resume(); resumed || err != nil {
+		return err
+	}
+	s.updater.forget()
+	if err := s.notify(Start); err != nil {
+		return err
+	}
+	return s.save(saver)
+}
+
+func (s *State) step() error {
+	start := time.Now()
+	if err := s.notify(BeforeStep); err != nil {
+		return err
+	}
+	samples := s.batch()
+	score, err := s.program.Run(s.Train, samples, s.Step)
+	if err != nil {
+		return err
+	}
+	if err := s.checkLoss("the loss", score); err != nil {
+		return err
+	}
+	s.Batch, s.Rate = score, s.rate()
+	if err := check.NotNegative("the scheduled rate", s.Rate); err != nil {
+		return err
+	}
+	s.Step++
+	s.updater.apply(s.Step-s.books.From, s.Rate)
+	s.books.Sum.Loss += score.Loss * float64(len(samples))
+	s.books.Sum.Accuracy += score.Accuracy * float64(len(samples))
+	err = s.notify(AfterStep)
+	s.books.Seconds += time.Since(start).Seconds()
+	return err
+}
+
+func (s *State) closeEpoch(ctx context.Context) error {
+	start, samples := time.Now(), float64(s.Train.Len())
+	epoch := Epoch{
+		Number: s.Epoch + 1, Edges: s.Net.Circuit().Size().Edges, Rate: s.Rate,
+		Train: layers.Score{Loss: s.books.Sum.Loss / samples, Accuracy: s.books.Sum.Accuracy / samples},
+	}
+	if s.Validation != nil {
+		score, err := s.Net.Evaluate(ctx, s.Validation)
+		if ctx.Err() != nil {
+			return nil // the loop ends, and a resumed run validates again
+		}
+		if err = errors.Join(err, s.checkLoss("the validation loss", score)); err != nil {
+			return err
+		}
+		epoch.Validation = &score
+	}
+	epoch.Seconds = s.books.Seconds + time.Since(start).Seconds()
+	s.books.Sum, s.books.Seconds = layers.Score{}, 0
+	s.Epoch, s.History = s.Epoch+1, append(s.History, epoch)
+	return s.notify(AfterEpoch)
+}
+
+func (s *State) checkLoss(name string, score layers.Score) error {
+	if math.IsNaN(score.Loss) || math.IsInf(score.Loss, 0) {
+		return s.diverged(name, score.Loss)
+	}
+	return nil
+}
+
+// save writes a checkpoint, unless a weight has overflowed.
+func (s *State) save(saver *saver) error {
+	for _, p := range s.updater.params {
+		if i := check.NonFinite(p.Values()); i >= 0 {
+			return s.diverged(fmt.Sprintf("%s[%d]", p.Name(), i), float64(p.Values()[i]))
+		}
+	}
+	return saver.save()
+}
+
+func (s *State) diverged(what string, value float64) error {
+	return fmt.Errorf("%w: %s is %v after step %d, in epoch %d; try a rate below %g, or clipping",
+		ErrDiverged, what, value, s.Step, s.Epoch+1, s.books.BaseRate)
+}

@@ -1,0 +1,126 @@
+package train
+
+import (
+	"cmp"
+	"errors"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/kernel"
+)
+
+// An Optimizer is one of *[SGD], *[RMSProp], *[Adam] and *[AdamW]. They follow
+// PyTorch's formulas.
+//
+// [Fit] only reads an optimizer's settings and keeps the moments with the
+// network, so one value can serve many runs. Each optimizer is also a
+// gorgonia.Solver for float32 nodes of any graph, and then holds their moments.
+type Optimizer interface {
+	gorgonia.Solver
+	rule() (rule, error)
+}
+
+// A rule is an optimizer with its defaults filled in.
+type rule struct {
+	name    string
+	update  kernel.Update
+	stepper func(kernel.Update) *kernel.Stepper
+	moments []string // the names of their slots
+
+	// sparseRate, unless it is 0, replaces a default rate for a network that is
+	// less than half full.
+	sparseRate float64
+}
+
+// newRule checks the settings and applies the default rates.
+func newRule(r rule, denseRate, sparseRate float64) (rule, error) {
+	u := &r.update
+	if u.Rate == 0 {
+		u.Rate, r.sparseRate = denseRate, sparseRate
+	}
+	return r, errors.Join(
+		check.NotNegative(r.name+"'s rate", u.Rate),
+		check.NotNegative(r.name+"'s weight decay", u.L2+u.Shrink),
+		check.NotNegative(r.name+"'s epsilon", u.Epsilon),
+		check.Fraction(r.name+"'s momentum", u.Momentum),
+		check.Fraction(r.name+"'s decay of the mean square", u.Decay),
+	)
+}
+
+const defaultEpsilon = 1e-8
+
+// SGD is stochastic gradient descent.
+type SGD struct {
+	Rate        float64 // 0.05 by default
+	Momentum    float64
+	Nesterov    bool
+	WeightDecay float64 // L2: this multiple of each parameter is added to its gradient
+	solver
+}
+
+func (o *SGD) rule() (rule, error) {
+	if o.Nesterov && o.Momentum == 0 {
+		return rule{}, errors.New("SGD's momentum is 0, want more for Nesterov's method")
+	}
+	return newRule(rule{
+		name: "SGD", stepper: kernel.Update.SGD, moments: []string{"velocity"},
+		update: kernel.Update{Rate: o.Rate, Momentum: o.Momentum, Nesterov: o.Nesterov, L2: o.WeightDecay},
+	}, 0.05, 0)
+}
+
+// RMSProp divides each gradient by its running root mean square.
+type RMSProp struct {
+	Rate        float64 // 0.001 by default; in Fit, 0.003 if the network is less than half full
+	Decay       float64 // 0.99 by default
+	Epsilon     float64 // 1e-8 by default
+	WeightDecay float64 // L2
+	solver
+}
+
+func (o *RMSProp) rule() (rule, error) {
+	return newRule(rule{
+		name: "RMSProp", stepper: kernel.Update.RMSProp, moments: []string{"mean-square"},
+		update: kernel.Update{Rate: o.Rate, Decay: cmp.Or(o.Decay, 0.99), Epsilon: cmp.Or(o.Epsilon, defaultEpsilon), L2: o.WeightDecay},
+	}, 1e-3, 3e-3)
+}
+
+// Adam is the optimizer of Kingma and Ba.
+type Adam struct {
+	Rate         float64 // 0.001 by default; in Fit, 0.003 if the network is less than half full
+	Beta1, Beta2 float64 // 0.9 and 0.999 by default
+	Epsilon      float64 // 1e-8 by default
+	WeightDecay  float64 // L2 in Adam. In AdamW it is decoupled, and 0.01 by default.
+	solver
+}
+
+func (o *Adam) rule() (rule, error) { return o.ruleWith("Adam", o.WeightDecay, 0) }
+
+func (o *Adam) ruleWith(name string, l2, shrink float64) (rule, error) {
+	return newRule(rule{
+		name: name, stepper: kernel.Update.Adam, moments: []string{"mean", "mean-square"},
+		update: kernel.Update{
+			Rate: o.Rate, Momentum: cmp.Or(o.Beta1, 0.9), Decay: cmp.Or(o.Beta2, 0.999),
+			Epsilon: cmp.Or(o.Epsilon, defaultEpsilon), L2: l2, Shrink: shrink,
+		},
+	}, 1e-3, 3e-3)
+}
+
+// AdamW is [Adam] with weight decay that shrinks the parameters directly.
+type AdamW Adam
+
+func (o *AdamW) rule() (rule, error) {
+	return (*Adam)(o).ruleWith("AdamW", 0, cmp.Or(o.WeightDecay, 0.01))
+}
+
+// Step implements gorgonia.Solver.
+func (o *SGD) Step(model []gorgonia.ValueGrad) error { return o.step(o, model) }
+
+// Step implements gorgonia.Solver.
+func (o *RMSProp) Step(model []gorgonia.ValueGrad) error { return o.step(o, model) }
+
+// Step implements gorgonia.Solver.
+func (o *Adam) Step(model []gorgonia.ValueGrad) error { return o.step(o, model) }
+
+// Step implements gorgonia.Solver.
+func (o *AdamW) Step(model []gorgonia.ValueGrad) error { return o.step(o, model) }

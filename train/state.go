@@ -1,0 +1,104 @@
+package train
+
+import (
+	"math/rand/v2"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// A State is a run in progress, as callbacks see it. Apart from the network and
+// SettlesAt, they only read its fields.
+type State struct {
+	Net               *layers.Network
+	Train, Validation *datasets.Set // Validation may be nil
+	Epochs            int           // that the run is to have
+	StepsPerEpoch     int
+	Progress
+
+	books   books
+	config  Config
+	program *layers.Program
+	updater *updater
+
+	order      []int // of the samples
+	orderEpoch int
+}
+
+// Progress is the part of a [State] that a checkpoint keeps.
+type Progress struct {
+	// Epoch and Step count the finished epochs and steps.
+	Epoch int `json:"epoch"`
+	Step  int `json:"step"`
+	// Batch is the score of the last batch, and Rate the rate of its update.
+	Batch layers.Score `json:"batch"`
+	Rate  float64      `json:"rate"`
+	// History has the finished epochs.
+	History []Epoch `json:"history"`
+	// SettlesAt is the step from which the network has its final size. A callback
+	// that prunes sets it.
+	SettlesAt int `json:"settles_at"`
+	// Stopped says that a callback has ended the run.
+	Stopped bool `json:"stopped"`
+}
+
+// books are the loop's own records, which a checkpoint keeps too.
+type books struct {
+	BaseRate float64 `json:"base_rate"`
+	// The optimizer last restarted at step From, for Steps steps; 0 is to the end.
+	From  int `json:"from"`
+	Steps int `json:"steps"`
+	// The sums over the running epoch.
+	Sum     layers.Score `json:"sum"`
+	Seconds float64      `json:"seconds"`
+}
+
+// An Epoch is the record of one pass over the data.
+type Epoch struct {
+	Number int `json:"epoch"` // from 1
+	// Train is the mean over the epoch's samples, each as it was trained on.
+	Train layers.Score `json:"train"`
+	// Validation is measured at the epoch's end. It is nil without a validation set.
+	Validation *layers.Score `json:"validation,omitempty"`
+	Edges      int           `json:"edges"` // in the budgeted layers, at the end
+	Rate       float64       `json:"rate"`  // of the last step
+	Seconds    float64       `json:"seconds"`
+}
+
+// Steps returns the number of steps that the whole run is to have.
+func (s *State) Steps() int { return s.Epochs * s.StepsPerEpoch }
+
+// Stop ends training, without an error, before the next step.
+func (s *State) Stop() { s.Stopped = true }
+
+// Rand returns a random stream that depends on the run's seed, the purpose and
+// the step, and so is the same in a resumed run.
+func (s *State) Rand(purpose string) *rand.Rand {
+	return seed.Stream(s.config.Seed, "callback/"+purpose, s.Step)
+}
+
+// RestartOptimizer forgets all moments, and runs the rate schedule from its
+// start over the given number of steps.
+func (s *State) RestartOptimizer(steps int) {
+	s.updater.forget()
+	s.books.From, s.books.Steps = s.Step, steps
+}
+
+// batch returns the samples of the coming step.
+func (s *State) batch() []int {
+	if epoch := s.Step / s.StepsPerEpoch; s.order == nil || epoch != s.orderEpoch {
+		s.order, s.orderEpoch = seed.Stream(s.config.Seed, "order", epoch).Perm(s.Train.Len()), epoch
+	}
+	first := s.Step % s.StepsPerEpoch * s.config.BatchSize
+	return s.order[first:min(first+s.config.BatchSize, len(s.order))]
+}
+
+// rate returns the rate of the coming step.
+func (s *State) rate() float64 {
+	steps := s.books.Steps
+	if steps <= 0 {
+		steps = s.Steps() - s.books.From
+	}
+	return s.books.BaseRate * s.config.Schedule(min(s.Step-s.books.From, steps-1), steps)
+}
