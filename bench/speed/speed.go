@@ -1,0 +1,107 @@
+// Package speed measures how fast [train.Fit] steps through fixed workloads.
+package speed
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
+	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/train"
+)
+
+// A Config says how to measure.
+type Config struct {
+	Threads int           // 0 means all
+	Window  time.Duration // the least length of one measurement, half a second by default
+	Repeats int           // measurements after the warm-up, 5 by default
+	Seed    uint64
+}
+
+// A Result has the median, least and greatest rate over the repeats.
+type Result struct {
+	Workload         string  `json:"workload"`
+	SamplesPerSecond float64 `json:"samples_per_s"`
+	Min              float64 `json:"min"`
+	Max              float64 `json:"max"`
+	Edges            int     `json:"edges"`
+	Batch            int     `json:"batch"`
+	Threads          int     `json:"threads"`
+	Kernel           string  `json:"kernel"`
+}
+
+// Measure trains the workload's network with [train.Fit] and Adam on 16 batches of
+// random float32 samples, and times the steps from a callback. So the time
+// includes shuffling, gathering each batch, both passes and the update.
+func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
+	if c.Window < 0 || c.Repeats < 0 {
+		return Result{}, fmt.Errorf("there are %d repeats of %v, want more than 0 of both", c.Repeats, c.Window)
+	}
+	net, err := w.build(c.Seed)
+	if err != nil {
+		return Result{}, err
+	}
+	set, err := randomSet(16*w.batch, c.Seed)
+	if err != nil {
+		return Result{}, err
+	}
+	watch := &stopwatch{window: cmp.Or(c.Window, time.Second/2), repeats: cmp.Or(c.Repeats, 5)}
+	if _, err := train.Fit(ctx, net, datasets.Data{Train: set}, train.Config{
+		Epochs: math.MaxInt32, BatchSize: w.batch, Optimizer: &train.Adam{Rate: 1e-3},
+		Validation: train.Off, Threads: c.Threads, Seed: c.Seed, Callbacks: []train.Callback{watch},
+	}); err != nil {
+		return Result{}, err
+	}
+	rates := slices.Sorted(slices.Values(watch.rates[1:]))
+	samples := func(rate float64) float64 { return math.Round(rate * float64(w.batch)) }
+	return Result{
+		Workload: w.name, SamplesPerSecond: samples((rates[len(rates)/2] + rates[(len(rates)-1)/2]) / 2),
+		Min: samples(rates[0]), Max: samples(rates[len(rates)-1]),
+		Edges: net.Circuit().Size().Edges, Batch: w.batch, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(),
+	}, nil
+}
+
+func randomSet(samples int, randomSeed uint64) (*datasets.Set, error) {
+	rng := seed.Stream(randomSeed, "samples")
+	rows, labels := make([][]float32, samples), make([]int, samples)
+	for i := range rows {
+		rows[i], labels[i] = make([]float32, pixels), rng.IntN(classes)
+		for k := range rows[i] {
+			rows[i][k] = rng.Float32()
+		}
+	}
+	return datasets.FromLabels(rows, labels, classes)
+}
+
+// A stopwatch records steps per second in one window after another, the first
+// being the warm-up, and then stops the run.
+type stopwatch struct {
+	window  time.Duration
+	repeats int
+	start   time.Time
+	steps   int
+	rates   []float64
+}
+
+func (w *stopwatch) On(event train.Event, s *train.State) error {
+	switch event {
+	case train.Start:
+		w.start = time.Now()
+	case train.AfterStep:
+		w.steps++
+		if elapsed := time.Since(w.start); elapsed >= w.window && w.steps >= 2 {
+			w.rates = append(w.rates, float64(w.steps)/elapsed.Seconds())
+			w.start, w.steps = time.Now(), 0
+		}
+		if len(w.rates) > w.repeats {
+			s.Stop()
+		}
+	}
+	return nil
+}

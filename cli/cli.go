@@ -1,0 +1,120 @@
+// Package cli is the coppice command: flags and printing. A program of your own
+// gets all of it, with your plug-ins in it, by passing a catalog to [Main].
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/kernel"
+)
+
+// The exit statuses besides 0.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Main runs the command line of this process, and exits. The first Ctrl-C or
+// SIGTERM stops a run at a checkpoint; a second one ends the process at once.
+func Main(catalog experiment.Catalog) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	os.Exit(Run(ctx, catalog, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// Run runs one command line and returns its exit status: 0, 1 for a failure, or
+// 2 for wrong usage.
+func Run(ctx context.Context, catalog experiment.Catalog, args []string, stdout, stderr io.Writer) int {
+	a := &app{catalog: catalog, stdout: stdout, stderr: stderr}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "coppice:", err)
+	if a.started && !errors.As(err, new(experiment.SpecError)) {
+		return exitFailure
+	}
+	fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+	return exitUsage
+}
+
+// An app is what the commands share.
+type app struct {
+	catalog        experiment.Catalog
+	stdout, stderr io.Writer
+	json           bool
+	threads        int
+	started        bool // the command line was understood
+}
+
+func (a *app) root() *cobra.Command {
+	root := group("coppice", "Train, prune and evolve sparse neural networks",
+		a.train(), a.eval(), a.predict(), a.inspect(),
+		group("bench", "Measure speed", a.speed()))
+	root.SilenceErrors, root.SilenceUsage = true, true
+	if info, ok := debug.ReadBuildInfo(); ok {
+		root.Version = info.Main.Version
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
+	root.PersistentFlags().IntVar(&a.threads, "threads", 0, "use at most this many cores (default all); results do not depend on it")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		a.started = true
+		return usage(errors.Join(kernel.Check(), check.NotNegative("--threads", a.threads)))
+	}
+	return root
+}
+
+// group returns a command that only holds others.
+func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: summary, SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+			}
+			return fmt.Errorf("unknown command %q", args[0])
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// usage marks an error, if there is one, as wrong usage.
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return experiment.SpecError{Err: err}
+}
+
+// print writes a result as JSON, or as the text that show writes, with its
+// tab-separated columns aligned.
+func (a *app) print(result any, show func(w io.Writer)) error {
+	if a.json {
+		return json.NewEncoder(a.stdout).Encode(result)
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	show(table)
+	return table.Flush()
+}

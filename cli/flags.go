@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/coppice-ml/coppice/experiment"
+)
+
+// choice adds a flag for one of some names, which the help and the shell complete.
+func choice(cmd *cobra.Command, value *string, name, help string, names []string) {
+	cmd.Flags().StringVar(value, name, "", help+": "+strings.Join(names, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(names, cobra.ShellCompDirectiveDefault)) // the flag exists
+}
+
+// positive checks numeric flags whose zero value would silently mean the default.
+func positive(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		flag := flags.Lookup(name)
+		if value, _ := strconv.ParseFloat(flag.Value.String(), 64); flag.Changed && !(value > 0) {
+			return usage(fmt.Errorf("--%s is %s, want more than 0", name, flag.Value))
+		}
+	}
+	return nil
+}
+
+func folderFlags(flags *pflag.FlagSet, f *experiment.Folder) {
+	flags.StringVar(&f.Dir, "out", "", "the run folder `DIR` (default a new one under runs/)")
+	flags.BoolVar(&f.Resume, "resume", false, "continue the run in --out, with the settings that it has")
+	flags.BoolVar(&f.Overwrite, "overwrite", false, "replace the run in --out")
+}
+
+// resumeSpec replaces a spec, to which flags are bound, by that of the run that
+// is to be resumed, and sets the flags that were given once more.
+func resumeSpec[S any](flags *pflag.FlagSet, f experiment.Folder, spec *S, read func(dir string) (S, error)) error {
+	if !f.Resume {
+		return nil
+	}
+	if f.Dir == "" {
+		return usage(errors.New("--resume needs --out, the folder of the run"))
+	}
+	given := map[*pflag.Flag]string{}
+	flags.Visit(func(flag *pflag.Flag) { given[flag] = flag.Value.String() })
+	saved, err := read(f.Dir)
+	*spec = saved
+	for flag, value := range given {
+		err = errors.Join(err, flag.Value.Set(value))
+	}
+	return err
+}

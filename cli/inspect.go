@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+type inspection struct {
+	layers.Info
+	Loss    layers.Loss `json:"loss"`
+	Inputs  int         `json:"inputs"`
+	Outputs int         `json:"outputs"`
+	graph.Size
+	Density    float64           `json:"density"`
+	MeanDegree float64           `json:"mean_degree"`
+	Live       int               `json:"live_neurons"`
+	Layers     []layerInspection `json:"layers"`
+}
+
+type layerInspection struct {
+	Name       string            `json:"name"`
+	Sources    int               `json:"sources"`
+	Targets    int               `json:"targets"`
+	Activation layers.Activation `json:"activation"`
+	Steps      int               `json:"steps,omitempty"`
+	Edges      int               `json:"edges"`
+	Density    float64           `json:"density"`
+	Negative   float64           `json:"negative_share"`
+	Auxiliary  bool              `json:"auxiliary,omitempty"`
+	Frozen     bool              `json:"frozen,omitempty"`
+}
+
+func (a *app) inspect() *cobra.Command {
+	return &cobra.Command{
+		Use:     "inspect MODEL",
+		Short:   "Show the layers and edges of a model file, checkpoint or run folder",
+		Example: "  coppice inspect runs/thin",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			net, err := experiment.LoadModel(args[0])
+			if err != nil {
+				return err
+			}
+			in := inspectNetwork(net)
+			return a.print(in, in.show)
+		},
+	}
+}
+
+func inspectNetwork(net *layers.Network) inspection {
+	c := net.Circuit()
+	size := c.Size()
+	in := inspection{
+		Info: net.Info, Loss: net.Loss(), Inputs: net.Inputs(), Outputs: net.Outputs(),
+		Size: size, Density: size.Density(), MeanDegree: size.MeanDegree(), Live: c.Live(),
+	}
+	for i, l := range c.Layers {
+		in.Layers = append(in.Layers, layerInspection{
+			Name: l.Name, Sources: l.Wiring.Sources(), Targets: l.Wiring.Targets(), Activation: net.Synapses()[i].Activation(),
+			Steps: l.Steps, Edges: l.Wiring.Len(), Density: l.Wiring.Density(), Negative: l.NegativeShare(),
+			Auxiliary: l.Auxiliary, Frozen: l.Frozen,
+		})
+	}
+	return in
+}
+
+func (in inspection) show(w io.Writer) {
+	for _, row := range [][2]string{{"model", in.Model}, {"data", in.Data}, {"loss", string(in.Loss)}} {
+		if row[1] != "" {
+			fmt.Fprintf(w, "%s\t%s\n", row[0], text(row[1]))
+		}
+	}
+	fmt.Fprintf(w, "edges\t%d of %d (%.3g%%), mean degree %.1f\n", in.Edges, in.Possible, 100*in.Density, in.MeanDegree)
+	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
+	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tnegative")
+	for _, l := range in.Layers {
+		fmt.Fprintf(w, "%s\t%d → %d\t%s\t%d\t%.3g%%\t%.0f%%", text(l.Name), l.Sources, l.Targets, l.Activation, l.Edges, 100*l.Density, 100*l.Negative)
+		if l.Steps > 0 {
+			fmt.Fprintf(w, "  (%d steps)", l.Steps)
+		}
+		if l.Frozen {
+			fmt.Fprint(w, "  (frozen)")
+		}
+		if l.Auxiliary {
+			fmt.Fprint(w, "  (outside the budget)")
+		}
+		fmt.Fprintln(w)
+	}
+}

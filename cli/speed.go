@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice-ml/coppice/bench/speed"
+)
+
+func (a *app) speed() *cobra.Command {
+	var config speed.Config
+	var seconds float64
+	cmd := &cobra.Command{
+		Use:       "speed WORKLOAD",
+		Short:     "Time the training step on a fixed workload",
+		Long:      "Time the step that training runs, on random data. The workloads:\n\n  " + strings.Join(speed.Workloads(), "\n  "),
+		Example:   "  coppice bench speed mlp-300-100-d0.1 --threads 2",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: speed.Workloads(),
+	}
+	cmd.Flags().Float64Var(&seconds, "seconds", 0.5, "the length of one measurement")
+	cmd.Flags().IntVar(&config.Repeats, "repeats", 5, "measurements after the warm-up")
+	cmd.Flags().Uint64Var(&config.Seed, "seed", 1, "decides all randomness")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := positive(cmd.Flags(), "seconds", "repeats"); err != nil {
+			return err
+		}
+		workload, err := speed.Find(args[0])
+		if err != nil {
+			return usage(err)
+		}
+		config.Threads, config.Window = a.threads, time.Duration(seconds*float64(time.Second))
+		r, err := workload.Measure(cmd.Context(), config)
+		if err != nil {
+			return err
+		}
+		return a.print(r, func(w io.Writer) {
+			fmt.Fprintf(w, "%s: %.0f samples/s (%.0f to %.0f) on %d threads, %s kernels\n",
+				r.Workload, r.SamplesPerSecond, r.Min, r.Max, r.Threads, r.Kernel)
+		})
+	}
+	return cmd
+}

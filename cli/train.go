@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/train"
+)
+
+func (a *app) train() *cobra.Command {
+	var spec experiment.Spec
+	var folder experiment.Folder
+	cmd := &cobra.Command{
+		Use:   "train",
+		Short: "Train a network and score it on the test set",
+		Long: `Train a network and score it on the test set. Without flags: LeNet-300-100 with
+a fixed random 10% of its edges, on MNIST, for 10 epochs.`,
+		Example: `  coppice train --density 0.02 --epochs 30 --out runs/thin
+  coppice train --out runs/thin --resume --epochs 40`,
+		Args: cobra.NoArgs,
+	}
+	a.modelFlags(cmd, &spec)
+	a.trainingFlags(cmd, &spec)
+	folderFlags(cmd.Flags(), &folder)
+	cmd.Flags().SortFlags = false
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		flags := cmd.Flags()
+		if err := positive(flags, "density", "mean-degree", "edges", "epochs", "batch", "rate"); err != nil {
+			return err
+		}
+		if err := resumeSpec(flags, folder, &spec, experiment.ReadSpec); err != nil {
+			return err
+		}
+		for name, value := range map[string]*float64{"clip": &spec.Clip, "validation": &spec.Validation} {
+			if flags.Changed(name) && *value == 0 {
+				*value = train.Off
+			}
+		}
+		return a.runTraining(cmd.Context(), spec, folder)
+	}
+	return cmd
+}
+
+func (a *app) modelFlags(cmd *cobra.Command, s *experiment.Spec) {
+	f := cmd.Flags()
+	choice(cmd, &s.Model, "model", "the architecture (default lenet-300-100)", append(models.Names(), "mlp-256-64 and the like"))
+	choice(cmd, &s.Data, "data", "a folder of IDX files, or a name (default mnist)", datasets.Names())
+	f.Float64Var(&s.Density, "density", 0, "budget: the share of possible edges (default 0.1 for feed-forward models)")
+	f.Float64Var(&s.MeanDegree, "mean-degree", 0, "budget: edges for each neuron, inputs included")
+	f.IntVar(&s.Edges, "edges", 0, "budget: the number of edges")
+	choice(cmd, &s.Init, "init", "the initializer (default standard)", a.catalog.Initializers.Names())
+	choice(cmd, &s.Activation, "activation", "of the hidden neurons (default the model's)", []string{"relu", "tanh", "sigmoid", "linear"})
+	f.Float64Var(&s.Dropout, "dropout", 0, "the share of hidden outputs dropped in training")
+}
+
+func (a *app) trainingFlags(cmd *cobra.Command, s *experiment.Spec) {
+	f := cmd.Flags()
+	f.IntVar(&s.Epochs, "epochs", 0, "passes over the data (default 10)")
+	f.IntVar(&s.Batch, "batch", 0, "samples in a step (default 128; recurrent models 256)")
+	choice(cmd, &s.Optimizer, "optimizer", "the optimizer (default adam)", a.catalog.Optimizers.Names())
+	f.Float64Var(&s.Rate, "rate", 0, "the learning rate (default 0.003; over half full 0.001; sgd and nesterov 0.05)")
+	f.Float64Var(&s.Momentum, "momentum", 0, "the momentum, or Adam's β1 (default 0.9; sgd 0)")
+	f.Float64Var(&s.WeightDecay, "weight-decay", 0, "L2 decay; for adamw decoupled decay, by default 0.01")
+	choice(cmd, &s.Schedule, "schedule", "how the rate changes (default constant)", a.catalog.Schedules.Names())
+	f.IntVar(&s.Warmup, "warmup", 0, "raise the rate from zero over this many steps")
+	f.Float64Var(&s.Clip, "clip", 0, "limit the gradient's norm; 0 for no limit (default 1 for recurrent models)")
+	f.Float64Var(&s.Validation, "validation", 0, "the share of the training set held out; 0 for none (default 0.05)")
+	f.IntVar(&s.Patience, "patience", 0, "stop after this many epochs without a lower validation loss, and keep the best")
+	f.Uint64Var(&s.Seed, "seed", 1, "decides all randomness")
+}
+
+func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder experiment.Folder) error {
+	bar := a.newProgress()
+	r, err := a.catalog.Train(ctx, spec, experiment.Options{
+		Folder: folder, Threads: a.threads, Finder: bar.finder(), Watchers: []train.Callback{train.Func(bar.watchTraining)},
+	})
+	bar.clear()
+	if err != nil {
+		return withCheckpoint(err, r.Dir)
+	}
+	return a.print(r, func(w io.Writer) {
+		fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n", 100*r.TestAccuracy, r.TestLoss)
+		fmt.Fprintf(w, "edges\t%d of %d (%.3g%%)\n", r.Edges, r.Possible, 100*r.Density())
+		fmt.Fprintf(w, "time\t%.1f s on %s kernels, to epoch %d\n", r.Seconds, r.Kernel, r.Epochs)
+		fmt.Fprintf(w, "model\t%s\nlearning curve\t%s\n", r.ModelFile, filepath.Join(r.Dir, experiment.CurveFile))
+	})
+}
+
+// withCheckpoint adds to the error of a run what is left of that run.
+func withCheckpoint(err error, dir string) error {
+	switch {
+	case dir != "" && errors.Is(err, context.Canceled):
+		return fmt.Errorf("%w\nThe checkpoint is saved. Continue with --resume --out %q", err, dir)
+	case errors.Is(err, train.ErrDiverged):
+		return fmt.Errorf("%w\nThe last good checkpoint stays in %s", err, dir)
+	}
+	return err
+}
+
+func (p *progress) watchTraining(event train.Event, s *train.State) error {
+	switch event {
+	case train.AfterStep:
+		p.update("training steps", int64(s.Step), int64(s.Steps()))
+	case train.AfterEpoch:
+		e, validation := s.History[s.Epoch-1], ""
+		if e.Validation != nil {
+			validation = fmt.Sprintf("  validation %.2f%%", 100*e.Validation.Accuracy)
+		}
+		p.line("epoch %*d/%d  loss %.4f  accuracy %.2f%%%s  %d edges  %.2f s",
+			len(fmt.Sprint(s.Epochs)), e.Number, s.Epochs, e.Train.Loss, 100*e.Train.Accuracy, validation, e.Edges, e.Seconds)
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package experiment
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/train"
+)
+
+// A Choice maps names to the functions that make their values from a spec.
+type Choice[T any] map[string]func(Spec) (T, error)
+
+// Names returns the names, sorted.
+func (c Choice[T]) Names() []string { return slices.Sorted(maps.Keys(c)) }
+
+// Add registers a value that has no settings and no state.
+func (c Choice[T]) Add(name string, value T) { c[name] = fixed(value) }
+
+func fixed[T any](value T) func(Spec) (T, error) { return func(Spec) (T, error) { return value, nil } }
+
+func (c Choice[T]) make(flag, name string, s Spec) (value T, err error) {
+	for _, known := range c.Names() {
+		if strings.EqualFold(known, name) {
+			return c[known](s)
+		}
+	}
+	return value, SpecError{fmt.Errorf("--%s is %q, want one of %s", flag, name, strings.Join(c.Names(), ", "))}
+}
+
+// A Catalog holds what a [Spec] can name. Add to it to register a plug-in.
+type Catalog struct {
+	Initializers Choice[initializer.Initializer]
+	Optimizers   Choice[train.Optimizer]
+	Schedules    Choice[train.Schedule]
+}
+
+// Builtin returns a new catalog of all that Coppice brings.
+func Builtin() Catalog {
+	return Catalog{Initializers: initializers(), Optimizers: optimizers(), Schedules: schedules()}
+}
+
+func initializers() Choice[initializer.Initializer] {
+	c := Choice[initializer.Initializer]{}
+	c.Add("standard", initializer.Standard{})
+	c.Add("glorot", initializer.Glorot{})
+	c.Add("he", initializer.He{})
+	return c
+}
+
+func optimizers() Choice[train.Optimizer] {
+	return Choice[train.Optimizer]{
+		"adam": func(s Spec) (train.Optimizer, error) {
+			return &train.Adam{Rate: s.Rate, Beta1: s.Momentum, WeightDecay: s.WeightDecay}, nil
+		},
+		"adamw": func(s Spec) (train.Optimizer, error) {
+			return &train.AdamW{Rate: s.Rate, Beta1: s.Momentum, WeightDecay: s.WeightDecay}, nil
+		},
+		"rmsprop": func(s Spec) (train.Optimizer, error) {
+			if s.Momentum != 0 {
+				return nil, SpecError{errors.New("--momentum does not apply to rmsprop")}
+			}
+			return &train.RMSProp{Rate: s.Rate, WeightDecay: s.WeightDecay}, nil
+		},
+		"sgd": func(s Spec) (train.Optimizer, error) {
+			return &train.SGD{Rate: s.Rate, Momentum: s.Momentum, WeightDecay: s.WeightDecay}, nil
+		},
+		"nesterov": func(s Spec) (train.Optimizer, error) {
+			return &train.SGD{Rate: s.Rate, Momentum: cmp.Or(s.Momentum, 0.9), Nesterov: true, WeightDecay: s.WeightDecay}, nil
+		},
+	}
+}
+
+func schedules() Choice[train.Schedule] {
+	c := Choice[train.Schedule]{}
+	c.Add("constant", train.Constant)
+	c.Add("cosine", train.Cosine)
+	c.Add("linear", train.Linear)
+	c.Add("drops", train.Drops(0.1, 0.5, 0.75))
+	return c
+}

@@ -1,0 +1,100 @@
+// Package experiment runs training from a description in names and numbers, and
+// keeps each run in a folder. It is all that the command line does.
+package experiment
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/graph"
+)
+
+// A Spec is everything that decides the result of a training run. Its fields
+// are the flags of coppice train, and a zero field takes the flag's default.
+type Spec struct {
+	Model      string  `json:"model,omitempty"`
+	Data       string  `json:"data,omitempty"`
+	Init       string  `json:"init,omitempty"`
+	Activation string  `json:"activation,omitempty"`
+	Dropout    float64 `json:"dropout,omitempty"`
+
+	// At most one of these three is the budget.
+	Density    float64 `json:"density,omitempty"`
+	MeanDegree float64 `json:"mean-degree,omitempty"`
+	Edges      int     `json:"edges,omitempty"`
+
+	Epochs      int     `json:"epochs,omitempty"`
+	Batch       int     `json:"batch,omitempty"`
+	Optimizer   string  `json:"optimizer,omitempty"`
+	Rate        float64 `json:"rate,omitempty"`
+	Momentum    float64 `json:"momentum,omitempty"`
+	WeightDecay float64 `json:"weight-decay,omitempty"`
+	Schedule    string  `json:"schedule,omitempty"`
+	Warmup      int     `json:"warmup,omitempty"`
+	Clip        float64 `json:"clip,omitempty"`       // may be train.Off
+	Validation  float64 `json:"validation,omitempty"` // may be train.Off
+	Patience    int     `json:"patience,omitempty"`
+	Seed        uint64  `json:"seed"`
+}
+
+// A SpecError says that what was asked for makes no sense, as opposed to a
+// failure in doing it.
+type SpecError struct{ Err error }
+
+func (e SpecError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e SpecError) Unwrap() error { return e.Err }
+
+// invalid marks an error, if there is one, as a SpecError.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return SpecError{err}
+}
+
+// normalized spells names one way, fills in those that are missing, and makes
+// paths absolute, so that a run can be resumed from any folder.
+func (s Spec) normalized() (Spec, error) {
+	for _, name := range []*string{&s.Model, &s.Init, &s.Activation, &s.Optimizer, &s.Schedule} {
+		*name = strings.ToLower(*name)
+	}
+	s.Model, s.Data = cmp.Or(s.Model, "lenet-300-100"), cmp.Or(s.Data, "mnist")
+	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
+	s.Schedule, s.Epochs = cmp.Or(s.Schedule, "constant"), cmp.Or(s.Epochs, 10)
+	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {
+		s.Data = name
+		return s, nil
+	}
+	if _, err := os.Stat(s.Data); err != nil {
+		return s, fmt.Errorf("--data is %q, want %s or a folder of IDX files", s.Data, strings.Join(datasets.Names(), ", "))
+	}
+	var err error
+	s.Data, err = filepath.Abs(s.Data)
+	return s, err
+}
+
+// budget returns the one budget that is given, or the zero one.
+func (s Spec) budget() (graph.Budget, error) {
+	var given []graph.Budget
+	if s.Density != 0 {
+		given = append(given, graph.Density(s.Density))
+	}
+	if s.MeanDegree != 0 {
+		given = append(given, graph.MeanDegree(s.MeanDegree))
+	}
+	if s.Edges != 0 {
+		given = append(given, graph.Edges(s.Edges))
+	}
+	if len(given) > 1 {
+		return graph.Budget{}, errors.New("more than one of --density, --mean-degree and --edges is given, want one")
+	}
+	return cmp.Or(given...), nil
+}
