@@ -29,6 +29,12 @@ func positive(flags *pflag.FlagSet, names ...string) error {
 	return nil
 }
 
+func budgetFlags(flags *pflag.FlagSet, b *experiment.Budget, defaultNote string) {
+	flags.Float64Var(&b.Density, "density", 0, "budget: the share of possible edges"+defaultNote)
+	flags.Float64Var(&b.MeanDegree, "mean-degree", 0, "budget: edges for each neuron, inputs included")
+	flags.IntVar(&b.Edges, "edges", 0, "budget: the number of edges")
+}
+
 func folderFlags(flags *pflag.FlagSet, f *experiment.Folder) {
 	flags.StringVar(&f.Dir, "out", "", "the run folder `DIR` (default a new one under runs/)")
 	flags.BoolVar(&f.Resume, "resume", false, "continue the run in --out, with the settings that it has")

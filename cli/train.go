@@ -11,6 +11,8 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/train"
 )
@@ -30,10 +32,11 @@ a fixed random 10% of its edges, on MNIST, for 10 epochs.`,
 	a.modelFlags(cmd, &spec)
 	a.trainingFlags(cmd, &spec)
 	folderFlags(cmd.Flags(), &folder)
+	recurrentFlags(cmd, &spec)
 	cmd.Flags().SortFlags = false
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		flags := cmd.Flags()
-		if err := positive(flags, "density", "mean-degree", "edges", "epochs", "batch", "rate"); err != nil {
+		if err := positive(flags, "density", "mean-degree", "edges", "epochs", "batch", "rate", "steps", "spectral-radius"); err != nil {
 			return err
 		}
 		if err := resumeSpec(flags, folder, &spec, experiment.ReadSpec); err != nil {
@@ -53,12 +56,24 @@ func (a *app) modelFlags(cmd *cobra.Command, s *experiment.Spec) {
 	f := cmd.Flags()
 	choice(cmd, &s.Model, "model", "the architecture (default lenet-300-100)", append(models.Names(), "mlp-256-64 and the like"))
 	choice(cmd, &s.Data, "data", "a folder of IDX files, or a name (default mnist)", datasets.Names())
-	f.Float64Var(&s.Density, "density", 0, "budget: the share of possible edges (default 0.1 for feed-forward models)")
-	f.Float64Var(&s.MeanDegree, "mean-degree", 0, "budget: edges for each neuron, inputs included")
-	f.IntVar(&s.Edges, "edges", 0, "budget: the number of edges")
+	budgetFlags(f, &s.Budget, " (default 0.1 for an MLP)")
 	choice(cmd, &s.Init, "init", "the initializer (default standard)", a.catalog.Initializers.Names())
 	choice(cmd, &s.Activation, "activation", "of the hidden neurons (default the model's)", []string{"relu", "tanh", "sigmoid", "linear"})
 	f.Float64Var(&s.Dropout, "dropout", 0, "the share of hidden outputs dropped in training")
+}
+
+func recurrentFlags(cmd *cobra.Command, s *experiment.Spec) {
+	f := cmd.Flags()
+	f.StringVar(&s.Graph, "graph", "", "train the recurrent network of this wiring `FILE`")
+	wiringFlags(cmd, &s.Options)
+	f.StringVar(&s.Inputs, "inputs", "", "recurrent: the neurons that take the input: names, groups or prefix*, with commas")
+	f.StringVar(&s.Outputs, "outputs", "", "recurrent: the neurons that are read out (default all)")
+	f.IntVar(&s.Steps, "steps", 0, "recurrent: time steps (default 25)")
+	f.BoolVar(&s.Sequence, "sequence", false, "recurrent: feed a sample in parts, one at each step")
+	f.BoolVar(&s.GraphWeights, "graph-weights", false, "recurrent: start from the file's weights, not only its structure")
+	f.Float64Var(&s.SpectralRadius, "spectral-radius", 0, "recurrent: scale the initial weights to this")
+	f.BoolVar(&s.Reservoir, "reservoir", false, "recurrent: freeze the recurrent layer, and train the read-out")
+	f.BoolVar(&s.Dale, "dale", false, "recurrent: keep each neuron excitatory or inhibitory")
 }
 
 func (a *app) trainingFlags(cmd *cobra.Command, s *experiment.Spec) {
@@ -80,7 +95,8 @@ func (a *app) trainingFlags(cmd *cobra.Command, s *experiment.Spec) {
 func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder experiment.Folder) error {
 	bar := a.newProgress()
 	r, err := a.catalog.Train(ctx, spec, experiment.Options{
-		Folder: folder, Threads: a.threads, Finder: bar.finder(), Watchers: []train.Callback{train.Func(bar.watchTraining)},
+		Folder: folder, Threads: a.threads, Finder: bar.finder(), OnGraph: bar.showGraph,
+		Watchers: []train.Callback{train.Func(bar.watchTraining)},
 	})
 	bar.clear()
 	if err != nil {
@@ -118,4 +134,11 @@ func (p *progress) watchTraining(event train.Event, s *train.State) error {
 			len(fmt.Sprint(s.Epochs)), e.Number, s.Epochs, e.Train.Loss, 100*e.Train.Accuracy, validation, e.Edges, e.Seconds)
 	}
 	return nil
+}
+
+func (p *progress) showGraph(g *graph.Graph, s graphfile.Summary) {
+	p.line("wiring: %d neurons and %d edges from %d records; %d left out, %d repeats summed", g.Len(), g.Wiring.Len(), s.Records, s.Skipped, s.Repeats)
+	for _, note := range s.Notes {
+		p.line("wiring: %s", text(note))
+	}
 }

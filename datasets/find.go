@@ -28,9 +28,10 @@ type Finder struct {
 
 // A source is a folder's worth of files that can be downloaded.
 type source struct {
-	name   string // of the folder
-	files  []download
-	copies func() []string // folders of other software that may hold the files
+	name     string // of the folder
+	files    []download
+	unpacked []string        // files of which any one shows an unpacked copy
+	copies   func() []string // folders of other software that may hold the files
 }
 
 type download struct {
@@ -74,10 +75,11 @@ func (f Finder) find(ctx context.Context, s source) (string, error) {
 }
 
 func (s source) missing(dir string) []download {
-	return slices.DeleteFunc(slices.Clone(s.files), func(d download) bool {
-		_, found := locate(dir, d.name)
+	has := func(name string) bool {
+		_, found := locate(dir, name)
 		return found
-	})
+	}
+	return slices.DeleteFunc(slices.Clone(s.files), func(d download) bool { return has(d.name) || slices.ContainsFunc(s.unpacked, has) })
 }
 
 func (s source) unavailable(cause error) error {

@@ -52,6 +52,14 @@ var imageSources = []imageSource{
 		read:    readIDXFolder,
 		classes: strings.Split("T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot", ","),
 	},
+	{
+		source: source{
+			name: "cifar-10", unpacked: cifarUnpacked,
+			files: []download{{cifarArchive, "https://www.cs.toronto.edu/~kriz/" + cifarArchive, "c32a1d4ab5d03f1284b67883e8d87530"}},
+		},
+		read:    readCIFAR,
+		classes: strings.Fields("airplane automobile bird cat deer dog frog horse ship truck"),
+	},
 }
 
 // Names returns the names that [Finder.Open] knows.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/graph/graphfile"
 )
 
 // A Spec is everything that decides the result of a training run. Its fields
@@ -24,10 +25,19 @@ type Spec struct {
 	Activation string  `json:"activation,omitempty"`
 	Dropout    float64 `json:"dropout,omitempty"`
 
-	// At most one of these three is the budget.
-	Density    float64 `json:"density,omitempty"`
-	MeanDegree float64 `json:"mean-degree,omitempty"`
-	Edges      int     `json:"edges,omitempty"`
+	Budget
+
+	// Graph is a wiring file, which Options say how to read.
+	Graph string `json:"graph,omitempty"`
+	graphfile.Options
+	Steps          int     `json:"steps,omitempty"`
+	Inputs         string  `json:"inputs,omitempty"`
+	Outputs        string  `json:"outputs,omitempty"`
+	Sequence       bool    `json:"sequence,omitempty"`
+	GraphWeights   bool    `json:"graph-weights,omitempty"`
+	SpectralRadius float64 `json:"spectral-radius,omitempty"`
+	Reservoir      bool    `json:"reservoir,omitempty"`
+	Dale           bool    `json:"dale,omitempty"`
 
 	Epochs      int     `json:"epochs,omitempty"`
 	Batch       int     `json:"batch,omitempty"`
@@ -66,23 +76,44 @@ func (s Spec) normalized() (Spec, error) {
 	for _, name := range []*string{&s.Model, &s.Init, &s.Activation, &s.Optimizer, &s.Schedule} {
 		*name = strings.ToLower(*name)
 	}
+	if s.Graph != "" {
+		s.Model = cmp.Or(s.Model, "recurrent")
+	} else if s.Options != (graphfile.Options{}) {
+		return s, errors.New("a flag says how to read a wiring file, but there is no --graph")
+	}
 	s.Model, s.Data = cmp.Or(s.Model, "lenet-300-100"), cmp.Or(s.Data, "mnist")
 	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
 	s.Schedule, s.Epochs = cmp.Or(s.Schedule, "constant"), cmp.Or(s.Epochs, 10)
+	paths := []*string{&s.Graph}
 	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {
 		s.Data = name
-		return s, nil
-	}
-	if _, err := os.Stat(s.Data); err != nil {
+	} else if _, err := os.Stat(s.Data); err != nil {
 		return s, fmt.Errorf("--data is %q, want %s or a folder of IDX files", s.Data, strings.Join(datasets.Names(), ", "))
+	} else {
+		paths = append(paths, &s.Data)
 	}
-	var err error
-	s.Data, err = filepath.Abs(s.Data)
+	err := absolute(paths...)
 	return s, err
 }
 
-// budget returns the one budget that is given, or the zero one.
-func (s Spec) budget() (graph.Budget, error) {
+func absolute(paths ...*string) (err error) {
+	for _, path := range paths {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	return err
+}
+
+// A Budget is the three flags that size a network, of which at most one is given.
+type Budget struct {
+	Density    float64 `json:"density,omitempty"`
+	MeanDegree float64 `json:"mean-degree,omitempty"`
+	Edges      int     `json:"edges,omitempty"`
+}
+
+// Value returns the one budget that is given, or the zero one.
+func (s Budget) Value() (graph.Budget, error) {
 	var given []graph.Budget
 	if s.Density != 0 {
 		given = append(given, graph.Density(s.Density))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/layers"
@@ -22,6 +23,8 @@ type Options struct {
 	Folder
 	Threads int
 	Finder  datasets.Finder
+	// OnGraph, if not nil, hears how the wiring file was read.
+	OnGraph func(*graph.Graph, graphfile.Summary)
 	// Watchers are callbacks that only look, such as a progress bar.
 	Watchers []train.Callback
 }
@@ -59,7 +62,7 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 	if err != nil {
 		return Result{}, err
 	}
-	net, err := c.network(ctx, spec, data)
+	net, err := c.network(ctx, spec, data, options)
 	if err != nil {
 		return Result{}, err
 	}

@@ -23,8 +23,12 @@ type Layer struct {
 
 	// Sources and Targets give the circuit's number for each neuron of the wiring.
 	Sources, Targets []int
-	// Steps is how often a recurrent layer is applied. It is 0 for any other.
+	// Names, if not nil, has a name for each target.
+	Names []string
+	// Steps is the number of time steps of a recurrent layer, and 0 for any other.
 	Steps int
+	// Clamped says that a recurrent layer's input replaces its input neurons' state.
+	Clamped bool
 	// Signs, if not nil, has for each source the sign that its outgoing weights
 	// start with: +1, -1, or 0 for either.
 	Signs []int8
@@ -33,9 +37,26 @@ type Layer struct {
 	Auxiliary bool
 	// Frozen marks weights that neither initializers nor training change.
 	Frozen bool
-	// Given marks a wiring that defines the model, such as a connectome, as
-	// opposed to a full or random one that an initializer may replace.
-	Given bool
+}
+
+// Hops returns the number of edges that a signal can pass in the layer.
+func (l *Layer) Hops() int {
+	if l.Clamped {
+		return l.Steps
+	}
+	if l.Steps > 0 {
+		return l.Steps - 1 // the first step takes the input in
+	}
+	return 1
+}
+
+// ApplySigns gives each weight the sign of its source, where that has one.
+func (l *Layer) ApplySigns() {
+	for i, source := range l.Wiring.source {
+		if l.Signs != nil && l.Weights[i]*float32(l.Signs[source]) < 0 {
+			l.Weights[i] = -l.Weights[i]
+		}
+	}
 }
 
 // NegativeShare returns the share of the layer's weights that are inhibitory.
@@ -94,6 +115,41 @@ func (c *Circuit) budgetedNeurons() []int {
 	return neurons
 }
 
+// Graph returns the budgeted layers as one weighted graph, and the circuit's
+// number for each of its neurons. A neuron's group is the layer that it is a
+// target of, or else "input".
+func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
+	neurons = c.budgetedNeurons()
+	place := make([]int, c.Neurons)
+	for i, n := range neurons {
+		place[n] = i
+	}
+	names, groups := make([]string, c.Neurons), make([]string, c.Neurons)
+	for i, n := range c.Inputs {
+		names[n], groups[n] = fmt.Sprint("input.", i), "input"
+	}
+	var b Builder
+	for _, l := range c.Layers {
+		for i, n := range l.Targets {
+			if names[n], groups[n] = fmt.Sprint(l.Name, ".", i), l.Name; l.Names != nil {
+				names[n] = l.Names[i]
+			}
+		}
+		for i, e := range l.Wiring.All() {
+			if !l.Auxiliary {
+				b.Add(place[l.Sources[e.Source]], place[l.Targets[e.Target]], float64(l.Weights[i]))
+			}
+		}
+	}
+	if g, err = b.Graph(len(neurons)); err != nil {
+		return nil, nil, err
+	}
+	for _, n := range neurons {
+		g.Names, g.Groups = append(g.Names, names[n]), append(g.Groups, groups[n])
+	}
+	return g, neurons, nil
+}
+
 // Count returns a budget as a number of edges for this circuit.
 func (c *Circuit) Count(b Budget) (int, error) {
 	size := c.Size()
@@ -105,7 +161,7 @@ func (c *Circuit) Count(b Budget) (int, error) {
 func (c *Circuit) Reached() []bool {
 	reached := mark(c.Neurons, c.Inputs)
 	for _, l := range c.Layers {
-		l.spread(reached, max(l.Steps-1, 1), false)
+		l.spread(reached, false)
 	}
 	return reached
 }
@@ -114,7 +170,7 @@ func (c *Circuit) Reached() []bool {
 func (c *Circuit) Heard() []bool {
 	heard := mark(c.Neurons, c.Outputs)
 	for _, l := range slices.Backward(c.Layers) {
-		l.spread(heard, max(l.Steps-1, 1), true)
+		l.spread(heard, true)
 	}
 	return heard
 }
@@ -139,9 +195,9 @@ func mark(n int, neurons []int) []bool {
 }
 
 // spread moves marks along the layer's edges, or against them, one edge a round.
-func (l *Layer) spread(marked []bool, rounds int, backward bool) {
+func (l *Layer) spread(marked []bool, backward bool) {
 	before := make([]bool, len(marked))
-	for ; rounds > 0 && !slices.Equal(before, marked); rounds-- {
+	for rounds := l.Hops(); rounds > 0 && !slices.Equal(before, marked); rounds-- {
 		copy(before, marked)
 		for _, e := range l.Wiring.All() {
 			from, to := l.Sources[e.Source], l.Targets[e.Target]

@@ -12,14 +12,11 @@ func Random(sources, targets, edges int, rng *rand.Rand) (*Wiring, error) {
 	if err := checkRoom(sources, targets, edges); err != nil {
 		return nil, err
 	}
-	w := &Wiring{sources, make([]int32, targets+1), make([]int32, edges)}
-	for i, cell := range Sample(sources*targets, edges, rng) {
-		w.source[i] = int32(cell % sources)
-		w.start[cell/sources+1]++
+	w := &Wiring{sources, make([]int32, targets+1), make([]int32, 0, edges)}
+	for _, cell := range Sample(sources*targets, edges, rng) {
+		w.add(Edge{cell % sources, cell / sources})
 	}
-	for t := range targets {
-		w.start[t+1] += w.start[t]
-	}
+	w.finish()
 	return w, nil
 }
 

@@ -46,25 +46,23 @@ func NewWiring(sources, targets int, edges []Edge) (*Wiring, error) {
 	if err := checkSize(sources, targets, len(edges)); err != nil {
 		return nil, err
 	}
-	start := make([]int32, targets+1)
+	w := &Wiring{sources, make([]int32, targets+1), make([]int32, len(edges))}
 	for _, e := range edges {
 		if e.Source < 0 || e.Source >= sources || e.Target < 0 || e.Target >= targets {
 			return nil, fmt.Errorf("edge %v is out of range: want sources 0 to %d and targets 0 to %d", e, sources-1, targets-1)
 		}
-		start[e.Target+1]++
+		w.start[e.Target+1]++
 	}
-	for t := range targets {
-		start[t+1] += start[t]
-	}
-	next, source := slices.Clone(start), make([]int32, len(edges))
+	w.finish()
+	next := slices.Clone(w.start)
 	for _, e := range edges {
-		source[next[e.Target]] = int32(e.Source)
+		w.source[next[e.Target]] = int32(e.Source)
 		next[e.Target]++
 	}
 	for t := range targets {
-		slices.Sort(source[start[t]:start[t+1]])
+		slices.Sort(w.into(t))
 	}
-	return FromRows(sources, start, source)
+	return FromRows(sources, w.start, w.source)
 }
 
 // FromRows returns the wiring in which target t has edges from the ascending
@@ -80,7 +78,7 @@ func FromRows(sources int, start, source []int32) (*Wiring, error) {
 	}
 	for t := range w.Targets() {
 		last := int32(-1)
-		for _, s := range source[start[t]:start[t+1]] {
+		for _, s := range w.into(t) {
 			switch e := (Edge{int(s), t}); {
 			case s < 0 || int(s) >= sources:
 				return nil, fmt.Errorf("edge %v is out of range: want sources 0 to %d", e, sources-1)
@@ -108,6 +106,19 @@ func Full(sources, targets int) (*Wiring, error) {
 		w.start = append(w.start, int32(len(w.source)))
 	}
 	return w, nil
+}
+
+// add appends the next edge, in order, to a wiring under construction.
+func (w *Wiring) add(e Edge) {
+	w.source = append(w.source, int32(e.Source))
+	w.start[e.Target+1]++
+}
+
+// finish turns the counts that add made into starts.
+func (w *Wiring) finish() {
+	for t := range w.Targets() {
+		w.start[t+1] += w.start[t]
+	}
 }
 
 func checkSize(sources, targets, edges int) error {
@@ -165,9 +176,8 @@ func (w *Wiring) Find(e Edge) (int, bool) {
 	if e.Target < 0 || e.Target >= w.Targets() || e.Source < 0 || e.Source >= w.sources {
 		return 0, false
 	}
-	first := w.start[e.Target]
-	i, found := slices.BinarySearch(w.source[first:w.start[e.Target+1]], int32(e.Source))
-	return int(first) + i, found
+	i, found := slices.BinarySearch(w.into(e.Target), int32(e.Source))
+	return int(w.start[e.Target]) + i, found
 }
 
 // Equal reports whether two wirings have the same neurons and edges.
@@ -192,3 +202,21 @@ func (w *Wiring) OutDegrees() []int {
 	}
 	return degrees
 }
+
+// Reversed returns the wiring with each edge turned round.
+func (w *Wiring) Reversed() *Wiring {
+	r := &Wiring{w.Targets(), make([]int32, w.sources+1), make([]int32, w.Len())}
+	for _, s := range w.source {
+		r.start[s+1]++
+	}
+	r.finish()
+	next := slices.Clone(r.start)
+	for _, e := range w.All() {
+		r.source[next[e.Source]] = int32(e.Target)
+		next[e.Source]++
+	}
+	return r
+}
+
+// into returns the sources of a target.
+func (w *Wiring) into(target int) []int32 { return w.source[w.start[target]:w.start[target+1]] }

@@ -3,7 +3,6 @@
 package initializer
 
 import (
-	"math"
 	"math/rand/v2"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -32,21 +31,10 @@ func (fill PerLayer) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 	for _, l := range c.Layers {
 		if !l.Frozen {
 			fill(l, rng)
-			applySigns(l)
+			l.ApplySigns()
 		}
 	}
 	return nil
-}
-
-func applySigns(l *graph.Layer) {
-	if l.Signs == nil {
-		return
-	}
-	for i, e := range l.Wiring.All() {
-		if sign := l.Signs[e.Source]; sign != 0 {
-			l.Weights[i] = float32(math.Copysign(float64(l.Weights[i]), float64(sign)))
-		}
-	}
 }
 
 // uniform draws from U(-limit, limit).

@@ -18,16 +18,18 @@ const (
 	ReLU    Activation = "relu"
 	Tanh    Activation = "tanh"
 	Sigmoid Activation = "sigmoid"
+	// CappedReLU is ReLU up to 1e9, so that a recurrent layer cannot overflow.
+	CappedReLU Activation = "capped-relu"
 )
 
 var activationKernels = map[Activation]kernel.Activation{
-	Linear: kernel.Identity, ReLU: kernel.ReLU, Tanh: kernel.Tanh, Sigmoid: kernel.Sigmoid,
+	Linear: kernel.Identity, ReLU: kernel.ReLU, Tanh: kernel.Tanh, Sigmoid: kernel.Sigmoid, CappedReLU: kernel.CappedReLU,
 }
 
 func (a Activation) kernel() (kernel.Activation, error) {
 	k, ok := activationKernels[a]
 	if !ok {
-		return 0, fmt.Errorf("the activation is %q, want linear, relu, tanh or sigmoid", string(a))
+		return 0, fmt.Errorf("the activation is %q, want linear, relu, tanh, sigmoid or capped-relu", string(a))
 	}
 	return k, nil
 }

@@ -41,6 +41,9 @@ func (a *attachment) forward(x *gorgonia.Node) (*gorgonia.Node, error) {
 			if err := a.checkBound(in[1:]); err != nil {
 				return nil, err
 			}
+			if w, ok := a.layer.(weighted); ok && !a.scope.owned {
+				w.synapses().EnforceSigns() // the user's solver knows nothing of them
+			}
 			a.pass.load(a.scope)
 			a.pass.forward(a.scope, y, tilesOf(in[0]))
 			return output, nil

@@ -63,7 +63,7 @@ func checkDifferences(t *testing.T, run func() (float64, [][]float64), inputs ..
 	for k, values := range inputs {
 		for _, i := range graph.Sample(len(values), 6, Rand(7)) {
 			miss := math.Inf(1)
-			for _, h := range []float32{1e-2, 1e-3} {
+			for _, h := range []float32{1e-2, 3e-3, 1e-3} {
 				v := values[i]
 				values[i] = v + h
 				up, _ := run()
@@ -75,7 +75,7 @@ func checkDifferences(t *testing.T, run func() (float64, [][]float64), inputs ..
 					miss = min(miss, math.Abs(rise/float64(h)-grads[k][i]))
 				}
 			}
-			if miss > 0.01*(0.3+math.Abs(grads[k][i])) {
+			if miss > 0.005*(0.5+max(slices.Max(grads[k]), -slices.Min(grads[k]))) {
 				t.Fatalf("gradient %d[%d] = %g, which differences miss by %g", k, i, grads[k][i], miss)
 			}
 		}

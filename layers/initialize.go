@@ -57,7 +57,10 @@ func initialize(synapses []*Synapses, c *graph.Circuit, init initializer.Initial
 	}
 	for i, s := range synapses {
 		if l := proposals[i]; !frozen[i] {
-			s.setWiring(l.Wiring)
+			if s.setWiring(l.Wiring); s.neurons.KeepSigns {
+				l.Signs = s.neurons.Signs
+				l.ApplySigns()
+			}
 			copy(s.weights.values, l.Weights)
 			if s.bias != nil {
 				copy(s.bias.values, l.Bias)

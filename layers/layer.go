@@ -49,6 +49,13 @@ type reversePass interface {
 	inputs(s *scope, dx []lanes)
 }
 
+// A prober is the reverse pass of a layer with edges.
+type prober interface {
+	// probe computes, after backward, the gradient that the edges of another
+	// matrix would have if they were added with weight zero.
+	probe(s *scope, grad []float32, m *kernel.Matrix)
+}
+
 // A scope is what the ops of one graph share.
 type scope struct {
 	threads  int

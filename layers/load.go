@@ -134,14 +134,17 @@ func (d description) decode(f *safetensors.File) (Layer, error) {
 
 // build returns the described layer with the given wiring and with zero weights.
 func (d description) build(wiring *graph.Wiring) (weighted, error) {
-	s, err := newSynapses(Config{Name: d.Name, Wiring: wiring, NoBias: d.NoBias, Auxiliary: d.Auxiliary}, d.Activation)
+	s, err := newSynapses(Config{Name: d.Name, Wiring: wiring, NoBias: d.NoBias, Auxiliary: d.Auxiliary, Neurons: d.Neurons}, d.Activation)
 	if err != nil {
 		return nil, err
 	}
-	s.given = d.Given
 	switch d.Kind {
 	case "sparse":
 		return &Sparse{s}, nil
+	case "recurrent":
+		return newRecurrent(s, d.Dynamics)
+	case "relay":
+		return newRelay(s, d.Bypass)
 	}
 	return nil, fmt.Errorf("layer %q is of the unknown kind %q", d.Name, d.Kind)
 }

@@ -33,7 +33,9 @@ type description struct {
 	Activation Activation `json:"activation,omitempty"`
 	NoBias     bool       `json:"no_bias,omitempty"`
 	Auxiliary  bool       `json:"auxiliary,omitempty"`
-	Given      bool       `json:"given,omitempty"`
+	Neurons
+	Dynamics
+	Bypass
 
 	// Dropout.
 	Rate float64 `json:"rate,omitempty"`

@@ -45,12 +45,13 @@ type sparsePass struct {
 	*Synapses
 	tiles   int
 	product kernel.Product
+	base    []lanes // added to the sums, or nil
 }
 
 func (p *sparsePass) load(s *scope) { p.product.Load(s.threads, p.matrix, p.weights.values) }
 
 func (p *sparsePass) forward(s *scope, y, x []lanes) {
-	p.product.Mul(s.threads, y, x, nil, p.biasValues(), p.act)
+	p.product.Mul(s.threads, y, x, p.base, p.biasValues(), p.act)
 }
 
 func (p *sparsePass) reverse() reversePass {
@@ -60,9 +61,9 @@ func (p *sparsePass) reverse() reversePass {
 
 type sparseReverse struct {
 	*sparsePass
-	x, dz    []lanes // the input, and the gradient before the activation
-	gradient kernel.Gradient
-	sums     *kernel.RowSums
+	x, dz             []lanes // the input, and the gradient before the activation
+	gradient, probing kernel.Gradient
+	sums              *kernel.RowSums
 }
 
 func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) {
@@ -73,7 +74,11 @@ func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) 
 		r.act.Backward(dz, kernel.Tile(dy, neurons, t), kernel.Tile(y, neurons, t))
 		r.sums.SetTile(t, dz)
 	})
-	r.gradient.Compute(s.threads, grads[0], r.matrix, r.dz, x)
+	if r.weights.Frozen {
+		clear(grads[0])
+	} else {
+		r.gradient.Compute(s.threads, grads[0], r.matrix, r.dz, x)
+	}
 	if r.bias != nil {
 		r.sums.Sum(grads[1])
 	}
@@ -82,4 +87,8 @@ func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) 
 func (r *sparseReverse) inputs(s *scope, dx []lanes) {
 	r.product.LoadTransposed(s.threads)
 	r.product.MulTransposed(s.threads, dx, r.dz)
+}
+
+func (r *sparseReverse) probe(s *scope, grad []float32, m *kernel.Matrix) {
+	r.probing.Compute(s.threads, grad, m, r.dz, r.x)
 }

@@ -35,6 +35,8 @@ type Config struct {
 	Frozen bool
 	// Auxiliary puts the layer outside a network's budget, as for an encoder.
 	Auxiliary bool
+	// Neurons has names and signs.
+	Neurons Neurons
 }
 
 // Synapses are the edges, weights and bias of a layer. Each layer with edges embeds them.
@@ -43,7 +45,7 @@ type Synapses struct {
 	activation Activation
 	act        kernel.Activation
 	auxiliary  bool
-	given      bool
+	neurons    Neurons
 
 	wiring        *graph.Wiring
 	matrix        *kernel.Matrix
@@ -68,8 +70,11 @@ func newSynapses(c Config, defaultActivation Activation) (*Synapses, error) {
 	if err := checkName(c.Name); err != nil {
 		return nil, err
 	}
-	s := &Synapses{name: c.Name, activation: cmp.Or(c.Activation, defaultActivation), auxiliary: c.Auxiliary, given: c.Wiring != nil}
+	s := &Synapses{name: c.Name, activation: cmp.Or(c.Activation, defaultActivation), auxiliary: c.Auxiliary, neurons: c.Neurons.clone()}
 	wiring, wiringErr := c.wiring()
+	if wiringErr == nil {
+		wiringErr = s.neurons.check(wiring)
+	}
 	act, actErr := s.activation.kernel()
 	if err := cmp.Or(wiringErr, actErr); err != nil {
 		return nil, fmt.Errorf("layer %q: %w", c.Name, err)
@@ -148,7 +153,7 @@ func (s *Synapses) join(c *graph.Circuit, sources, targets []int) *graph.Layer {
 	l := &graph.Layer{
 		Name: s.name, Wiring: s.wiring, Weights: s.weights.values, Bias: s.biasValues(),
 		Sources: sources, Targets: targets,
-		Auxiliary: s.auxiliary, Frozen: s.weights.Frozen, Given: s.given,
+		Auxiliary: s.auxiliary, Frozen: s.weights.Frozen, Names: s.neurons.Names, Signs: s.neurons.Signs,
 	}
 	c.Layers = append(c.Layers, l)
 	return l
@@ -157,6 +162,6 @@ func (s *Synapses) join(c *graph.Circuit, sources, targets []int) *graph.Layer {
 func (s *Synapses) describeAs(kind string) description {
 	return description{
 		Kind: kind, Name: s.name, Inputs: s.wiring.Sources(), Outputs: s.wiring.Targets(),
-		Activation: s.activation, NoBias: s.bias == nil, Auxiliary: s.auxiliary, Given: s.given,
+		Activation: s.activation, NoBias: s.bias == nil, Auxiliary: s.auxiliary, Neurons: s.neurons,
 	}
 }

@@ -29,7 +29,14 @@ func MLP(c Config, hidden ...int) (*layers.Network, error) {
 
 func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
 	sizes := slices.Concat([]int{c.inputs()}, hidden, []int{c.outputs()})
-	edges, err := spread(c.Budget, sizes)
+	if !c.Recurrence.isZero() {
+		return nil, fmt.Errorf("%s %w", model, errNotRecurrent)
+	}
+	budget := c.Budget
+	if c.ToBePruned {
+		budget = graph.Budget{}
+	}
+	edges, err := spread(budget, sizes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}

@@ -25,7 +25,7 @@ func TestFeedForwardSizes(t *testing.T) {
 		{"mlp", graph.Budget{}, []int{7840}},
 	} {
 		var edges []int
-		for _, l := range Must(models.ByName(t.Context(), c.name, models.Config{Budget: c.budget})).Circuit().Layers {
+		for _, l := range Must(Must(models.Find(c.name)).Build(nil, models.Config{Budget: c.budget})).Circuit().Layers {
 			edges = append(edges, l.Wiring.Len())
 		}
 		if !slices.Equal(edges, c.edges) {
@@ -34,5 +34,5 @@ func TestFeedForwardSizes(t *testing.T) {
 	}
 	Fails(t, Err(models.LeNet300100(models.Config{Budget: graph.Edges(20)})), "20 edges", "at least one in each")
 	Fails(t, Err(models.MLP(models.Config{}, 0)), "[784 0 10]")
-	Fails(t, Err(models.ByName(t.Context(), "lenet", models.Config{})), `"lenet"`, "lenet-300-100")
+	Fails(t, Err(models.Find("lenet")), `"lenet"`, "lenet-300-100")
 }

@@ -3,6 +3,7 @@ package models
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -15,20 +16,28 @@ import (
 type Config struct {
 	// Inputs and Outputs are 784 and 10 by default.
 	Inputs, Outputs int
-	// Budget sizes the wiring. By default a feed-forward model is dense.
+	// Budget sizes the wiring. By default a feed-forward model is dense, and
+	// a recurrent one has the paper's edges.
 	Budget graph.Budget
+	// ToBePruned says that the budget is where pruning will end. The model then
+	// starts with its default wiring, and only the initializer hears of the budget.
+	ToBePruned bool
 	// Init is initializer.Standard by default.
 	Init initializer.Initializer
 	// Seed decides the wiring, the weights and dropout.
 	Seed uint64
 
-	// Activation is that of the hidden neurons: ReLU by default.
+	// Activation is that of the hidden neurons: ReLU in an MLP, else tanh.
 	Activation layers.Activation
 	// Dropout is the share of hidden neurons' outputs dropped in training.
 	Dropout float64
 	// Loss is layers.CrossEntropy by default.
 	Loss layers.Loss
+
+	Recurrence
 }
+
+var errNotRecurrent = errors.New("is not recurrent, so the settings of recurrent models do not apply")
 
 func (c Config) inputs() int  { return cmp.Or(c.Inputs, 784) }
 func (c Config) outputs() int { return cmp.Or(c.Outputs, 10) }
@@ -61,6 +70,9 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	}
 	net, err := layers.NewNetwork(cmp.Or(c.Loss, layers.CrossEntropy), c.layers...)
 	if err == nil {
+		err = c.checkBudget(net.Circuit())
+	}
+	if err == nil {
 		err = net.Initialize(c.Init, c.Budget, c.Seed)
 	}
 	if err != nil {
@@ -68,4 +80,16 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	}
 	net.Info.Model = model
 	return net, nil
+}
+
+// checkBudget refuses a budget that a model with a fixed wiring would ignore.
+func (c Config) checkBudget(circuit *graph.Circuit) error {
+	if c.Budget.IsZero() || c.ToBePruned {
+		return nil
+	}
+	want, err := circuit.Count(c.Budget)
+	if have := circuit.Size().Edges; err == nil && have != want {
+		return fmt.Errorf("the wiring has %d edges, and only pruning can bring it to a budget of %v", have, c.Budget)
+	}
+	return err
 }

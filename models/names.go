@@ -7,38 +7,78 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/layers"
 )
 
-type namedModel struct {
-	name  string
-	build func(Config) (*layers.Network, error)
+// A Model is a named architecture.
+type Model struct {
+	Name string
+	// FeedForward marks the MLPs, whose wiring a budget alone decides.
+	FeedForward bool
+
+	build func(Config) (*layers.Network, error) // or, for a model of a graph:
+	wrap  func(*graph.Graph, Config) (*layers.Network, error)
+	fetch func(datasets.Finder, context.Context) (*graph.Graph, error)
 }
 
-var named = []namedModel{
-	{"lenet-300-100", LeNet300100},
-	{"lenet-4x300", LeNet4x300},
+var named = []Model{
+	{Name: "lenet-300-100", build: LeNet300100, FeedForward: true},
+	{Name: "lenet-4x300", build: LeNet4x300, FeedForward: true},
+	{Name: "gnp-1194", build: GNP1194},
+	{Name: "small-world-1194", build: SmallWorld1194},
+	{Name: "full-1194", build: Full1194},
+	{Name: "gnp-177", build: GNP177},
+	{Name: "small-world-177", build: SmallWorld177},
+	{Name: "human", wrap: Human, fetch: datasets.Finder.Human},
+	{Name: "celegans", wrap: CElegans, fetch: datasets.Finder.Worm},
+	{Name: "celegans-gnp", wrap: CElegansGNP, fetch: datasets.Finder.Worm},
+	{Name: "celegans-lenet", wrap: CElegansLeNet, fetch: datasets.Finder.Worm},
+	{Name: "recurrent", wrap: Recurrent},
 }
 
-// Names returns the names that [ByName] knows.
+// Names returns the names that [Find] knows.
 func Names() []string {
 	var names []string
 	for _, m := range named {
-		names = append(names, m.name)
+		names = append(names, m.Name)
 	}
 	return names
 }
 
-// ByName builds the model with one of the [Names], or for a name such as
+// Find returns the model with one of the [Names], or for a name such as
 // "mlp-256-64" the [MLP] with those hidden layers.
-func ByName(_ context.Context, name string, c Config) (*layers.Network, error) {
+func Find(name string) (Model, error) {
 	if i := slices.Index(Names(), name); i >= 0 {
-		return named[i].build(c)
+		return named[i], nil
 	}
 	if hidden, ok := hiddenSizes(name); ok {
-		return MLP(c, hidden...)
+		return Model{Name: name, FeedForward: true, build: func(c Config) (*layers.Network, error) { return MLP(c, hidden...) }}, nil
 	}
-	return nil, fmt.Errorf("unknown model %q, want %s, or hidden sizes as in mlp-256-64", name, strings.Join(Names(), ", "))
+	return Model{}, fmt.Errorf("unknown model %q, want %s, or hidden sizes as in mlp-256-64", name, strings.Join(Names(), ", "))
+}
+
+// Graph returns the connectome that the model is usually built on, or nil if it has none.
+func (m Model) Graph(ctx context.Context, finder datasets.Finder) (*graph.Graph, error) {
+	if m.fetch == nil {
+		return nil, nil
+	}
+	return m.fetch(finder, ctx)
+}
+
+// Build returns a new network. The connectome models and "recurrent" need a
+// graph, and for the others it must be nil.
+func (m Model) Build(g *graph.Graph, c Config) (*layers.Network, error) {
+	switch {
+	case m.wrap != nil && g == nil:
+		return nil, fmt.Errorf("the model %s needs a graph", m.Name)
+	case m.wrap != nil:
+		return m.wrap(g, c)
+	case g != nil:
+		return nil, fmt.Errorf("the model %s makes its own wiring: for a graph, want recurrent or a connectome model", m.Name)
+	}
+	return m.build(c)
 }
 
 func hiddenSizes(name string) (hidden []int, ok bool) {

@@ -151,6 +151,9 @@ func (s *State) step() error {
 	}
 	s.Step++
 	s.updater.apply(s.Step-s.books.From, s.Rate)
+	for _, synapses := range s.Net.Synapses() {
+		synapses.EnforceSigns()
+	}
 	s.books.Sum.Loss += score.Loss * float64(len(samples))
 	s.books.Sum.Accuracy += score.Accuracy * float64(len(samples))
 	err = s.notify(AfterStep)

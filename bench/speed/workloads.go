@@ -10,12 +10,13 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
 )
 
 const pixels, classes = 784, 10
 
 // Workloads returns the names of the standard workloads. [Find] also takes
-// other densities in these patterns.
+// other densities and sizes in these patterns.
 func Workloads() []string {
 	var names []string
 	for _, shape := range []string{"300-100", "4x300"} {
@@ -23,7 +24,7 @@ func Workloads() []string {
 			names = append(names, "mlp-"+shape+"-d"+density)
 		}
 	}
-	return names
+	return append(names, "rnn-1194-26268", "rnn-1194-266200", "rnn-369-3888", "rnn-177-3964", "rnn-127978-2613129")
 }
 
 // A Workload is a network and a batch size.
@@ -40,6 +41,14 @@ func Find(name string) (Workload, error) {
 	shape, suffix, _ := strings.Cut(name, "-d")
 	if density, err := strconv.ParseFloat(suffix, 64); err == nil && hiddenSizes[shape] != nil && 0 < density && density <= 1 {
 		return Workload{name, 128, func(randomSeed uint64) (*layers.Network, error) { return mlp(hiddenSizes[shape], density, randomSeed) }}, nil
+	}
+	var neurons, edges int
+	if _, err := fmt.Sscanf(name, "rnn-%d-%d", &neurons, &edges); err == nil && name == fmt.Sprintf("rnn-%d-%d", neurons, edges) {
+		batch := 256
+		if neurons > 10_000 {
+			batch = 32
+		}
+		return Workload{name, batch, func(randomSeed uint64) (*layers.Network, error) { return rnn(neurons, edges, randomSeed) }}, nil
 	}
 	return Workload{}, fmt.Errorf("unknown workload %q, want one of %s", name, strings.Join(Workloads(), ", "))
 }
@@ -66,4 +75,19 @@ func mlp(hidden []int, density float64, randomSeed uint64) (*layers.Network, err
 		chain = append(chain, layer)
 	}
 	return layers.NewNetwork(layers.CrossEntropy, chain...)
+}
+
+// rnn is 25 steps on random wiring with a dense read-out, behind an encoder if it is small.
+func rnn(neurons, edges int, randomSeed uint64) (*layers.Network, error) {
+	wiring, err := graph.Random(neurons, neurons, edges, seed.Stream(randomSeed, "wiring"))
+	if err != nil {
+		return nil, err
+	}
+	config := models.Config{Seed: randomSeed}
+	if neurons == 369 { // the worm's size, so its number of sensory neurons
+		for n := range 136 {
+			config.InputNeurons = append(config.InputNeurons, n)
+		}
+	}
+	return models.Recurrent(&graph.Graph{Wiring: wiring}, config)
 }

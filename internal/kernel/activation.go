@@ -1,5 +1,7 @@
 package kernel
 
+import "math"
+
 // An Activation is a function applied to each neuron's sum.
 type Activation int
 
@@ -9,13 +11,21 @@ const (
 	ReLU
 	Tanh
 	Sigmoid
+	CappedReLU
 )
+
+// Cap is the largest output of CappedReLU.
+const Cap = 1e9
+
+var noCap = float32(math.Inf(1))
 
 // Apply applies the activation in place. NaN stays NaN.
 func (a Activation) Apply(x []Lanes) {
 	switch a {
 	case ReLU:
-		active.relu(x)
+		active.relu(x, noCap)
+	case CappedReLU:
+		active.relu(x, Cap)
 	case Tanh:
 		active.tanh(x)
 	case Sigmoid:
@@ -29,7 +39,9 @@ func (a Activation) Backward(dz, dy, y []Lanes) {
 	require(len(dz) == len(dy) && len(dz) == len(y), "an activation's operands differ in length")
 	switch a {
 	case ReLU:
-		active.reluGrad(dz, dy, y)
+		active.reluGrad(dz, dy, y, noCap)
+	case CappedReLU:
+		active.reluGrad(dz, dy, y, Cap)
 	case Tanh:
 		active.tanhGrad(dz, dy, y)
 	case Sigmoid:

@@ -150,6 +150,7 @@ func TestActivationsAreAccurate(t *testing.T) {
 		{"relu", ReLU.Apply, func(x float64) float64 { return max(x, 0) }},
 		{"tanh", Tanh.Apply, math.Tanh},
 		{"sigmoid", Sigmoid.Apply, sigmoid},
+		{"capped relu", CappedReLU.Apply, func(x float64) float64 { return min(max(x, 0), Cap) }},
 		{"exp", Exp, func(x float64) float64 { return math.Exp(min(x, expLimit)) }},
 	}
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
@@ -171,8 +172,11 @@ func TestActivationsAreAccurate(t *testing.T) {
 				}
 			}
 		}
-		for i, act := range []Activation{ReLU, Tanh, Sigmoid} {
+		for i, act := range []Activation{ReLU, Tanh, Sigmoid, CappedReLU} {
 			z, dy := randomLanes(t, rng, 3), randomLanes(t, rng, 3)
+			if act == CappedReLU {
+				z[0][0] = 2 * Cap
+			}
 			var want []float64
 			for k, v := range Floats(z) {
 				f, x := functions[i].want, float64(v)

@@ -26,19 +26,19 @@ func interleaveAVX2(dst [][32]float32, rows [32]*float32)
 func interleaveBytesAVX2(dst [][32]float32, rows [32]*byte, scale float32)
 
 //go:noescape
-func expAVX2(x [][32]float32)
+func reluAVX2(x [][32]float32, limit float32)
 
 //go:noescape
-func reluAVX2(x [][32]float32)
+func reluGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32, limit float32)
+
+//go:noescape
+func expAVX2(x [][32]float32)
 
 //go:noescape
 func sigmoidAVX2(x [][32]float32)
 
 //go:noescape
 func tanhAVX2(x [][32]float32)
-
-//go:noescape
-func reluGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
 
 //go:noescape
 func tanhGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
@@ -83,19 +83,19 @@ func interleaveAVX512(dst [][32]float32, rows [32]*float32)
 func interleaveBytesAVX512(dst [][32]float32, rows [32]*byte, scale float32)
 
 //go:noescape
-func expAVX512(x [][32]float32)
+func reluAVX512(x [][32]float32, limit float32)
 
 //go:noescape
-func reluAVX512(x [][32]float32)
+func reluGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32, limit float32)
+
+//go:noescape
+func expAVX512(x [][32]float32)
 
 //go:noescape
 func sigmoidAVX512(x [][32]float32)
 
 //go:noescape
 func tanhAVX512(x [][32]float32)
-
-//go:noescape
-func reluGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32)
 
 //go:noescape
 func tanhGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32)

@@ -1816,6 +1816,98 @@ end45:
 	VZEROUPPER
 	RET
 
+// func reluAVX2(x [][32]float32, limit float32)
+// Requires: AVX
+TEXT ·reluAVX2(SB), NOSPLIT, $8-28
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS limit+24(FP), Y1
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	CMPQ         CX, $0x00000001
+	JL           end47
+
+loop46:
+	VMAXPS  (AX), Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, (AX)
+	VMAXPS  32(AX), Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, 32(AX)
+	VMAXPS  64(AX), Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, 64(AX)
+	VMAXPS  96(AX), Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, 96(AX)
+	ADDQ    $0x00000080, AX
+	SUBQ    $0x00000001, CX
+	CMPQ    CX, $0x00000001
+	JGE     loop46
+
+end47:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func reluGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32, limit float32)
+// Requires: AVX
+TEXT ·reluGradAVX2(SB), NOSPLIT, $8-76
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS limit+72(FP), Y1
+	MOVQ         dz_base+0(FP), AX
+	MOVQ         dy_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dz_len+8(FP), BX
+	CMPQ         BX, $0x00000001
+	JL           end49
+
+loop48:
+	VMOVUPS (DX), Y2
+	VCMPPS  $0x1e, Y2, Y1, Y3
+	VCMPPS  $0x1e, Y0, Y2, Y2
+	VANDPS  Y3, Y2, Y2
+	VANDPS  (CX), Y2, Y2
+	VMOVUPS Y2, (AX)
+	VMOVUPS 32(DX), Y2
+	VCMPPS  $0x1e, Y2, Y1, Y3
+	VCMPPS  $0x1e, Y0, Y2, Y2
+	VANDPS  Y3, Y2, Y2
+	VANDPS  32(CX), Y2, Y2
+	VMOVUPS Y2, 32(AX)
+	VMOVUPS 64(DX), Y2
+	VCMPPS  $0x1e, Y2, Y1, Y3
+	VCMPPS  $0x1e, Y0, Y2, Y2
+	VANDPS  Y3, Y2, Y2
+	VANDPS  64(CX), Y2, Y2
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS 96(DX), Y2
+	VCMPPS  $0x1e, Y2, Y1, Y3
+	VCMPPS  $0x1e, Y0, Y2, Y2
+	VANDPS  Y3, Y2, Y2
+	VANDPS  96(CX), Y2, Y2
+	VMOVUPS Y2, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     loop48
+
+end49:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func expAVX2(x [][32]float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·expAVX2(SB), NOSPLIT, $8-24
@@ -1827,9 +1919,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end47
+	JL       end51
 
-loop46:
+loop50:
 	VMOVUPS      (AX), Y0
 	VMOVUPS      splat42ae0000<>+0(SB), Y1
 	VMINPS       Y0, Y1, Y0
@@ -1913,9 +2005,9 @@ loop46:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop46
+	JGE          loop50
 
-end47:
+end51:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2040,46 +2132,6 @@ DATA splat3f800000<>+48(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+56(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
 
-// func reluAVX2(x [][32]float32)
-// Requires: AVX
-TEXT ·reluAVX2(SB), NOSPLIT, $8-24
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     x_base+0(FP), AX
-	MOVQ     x_len+8(FP), CX
-	CMPQ     CX, $0x00000001
-	JL       end49
-
-loop48:
-	VMOVUPS (AX), Y0
-	VXORPS  Y1, Y1, Y1
-	VMAXPS  Y0, Y1, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(AX), Y0
-	VXORPS  Y1, Y1, Y1
-	VMAXPS  Y0, Y1, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(AX), Y0
-	VXORPS  Y1, Y1, Y1
-	VMAXPS  Y0, Y1, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(AX), Y0
-	VXORPS  Y1, Y1, Y1
-	VMAXPS  Y0, Y1, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $0x00000080, AX
-	SUBQ    $0x00000001, CX
-	CMPQ    CX, $0x00000001
-	JGE     loop48
-
-end49:
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
 // func sigmoidAVX2(x [][32]float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
@@ -2091,9 +2143,9 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end51
+	JL       end53
 
-loop50:
+loop52:
 	VMOVUPS      (AX), Y0
 	VXORPS       Y1, Y1, Y1
 	VSUBPS       Y0, Y1, Y0
@@ -2197,9 +2249,9 @@ loop50:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop50
+	JGE          loop52
 
-end51:
+end53:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2215,9 +2267,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end53
+	JL       end55
 
-loop52:
+loop54:
 	VMOVUPS      (AX), Y0
 	VADDPS       Y0, Y0, Y0
 	VMOVUPS      splat41a00000<>+0(SB), Y1
@@ -2317,9 +2369,9 @@ loop52:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop52
+	JGE          loop54
 
-end53:
+end55:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2353,54 +2405,6 @@ DATA splat40000000<>+40(SB)/8, $0x4000000040000000
 DATA splat40000000<>+48(SB)/8, $0x4000000040000000
 DATA splat40000000<>+56(SB)/8, $0x4000000040000000
 GLOBL splat40000000<>(SB), RODATA|NOPTR, $64
-
-// func reluGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
-// Requires: AVX
-TEXT ·reluGradAVX2(SB), NOSPLIT, $8-72
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dz_base+0(FP), AX
-	MOVQ     dy_base+24(FP), CX
-	MOVQ     y_base+48(FP), DX
-	MOVQ     dz_len+8(FP), BX
-	CMPQ     BX, $0x00000001
-	JL       end55
-
-loop54:
-	VMOVUPS (DX), Y0
-	VXORPS  Y1, Y1, Y1
-	VCMPPS  $0x1e, Y1, Y0, Y0
-	VANDPS  (CX), Y0, Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(DX), Y0
-	VXORPS  Y1, Y1, Y1
-	VCMPPS  $0x1e, Y1, Y0, Y0
-	VANDPS  32(CX), Y0, Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS 64(DX), Y0
-	VXORPS  Y1, Y1, Y1
-	VCMPPS  $0x1e, Y1, Y0, Y0
-	VANDPS  64(CX), Y0, Y0
-	VMOVUPS Y0, 64(AX)
-	VMOVUPS 96(DX), Y0
-	VXORPS  Y1, Y1, Y1
-	VCMPPS  $0x1e, Y1, Y0, Y0
-	VANDPS  96(CX), Y0, Y0
-	VMOVUPS Y0, 96(AX)
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000080, CX
-	ADDQ    $0x00000080, DX
-	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
-	JGE     loop54
-
-end55:
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
 
 // func tanhGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
 // Requires: AVX, FMA3
@@ -4344,6 +4348,78 @@ end116:
 	VZEROUPPER
 	RET
 
+// func reluAVX512(x [][32]float32, limit float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·reluAVX512(SB), NOSPLIT, $8-28
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS limit+24(FP), Z1
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	CMPQ         CX, $0x00000001
+	JL           end118
+
+loop117:
+	VMAXPS  (AX), Z0, Z2
+	VMINPS  Z2, Z1, Z2
+	VMOVUPS Z2, (AX)
+	VMAXPS  64(AX), Z0, Z2
+	VMINPS  Z2, Z1, Z2
+	VMOVUPS Z2, 64(AX)
+	ADDQ    $0x00000080, AX
+	SUBQ    $0x00000001, CX
+	CMPQ    CX, $0x00000001
+	JGE     loop117
+
+end118:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func reluGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32, limit float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS limit+72(FP), Z1
+	MOVQ         dz_base+0(FP), AX
+	MOVQ         dy_base+24(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         dz_len+8(FP), BX
+	CMPQ         BX, $0x00000001
+	JL           end120
+
+loop119:
+	VMOVUPS   (DX), Z2
+	VCMPPS    $0x1e, Z0, Z2, K1
+	VCMPPS    $0x1e, Z2, Z1, K1, K1
+	VMOVUPS.Z (CX), K1, Z2
+	VMOVUPS   Z2, (AX)
+	VMOVUPS   64(DX), Z2
+	VCMPPS    $0x1e, Z0, Z2, K1
+	VCMPPS    $0x1e, Z2, Z1, K1, K1
+	VMOVUPS.Z 64(CX), K1, Z2
+	VMOVUPS   Z2, 64(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000080, CX
+	ADDQ      $0x00000080, DX
+	SUBQ      $0x00000001, BX
+	CMPQ      BX, $0x00000001
+	JGE       loop119
+
+end120:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func expAVX512(x [][32]float32)
 // Requires: AVX, AVX512F
 TEXT ·expAVX512(SB), NOSPLIT, $8-24
@@ -4355,9 +4431,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end118
+	JL       end122
 
-loop117:
+loop121:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splat42ae0000<>+0(SB), Z1
 	VMINPS       Z0, Z1, Z0
@@ -4401,41 +4477,9 @@ loop117:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop117
+	JGE          loop121
 
-end118:
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func reluAVX512(x [][32]float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·reluAVX512(SB), NOSPLIT, $8-24
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     x_base+0(FP), AX
-	MOVQ     x_len+8(FP), CX
-	CMPQ     CX, $0x00000001
-	JL       end120
-
-loop119:
-	VMOVUPS (AX), Z0
-	VXORPS  Z1, Z1, Z1
-	VMAXPS  Z0, Z1, Z0
-	VMOVUPS Z0, (AX)
-	VMOVUPS 64(AX), Z0
-	VXORPS  Z1, Z1, Z1
-	VMAXPS  Z0, Z1, Z0
-	VMOVUPS Z0, 64(AX)
-	ADDQ    $0x00000080, AX
-	SUBQ    $0x00000001, CX
-	CMPQ    CX, $0x00000001
-	JGE     loop119
-
-end120:
+end122:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4451,9 +4495,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end122
+	JL       end124
 
-loop121:
+loop123:
 	VMOVUPS      (AX), Z0
 	VXORPS       Z1, Z1, Z1
 	VSUBPS       Z0, Z1, Z0
@@ -4507,9 +4551,9 @@ loop121:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop121
+	JGE          loop123
 
-end122:
+end124:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4525,9 +4569,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end124
+	JL       end126
 
-loop123:
+loop125:
 	VMOVUPS      (AX), Z0
 	VADDPS       Z0, Z0, Z0
 	VMOVUPS      splat41a00000<>+0(SB), Z1
@@ -4579,45 +4623,7 @@ loop123:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop123
-
-end124:
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func reluGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·reluGradAVX512(SB), NOSPLIT, $8-72
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dz_base+0(FP), AX
-	MOVQ     dy_base+24(FP), CX
-	MOVQ     y_base+48(FP), DX
-	MOVQ     dz_len+8(FP), BX
-	CMPQ     BX, $0x00000001
-	JL       end126
-
-loop125:
-	VMOVUPS   (DX), Z0
-	VXORPS    Z1, Z1, Z1
-	VCMPPS    $0x1e, Z1, Z0, K1
-	VMOVUPS.Z (CX), K1, Z0
-	VMOVUPS   Z0, (AX)
-	VMOVUPS   64(DX), Z0
-	VXORPS    Z1, Z1, Z1
-	VCMPPS    $0x1e, Z1, Z0, K1
-	VMOVUPS.Z 64(CX), K1, Z0
-	VMOVUPS   Z0, 64(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000080, CX
-	ADDQ      $0x00000080, DX
-	SUBQ      $0x00000001, BX
-	CMPQ      BX, $0x00000001
-	JGE       loop125
+	JGE          loop125
 
 end126:
 	VLDMXCSR (SP)

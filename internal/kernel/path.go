@@ -20,8 +20,10 @@ type path struct {
 	interleave      func(dst []Lanes, rows [Width]*float32)
 	interleaveBytes func(dst []Lanes, rows [Width]*byte, scale float32)
 
-	relu, tanh, sigmoid, exp        func(x []Lanes)
-	reluGrad, tanhGrad, sigmoidGrad func(dz, dy, y []Lanes)
+	relu                  func(x []Lanes, limit float32)
+	reluGrad              func(dz, dy, y []Lanes, limit float32)
+	tanh, sigmoid, exp    func(x []Lanes)
+	tanhGrad, sigmoidGrad func(dz, dy, y []Lanes)
 
 	// These take slices whose length is a multiple of Width.
 	add        func(dst, a, b []float32)

@@ -14,16 +14,10 @@ var plain = path{
 	interleave:      func(dst []Lanes, rows [Width]*float32) { interleavePlain(dst, rows, 1) },
 	interleaveBytes: interleavePlain[byte],
 
-	relu:    eachValue(func(x float32) float32 { return max(x, 0) }),
-	tanh:    eachValue(func(x float32) float32 { return float32(math.Tanh(float64(x))) }),
-	sigmoid: eachValue(func(x float32) float32 { return 1 / (1 + expPlain(-x)) }),
-	exp:     eachValue(expPlain),
-	reluGrad: eachGradient(func(dy, y float32) float32 {
-		if y > 0 {
-			return dy
-		}
-		return 0
-	}),
+	relu: reluPlain, reluGrad: reluGradPlain,
+	tanh:        eachValue(func(x float32) float32 { return float32(math.Tanh(float64(x))) }),
+	sigmoid:     eachValue(func(x float32) float32 { return 1 / (1 + expPlain(-x)) }),
+	exp:         eachValue(expPlain),
 	tanhGrad:    eachGradient(func(dy, y float32) float32 { return dy * (1 - y*y) }),
 	sigmoidGrad: eachGradient(func(dy, y float32) float32 { return dy * (y - y*y) }),
 
@@ -123,6 +117,23 @@ func interleavePlain[T float32 | byte](dst []Lanes, rows [Width]*T, scale float3
 	for s, first := range rows {
 		for i, v := range unsafe.Slice(first, len(dst)) {
 			dst[i][s] = float32(v) * scale
+		}
+	}
+}
+
+func reluPlain(tile []Lanes, limit float32) {
+	x := Floats(tile)
+	for i := range x {
+		x[i] = min(max(x[i], 0), limit)
+	}
+}
+
+func reluGradPlain(dz, dy, y []Lanes, limit float32) {
+	for i := range dz {
+		for s, v := range &y[i] {
+			if dz[i][s] = dy[i][s]; !(0 < v && v < limit) {
+				dz[i][s] = 0
+			}
 		}
 	}
 }

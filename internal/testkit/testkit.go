@@ -101,6 +101,16 @@ func Write[T string | []byte](t testing.TB, name string, content T) string {
 	return path
 }
 
+// Shared returns the path of a real data file under $COPPICE_DATA, or skips the test.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	root := os.Getenv("COPPICE_DATA")
+	if _, err := os.Stat(filepath.Join(root, name)); root == "" || err != nil {
+		t.Skipf("skipped: this test needs %s under $COPPICE_DATA", name)
+	}
+	return filepath.Join(root, name)
+}
+
 // Offline runs a package's tests with downloads forbidden, and exits.
 func Offline(m *testing.M) {
 	if err := os.Setenv("COPPICE_OFFLINE", "1"); err != nil {

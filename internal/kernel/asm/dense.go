@@ -193,11 +193,7 @@ func (v isa) interleave() {
 		v.transpose(4, v.load)
 	})
 	v.plainKernel("interleaveBytes", "func(dst [][32]float32, rows [32]*byte, scale float32)", func() {
-		scale, err := Param("scale").Resolve()
-		if err != nil {
-			panic(err)
-		}
-		factor := v.broadcast(scale.Addr)
+		factor := v.broadcast(argument("scale"))
 		v.transpose(1, func(m Mem) vector {
 			values := v.vector()
 			VPMOVZXBD(m, values)

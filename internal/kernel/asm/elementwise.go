@@ -51,6 +51,38 @@ func (v isa) exponential(x vector, limit float32) (p, s vector) {
 	return p, s
 }
 
+func (v isa) relu() {
+	v.kernel("relu", "func(x [][32]float32, limit float32)", func() {
+		zero, limit := v.zero(), v.broadcast(argument("limit"))
+		v.eachVector(width, []string{"x"}, func(_ int, m []Mem) {
+			x := v.vector()
+			VMAXPS(m[0], zero, x) // in this order, NaN passes
+			VMINPS(x, limit, x)
+			VMOVUPS(x, m[0])
+		})
+	})
+	v.kernel("reluGrad", "func(dz, dy, y [][32]float32, limit float32)", func() {
+		const greaterThan = U8(0x1e)
+		zero, limit := v.zero(), v.broadcast(argument("limit"))
+		v.eachVector(width, []string{"dz", "dy", "y"}, func(_ int, m []Mem) {
+			y := v.load(m[2])
+			if v.wide() {
+				positive, inside := K(), K()
+				VCMPPS(greaterThan, zero, y, positive)
+				VCMPPS(greaterThan, y, limit, positive, inside)
+				VMOVUPS_Z(m[1], inside, y)
+			} else {
+				below := v.vector()
+				VCMPPS(greaterThan, y, limit, below)
+				VCMPPS(greaterThan, zero, y, y)
+				VANDPS(below, y, y)
+				VANDPS(m[1], y, y)
+			}
+			VMOVUPS(y, m[0])
+		})
+	})
+}
+
 func (v isa) activations() {
 	inPlace := func(name string, f func(x vector) vector) {
 		v.kernel(name, "func(x [][32]float32)", func() {
@@ -63,10 +95,6 @@ func (v isa) activations() {
 		return p
 	}
 	inPlace("exp", exp)
-	inPlace("relu", func(x vector) vector {
-		VMAXPS(x, v.zero(), x)
-		return x
-	})
 	inPlace("sigmoid", func(x vector) vector {
 		VSUBPS(x, v.zero(), x)
 		e := exp(x)
@@ -93,17 +121,6 @@ func (v isa) activations() {
 			})
 		})
 	}
-	backward("relu", func(dy Mem, y vector) {
-		const greaterThan = 0x1e
-		if v.wide() {
-			positive := K()
-			VCMPPS(U8(greaterThan), v.zero(), y, positive)
-			VMOVUPS_Z(dy, positive, y)
-		} else {
-			VCMPPS(U8(greaterThan), v.zero(), y, y)
-			VANDPS(dy, y, y)
-		}
-	})
 	backward("tanh", func(dy Mem, y vector) {
 		VFNMADD213PS(constant(1), y, y)
 		VMULPS(dy, y, y)

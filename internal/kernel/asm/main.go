@@ -29,6 +29,7 @@ func main() {
 		v.expand()
 		v.compress()
 		v.interleave()
+		v.relu()
 		v.activations()
 		v.sums()
 		v.optimizers()
@@ -162,6 +163,15 @@ func unlessZero(r reg.Register, body func()) {
 // pointer and length load the two halves of a slice argument.
 func pointer(slice string) reg.Register { return Load(Param(slice).Base(), GP64()) }
 func length(slice string) reg.Register  { return Load(Param(slice).Len(), GP64()) }
+
+// argument returns the address of a scalar argument.
+func argument(name string) Mem {
+	resolved, err := Param(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
+}
 
 func at(base reg.Register, offset int) Mem { return Mem{Base: base, Disp: offset} }
 

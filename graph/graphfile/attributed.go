@@ -1,0 +1,156 @@
+package graphfile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// An attributed graph is what GraphML and GML have in common: declared nodes and
+// edges, each with named values.
+type attributed struct {
+	nodes []element
+	edges []element
+	// edgeKeys has the names of the edges' attributes.
+	edgeKeys map[string]bool
+}
+
+type element struct {
+	line               int
+	id, source, target string
+	undirected         bool
+	attributes         [][2]string
+}
+
+func (e element) get(key string) string {
+	for _, a := range e.attributes {
+		if strings.EqualFold(a[0], key) {
+			return strings.TrimSpace(a[1])
+		}
+	}
+	return ""
+}
+
+func (a *attributed) addEdge(e element) {
+	if a.edgeKeys == nil {
+		a.edgeKeys = map[string]bool{}
+	}
+	for _, attribute := range e.attributes {
+		a.edgeKeys[attribute[0]] = true
+	}
+	a.edges = append(a.edges, e)
+}
+
+// names returns the nodes' names or labels if those tell them apart, or else their ids.
+func (a *attributed) names() []string {
+	names := make([]string, len(a.nodes))
+	for _, key := range []string{"name", "label"} {
+		distinct := map[string]bool{}
+		for i, n := range a.nodes {
+			names[i] = n.get(key)
+			distinct[names[i]] = true
+		}
+		if len(distinct) == len(names) && !distinct[""] {
+			return names
+		}
+	}
+	for i, n := range a.nodes {
+		names[i] = n.id
+	}
+	return names
+}
+
+func (c *collector) collect(a *attributed) error {
+	c.ordered = true
+	numbers := make(map[string]int32, len(a.nodes))
+	for i, name := range a.names() {
+		node := a.nodes[i]
+		if _, repeated := numbers[node.id]; repeated || node.id == "" {
+			return fmt.Errorf("line %d: a node has the id %q, want one that no other node has", node.line, node.id)
+		}
+		numbers[node.id] = c.neuron(name)
+		c.groups[i] = node.get("group")
+	}
+	keys, err := c.edgeAttributes(slices.Sorted(maps.Keys(a.edgeKeys)))
+	if err != nil {
+		return err
+	}
+	var weights table.Numbers
+	var types typeTally
+	for _, e := range a.edges {
+		source, hasSource := numbers[e.source]
+		target, hasTarget := numbers[e.target]
+		if !hasSource || !hasTarget {
+			return fmt.Errorf("line %d: an edge runs from %q to %q, want the ids of two nodes", e.line, e.source, e.target)
+		}
+		c.Records++
+		if err := c.collectEdge(e, source, target, keys, &weights, &types); err != nil {
+			return fmt.Errorf("line %d: %w", e.line, err)
+		}
+	}
+	return nil
+}
+
+// edgeKeys names the attributes that matter. Any may be empty.
+type edgeKeys struct {
+	weight, kind string
+	byType       map[string]string // chemical or electrical → the attribute with that weight
+}
+
+func (c *collector) edgeAttributes(names []string) (edgeKeys, error) {
+	keys := edgeKeys{byType: map[string]string{}}
+	for _, name := range names {
+		if kind := synapseTypes[strings.TrimSuffix(fold(name), "weight")]; (kind == chemical || kind == electrical) && len(name) > 3 && c.options.Weight == "" {
+			keys.byType[kind], c.typed = name, true
+		} else if typeRole.fits(name) {
+			keys.kind = name
+		}
+	}
+	i, err := weightRole.choose(names, c.options.Weight, false)
+	if err == nil && i >= 0 {
+		keys.weight = names[i]
+	}
+	return keys, err
+}
+
+func (c *collector) collectEdge(e element, source, target int32, keys edgeKeys, numbers *table.Numbers, types *typeTally) error {
+	number := func(key string) (float64, error) {
+		if e.get(key) == "" {
+			return 1, nil
+		}
+		c.weighted = true
+		return numbers.Number(e.get(key))
+	}
+	listed, kept := false, false
+	for _, kind := range []string{chemical, electrical} {
+		if e.get(keys.byType[kind]) == "" {
+			continue
+		}
+		weight, err := number(keys.byType[kind])
+		if listed = true; err != nil {
+			return err
+		}
+		if weight != 0 {
+			if c.countType(kind); c.wants(kind) {
+				c.connectAs(kind, source, target, weight, e.undirected)
+				kept = true
+			}
+		}
+	}
+	if listed {
+		if !kept {
+			c.Skipped++
+		}
+		return nil
+	}
+	weight, err := number(keys.weight)
+	if err != nil {
+		return err
+	}
+	kind, err := types.classify(c, e.get(keys.kind))
+	c.connectAs(kind, source, target, weight, e.undirected)
+	return err
+}

@@ -1,0 +1,186 @@
+package graphfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/graph"
+)
+
+// The values of Options.Synapses.
+const (
+	chemical    = "chemical"
+	electrical  = "electrical"
+	allSynapses = "all"
+)
+
+// maxNeurons bounds what a file's header can make the reader allocate.
+const maxNeurons = 1 << 24
+
+// A collector gathers the neurons and connections that a format's reader finds.
+type collector struct {
+	Summary
+	path    string
+	options Options
+
+	names, groups []string
+	numbers       map[string]int32
+	// ordered says that the file lists its neurons, so their order is to be kept.
+	ordered bool
+
+	oneWay, bothWays []connection
+	weighted         bool
+	typed            bool // the file tells chemical from electrical synapses
+}
+
+type connection struct {
+	source, target int32
+	weight         float64
+}
+
+func newCollector(path string, options Options) *collector {
+	return &collector{path: path, options: options, numbers: map[string]int32{}}
+}
+
+func (c *collector) note(format string, args ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
+}
+
+// neuron returns the number of a named neuron, which it adds if it is new.
+func (c *collector) neuron(name string) int32 {
+	n, ok := c.numbers[name]
+	if !ok {
+		name, n = strings.Clone(name), int32(len(c.names)) // or the name would keep its whole line alive
+		c.numbers[name], c.names, c.groups = n, append(c.names, name), append(c.groups, "")
+	}
+	return n
+}
+
+func (c *collector) wants(synapses string) bool {
+	return c.options.Synapses == allSynapses || c.options.Synapses == synapses
+}
+
+func (c *collector) countType(name string) {
+	if c.Types == nil {
+		c.Types = map[string]int{}
+	}
+	c.Types[name]++
+}
+
+// connect adds a connection. An undirected one runs both ways, and adds to what
+// is listed for the other direction.
+func (c *collector) connect(source, target int32, weight float64, undirected bool) {
+	switch {
+	case undirected && source != target:
+		c.oneWay = append(c.oneWay, connection{source, target, weight}, connection{target, source, weight})
+	case c.options.Undirected:
+		c.couple(source, target, weight)
+	default:
+		c.oneWay = append(c.oneWay, connection{source, target, weight})
+	}
+}
+
+// couple adds a connection that runs both ways, in a file that may or may not
+// list the other direction too.
+func (c *collector) couple(source, target int32, weight float64) {
+	c.bothWays = append(c.bothWays, connection{source, target, weight})
+}
+
+func (c *collector) graph() (*graph.Graph, error) {
+	if len(c.names) == 0 {
+		return nil, errors.New("the file names no neurons")
+	}
+	if !c.typed && c.options.Synapses == electrical {
+		return nil, errors.New("--synapses is electrical, but the file does not say which synapses are")
+	}
+	if err := c.checkNames(); err != nil {
+		return nil, err
+	}
+	c.mirror()
+	place := c.order()
+	var b graph.Builder
+	for _, e := range c.oneWay {
+		b.Add(place[e.source], place[e.target], e.weight)
+	}
+	c.oneWay = nil
+	g, err := b.Graph(len(c.names))
+	if err != nil {
+		return nil, err
+	}
+	g.Names, g.Groups, c.Repeats = make([]string, g.Len()), make([]string, g.Len()), b.Repeats()
+	for n, p := range place {
+		g.Names[p], g.Groups[p] = c.names[n], c.groups[n]
+	}
+	if slices.Max(g.Groups) == "" {
+		g.Groups = nil
+	}
+	if !c.weighted && c.Repeats == 0 {
+		g.Weights = nil
+	}
+	if c.Skipped > 0 && c.options.Synapses != allSynapses {
+		c.note("kept the %s synapses; --synapses chooses chemical, electrical or all", c.options.Synapses)
+	}
+	return g, nil
+}
+
+// mirror gives each coupling the other direction, where the file does not list it.
+func (c *collector) mirror() {
+	listed := make(map[[2]int32]bool, len(c.bothWays))
+	for _, e := range c.bothWays {
+		listed[[2]int32{e.source, e.target}] = true
+	}
+	for _, e := range c.bothWays {
+		if c.oneWay = append(c.oneWay, e); !listed[[2]int32{e.target, e.source}] {
+			c.oneWay = append(c.oneWay, connection{e.target, e.source, e.weight})
+		}
+	}
+}
+
+// order returns each neuron's place in the graph: that of its first mention or,
+// in an edge list of whole numbers, that of its number.
+func (c *collector) order() []int {
+	byPlace, place := make([]int, len(c.names)), make([]int, len(c.names))
+	for n := range byPlace {
+		byPlace[n] = n
+	}
+	if !c.ordered && !slices.ContainsFunc(c.names, func(name string) bool { return !isWhole(name) }) {
+		slices.SortFunc(byPlace, func(a, b int) int {
+			return cmp.Or(len(c.names[a])-len(c.names[b]), strings.Compare(c.names[a], c.names[b]))
+		})
+	}
+	for p, n := range byPlace {
+		place[n] = p
+	}
+	return place
+}
+
+func isWhole(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
+// rounded matches a long id after a spreadsheet has made a number of it.
+var rounded = regexp.MustCompile(`^\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)$`)
+
+// checkNames looks for one neuron under two names, and two under one.
+func (c *collector) checkNames() error {
+	folded, noted := make(map[string]string, len(c.names)), false
+	for _, name := range c.names {
+		if rounded.MatchString(name) {
+			return fmt.Errorf("the id %q has lost digits, as long ids do in a spreadsheet: export the column as text", name)
+		}
+		if whole, ok := strings.CutSuffix(name, ".0"); ok && isWhole(whole) {
+			if _, both := c.numbers[whole]; both {
+				return fmt.Errorf("both %q and %q are ids, want one spelling for one neuron", whole, name)
+			}
+		}
+		key := strings.ToLower(name)
+		if other, ok := folded[key]; ok && !noted {
+			c.note("%q and %q differ only in letter case, and are taken for two neurons", other, name)
+			noted = true
+		}
+		folded[key] = name
+	}
+	return nil
+}

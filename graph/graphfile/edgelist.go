@@ -1,0 +1,180 @@
+package graphfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// More kinds of record, besides chemical and electrical.
+const (
+	received   = "received" // a chemical synapse listed again, from its target's side
+	muscle     = "muscle"   // a junction onto an unnamed muscle
+	directed   = "directed" // Gephi's types
+	undirected = "undirected"
+)
+
+// synapseTypes knows the spellings of WormWiring, OpenWorm and Varshney et al.
+var synapseTypes = map[string]string{
+	"chemical": chemical, "chem": chemical, "chemicalsynapse": chemical, "send": chemical, "s": chemical, "sp": chemical,
+	"electrical": electrical, "electric": electrical, "elec": electrical, "electricalsynapse": electrical,
+	"gap": electrical, "gapjunction": electrical, "gapjn": electrical, "gj": electrical, "ej": electrical,
+	"r": received, "rp": received, "nmj": muscle, "directed": directed, "undirected": undirected,
+}
+
+var dropSeparators = strings.NewReplacer(" ", "", "_", "", "-", "")
+
+func fold(text string) string { return dropSeparators.Replace(strings.ToLower(text)) }
+
+func (c *collector) readEdges(t *table.Table, header table.Row) error {
+	body := t.Body()
+	below := slices.DeleteFunc(slices.Clone(body), func(r table.Row) bool { return r.Line <= header.Line })
+	at, err := c.namedColumns(header.Cells, below)
+	if err != nil {
+		return err
+	}
+	return c.readRecords(t, header, at)
+}
+
+// readBareEdges reads an edge list that has no header, or one with unknown names.
+func (c *collector) readBareEdges(t *table.Table, rows []table.Row) error {
+	if hasHeader(rows) {
+		return c.readEdges(t, rows[0])
+	}
+	at, err := c.bareColumns(rows)
+	if err != nil {
+		return err
+	}
+	if all(rows, at.source, isText) && all(rows, at.target, isText) && at.weight < 0 {
+		c.note("found no header, and took %q → %q for an edge", rows[0].Cell(at.source), rows[0].Cell(at.target))
+	}
+	return c.readRecords(t, table.Row{Line: rows[0].Line - 1}, at)
+}
+
+// hasHeader reports whether the first row has text above a column of numbers, or a known heading.
+func hasHeader(rows []table.Row) bool {
+	for i, cell := range rows[0].Cells {
+		if isText(cell) && len(rows) > 1 && all(rows[1:], i, table.IsNumber) || i > 1 && (weightRole.fits(cell) || typeRole.fits(cell)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *collector) readRecords(t *table.Table, header table.Row, at columns) error {
+	c.Format = "edge list"
+	var types typeTally
+	for row, err := range t.Rows(header.Line) {
+		if err != nil {
+			return err
+		}
+		if slices.Equal(row.Cells, header.Cells) { // files joined end to end
+			continue
+		}
+		if err := c.readRecord(t, row, at, &types); err != nil {
+			return fmt.Errorf("line %d: %w", row.Line, err)
+		}
+	}
+	return nil
+}
+
+func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types *typeTally) error {
+	from, to := row.Cell(at.source), row.Cell(at.target)
+	switch {
+	case from != "" && to == "" && row.Cell(at.weight) == "0": // how Write lists a neuron without edges
+		c.neuron(from)
+		return nil
+	case from == "" || to == "":
+		return fmt.Errorf("the source is %q and the target %q, want a name for each", from, to)
+	case len(row.Cells) > at.count:
+		return fmt.Errorf("there are %d cells, want at most %d", len(row.Cells), at.count)
+	}
+	weight, err := c.weightOf(t, row, at.weight)
+	if err != nil {
+		return err
+	}
+	kind, err := types.classify(c, row.Cell(at.kind))
+	if err != nil {
+		return err
+	}
+	c.Records++
+	source := c.neuron(from)
+	if kind == muscle && strings.EqualFold(to, "NMJ") {
+		c.Skipped++
+		return nil
+	}
+	c.connectAs(kind, source, c.neuron(to), weight, kind == undirected)
+	return nil
+}
+
+// connectAs adds a connection if the options ask for its kind.
+func (c *collector) connectAs(kind string, source, target int32, weight float64, bothWays bool) {
+	switch {
+	case kind == received || kind == electrical && !c.wants(electrical) || kind != electrical && kind != "" && !c.wants(chemical):
+		c.Skipped++
+	case kind == electrical && !bothWays:
+		c.couple(source, target, weight)
+	default:
+		c.connect(source, target, weight, bothWays)
+	}
+}
+
+// networkXWeight finds the weight in attributes such as {'weight': 0.5}.
+var networkXWeight = regexp.MustCompile(`'weight': (?:np\.\w+\()?([^,})]+)`)
+
+func (c *collector) weightOf(t *table.Table, row table.Row, column int) (float64, error) {
+	if column < 0 {
+		return 1, nil
+	}
+	cell := row.Cell(column)
+	if strings.HasPrefix(cell, "{") {
+		found := networkXWeight.FindStringSubmatch(cell)
+		if found == nil {
+			return 1, nil
+		}
+		cell = found[1]
+	}
+	if cell == "" {
+		return 0, errors.New("the weight is missing: fill it in, or pass --weight none")
+	}
+	c.weighted = true
+	weight, err := t.Number(cell)
+	if err != nil {
+		return 0, fmt.Errorf("the weight %w, or pass --weight none", err)
+	}
+	return weight, nil
+}
+
+// A typeTally classifies records by type. Types such as "excitatory" say nothing
+// about chemical and electrical, but beside known ones they are mistakes.
+type typeTally struct {
+	known      map[string]string // spelling → kind
+	hasUnknown bool
+	unknown    string
+}
+
+func (y *typeTally) classify(c *collector, spelling string) (string, error) {
+	kind, seen := y.known[spelling]
+	if !seen {
+		if kind = synapseTypes[fold(spelling)]; kind == "" {
+			y.hasUnknown, y.unknown = true, spelling
+		} else {
+			if y.known == nil {
+				y.known = map[string]string{}
+			}
+			y.known[strings.Clone(spelling)] = kind
+			c.typed = c.typed || kind == chemical || kind == electrical
+		}
+	}
+	if y.hasUnknown && len(y.known) > 0 {
+		return "", fmt.Errorf("the type %q stands beside known ones, want chemical or electrical", y.unknown)
+	}
+	if kind != "" {
+		c.countType(spelling)
+	}
+	return kind, nil
+}

@@ -1,0 +1,141 @@
+package graphfile
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/coppice-ml/coppice/graph"
+)
+
+type graphMLKey struct {
+	ID      string `xml:"id,attr"`
+	For     string `xml:"for,attr"`
+	Name    string `xml:"attr.name,attr"`
+	Default string `xml:"default"`
+}
+
+type graphMLElement struct {
+	ID       string    `xml:"id,attr"`
+	Source   string    `xml:"source,attr"`
+	Target   string    `xml:"target,attr"`
+	Directed string    `xml:"directed,attr"`
+	Nested   *struct{} `xml:"graph"`
+	Data     []struct {
+		Key   string `xml:"key,attr"`
+		Value string `xml:",chardata"`
+	} `xml:"data"`
+}
+
+type graphMLReader struct {
+	attributed
+	keys       []graphMLKey
+	graphs     int
+	undirected bool
+}
+
+func (c *collector) readGraphML(r io.Reader) error {
+	c.Format = "GraphML"
+	decoder := xml.NewDecoder(r)
+	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
+	var g graphMLReader
+	for {
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) && g.graphs == 0 {
+			return errors.New("the file has no <graph> element, want GraphML")
+		} else if errors.Is(err, io.EOF) {
+			return c.collect(&g.attributed)
+		} else if err != nil {
+			return err
+		}
+		if start, ok := token.(xml.StartElement); ok {
+			line, _ := decoder.InputPos()
+			if err := g.read(decoder, start, line); err != nil {
+				return fmt.Errorf("line %d: %w", line, err)
+			}
+		}
+	}
+}
+
+func (g *graphMLReader) read(decoder *xml.Decoder, start xml.StartElement, line int) error {
+	switch kind := start.Name.Local; kind {
+	case "key":
+		g.keys = append(g.keys, graphMLKey{})
+		return decoder.DecodeElement(&g.keys[len(g.keys)-1], &start)
+	case "graph":
+		if g.graphs++; g.graphs > 1 {
+			return errors.New("the file has a second graph, want one")
+		}
+		for _, a := range start.Attr {
+			g.undirected = g.undirected || a.Name.Local == "edgedefault" && strings.EqualFold(a.Value, "undirected")
+		}
+	case "hyperedge":
+		return errors.New("the graph has a hyperedge, want only edges")
+	case "node", "edge":
+		var x graphMLElement
+		if err := decoder.DecodeElement(&x, &start); err != nil {
+			return err
+		}
+		if x.Nested != nil {
+			return fmt.Errorf("%s %q holds a nested graph, want a flat one", kind, x.ID)
+		}
+		e := element{line: line, id: x.ID, source: x.Source, target: x.Target, attributes: g.attributes(kind, x)}
+		if kind == "node" {
+			g.nodes = append(g.nodes, e)
+		} else {
+			e.undirected = x.Directed == "false" || x.Directed == "0" || x.Directed == "" && g.undirected
+			g.addEdge(e)
+		}
+	}
+	return nil
+}
+
+func (g *graphMLReader) attributes(kind string, x graphMLElement) (attributes [][2]string) {
+	for _, key := range g.keys {
+		if key.For != kind && key.For != "all" && key.For != "" {
+			continue
+		}
+		value := key.Default
+		for _, d := range x.Data {
+			if d.Key == key.ID {
+				value = d.Value
+			}
+		}
+		if value != "" {
+			attributes = append(attributes, [2]string{cmp.Or(key.Name, key.ID), value})
+		}
+	}
+	return attributes
+}
+
+func writeGraphML(w *bufio.Writer, g *graph.Graph) error {
+	escape := func(text string) string {
+		var b strings.Builder
+		_ = xml.EscapeText(&b, []byte(text)) // a Builder takes anything
+		return b.String()
+	}
+	fmt.Fprintln(w, xml.Header+`<graphml xmlns="http://graphml.graphdrawing.org/xmlns">`)
+	fmt.Fprintln(w, `  <key id="group" for="node" attr.name="group" attr.type="string"/>`)
+	fmt.Fprintln(w, `  <key id="weight" for="edge" attr.name="weight" attr.type="double"/>`)
+	fmt.Fprintln(w, `  <graph edgedefault="directed">`)
+	ids := make([]string, g.Len())
+	for n := range ids {
+		ids[n] = escape(g.Name(n))
+		if fmt.Fprintf(w, `    <node id="%s">`, ids[n]); g.Groups != nil {
+			fmt.Fprintf(w, `<data key="group">%s</data>`, escape(g.Groups[n]))
+		}
+		fmt.Fprintln(w, "</node>")
+	}
+	for i, e := range g.Wiring.All() {
+		if fmt.Fprintf(w, `    <edge source="%s" target="%s">`, ids[e.Source], ids[e.Target]); g.Weights != nil {
+			fmt.Fprintf(w, `<data key="weight">%s</data>`, formatWeight(g.Weights[i]))
+		}
+		fmt.Fprintln(w, "</edge>")
+	}
+	_, err := fmt.Fprintln(w, "  </graph>\n</graphml>")
+	return err
+}

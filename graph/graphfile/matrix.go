@@ -1,0 +1,166 @@
+package graphfile
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// readMatrix reads an adjacency matrix. An empty cell or a zero is no edge.
+func (c *collector) readMatrix(t *table.Table, f frame) error {
+	c.Format, c.ordered, c.weighted = "matrix", true, true
+	var rows []table.Row
+	for row, err := range t.Rows(f.after) {
+		if err != nil {
+			return err
+		}
+		rows = append(rows, row)
+	}
+	columns, err := c.columnNames(f, rows)
+	if err != nil {
+		return err
+	}
+	if last := len(rows) - 1; f.names >= 0 && last > 0 && rows[last].Cell(f.names) == "" && rows[last].Cell(f.first) == columns[0] {
+		rows = rows[:last] // WormWiring repeats the names below
+	}
+	sources, err := c.rowNames(f, rows, columns)
+	if err != nil {
+		return err
+	}
+	c.addGroups(f, rows, columns, sources)
+	for i, row := range rows {
+		source := c.neuron(sources[i])
+		for j, cell := range row.Cells[min(f.first, len(row.Cells)):] {
+			if cell == "" || j >= len(columns) && f.names >= 0 && isText(cell) { // and on the right
+				continue
+			}
+			if j >= len(columns) {
+				return fmt.Errorf("line %d has %d weights, want %d", row.Line, len(row.Cells)-f.first, len(columns))
+			}
+			weight, err := t.Number(cell)
+			if err != nil {
+				return fmt.Errorf("line %d, column %d: %w", row.Line, f.first+j+1, err)
+			}
+			if weight != 0 {
+				c.Records++
+				c.connect(source, c.neuron(columns[j]), weight, false)
+			}
+		}
+	}
+	return checkRagged(f, rows, len(columns))
+}
+
+// checkRagged finds a row that was cut short, in a matrix that writes its zeros.
+func checkRagged(f frame, rows []table.Row, columns int) error {
+	short := slices.IndexFunc(rows, func(r table.Row) bool { return len(r.Cells) < f.first+columns })
+	hasGaps := slices.ContainsFunc(rows, func(r table.Row) bool { return slices.Contains(r.Cells[min(f.first, len(r.Cells)):], "") })
+	hasZeros := slices.ContainsFunc(rows, func(r table.Row) bool {
+		return slices.ContainsFunc(r.Cells[min(f.first, len(r.Cells)):], func(cell string) bool { return strings.Trim(cell, "0.,e+") == "" })
+	})
+	if short >= 0 && !hasGaps && (hasZeros || f.names < 0) {
+		return fmt.Errorf("line %d has %d weights, want %d", rows[short].Line, max(0, len(rows[short].Cells)-f.first), columns)
+	}
+	return nil
+}
+
+// columnNames returns the names of the targets, and makes them the first neurons.
+func (c *collector) columnNames(f frame, rows []table.Row) (names []string, err error) {
+	switch {
+	case f.header != nil:
+		names = f.header.Cells[f.first-f.shift:]
+	case f.names >= 0:
+		for _, r := range rows {
+			names = append(names, r.Cell(f.names))
+		}
+	default:
+		if names, err = c.regionNames(len(rows)); err != nil {
+			return nil, err
+		}
+	}
+	if (f.header == nil || f.names < 0) && (len(names) != len(rows) || len(names) < width(rows)-f.first) {
+		return nil, fmt.Errorf("the matrix has %d rows and %d columns, want as many of each, or names on both sides", len(rows), width(rows)-f.first)
+	}
+	for i, name := range names {
+		if name == "" || int(c.neuron(name)) != i {
+			return nil, fmt.Errorf("column %d is named %q, want a name that no other column has", f.first+i+1, name)
+		}
+	}
+	return names, nil
+}
+
+// regionNames returns the names in the file that UMCD puts beside a matrix, or else numbers.
+func (c *collector) regionNames(n int) (names []string, err error) {
+	stem, isUMCD := strings.CutSuffix(c.path, "connectivity_matrix_file.txt")
+	path := stem + "region_names_abbrev_file.txt"
+	if _, err := os.Stat(path); err != nil || !isUMCD {
+		for i := range n {
+			names = append(names, strconv.Itoa(i))
+		}
+		return names, nil
+	}
+	c.note("took the names from %s", path)
+	err = files.Read(path, func(r io.Reader) error {
+		text, err := io.ReadAll(table.Decode(r))
+		for line := range strings.Lines(strings.TrimSpace(string(text))) {
+			names = append(names, strings.TrimSpace(line))
+		}
+		if err == nil && len(names) != n {
+			return fmt.Errorf("there are %d names, want one for each of the %d rows", len(names), n)
+		}
+		return err
+	})
+	return names, err
+}
+
+func (c *collector) rowNames(f frame, rows []table.Row, columns []string) ([]string, error) {
+	if f.names < 0 {
+		return columns, nil
+	}
+	names, seen := make([]string, len(rows)), map[string]bool{}
+	for i, r := range rows {
+		names[i] = r.Cell(f.names)
+	}
+	for i, name := range names {
+		// A name that slipped into the row above, whose own column has no row.
+		if j := slices.Index(columns, name); i+1 < len(names) && names[i+1] == name && j > 0 && !slices.Contains(names, columns[j-1]) {
+			c.note("line %d repeats the name %q, and is taken for %q, the column before it, which has no row", rows[i].Line, name, columns[j-1])
+			name, names[i] = columns[j-1], columns[j-1]
+		}
+		if name == "" || seen[name] {
+			return nil, fmt.Errorf("line %d is named %q, want a name that no other row has", rows[i].Line, name)
+		}
+		seen[name] = true
+	}
+	return names, nil
+}
+
+// addGroups reads WormWiring's group labels, which stand above the columns' names
+// and left of the rows', on one or two levels, at each group's first cell.
+func (c *collector) addGroups(f frame, rows []table.Row, columns, sources []string) {
+	label := func(names []string, levels int, cell func(level, i int) string) {
+		current := make([]string, levels)
+		for i, name := range names {
+			for level := range current {
+				if text := cell(level, i); text != "" {
+					clear(current[level:])
+					if isText(text) { // numbers there are layers, not groups
+						current[level] = text
+					}
+				}
+			}
+			n := c.neuron(name)
+			c.groups[n] = cmp.Or(c.groups[n], strings.Join(slices.DeleteFunc(slices.Clone(current), isEmpty), " / "))
+		}
+	}
+	// A title starts left of the names, and a row of groups does not.
+	above := slices.DeleteFunc(slices.Clone(f.above), func(r table.Row) bool { return margin([]table.Row{r}) < f.first })
+	label(columns, len(above), func(level, i int) string { return above[level].Cell(f.first + i) })
+	label(sources, max(f.names, 0), func(level, i int) string { return rows[i].Cell(level) })
+}

@@ -1,0 +1,183 @@
+// Package graphfile reads and writes wiring in the formats that people have it in.
+//
+// In every format an edge runs from source to target, and a matrix's rows are
+// the sources. Names stay text. Where a file can be read in two ways, the error
+// lists the choices and names the option that decides.
+package graphfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// Options decide what a file leaves open. Each has the name of its flag.
+type Options struct {
+	// Sheet names the sheet of a workbook.
+	Sheet string `json:"sheet,omitempty"`
+	// Layout is "edges" or "matrix", for a table that could be either.
+	Layout string `json:"layout,omitempty"`
+	// Source, Target and Weight name columns of an edge list, or give their
+	// numbers, from 1. Weight may also name an attribute, or be "none".
+	Source string `json:"source,omitempty"`
+	Target string `json:"target,omitempty"`
+	Weight string `json:"weight,omitempty"`
+	// Synapses is "chemical", the default, "electrical" or "all". Electrical
+	// synapses run both ways.
+	Synapses string `json:"synapses,omitempty"`
+	// Undirected makes each edge run both ways.
+	Undirected bool `json:"undirected,omitempty"`
+}
+
+// A Summary says how a file was read.
+type Summary struct {
+	Format string `json:"format"`
+	// Records counts the connections that the file lists, of every type.
+	Records int `json:"records"`
+	// Types counts them by synapse type, as the file spells it.
+	Types map[string]int `json:"records_by_type,omitempty"`
+	// Skipped counts the records left out for their type.
+	Skipped int `json:"skipped"`
+	// Repeats counts the edges whose weights were added to an earlier one's.
+	Repeats int `json:"repeats"`
+	// Notes tell of each choice or repair that the reader made.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Read reads an edge list or adjacency matrix (text or .xlsx), GraphML, GML or
+// Matrix Market, gzipped or not.
+func Read(ctx context.Context, path string, options Options) (g *graph.Graph, summary Summary, err error) {
+	options.Layout, options.Synapses = strings.ToLower(options.Layout), strings.ToLower(cmp.Or(options.Synapses, chemical))
+	if !slices.Contains([]string{"", "edges", "matrix"}, options.Layout) {
+		return nil, Summary{}, fmt.Errorf("--layout is %q, want edges or matrix", options.Layout)
+	}
+	if !slices.Contains([]string{chemical, electrical, allSynapses}, options.Synapses) {
+		return nil, Summary{}, fmt.Errorf("--synapses is %q, want chemical, electrical or all", options.Synapses)
+	}
+	c := newCollector(path, options)
+	err = files.Read(path, func(r io.Reader) error {
+		if err := c.read(bufio.NewReader(cancelable{ctx, r})); err != nil {
+			return err
+		}
+		g, err = c.graph()
+		return err
+	})
+	return g, c.Summary, err
+}
+
+type cancelable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c cancelable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
+}
+
+// extension returns the part of a file's name that tells its format.
+func extension(path string) string {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+}
+
+func (c *collector) read(r *bufio.Reader) error {
+	start, _ := r.Peek(64) // a short file gives what it has
+	starts := func(prefix string) bool {
+		return bytes.HasPrefix(bytes.TrimPrefix(start, []byte("\ufeff")), []byte(prefix))
+	}
+	switch ext := extension(c.path); {
+	case ext == ".xlsx" || starts("PK\x03\x04"):
+		return c.readWorkbook(r)
+	case c.options.Sheet != "":
+		return fmt.Errorf("--sheet is %q, but only an .xlsx workbook has sheets", c.options.Sheet)
+	case ext == ".graphml" || starts("<?xml") || starts("<graphml"):
+		return c.readGraphML(table.Decode(r))
+	case ext == ".gml":
+		return c.readGML(table.Decode(r))
+	case ext == ".mtx" || starts("%%MatrixMarket"):
+		return c.readMarket(table.Decode(r))
+	case slices.Contains([]string{".xls", ".ods", ".dot", ".gv", ".json", ".npy", ".npz", ".mat"}, ext):
+		return fmt.Errorf("%s files cannot be read: save it as CSV, .xlsx, GraphML, GML or Matrix Market", ext)
+	}
+	t, err := table.Text(r)
+	if err != nil {
+		return err
+	}
+	return c.readTable(t)
+}
+
+func (c *collector) readWorkbook(r io.Reader) error {
+	book, err := table.OpenWorkbook(r)
+	if err != nil {
+		return err
+	}
+	defer book.Close()
+	tables := map[string]*table.Table{}
+	var choices []string
+	for _, name := range book.Sheets() {
+		if c.options.Sheet != "" && !strings.EqualFold(strings.TrimSpace(name), strings.TrimSpace(c.options.Sheet)) {
+			continue
+		}
+		if tables[name], err = book.Sheet(name); err != nil {
+			return fmt.Errorf("sheet %q: %w", name, err)
+		}
+		if width(tables[name].Body()) > 1 {
+			choices = append(choices, name)
+		}
+	}
+	fitting := slices.DeleteFunc(slices.Clone(choices), func(name string) bool {
+		return len(choices) > 1 && sheetType(name) != "" && !c.wants(sheetType(name))
+	})
+	switch {
+	case len(tables) == 0:
+		return fmt.Errorf("--sheet is %q, want one of %s", c.options.Sheet, quoted(book.Sheets()))
+	case len(choices) == 0:
+		return errors.New("no sheet holds a table")
+	case len(fitting) != 1:
+		return fmt.Errorf("several sheets hold a table: choose with --sheet from %s", quoted(choices))
+	}
+	name := fitting[0]
+	if c.typed = sheetType(name) != ""; len(book.Sheets()) > 1 {
+		c.note("read the sheet %q", name)
+	}
+	if err := c.readTable(tables[name]); err != nil {
+		return fmt.Errorf("sheet %q: %w", name, err)
+	}
+	return nil
+}
+
+// sheetType returns the type of synapse that a sheet's name speaks of, if any.
+func sheetType(name string) string {
+	switch name = strings.ToLower(name); {
+	case strings.Contains(name, "chem"):
+		return chemical
+	case strings.Contains(name, "gap") || strings.Contains(name, "electric"):
+		return electrical
+	}
+	return ""
+}
+
+func quoted(names []string) string {
+	const most = 30
+	var parts []string
+	for _, name := range names[:min(len(names), most)] {
+		parts = append(parts, fmt.Sprintf("%.60q", name))
+	}
+	if len(names) > most {
+		parts = append(parts, "…")
+	}
+	return strings.Join(parts, ", ")
+}

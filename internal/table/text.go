@@ -1,0 +1,161 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode turns UTF-8, or UTF-16 with a byte-order mark, into UTF-8 with "\n" line ends.
+func Decode(r io.Reader) io.Reader {
+	return &textReader{r: transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator))}
+}
+
+type textReader struct {
+	r        io.Reader
+	returned bool // the last byte was a carriage return
+}
+
+func (t *textReader) Read(p []byte) (int, error) {
+	n, err := t.r.Read(p)
+	kept := p[:0]
+	for _, c := range p[:n] {
+		switch {
+		case c == '\r':
+			kept = append(kept, '\n')
+		case c == 0:
+			err = encoding.ErrInvalidUTF8
+		case c != '\n' || !t.returned:
+			kept = append(kept, c)
+		}
+		t.returned = c == '\r'
+	}
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		return 0, errors.New("the file is not UTF-8 text: save it as UTF-8")
+	}
+	return len(kept), err
+}
+
+const (
+	sampleBytes = 1 << 20
+	maxLine     = 64 << 20
+)
+
+// Text opens a table whose cells are separated by tabs, semicolons, commas, bars
+// or spaces. The separator is the one that splits the first lines most evenly.
+func Text(r io.Reader) (*Table, error) {
+	buffered := bufio.NewReaderSize(Decode(r), sampleBytes)
+	sample, err := buffered.Peek(sampleBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	separator := findSeparator(sample)
+	return newTable(rowsOf(buffered, separator), separator)
+}
+
+var (
+	excelHint = regexp.MustCompile(`(?i)^"?sep=(.)"?\n`)
+	// attributes matches the end of a line of a NetworkX edge list.
+	attributes = regexp.MustCompile(`(?m) \{('.*)?\}$`)
+)
+
+func findSeparator(sample []byte) rune {
+	if hint := excelHint.FindSubmatch(sample); hint != nil {
+		return bytes.Runes(hint[1])[0]
+	}
+	best, bestScore := ' ', 0.45
+	if attributes.Match(sample[:min(len(sample), 4096)]) {
+		return best
+	}
+	for _, separator := range "\t;,|" {
+		if score := evenness(sample, separator); score > bestScore {
+			best, bestScore = separator, score
+		}
+	}
+	if best == '\t' && bestScore < 1 && evenness(sample, ' ') > 1 { // tabs and spaces, mixed
+		return ' '
+	}
+	return best
+}
+
+// evenness returns about the share of rows that a separator splits at all, and a
+// little more the more of them it splits into equally many cells.
+func evenness(sample []byte, separator rune) float64 {
+	next, counts, rows, split, commonest := rowsOf(bytes.NewReader(sample), separator), map[int]int{}, 0, 0, 0
+	for rows < headRows {
+		row, ok, err := next()
+		if !ok || err != nil {
+			break
+		}
+		cells := len(row.Cells)
+		if row.clean(); row.Comment || len(row.Cells) == 0 {
+			continue
+		}
+		if rows++; cells > 1 {
+			split, counts[cells] = split+1, counts[cells]+1
+			commonest = max(commonest, counts[cells])
+		}
+	}
+	return (float64(split) + 0.1*float64(commonest)) / float64(max(rows, 1))
+}
+
+// rowsOf returns a function that gives the next row as it stands in the text.
+func rowsOf(r io.Reader, separator rune) func() (Row, bool, error) {
+	if separator == ' ' {
+		return spacedRows(r)
+	}
+	records := csv.NewReader(r)
+	records.Comma, records.FieldsPerRecord, records.LazyQuotes = separator, -1, true
+	records.TrimLeadingSpace = separator != '\t'
+	return func() (Row, bool, error) {
+		cells, err := records.Read()
+		if errors.Is(err, io.EOF) {
+			return Row{}, false, nil
+		} else if err != nil {
+			return Row{}, false, err
+		}
+		line, _ := records.FieldPos(0)
+		for _, cell := range cells {
+			// An unclosed quote would swallow the rows after it.
+			if _, rest, ok := strings.Cut(cell, "\n"); ok && strings.ContainsRune(rest, separator) {
+				return Row{}, false, fmt.Errorf("line %d: a quote is not closed", line)
+			}
+		}
+		return Row{Line: line, Cells: cells}, true, nil
+	}
+}
+
+// spacedCell matches a quoted text, NetworkX's attributes, or a word.
+var spacedCell = regexp.MustCompile(`"([^"]*)"|(\{.*\})|(\S+)`)
+
+func spacedRows(r io.Reader) func() (Row, bool, error) {
+	lines, line := bufio.NewScanner(r), 0
+	lines.Buffer(nil, maxLine)
+	return func() (Row, bool, error) {
+		if !lines.Scan() {
+			return Row{}, false, lines.Err()
+		}
+		line++
+		row, text := Row{Line: line}, strings.TrimSpace(lines.Text())
+		if row.Comment = text != "" && isMark(text[0]); row.Comment {
+			text = strings.TrimLeft(text, "#%")
+		}
+		if !strings.ContainsAny(text, `"{`) {
+			row.Cells = strings.Fields(text)
+			return row, true, nil
+		}
+		for _, m := range spacedCell.FindAllStringSubmatch(text, -1) {
+			row.Cells = append(row.Cells, m[1]+m[2]+m[3])
+		}
+		return row, true, nil
+	}
+}

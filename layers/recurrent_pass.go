@@ -1,0 +1,141 @@
+package layers
+
+import (
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
+
+// maxTeams bounds the workspaces and partial gradients of a recurrent pass.
+const maxTeams = 8
+
+// A recurrentPass takes a group of tiles through all steps before it turns to the
+// next, so that the group's states stay in one core's cache. A group is one tile,
+// or all of them if the weights are dense and so larger than the states.
+//
+// Teams share the groups out. Their number depends on the batch alone, since
+// each sums its own part of the gradient.
+type recurrentPass struct {
+	*Synapses
+	Dynamics
+	neurons, tiles int
+	product        kernel.Product
+
+	span, teams int // tiles in a group, and teams
+
+	kept   int     // states of a group: all for the backward pass, or else two
+	states []lanes // by group, step, tile and neuron
+	drive  []lanes // x + b, by tile and neuron
+}
+
+func (l *Recurrent) newPass(tiles int, reversible bool) pass {
+	p := &recurrentPass{Synapses: l.Synapses, Dynamics: l.dynamics, neurons: l.wiring.Targets(), tiles: tiles, kept: 2}
+	if reversible {
+		p.kept = p.Steps + 1
+	}
+	p.states, p.drive = make([]lanes, tiles*p.kept*p.neurons), make([]lanes, tiles*p.neurons)
+	return p
+}
+
+func (p *recurrentPass) load(s *scope) {
+	p.product.Load(s.threads, p.matrix, p.weights.values)
+	if p.span = 1; p.matrix.Dense() {
+		p.span = p.tiles
+	}
+	p.teams = min(p.tiles/p.span, maxTeams)
+}
+
+// A group is some tiles, and who works on them.
+type group struct {
+	number, team int
+	threads      int
+}
+
+// eachGroup runs the teams in parallel. Threads beyond one for each team share its steps.
+func (p *recurrentPass) eachGroup(s *scope, do func(group)) {
+	groups := p.tiles / p.span
+	parallel.For(s.threads, p.teams, func(team int) {
+		for g := team * groups / p.teams; g < (team+1)*groups/p.teams; g++ {
+			do(group{g, team, max(1, s.threads/p.teams)})
+		}
+	})
+}
+
+// of returns a group's part of a batch.
+func (p *recurrentPass) of(g group, batch []lanes) []lanes {
+	return kernel.Tile(batch, len(batch)/p.tiles*p.span, g.number)
+}
+
+// state returns a group's state after a step, counted from 1. State 0 is the start.
+func (p *recurrentPass) state(g group, step int) []lanes {
+	return kernel.Tile(p.of(g, p.states), p.span*p.neurons, step%p.kept)
+}
+
+// exchange calls do with each listed neuron's lanes in a group's state and in
+// that step's frame of the group's inputs or outputs.
+func (p *recurrentPass) exchange(state, frames []lanes, list []int, step int, do func(neuron int, inState, inFrame *lanes)) {
+	for t := range p.span {
+		state, frame := kernel.Tile(state, p.neurons, t), kernel.Tile(frames, len(frames)/p.span, t)
+		if len(frame) > len(list) {
+			frame = kernel.Tile(frame, len(list), step-1)
+		}
+		for i, n := range list {
+			do(n, &state[n], &frame[i])
+		}
+	}
+}
+
+func (p *recurrentPass) forward(s *scope, y, x []lanes) {
+	if p.tiles == 1 { // spares Predict the closures
+		p.run(group{threads: s.threads}, y, x)
+		return
+	}
+	p.eachGroup(s, func(g group) { p.run(g, p.of(g, y), p.of(g, x)) })
+}
+
+func (p *recurrentPass) run(g group, y, x []lanes) {
+	// An input that is added shares the place of the bias, in the drive.
+	drive, bias := kernel.Tile(p.drive, p.span*p.neurons, g.team), p.biasValues()
+	if p.Clamp {
+		clear(p.state(g, 0))
+	} else {
+		p.fillWithBias(drive)
+	}
+	for step := 1; step <= p.Steps; step++ {
+		before, state := p.state(g, step-1), p.state(g, step)
+		if p.Clamp {
+			p.exchange(before, x, p.InputNeurons, step, func(_ int, h, x *lanes) { *h = *x })
+			p.product.Mul(g.threads, state, before, nil, bias, p.act)
+		} else {
+			if step == 1 || p.Sequence {
+				p.exchange(drive, x, p.InputNeurons, step, func(n int, d, x *lanes) { offset(d, x, bias, n) })
+			}
+			if step == 1 { // from h = 0, there is nothing to multiply
+				copy(state, drive)
+				p.act.Apply(state)
+			} else {
+				p.product.Mul(g.threads, state, before, drive, nil, p.act)
+			}
+		}
+		if p.EveryStep || step == p.Steps {
+			p.exchange(state, y, p.OutputNeurons, step, func(_ int, h, y *lanes) { *y = *h })
+		}
+	}
+}
+
+func (p *recurrentPass) fillWithBias(drive []lanes) {
+	var zero lanes
+	for i := range drive {
+		offset(&drive[i], &zero, p.biasValues(), i%p.neurons)
+	}
+}
+
+// offset sets dst to x plus a neuron's bias.
+func offset(dst, x *lanes, bias []float32, neuron int) {
+	var b float32
+	if bias != nil {
+		b = bias[neuron]
+	}
+	for k := 0; k < kernel.Width; k += 4 {
+		dst[k], dst[k+1], dst[k+2], dst[k+3] = x[k]+b, x[k+1]+b, x[k+2]+b, x[k+3]+b
+	}
+}

@@ -1,0 +1,104 @@
+package layers
+
+import (
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
+
+// A recurrentReverse is backpropagation through time.
+type recurrentReverse struct {
+	*recurrentPass
+	dy, dx   []lanes
+	gradient kernel.Gradient
+	sums     *kernel.RowSums
+
+	// For each team: the gradients of two neighboring steps, and the sum over all steps.
+	this, later, total []lanes
+}
+
+func (p *recurrentPass) reverse() reversePass {
+	size := p.tiles * p.neurons
+	return &recurrentReverse{
+		recurrentPass: p, sums: kernel.NewRowSums(p.neurons, p.tiles),
+		dx:   make([]lanes, p.tiles*len(p.InputNeurons)*p.frames(p.Sequence)),
+		this: make([]lanes, size), later: make([]lanes, size), total: make([]lanes, size),
+	}
+}
+
+func (r *recurrentReverse) backward(s *scope, grads [][]float32, dy, _, _ []lanes) {
+	r.dy = dy
+	if r.weights.Frozen { // a reservoir needs no gradient for its edges
+		clear(grads[0])
+		r.probe(s, nil, nil)
+	} else {
+		r.probe(s, grads[0], r.matrix)
+	}
+	if r.bias != nil {
+		r.sums.Sum(grads[1])
+	}
+}
+
+// probe runs the backward pass, with the weight gradient for the edges of m, if any.
+func (r *recurrentReverse) probe(s *scope, grad []float32, m *kernel.Matrix) {
+	r.product.LoadTransposed(s.threads)
+	if m != nil {
+		r.gradient.Reset(m, r.teams)
+		defer r.gradient.Sum(s.threads, grad)
+	}
+	r.eachGroup(s, func(g group) { r.unroll(g, m != nil) })
+}
+
+func (r *recurrentReverse) unroll(g group, withEdges bool) {
+	own := func(workspace []lanes) []lanes { return kernel.Tile(workspace, r.span*r.neurons, g.team) }
+	this, later, total, dy, dx := own(r.this), own(r.later), own(r.total), r.of(g, r.dy), r.of(g, r.dx)
+	clear(this)
+	clear(total)
+	clear(dx)
+	for step := r.Steps; step >= 1; step-- {
+		// this holds the gradient of the step's state, and then of its sums.
+		if r.EveryStep || step == r.Steps {
+			r.exchange(this, dy, r.OutputNeurons, step, func(_ int, dh, dy *lanes) { add(dh, dy) })
+		}
+		r.throughActivation(g, this, total, r.state(g, step))
+		// The later step's edges wait until now, when their sources are in the cache.
+		if withEdges && step < r.Steps {
+			r.gradient.Add(g.threads, g.team, later, r.state(g, step))
+		}
+		if r.Sequence && !r.Clamp {
+			r.exchange(this, dx, r.InputNeurons, step, func(_ int, dz, dx *lanes) { *dx = *dz })
+		}
+		if this, later = later, this; step > 1 || r.Clamp {
+			r.product.MulTransposed(g.threads, this, later)
+		}
+		if r.Clamp { // the input replaced these neurons' state, so their gradient is its
+			r.exchange(this, dx, r.InputNeurons, step, func(_ int, dh, dx *lanes) {
+				add(dx, dh)
+				*dh = lanes{}
+			})
+		}
+	}
+	if r.Clamp && withEdges {
+		r.gradient.Add(g.threads, g.team, later, r.state(g, 0))
+	}
+	if !r.Clamp && !r.Sequence {
+		r.exchange(total, dx, r.InputNeurons, 1, func(_ int, dz, dx *lanes) { *dx = *dz })
+	}
+	for t := range r.span {
+		r.sums.SetTile(g.number*r.span+t, kernel.Tile(total, r.neurons, t))
+	}
+}
+
+// throughActivation takes a gradient back through the activation, and adds it to the total.
+func (r *recurrentReverse) throughActivation(g group, grad, total, state []lanes) {
+	const stretch = 96 // neurons whose three operands fit the L1 cache
+	parallel.For(g.threads, (len(grad)+stretch-1)/stretch, func(i int) {
+		from, to := i*stretch, min((i+1)*stretch, len(grad))
+		r.act.Backward(grad[from:to], grad[from:to], state[from:to])
+		sum := kernel.Floats(total[from:to])
+		kernel.Add(sum, sum, kernel.Floats(grad[from:to]))
+	})
+}
+
+func add(sum, x *lanes) { kernel.Add(sum[:], sum[:], x[:]) }
+
+func (r *recurrentReverse) inputs(_ *scope, dx []lanes) { copy(dx, r.dx) }

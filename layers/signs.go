@@ -1,0 +1,54 @@
+package layers
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/coppice-ml/coppice/graph"
+)
+
+// Neurons is what a layer knows about its neurons besides their edges.
+type Neurons struct {
+	// Names, if not nil, has a name for each target.
+	Names []string `json:"names,omitempty"`
+	// Signs, if not nil, has for each source the sign that its outgoing weights
+	// start with: +1, -1, or 0 for either.
+	Signs []int8 `json:"signs,omitempty"`
+	// KeepSigns is Dale's law: a weight that training would give the other sign
+	// stops at zero.
+	KeepSigns bool `json:"keep_signs,omitempty"`
+}
+
+func (n Neurons) check(w *graph.Wiring) error {
+	switch {
+	case n.Names != nil && len(n.Names) != w.Targets():
+		return fmt.Errorf("there are %d names, want one for each of the %d neurons", len(n.Names), w.Targets())
+	case (n.Signs != nil || n.KeepSigns) && len(n.Signs) != w.Sources():
+		return fmt.Errorf("there are %d signs, want one for each of the %d sources", len(n.Signs), w.Sources())
+	case n.Signs != nil && (slices.Min(n.Signs) < -1 || slices.Max(n.Signs) > 1):
+		return fmt.Errorf("the signs range from %d to %d, want -1, 0 or 1", slices.Min(n.Signs), slices.Max(n.Signs))
+	}
+	return nil
+}
+
+func (n Neurons) clone() Neurons {
+	return Neurons{slices.Clone(n.Names), slices.Clone(n.Signs), n.KeepSigns}
+}
+
+// Neurons returns the names and signs of the layer's neurons.
+func (s *Synapses) Neurons() Neurons { return s.neurons.clone() }
+
+// EnforceSigns sets to zero each weight that breaks Dale's law, if the layer
+// keeps signs. Training calls it after each step. In a graph of your own, the
+// layer does so before each run; call it once more after the last step.
+func (s *Synapses) EnforceSigns() {
+	if !s.neurons.KeepSigns {
+		return
+	}
+	_, sources := s.wiring.Rows()
+	for i, w := range s.weights.values {
+		if w*float32(s.neurons.Signs[sources[i]]) < 0 {
+			s.weights.values[i] = 0
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package plots
+
+import (
+	"context"
+	"fmt"
+	"image/color"
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/coppice-ml/coppice/graph"
+)
+
+// The sizes up to which a diagram has names and arrows, and up to which there is one at all.
+const (
+	labeledNeurons = 40
+	diagramNeurons = 2000
+	diagramEdges   = 60_000
+)
+
+// Wiring draws a graph into a PNG or SVG file: as a diagram, unless it is too
+// large for one, and as a matrix. Positive weights are blue, negative ones red.
+func Wiring(ctx context.Context, path string, g *graph.Graph) error {
+	if err := g.Check(); err != nil {
+		return err
+	}
+	panels := []*plot.Plot{matrixPanel(g)}
+	if g.Len() <= diagramNeurons && g.Wiring.Len() <= diagramEdges {
+		places, err := arrange(ctx, g)
+		if err != nil {
+			return err
+		}
+		panels = slices.Insert(panels, 0, diagramPanel(g, places))
+	}
+	return save(path, 7, 7, panels...)
+}
+
+func signColor(weight, opacity float64) color.Color {
+	c := blue
+	if weight < 0 {
+		c = vermilion
+	}
+	return color.NRGBA{c.R, c.G, c.B, uint8(255 * opacity)}
+}
+
+// A painter draws on a plot's canvas, with a function from its data to the canvas.
+type painter func(c draw.Canvas, at func(x, y float64) vg.Point)
+
+func (paint painter) Plot(c draw.Canvas, p *plot.Plot) {
+	x, y := p.Transforms(&c)
+	paint(c, func(a, b float64) vg.Point { return vg.Point{X: x(a), Y: y(b)} })
+}
+
+func rectangle(c draw.Canvas, from, to vg.Point, fill color.Color) {
+	c.FillPolygon(fill, []vg.Point{from, {X: to.X, Y: from.Y}, to, {X: from.X, Y: to.Y}})
+}
+
+func matrixPanel(g *graph.Graph) *plot.Plot {
+	bins := min(g.Len(), 300)
+	counts, sums := make([]float64, bins*bins), make([]float64, bins*bins)
+	for i, e := range g.Wiring.All() {
+		cell := e.Source*bins/g.Len()*bins + e.Target*bins/g.Len()
+		counts[cell], sums[cell] = counts[cell]+1, sums[cell]+g.Weight(i)
+	}
+	p, n := newPlot(fmt.Sprintf("%d neurons, %d edges", g.Len(), g.Wiring.Len()), "target", "source"), float64(g.Len())
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max, p.Y.Scale = -0.5, n-0.5, -0.5, n-0.5, plot.InvertedScale{Normalizer: plot.LinearScale{}}
+	p.X.Tick.Marker, p.Y.Tick.Marker = roundTicks{least: 1}, roundTicks{least: 1}
+	if g.Len() <= labeledNeurons {
+		var ticks plot.ConstantTicks
+		for i := range g.Len() {
+			ticks = append(ticks, plot.Tick{Value: float64(i), Label: shorten(g.Name(i))})
+		}
+		p.X.Tick.Marker, p.Y.Tick.Marker = ticks, ticks
+		p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/2, draw.XRight, draw.YCenter
+	}
+	most, size := slices.Max(counts), n/float64(bins)
+	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
+		for cell, count := range counts {
+			if x, y := float64(cell%bins)*size-0.5, float64(cell/bins)*size-0.5; count > 0 {
+				rectangle(c, at(x, y), at(x+size, y+size), signColor(sums[cell], 0.25+0.75*count/most))
+			}
+		}
+	}))
+	return p
+}
+
+func shorten(name string) string {
+	if runes := []rune(name); len(runes) > 22 {
+		return string(runes[:21]) + "…"
+	}
+	return name
+}
+
+func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
+	p, labeled := plot.New(), g.Len() <= labeledNeurons
+	p.HideAxes()
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -1.05, 1.05, -1.05, 1.05
+	if labeled {
+		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -1.45, 1.45, -1.45, 1.45
+	}
+	groups := slices.Compact(slices.Sorted(slices.Values(g.Groups)))
+	if len(groups) > 20 || len(groups) < 2 {
+		groups = nil
+	}
+	if !labeled {
+		p.Y.Min -= 0.065 * float64(len(groups)) // room for the legend
+	}
+	radius := vg.Points(max(1.5, min(7, 60/math.Sqrt(float64(g.Len())))))
+	style := func(group int) draw.GlyphStyle {
+		if groups == nil {
+			return draw.GlyphStyle{Color: color.Gray{70}, Radius: radius, Shape: draw.CircleGlyph{}}
+		}
+		shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}}
+		return draw.GlyphStyle{Color: palette[(group+2)%len(palette)], Radius: radius, Shape: shapes[group/len(palette)]}
+	}
+	p.Legend.Left, p.Legend.TextStyle.Font.Size = true, vg.Points(8)
+	for i, name := range groups {
+		p.Legend.Add(name, &plotter.Scatter{GlyphStyle: style(i)})
+	}
+	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
+		drawEdges(c, g, func(n int) vg.Point { return at(places[n].x, places[n].y) }, radius, labeled)
+		for n, place := range places {
+			group := 0
+			if groups != nil {
+				group = slices.Index(groups, g.Groups[n])
+			}
+			if c.DrawGlyph(style(group), at(place.x, place.y)); labeled {
+				label := p.X.Tick.Label
+				label.XAlign, label.YAlign = draw.XAlignment(place.x/2-0.5), draw.YAlignment(place.y/2-0.5)
+				c.FillText(label, at(1.12*place.x, 1.12*place.y), shorten(g.Name(n)))
+			}
+		}
+	}))
+	return p
+}
+
+func drawEdges(c draw.Canvas, g *graph.Graph, at func(neuron int) vg.Point, radius vg.Length, arrows bool) {
+	largest := math.SmallestNonzeroFloat64
+	for i := range g.Wiring.Len() {
+		largest = max(largest, math.Abs(g.Weight(i)))
+	}
+	opacity := max(0.03, min(0.8, 12/math.Sqrt(float64(g.Wiring.Len()))))
+	for i, e := range g.Wiring.All() {
+		from, to := at(e.Source), at(e.Target)
+		line := draw.LineStyle{Color: signColor(g.Weight(i), opacity), Width: vg.Points(0.4)}
+		if !arrows {
+			c.StrokeLine2(line, from.X, from.Y, to.X, to.Y)
+			continue
+		}
+		if g.Weights != nil {
+			line.Width += vg.Points(2 * math.Abs(g.Weight(i)) / largest)
+		}
+		if e.Source == e.Target {
+			var loop vg.Path
+			loop.Arc(from, 1.7*radius, 0, 2*math.Pi)
+			c.SetLineStyle(line)
+			c.Stroke(loop)
+			continue
+		}
+		along := to.Sub(from)
+		along = along.Scale(1 / vg.Length(math.Hypot(float64(along.X), float64(along.Y))))
+		aside := vg.Point{X: along.Y, Y: -along.X} // keeps the two directions of a pair apart
+		from, tip := from.Add(aside.Scale(2)), to.Add(aside.Scale(2)).Sub(along.Scale(1.8*radius))
+		neck := tip.Sub(along.Scale(9))
+		c.StrokeLine2(line, from.X, from.Y, neck.X, neck.Y)
+		c.FillPolygon(line.Color, []vg.Point{tip, neck.Add(aside.Scale(3)), neck.Sub(aside.Scale(3))})
+	}
+}
