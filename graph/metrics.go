@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"context"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 
@@ -91,27 +92,53 @@ type Paths struct {
 	Sampled bool `json:"sampled"`
 }
 
-// pathWork is the number of edge visits, about a second's worth, above which Paths samples.
+// pathWork is the number of neurons and edges, times targets, above which Paths samples.
 const pathWork = 2e8
 
 // Paths measures the shortest paths. On a large graph it draws targets from rng.
 func (g *Graph) Paths(ctx context.Context, rng *rand.Rand) (Paths, error) {
-	targets := Sample(g.Len(), max(32, pathWork/(g.Len()+g.Wiring.Len())), rng)
+	targets := Sample(g.Len(), max(64, pathWork/(g.Len()+g.Wiring.Len())), rng)
 	p, pairs := Paths{Sampled: len(targets) < g.Len()}, 0.0
-	for _, t := range targets {
+	for group := range slices.Chunk(targets, 64) {
 		if err := ctx.Err(); err != nil {
 			return Paths{}, err
 		}
-		for _, d := range g.DistancesTo(t) {
-			if d > 0 {
-				p.Mean, p.Longest, pairs = p.Mean+float64(d), max(p.Longest, d), pairs+1
-			}
+		for i, count := range g.pathCounts(group) {
+			p.Mean, p.Longest, pairs = p.Mean+float64((i+1)*count), max(p.Longest, i+1), pairs+float64(count)
 		}
 	}
 	if pairs > 0 {
 		p.Mean, p.Reachable = p.Mean/pairs, pairs/float64(len(targets)*(g.Len()-1))
 	}
 	return p, nil
+}
+
+// pathCounts returns how many shortest paths to the targets have 1, 2, 3 and
+// more edges. It searches from up to 64 targets at once, with a bit for each.
+func (g *Graph) pathCounts(targets []int) (counts []int) {
+	seen, fresh, next := make([]uint64, g.Len()), make([]uint64, g.Len()), make([]uint64, g.Len())
+	for i, t := range targets {
+		seen[t], fresh[t] = 1<<i, 1<<i
+	}
+	for frontier := targets; ; fresh, next = next, fresh {
+		var reached []int
+		count := 0
+		for _, t := range frontier {
+			for _, s := range g.Wiring.into(t) {
+				if news := fresh[t] &^ seen[s]; news != 0 {
+					if next[s] == 0 {
+						reached = append(reached, int(s))
+					}
+					seen[s], next[s], count = seen[s]|news, next[s]|news, count+bits.OnesCount64(news)
+				}
+			}
+			fresh[t] = 0
+		}
+		if count == 0 {
+			return counts
+		}
+		counts, frontier = append(counts, count), reached
+	}
 }
 
 // SmallWorldness returns σ = (C / Cr) / (L / Lr) for the undirected graph, where C

@@ -166,7 +166,8 @@ func (c *collector) bareColumns(rows []table.Row) (columns, error) {
 	}
 	if c.options.Weight != "" || len(rest) > 1 {
 		if c.options.Source == "" && c.options.Weight == "" {
-			return at, fmt.Errorf("the table has no header and is not square: for an edge list, choose with --source, --target and --weight from the columns %s", quoted(headings[first:]))
+			return at, fmt.Errorf("the table has no known header and is no matrix, which has names in its first row and column and numbers elsewhere: "+
+				"for an edge list, choose with --source, --target and --weight from the columns %s", quoted(headings[first:]))
 		}
 		if at.weight, err = weightRole.choose(headings, c.options.Weight, false); err != nil {
 			return at, err

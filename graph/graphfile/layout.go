@@ -119,7 +119,7 @@ func (f frame) fits(rows []table.Row) bool {
 		if name == "" {
 			continue
 		}
-		if named++; slices.Contains(columns, name) {
+		if named++; slices.Contains(columns, spelledAs(columns, name)) {
 			known++
 		}
 		if isText(name) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,7 @@ func (c *collector) readMatrix(t *table.Table, f frame) error {
 		}
 		rows = append(rows, row)
 	}
+	f, rows = c.withoutTotals(f, rows)
 	columns, err := c.columnNames(f, rows)
 	if err != nil {
 		return err
@@ -55,6 +57,30 @@ func (c *collector) readMatrix(t *table.Table, f frame) error {
 		}
 	}
 	return checkRagged(f, rows, len(columns))
+}
+
+// totals matches what spreadsheets, R and pandas call a margin of sums.
+var totals = regexp.MustCompile(`(?i)^((grand |row |column )?(totals?|sums?)|all):?$`)
+
+// withoutTotals drops a last row and a last column of sums.
+func (c *collector) withoutTotals(f frame, rows []table.Row) (frame, []table.Row) {
+	if last := len(rows) - 1; last > 0 && totals.MatchString(rows[last].Cell(f.names)) {
+		c.note("left out the row %q, as a sum", rows[last].Cell(f.names))
+		rows = rows[:last]
+	}
+	if f.header == nil {
+		return f, rows
+	}
+	if last := len(f.header.Cells) - 1; last > f.first && totals.MatchString(f.header.Cell(last)) {
+		c.note("left out the column %q, as a sum", f.header.Cell(last))
+		f.header = &table.Row{Line: f.header.Line, Cells: f.header.Cells[:last]}
+		for i, r := range rows {
+			if at := last + f.shift; at < len(r.Cells) {
+				rows[i].Cells = slices.Delete(slices.Clone(r.Cells), at, at+1)
+			}
+		}
+	}
+	return f, rows
 }
 
 // checkRagged finds a row that was cut short, in a matrix that writes its zeros.
@@ -125,7 +151,7 @@ func (c *collector) rowNames(f frame, rows []table.Row, columns []string) ([]str
 	}
 	names, seen := make([]string, len(rows)), map[string]bool{}
 	for i, r := range rows {
-		names[i] = r.Cell(f.names)
+		names[i] = spelledAs(columns, r.Cell(f.names))
 	}
 	for i, name := range names {
 		// A name that slipped into the row above, whose own column has no row.
@@ -139,6 +165,16 @@ func (c *collector) rowNames(f frame, rows []table.Row, columns []string) ([]str
 		seen[name] = true
 	}
 	return names, nil
+}
+
+// spelledAs returns the column that has a row's name, in the same or else in
+// another letter case, or the name itself if there is none.
+func spelledAs(columns []string, name string) string {
+	i := slices.IndexFunc(columns, func(column string) bool { return strings.EqualFold(column, name) })
+	if i < 0 || slices.Contains(columns, name) {
+		return name
+	}
+	return columns[i]
 }
 
 // addGroups reads WormWiring's group labels, which stand above the columns' names

@@ -74,6 +74,8 @@ var chainFiles = map[string]string{
 	"repeated.csv":    "bodyId_pre,bodyId_post,weight\nB,C,0.5\nA,B,0.5\nB,C,1.5\n",
 	"typed.csv":       "Neuron 1,Neuron 2,Type,Nbr\nA,B,S,0.5\nB,A,R,0.5\nB,C,Sp,2\nA,C,EJ,7\nC,NMJ,NMJ,1\n",
 	"matrix.csv":      ",A,B,C\nA,0,0.5,0\nB,0,0,2\nC,0,0,0\n",
+	"pivot.csv":       "pre,A,B,C,Grand Total\nA,0,0.5,0,0.5\nB,0,0,2,2\nTotal,0,0.5,2,2.5\n",
+	"cases.csv":       "pre,A,B,C\na,0,0.5,0\nb,0,0,2\n",
 	"corner.tsv":      "A title\n\npre\\post\tC\tB\tA\nB\t2\nA\t\t0.5\n",
 	"rectangle.csv":   ",,G,\n,,B,C\nS,A,0.5,,A\n,B,,2,B\n,,B,C\n",
 	"top.csv":         "A,B,C\n0,0.5,0\n0,0,2\n0,0,0\n",

@@ -81,7 +81,7 @@ func findSeparator(sample []byte) rune {
 			best, bestScore = separator, score
 		}
 	}
-	if best == '\t' && bestScore < 1 && evenness(sample, ' ') > 1 { // tabs and spaces, mixed
+	if best == '\t' && bestScore < 1 && evenness(sample, ' ') > 1.0999 { // tabs and spaces, mixed
 		return ' '
 	}
 	return best
