@@ -33,7 +33,7 @@ func (a *app) graphGenerate() *cobra.Command {
 	nodes := cmd.Flags().Int("nodes", 0, "the number of neurons")
 	rewiring := cmd.Flags().Float64("rewire", 0.1, "small-world: the probability that an edge is moved")
 	randomSeed := cmd.Flags().Uint64("seed", 1, "decides all randomness")
-	out := newGraphOutput(cmd)
+	out := newOutputFile(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if err := out.check(args[1]); err != nil {
 			return err

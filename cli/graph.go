@@ -57,16 +57,16 @@ func (in *graphInput) read(ctx context.Context, path string) (*graph.Graph, grap
 	return g, summary, err
 }
 
-// A graphOutput is a file that a command makes.
-type graphOutput struct{ overwrite bool }
+// An outputFile is a file that a command makes.
+type outputFile struct{ overwrite bool }
 
-func newGraphOutput(cmd *cobra.Command) *graphOutput {
-	out := new(graphOutput)
+func newOutputFile(cmd *cobra.Command) *outputFile {
+	out := new(outputFile)
 	cmd.Flags().BoolVar(&out.overwrite, "overwrite", false, "replace the output file if it exists")
 	return out
 }
 
-func (out *graphOutput) check(path string) error {
+func (out *outputFile) check(path string) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !out.overwrite {
 		return fmt.Errorf("%s exists: replace it with --overwrite, or choose another name", path)
 	}
@@ -90,7 +90,7 @@ func (a *app) graphConvert() *cobra.Command {
 		Example: "  coppice graph convert connectome.xlsx connectome.graphml --sheet 'male chemical'",
 		Args:    cobra.ExactArgs(2),
 	}
-	in, out := newGraphInput(cmd), newGraphOutput(cmd)
+	in, out := newGraphInput(cmd), newOutputFile(cmd)
 	shuffle := cmd.Flags().Bool("shuffle", false, "write the null model: random edges with the same degrees")
 	randomSeed := cmd.Flags().Uint64("seed", 1, "decides all randomness")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -119,7 +119,7 @@ func (a *app) graphDraw() *cobra.Command {
 		Example: "  coppice graph draw wiring.csv wiring.png",
 		Args:    cobra.ExactArgs(2),
 	}
-	in, out := newGraphInput(cmd), newGraphOutput(cmd)
+	in, out := newGraphInput(cmd), newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := out.check(args[1]); err != nil {
 			return err

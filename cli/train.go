@@ -26,17 +26,20 @@ func (a *app) train() *cobra.Command {
 		Long: `Train a network and score it on the test set. Without flags: LeNet-300-100 with
 a fixed random 10% of its edges, on MNIST, for 10 epochs.`,
 		Example: `  coppice train --density 0.02 --epochs 30 --out runs/thin
+  coppice train --prune gradual --density 0.02 --epochs 20
   coppice train --out runs/thin --resume --epochs 40`,
 		Args: cobra.NoArgs,
 	}
 	a.modelFlags(cmd, &spec)
+	a.pruningFlags(cmd, &spec)
 	a.trainingFlags(cmd, &spec)
 	folderFlags(cmd.Flags(), &folder)
 	recurrentFlags(cmd, &spec)
 	cmd.Flags().SortFlags = false
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		flags := cmd.Flags()
-		if err := positive(flags, "density", "mean-degree", "edges", "epochs", "batch", "rate", "steps", "spectral-radius"); err != nil {
+		if err := positive(flags, "density", "mean-degree", "edges", "epochs", "batch", "rate", "steps", "spectral-radius",
+			"strength", "init-degree", "rounds", "limit"); err != nil {
 			return err
 		}
 		if err := resumeSpec(flags, folder, &spec, experiment.ReadSpec); err != nil {
@@ -58,8 +61,28 @@ func (a *app) modelFlags(cmd *cobra.Command, s *experiment.Spec) {
 	choice(cmd, &s.Data, "data", "a folder of IDX files, or a name (default mnist)", datasets.Names())
 	budgetFlags(f, &s.Budget, " (default 0.1 for an MLP)")
 	choice(cmd, &s.Init, "init", "the initializer (default standard)", a.catalog.Initializers.Names())
+	f.StringVar(&s.From, "from", "", "the earlier run `DIR` that a ticket or an implanted structure comes from")
+	f.StringVar(&s.Rewind, "rewind", "", "the `EPOCH` that a ticket's weights are rewound to, or last (default 0)")
+	f.Float64Var(&s.Strength, "strength", 0, "the size of the weights of lightning, structure-implantation or uniform")
+	f.Float64Var(&s.InitDegree, "init-degree", 0, "the mean degree of lightning or a ticket (default the budget; if that is dense, 22)")
 	choice(cmd, &s.Activation, "activation", "of the hidden neurons (default the model's)", []string{"relu", "tanh", "sigmoid", "linear"})
 	f.Float64Var(&s.Dropout, "dropout", 0, "the share of hidden outputs dropped in training")
+}
+
+func (a *app) pruningFlags(cmd *cobra.Command, s *experiment.Spec) {
+	f := cmd.Flags()
+	choice(cmd, &s.Prune, "prune", "the strategy that takes the network to its budget", a.catalog.Strategies.Names())
+	spreadFlag(cmd, &s.Spread)
+	f.IntVar(&s.Rounds, "rounds", 0, "lottery: the trainings that share the epochs (default 5)")
+	f.BoolVar(&s.AllowDisconnected, "allow-disconnected", false, "go on even if no path leads from an input to an output")
+	f.BoolVar(&s.Compact, "compact", false, "save the model without the neurons that no longer matter")
+	f.StringVar(&s.Freeze, "freeze", "", "do not train these: weights, biases, layers or parameters such as output.bias, with commas")
+	choice(cmd, &s.Disturb, "disturb", "add --noise before each step; blocked values are not trained", experiment.Disturbances())
+	f.Float64Var(&s.Noise, "noise", 0, "the deviation of the noise of --disturb")
+}
+
+func spreadFlag(cmd *cobra.Command, spread *string) {
+	choice(cmd, spread, "spread", "how layers share the budget; or a density for each, as in 0.01:0.11:1", []string{"global", "uniform", "erdos-renyi"})
 }
 
 func recurrentFlags(cmd *cobra.Command, s *experiment.Spec) {
@@ -89,6 +112,8 @@ func (a *app) trainingFlags(cmd *cobra.Command, s *experiment.Spec) {
 	f.Float64Var(&s.Clip, "clip", 0, "limit the gradient's norm; 0 for no limit (default 1 for recurrent models)")
 	f.Float64Var(&s.Validation, "validation", 0, "the share of the training set held out; 0 for none (default 0.05)")
 	f.IntVar(&s.Patience, "patience", 0, "stop after this many epochs without a lower validation loss, and keep the best")
+	f.IntVar(&s.Limit, "limit", 0, "use only the first `N` samples of the training set and of the test set")
+	f.BoolVar(&s.KeepEpochs, "keep-epochs", false, "save the model after each epoch, for --rewind")
 	f.Uint64Var(&s.Seed, "seed", 1, "decides all randomness")
 }
 
@@ -105,6 +130,13 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 	return a.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n", 100*r.TestAccuracy, r.TestLoss)
 		fmt.Fprintf(w, "edges\t%d of %d (%.3g%%)\n", r.Edges, r.Possible, 100*r.Density())
+		if r.LargestWeakComponent < 1 {
+			fmt.Fprintf(w, "largest weak component\t%.1f%% of the neurons\n", 100*r.LargestWeakComponent)
+		}
+		if d := r.Disturbance; d != nil {
+			fmt.Fprintf(w, "relative gradient RMS\t%.3g for weights, %.3g for biases\n", d.Weights.Gradient, d.Biases.Gradient)
+			fmt.Fprintf(w, "relative change RMS\t%.3g for weights, %.3g for biases\n", d.Weights.Change, d.Biases.Change)
+		}
 		fmt.Fprintf(w, "time\t%.1f s on %s kernels, to epoch %d\n", r.Seconds, r.Kernel, r.Epochs)
 		fmt.Fprintf(w, "model\t%s\nlearning curve\t%s\n", r.ModelFile, filepath.Join(r.Dir, experiment.CurveFile))
 	})
@@ -115,6 +147,8 @@ func withCheckpoint(err error, dir string) error {
 	switch {
 	case dir != "" && errors.Is(err, context.Canceled):
 		return fmt.Errorf("%w\nThe checkpoint is saved. Continue with --resume --out %q", err, dir)
+	case errors.As(err, new(*graph.DisconnectedError)):
+		return fmt.Errorf("%w\nRaise the budget, choose a --spread, or go on with --allow-disconnected", err)
 	case errors.Is(err, train.ErrDiverged):
 		return fmt.Errorf("%w\nThe last good checkpoint stays in %s", err, dir)
 	}

@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/tensors"
 )
 
@@ -105,12 +106,12 @@ func fromRows(rows [][]float32) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("features: %w", err)
 	}
-	return &Set{shape: []int{width}, features: width, values: values, rows: indices(len(rows))}, nil
+	return &Set{shape: []int{width}, features: width, values: values, rows: lists.Indices(len(rows))}, nil
 }
 
 func fromPixels(pixels []byte, shape []int) *Set {
 	features := tensor.ProdInts(shape)
-	return &Set{shape: shape, features: features, pixels: pixels, rows: indices(len(pixels) / features)}
+	return &Set{shape: shape, features: features, pixels: pixels, rows: lists.Indices(len(pixels) / features)}
 }
 
 func flatten(rows [][]float32) (values []float32, width int, err error) {

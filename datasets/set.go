@@ -14,6 +14,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
@@ -108,20 +109,12 @@ func (s *Set) Split(share float64, randomSeed uint64) (rest, heldOut *Set, err e
 	if heldOut, err = s.Subset(chosen); err != nil {
 		return nil, nil, err
 	}
-	others := slices.DeleteFunc(indices(s.Len()), func(i int) bool {
+	others := slices.DeleteFunc(lists.Indices(s.Len()), func(i int) bool {
 		_, held := slices.BinarySearch(chosen, i)
 		return held
 	})
 	rest, err = s.Subset(others)
 	return rest, heldOut, err
-}
-
-func indices(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }
 
 // FillTile writes 1 to 32 samples in the layout that the layers compute in:

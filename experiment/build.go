@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets"
@@ -11,42 +12,100 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
 
 // defaultDensity is that of a feed-forward model when a spec has no budget.
 const defaultDensity = 0.1
 
-// network builds the model of a spec for some data.
-func (c Catalog) network(ctx context.Context, s Spec, data datasets.Data, options Options) (*layers.Network, error) {
-	model, err1 := models.Find(s.Model)
-	budget, err2 := s.Budget.Value()
-	if err := errors.Join(err1, err2); err != nil {
-		return nil, invalid(err)
-	}
-	if budget.IsZero() && model.FeedForward {
-		budget = graph.Density(defaultDensity)
-	}
-	init, err := c.Initializers.make("init", s.Init, s)
+// paperDegree is the mean degree that a full recurrent model is pruned to when a spec has no budget.
+const paperDegree = 22
+
+// network builds the model of a spec for some data, and its pruner if it has one.
+func (c Catalog) network(ctx context.Context, s Spec, data datasets.Data, options Options) (*layers.Network, *pruning.Pruner, error) {
+	model, err := models.Find(s.Model)
 	if err != nil {
-		return nil, err
+		return nil, nil, invalid(err)
+	}
+	config := models.Config{
+		Inputs: data.Train.Features(), Outputs: data.Train.Outputs(), Seed: s.Seed,
+		Activation: layers.Activation(s.Activation), Dropout: s.Dropout,
+	}
+	pruner, err := c.sizing(s, model, &config)
+	if err != nil {
+		return nil, nil, invalid(err)
+	}
+	if config.Init, err = c.Initializers.make("init", s.Init, s); err != nil {
+		return nil, nil, err
 	}
 	g, err := s.loadGraph(ctx, model, options)
 	if err != nil {
+		return nil, nil, err
+	}
+	if config.Recurrence, err = s.recurrence(g); err != nil {
+		return nil, nil, invalid(err)
+	}
+	net, err := model.Build(g, config)
+	if err == nil {
+		err = net.Freeze(splitNames(s.Freeze)...)
+	}
+	if err != nil {
+		return nil, nil, invalid(err)
+	}
+	if !s.AllowDisconnected {
+		err = net.Circuit().CheckConnected()
+	}
+	return net, pruner, err
+}
+
+// sizing sets a model's budget and its spread, and returns the pruner, if any.
+func (c Catalog) sizing(s Spec, model models.Model, config *models.Config) (_ *pruning.Pruner, err error) {
+	if config.Budget, err = s.budget(model, *config); err != nil {
 		return nil, err
 	}
-	recurrence, err := s.recurrence(g)
-	if err != nil {
-		return nil, invalid(err)
+	if config.Spread, err = ParseSpread(s.Spread); err != nil {
+		return nil, err
 	}
-	net, err := model.Build(g, models.Config{
-		Inputs: data.Train.Features(), Outputs: data.Train.Outputs(), Budget: budget, Init: init, Seed: s.Seed,
-		Activation: layers.Activation(s.Activation), Dropout: s.Dropout, Recurrence: recurrence,
-	})
-	if err != nil {
-		return nil, invalid(err)
+	if s.Prune == "" {
+		if s.Spread != "" && (!model.FeedForward || config.Spread == nil) {
+			return nil, fmt.Errorf("--spread is %q, which needs --prune on %s", s.Spread, model.Name)
+		}
+		return nil, nil
 	}
-	return net, net.Circuit().CheckConnected()
+	pruner := &pruning.Pruner{Budget: config.Budget, Spread: config.Spread, AllowDisconnected: s.AllowDisconnected}
+	pruner.Strategy, err = c.Strategies.make("prune", s.Prune, s)
+	_, regrows := pruner.Strategy.(pruning.Regrow)
+	if config.ToBePruned = !regrows || !model.FeedForward; !config.ToBePruned && config.Spread == nil {
+		config.Spread = graph.ErdosRenyi
+	}
+	return pruner, err
+}
+
+// budget returns the spec's budget, or the one that its other settings imply.
+func (s Spec) budget(model models.Model, config models.Config) (graph.Budget, error) {
+	budget, err := s.Budget.Value()
+	switch densities := parseDensities(s.Spread); {
+	case err != nil || !budget.IsZero():
+		return budget, err
+	case densities != nil:
+		return sumOfDensities(densities, model, config)
+	case !model.FeedForward && s.Prune != "" && model.Name == "full-1194":
+		return graph.MeanDegree(paperDegree), nil
+	case !model.FeedForward:
+		return budget, nil
+	case s.From != "": // no more edges than there are to take
+		parent, err := LoadModel(s.From)
+		if err == nil && parent.Circuit().Size().Density() < defaultDensity {
+			return graph.Edges(parent.Circuit().Size().Edges), nil
+		}
+	}
+	return graph.Density(defaultDensity), nil
+}
+
+// splitNames splits a list at commas or plus signs.
+func splitNames(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '+' })
 }
 
 // loadGraph returns the spec's wiring file, or else the model's connectome, if it has one.
@@ -98,6 +157,12 @@ func (c Catalog) training(s Spec) (train.Config, error) {
 		Epochs: s.Epochs, BatchSize: s.Batch, Optimizer: optimizer, Schedule: train.Warmup(s.Warmup, schedule),
 		ClipNorm: s.Clip, Validation: s.Validation, Seed: s.Seed,
 	}
+	disturbance, err := s.disturbance()
+	if err != nil {
+		return config, invalid(err)
+	} else if disturbance != nil {
+		config.Callbacks = append(config.Callbacks, disturbance)
+	}
 	if s.Patience > 0 {
 		if s.Validation == train.Off {
 			return config, invalid(errors.New("--patience needs a validation set, and --validation is 0"))
@@ -105,4 +170,19 @@ func (c Catalog) training(s Spec) (train.Config, error) {
 		config.Callbacks = append(config.Callbacks, &train.EarlyStopping{Patience: s.Patience})
 	}
 	return config, invalid(config.Check())
+}
+
+// Disturbances returns the values of --disturb.
+func Disturbances() []string {
+	return []string{"weights", "biases", "blocked-weights", "blocked-biases"}
+}
+
+func (s Spec) disturbance() (*train.Disturbance, error) {
+	switch {
+	case s.Disturb == "" && s.Noise == 0:
+		return nil, nil
+	case !slices.Contains(Disturbances(), s.Disturb) || !(s.Noise > 0):
+		return nil, fmt.Errorf("--disturb is %q and --noise is %v, want one of %s and more than 0", s.Disturb, s.Noise, strings.Join(Disturbances(), ", "))
+	}
+	return &train.Disturbance{Sigma: s.Noise, Biases: strings.HasSuffix(s.Disturb, "biases"), Blocked: strings.HasPrefix(s.Disturb, "blocked")}, nil
 }

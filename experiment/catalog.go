@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
 
@@ -35,21 +36,14 @@ func (c Choice[T]) make(flag, name string, s Spec) (value T, err error) {
 // A Catalog holds what a [Spec] can name. Add to it to register a plug-in.
 type Catalog struct {
 	Initializers Choice[initializer.Initializer]
+	Strategies   Choice[pruning.Strategy]
 	Optimizers   Choice[train.Optimizer]
 	Schedules    Choice[train.Schedule]
 }
 
 // Builtin returns a new catalog of all that Coppice brings.
 func Builtin() Catalog {
-	return Catalog{Initializers: initializers(), Optimizers: optimizers(), Schedules: schedules()}
-}
-
-func initializers() Choice[initializer.Initializer] {
-	c := Choice[initializer.Initializer]{}
-	c.Add("standard", initializer.Standard{})
-	c.Add("glorot", initializer.Glorot{})
-	c.Add("he", initializer.He{})
-	return c
+	return Catalog{Initializers: initializers(), Strategies: strategies(), Optimizers: optimizers(), Schedules: schedules()}
 }
 
 func optimizers() Choice[train.Optimizer] {

@@ -27,7 +27,11 @@ const (
 )
 
 // runFiles are the patterns of all that a run may write, and so may replace.
-var runFiles = []string{CheckpointFile, ModelFile, ResultFile, CurveFile, SpecFile}
+var runFiles = []string{CheckpointFile, ModelFile, ResultFile, CurveFile, "epoch-*.safetensors", SpecFile}
+
+// EpochFile returns the name of the model after some epochs. That of epoch 0, before
+// any training or pruning, is always kept.
+func EpochFile(epoch int) string { return fmt.Sprintf("epoch-%d.safetensors", epoch) }
 
 // A Folder says where a run is kept, and what to do if one is there already.
 type Folder struct {

@@ -26,6 +26,22 @@ type Spec struct {
 	Dropout    float64 `json:"dropout,omitempty"`
 
 	Budget
+	Spread string `json:"spread,omitempty"`
+
+	// From is an earlier run, or a model file, that an initializer takes its structure from.
+	From       string  `json:"from,omitempty"`
+	Rewind     string  `json:"rewind,omitempty"` // a number of epochs, or "last"
+	Strength   float64 `json:"strength,omitempty"`
+	InitDegree float64 `json:"init-degree,omitempty"`
+
+	Prune             string `json:"prune,omitempty"`
+	Rounds            int    `json:"rounds,omitempty"`
+	AllowDisconnected bool   `json:"allow-disconnected,omitempty"`
+	Compact           bool   `json:"compact,omitempty"`
+
+	Freeze  string  `json:"freeze,omitempty"`
+	Disturb string  `json:"disturb,omitempty"`
+	Noise   float64 `json:"noise,omitempty"`
 
 	// Graph is a wiring file, which Options say how to read.
 	Graph string `json:"graph,omitempty"`
@@ -50,6 +66,8 @@ type Spec struct {
 	Clip        float64 `json:"clip,omitempty"`       // may be train.Off
 	Validation  float64 `json:"validation,omitempty"` // may be train.Off
 	Patience    int     `json:"patience,omitempty"`
+	Limit       int     `json:"limit,omitempty"`
+	KeepEpochs  bool    `json:"keep-epochs,omitempty"`
 	Seed        uint64  `json:"seed"`
 }
 
@@ -73,8 +91,14 @@ func invalid(err error) error {
 // normalized spells names one way, fills in those that are missing, and makes
 // paths absolute, so that a run can be resumed from any folder.
 func (s Spec) normalized() (Spec, error) {
-	for _, name := range []*string{&s.Model, &s.Init, &s.Activation, &s.Optimizer, &s.Schedule} {
+	for _, name := range []*string{&s.Model, &s.Init, &s.Activation, &s.Optimizer, &s.Schedule, &s.Prune, &s.Spread, &s.Rewind, &s.Disturb} {
 		*name = strings.ToLower(*name)
+	}
+	if s.Prune == "none" {
+		s.Prune = ""
+	}
+	if s.From != "" {
+		s.Init = cmp.Or(s.Init, ticket)
 	}
 	if s.Graph != "" {
 		s.Model = cmp.Or(s.Model, "recurrent")
@@ -84,7 +108,7 @@ func (s Spec) normalized() (Spec, error) {
 	s.Model, s.Data = cmp.Or(s.Model, "lenet-300-100"), cmp.Or(s.Data, "mnist")
 	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
 	s.Schedule, s.Epochs = cmp.Or(s.Schedule, "constant"), cmp.Or(s.Epochs, 10)
-	paths := []*string{&s.Graph}
+	paths := []*string{&s.Graph, &s.From}
 	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {
 		s.Data = name
 	} else if _, err := os.Stat(s.Data); err != nil {

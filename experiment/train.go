@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/coppice-ml/coppice/datasets"
@@ -15,6 +16,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/plots"
+	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
 
@@ -37,6 +39,10 @@ type Result struct {
 	TestAccuracy float64 `json:"test_accuracy"`
 	TestLoss     float64 `json:"test_loss"`
 	graph.Size
+	// LargestWeakComponent is the share of the budgeted layers' neurons in it.
+	LargestWeakComponent float64        `json:"largest_weak_component"`
+	Disturbance          *train.Effects `json:"disturbance,omitempty"`
+
 	Epochs    int           `json:"epochs"`
 	Seconds   float64       `json:"seconds"` // of this call, without earlier ones that it resumed
 	Kernel    string        `json:"kernel"`
@@ -45,55 +51,98 @@ type Result struct {
 	History   []train.Epoch `json:"history"`
 }
 
+// A training is a spec that is ready to run.
+type training struct {
+	spec   Spec
+	data   datasets.Data
+	net    *layers.Network
+	config train.Config
+}
+
+func (c Catalog) prepare(ctx context.Context, spec Spec, options Options) (t training, err error) {
+	if t.spec, err = spec.normalized(); err == nil {
+		err = errors.Join(t.spec.checkUnused(), kernel.Check())
+	}
+	if err != nil {
+		return t, invalid(err)
+	}
+	if t.config, err = c.training(t.spec); err != nil {
+		return t, err
+	}
+	if t.data, err = t.spec.loadData(ctx, options); err != nil {
+		return t, err
+	}
+	var pruner *pruning.Pruner
+	if t.net, pruner, err = c.network(ctx, t.spec, t.data, options); pruner != nil {
+		t.config.Callbacks = slices.Insert(t.config.Callbacks, 0, train.Callback(pruner))
+	}
+	return t, err
+}
+
 // Train runs a spec and leaves the model, the result and a learning curve in the
 // run folder. If it fails after the start, the result names that folder, whose
 // checkpoint can be resumed.
 func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result, error) {
 	start := time.Now()
-	spec, err := spec.normalized()
-	if err = errors.Join(err, kernel.Check()); err != nil {
-		return Result{}, invalid(err)
-	}
-	config, err := c.training(spec)
+	t, err := c.prepare(ctx, spec, options)
 	if err != nil {
 		return Result{}, err
 	}
-	data, err := options.Finder.Open(ctx, spec.Data)
-	if err != nil {
-		return Result{}, err
-	}
-	net, err := c.network(ctx, spec, data, options)
-	if err != nil {
-		return Result{}, err
-	}
-	folder, err := options.open("train", spec.Model, spec, "epochs")
+	folder, err := options.open("train", t.spec.Model, t.spec, "epochs")
 	if err != nil {
 		return Result{}, err
 	}
 	defer folder.close()
 
-	config.Threads, config.Checkpoint, config.Resume = options.Threads, folder.path(CheckpointFile), options.Resume
-	config.Callbacks = append(config.Callbacks, options.Watchers...)
-	fitted, err := train.Fit(ctx, net, data, config)
+	t.config.Threads, t.config.Checkpoint, t.config.Resume = options.Threads, folder.path(CheckpointFile), options.Resume
+	t.config.Callbacks = slices.Concat(t.config.Callbacks, []train.Callback{t.keepEpochs(folder)}, options.Watchers)
+	fitted, err := train.Fit(ctx, t.net, t.data, t.config)
 	result := Result{
-		Version: recordVersion, Model: net.Info.Model, Data: data.Name, Size: net.Circuit().Size(),
+		Version: recordVersion, Model: t.net.Info.Model, Data: t.data.Name,
 		Epochs: len(fitted.History), Kernel: kernel.Name(), Dir: folder.dir, History: fitted.History,
 	}
 	if result.Epochs > 0 { // also of a failed run, where it shows what went wrong
 		err = errors.Join(err, plots.LearningCurve(folder.path(CurveFile), fitted.History))
 	}
 	if err == nil || errors.Is(err, context.Canceled) { // the run has taken on its new length
-		err = errors.Join(err, folder.writeSpec("train", spec))
+		err = errors.Join(err, folder.writeSpec("train", t.spec))
 	}
 	if err != nil {
 		return result, err
 	}
-	result.TestAccuracy, result.TestLoss = fitted.Test.Accuracy, fitted.Test.Loss
-	result.ModelFile, result.Seconds = folder.path(ModelFile), time.Since(start).Seconds()
-	if err := net.Save(result.ModelFile); err != nil {
+	result.TestAccuracy, result.TestLoss, result.ModelFile = fitted.Test.Accuracy, fitted.Test.Loss, folder.path(ModelFile)
+	if err := t.finish(&result); err != nil {
 		return result, err
 	}
+	result.Seconds = time.Since(start).Seconds()
 	return result, files.ReplaceJSON(folder.path(ResultFile), result)
+}
+
+// keepEpochs returns the callback that saves what a ticket can be rewound to.
+func (t training) keepEpochs(folder openFolder) train.Callback {
+	return train.Func(func(event train.Event, s *train.State) error {
+		if event == train.Start || event == train.AfterEpoch && t.spec.KeepEpochs {
+			return s.Net.Save(folder.path(EpochFile(s.Epoch)))
+		}
+		return nil
+	})
+}
+
+// finish measures the trained network and saves it.
+func (t training) finish(r *Result) (err error) {
+	for _, c := range t.config.Callbacks {
+		if d, ok := c.(*train.Disturbance); ok {
+			r.Disturbance = new(d.Effects())
+		}
+	}
+	r.Size, r.LargestWeakComponent = t.net.Circuit().Size(), t.net.Circuit().LargestWeakShare()
+	if t.spec.Compact {
+		if t.net, err = t.net.Compact(); err != nil {
+			return err
+		}
+		r.Size = t.net.Circuit().Size()
+	}
+	return t.net.Save(r.ModelFile)
 }
 
 // LoadModel loads a model file, a checkpoint, or the model in a run folder.

@@ -18,6 +18,13 @@ type weightedEdge struct {
 	weight         float64
 }
 
+func compareWeighted(x, y weightedEdge) int {
+	if x.target != y.target {
+		return int(x.target - y.target)
+	}
+	return cmp.Or(int(x.source-y.source), cmp.Compare(x.weight, y.weight))
+}
+
 // Add adds an edge between neurons numbered below [MaxNeurons].
 func (b *Builder) Add(source, target int, weight float64) {
 	b.edges = append(b.edges, weightedEdge{int32(source), int32(target), weight})
@@ -31,13 +38,8 @@ func (b *Builder) Graph(neurons int) (*Graph, error) {
 	if err := checkSize(neurons, neurons, len(b.edges)); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(b.edges, func(x, y weightedEdge) int {
-		if x.target != y.target {
-			return int(x.target - y.target)
-		}
-		return cmp.Or(int(x.source-y.source), cmp.Compare(x.weight, y.weight))
-	})
-	g := &Graph{Wiring: &Wiring{sources: neurons, start: make([]int32, neurons+1)}, Weights: make([]float64, 0, len(b.edges))}
+	slices.SortFunc(b.edges, compareWeighted)
+	g := &Graph{Wiring: newEmpty(neurons, neurons), Weights: make([]float64, 0, len(b.edges))}
 	last := Edge{-1, -1}
 	for _, we := range b.edges {
 		switch e := (Edge{int(we.source), int(we.target)}); {

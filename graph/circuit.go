@@ -3,6 +3,8 @@ package graph
 import (
 	"fmt"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Circuit is a whole network seen as one graph, with its neurons numbered
@@ -21,6 +23,10 @@ type Layer struct {
 	Weights []float32 // one per edge
 	Bias    []float32 // one per target, or nil
 
+	// Dormant, unless it is nil, has the edges that are masked and may return.
+	Dormant        *Wiring
+	DormantWeights []float32
+
 	// Sources and Targets give the circuit's number for each neuron of the wiring.
 	Sources, Targets []int
 	// Names, if not nil, has a name for each target.
@@ -35,6 +41,9 @@ type Layer struct {
 
 	// Auxiliary marks an encoder or read-out, which budgets and pruning leave out.
 	Auxiliary bool
+	// Given marks a wiring that is part of the model, such as a connectome, and
+	// not a random stand-in. Initializers that draw edges draw them from it.
+	Given bool
 	// Frozen marks weights that neither initializers nor training change.
 	Frozen bool
 }
@@ -68,6 +77,22 @@ func (l *Layer) NegativeShare() float64 {
 		}
 	}
 	return float64(negative) / float64(max(len(l.Weights), 1))
+}
+
+// AddNeurons adds n neurons, and returns their numbers.
+func (c *Circuit) AddNeurons(n int) []int {
+	first := c.Neurons
+	c.Neurons += n
+	return lists.Map(lists.Indices(n), func(i int) int { return first + i })
+}
+
+// Find returns the place of a layer in Layers.
+func (c *Circuit) Find(name string) (int, error) {
+	names := lists.Map(c.Layers, func(l *Layer) string { return l.Name })
+	if i := slices.Index(names, name); i >= 0 {
+		return i, nil
+	}
+	return 0, fmt.Errorf("there is no layer %q with edges, want one of %q", name, names)
 }
 
 // Budgeted returns the layers whose edges a budget covers.
@@ -154,88 +179,4 @@ func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 func (c *Circuit) Count(b Budget) (int, error) {
 	size := c.Size()
 	return b.Count(size.Possible, size.Neurons)
-}
-
-// Reached reports for each neuron whether a signal from the inputs arrives at
-// it, within the steps that the recurrent layers take.
-func (c *Circuit) Reached() []bool {
-	reached := mark(c.Neurons, c.Inputs)
-	for _, l := range c.Layers {
-		l.spread(reached, false)
-	}
-	return reached
-}
-
-// Heard reports for each neuron whether it can affect an output.
-func (c *Circuit) Heard() []bool {
-	heard := mark(c.Neurons, c.Outputs)
-	for _, l := range slices.Backward(c.Layers) {
-		l.spread(heard, true)
-	}
-	return heard
-}
-
-// Live counts the budgeted layers' neurons that are both reached and heard.
-func (c *Circuit) Live() (n int) {
-	reached, heard := c.Reached(), c.Heard()
-	for _, i := range c.budgetedNeurons() {
-		if reached[i] && heard[i] {
-			n++
-		}
-	}
-	return n
-}
-
-func mark(n int, neurons []int) []bool {
-	marked := make([]bool, n)
-	for _, i := range neurons {
-		marked[i] = true
-	}
-	return marked
-}
-
-// spread moves marks along the layer's edges, or against them, one edge a round.
-func (l *Layer) spread(marked []bool, backward bool) {
-	before := make([]bool, len(marked))
-	for rounds := l.Hops(); rounds > 0 && !slices.Equal(before, marked); rounds-- {
-		copy(before, marked)
-		for _, e := range l.Wiring.All() {
-			from, to := l.Sources[e.Source], l.Targets[e.Target]
-			if backward {
-				from, to = to, from
-			}
-			if before[from] {
-				marked[to] = true
-			}
-		}
-	}
-}
-
-// A DisconnectedError says that no path leads from an input to an output, so
-// that the network's result cannot depend on its input.
-type DisconnectedError struct {
-	Layer string // where the signal ends
-	Edges int    // in that layer
-}
-
-func (e *DisconnectedError) Error() string {
-	return fmt.Sprintf("no path leads from an input to an output: the signal ends at layer %q, which has %d edges",
-		e.Layer, e.Edges)
-}
-
-// CheckConnected returns a [*DisconnectedError] if no input reaches an output.
-func (c *Circuit) CheckConnected() error {
-	reached := c.Reached()
-	some := func(neurons []int) bool { return slices.ContainsFunc(neurons, func(n int) bool { return reached[n] }) }
-	if some(c.Outputs) {
-		return nil
-	}
-	// Blame the first layer that passes nothing on, of those that pruning changes.
-	culprit := c.Layers[0]
-	for _, l := range c.Budgeted() {
-		if culprit = l; !some(l.Targets) {
-			break
-		}
-	}
-	return &DisconnectedError{culprit.Name, culprit.Wiring.Len()}
 }

@@ -120,7 +120,7 @@ func (g *Graph) Between(sources, targets []int) (*Wiring, error) {
 
 // Keep returns the graph with the same neurons and those edges that keep accepts.
 func (g *Graph) Keep(keep func(number int, e Edge) bool) *Graph {
-	w := &Wiring{sources: g.Len(), start: make([]int32, g.Len()+1)}
+	w := newEmpty(g.Len(), g.Len())
 	kept := &Graph{Wiring: w, Names: g.Names, Groups: g.Groups}
 	for i, e := range g.Wiring.All() {
 		if keep(i, e) {

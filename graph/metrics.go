@@ -16,7 +16,7 @@ import (
 // Undirected returns the graph in which each edge runs both ways, without loops and weights.
 func (g *Graph) Undirected() *Graph {
 	reversed := g.Wiring.Reversed()
-	w := &Wiring{sources: g.Len(), start: make([]int32, g.Len()+1)}
+	w := newEmpty(g.Len(), g.Len())
 	for t := range g.Len() {
 		both := slices.Concat(g.Wiring.into(t), reversed.into(t))
 		slices.Sort(both)
@@ -167,7 +167,7 @@ func (g *Graph) SmallWorldness(ctx context.Context, rng *rand.Rand) (float64, er
 
 // randomPairs returns a wiring with one edge for each of m random pairs.
 func randomPairs(n, m int, rng *rand.Rand) *Wiring {
-	w := &Wiring{sources: n, start: make([]int32, n+1)}
+	w := newEmpty(n, n)
 	target, first := 1, 0 // the cells of a triangle: row t has t of them
 	for _, cell := range Sample(n*(n-1)/2, m, rng) {
 		for cell >= first+target {

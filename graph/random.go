@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Random returns a wiring with exactly the given number of edges, every such
@@ -48,6 +50,25 @@ func WithInDegrees(sources int, degrees []int, rng *rand.Rand) (*Wiring, error) 
 	return FromRows(sources, start, source)
 }
 
+// Absent returns n of the edges that the wiring lacks, chosen at random, or all
+// of them if there are no more. Its cost follows n and the edges.
+func (w *Wiring) Absent(n int, rng *rand.Rand) *Wiring {
+	ranks := Sample(w.Possible()-w.Len(), min(n, MaxEdges), rng)
+	absent, k := newEmpty(w.sources, w.Targets()), 0
+	absent.source = make([]int32, len(ranks))
+	for t := range w.Targets() {
+		before, present, skipped := t*w.sources-int(w.start[t]), w.into(t), 0 // absent edges before this target's
+		for ; k < len(ranks) && ranks[k]-before < w.sources-len(present); k++ {
+			for skipped < len(present) && int(present[skipped]) <= ranks[k]-before+skipped {
+				skipped++
+			}
+			absent.source[k] = int32(ranks[k] - before + skipped)
+		}
+		absent.start[t+1] = int32(k)
+	}
+	return absent
+}
+
 func checkRoom(sources, targets, edges int) error {
 	if err := checkSize(sources, targets, edges); err != nil {
 		return err
@@ -62,7 +83,9 @@ func checkRoom(sources, targets, edges int) error {
 // Sample returns min(k, n) different numbers below n, in ascending order, every
 // such set being equally likely. Its cost follows k.
 func Sample(n, k int, rng *rand.Rand) []int {
-	k = max(0, min(k, n))
+	if k = max(0, k); k >= n {
+		return lists.Indices(max(n, 0))
+	}
 	chosen := make([]int, 0, k)
 	if k > n/8 {
 		for i := 0; len(chosen) < k; i++ {

@@ -3,25 +3,30 @@ package graph
 import (
 	"cmp"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/seed"
 )
 
-// Top marks the n largest scores, none of which may be NaN. Among equal scores
-// the first ones win. It takes linear time on average.
+// Top marks the n largest scores, none of which may be NaN. It takes linear time
+// on average. Among equal scores it chooses the same way every time, and all
+// over the slice, so that no neuron or layer gets all the ties.
 func Top[T cmp.Ordered](scores []T, n int) []bool {
 	chosen := make([]bool, len(scores))
 	if n = min(n, len(scores)); n <= 0 {
 		return chosen
 	}
 	threshold := nthLargest(slices.Clone(scores), n-1)
+	var ties []int
 	for i, s := range scores {
-		if s > threshold {
-			chosen[i], n = true, n-1
+		if chosen[i] = s > threshold; chosen[i] {
+			n--
+		}
+		if s == threshold {
+			ties = append(ties, i)
 		}
 	}
-	for i, s := range scores {
-		if s == threshold && n > 0 {
-			chosen[i], n = true, n-1
-		}
+	for _, k := range Sample(len(ties), n, seed.Stream(0, "ties")) {
+		chosen[ties[k]] = true
 	}
 	return chosen
 }

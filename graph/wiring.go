@@ -108,6 +108,10 @@ func Full(sources, targets int) (*Wiring, error) {
 	return w, nil
 }
 
+func newEmpty(sources, targets int) *Wiring {
+	return &Wiring{sources: sources, start: make([]int32, targets+1)}
+}
+
 // add appends the next edge, in order, to a wiring under construction.
 func (w *Wiring) add(e Edge) {
 	w.source = append(w.source, int32(e.Source))

@@ -53,12 +53,12 @@ func standard(l *graph.Layer, rng *rand.Rand) {
 		glorot(l, rng)
 		return
 	}
-	limit := math.Sqrt(3) * recurrentScale(l.Wiring)
+	limit := math.Sqrt(3) * recurrentScale(l.Wiring.Len(), l.Wiring.Targets())
 	for i := range l.Weights {
 		l.Weights[i] = uniform(limit, rng)
 	}
 }
 
-func recurrentScale(w *graph.Wiring) float64 {
-	return 0.5 / math.Sqrt(max(1, float64(w.Len())/float64(w.Targets())))
+func recurrentScale(edges, neurons int) float64 {
+	return 0.5 / math.Sqrt(max(1, float64(edges)/float64(neurons)))
 }

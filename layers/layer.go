@@ -68,13 +68,3 @@ type scope struct {
 	seed  uint64
 	step  int
 }
-
-// newNeurons adds n neurons to a circuit.
-func newNeurons(c *graph.Circuit, n int) []int {
-	neurons := make([]int, n)
-	for i := range neurons {
-		neurons[i] = c.Neurons + i
-	}
-	c.Neurons += n
-	return neurons
-}

@@ -58,7 +58,7 @@ func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) e
 	}
 	for i, from := range saved.Synapses() {
 		s := n.Synapses()[i]
-		s.wiring, s.matrix = from.wiring, from.matrix
+		s.wiring, s.matrix, s.dormant, s.dormantWeights = from.wiring, from.matrix, from.dormant, from.dormantWeights
 	}
 	params := n.Params()
 	for i, from := range saved.Params() {
@@ -125,7 +125,7 @@ func (d description) decode(f *safetensors.File) (Layer, error) {
 	if d.Kind == "dropout" {
 		return NewDropout(d.Name, d.Inputs, d.Rate, d.Seed)
 	}
-	wiring, err := d.decodeWiring(f)
+	wiring, err := getWiring(f, d.Name, graph.Shape{Sources: d.Inputs, Targets: d.Outputs})
 	if err != nil {
 		return nil, fmt.Errorf("layer %q: %w", d.Name, err)
 	}
@@ -149,31 +149,14 @@ func (d description) build(wiring *graph.Wiring) (weighted, error) {
 	return nil, fmt.Errorf("layer %q is of the unknown kind %q", d.Name, d.Kind)
 }
 
-func (d description) decodeWiring(f *safetensors.File) (*graph.Wiring, error) {
-	if min(d.Inputs, d.Outputs) < 1 || max(d.Inputs, d.Outputs) > graph.MaxNeurons {
-		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", d.Inputs, d.Outputs, graph.MaxNeurons)
-	}
-	if !slices.Contains(f.Names(), d.Name+".indptr") {
-		// The weights must be there before the header's size is believed.
-		if _, err := safetensors.Get[float32](f, d.Name+".weight", d.Inputs*d.Outputs); err != nil {
-			return nil, err
-		}
-		return graph.Full(d.Inputs, d.Outputs)
-	}
-	start, err := safetensors.Get[int32](f, d.Name+".indptr", d.Outputs+1)
-	if err != nil {
-		return nil, err
-	}
-	source, err := safetensors.Get[int32](f, d.Name+".indices", safetensors.AnyLength)
-	if err != nil {
-		return nil, err
-	}
-	return graph.FromRows(d.Inputs, start, source)
-}
-
 // decodeState reads what Snapshot adds to a model.
 func (n *Network) decodeState(f *safetensors.File) (notes map[string][]byte, err error) {
 	notes, params := map[string][]byte{}, n.Params()
+	for _, s := range n.Synapses() {
+		if err := s.decodeDormant(f); err != nil {
+			return nil, fmt.Errorf("layer %q: dormant edges: %w", s.name, err)
+		}
+	}
 	for _, name := range f.Names() {
 		owner, slot, _ := strings.Cut(name, "/")
 		if owner+"/" == notePrefix {
@@ -186,4 +169,16 @@ func (n *Network) decodeState(f *safetensors.File) (notes map[string][]byte, err
 		}
 	}
 	return notes, nil
+}
+
+func (s *Synapses) decodeDormant(f *safetensors.File) (err error) {
+	name := s.name + dormantSuffix
+	if !f.Has(name + ".weight") {
+		return nil
+	}
+	if s.dormant, err = getWiring(f, name, s.wiring.Shape()); err != nil {
+		return err
+	}
+	s.dormantWeights, err = safetensors.Get[float32](f, name+".weight", s.dormant.Len())
+	return err
 }

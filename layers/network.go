@@ -97,7 +97,7 @@ func (n *Network) Circuit() *graph.Circuit { return circuitOf(n.layers...) }
 
 func circuitOf(chain ...Layer) *graph.Circuit {
 	c := new(graph.Circuit)
-	c.Inputs = newNeurons(c, chain[0].Inputs())
+	c.Inputs = c.AddNeurons(chain[0].Inputs())
 	c.Outputs = c.Inputs
 	for _, l := range chain {
 		c.Outputs = l.place(c, c.Outputs)

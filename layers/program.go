@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
@@ -124,6 +125,32 @@ func (p *Program) Run(set *datasets.Set, samples []int, step int) (Score, error)
 	}
 	err := p.run()
 	return p.score, err
+}
+
+// Probe returns the gradient that the last run gives to any edges of a layer,
+// present or not. For an absent edge that is its gradient at weight zero.
+func (p *Program) Probe(layer string, edges *graph.Wiring) ([]float32, error) {
+	for _, a := range p.attachments {
+		w, ok := a.layer.(weighted)
+		if !ok || w.Name() != layer {
+			continue
+		}
+		s := w.synapses()
+		switch {
+		case s.weights.Frozen:
+			return nil, fmt.Errorf("layer %q is frozen, so it has no gradient", layer)
+		case s.weights.grad == nil:
+			return nil, fmt.Errorf("layer %q has not been run since it was rewired", layer)
+		case edges == s.wiring:
+			return slices.Clone(s.weights.grad), nil
+		case edges == nil || edges.Shape() != s.wiring.Shape():
+			return nil, fmt.Errorf("the edges to probe do not fit layer %q, want the shape %v", layer, s.wiring.Shape())
+		}
+		grad := make([]float32, edges.Len())
+		a.back.(prober).probe(p.scope, grad, matrixOf(edges))
+		return grad, nil
+	}
+	return nil, fmt.Errorf("there is no layer %q with edges", layer)
 }
 
 // fill checks a batch and copies it into the graph's inputs.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Dynamics say how a recurrent layer runs in time.
@@ -77,7 +78,7 @@ func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
 // neuronList returns a checked copy of a list of neurons, or all for nil.
 func neuronList(kind string, list []int, neurons int) ([]int, error) {
 	if list == nil {
-		return newNeurons(new(graph.Circuit), neurons), nil
+		return lists.Indices(neurons), nil
 	}
 	if len(list) == 0 {
 		return nil, fmt.Errorf("the list of %s neurons is empty, want at least one, or nil for all", kind)
@@ -169,7 +170,7 @@ func merged(c *graph.Circuit, n int, fed, in []int) []int {
 	}
 	for k := range neurons {
 		if neurons[k] < 0 {
-			neurons[k] = newNeurons(c, 1)[0]
+			neurons[k] = c.AddNeurons(1)[0]
 		}
 	}
 	return neurons

@@ -14,6 +14,7 @@ const (
 	formatName    = "coppice"
 	formatVersion = "1"
 	notePrefix    = "note/"
+	dormantSuffix = "/dormant"
 )
 
 // An architecture is the part of a model file that is not tensors.
@@ -61,7 +62,7 @@ func (n *Network) MarshalBinary() ([]byte, error) {
 }
 
 // Snapshot returns a model file with all that training needs to go on: the
-// parameters' slots, and the caller's own notes. [Network.Restore] reads it
+// parameters' slots, dormant edges, and the caller's own notes. [Network.Restore] reads it
 // back, and [Load] takes it for a model.
 func (n *Network) Snapshot(notes map[string][]byte) ([]byte, error) {
 	f, err := n.encode()
@@ -71,6 +72,11 @@ func (n *Network) Snapshot(notes map[string][]byte) ([]byte, error) {
 	for _, p := range n.Params() {
 		for name, values := range p.slots {
 			safetensors.Put(f, p.name+"/"+name, values)
+		}
+	}
+	for _, s := range n.Synapses() {
+		if s.dormant != nil {
+			putEdges(f, s.name+dormantSuffix, s.dormant, s.dormantWeights)
 		}
 	}
 	for name, note := range notes {
@@ -93,7 +99,9 @@ func (n *Network) encode() (*safetensors.File, error) {
 		}
 	}
 	for _, s := range n.Synapses() {
-		s.encode(f)
+		if putEdges(f, s.name, s.wiring, s.weights.values); s.bias != nil {
+			safetensors.Put(f, s.bias.name, s.bias.values)
+		}
 	}
 	text, err := json.Marshal(a)
 	f.Metadata["format"], f.Metadata["version"], f.Metadata["network"] = formatName, formatVersion, string(text)
@@ -105,18 +113,4 @@ func (p *Param) checkFinite() error {
 		return fmt.Errorf("%s[%d] is %v, want a finite number", p.name, i, p.values[i])
 	}
 	return nil
-}
-
-func (s *Synapses) encode(f *safetensors.File) {
-	if w := s.wiring; w.Len() == w.Possible() {
-		safetensors.Put(f, s.weights.name, s.weights.values, w.Targets(), w.Sources())
-	} else {
-		start, source := w.Rows()
-		safetensors.Put(f, s.name+".indptr", start)
-		safetensors.Put(f, s.name+".indices", source)
-		safetensors.Put(f, s.weights.name, s.weights.values)
-	}
-	if s.bias != nil {
-		safetensors.Put(f, s.bias.name, s.bias.values)
-	}
 }

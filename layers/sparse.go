@@ -32,7 +32,7 @@ func (l *Sparse) Outputs() int { return l.wiring.Targets() }
 func (l *Sparse) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
 
 func (l *Sparse) place(c *graph.Circuit, in []int) []int {
-	return l.join(c, in, newNeurons(c, l.Outputs())).Targets
+	return l.join(c, in, c.AddNeurons(l.Outputs())).Targets
 }
 
 func (l *Sparse) describe() description { return l.describeAs("sparse") }

@@ -50,6 +50,10 @@ type Synapses struct {
 	wiring        *graph.Wiring
 	matrix        *kernel.Matrix
 	weights, bias *Param // bias may be nil
+	given         bool   // the wiring was not drawn for a budget
+
+	dormant        *graph.Wiring // or nil
+	dormantWeights []float32
 }
 
 // A weighted layer is one with edges.
@@ -70,7 +74,7 @@ func newSynapses(c Config, defaultActivation Activation) (*Synapses, error) {
 	if err := checkName(c.Name); err != nil {
 		return nil, err
 	}
-	s := &Synapses{name: c.Name, activation: cmp.Or(c.Activation, defaultActivation), auxiliary: c.Auxiliary, neurons: c.Neurons.clone()}
+	s := &Synapses{name: c.Name, activation: cmp.Or(c.Activation, defaultActivation), auxiliary: c.Auxiliary, given: c.Wiring != nil, neurons: c.Neurons.clone()}
 	wiring, wiringErr := c.wiring()
 	if wiringErr == nil {
 		wiringErr = s.neurons.check(wiring)
@@ -110,13 +114,21 @@ func (c Config) wiring() (*graph.Wiring, error) {
 
 // setWiring replaces the edges, with weights at zero and no slots.
 func (s *Synapses) setWiring(w *graph.Wiring) {
-	if w != s.wiring {
-		start, source := w.Rows()
-		s.wiring, s.matrix = w, kernel.NewMatrix(start, source, w.Sources())
-	}
+	s.setEdges(w)
 	fresh := newParam(s.weights.name, w.Len())
 	fresh.Frozen = s.weights.Frozen
-	*s.weights = *fresh
+	*s.weights, s.dormant, s.dormantWeights = *fresh, nil, nil
+}
+
+func (s *Synapses) setEdges(w *graph.Wiring) {
+	if w != s.wiring {
+		s.wiring, s.matrix = w, matrixOf(w)
+	}
+}
+
+func matrixOf(w *graph.Wiring) *kernel.Matrix {
+	start, source := w.Rows()
+	return kernel.NewMatrix(start, source, w.Sources())
 }
 
 // Name implements [Layer].
@@ -152,7 +164,7 @@ func (s *Synapses) biasValues() []float32 {
 func (s *Synapses) join(c *graph.Circuit, sources, targets []int) *graph.Layer {
 	l := &graph.Layer{
 		Name: s.name, Wiring: s.wiring, Weights: s.weights.values, Bias: s.biasValues(),
-		Sources: sources, Targets: targets,
+		Dormant: s.dormant, DormantWeights: s.dormantWeights, Sources: sources, Targets: targets, Given: s.given,
 		Auxiliary: s.auxiliary, Frozen: s.weights.Frozen, Names: s.neurons.Names, Signs: s.neurons.Signs,
 	}
 	c.Layers = append(c.Layers, l)

@@ -18,7 +18,7 @@ func LeNet4x300(c Config) (*layers.Network, error) { return mlp("lenet-4x300", c
 
 // MLP returns a feed-forward network with hidden layers of the given sizes,
 // named hidden1, hidden2 and so on, and a layer named output. A budget is met
-// exactly, with the same density in each layer and random edges.
+// exactly, with random edges.
 func MLP(c Config, hidden ...int) (*layers.Network, error) {
 	var name strings.Builder
 	for _, size := range hidden {
@@ -28,52 +28,59 @@ func MLP(c Config, hidden ...int) (*layers.Network, error) {
 }
 
 func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
-	sizes := slices.Concat([]int{c.inputs()}, hidden, []int{c.outputs()})
 	if !c.Recurrence.isZero() {
 		return nil, fmt.Errorf("%s %w", model, errNotRecurrent)
 	}
-	budget := c.Budget
-	if c.ToBePruned {
-		budget = graph.Budget{}
-	}
-	edges, err := spread(budget, sizes)
+	shapes := c.shapes(hidden)
+	edges, err := c.split(shapes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
 	ch := chain{Config: c}
-	for i := range hidden {
-		ch.add(layers.NewSparse(layers.Config{
-			Name: fmt.Sprintf("hidden%d", i+1), Inputs: sizes[i], Outputs: sizes[i+1], Budget: graph.Edges(edges[i]),
-			Activation: cmp.Or(c.Activation, layers.ReLU), Seed: c.Seed,
-		}))
-		ch.dropout()
+	for i, shape := range shapes {
+		config := layers.Config{Name: "output", Inputs: shape.Sources, Outputs: shape.Targets, Budget: graph.Edges(edges[i]), Seed: c.Seed}
+		if i < len(hidden) {
+			config.Name, config.Activation = fmt.Sprint("hidden", i+1), cmp.Or(c.Activation, layers.ReLU)
+		}
+		if ch.add(layers.NewSparse(config)); i < len(hidden) {
+			ch.dropout()
+		}
 	}
-	last := len(hidden)
-	ch.add(layers.NewSparse(layers.Config{
-		Name: "output", Inputs: sizes[last], Outputs: sizes[last+1], Budget: graph.Edges(edges[last]), Seed: c.Seed,
-	}))
 	return ch.network(model)
 }
 
-// spread returns the number of edges between each two layers of the given sizes.
-func spread(budget graph.Budget, sizes []int) ([]int, error) {
-	if slices.Min(sizes) < 1 || slices.Max(sizes) > graph.MaxNeurons {
-		return nil, fmt.Errorf("the layers have %v neurons, want 1 to %d in each", sizes, graph.MaxNeurons)
-	}
-	var shares []float64
-	var limits []int
-	size := graph.Size{Neurons: sizes[0]}
+func (c Config) shapes(hidden []int) (shapes []graph.Shape) {
+	sizes := slices.Concat([]int{c.inputs()}, hidden, []int{c.outputs()})
 	for i, n := range sizes[1:] {
-		shares, limits = append(shares, float64(sizes[i]*n)), append(limits, sizes[i]*n)
-		size.Neurons, size.Possible = size.Neurons+n, size.Possible+sizes[i]*n
+		shapes = append(shapes, graph.Shape{Sources: sizes[i], Targets: n})
 	}
-	total, err := budget.Count(size.Possible, size.Neurons)
+	return shapes
+}
+
+// split returns the number of edges that each layer of an MLP starts with.
+func (c Config) split(shapes []graph.Shape) ([]int, error) {
+	var limits []int
+	size := graph.Size{Neurons: shapes[0].Sources}
+	for _, s := range shapes {
+		if min(s.Sources, s.Targets) < 1 || max(s.Sources, s.Targets) > graph.MaxNeurons {
+			return nil, fmt.Errorf("a layer joins %d to %d neurons, want 1 to %d in each", s.Sources, s.Targets, graph.MaxNeurons)
+		}
+		limits = append(limits, s.Sources*s.Targets)
+		size.Neurons, size.Possible = size.Neurons+s.Targets, size.Possible+s.Sources*s.Targets
+	}
+	if c.ToBePruned {
+		return limits, nil
+	}
+	total, err := c.Budget.Count(size.Possible, size.Neurons)
 	if err != nil {
 		return nil, err
 	}
-	edges := graph.Apportion(total, shares, limits)
-	if slices.Contains(edges, 0) {
-		return nil, fmt.Errorf("a budget of %v gives the layers %v edges, want at least one in each", budget, edges)
+	if c.Spread == nil {
+		c.Spread = graph.Uniform
 	}
-	return edges, nil
+	edges, err := c.Spread.Split(total, shapes, limits)
+	if slices.Contains(edges, 0) {
+		return nil, fmt.Errorf("a budget of %v gives the layers %v edges, want at least one in each", c.Budget, edges)
+	}
+	return edges, err
 }

@@ -22,12 +22,15 @@ type Config struct {
 	// ToBePruned says that the budget is where pruning will end. The model then
 	// starts with its default wiring, and only the initializer hears of the budget.
 	ToBePruned bool
+	// Spread shares an MLP's budget among its layers. It is graph.Uniform by default.
+	Spread graph.Spread
 	// Init is initializer.Standard by default.
 	Init initializer.Initializer
 	// Seed decides the wiring, the weights and dropout.
 	Seed uint64
 
-	// Activation is that of the hidden neurons: ReLU in an MLP, else tanh.
+	// Activation is that of the hidden neurons: ReLU in an MLP and with
+	// initializer.IRNN, else tanh.
 	Activation layers.Activation
 	// Dropout is the share of hidden neurons' outputs dropped in training.
 	Dropout float64

@@ -18,14 +18,15 @@ type Model struct {
 	// FeedForward marks the MLPs, whose wiring a budget alone decides.
 	FeedForward bool
 
-	build func(Config) (*layers.Network, error) // or, for a model of a graph:
-	wrap  func(*graph.Graph, Config) (*layers.Network, error)
-	fetch func(datasets.Finder, context.Context) (*graph.Graph, error)
+	hidden []int
+	build  func(Config) (*layers.Network, error) // or, for a model of a graph:
+	wrap   func(*graph.Graph, Config) (*layers.Network, error)
+	fetch  func(datasets.Finder, context.Context) (*graph.Graph, error)
 }
 
 var named = []Model{
-	{Name: "lenet-300-100", build: LeNet300100, FeedForward: true},
-	{Name: "lenet-4x300", build: LeNet4x300, FeedForward: true},
+	{Name: "lenet-300-100", build: LeNet300100, FeedForward: true, hidden: []int{300, 100}},
+	{Name: "lenet-4x300", build: LeNet4x300, FeedForward: true, hidden: []int{300, 300, 300, 300}},
 	{Name: "gnp-1194", build: GNP1194},
 	{Name: "small-world-1194", build: SmallWorld1194},
 	{Name: "full-1194", build: Full1194},
@@ -54,10 +55,13 @@ func Find(name string) (Model, error) {
 		return named[i], nil
 	}
 	if hidden, ok := hiddenSizes(name); ok {
-		return Model{Name: name, FeedForward: true, build: func(c Config) (*layers.Network, error) { return MLP(c, hidden...) }}, nil
+		return Model{Name: name, FeedForward: true, hidden: hidden, build: func(c Config) (*layers.Network, error) { return MLP(c, hidden...) }}, nil
 	}
 	return Model{}, fmt.Errorf("unknown model %q, want %s, or hidden sizes as in mlp-256-64", name, strings.Join(Names(), ", "))
 }
+
+// Shapes returns the shape of each layer of a feed-forward model.
+func (m Model) Shapes(c Config) []graph.Shape { return c.shapes(m.hidden) }
 
 // Graph returns the connectome that the model is usually built on, or nil if it has none.
 func (m Model) Graph(ctx context.Context, finder datasets.Finder) (*graph.Graph, error) {

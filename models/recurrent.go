@@ -117,6 +117,9 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 	case fed != features && fed > 0:
 		c.addEncoder(fed)
 	}
+	if _, ok := c.Init.(initializer.IRNN); ok {
+		c.Activation = cmp.Or(c.Activation, layers.ReLU)
+	}
 	c.add(layers.NewRecurrent(layers.Config{
 		Name: "recurrent", Wiring: g.Wiring, Activation: c.Activation, Seed: c.Seed,
 		Neurons: layers.Neurons{Names: g.Names, Signs: signs, KeepSigns: c.KeepSigns},

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -52,16 +53,6 @@ func (w *worm) sensoryAmong(neurons []int) (places []int) {
 	return places
 }
 
-func pick[T any](values []T, places []int) (picked []T) {
-	if values == nil {
-		return nil
-	}
-	for _, i := range places {
-		picked = append(picked, values[i])
-	}
-	return picked
-}
-
 // CElegans returns the network of a WormWiring matrix without its pharynx: an
 // encoder into the sensory neurons, the recurrent neurons, a layer of muscles
 // and a read-out. The weights of 20% to 30% of the neurons start negative, the
@@ -83,7 +74,7 @@ func recurrentWorm(model string, connectome *graph.Graph, c Config, random bool)
 	if c.InputNeurons != nil || c.OutputNeurons != nil || c.GraphWeights {
 		return nil, fmt.Errorf("%s has its own input neurons, output neurons and weights", model)
 	}
-	g := &graph.Graph{Names: pick(w.Names, w.neurons)}
+	g := &graph.Graph{Names: lists.Pick(w.Names, w.neurons)}
 	if g.Wiring, err = w.Between(w.neurons, w.neurons); err == nil && random {
 		g.Wiring, err = graph.GNM(len(w.neurons), g.Wiring.Len(), seed.Stream(c.Seed, "wiring"))
 	}
@@ -105,7 +96,7 @@ func (c *chain) wormLayer(w *worm, name string, sources, targets []int, signs []
 	c.err = cmp.Or(c.err, err)
 	return layers.Config{
 		Name: name, Wiring: wiring, Activation: cmp.Or(c.Activation, layers.Tanh),
-		Neurons: layers.Neurons{Names: pick(w.Names, targets), Signs: signs, KeepSigns: c.KeepSigns},
+		Neurons: layers.Neurons{Names: lists.Pick(w.Names, targets), Signs: signs, KeepSigns: c.KeepSigns},
 	}
 }
 
@@ -136,7 +127,7 @@ func CElegansLeNet(connectome *graph.Graph, c Config) (*layers.Network, error) {
 		if carried -= len(driven); i == len(levels)-2 {
 			name = "muscles"
 		}
-		ch.add(layers.NewRelay(ch.wormLayer(w, name, levels[i], level, pick(signs, levels[i])), layers.Bypass{Driven: driven, Carried: carried}))
+		ch.add(layers.NewRelay(ch.wormLayer(w, name, levels[i], level, lists.Pick(signs, levels[i])), layers.Bypass{Driven: driven, Carried: carried}))
 	}
 	ch.addReadOut()
 	return ch.network(model)
@@ -154,7 +145,7 @@ func (w *worm) levels() [][]int {
 		}
 	}
 	for len(levels) > 1 { // nothing feeds the first level but the encoder
-		if levels[0] = pick(levels[0], w.sensoryAmong(levels[0])); len(levels[0]) > 0 {
+		if levels[0] = lists.Pick(levels[0], w.sensoryAmong(levels[0])); len(levels[0]) > 0 {
 			break
 		}
 		levels = levels[1:]

@@ -78,9 +78,6 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 	if s.Epochs > math.MaxInt/s.StepsPerEpoch {
 		return nil, fmt.Errorf("the number of epochs is %d, want at most %d", s.Epochs, math.MaxInt/s.StepsPerEpoch)
 	}
-	if s.books.BaseRate = rule.update.Rate; rule.sparseRate > 0 && net.Circuit().Size().Density() < 0.5 {
-		s.books.BaseRate = rule.sparseRate
-	}
 	s.updater = &updater{rule: rule, params: net.Params(), clipNorm: config.ClipNorm, threads: parallel.Threads(config.Threads)}
 	net.Info.Data, net.Info.Shape, net.Info.Classes = data.Name, data.Train.Shape(), data.Train.Classes()
 	s.program, err = net.Compile(config.BatchSize, config.Threads, config.Seed)
@@ -136,6 +133,11 @@ func (s *State) step() error {
 	start := time.Now()
 	if err := s.notify(BeforeStep); err != nil {
 		return err
+	}
+	if s.Step == 0 { // only now, as a callback may have pruned
+		if s.books.BaseRate = s.updater.update.Rate; s.updater.sparseRate > 0 && s.Net.Circuit().Size().Density() < 0.5 {
+			s.books.BaseRate = s.updater.sparseRate
+		}
 	}
 	samples := s.batch()
 	score, err := s.program.Run(s.Train, samples, s.Step)

@@ -46,6 +46,19 @@ func (s *solver) step(o Optimizer, model []gorgonia.ValueGrad) error {
 	return nil
 }
 
+// Forget zeroes the moments of some elements of a node that Step has seen.
+func (s *solver) Forget(node gorgonia.Valuer, elements []int) {
+	values, err := tensors.Memory(node.Value())
+	if err != nil || s.states[&values[0]] == nil {
+		return // Step cannot have seen it
+	}
+	for _, moment := range s.states[&values[0]].moments {
+		for _, i := range elements {
+			moment[i] = 0
+		}
+	}
+}
+
 func (s *solver) state(values []float32, moments int) *solverState {
 	if s.states == nil {
 		s.states = map[*float32]*solverState{}

@@ -85,6 +85,13 @@ func (s *State) RestartOptimizer(steps int) {
 	s.books.From, s.books.Steps = s.Step, steps
 }
 
+// Rehearse runs the coming batch without an update, and returns the program, to
+// be probed for gradients.
+func (s *State) Rehearse() (*layers.Program, error) {
+	_, err := s.program.Run(s.Train, s.batch(), s.Step)
+	return s.program, err
+}
+
 // batch returns the samples of the coming step.
 func (s *State) batch() []int {
 	if epoch := s.Step / s.StepsPerEpoch; s.order == nil || epoch != s.orderEpoch {

@@ -174,7 +174,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		{"a.csv", "source,target,weight,count\nA,B,1,2\n", "--weight"},
 		{"a.csv", "source,target,type\nA,B,chemical\nB,C,electrcal\n", "electrcal"},
 		{"a.csv", "1,2,5\n2,3,1\n3,1,2\n", "--layout"},
-		{"a.csv", "0,1,0,0\n0,0,1,0\n0,0,0,1\n", "not square"},
+		{"a.csv", "0,1,0,0\n0,0,1,0\n0,0,0,1\n", "is no matrix"},
 		{"a.csv", "0,1,0,0\n0,0,1\n0,0,0,1\n1,0,0,0\n", "line 2 has 3 weights"},
 		{"a.csv", ",A,B,C\nA,0,1,0\nB,0,x,0\nC,0,0,0\n", "line 3, column 3"},
 		{"a.csv", ",A,B,A\nA,0,1,0\nB,0,0,0\n", "column 4"},

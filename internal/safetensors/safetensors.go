@@ -45,6 +45,9 @@ func New() *File { return &File{map[string]string{}, map[string]*entry{}} }
 // Names returns the names of the tensors, sorted.
 func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.tensors)) }
 
+// Has reports whether there is a tensor of that name.
+func (f *File) Has(name string) bool { return f.tensors[name] != nil }
+
 type element interface{ float32 | int32 | byte }
 
 func dtypeOf[T element]() (name string, size int) {

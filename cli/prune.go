@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/pruning"
+)
+
+func (a *app) prune() *cobra.Command {
+	var budget experiment.Budget
+	var spread string
+	var compact bool
+	pruner := pruning.Pruner{Strategy: pruning.OneShot()}
+	cmd := &cobra.Command{
+		Use:   "prune MODEL OUTPUT",
+		Short: "Keep a saved model's largest weights, or drop its idle neurons, without training",
+		Example: `  coppice prune runs/dense half.safetensors --density 0.5
+  coppice prune runs/thin small.safetensors --compact`,
+		Args: cobra.ExactArgs(2),
+	}
+	budgetFlags(cmd.Flags(), &budget, "")
+	spreadFlag(cmd, &spread)
+	cmd.Flags().BoolVar(&pruner.AllowDisconnected, "allow-disconnected", false, "go on even if no path leads from an input to an output")
+	cmd.Flags().BoolVar(&compact, "compact", false, "drop the neurons that no longer matter")
+	out := newOutputFile(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var budgetErr, spreadErr error
+		pruner.Budget, budgetErr = budget.Value()
+		pruner.Spread, spreadErr = experiment.ParseSpread(spread)
+		if err := errors.Join(budgetErr, spreadErr, positive(cmd.Flags(), "density", "mean-degree", "edges")); err != nil {
+			return usage(err)
+		} else if pruner.Budget.IsZero() && !compact {
+			return usage(errors.New("there is nothing to do: want --density, --mean-degree, --edges or --compact"))
+		}
+		net, err := experiment.LoadModel(args[0])
+		if err = errors.Join(err, out.check(args[1])); err == nil {
+			err = pruner.Apply(net, 0)
+		}
+		if err == nil && compact {
+			net, err = net.Compact()
+		}
+		if err == nil {
+			err = net.Save(args[1])
+		}
+		if err != nil {
+			return withCheckpoint(err, "")
+		}
+		size := net.Circuit().Size()
+		return a.print(map[string]any{"model_file": args[1], "edges": size.Edges, "neurons": size.Neurons}, func(w io.Writer) {
+			fmt.Fprintf(w, "wrote %s: %d neurons, %d edges\n", text(args[1]), size.Neurons, size.Edges)
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,23 @@
+package experiment
+
+import (
+	"context"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// loadData returns the spec's data, cut to its limit.
+func (s Spec) loadData(ctx context.Context, options Options) (datasets.Data, error) {
+	if err := check.NotNegative("--limit", s.Limit); err != nil {
+		return datasets.Data{}, invalid(err)
+	}
+	data, err := options.Finder.Open(ctx, s.Data)
+	for _, set := range []**datasets.Set{&data.Train, &data.Test} {
+		if err == nil && 0 < s.Limit && s.Limit < (*set).Len() {
+			*set, err = (*set).Subset(lists.Indices(s.Limit))
+		}
+	}
+	return data, err
+}

@@ -1,0 +1,115 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// Reached reports for each neuron whether a signal from the inputs arrives at
+// it, within the steps that the recurrent layers take.
+func (c *Circuit) Reached() []bool {
+	reached := mark(c.Neurons, c.Inputs)
+	for _, l := range c.Layers {
+		l.spread(reached, false)
+	}
+	return reached
+}
+
+// Heard reports for each neuron whether it can affect an output.
+func (c *Circuit) Heard() []bool {
+	heard := mark(c.Neurons, c.Outputs)
+	for _, l := range slices.Backward(c.Layers) {
+		l.spread(heard, true)
+	}
+	return heard
+}
+
+// Live counts the budgeted layers' neurons that are both reached and heard.
+func (c *Circuit) Live() (n int) {
+	reached, heard := c.Reached(), c.Heard()
+	for _, i := range c.budgetedNeurons() {
+		if reached[i] && heard[i] {
+			n++
+		}
+	}
+	return n
+}
+
+func mark(n int, neurons []int) []bool {
+	marked := make([]bool, n)
+	for _, i := range neurons {
+		marked[i] = true
+	}
+	return marked
+}
+
+// spread moves marks along the layer's edges, or against them, one edge a round.
+func (l *Layer) spread(marked []bool, backward bool) {
+	before := make([]bool, len(marked))
+	for rounds := l.Hops(); rounds > 0 && !slices.Equal(before, marked); rounds-- {
+		copy(before, marked)
+		for t, target := range l.Targets {
+			sources := l.Wiring.into(t)
+			if !backward {
+				marked[target] = marked[target] || slices.ContainsFunc(sources, func(s int32) bool { return before[l.Sources[s]] })
+			} else if before[target] {
+				for _, s := range sources {
+					marked[l.Sources[s]] = true
+				}
+			}
+		}
+	}
+}
+
+// A DisconnectedError says that no path leads from an input to an output, so
+// that the network's result cannot depend on its input.
+type DisconnectedError struct {
+	Layer string // where the signal ends
+	Edges int    // in that layer
+}
+
+func (e *DisconnectedError) Error() string {
+	return fmt.Sprintf("no path leads from an input to an output: the signal ends at layer %q, which has %d edges",
+		e.Layer, e.Edges)
+}
+
+// CheckConnected returns a [*DisconnectedError] if no input reaches an output.
+func (c *Circuit) CheckConnected() error {
+	reached := c.Reached()
+	some := func(neurons []int) bool { return slices.ContainsFunc(neurons, func(n int) bool { return reached[n] }) }
+	if some(c.Outputs) {
+		return nil
+	}
+	// Blame the first layer that passes nothing on, of those that pruning changes.
+	culprit := c.Layers[0]
+	for _, l := range c.Budgeted() {
+		if culprit = l; !some(l.Targets) {
+			break
+		}
+	}
+	return &DisconnectedError{culprit.Name, culprit.Wiring.Len()}
+}
+
+// LargestWeakShare returns the share of the budgeted layers' neurons that lie in
+// their largest weakly connected component.
+func (c *Circuit) LargestWeakShare() float64 {
+	parent := lists.Indices(c.Neurons)
+	root := func(n int) int {
+		for parent[n] != n {
+			parent[n], n = parent[parent[n]], parent[n]
+		}
+		return n
+	}
+	for _, l := range c.Budgeted() {
+		for _, e := range l.Wiring.All() {
+			parent[root(l.Sources[e.Source])] = root(l.Targets[e.Target])
+		}
+	}
+	neurons, sizes := c.budgetedNeurons(), make([]int, c.Neurons)
+	for _, n := range neurons {
+		sizes[root(n)]++
+	}
+	return float64(slices.Max(sizes)) / float64(max(len(neurons), 1))
+}

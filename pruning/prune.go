@@ -1,0 +1,125 @@
+package pruning
+
+import (
+	"math"
+	"slices"
+
+	"github.com/coppice-ml/coppice/graph"
+)
+
+// Prune is the [Strategy] that removes the edges with the lowest scores. It meets
+// the budget exactly: by the end of the run, if When has not done so earlier.
+type Prune struct {
+	Score Score    // Magnitude by default
+	When  Schedule // by default from a tenth of the run to 60%, as in Gradual
+	// Rounds, if above 1, goes the way in that many equal ratios, scoring anew each
+	// time, without training between. Score must then need no gradients.
+	Rounds int
+}
+
+// Gradual returns the gradual magnitude pruning of Zhu and Gupta 2017.
+func Gradual() Prune { return Prune{} }
+
+// OneShot returns magnitude pruning all at once, after half of the run.
+func OneShot() Prune { return Prune{When: At(0.5)} }
+
+// Random returns pruning by chance, before training.
+func Random() Prune { return Prune{Score: Chance, When: At(0)} }
+
+// SNIP returns the pruning of Lee et al. 2019: by sensitivity on one batch, before training.
+func SNIP() Prune { return Prune{Score: Sensitivity, When: At(0)} }
+
+// SynFlow returns the pruning of Tanaka et al. 2020: by flow in 100 rounds, before training.
+func SynFlow() Prune { return Prune{Score: Flow, When: At(0), Rounds: 100} }
+
+var gradually = Cubic(0.1, 0.6, 50)
+
+// orEnd returns a pruning schedule's amount, which at the end of the run is 1.
+func (s Schedule) orEnd(c Clock) (amount float64, due bool) {
+	if c.Done() {
+		return 1, true
+	}
+	if s == nil {
+		s = gradually
+	}
+	if amount, due = s(c); !due {
+		amount = 0
+	}
+	return amount, due || c.Step == 0 // the start is when a wrong budget is found
+}
+
+// target returns the number of edges that a pruning schedule asks for now.
+func (v *View) target(s Schedule) int {
+	amount, _ := s.orEnd(v.Clock)
+	return v.Start + int(math.Round(max(0, min(amount, 1))*float64(v.Budget-v.Start)))
+}
+
+// Due implements [Strategy].
+func (p Prune) Due(c Clock) bool {
+	_, due := p.When.orEnd(c)
+	return due
+}
+
+// Propose implements [Strategy].
+func (p Prune) Propose(v *View) (Plan, error) {
+	from, to, rounds := v.Edges(), v.target(p.When), max(p.Rounds, 1)
+	if to >= from {
+		return Plan{}, v.checkBudget()
+	}
+	whole, trial := Plan{Edits: make([]graph.Edit, len(v.Layers))}, *v
+	for round := 1; round <= rounds; round++ {
+		scores, err := trial.score(p.Score)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan, err := trial.Keep(scores, geometric(from, to, round, rounds))
+		if err == nil && round < rounds {
+			trial.Circuit, _, err = trial.Circuit.Edited(plan.Edits)
+		}
+		if err != nil {
+			return Plan{}, err
+		}
+		trial.Layers = trial.Circuit.Budgeted()
+		for i, edit := range plan.Edits {
+			whole.Edits[i] = graph.Edit{Layer: edit.Layer, Remove: append(whole.Edits[i].Remove, edit.Remove...)}
+		}
+	}
+	return whole, nil
+}
+
+// geometric returns the number that lies some equal ratios along the way between two.
+func geometric(from, to, ratios, of int) int {
+	return int(math.Round(float64(from) * math.Pow(float64(to)/float64(from), float64(ratios)/float64(of))))
+}
+
+// Iterative is the iterative pruning of Pircher et al. Before the first epoch and
+// after each one, the edges of the largest magnitude are active. The others lie
+// dormant with their last weight, and return when they outrank an active one.
+type Iterative struct{}
+
+// Due implements [Strategy].
+func (Iterative) Due(c Clock) bool { return c.BetweenEpochs() || c.Done() }
+
+// Propose implements [Strategy].
+func (Iterative) Propose(v *View) (plan Plan, err error) {
+	scores, counts := make([][]float32, len(v.Layers)), make([]int, len(v.Layers))
+	for i, l := range v.Layers {
+		scores[i] = magnitudes(slices.Concat(l.Weights, l.DormantWeights))
+		for k := len(l.Weights); k < len(scores[i]); k++ {
+			scores[i][k] = math.Nextafter32(scores[i][k], -1) // a tie is not enough to return
+		}
+		counts[i] = len(scores[i])
+	}
+	active, err := v.top(scores, v.Budget, counts)
+	if err != nil {
+		return Plan{}, err
+	}
+	for i, l := range v.Layers {
+		edit := graph.Edit{Layer: l.Name, Suspend: marked(l.Wiring, active[i], false)}
+		if l.Dormant != nil {
+			edit.Add = marked(l.Dormant, active[i][len(l.Weights):], true)
+		}
+		plan.Edits = append(plan.Edits, edit)
+	}
+	return plan, v.checkBudget()
+}

@@ -1,0 +1,183 @@
+package pruning
+
+import (
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/train"
+)
+
+// A Pruner carries out a strategy's plans. It is a train.Callback, for one run at a time.
+type Pruner struct {
+	Strategy Strategy
+	// Budget is what the strategy ends at or keeps to. By default it is the number
+	// of edges that the network starts with.
+	Budget graph.Budget
+	// Spread shares the budget among the layers. By default all edges compete.
+	Spread graph.Spread
+	// AllowDisconnected lets a plan cut every path from an input to an output,
+	// which otherwise is a [*graph.DisconnectedError].
+	AllowDisconnected bool
+
+	state prunerState
+}
+
+// prunerState is what a checkpoint keeps of a Pruner.
+type prunerState struct {
+	Budget      int    `json:"budget"`
+	Start       int    `json:"start"`
+	Next        int    `json:"next"` // the first step that the strategy has not been asked about
+	HasSnapshot bool   `json:"has_snapshot"`
+	Strategy    []byte `json:"strategy,omitempty"`
+}
+
+// To returns a pruner that takes a network to a budget.
+func To(budget graph.Budget, strategy Strategy) *Pruner {
+	return &Pruner{Strategy: strategy, Budget: budget}
+}
+
+// On implements train.Callback. Plans are carried out just before a step, so an
+// epoch is validated as it was trained, and once more after the last step.
+func (p *Pruner) On(event train.Event, s *train.State) error {
+	clock := Clock{s.Step, s.Steps(), s.StepsPerEpoch}
+	if event == train.Start {
+		s.SettlesAt = math.MaxInt
+		return p.begin(s.Net.Circuit())
+	}
+	if event != train.BeforeStep && (event != train.AfterStep || !clock.Done()) {
+		return nil
+	}
+	acted, err := p.act(&network{net: s.Net, state: s}, clock, func() *rand.Rand { return s.Rand("pruning") })
+	if acted && s.SettlesAt == math.MaxInt && s.Net.Circuit().Size().Edges <= p.state.Budget {
+		s.SettlesAt = s.Step + 1
+	}
+	return err
+}
+
+// Apply prunes a network to the budget at once, without data or training.
+func (p *Pruner) Apply(net *layers.Network, randomSeed uint64) error {
+	if err := p.begin(net.Circuit()); err != nil {
+		return err
+	}
+	_, err := p.act(&network{net: net}, Clock{StepsPerEpoch: 1}, func() *rand.Rand { return seed.Stream(randomSeed, "pruning") })
+	return err
+}
+
+func (p *Pruner) begin(c *graph.Circuit) (err error) {
+	edges := c.Size().Edges
+	p.state = prunerState{Budget: edges, Start: edges}
+	if p.Strategy == nil {
+		return errors.New("the pruner has no strategy")
+	}
+	if !p.Budget.IsZero() {
+		p.state.Budget, err = c.Count(p.Budget)
+	}
+	return err
+}
+
+// act asks the strategy, once for each step, and carries out its plan.
+func (p *Pruner) act(s subject, clock Clock, rng func() *rand.Rand) (acted bool, err error) {
+	if clock.Step < p.state.Next {
+		return false, nil
+	}
+	var plan Plan
+	err = check.Safely(func() (err error) {
+		if acted = p.Strategy.Due(clock); acted {
+			plan, err = p.Strategy.Propose(p.view(s, clock, rng()))
+		}
+		return err
+	})
+	if err == nil && acted {
+		err = p.carryOut(s, plan)
+	}
+	if err != nil {
+		return false, fmt.Errorf("strategy %T: %w", p.Strategy, err)
+	}
+	p.state.Next = clock.Step + 1
+	return acted, nil
+}
+
+func (p *Pruner) view(s subject, clock Clock, rng *rand.Rand) *View {
+	c := s.circuit()
+	for _, l := range c.Layers {
+		l.Weights, l.Bias, l.DormantWeights = slices.Clone(l.Weights), slices.Clone(l.Bias), slices.Clone(l.DormantWeights)
+	}
+	return &View{
+		Clock: clock, Circuit: c, Layers: c.Budgeted(), Budget: p.state.Budget, Start: p.state.Start,
+		Spread: p.Spread, Rand: rng, subject: s,
+	}
+}
+
+func (p *Pruner) carryOut(s subject, plan Plan) error {
+	var present, before [][]float32
+	if plan.Rewind {
+		if !p.state.HasSnapshot {
+			return errors.New("the plan rewinds, but no earlier one took a snapshot")
+		}
+		var snapshots [][]float32
+		present, snapshots = s.values()
+		before = lists.Map(present, slices.Clone)
+		copyEach(present, snapshots)
+	}
+	if err := s.rewire(plan.Edits, p.AllowDisconnected); err != nil {
+		copyEach(present, before)
+		return err
+	}
+	if plan.Snapshot {
+		present, snapshots := s.values()
+		copyEach(snapshots, present)
+		p.state.HasSnapshot = true
+	}
+	if plan.Restart > 0 {
+		s.restart(plan.Restart)
+	}
+	return nil
+}
+
+func copyEach(to, from [][]float32) {
+	for i := range from {
+		copy(to[i], from[i])
+	}
+}
+
+// MarshalBinary returns the state of the pruner and its strategy, for a checkpoint.
+func (p *Pruner) MarshalBinary() (_ []byte, err error) {
+	state := p.state
+	if m, ok := p.Strategy.(encoding.BinaryMarshaler); ok {
+		if state.Strategy, err = m.MarshalBinary(); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(savedPruner{p.Budget.String(), state})
+}
+
+// UnmarshalBinary takes the state from a checkpoint.
+func (p *Pruner) UnmarshalBinary(content []byte) error {
+	var saved savedPruner
+	if err := json.Unmarshal(content, &saved); err != nil {
+		return err
+	}
+	if saved.Asked != p.Budget.String() {
+		return fmt.Errorf("the budget is %v, want %s as in the run that wrote it", p.Budget, saved.Asked)
+	}
+	p.state = saved.prunerState
+	if u, ok := p.Strategy.(encoding.BinaryUnmarshaler); ok {
+		return u.UnmarshalBinary(saved.Strategy)
+	}
+	return nil
+}
+
+type savedPruner struct {
+	Asked string `json:"asked"` // the budget, as it was given
+	prunerState
+}

@@ -1,0 +1,177 @@
+// Package pruning removes and regrows edges while a network trains.
+//
+// A [Strategy] reads a [View] and proposes a [Plan]. A [Pruner] attaches it to
+// train.Fit, checks each plan and carries it out; [Masks] does the same for the
+// ordinary weight nodes of any Gorgonia graph.
+//
+// Most strategies are a [Prune] or a [Regrow], made of three parts: what is
+// scored ([Score]), how the budget is spread (graph.Spread), and when ([Schedule]).
+// The built-in ones use nothing that yours cannot.
+package pruning
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// A Strategy decides which edges go and come.
+//
+// One with state of its own should keep it in [View.Slot], or implement
+// encoding.BinaryMarshaler and BinaryUnmarshaler. Either is part of a checkpoint.
+type Strategy interface {
+	// Due is asked before each step and after the last one.
+	Due(c Clock) bool
+	// Propose is called when Due says so. An error, a panic or a plan that cannot
+	// be carried out stops the run, and leaves the network as it was.
+	Propose(v *View) (Plan, error)
+}
+
+// A Plan is what a strategy proposes. It is carried out in the order of its fields.
+type Plan struct {
+	// Rewind sets all weights and biases back to the last snapshot. An edge that
+	// was added since becomes zero.
+	Rewind bool
+	// Edits has at most one edit for each layer.
+	Edits []graph.Edit
+	// Snapshot keeps a copy of all weights and biases.
+	Snapshot bool
+	// Restart, unless it is 0, clears the optimizer's moments and starts its rate
+	// schedule anew, over that many steps.
+	Restart int
+}
+
+// A View is a network at one moment of training. Its weights are copies.
+type View struct {
+	Clock
+	// Circuit is the whole network. Layers are those that the budget covers.
+	Circuit *graph.Circuit
+	Layers  []*graph.Layer
+	// Budget is the number of edges that Layers are to end with, and Start the
+	// number that they had before any pruning.
+	Budget, Start int
+	// Spread shares edges among the layers. If it is nil, all compete globally.
+	Spread graph.Spread
+	// Rand depends on the run's seed and the step.
+	Rand *rand.Rand
+
+	subject subject
+}
+
+// A subject is what is pruned: a network in training, or masked nodes.
+type subject interface {
+	circuit() *graph.Circuit
+	slot(layer int, name string) []float32
+	gradient(layer int, edges *graph.Wiring) ([]float32, error)
+	// values returns all weights and biases, and their snapshots.
+	values() (present, snapshots [][]float32)
+	rewire(edits []graph.Edit, allowDisconnected bool) error
+	restart(steps int)
+}
+
+// Edges returns the number of edges that Layers have now.
+func (v *View) Edges() int {
+	return lists.Sum(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() })
+}
+
+// Gradient returns the gradient of the loss on the coming batch for some edges of
+// a layer: l.Wiring, or any others of its shape. Its cost follows those edges.
+func (v *View) Gradient(l *graph.Layer, edges *graph.Wiring) ([]float32, error) {
+	return v.subject.gradient(v.place(l), edges)
+}
+
+// Slot returns a named number for each edge of a layer, for the strategy to
+// write to. It follows its edge, and is zero for a new one.
+func (v *View) Slot(l *graph.Layer, name string) []float32 {
+	return v.subject.slot(v.place(l), "strategy-"+name)
+}
+
+func (v *View) place(l *graph.Layer) int {
+	return slices.IndexFunc(v.Circuit.Layers, func(other *graph.Layer) bool { return other.Name == l.Name })
+}
+
+// Keep returns the plan that leaves n edges, or all if there are fewer: those
+// with the highest scores, in each layer's share if there is a Spread.
+func (v *View) Keep(scores [][]float32, n int) (Plan, error) {
+	kept, err := v.top(scores, n, lists.Map(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() }))
+	if err != nil {
+		return Plan{}, err
+	}
+	var plan Plan
+	for i, l := range v.Layers {
+		plan.Edits = append(plan.Edits, graph.Edit{Layer: l.Name, Remove: marked(l.Wiring, kept[i], false)})
+	}
+	return plan, nil
+}
+
+// top marks the n highest scores, of which each layer must have the given number.
+func (v *View) top(scores [][]float32, n int, counts []int) ([][]bool, error) {
+	if err := v.checkScores(scores, counts); err != nil {
+		return nil, err
+	}
+	chosen := make([][]bool, len(scores))
+	if v.Spread == nil {
+		all := graph.Top(slices.Concat(scores...), n)
+		for i, count := range counts {
+			chosen[i], all = all[:count], all[count:]
+		}
+		return chosen, nil
+	}
+	shares, err := v.Spread.Split(n, lists.Map(v.Layers, func(l *graph.Layer) graph.Shape { return l.Wiring.Shape() }), counts)
+	for i, share := range shares {
+		chosen[i] = graph.Top(scores[i], share)
+	}
+	return chosen, err
+}
+
+func (v *View) checkScores(scores [][]float32, counts []int) error {
+	if len(scores) != len(counts) {
+		return fmt.Errorf("there are scores for %d layers, want %d", len(scores), len(counts))
+	}
+	for i, l := range v.Layers {
+		if len(scores[i]) != counts[i] {
+			return fmt.Errorf("layer %q has %d scores, want one for each of its %d edges", l.Name, len(scores[i]), counts[i])
+		}
+		if slices.ContainsFunc(scores[i], func(s float32) bool { return math.IsNaN(float64(s)) }) {
+			return fmt.Errorf("layer %q has a score of NaN, want numbers", l.Name)
+		}
+	}
+	return nil
+}
+
+// score returns the checked scores of the present edges, by default their magnitudes.
+func (v *View) score(score Score) ([][]float32, error) {
+	if score == nil {
+		score = Magnitude
+	}
+	scores, err := score(v)
+	if err != nil {
+		return nil, err
+	}
+	return scores, v.checkScores(scores, lists.Map(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() }))
+}
+
+// checkBudget is for the strategies that cannot add to the number of edges.
+func (v *View) checkBudget() error {
+	if v.Budget > v.Start {
+		return fmt.Errorf("the budget is %d edges, want at most the %d that the network has", v.Budget, v.Start)
+	}
+	return nil
+}
+
+// marked returns the edges whose mark is as wanted.
+func marked(w *graph.Wiring, marks []bool, want bool) (edges []graph.Edge) {
+	for i, e := range w.All() {
+		if marks[i] == want {
+			edges = append(edges, e)
+		}
+	}
+	return edges
+}
+
+var errNoData = errors.New("there is no data to take gradients on, so the strategy needs training")
