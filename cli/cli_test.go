@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"image"
 	"image/png"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -172,5 +173,28 @@ func TestBenchSpeed(t *testing.T) {
 	got := result(t, "bench speed mlp-300-100-d0.02 --seconds 0.01 --repeats 1")
 	if got["edges"] != 5324.0 || got["samples_per_s"].(float64) <= 0 || got["kernel"] == "" {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestTicketsComeFromAnEarlierRun(t *testing.T) {
+	workspace(t)
+	const small = "train --data data --model mlp-20 "
+	result(t, small+"--density 1 --epochs 2 --keep-epochs --out parent")
+	for _, flags := range []string{"", "--rewind 1", "--rewind last --prune iterative", "--init structure-implantation --prune bio"} {
+		if r := result(t, small+"--epochs 1 --edges 900 --from parent "+flags); math.Abs(r["edges"].(float64)-900) > 40 {
+			t.Errorf("%s: got %v edges, want 900", flags, r["edges"])
+		}
+	}
+	if r := result(t, "prune parent small.safetensors --edges 60 --spread erdos-renyi --allow-disconnected --compact"); r["neurons"].(float64) >= 814 {
+		t.Errorf("got %v neurons, want fewer than 814", r["neurons"])
+	}
+	for line, want := range map[string]string{
+		"--init winning-ticket": "needs --from", "--from parent --rewind 7": "--keep-epochs", "--from parent --init he": "--from does not apply",
+		"--rounds 3": "--rounds does not apply", "--prune one-shot --edges 1": "--allow-disconnected", "--noise 0.1": "--disturb",
+		"--freeze nothing": "hidden1.weight", "--spread 0.5": "each of the 2 layers", "--prune grdual": "gradual",
+	} {
+		if status, _, stderr := run(t, small+line); status == 0 || !strings.Contains(stderr, want) {
+			t.Errorf("%s: status %d: %s, want an error that mentions %q", line, status, stderr, want)
+		}
 	}
 }

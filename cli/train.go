@@ -107,7 +107,7 @@ func (a *app) trainingFlags(cmd *cobra.Command, s *experiment.Spec) {
 	f.Float64Var(&s.Rate, "rate", 0, "the learning rate (default 0.003; over half full 0.001; sgd and nesterov 0.05)")
 	f.Float64Var(&s.Momentum, "momentum", 0, "the momentum, or Adam's β1 (default 0.9; sgd 0)")
 	f.Float64Var(&s.WeightDecay, "weight-decay", 0, "L2 decay; for adamw decoupled decay, by default 0.01")
-	choice(cmd, &s.Schedule, "schedule", "how the rate changes (default constant)", a.catalog.Schedules.Names())
+	choice(cmd, &s.Schedule, "schedule", "how the rate changes (default constant; for gradual pruning with adam, cosine from 0.003)", a.catalog.Schedules.Names())
 	f.IntVar(&s.Warmup, "warmup", 0, "raise the rate from zero over this many steps")
 	f.Float64Var(&s.Clip, "clip", 0, "limit the gradient's norm; 0 for no limit (default 1 for recurrent models)")
 	f.Float64Var(&s.Validation, "validation", 0, "the share of the training set held out; 0 for none (default 0.05)")

@@ -107,6 +107,9 @@ func (s Spec) normalized() (Spec, error) {
 	}
 	s.Model, s.Data = cmp.Or(s.Model, "lenet-300-100"), cmp.Or(s.Data, "mnist")
 	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
+	if s.Prune == "gradual" && s.Schedule == "" && s.Optimizer == "adam" { // it ends sparse, and gains from settling
+		s.Schedule, s.Rate = "cosine", cmp.Or(s.Rate, 0.003)
+	}
 	s.Schedule, s.Epochs = cmp.Or(s.Schedule, "constant"), cmp.Or(s.Epochs, 10)
 	paths := []*string{&s.Graph, &s.From}
 	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {

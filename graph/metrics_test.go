@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
 
@@ -119,21 +120,19 @@ func TestSpectralRadiusMatchesDenseEigenvalues(t *testing.T) {
 	Near(t, "radius of a chain and a cycle", []float64{open, Must(chain.Graph(100)).SpectralRadius()}, []float64{0, 2}, 1e-6)
 }
 
-func TestTopBreaksTiesByPosition(t *testing.T) {
+func TestTopMeetsItsCountAndSpreadsTies(t *testing.T) {
 	rng := Rand(1)
-	for range 500 {
-		scores, order := make([]int, rng.IntN(40)), []int{}
-		for i := range scores {
-			scores[i], order = rng.IntN(6), append(order, i)
-		}
-		slices.SortStableFunc(order, func(a, b int) int { return scores[b] - scores[a] })
-		n, want := rng.IntN(len(scores)+1), make([]bool, len(scores))
-		for _, i := range order[:n] {
-			want[i] = true
-		}
-		if got := graph.Top(scores, n); !slices.Equal(got, want) {
+	for size := range 60 {
+		scores := lists.Map(make([]int, size), func(int) int { return rng.IntN(6) })
+		n := rng.IntN(size + 1)
+		chosen := graph.Top(scores, n)
+		got := lists.Pick(scores, slices.DeleteFunc(lists.Indices(size), func(i int) bool { return !chosen[i] }))
+		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(scores))[size-n:]) || !slices.Equal(chosen, graph.Top(scores, n)) {
 			t.Fatalf("the top %d of %v are %v", n, scores, got)
 		}
+	}
+	if tied := graph.Top(make([]int, 1000), 100); !slices.Contains(tied[:100], true) || !slices.Contains(tied[900:], true) {
+		t.Error("the ties all go to one end")
 	}
 }
 

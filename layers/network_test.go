@@ -129,9 +129,11 @@ func TestWrongContentWithARightChecksumIsRefused(t *testing.T) {
 	for cause, change := range map[string]func(*safetensors.File){
 		"newer Coppice": func(f *safetensors.File) { f.Metadata["version"] = "99" },
 		"out of range": func(f *safetensors.File) {
-			indices := Must(safetensors.Get[int32](f, "hidden1.indices", safetensors.AnyLength))
-			indices[len(indices)-1] = 19
-			safetensors.Put(f, "hidden1.indices", indices)
+			mask := Must(safetensors.Get[byte](f, "hidden1.mask", safetensors.AnyLength))
+			i := slices.IndexFunc(mask, func(b byte) bool { return b != 0 })
+			mask[i] &= mask[i] - 1
+			mask[2] |= 1 // source 23 of 19
+			safetensors.Put(f, "hidden1.mask", mask)
 		},
 		"has 2 values, want 3": func(f *safetensors.File) { safetensors.Put(f, "output.bias", []float32{1, 2}) },
 		"output.bias[1] is NaN": func(f *safetensors.File) {

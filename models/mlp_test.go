@@ -33,6 +33,6 @@ func TestFeedForwardSizes(t *testing.T) {
 		}
 	}
 	Fails(t, Err(models.LeNet300100(models.Config{Budget: graph.Edges(20)})), "20 edges", "at least one in each")
-	Fails(t, Err(models.MLP(models.Config{}, 0)), "[784 0 10]")
+	Fails(t, Err(models.MLP(models.Config{}, 0)), "784 to 0")
 	Fails(t, Err(models.Find("lenet")), `"lenet"`, "lenet-300-100")
 }

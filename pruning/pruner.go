@@ -36,7 +36,7 @@ type Pruner struct {
 type prunerState struct {
 	Budget      int    `json:"budget"`
 	Start       int    `json:"start"`
-	Next        int    `json:"next"` // the first step that the strategy has not been asked about
+	Next        int    `json:"next"` // the step after the last plan
 	HasSnapshot bool   `json:"has_snapshot"`
 	Strategy    []byte `json:"strategy,omitempty"`
 }
@@ -85,7 +85,7 @@ func (p *Pruner) begin(c *graph.Circuit) (err error) {
 	return err
 }
 
-// act asks the strategy, once for each step, and carries out its plan.
+// act asks the strategy, and carries out at most one plan for each step.
 func (p *Pruner) act(s subject, clock Clock, rng func() *rand.Rand) (acted bool, err error) {
 	if clock.Step < p.state.Next {
 		return false, nil
@@ -103,7 +103,9 @@ func (p *Pruner) act(s subject, clock Clock, rng func() *rand.Rand) (acted bool,
 	if err != nil {
 		return false, fmt.Errorf("strategy %T: %w", p.Strategy, err)
 	}
-	p.state.Next = clock.Step + 1
+	if acted {
+		p.state.Next = clock.Step + 1
+	}
 	return acted, nil
 }
 
