@@ -66,7 +66,7 @@ type app struct {
 
 func (a *app) root() *cobra.Command {
 	root := group("coppice", "Train, prune and evolve sparse neural networks",
-		a.train(), a.eval(), a.predict(), a.inspect(), a.prune(), a.graph(),
+		a.train(), a.eval(), a.predict(), a.inspect(), a.prune(), a.evolve(), a.graph(),
 		group("bench", "Measure speed", a.speed()))
 	root.SilenceErrors, root.SilenceUsage = true, true
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -198,3 +198,21 @@ func TestTicketsComeFromAnEarlierRun(t *testing.T) {
 		}
 	}
 }
+
+func TestEvolveResumesAndLeavesAnOrdinaryModel(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const small = "evolve --population 40 --reconnect 0 --generations "
+	want := result(t, small+"6 --out whole")
+	result(t, small+"3 --out halves")
+	if got := result(t, "evolve --resume --out halves --generations 6"); got["fitness"] != want["fitness"] || got["sparsity"] != want["sparsity"] {
+		t.Errorf("a resumed run gives %v, want %v", got, want)
+	}
+	if got := result(t, "inspect whole"); got["edges"] != want["edges"] {
+		t.Errorf("the model has %v edges, want %v", got["edges"], want["edges"])
+	}
+	result(t, "prune whole thin.safetensors --edges 40")
+	if got := result(t, "evolve --from thin.safetensors --population 2 --generations 1"); got["edges"] != 40.0 {
+		t.Errorf("the pruned agent has %v edges, want 40", got["edges"])
+	}
+	Must(os.Stat("whole/path.gif"))
+}

@@ -29,6 +29,15 @@ func positive(flags *pflag.FlagSet, names ...string) error {
 	return nil
 }
 
+// checkZeros keeps a spec's flag that is given as 0 from meaning its default.
+func checkZeros(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		value, zeroErr := experiment.SettingValue(flag.Name, flag.Value.String())
+		err = errors.Join(err, zeroErr, flag.Value.Set(value))
+	})
+	return err
+}
+
 func budgetFlags(flags *pflag.FlagSet, b *experiment.Budget, defaultNote string) {
 	flags.Float64Var(&b.Density, "density", 0, "budget: the share of possible edges"+defaultNote)
 	flags.Float64Var(&b.MeanDegree, "mean-degree", 0, "budget: edges for each neuron, inputs included")

@@ -37,18 +37,11 @@ a fixed random 10% of its edges, on MNIST, for 10 epochs.`,
 	recurrentFlags(cmd, &spec)
 	cmd.Flags().SortFlags = false
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		flags := cmd.Flags()
-		if err := positive(flags, "density", "mean-degree", "edges", "epochs", "batch", "rate", "steps", "spectral-radius",
-			"strength", "init-degree", "rounds", "limit"); err != nil {
+		if err := resumeSpec(cmd.Flags(), folder, &spec, experiment.ReadSpec); err != nil {
 			return err
 		}
-		if err := resumeSpec(flags, folder, &spec, experiment.ReadSpec); err != nil {
+		if err := checkZeros(cmd.Flags()); err != nil {
 			return err
-		}
-		for name, value := range map[string]*float64{"clip": &spec.Clip, "validation": &spec.Validation} {
-			if flags.Changed(name) && *value == 0 {
-				*value = train.Off
-			}
 		}
 		return a.runTraining(cmd.Context(), spec, folder)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -113,9 +114,13 @@ func (s Spec) loadGraph(ctx context.Context, model models.Model, options Options
 	if s.Graph == "" {
 		return model.Graph(ctx, options.Finder)
 	}
-	g, summary, err := LoadGraph(ctx, s.Graph, s.Options)
-	if err == nil && options.OnGraph != nil {
-		options.OnGraph(g, summary)
+	return options.readGraph(ctx, s.Graph, s.Options)
+}
+
+func (o Options) readGraph(ctx context.Context, path string, how graphfile.Options) (*graph.Graph, error) {
+	g, summary, err := LoadGraph(ctx, path, how)
+	if err == nil && o.OnGraph != nil {
+		o.OnGraph(g, summary)
 	}
 	return g, err
 }
@@ -139,7 +144,7 @@ func selectNeurons(g *graph.Graph, flag, list string) ([]int, error) {
 	if g == nil {
 		return nil, fmt.Errorf("--%s names neurons of a wiring file, but there is no --graph", flag)
 	}
-	neurons, err := g.Select(strings.Split(list, ",")...)
+	neurons, err := g.Select(splitNames(list)...)
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", flag, err)
 	}

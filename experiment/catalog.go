@@ -8,7 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/cartpole"
+	"github.com/coppice-ml/coppice/evo/maze"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
@@ -25,25 +29,44 @@ func (c Choice[T]) Add(name string, value T) { c[name] = fixed(value) }
 func fixed[T any](value T) func(Spec) (T, error) { return func(Spec) (T, error) { return value, nil } }
 
 func (c Choice[T]) make(flag, name string, s Spec) (value T, err error) {
-	for _, known := range c.Names() {
-		if strings.EqualFold(known, name) {
-			return c[known](s)
-		}
+	build, err := find(flag, name, c)
+	if err != nil {
+		return value, err
 	}
-	return value, SpecError{fmt.Errorf("--%s is %q, want one of %s", flag, name, strings.Join(c.Names(), ", "))}
+	return build(s)
 }
 
-// A Catalog holds what a [Spec] can name. Add to it to register a plug-in.
+// find looks a flag's value up, in any letter case.
+func find[T any](flag, name string, known map[string]T) (value T, err error) {
+	names := slices.Sorted(maps.Keys(known))
+	if i := slices.IndexFunc(names, func(k string) bool { return strings.EqualFold(k, name) }); i >= 0 {
+		return known[names[i]], nil
+	}
+	return value, SpecError{fmt.Errorf("--%s is %q, want %s", flag, name, suggest.OneOf(name, names))}
+}
+
+// A Catalog holds what a [Spec] or an [EvoSpec] can name. Add to it to register a plug-in.
 type Catalog struct {
 	Initializers Choice[initializer.Initializer]
 	Strategies   Choice[pruning.Strategy]
 	Optimizers   Choice[train.Optimizer]
 	Schedules    Choice[train.Schedule]
+
+	Tasks map[string]evo.Environment
+	// Conditions hold mutations, selection and their settings.
+	Conditions map[string]evo.Config
 }
 
 // Builtin returns a new catalog of all that Coppice brings.
 func Builtin() Catalog {
-	return Catalog{Initializers: initializers(), Strategies: strategies(), Optimizers: optimizers(), Schedules: schedules()}
+	tasks := map[string]evo.Environment{}
+	for _, env := range []evo.Environment{maze.Classic(), maze.NoCompass(), maze.ThereAndBack(), cartpole.Environment{}} {
+		tasks[env.Task().Name] = env
+	}
+	return Catalog{
+		Initializers: initializers(), Strategies: strategies(), Optimizers: optimizers(), Schedules: schedules(),
+		Tasks: tasks, Conditions: maze.Conditions(),
+	}
 }
 
 func optimizers() Choice[train.Optimizer] {

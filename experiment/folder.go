@@ -27,7 +27,7 @@ const (
 )
 
 // runFiles are the patterns of all that a run may write, and so may replace.
-var runFiles = []string{CheckpointFile, ModelFile, ResultFile, CurveFile, "epoch-*.safetensors", SpecFile}
+var runFiles = slices.Concat([]string{CheckpointFile, ModelFile, ResultFile, CurveFile, "epoch-*.safetensors"}, studyFiles, []string{SpecFile})
 
 // EpochFile returns the name of the model after some epochs. That of epoch 0, before
 // any training or pruning, is always kept.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets"
@@ -88,6 +89,8 @@ func invalid(err error) error {
 	return SpecError{err}
 }
 
+var errNoGraph = errors.New("a flag says how to read a wiring file, but there is no --graph")
+
 // normalized spells names one way, fills in those that are missing, and makes
 // paths absolute, so that a run can be resumed from any folder.
 func (s Spec) normalized() (Spec, error) {
@@ -103,7 +106,7 @@ func (s Spec) normalized() (Spec, error) {
 	if s.Graph != "" {
 		s.Model = cmp.Or(s.Model, "recurrent")
 	} else if s.Options != (graphfile.Options{}) {
-		return s, errors.New("a flag says how to read a wiring file, but there is no --graph")
+		return s, errNoGraph
 	}
 	s.Model, s.Data = cmp.Or(s.Model, "lenet-300-100"), cmp.Or(s.Data, "mnist")
 	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
@@ -155,4 +158,24 @@ func (s Budget) Value() (graph.Budget, error) {
 		return graph.Budget{}, errors.New("more than one of --density, --mean-degree and --edges is given, want one")
 	}
 	return cmp.Or(given...), nil
+}
+
+// In a spec, zero stands for a default. These settings can be switched off with
+// -1 instead, and for these zero makes no sense.
+var (
+	switchable = strings.Fields("clip validation mutation-rate sever reconnect sparsity-reward")
+	positive   = strings.Fields("density mean-degree edges epochs batch rate steps spectral-radius strength init-degree rounds limit generations population neurons")
+)
+
+// SettingValue returns the text that a spec's field must be set to, so that it
+// means what a user wrote for the flag or key of that name.
+func SettingValue(name, written string) (string, error) {
+	number, err := strconv.ParseFloat(written, 64)
+	switch {
+	case err == nil && slices.Contains(positive, name) && !(number > 0):
+		return written, invalid(fmt.Errorf("--%s is %s, want more than 0", name, written))
+	case err == nil && slices.Contains(switchable, name) && number == 0:
+		return "-1", nil
+	}
+	return written, nil
 }

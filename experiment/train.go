@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/files"
@@ -29,6 +30,10 @@ type Options struct {
 	OnGraph func(*graph.Graph, graphfile.Summary)
 	// Watchers are callbacks that only look, such as a progress bar.
 	Watchers []train.Callback
+	// OnGeneration, if not nil, hears of each generation of an evolution.
+	OnGeneration func(evo.Generation)
+	// NoPictures leaves the run folder without any.
+	NoPictures bool
 }
 
 // A Result is the outcome of a run, and the content of its [ResultFile].
@@ -101,7 +106,7 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 		Version: recordVersion, Model: t.net.Info.Model, Data: t.data.Name,
 		Epochs: len(fitted.History), Kernel: kernel.Name(), Dir: folder.dir, History: fitted.History,
 	}
-	if result.Epochs > 0 { // also of a failed run, where it shows what went wrong
+	if result.Epochs > 0 && !options.NoPictures { // also of a failed run, where it shows what went wrong
 		err = errors.Join(err, plots.LearningCurve(folder.path(CurveFile), fitted.History))
 	}
 	if err == nil || errors.Is(err, context.Canceled) { // the run has taken on its new length

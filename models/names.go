@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -57,7 +58,7 @@ func Find(name string) (Model, error) {
 	if hidden, ok := hiddenSizes(name); ok {
 		return Model{Name: name, FeedForward: true, hidden: hidden, build: func(c Config) (*layers.Network, error) { return MLP(c, hidden...) }}, nil
 	}
-	return Model{}, fmt.Errorf("unknown model %q, want %s, or hidden sizes as in mlp-256-64", name, strings.Join(Names(), ", "))
+	return Model{}, fmt.Errorf("unknown model %q, want hidden sizes as in mlp-256-64, or %s", name, suggest.OneOf(name, Names()))
 }
 
 // Shapes returns the shape of each layer of a feed-forward model.

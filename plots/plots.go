@@ -32,7 +32,8 @@ type series struct {
 	points plotter.XYs
 }
 
-func (s *series) add(x int, y float64) { s.points = append(s.points, plotter.XY{X: float64(x), Y: y}) }
+func (s *series) add(x int, y float64) { s.addXY(float64(x), y) }
+func (s *series) addXY(x, y float64)   { s.points = append(s.points, plotter.XY{X: x, Y: y}) }
 
 func newPlot(title, xLabel, yLabel string) *plot.Plot {
 	p := plot.New()
@@ -96,11 +97,18 @@ func (r roundTicks) Ticks(low, high float64) []plot.Tick {
 // save draws panels side by side, each of the given size in inches, into a PNG
 // or SVG file.
 func save(path string, width, height float64, panels ...*plot.Plot) error {
+	return saveGrid(path, width, height, len(panels), panels...)
+}
+
+// saveGrid is save with a limit on the panels in a row.
+func saveGrid(path string, width, height float64, columns int, panels ...*plot.Plot) error {
+	columns = min(columns, len(panels))
+	rows := (len(panels) + columns - 1) / columns
 	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
 	if format != "png" && format != "svg" {
 		return fmt.Errorf("%s: the picture's name ends in %q, want .png or .svg", path, filepath.Ext(path))
 	}
-	canvas, err := draw.NewFormattedCanvas(vg.Length(width*float64(len(panels)))*vg.Inch, vg.Length(height)*vg.Inch, format)
+	canvas, err := draw.NewFormattedCanvas(vg.Length(width*float64(columns))*vg.Inch, vg.Length(height*float64(rows))*vg.Inch, format)
 	if err != nil {
 		return err
 	}
@@ -108,9 +116,9 @@ func save(path string, width, height float64, panels ...*plot.Plot) error {
 	whole := draw.New(canvas)
 	whole.SetColor(color.White)
 	whole.Fill(whole.Path())
-	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 2 * pad, PadTop: pad, PadBottom: pad, PadLeft: pad, PadRight: pad}
+	tiles := draw.Tiles{Rows: rows, Cols: columns, PadX: 2 * pad, PadY: pad, PadTop: pad, PadBottom: pad, PadLeft: pad, PadRight: pad}
 	for i, p := range panels {
-		p.Draw(tiles.At(whole, i, 0))
+		p.Draw(tiles.At(whole, i%columns, i/columns))
 	}
 	return files.ReplaceWith(path, func(w io.Writer) error {
 		_, err := canvas.WriteTo(w)

@@ -62,6 +62,15 @@ func rmsPropAVX2(w []float32, g []float32, v []float32, c *[9]float32)
 func sgdAVX2(w []float32, g []float32, v []float32, c *[9]float32)
 
 //go:noescape
+func lanewiseAVX2(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, activity *[5][32]float32, low float32, high float32)
+
+//go:noescape
+func senseAVX2(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32)
+
+//go:noescape
+func moveAVX2(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
+
+//go:noescape
 func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32)
 
 //go:noescape
@@ -117,3 +126,12 @@ func rmsPropAVX512(w []float32, g []float32, v []float32, c *[9]float32)
 
 //go:noescape
 func sgdAVX512(w []float32, g []float32, v []float32, c *[9]float32)
+
+//go:noescape
+func lanewiseAVX512(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, activity *[5][32]float32, low float32, high float32)
+
+//go:noescape
+func senseAVX512(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32)
+
+//go:noescape
+func moveAVX512(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)

@@ -7,7 +7,7 @@ import (
 )
 
 // A path is one implementation of the primitives. The plain Go twin of each,
-// in plain.go, is its definition.
+// named with Plain, is its definition.
 type path struct {
 	name string
 
@@ -24,6 +24,10 @@ type path struct {
 	reluGrad              func(dz, dy, y []Lanes, limit float32)
 	tanh, sigmoid, exp    func(x []Lanes)
 	tanhGrad, sigmoidGrad func(dz, dy, y []Lanes)
+
+	lanewise func(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, activity *Episodes, low, high float32)
+	sense    func(seen []Episodes, states, entries *[Group][Width]uint32)
+	move     func(actions []Episodes, states, entries *[Group][Width]uint32, grids *[Group]*uint32)
 
 	// These take slices whose length is a multiple of Width.
 	add        func(dst, a, b []float32)

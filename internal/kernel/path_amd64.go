@@ -21,6 +21,7 @@ var avx2 = path{
 	interleave: interleaveAVX2, interleaveBytes: interleaveBytesAVX2,
 	relu: reluAVX2, tanh: tanhAVX2, sigmoid: sigmoidAVX2, exp: expAVX2,
 	reluGrad: reluGradAVX2, tanhGrad: tanhGradAVX2, sigmoidGrad: sigmoidGradAVX2,
+	lanewise: lanewiseAVX2, sense: senseAVX2, move: moveAVX2,
 	add: addAVX2, sumSquares: sumSquaresAVX2,
 	adam: adamAVX2, rmsProp: rmsPropAVX2, sgd: sgdAVX2,
 }
@@ -32,6 +33,7 @@ var avx512 = path{
 	interleave: interleaveAVX512, interleaveBytes: interleaveBytesAVX512,
 	relu: reluAVX512, tanh: tanhAVX512, sigmoid: sigmoidAVX512, exp: expAVX512,
 	reluGrad: reluGradAVX512, tanhGrad: tanhGradAVX512, sigmoidGrad: sigmoidGradAVX512,
+	lanewise: lanewiseAVX512, sense: senseAVX512, move: moveAVX512,
 	add: addAVX512, sumSquares: sumSquaresAVX512,
 	adam: adamAVX512, rmsProp: rmsPropAVX512, sgd: sgdAVX512,
 }

@@ -21,6 +21,7 @@ var plain = path{
 	tanhGrad:    eachGradient(func(dy, y float32) float32 { return dy * (1 - y*y) }),
 	sigmoidGrad: eachGradient(func(dy, y float32) float32 { return dy * (y - y*y) }),
 
+	lanewise: lanewisePlain, sense: sensePlain, move: movePlain,
 	add: addPlain, sumSquares: sumSquaresPlain,
 	adam: adamPlain, rmsProp: rmsPropPlain, sgd: sgdPlain,
 }

@@ -33,6 +33,9 @@ func main() {
 		v.activations()
 		v.sums()
 		v.optimizers()
+		v.lanewise()
+		v.sense()
+		v.move()
 	}
 	Generate()
 }

@@ -1,0 +1,141 @@
+package evo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// A Body is what all agents of a population share.
+type Body struct {
+	// Graph has the edges that an agent may have; those into input neurons are left
+	// out. If it has weights, all agents start with them, else with random ones.
+	Graph *graph.Graph
+	// Inputs are the neurons that are set to the task's inputs, in order. By
+	// default, or of a list that is too long, they are those with most edges out.
+	Inputs []int
+	// Outputs are read. By default, or of a list that is too long, they are the
+	// neurons with the most edges in that the inputs reach.
+	Outputs []int
+	// Activation is layers.CappedReLU by default, and in place of ReLU. It cannot be linear.
+	Activation layers.Activation
+	// Bias, if not nil, has a value for each neuron, which does not evolve.
+	Bias []float32
+}
+
+// FullBody returns the paper's body for a task: its inputs, its outputs and
+// further neurons up to the given number, with all edges.
+func FullBody(task Task, neurons int) (Body, error) {
+	in, out := len(task.Inputs), len(task.Outputs)
+	if neurons < in+out {
+		return Body{}, fmt.Errorf("there are %d neurons, want at least the %d inputs and %d outputs of task %q", neurons, in, out, task.Name)
+	}
+	wiring, err := graph.Full(neurons, neurons)
+	if err != nil {
+		return Body{}, err
+	}
+	names, all := slices.Concat(task.Inputs, task.Outputs), lists.Indices(neurons)
+	for _, n := range all[in+out:] {
+		names = append(names, fmt.Sprint("hidden ", n))
+	}
+	return Body{Graph: &graph.Graph{Wiring: wiring, Names: names}, Inputs: all[:in], Outputs: all[in:][:out]}, nil
+}
+
+// BodyOf returns the recurrent layer of a network, with its weights: an evolved
+// agent, or one that was trained.
+func BodyOf(net *layers.Network) (Body, error) {
+	for _, l := range net.Layers() {
+		if l, ok := l.(*layers.Recurrent); ok {
+			d := l.Dynamics()
+			b := Body{Inputs: d.InputNeurons, Outputs: d.OutputNeurons, Activation: l.Activation()}
+			b.Graph = &graph.Graph{Wiring: l.Wiring(), Names: l.Neurons().Names, Weights: make([]float64, l.Wiring().Len())}
+			for i, w := range l.Weights().Values() {
+				b.Graph.Weights[i] = float64(w)
+			}
+			if l.Bias() != nil {
+				b.Bias = slices.Clone(l.Bias().Values())
+			}
+			return b, nil
+		}
+	}
+	return Body{}, errors.New("the network has no recurrent layer, want one to make an agent of")
+}
+
+// fitted returns the body with its defaults filled in for a task.
+func (b Body) fitted(task Task) (_ Body, err error) {
+	if err := b.Graph.Check(); err != nil {
+		return b, err
+	}
+	if b.Activation == "" || b.Activation == layers.ReLU {
+		b.Activation = layers.CappedReLU
+	}
+	if b.Bias != nil && len(b.Bias) != b.Graph.Len() {
+		return b, fmt.Errorf("the body has %d biases, want one for each of its %d neurons", len(b.Bias), b.Graph.Len())
+	}
+	if b.Inputs, err = choose("input", b.Inputs, len(task.Inputs), b.Graph.Wiring.OutDegrees(), nil); err != nil {
+		return b, err
+	}
+	b.Graph = b.Graph.Keep(func(_ int, e graph.Edge) bool { return !slices.Contains(b.Inputs, e.Target) })
+	if check.NonFinite(lists.Map(b.Graph.Weights, func(w float64) float32 { return float32(w) })) >= 0 {
+		return b, errors.New("the body has a weight that is NaN or too large, want finite ones")
+	}
+	merit := b.Graph.Wiring.InDegrees()
+	for n, distance := range (&graph.Graph{Wiring: b.Graph.Wiring.Reversed()}).DistancesTo(b.Inputs...) {
+		if distance < 0 {
+			merit[n] = -1
+		}
+	}
+	b.Outputs, err = choose("output", b.Outputs, len(task.Outputs), merit, b.Inputs)
+	return b, err
+}
+
+// choose returns n neurons of a list, or of all, that are not taken: those of most merit.
+func choose(kind string, list []int, n int, merit, taken []int) ([]int, error) {
+	if list == nil {
+		list = lists.Indices(len(merit))
+	}
+	if len(list) > 0 && (slices.Min(list) < 0 || slices.Max(list) >= len(merit)) {
+		return nil, fmt.Errorf("the %s neurons are %v, want numbers from 0 to %d", kind, list, len(merit)-1)
+	}
+	var free []int
+	seen := map[int]bool{}
+	for _, neuron := range list {
+		if !seen[neuron] && !slices.Contains(taken, neuron) {
+			free, seen[neuron] = append(free, neuron), true
+		}
+	}
+	if len(free) < n {
+		return nil, fmt.Errorf("the body has %d %s neurons of their own, want the task's %d", len(free), kind, n)
+	}
+	if len(free) > n {
+		slices.SortStableFunc(free, func(a, b int) int { return cmp.Compare(merit[b], merit[a]) })
+	}
+	return free[:n], nil
+}
+
+// network returns an agent of a fitted body as a network.
+func (b Body) network(task Task, a *Agent) (*layers.Network, error) {
+	weights := make([]float32, len(a.Weights))
+	a.express(weights)
+	l, err := layers.NewRecurrent(layers.Config{
+		Name: "agent", Wiring: b.Graph.Keep(func(i int, _ graph.Edge) bool { return weights[i] != 0 }).Wiring,
+		Activation: b.Activation, NoBias: b.Bias == nil, Neurons: layers.Neurons{Names: b.Graph.Names},
+	}, layers.Dynamics{Steps: task.Steps, InputNeurons: b.Inputs, OutputNeurons: b.Outputs, Sequence: true, EveryStep: true, Clamp: true})
+	if err != nil {
+		return nil, err
+	}
+	if copy(l.Weights().Values(), slices.DeleteFunc(weights, func(w float32) bool { return w == 0 })); b.Bias != nil {
+		copy(l.Bias().Values(), b.Bias)
+	}
+	net, err := layers.NewNetwork(layers.SquaredError, l)
+	if err == nil {
+		net.Info = layers.Info{Model: "agent", Data: task.Name}
+	}
+	return net, err
+}

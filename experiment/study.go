@@ -1,0 +1,103 @@
+package experiment
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/maze"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/plots"
+)
+
+// The further files of an evolution's folder.
+const (
+	HistoryFile   = "history.json"
+	EssentialFile = "essential.safetensors"
+)
+
+var studyFiles = []string{
+	HistoryFile, EssentialFile, "evolution.png", "weights.png", "wiring.png", "essential-wiring.png", "path.png", "path.gif",
+}
+
+// A study analyzes the best agent of an evolution.
+type study struct {
+	folder  openFolder
+	env     evo.Environment
+	evolved evo.Result
+	result  *EvoResult
+}
+
+func (s study) write(ctx context.Context, options Options) error {
+	best, r := s.evolved.Best, s.result
+	layer := best.Circuit().Layers[0]
+	r.Edges, r.InhibitoryShare = layer.Wiring.Len(), layer.NegativeShare()
+	if known, ok := s.env.(interface{ Optimum() (float64, float64) }); ok {
+		r.TrainOptimum, r.ValidationOptimum = known.Optimum()
+	}
+	subject, err := evo.NewSubject(s.env, best, options.Threads)
+	if err = errors.Join(err, best.Save(r.ModelFile), files.ReplaceJSON(s.folder.path(HistoryFile), s.evolved.History)); err != nil {
+		return err
+	}
+	essential, err := s.essential(ctx, subject, options.Threads)
+	if err != nil || options.NoPictures {
+		return err
+	}
+	return errors.Join(
+		plots.Evolution(s.folder.path("evolution.png"), s.evolved.History, evo.Outcome{Training: r.TrainOptimum, Validation: r.ValidationOptimum}),
+		s.drawWeights(ctx, subject, layer.Weights), s.drawWalk(subject),
+		s.drawWiring(ctx, "wiring.png", best), s.drawWiring(ctx, "essential-wiring.png", essential))
+}
+
+func (s study) essential(ctx context.Context, subject *evo.Subject, threads int) (*layers.Network, error) {
+	net, err := subject.Essential(ctx)
+	if err == nil {
+		subject, err = evo.NewSubject(s.env, net, threads)
+	}
+	if err == nil {
+		s.result.EssentialEdges = net.Circuit().Size().Edges
+		s.result.Essential, err = subject.Outcome(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return net, net.Save(s.folder.path(EssentialFile))
+}
+
+func (s study) drawWeights(ctx context.Context, subject *evo.Subject, weights []float32) error {
+	largest := 1e-9
+	for _, w := range weights {
+		largest = max(largest, math.Abs(float64(w)))
+	}
+	thresholds := floats.Span(make([]float64, 64), 0, largest)
+	outcomes, err := subject.Sweep(ctx, thresholds)
+	if err != nil {
+		return err
+	}
+	return plots.Weights(s.folder.path("weights.png"), weights, thresholds, outcomes)
+}
+
+func (s study) drawWiring(ctx context.Context, name string, net *layers.Network) error {
+	g, _, err := net.Circuit().Graph()
+	if err != nil {
+		return err
+	}
+	return plots.Wiring(ctx, s.folder.path(name), g)
+}
+
+// drawWalk shows the agent in a maze that neither training nor validation has used.
+func (s study) drawWalk(subject *evo.Subject) error {
+	world, ok := s.env.(*maze.World)
+	if !ok {
+		return nil
+	}
+	walk := world.Walk(world.Task().Training + world.Task().Validation)
+	if _, err := subject.Play(walk); err != nil {
+		return err
+	}
+	return errors.Join(plots.Path(s.folder.path("path.png"), walk), plots.Animation(s.folder.path("path.gif"), walk))
+}

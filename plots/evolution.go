@@ -1,0 +1,106 @@
+package plots
+
+import (
+	"errors"
+	"fmt"
+	"image/color"
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/coppice-ml/coppice/evo"
+)
+
+// Evolution draws training, validation and sparsity by generation, for the best
+// agent and the population. An optimum that is not 0 is drawn as a dashed line.
+func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error {
+	if len(history) == 0 {
+		return errors.New("the history is empty, want at least one generation to draw")
+	}
+	var panels []*plot.Plot
+	for _, m := range []struct {
+		title, unit string
+		of          func(evo.Outcome) float64
+	}{
+		{"Training", "mean score", func(o evo.Outcome) float64 { return o.Training }},
+		{"Validation", "mean score", func(o evo.Outcome) float64 { return o.Validation }},
+		{"Sparsity", "share of edges missing", func(o evo.Outcome) float64 { return o.Sparsity }},
+	} {
+		best, mean := series{name: "best agent"}, series{name: "population"}
+		for _, g := range history {
+			if g.Validated || m.title != "Validation" {
+				best.add(g.Number, m.of(g.Best))
+				mean.add(g.Number, m.of(g.Mean))
+			}
+		}
+		if len(best.points) == 0 {
+			continue
+		}
+		p, err := chart(m.title, "generation", m.unit, best, mean)
+		if err != nil {
+			return err
+		}
+		if p.Y.Min = min(p.Y.Min, 0); m.of(optimum) != 0 {
+			addLevel(p, "optimum", m.of(optimum))
+		}
+		panels = append(panels, p)
+	}
+	return save(path, 4.4, 3.6, panels...)
+}
+
+// addLevel draws a dashed horizontal line.
+func addLevel(p *plot.Plot, name string, y float64) {
+	line := plotter.NewFunction(func(float64) float64 { return y })
+	line.Color, line.Dashes = color.Gray{90}, []vg.Length{4, 3}
+	p.Add(line)
+	p.Legend.Add(name, line)
+	p.Y.Max = max(p.Y.Max, 1.04*y)
+}
+
+// Weights draws the histogram of an agent's weights, and what it scores without
+// those below each threshold.
+func Weights(path string, weights []float32, thresholds []float64, outcomes []evo.Outcome) error {
+	if len(thresholds) != len(outcomes) || len(outcomes) == 0 {
+		return fmt.Errorf("there are %d thresholds and %d outcomes, want as many of each, and some", len(thresholds), len(outcomes))
+	}
+	training, validation, sparsity := series{name: "training"}, series{name: "validation"}, series{}
+	for i, o := range outcomes {
+		training.addXY(thresholds[i], o.Training)
+		validation.addXY(thresholds[i], o.Validation)
+		sparsity.addXY(thresholds[i], o.Sparsity)
+	}
+	scores, err1 := chart("Score without the small weights", "threshold", "mean score", training, validation)
+	missing, err2 := chart("Sparsity without them", "threshold", "share of edges missing", sparsity)
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	scores.X.Tick.Marker, missing.X.Tick.Marker, scores.Legend.Top = roundTicks{}, roundTicks{}, true
+	return save(path, 4.4, 3.6, histogram("Weights", weights), scores, missing)
+}
+
+// histogram draws weights around zero, and says how many are inhibitory.
+func histogram(title string, weights []float32) *plot.Plot {
+	const bins = 30
+	limit, counts, negative := 1e-9, make([]float64, bins), 0
+	for _, w := range weights {
+		limit = max(limit, 1.001*math.Abs(float64(w)))
+	}
+	for _, w := range weights {
+		if counts[int((float64(w)/limit+1)*bins/2)]++; w < 0 {
+			negative++
+		}
+	}
+	p := newPlot(fmt.Sprintf("%s: %d, %d%% inhibitory", title, len(weights), (100*negative+len(weights)/2)/max(len(weights), 1)), "weight", "edges")
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max, p.Y.Tick.Marker = -limit, limit, 0, 1.05*max(1, slices.Max(counts)), roundTicks{least: 1}
+	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
+		for i, count := range counts {
+			left, width := (2*float64(i)/bins-1)*limit, 2*limit/bins
+			rectangle(c, at(left+0.05*width, 0), at(left+0.95*width, count), signColor(left+width/2, 1))
+		}
+	}))
+	return p
+}
