@@ -85,7 +85,7 @@ func (c Catalog) sizing(s Spec, model models.Model, config *models.Config) (_ *p
 
 // budget returns the spec's budget, or the one that its other settings imply.
 func (s Spec) budget(model models.Model, config models.Config) (graph.Budget, error) {
-	budget, err := s.Budget.Value()
+	budget, err := s.Value()
 	switch densities := parseDensities(s.Spread); {
 	case err != nil || !budget.IsZero():
 		return budget, err

@@ -28,7 +28,7 @@ func MLP(c Config, hidden ...int) (*layers.Network, error) {
 }
 
 func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
-	if !c.Recurrence.isZero() {
+	if !c.isZero() {
 		return nil, fmt.Errorf("%s %w", model, errNotRecurrent)
 	}
 	shapes := c.shapes(hidden)

@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-// readGML reads the Graph Modelling Language: keys with values, and lists of
+// readGML reads the Graph Modeling Language: keys with values, and lists of
 // those in brackets. Only the nodes and edges of the graph list matter.
 func (c *collector) readGML(r io.Reader) error {
 	c.Format = "GML"

@@ -39,7 +39,7 @@ func Probability(name string, value float64) error {
 
 // NotNegative returns an error unless value is finite and at least 0.
 func NotNegative[T int | float64](name string, value T) error {
-	if !(value >= 0) || math.IsInf(float64(value), 0) {
+	if value < 0 || math.IsNaN(float64(value)) || math.IsInf(float64(value), 0) {
 		return fmt.Errorf("%s is %v, want a finite number, 0 or more", name, value)
 	}
 	return nil
