@@ -144,7 +144,7 @@ func TestWrongUsage(t *testing.T) {
 	workspace(t)
 	for line, message := range map[string]string{
 		"trian":                             `did you mean "train"`,
-		"train --shade":                    "unknown flag",
+		"train --shade":                     "unknown flag",
 		"train --data minst":                "mnist, fashion-mnist",
 		"train --data data --density 0":     "--density is 0",
 		"train --data data --epochs 0":      "--epochs is 0",

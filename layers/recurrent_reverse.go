@@ -10,6 +10,7 @@ type recurrentReverse struct {
 	*recurrentPass
 	dy, dx   []lanes
 	gradient kernel.Gradient
+	retracer kernel.Retracer
 	sums     *kernel.RowSums
 
 	// For each team: the gradients of two neighboring steps, and the sum over all steps.
@@ -40,6 +41,12 @@ func (r *recurrentReverse) backward(s *scope, grads [][]float32, dy, _, _ []lane
 
 // probe runs the backward pass, with the weight gradient for the edges of m, if any.
 func (r *recurrentReverse) probe(s *scope, grad []float32, m *kernel.Matrix) {
+	if m == r.matrix && !m.Dense() && !r.Clamp && !r.EveryStep {
+		r.retracer.Load(s.threads, m, r.weights.values, r.teams)
+		r.eachGroup(s, r.retrace)
+		r.retracer.Sum(s.threads, grad)
+		return
+	}
 	r.product.LoadTransposed(s.threads)
 	if m != nil {
 		r.gradient.Reset(m, r.teams)
@@ -48,11 +55,44 @@ func (r *recurrentReverse) probe(s *scope, grad []float32, m *kernel.Matrix) {
 	r.eachGroup(s, func(g group) { r.unroll(g, m != nil) })
 }
 
-func (r *recurrentReverse) unroll(g group, withEdges bool) {
+// begin returns a group's workspaces and gradients, cleared where they are sums.
+func (r *recurrentReverse) begin(g group) (this, later, total, dy, dx []lanes) {
 	own := func(workspace []lanes) []lanes { return kernel.Tile(workspace, r.span*r.neurons, g.team) }
-	this, later, total, dy, dx := own(r.this), own(r.later), own(r.total), r.of(g, r.dy), r.of(g, r.dx)
+	this, later, total, dy, dx = own(r.this), own(r.later), own(r.total), r.of(g, r.dy), r.of(g, r.dx)
 	clear(this)
 	clear(total)
+	return this, later, total, dy, dx
+}
+
+// finish hands the sum over all steps to the bias, and to an input that is constant.
+func (r *recurrentReverse) finish(g group, total, dx []lanes) {
+	if !r.Clamp && !r.Sequence {
+		r.exchange(total, dx, r.InputNeurons, 1, func(_ int, dz, dx *lanes) { *dx = *dz })
+	}
+	for t := range r.span {
+		r.sums.SetTile(g.number*r.span+t, kernel.Tile(total, r.neurons, t))
+	}
+}
+
+// retrace is unroll for the usual case, in which nothing enters between two
+// steps' gradients, so that one kernel can do a whole step.
+func (r *recurrentReverse) retrace(g group) {
+	this, later, total, dy, dx := r.begin(g)
+	r.exchange(this, dy, r.OutputNeurons, r.Steps, func(_ int, dh, dy *lanes) { *dh = *dy })
+	r.throughActivation(g, this, total, r.state(g, r.Steps))
+	for step := r.Steps; step >= 1; step-- {
+		if r.Sequence {
+			r.exchange(this, dx, r.InputNeurons, step, func(_ int, dz, dx *lanes) { *dx = *dz })
+		}
+		if this, later = later, this; step > 1 {
+			r.retracer.Step(g.threads, g.team, this, total, later, r.state(g, step-1), r.act)
+		}
+	}
+	r.finish(g, total, dx)
+}
+
+func (r *recurrentReverse) unroll(g group, withEdges bool) {
+	this, later, total, dy, dx := r.begin(g)
 	clear(dx)
 	for step := r.Steps; step >= 1; step-- {
 		// this holds the gradient of the step's state, and then of its sums.
@@ -80,12 +120,7 @@ func (r *recurrentReverse) unroll(g group, withEdges bool) {
 	if r.Clamp && withEdges {
 		r.gradient.Add(g.threads, g.team, later, r.state(g, 0))
 	}
-	if !r.Clamp && !r.Sequence {
-		r.exchange(total, dx, r.InputNeurons, 1, func(_ int, dz, dx *lanes) { *dx = *dz })
-	}
-	for t := range r.span {
-		r.sums.SetTile(g.number*r.span+t, kernel.Tile(total, r.neurons, t))
-	}
+	r.finish(g, total, dx)
 }
 
 // throughActivation takes a gradient back through the activation, and adds it to the total.

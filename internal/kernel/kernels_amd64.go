@@ -5,10 +5,13 @@
 package kernel
 
 //go:noescape
-func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32)
+func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
 
 //go:noescape
 func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
+
+//go:noescape
+func retraceAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 
 //go:noescape
 func productAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)
@@ -71,10 +74,13 @@ func senseAVX2(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uin
 func moveAVX2(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 
 //go:noescape
-func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32)
+func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
 
 //go:noescape
 func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
+
+//go:noescape
+func retraceAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 
 //go:noescape
 func productAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)

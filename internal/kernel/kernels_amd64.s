@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32)
-// Requires: AVX, FMA3
-TEXT ·gatherAVX2(SB), NOSPLIT, $8-168
+// func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·gatherAVX2(SB), NOSPLIT, $8-169
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -108,6 +108,196 @@ loop7:
 	JGE          loop7
 
 end8:
+	MOVBQZX      tanh+168(FP), DI
+	TESTQ        DI, DI
+	JZ           skip9
+	MOVQ         y_base+0(FP), DI
+	MOVL         (BX), R8
+	SHLQ         $0x07, R8
+	PREFETCHT1   16384(DI)(R8*1)
+	PREFETCHT1   16448(DI)(R8*1)
+	VADDPS       Y0, Y0, Y0
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y0, Y8, Y0
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y0
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y0
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y9
+	VMULPS       Y0, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y0
+	VFMADD213PS  Y0, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y0
+	VADDPS       Y1, Y1, Y1
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y1, Y8, Y1
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y1, Y8, Y1
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y1
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y9
+	VMULPS       Y1, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y1
+	VFMADD213PS  Y1, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y1
+	VADDPS       Y2, Y2, Y2
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y2, Y8, Y2
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y2, Y8, Y2
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y2
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y9
+	VMULPS       Y2, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y2
+	VFMADD213PS  Y2, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y2
+	VADDPS       Y3, Y3, Y3
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y3, Y8, Y3
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y3, Y8, Y3
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y3, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y3
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y3
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y9
+	VMULPS       Y3, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y3
+	VFMADD213PS  Y3, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y3
+	MOVL         12(BX), R8
+	SHLQ         $0x07, R8
+	PREFETCHT1   16384(DI)(R8*1)
+	PREFETCHT1   16448(DI)(R8*1)
+	VADDPS       Y4, Y4, Y4
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y4, Y8, Y4
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y4, Y8, Y4
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y4, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y4
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y4
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y4, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y4, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y4, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y4, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y4, Y9
+	VMULPS       Y4, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y4
+	VFMADD213PS  Y4, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y4
+	VADDPS       Y5, Y5, Y5
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y5, Y8, Y5
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y5, Y8, Y5
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y5
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y5
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y5, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y5, Y9
+	VMULPS       Y5, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y5
+	VFMADD213PS  Y5, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y5
+	VADDPS       Y6, Y6, Y6
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y6, Y8, Y6
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y6, Y8, Y6
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y6, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y6
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y6
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y6, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y6, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y6, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y6, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y6, Y9
+	VMULPS       Y6, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y6
+	VFMADD213PS  Y6, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y6
+	VADDPS       Y7, Y7, Y7
+	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMINPS       Y7, Y8, Y7
+	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMAXPS       Y7, Y8, Y7
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y7, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y7
+	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y7
+	VMOVUPS      splat3ab60b61<>+0(SB), Y9
+	VFMADD213PS  splat3c088889<>+0(SB), Y7, Y9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y7, Y9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y7, Y9
+	VFMADD213PS  splat3f000000<>+0(SB), Y7, Y9
+	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y9
+	VMULPS       Y7, Y9, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y7
+	VFMADD213PS  Y7, Y8, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y8
+	VDIVPS       Y8, Y9, Y7
+
+skip9:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -131,6 +321,136 @@ end2:
 	VZEROUPPER
 	RET
 
+DATA splat41a00000<>+0(SB)/8, $0x41a0000041a00000
+DATA splat41a00000<>+8(SB)/8, $0x41a0000041a00000
+DATA splat41a00000<>+16(SB)/8, $0x41a0000041a00000
+DATA splat41a00000<>+24(SB)/8, $0x41a0000041a00000
+DATA splat41a00000<>+32(SB)/8, $0x41a0000041a00000
+DATA splat41a00000<>+40(SB)/8, $0x41a0000041a00000
+DATA splat41a00000<>+48(SB)/8, $0x41a0000041a00000
+DATA splat41a00000<>+56(SB)/8, $0x41a0000041a00000
+GLOBL splat41a00000<>(SB), RODATA|NOPTR, $64
+
+DATA splatc1a00000<>+0(SB)/8, $0xc1a00000c1a00000
+DATA splatc1a00000<>+8(SB)/8, $0xc1a00000c1a00000
+DATA splatc1a00000<>+16(SB)/8, $0xc1a00000c1a00000
+DATA splatc1a00000<>+24(SB)/8, $0xc1a00000c1a00000
+DATA splatc1a00000<>+32(SB)/8, $0xc1a00000c1a00000
+DATA splatc1a00000<>+40(SB)/8, $0xc1a00000c1a00000
+DATA splatc1a00000<>+48(SB)/8, $0xc1a00000c1a00000
+DATA splatc1a00000<>+56(SB)/8, $0xc1a00000c1a00000
+GLOBL splatc1a00000<>(SB), RODATA|NOPTR, $64
+
+DATA splat4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
+DATA splat4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
+DATA splat4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
+DATA splat4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
+DATA splat4b40007f<>+32(SB)/8, $0x4b40007f4b40007f
+DATA splat4b40007f<>+40(SB)/8, $0x4b40007f4b40007f
+DATA splat4b40007f<>+48(SB)/8, $0x4b40007f4b40007f
+DATA splat4b40007f<>+56(SB)/8, $0x4b40007f4b40007f
+GLOBL splat4b40007f<>(SB), RODATA|NOPTR, $64
+
+DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f318000<>+0(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+8(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+16(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+24(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+32(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+40(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+48(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+56(SB)/8, $0x3f3180003f318000
+GLOBL splat3f318000<>(SB), RODATA|NOPTR, $64
+
+DATA splatb95e8083<>+0(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+8(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+16(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+24(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+32(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+40(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+48(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+56(SB)/8, $0xb95e8083b95e8083
+GLOBL splatb95e8083<>(SB), RODATA|NOPTR, $64
+
+DATA splat3ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+32(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+40(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+48(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+56(SB)/8, $0x3ab60b613ab60b61
+GLOBL splat3ab60b61<>(SB), RODATA|NOPTR, $64
+
+DATA splat3c088889<>+0(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+8(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+16(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+24(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+32(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+40(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+48(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+56(SB)/8, $0x3c0888893c088889
+GLOBL splat3c088889<>(SB), RODATA|NOPTR, $64
+
+DATA splat3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+32(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+40(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+48(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+56(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL splat3d2aaaab<>(SB), RODATA|NOPTR, $64
+
+DATA splat3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+32(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+40(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+48(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+56(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL splat3e2aaaab<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+24(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+32(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+40(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+48(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+56(SB)/8, $0x3f0000003f000000
+GLOBL splat3f000000<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+24(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+32(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+40(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+48(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+56(SB)/8, $0x3f8000003f800000
+GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
+
+DATA splat40000000<>+0(SB)/8, $0x4000000040000000
+DATA splat40000000<>+8(SB)/8, $0x4000000040000000
+DATA splat40000000<>+16(SB)/8, $0x4000000040000000
+DATA splat40000000<>+24(SB)/8, $0x4000000040000000
+DATA splat40000000<>+32(SB)/8, $0x4000000040000000
+DATA splat40000000<>+40(SB)/8, $0x4000000040000000
+DATA splat40000000<>+48(SB)/8, $0x4000000040000000
+DATA splat40000000<>+56(SB)/8, $0x4000000040000000
+GLOBL splat40000000<>(SB), RODATA|NOPTR, $64
+
 // func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 // Requires: AVX, FMA3
 TEXT ·dotsAVX2(SB), NOSPLIT, $8-121
@@ -147,9 +467,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000008
-	JL       end10
+	JL       end11
 
-loop9:
+loop10:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	VMOVUPS     (CX)(R9*8), Y0
@@ -252,19 +572,168 @@ loop9:
 	VPERM2F128  $0x31, Y1, Y0, Y0
 	VADDPS      Y0, Y2, Y2
 	TESTQ       DI, DI
-	JZ          skip11
+	JZ          skip12
 	VADDPS      (AX), Y2, Y2
 
-skip11:
+skip12:
 	VMOVUPS Y2, (AX)
 	ADDQ    $0x00000020, AX
 	ADDQ    $0x00000020, BX
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     loop9
+	JGE     loop10
 
-end10:
+end11:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func retraceAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·retraceAVX2(SB), NOSPLIT, $8-193
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     later_base+48(FP), AX
+	MOVQ     h_base+72(FP), CX
+	MOVQ     w_base+96(FP), DX
+	MOVQ     g_base+120(FP), BX
+	MOVQ     offsets_base+144(FP), SI
+	MOVQ     sources_base+168(FP), DI
+	MOVQ     sources_len+176(FP), R8
+	CMPQ     R8, $0x00000001
+	JL       end14
+
+loop13:
+	MOVL       (DI), R9
+	MOVL       4(DI), R10
+	VMOVUPS    (CX)(R9*8), Y0
+	VXORPS     Y1, Y1, Y1
+	VMOVUPS    32(CX)(R9*8), Y2
+	VXORPS     Y3, Y3, Y3
+	VMOVUPS    64(CX)(R9*8), Y4
+	VXORPS     Y5, Y5, Y5
+	VMOVUPS    96(CX)(R9*8), Y6
+	VXORPS     Y7, Y7, Y7
+	PREFETCHT1 -16384(CX)(R9*8)
+	PREFETCHT1 -16320(CX)(R9*8)
+	CMPQ       R10, $0x00000001
+	JL         end16
+
+loop15:
+	MOVL         (SI), R11
+	VBROADCASTSS (DX), Y9
+	VMOVUPS      (AX)(R11*8), Y8
+	VFMADD231PS  Y8, Y9, Y1
+	VMULPS       Y8, Y0, Y8
+	VMOVUPS      32(AX)(R11*8), Y10
+	VFMADD231PS  Y10, Y9, Y3
+	VFMADD231PS  Y10, Y2, Y8
+	VMOVUPS      64(AX)(R11*8), Y10
+	VFMADD231PS  Y10, Y9, Y5
+	VFMADD231PS  Y10, Y4, Y8
+	VMOVUPS      96(AX)(R11*8), Y10
+	VFMADD231PS  Y10, Y9, Y7
+	VFMADD231PS  Y10, Y6, Y8
+	MOVL         4(SI), R11
+	VBROADCASTSS 4(DX), Y10
+	VMOVUPS      (AX)(R11*8), Y9
+	VFMADD231PS  Y9, Y10, Y1
+	VMULPS       Y9, Y0, Y9
+	VMOVUPS      32(AX)(R11*8), Y11
+	VFMADD231PS  Y11, Y10, Y3
+	VFMADD231PS  Y11, Y2, Y9
+	VMOVUPS      64(AX)(R11*8), Y11
+	VFMADD231PS  Y11, Y10, Y5
+	VFMADD231PS  Y11, Y4, Y9
+	VMOVUPS      96(AX)(R11*8), Y11
+	VFMADD231PS  Y11, Y10, Y7
+	VFMADD231PS  Y11, Y6, Y9
+	VUNPCKLPS    Y9, Y8, Y10
+	VUNPCKHPS    Y9, Y8, Y8
+	VADDPS       Y8, Y10, Y10
+	MOVL         8(SI), R11
+	VBROADCASTSS 8(DX), Y9
+	VMOVUPS      (AX)(R11*8), Y8
+	VFMADD231PS  Y8, Y9, Y1
+	VMULPS       Y8, Y0, Y8
+	VMOVUPS      32(AX)(R11*8), Y11
+	VFMADD231PS  Y11, Y9, Y3
+	VFMADD231PS  Y11, Y2, Y8
+	VMOVUPS      64(AX)(R11*8), Y11
+	VFMADD231PS  Y11, Y9, Y5
+	VFMADD231PS  Y11, Y4, Y8
+	VMOVUPS      96(AX)(R11*8), Y11
+	VFMADD231PS  Y11, Y9, Y7
+	VFMADD231PS  Y11, Y6, Y8
+	MOVL         12(SI), R11
+	VBROADCASTSS 12(DX), Y11
+	VMOVUPS      (AX)(R11*8), Y9
+	VFMADD231PS  Y9, Y11, Y1
+	VMULPS       Y9, Y0, Y9
+	VMOVUPS      32(AX)(R11*8), Y12
+	VFMADD231PS  Y12, Y11, Y3
+	VFMADD231PS  Y12, Y2, Y9
+	VMOVUPS      64(AX)(R11*8), Y12
+	VFMADD231PS  Y12, Y11, Y5
+	VFMADD231PS  Y12, Y4, Y9
+	VMOVUPS      96(AX)(R11*8), Y12
+	VFMADD231PS  Y12, Y11, Y7
+	VFMADD231PS  Y12, Y6, Y9
+	VUNPCKLPS    Y9, Y8, Y11
+	VUNPCKHPS    Y9, Y8, Y8
+	VADDPS       Y8, Y11, Y11
+	VUNPCKLPD    Y11, Y10, Y8
+	VUNPCKHPD    Y11, Y10, Y9
+	VADDPS       Y9, Y8, Y8
+	VEXTRACTF128 $0x01, Y8, X9
+	VADDPS       X9, X8, X8
+	VADDPS       (BX), X8, X8
+	VMOVUPS      X8, (BX)
+	ADDQ         $0x00000010, DX
+	ADDQ         $0x00000010, BX
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          loop15
+
+end16:
+	MOVBQZX      tanh+192(FP), R10
+	TESTQ        R10, R10
+	JZ           skip17
+	MOVQ         total_base+24(FP), R10
+	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
+	VMULPS       Y0, Y1, Y1
+	VADDPS       (R10)(R9*8), Y1, Y0
+	VMOVUPS      Y0, (R10)(R9*8)
+	VFNMADD213PS splat3f800000<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y3, Y3
+	VADDPS       32(R10)(R9*8), Y3, Y2
+	VMOVUPS      Y2, 32(R10)(R9*8)
+	VFNMADD213PS splat3f800000<>+0(SB), Y4, Y4
+	VMULPS       Y4, Y5, Y5
+	VADDPS       64(R10)(R9*8), Y5, Y4
+	VMOVUPS      Y4, 64(R10)(R9*8)
+	VFNMADD213PS splat3f800000<>+0(SB), Y6, Y6
+	VMULPS       Y6, Y7, Y7
+	VADDPS       96(R10)(R9*8), Y7, Y6
+	VMOVUPS      Y6, 96(R10)(R9*8)
+
+skip17:
+	MOVQ    dz_base+0(FP), R10
+	VMOVUPS Y1, (R10)(R9*8)
+	VMOVUPS Y3, 32(R10)(R9*8)
+	VMOVUPS Y5, 64(R10)(R9*8)
+	VMOVUPS Y7, 96(R10)(R9*8)
+	ADDQ    $0x00000008, DI
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JGE     loop13
+
+end14:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -285,9 +754,9 @@ TEXT ·productAVX2(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000003
-	JL       end13
+	JL       end19
 
-loop12:
+loop18:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -302,7 +771,7 @@ loop12:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip14
+	JZ      skip20
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -322,10 +791,10 @@ loop12:
 	VMOVUPS 64(DI)(R8*1), Y10
 	VMOVUPS 96(DI)(R8*1), Y11
 
-skip14:
+skip20:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip15
+	JZ           skip21
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y12
 	VADDPS       Y12, Y0, Y0
@@ -345,7 +814,7 @@ skip14:
 	VADDPS       Y12, Y10, Y10
 	VADDPS       Y12, Y11, Y11
 
-skip15:
+skip21:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -353,9 +822,9 @@ skip15:
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end17
+	JL   end23
 
-loop16:
+loop22:
 	VBROADCASTSS (DI), Y12
 	VBROADCASTSS (DI)(AX*1), Y13
 	VBROADCASTSS (DI)(AX*2), Y14
@@ -379,9 +848,9 @@ loop16:
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop16
+	JGE          loop22
 
-end17:
+end23:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -404,13 +873,13 @@ end17:
 	ADDQ    $0x00000003, SI
 	SUBQ    $0x00000003, BX
 	CMPQ    BX, $0x00000003
-	JGE     loop12
+	JGE     loop18
 
-end13:
+end19:
 	CMPQ BX, $0x00000002
-	JL   end19
+	JL   end25
 
-loop18:
+loop24:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -421,7 +890,7 @@ loop18:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip20
+	JZ      skip26
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -435,10 +904,10 @@ loop18:
 	VMOVUPS 64(DI)(R8*1), Y6
 	VMOVUPS 96(DI)(R8*1), Y7
 
-skip20:
+skip26:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip21
+	JZ           skip27
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y8
 	VADDPS       Y8, Y0, Y0
@@ -452,16 +921,16 @@ skip20:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip21:
+skip27:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end23
+	JL   end29
 
-loop22:
+loop28:
 	VBROADCASTSS (DI), Y8
 	VBROADCASTSS (DI)(AX*1), Y9
 	VMOVUPS      (R8), Y10
@@ -480,9 +949,9 @@ loop22:
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop22
+	JGE          loop28
 
-end23:
+end29:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -499,20 +968,20 @@ end23:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop18
+	JGE     loop24
 
-end19:
+end25:
 	CMPQ BX, $0x00000001
-	JL   end25
+	JL   end31
 
-loop24:
+loop30:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip26
+	JZ      skip32
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -520,10 +989,10 @@ loop24:
 	VMOVUPS 64(DI)(R8*1), Y2
 	VMOVUPS 96(DI)(R8*1), Y3
 
-skip26:
+skip32:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip27
+	JZ           skip33
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y4
 	VADDPS       Y4, Y0, Y0
@@ -531,15 +1000,15 @@ skip26:
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 
-skip27:
+skip33:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end29
+	JL   end35
 
-loop28:
+loop34:
 	VBROADCASTSS (DI), Y4
 	VMOVUPS      (R8), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -553,9 +1022,9 @@ loop28:
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop28
+	JGE          loop34
 
-end29:
+end35:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -566,9 +1035,9 @@ end29:
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     loop24
+	JGE     loop30
 
-end25:
+end31:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -582,9 +1051,9 @@ TEXT ·expandAVX2(SB), NOSPLIT, $0-72
 	MOVQ masks_base+48(FP), BX
 	MOVQ masks_len+56(FP), SI
 	CMPQ SI, $0x00000001
-	JL   end31
+	JL   end37
 
-loop30:
+loop36:
 	MOVBQZX      (BX), DI
 	POPCNTQ      DI, R8
 	VPMOVSXBD    (DX)(DI*8), Y1
@@ -637,9 +1106,9 @@ loop30:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, SI
 	CMPQ         SI, $0x00000001
-	JGE          loop30
+	JGE          loop36
 
-end31:
+end37:
 	VZEROUPPER
 	RET
 
@@ -920,66 +1389,12 @@ TEXT ·compressAVX2(SB), NOSPLIT, $0-80
 	MOVQ masks_base+56(FP), DI
 	MOVQ masks_len+64(FP), R8
 	CMPQ R8, $0x00000001
-	JL   end33
+	JL   end39
 
-loop32:
+loop38:
 	MOVBQZX   (DI), R9
 	POPCNTQ   R9, R10
 	VMOVUPS   (CX), Y0
-	VPMOVSXBD (BX)(R9*8), Y1
-	VPERMPS   Y0, Y1, Y0
-	CMPQ      AX, SI
-	JA        masked34
-	VMOVUPS   Y0, (AX)
-	JMP       stored35
-
-masked34:
-	VMOVD        R10, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (AX)
-
-stored35:
-	LEAQ      (AX)(R10*4), AX
-	MOVBQZX   1(DI), R9
-	POPCNTQ   R9, R10
-	VMOVUPS   32(CX), Y0
-	VPMOVSXBD (BX)(R9*8), Y1
-	VPERMPS   Y0, Y1, Y0
-	CMPQ      AX, SI
-	JA        masked36
-	VMOVUPS   Y0, (AX)
-	JMP       stored37
-
-masked36:
-	VMOVD        R10, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (AX)
-
-stored37:
-	LEAQ      (AX)(R10*4), AX
-	MOVBQZX   2(DI), R9
-	POPCNTQ   R9, R10
-	VMOVUPS   64(CX), Y0
-	VPMOVSXBD (BX)(R9*8), Y1
-	VPERMPS   Y0, Y1, Y0
-	CMPQ      AX, SI
-	JA        masked38
-	VMOVUPS   Y0, (AX)
-	JMP       stored39
-
-masked38:
-	VMOVD        R10, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (AX)
-
-stored39:
-	LEAQ      (AX)(R10*4), AX
-	MOVBQZX   3(DI), R9
-	POPCNTQ   R9, R10
-	VMOVUPS   96(CX), Y0
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
@@ -994,14 +1409,68 @@ masked40:
 	VMASKMOVPS   Y0, Y1, (AX)
 
 stored41:
+	LEAQ      (AX)(R10*4), AX
+	MOVBQZX   1(DI), R9
+	POPCNTQ   R9, R10
+	VMOVUPS   32(CX), Y0
+	VPMOVSXBD (BX)(R9*8), Y1
+	VPERMPS   Y0, Y1, Y0
+	CMPQ      AX, SI
+	JA        masked42
+	VMOVUPS   Y0, (AX)
+	JMP       stored43
+
+masked42:
+	VMOVD        R10, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (AX)
+
+stored43:
+	LEAQ      (AX)(R10*4), AX
+	MOVBQZX   2(DI), R9
+	POPCNTQ   R9, R10
+	VMOVUPS   64(CX), Y0
+	VPMOVSXBD (BX)(R9*8), Y1
+	VPERMPS   Y0, Y1, Y0
+	CMPQ      AX, SI
+	JA        masked44
+	VMOVUPS   Y0, (AX)
+	JMP       stored45
+
+masked44:
+	VMOVD        R10, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (AX)
+
+stored45:
+	LEAQ      (AX)(R10*4), AX
+	MOVBQZX   3(DI), R9
+	POPCNTQ   R9, R10
+	VMOVUPS   96(CX), Y0
+	VPMOVSXBD (BX)(R9*8), Y1
+	VPERMPS   Y0, Y1, Y0
+	CMPQ      AX, SI
+	JA        masked46
+	VMOVUPS   Y0, (AX)
+	JMP       stored47
+
+masked46:
+	VMOVD        R10, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	VMASKMOVPS   Y0, Y1, (AX)
+
+stored47:
 	LEAQ (AX)(R10*4), AX
 	ADDQ $0x00000004, DI
 	ADDQ DX, CX
 	SUBQ $0x00000001, R8
 	CMPQ R8, $0x00000001
-	JGE  loop32
+	JGE  loop38
 
-end33:
+end39:
 	VZEROUPPER
 	RET
 
@@ -1270,9 +1739,9 @@ TEXT ·interleaveAVX2(SB), NOSPLIT, $0-280
 	XORQ CX, CX
 	MOVQ dst_len+8(FP), DX
 	CMPQ DX, $0x00000008
-	JL   end43
+	JL   end49
 
-loop42:
+loop48:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Y0
@@ -1501,9 +1970,9 @@ loop42:
 	ADDQ       $0x00000400, AX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop42
+	JGE        loop48
 
-end43:
+end49:
 	VZEROUPPER
 	RET
 
@@ -1515,9 +1984,9 @@ TEXT ·interleaveBytesAVX2(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000008
-	JL           end45
+	JL           end51
 
-loop44:
+loop50:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Y1
@@ -1810,9 +2279,9 @@ loop44:
 	ADDQ       $0x00000400, AX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop44
+	JGE        loop50
 
-end45:
+end51:
 	VZEROUPPER
 	RET
 
@@ -1829,9 +2298,9 @@ TEXT ·reluAVX2(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end47
+	JL           end53
 
-loop46:
+loop52:
 	VMAXPS  (AX), Y0, Y2
 	VMINPS  Y2, Y1, Y2
 	VMOVUPS Y2, (AX)
@@ -1847,9 +2316,9 @@ loop46:
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
 	CMPQ    CX, $0x00000001
-	JGE     loop46
+	JGE     loop52
 
-end47:
+end53:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1869,9 +2338,9 @@ TEXT ·reluGradAVX2(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end49
+	JL           end55
 
-loop48:
+loop54:
 	VMOVUPS (DX), Y2
 	VCMPPS  $0x1e, Y2, Y1, Y3
 	VCMPPS  $0x1e, Y0, Y2, Y2
@@ -1901,9 +2370,9 @@ loop48:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     loop48
+	JGE     loop54
 
-end49:
+end55:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1919,9 +2388,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end51
+	JL       end57
 
-loop50:
+loop56:
 	VMOVUPS      (AX), Y0
 	VMOVUPS      splat42ae0000<>+0(SB), Y1
 	VMINPS       Y0, Y1, Y0
@@ -2005,9 +2474,9 @@ loop50:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop50
+	JGE          loop56
 
-end51:
+end57:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2032,106 +2501,6 @@ DATA splatc2ae0000<>+48(SB)/8, $0xc2ae0000c2ae0000
 DATA splatc2ae0000<>+56(SB)/8, $0xc2ae0000c2ae0000
 GLOBL splatc2ae0000<>(SB), RODATA|NOPTR, $64
 
-DATA splat4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
-DATA splat4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
-DATA splat4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
-DATA splat4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
-DATA splat4b40007f<>+32(SB)/8, $0x4b40007f4b40007f
-DATA splat4b40007f<>+40(SB)/8, $0x4b40007f4b40007f
-DATA splat4b40007f<>+48(SB)/8, $0x4b40007f4b40007f
-DATA splat4b40007f<>+56(SB)/8, $0x4b40007f4b40007f
-GLOBL splat4b40007f<>(SB), RODATA|NOPTR, $64
-
-DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $64
-
-DATA splat3f318000<>+0(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+8(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+16(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+24(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+32(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+40(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+48(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+56(SB)/8, $0x3f3180003f318000
-GLOBL splat3f318000<>(SB), RODATA|NOPTR, $64
-
-DATA splatb95e8083<>+0(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+8(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+16(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+24(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+32(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+40(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+48(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+56(SB)/8, $0xb95e8083b95e8083
-GLOBL splatb95e8083<>(SB), RODATA|NOPTR, $64
-
-DATA splat3ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+32(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+40(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+48(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+56(SB)/8, $0x3ab60b613ab60b61
-GLOBL splat3ab60b61<>(SB), RODATA|NOPTR, $64
-
-DATA splat3c088889<>+0(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+8(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+16(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+24(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+32(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+40(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+48(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+56(SB)/8, $0x3c0888893c088889
-GLOBL splat3c088889<>(SB), RODATA|NOPTR, $64
-
-DATA splat3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+32(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+40(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+48(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+56(SB)/8, $0x3d2aaaab3d2aaaab
-GLOBL splat3d2aaaab<>(SB), RODATA|NOPTR, $64
-
-DATA splat3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+32(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+40(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+48(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+56(SB)/8, $0x3e2aaaab3e2aaaab
-GLOBL splat3e2aaaab<>(SB), RODATA|NOPTR, $64
-
-DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+16(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+24(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+32(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+40(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+48(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+56(SB)/8, $0x3f0000003f000000
-GLOBL splat3f000000<>(SB), RODATA|NOPTR, $64
-
-DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+24(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+32(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+40(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+48(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+56(SB)/8, $0x3f8000003f800000
-GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
-
 // func sigmoidAVX2(x [][32]float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
@@ -2143,9 +2512,9 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end53
+	JL       end59
 
-loop52:
+loop58:
 	VMOVUPS      (AX), Y0
 	VXORPS       Y1, Y1, Y1
 	VSUBPS       Y0, Y1, Y0
@@ -2249,9 +2618,9 @@ loop52:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop52
+	JGE          loop58
 
-end53:
+end59:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2267,9 +2636,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end55
+	JL       end61
 
-loop54:
+loop60:
 	VMOVUPS      (AX), Y0
 	VADDPS       Y0, Y0, Y0
 	VMOVUPS      splat41a00000<>+0(SB), Y1
@@ -2292,8 +2661,8 @@ loop54:
 	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
 	VFMADD213PS  Y0, Y1, Y2
 	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y2
-	VMOVUPS      Y2, (AX)
+	VDIVPS       Y1, Y2, Y0
+	VMOVUPS      Y0, (AX)
 	VMOVUPS      32(AX), Y0
 	VADDPS       Y0, Y0, Y0
 	VMOVUPS      splat41a00000<>+0(SB), Y1
@@ -2316,8 +2685,8 @@ loop54:
 	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
 	VFMADD213PS  Y0, Y1, Y2
 	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y2
-	VMOVUPS      Y2, 32(AX)
+	VDIVPS       Y1, Y2, Y0
+	VMOVUPS      Y0, 32(AX)
 	VMOVUPS      64(AX), Y0
 	VADDPS       Y0, Y0, Y0
 	VMOVUPS      splat41a00000<>+0(SB), Y1
@@ -2340,8 +2709,8 @@ loop54:
 	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
 	VFMADD213PS  Y0, Y1, Y2
 	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y2
-	VMOVUPS      Y2, 64(AX)
+	VDIVPS       Y1, Y2, Y0
+	VMOVUPS      Y0, 64(AX)
 	VMOVUPS      96(AX), Y0
 	VADDPS       Y0, Y0, Y0
 	VMOVUPS      splat41a00000<>+0(SB), Y1
@@ -2364,47 +2733,17 @@ loop54:
 	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
 	VFMADD213PS  Y0, Y1, Y2
 	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y2
-	VMOVUPS      Y2, 96(AX)
+	VDIVPS       Y1, Y2, Y0
+	VMOVUPS      Y0, 96(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop54
+	JGE          loop60
 
-end55:
+end61:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
-
-DATA splat41a00000<>+0(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+8(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+16(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+24(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+32(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+40(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+48(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+56(SB)/8, $0x41a0000041a00000
-GLOBL splat41a00000<>(SB), RODATA|NOPTR, $64
-
-DATA splatc1a00000<>+0(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+8(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+16(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+24(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+32(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+40(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+48(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+56(SB)/8, $0xc1a00000c1a00000
-GLOBL splatc1a00000<>(SB), RODATA|NOPTR, $64
-
-DATA splat40000000<>+0(SB)/8, $0x4000000040000000
-DATA splat40000000<>+8(SB)/8, $0x4000000040000000
-DATA splat40000000<>+16(SB)/8, $0x4000000040000000
-DATA splat40000000<>+24(SB)/8, $0x4000000040000000
-DATA splat40000000<>+32(SB)/8, $0x4000000040000000
-DATA splat40000000<>+40(SB)/8, $0x4000000040000000
-DATA splat40000000<>+48(SB)/8, $0x4000000040000000
-DATA splat40000000<>+56(SB)/8, $0x4000000040000000
-GLOBL splat40000000<>(SB), RODATA|NOPTR, $64
 
 // func tanhGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
 // Requires: AVX, FMA3
@@ -2419,9 +2758,9 @@ TEXT ·tanhGradAVX2(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end57
+	JL       end63
 
-loop56:
+loop62:
 	VMOVUPS      (DX), Y0
 	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -2443,9 +2782,9 @@ loop56:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop56
+	JGE          loop62
 
-end57:
+end63:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2463,9 +2802,9 @@ TEXT ·sigmoidGradAVX2(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end59
+	JL       end65
 
-loop58:
+loop64:
 	VMOVUPS      (DX), Y0
 	VFNMADD213PS Y0, Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -2487,9 +2826,9 @@ loop58:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop58
+	JGE          loop64
 
-end59:
+end65:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2507,9 +2846,9 @@ TEXT ·addAVX2(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end61
+	JL       end67
 
-loop60:
+loop66:
 	VMOVUPS (CX), Y0
 	VADDPS  (DX), Y0, Y0
 	VMOVUPS Y0, (AX)
@@ -2527,9 +2866,9 @@ loop60:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop60
+	JGE     loop66
 
-end61:
+end67:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2550,9 +2889,9 @@ TEXT ·sumSquaresAVX2(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end63
+	JL       end69
 
-loop62:
+loop68:
 	VMOVUPS     (CX), Y4
 	VFMADD231PS Y4, Y4, Y0
 	VMOVUPS     32(CX), Y4
@@ -2564,9 +2903,9 @@ loop62:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop62
+	JGE         loop68
 
-end63:
+end69:
 	VMOVUPS  Y0, (AX)
 	VMOVUPS  Y1, 32(AX)
 	VMOVUPS  Y2, 64(AX)
@@ -2599,9 +2938,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end65
+	JL           end71
 
-loop64:
+loop70:
 	VMOVUPS      (AX), Y9
 	VMULPS       (CX), Y0, Y10
 	VFMADD231PS  Y9, Y1, Y10
@@ -2672,9 +3011,9 @@ loop64:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop64
+	JGE          loop70
 
-end65:
+end71:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2702,9 +3041,9 @@ TEXT ·rmsPropAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end67
+	JL           end73
 
-loop66:
+loop72:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -2758,9 +3097,9 @@ loop66:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop66
+	JGE          loop72
 
-end67:
+end73:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2788,9 +3127,9 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end69
+	JL           end75
 
-loop68:
+loop74:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -2836,9 +3175,9 @@ loop68:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop68
+	JGE          loop74
 
-end69:
+end75:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2860,9 +3199,9 @@ TEXT ·lanewiseAVX2(SB), NOSPLIT, $8-160
 	MOVQ     activity+144(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end71
+	JL       end77
 
-loop70:
+loop76:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -2874,9 +3213,9 @@ loop70:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end73
+	JL           end79
 
-loop72:
+loop78:
 	MOVL        (SI), R11
 	VMOVUPS     (DX), Y9
 	VMOVUPS     128(DX), Y10
@@ -2897,9 +3236,9 @@ loop72:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop72
+	JGE         loop78
 
-end73:
+end79:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      (R8), Y11
@@ -2949,9 +3288,9 @@ end73:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop70
+	JGE          loop76
 
-end71:
+end77:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -2961,9 +3300,9 @@ end71:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end75
+	JL   end81
 
-loop74:
+loop80:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -2972,9 +3311,9 @@ loop74:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end77
+	JL           end83
 
-loop76:
+loop82:
 	MOVL        (SI), R11
 	VMOVUPS     (DX), Y6
 	VMOVUPS     128(DX), Y7
@@ -2991,9 +3330,9 @@ loop76:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop76
+	JGE         loop82
 
-end77:
+end83:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      384(R8), Y8
@@ -3029,9 +3368,9 @@ end77:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop74
+	JGE          loop80
 
-end75:
+end81:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3041,9 +3380,9 @@ end75:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end79
+	JL   end85
 
-loop78:
+loop84:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3055,9 +3394,9 @@ loop78:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end81
+	JL           end87
 
-loop80:
+loop86:
 	MOVL        (SI), R11
 	VMOVUPS     32(DX), Y9
 	VMOVUPS     160(DX), Y10
@@ -3078,9 +3417,9 @@ loop80:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop80
+	JGE         loop86
 
-end81:
+end87:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      32(R8), Y11
@@ -3130,9 +3469,9 @@ end81:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop78
+	JGE          loop84
 
-end79:
+end85:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3142,9 +3481,9 @@ end79:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end83
+	JL   end89
 
-loop82:
+loop88:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3153,9 +3492,9 @@ loop82:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end85
+	JL           end91
 
-loop84:
+loop90:
 	MOVL        (SI), R11
 	VMOVUPS     32(DX), Y6
 	VMOVUPS     160(DX), Y7
@@ -3172,9 +3511,9 @@ loop84:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop84
+	JGE         loop90
 
-end85:
+end91:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      416(R8), Y8
@@ -3210,9 +3549,9 @@ end85:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop82
+	JGE          loop88
 
-end83:
+end89:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3222,9 +3561,9 @@ end83:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end87
+	JL   end93
 
-loop86:
+loop92:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3236,9 +3575,9 @@ loop86:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end89
+	JL           end95
 
-loop88:
+loop94:
 	MOVL        (SI), R11
 	VMOVUPS     64(DX), Y9
 	VMOVUPS     192(DX), Y10
@@ -3259,9 +3598,9 @@ loop88:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop88
+	JGE         loop94
 
-end89:
+end95:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      64(R8), Y11
@@ -3311,9 +3650,9 @@ end89:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop86
+	JGE          loop92
 
-end87:
+end93:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3323,9 +3662,9 @@ end87:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end91
+	JL   end97
 
-loop90:
+loop96:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3334,9 +3673,9 @@ loop90:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end93
+	JL           end99
 
-loop92:
+loop98:
 	MOVL        (SI), R11
 	VMOVUPS     64(DX), Y6
 	VMOVUPS     192(DX), Y7
@@ -3353,9 +3692,9 @@ loop92:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop92
+	JGE         loop98
 
-end93:
+end99:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      448(R8), Y8
@@ -3391,9 +3730,9 @@ end93:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop90
+	JGE          loop96
 
-end91:
+end97:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3403,9 +3742,9 @@ end91:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end95
+	JL   end101
 
-loop94:
+loop100:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3417,9 +3756,9 @@ loop94:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end97
+	JL           end103
 
-loop96:
+loop102:
 	MOVL        (SI), R11
 	VMOVUPS     96(DX), Y9
 	VMOVUPS     224(DX), Y10
@@ -3440,9 +3779,9 @@ loop96:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop96
+	JGE         loop102
 
-end97:
+end103:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      96(R8), Y11
@@ -3492,9 +3831,9 @@ end97:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop94
+	JGE          loop100
 
-end95:
+end101:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3504,9 +3843,9 @@ end95:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end99
+	JL   end105
 
-loop98:
+loop104:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3515,9 +3854,9 @@ loop98:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end101
+	JL           end107
 
-loop100:
+loop106:
 	MOVL        (SI), R11
 	VMOVUPS     96(DX), Y6
 	VMOVUPS     224(DX), Y7
@@ -3534,9 +3873,9 @@ loop100:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop100
+	JGE         loop106
 
-end101:
+end107:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      480(R8), Y8
@@ -3572,9 +3911,9 @@ end101:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop98
+	JGE          loop104
 
-end99:
+end105:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3851,7 +4190,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Y3, Y3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip102
+	JZ        skip108
 	VANDPS    (CX), Y1, Y0
 	VPCMPEQD  splat00000000<>+0(SB), Y0, Y3
 	VANDPS    Y2, Y3, Y3
@@ -4113,7 +4452,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VANDPS    Y2, Y0, Y0
 	VMOVUPS   Y0, 4448(AX)
 
-skip102:
+skip108:
 	VZEROUPPER
 	RET
 
@@ -4984,9 +5323,9 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-48
 	VZEROUPPER
 	RET
 
-// func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·gatherAVX512(SB), NOSPLIT, $8-168
+// func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·gatherAVX512(SB), NOSPLIT, $8-169
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -4998,9 +5337,9 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-168
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end104
+	JL       end110
 
-loop103:
+loop109:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -5011,7 +5350,7 @@ loop103:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip105
+	JZ      skip111
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -5029,10 +5368,10 @@ loop103:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip105:
+skip111:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip106
+	JZ           skip112
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -5050,16 +5389,16 @@ skip105:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip106:
+skip112:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000001
-	JL   end108
+	JL   end114
 
-loop107:
+loop113:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
@@ -5082,16 +5421,16 @@ loop107:
 	INCQ         R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          loop107
+	JGE          loop113
 
-end108:
+end114:
 	MOVL 8(BX), R10
 	MOVL 44(BX), R11
 	SUBQ R11, R10
 	CMPQ R10, $0x00000001
-	JL   end110
+	JL   end116
 
-loop109:
+loop115:
 	MOVL         (DX)(DI*4), R11
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z0
@@ -5099,16 +5438,16 @@ loop109:
 	INCQ         DI
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          loop109
+	JGE          loop115
 
-end110:
+end116:
 	MOVL 20(BX), DI
 	MOVL 44(BX), R10
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end112
+	JL   end118
 
-loop111:
+loop117:
 	MOVL         (DX)(R8*4), R10
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R10*8), Z8, Z2
@@ -5116,16 +5455,16 @@ loop111:
 	INCQ         R8
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          loop111
+	JGE          loop117
 
-end112:
+end118:
 	MOVL 32(BX), DI
 	MOVL 44(BX), R8
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end114
+	JL   end120
 
-loop113:
+loop119:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
@@ -5133,9 +5472,207 @@ loop113:
 	INCQ         R9
 	SUBQ         $0x00000001, DI
 	CMPQ         DI, $0x00000001
-	JGE          loop113
+	JGE          loop119
 
-end114:
+end120:
+	MOVBQZX      tanh+168(FP), DI
+	TESTQ        DI, DI
+	JZ           skip121
+	MOVQ         y_base+0(FP), DI
+	MOVL         (BX), R8
+	SHLQ         $0x07, R8
+	PREFETCHT1   16384(DI)(R8*1)
+	PREFETCHT1   16448(DI)(R8*1)
+	VADDPS       Z0, Z0, Z0
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z0
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z0
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z9
+	VMULPS       Z0, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z0
+	VFMADD213PS  Z0, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z0
+	VADDPS       Z1, Z1, Z1
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z1, Z8, Z1
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z1, Z8, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z1
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z9
+	VMULPS       Z1, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z1
+	VFMADD213PS  Z1, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z1
+	MOVL         12(BX), R8
+	SHLQ         $0x07, R8
+	PREFETCHT1   16384(DI)(R8*1)
+	PREFETCHT1   16448(DI)(R8*1)
+	VADDPS       Z2, Z2, Z2
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z2, Z8, Z2
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z2, Z8, Z2
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z2, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z2
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z2
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z2, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z2, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z2, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z2, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z9
+	VMULPS       Z2, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z2
+	VFMADD213PS  Z2, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z2
+	VADDPS       Z3, Z3, Z3
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z3, Z8, Z3
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z3, Z8, Z3
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z3, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z3
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z3
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z3, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z3, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z3, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z3, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z3, Z9
+	VMULPS       Z3, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z3
+	VFMADD213PS  Z3, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z3
+	MOVL         24(BX), R8
+	SHLQ         $0x07, R8
+	PREFETCHT1   16384(DI)(R8*1)
+	PREFETCHT1   16448(DI)(R8*1)
+	VADDPS       Z4, Z4, Z4
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z4, Z8, Z4
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z4, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z4
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z4
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z4, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z4, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z4, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z4, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z4, Z9
+	VMULPS       Z4, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z4
+	VFMADD213PS  Z4, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z4
+	VADDPS       Z5, Z5, Z5
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z5, Z8, Z5
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z5, Z8, Z5
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z5, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z5
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z5
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z5, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z5, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z5, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z5, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z5, Z9
+	VMULPS       Z5, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z5
+	VFMADD213PS  Z5, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z5
+	MOVL         36(BX), R8
+	SHLQ         $0x07, R8
+	PREFETCHT1   16384(DI)(R8*1)
+	PREFETCHT1   16448(DI)(R8*1)
+	VADDPS       Z6, Z6, Z6
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z6, Z8, Z6
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z6, Z8, Z6
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z6, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z6
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z6
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z6, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z6, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z6, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z6, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z6, Z9
+	VMULPS       Z6, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z6
+	VFMADD213PS  Z6, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z6
+	VADDPS       Z7, Z7, Z7
+	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMINPS       Z7, Z8, Z7
+	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMAXPS       Z7, Z8, Z7
+	VMOVUPS      splat4b40007f<>+0(SB), Z8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z7, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z7
+	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z7
+	VMOVUPS      splat3ab60b61<>+0(SB), Z9
+	VFMADD213PS  splat3c088889<>+0(SB), Z7, Z9
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z7, Z9
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z7, Z9
+	VFMADD213PS  splat3f000000<>+0(SB), Z7, Z9
+	VFMADD213PS  splat3f800000<>+0(SB), Z7, Z9
+	VMULPS       Z7, Z9, Z9
+	VSUBPS       splat3f800000<>+0(SB), Z8, Z7
+	VFMADD213PS  Z7, Z8, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z8
+	VDIVPS       Z8, Z9, Z7
+
+skip121:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -5156,9 +5693,9 @@ end114:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop103
+	JGE     loop109
 
-end104:
+end110:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5179,9 +5716,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end116
+	JL       end123
 
-loop115:
+loop122:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	VMOVUPS     (CX)(R9*8), Z0
@@ -5324,19 +5861,132 @@ loop115:
 	VSHUFF32X4  $0xdd, Z3, Z2, Z1
 	VADDPS      Z1, Z0, Z0
 	TESTQ       DI, DI
-	JZ          skip117
+	JZ          skip124
 	VADDPS      (AX), Z0, Z0
 
-skip117:
+skip124:
 	VMOVUPS Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop115
+	JGE     loop122
 
-end116:
+end123:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func retraceAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·retraceAVX512(SB), NOSPLIT, $8-193
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     later_base+48(FP), AX
+	MOVQ     h_base+72(FP), CX
+	MOVQ     w_base+96(FP), DX
+	MOVQ     g_base+120(FP), BX
+	MOVQ     offsets_base+144(FP), SI
+	MOVQ     sources_base+168(FP), DI
+	MOVQ     sources_len+176(FP), R8
+	CMPQ     R8, $0x00000001
+	JL       end126
+
+loop125:
+	MOVL       (DI), R9
+	MOVL       4(DI), R10
+	VMOVUPS    (CX)(R9*8), Z0
+	VXORPS     Z1, Z1, Z1
+	VMOVUPS    64(CX)(R9*8), Z2
+	VXORPS     Z3, Z3, Z3
+	PREFETCHT1 -16384(CX)(R9*8)
+	PREFETCHT1 -16320(CX)(R9*8)
+	CMPQ       R10, $0x00000001
+	JL         end128
+
+loop127:
+	MOVL          (SI), R11
+	VBROADCASTSS  (DX), Z5
+	VMOVUPS       (AX)(R11*8), Z4
+	VFMADD231PS   Z4, Z5, Z1
+	VMULPS        Z4, Z0, Z4
+	VMOVUPS       64(AX)(R11*8), Z6
+	VFMADD231PS   Z6, Z5, Z3
+	VFMADD231PS   Z6, Z2, Z4
+	MOVL          4(SI), R11
+	VBROADCASTSS  4(DX), Z6
+	VMOVUPS       (AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z6, Z1
+	VMULPS        Z5, Z0, Z5
+	VMOVUPS       64(AX)(R11*8), Z7
+	VFMADD231PS   Z7, Z6, Z3
+	VFMADD231PS   Z7, Z2, Z5
+	VUNPCKLPS     Z5, Z4, Z6
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z6, Z6
+	MOVL          8(SI), R11
+	VBROADCASTSS  8(DX), Z5
+	VMOVUPS       (AX)(R11*8), Z4
+	VFMADD231PS   Z4, Z5, Z1
+	VMULPS        Z4, Z0, Z4
+	VMOVUPS       64(AX)(R11*8), Z7
+	VFMADD231PS   Z7, Z5, Z3
+	VFMADD231PS   Z7, Z2, Z4
+	MOVL          12(SI), R11
+	VBROADCASTSS  12(DX), Z7
+	VMOVUPS       (AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z7, Z1
+	VMULPS        Z5, Z0, Z5
+	VMOVUPS       64(AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z7, Z3
+	VFMADD231PS   Z8, Z2, Z5
+	VUNPCKLPS     Z5, Z4, Z7
+	VUNPCKHPS     Z5, Z4, Z4
+	VADDPS        Z4, Z7, Z7
+	VUNPCKLPD     Z7, Z6, Z4
+	VUNPCKHPD     Z7, Z6, Z5
+	VADDPS        Z5, Z4, Z4
+	VEXTRACTF32X8 $0x01, Z4, Y5
+	VADDPS        Y5, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X5
+	VADDPS        X5, X4, X4
+	VADDPS        (BX), X4, X4
+	VMOVUPS       X4, (BX)
+	ADDQ          $0x00000010, DX
+	ADDQ          $0x00000010, BX
+	ADDQ          $0x00000010, SI
+	SUBQ          $0x00000001, R10
+	CMPQ          R10, $0x00000001
+	JGE           loop127
+
+end128:
+	MOVBQZX      tanh+192(FP), R10
+	TESTQ        R10, R10
+	JZ           skip129
+	MOVQ         total_base+24(FP), R10
+	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
+	VMULPS       Z0, Z1, Z1
+	VADDPS       (R10)(R9*8), Z1, Z0
+	VMOVUPS      Z0, (R10)(R9*8)
+	VFNMADD213PS splat3f800000<>+0(SB), Z2, Z2
+	VMULPS       Z2, Z3, Z3
+	VADDPS       64(R10)(R9*8), Z3, Z2
+	VMOVUPS      Z2, 64(R10)(R9*8)
+
+skip129:
+	MOVQ    dz_base+0(FP), R10
+	VMOVUPS Z1, (R10)(R9*8)
+	VMOVUPS Z3, 64(R10)(R9*8)
+	ADDQ    $0x00000008, DI
+	SUBQ    $0x00000001, R8
+	CMPQ    R8, $0x00000001
+	JGE     loop125
+
+end126:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5357,9 +6007,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end119
+	JL       end131
 
-loop118:
+loop130:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -5378,7 +6028,7 @@ loop118:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip120
+	JZ      skip132
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -5412,10 +6062,10 @@ loop118:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip120:
+skip132:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip121
+	JZ           skip133
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -5449,7 +6099,7 @@ skip120:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip121:
+skip133:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -5464,9 +6114,9 @@ skip121:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end123
+	JL   end135
 
-loop122:
+loop134:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -5499,9 +6149,9 @@ loop122:
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          loop122
+	JGE          loop134
 
-end123:
+end135:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -5538,13 +6188,13 @@ end123:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop118
+	JGE     loop130
 
-end119:
+end131:
 	CMPQ BX, $0x00000004
-	JL   end125
+	JL   end137
 
-loop124:
+loop136:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -5555,7 +6205,7 @@ loop124:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip126
+	JZ      skip138
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -5573,10 +6223,10 @@ loop124:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip126:
+skip138:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip127
+	JZ           skip139
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -5594,7 +6244,7 @@ skip126:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip127:
+skip139:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -5604,9 +6254,9 @@ skip127:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end129
+	JL   end141
 
-loop128:
+loop140:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -5626,9 +6276,9 @@ loop128:
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          loop128
+	JGE          loop140
 
-end129:
+end141:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -5649,20 +6299,20 @@ end129:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop124
+	JGE     loop136
 
-end125:
+end137:
 	CMPQ BX, $0x00000002
-	JL   end131
+	JL   end143
 
-loop130:
+loop142:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip132
+	JZ      skip144
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -5672,10 +6322,10 @@ loop130:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip132:
+skip144:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip133
+	JZ           skip145
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -5685,16 +6335,16 @@ skip132:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip133:
+skip145:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end135
+	JL   end147
 
-loop134:
+loop146:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -5707,9 +6357,9 @@ loop134:
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop134
+	JGE          loop146
 
-end135:
+end147:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -5722,41 +6372,41 @@ end135:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop130
+	JGE     loop142
 
-end131:
+end143:
 	CMPQ BX, $0x00000001
-	JL   end137
+	JL   end149
 
-loop136:
+loop148:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip138
+	JZ      skip150
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip138:
+skip150:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip139
+	JZ           skip151
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip139:
+skip151:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end141
+	JL   end153
 
-loop140:
+loop152:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -5766,9 +6416,9 @@ loop140:
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop140
+	JGE          loop152
 
-end141:
+end153:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -5777,9 +6427,9 @@ end141:
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     loop136
+	JGE     loop148
 
-end137:
+end149:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5792,9 +6442,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ masks_base+48(FP), DX
 	MOVQ masks_len+56(FP), BX
 	CMPQ BX, $0x00000001
-	JL   end143
+	JL   end155
 
-loop142:
+loop154:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -5821,9 +6471,9 @@ loop142:
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
 	CMPQ        BX, $0x00000001
-	JGE         loop142
+	JGE         loop154
 
-end143:
+end155:
 	VZEROUPPER
 	RET
 
@@ -5837,9 +6487,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ masks_base+56(FP), BX
 	MOVQ masks_len+64(FP), SI
 	CMPQ SI, $0x00000001
-	JL   end145
+	JL   end157
 
-loop144:
+loop156:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -5866,9 +6516,9 @@ loop144:
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
 	CMPQ          SI, $0x00000001
-	JGE           loop144
+	JGE           loop156
 
-end145:
+end157:
 	VZEROUPPER
 	RET
 
@@ -5879,9 +6529,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ CX, CX
 	MOVQ dst_len+8(FP), DX
 	CMPQ DX, $0x00000010
-	JL   end147
+	JL   end159
 
-loop146:
+loop158:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -6142,9 +6792,9 @@ loop146:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop146
+	JGE        loop158
 
-end147:
+end159:
 	VZEROUPPER
 	RET
 
@@ -6156,9 +6806,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end149
+	JL           end161
 
-loop148:
+loop160:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -6483,9 +7133,9 @@ loop148:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop148
+	JGE        loop160
 
-end149:
+end161:
 	VZEROUPPER
 	RET
 
@@ -6502,9 +7152,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end151
+	JL           end163
 
-loop150:
+loop162:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -6514,9 +7164,9 @@ loop150:
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
 	CMPQ    CX, $0x00000001
-	JGE     loop150
+	JGE     loop162
 
-end151:
+end163:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6536,9 +7186,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end153
+	JL           end165
 
-loop152:
+loop164:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -6554,9 +7204,9 @@ loop152:
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
 	CMPQ      BX, $0x00000001
-	JGE       loop152
+	JGE       loop164
 
-end153:
+end165:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6572,9 +7222,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end155
+	JL       end167
 
-loop154:
+loop166:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splat42ae0000<>+0(SB), Z1
 	VMINPS       Z0, Z1, Z0
@@ -6618,9 +7268,9 @@ loop154:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop154
+	JGE          loop166
 
-end155:
+end167:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6636,9 +7286,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end157
+	JL       end169
 
-loop156:
+loop168:
 	VMOVUPS      (AX), Z0
 	VXORPS       Z1, Z1, Z1
 	VSUBPS       Z0, Z1, Z0
@@ -6692,9 +7342,9 @@ loop156:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop156
+	JGE          loop168
 
-end157:
+end169:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6710,9 +7360,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end159
+	JL       end171
 
-loop158:
+loop170:
 	VMOVUPS      (AX), Z0
 	VADDPS       Z0, Z0, Z0
 	VMOVUPS      splat41a00000<>+0(SB), Z1
@@ -6735,8 +7385,8 @@ loop158:
 	VSUBPS       splat3f800000<>+0(SB), Z1, Z0
 	VFMADD213PS  Z0, Z1, Z2
 	VADDPS       splat40000000<>+0(SB), Z2, Z1
-	VDIVPS       Z1, Z2, Z2
-	VMOVUPS      Z2, (AX)
+	VDIVPS       Z1, Z2, Z0
+	VMOVUPS      Z0, (AX)
 	VMOVUPS      64(AX), Z0
 	VADDPS       Z0, Z0, Z0
 	VMOVUPS      splat41a00000<>+0(SB), Z1
@@ -6759,14 +7409,14 @@ loop158:
 	VSUBPS       splat3f800000<>+0(SB), Z1, Z0
 	VFMADD213PS  Z0, Z1, Z2
 	VADDPS       splat40000000<>+0(SB), Z2, Z1
-	VDIVPS       Z1, Z2, Z2
-	VMOVUPS      Z2, 64(AX)
+	VDIVPS       Z1, Z2, Z0
+	VMOVUPS      Z0, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
 	CMPQ         CX, $0x00000001
-	JGE          loop158
+	JGE          loop170
 
-end159:
+end171:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6784,9 +7434,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end161
+	JL       end173
 
-loop160:
+loop172:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -6800,9 +7450,9 @@ loop160:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop160
+	JGE          loop172
 
-end161:
+end173:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6820,9 +7470,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end163
+	JL       end175
 
-loop162:
+loop174:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -6836,9 +7486,9 @@ loop162:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop162
+	JGE          loop174
 
-end163:
+end175:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6856,9 +7506,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end165
+	JL       end177
 
-loop164:
+loop176:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -6870,9 +7520,9 @@ loop164:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop164
+	JGE     loop176
 
-end165:
+end177:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6891,9 +7541,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end167
+	JL       end179
 
-loop166:
+loop178:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -6901,9 +7551,9 @@ loop166:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop166
+	JGE         loop178
 
-end167:
+end179:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -6934,9 +7584,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end169
+	JL           end181
 
-loop168:
+loop180:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -6975,9 +7625,9 @@ loop168:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop168
+	JGE          loop180
 
-end169:
+end181:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7005,9 +7655,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end171
+	JL           end183
 
-loop170:
+loop182:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -7037,9 +7687,9 @@ loop170:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop170
+	JGE          loop182
 
-end171:
+end183:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7067,9 +7717,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end173
+	JL           end185
 
-loop172:
+loop184:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -7095,9 +7745,9 @@ loop172:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop172
+	JGE          loop184
 
-end173:
+end185:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7119,9 +7769,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-160
 	MOVQ     activity+144(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end175
+	JL       end187
 
-loop174:
+loop186:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -7139,9 +7789,9 @@ loop174:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end177
+	JL           end189
 
-loop176:
+loop188:
 	MOVL        (SI), R11
 	VMOVUPS     (DX), Z15
 	VMOVUPS     128(DX), Z16
@@ -7170,9 +7820,9 @@ loop176:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop176
+	JGE         loop188
 
-end177:
+end189:
 	VBROADCASTSS low+152(FP), Z15
 	VBROADCASTSS high+156(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -7250,9 +7900,9 @@ end177:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop174
+	JGE          loop186
 
-end175:
+end187:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -7262,9 +7912,9 @@ end175:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end179
+	JL   end191
 
-loop178:
+loop190:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -7282,9 +7932,9 @@ loop178:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end181
+	JL           end193
 
-loop180:
+loop192:
 	MOVL        (SI), R11
 	VMOVUPS     64(DX), Z15
 	VMOVUPS     192(DX), Z16
@@ -7313,9 +7963,9 @@ loop180:
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
 	CMPQ        R10, $0x00000001
-	JGE         loop180
+	JGE         loop192
 
-end181:
+end193:
 	VBROADCASTSS low+152(FP), Z15
 	VBROADCASTSS high+156(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -7393,9 +8043,9 @@ end181:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop178
+	JGE          loop190
 
-end179:
+end191:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7542,7 +8192,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip182
+	JZ        skip194
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -7674,7 +8324,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip182:
+skip194:
 	VZEROUPPER
 	RET
 

@@ -38,6 +38,7 @@ type Matrix struct {
 	offsets    []uint32 // of each edge's column, padded to a multiple of dotGroup
 	rowOffsets []uint32 // of each edge's row, likewise
 	transposed func() (m *Matrix, edgeOf []int32)
+	columns    func() *columns
 
 	// The dense form: for each row and each strip of Width columns, a bit per edge.
 	masks []uint32
@@ -113,7 +114,7 @@ func (m *Matrix) arrangeSparse() {
 		m.blocks = append(m.blocks, block{first, end, m.sortedRows(first, end)})
 		first = end
 	}
-	m.transposed = sync.OnceValues(m.transpose)
+	m.transposed, m.columns = sync.OnceValues(m.transpose), sync.OnceValue(m.arrangeColumns)
 }
 
 func (m *Matrix) sortedRows(first, end int) []sparseRow {
@@ -130,6 +131,13 @@ func (m *Matrix) sortedRows(first, end int) []sparseRow {
 
 // transpose returns the sparse transpose, and the edge of m that each of its edges is.
 func (m *Matrix) transpose() (*Matrix, []int32) {
+	t, edgeOf := m.flip()
+	t.arrangeSparse()
+	return t, edgeOf
+}
+
+// flip is transpose without the arrangement for the kernels.
+func (m *Matrix) flip() (*Matrix, []int32) {
 	t := &Matrix{rows: m.cols, cols: m.rows, start: make([]int32, m.cols+1), index: make([]int32, m.Edges())}
 	for _, c := range m.index {
 		t.start[c+1]++
@@ -145,7 +153,6 @@ func (m *Matrix) transpose() (*Matrix, []int32) {
 			next[c]++
 		}
 	}
-	t.arrangeSparse()
 	return t, edgeOf
 }
 

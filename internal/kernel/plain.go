@@ -9,13 +9,13 @@ import (
 // plain runs anywhere, and says what the assembly must compute.
 var plain = path{
 	name:   "generic",
-	gather: gatherPlain, dots: dotsPlain, product: productPlain,
+	gather: gatherPlain, dots: dotsPlain, retrace: retracePlain, product: productPlain,
 	expand: expandPlain, compress: compressPlain,
 	interleave:      func(dst []Lanes, rows [Width]*float32) { interleavePlain(dst, rows, 1) },
 	interleaveBytes: interleavePlain[byte],
 
 	relu: reluPlain, reluGrad: reluGradPlain,
-	tanh:        eachValue(func(x float32) float32 { return float32(math.Tanh(float64(x))) }),
+	tanh:        tanhPlain,
 	sigmoid:     eachValue(func(x float32) float32 { return 1 / (1 + expPlain(-x)) }),
 	exp:         eachValue(expPlain),
 	tanhGrad:    eachGradient(func(dy, y float32) float32 { return dy * (1 - y*y) }),
@@ -48,16 +48,18 @@ func addScaled(sum *Lanes, w float32, x *Lanes) {
 	}
 }
 
-// gatherPlain computes the listed rows of a sparse product. The rows come in
-// groups of rowGroup, the longest first. y must not overlap x or base.
-func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow) {
+// gatherPlain computes the listed rows of a sparse product, and perhaps their tanh.
+// The rows come in groups of rowGroup, the longest first. y must not overlap x or base.
+func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, tanh bool) {
 	for _, r := range rows {
 		row, first, count := int(r[0]), r[1], r[2]
 		sum := startRow(base, bias, row)
 		for e := first; e < first+count; e++ {
 			addScaled(&sum, w[e], &x[offsets[e]/offsetScale])
 		}
-		y[row] = sum
+		if y[row] = sum; tanh {
+			tanhPlain(y[row : row+1])
+		}
 	}
 }
 
@@ -65,19 +67,22 @@ func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows [
 // neuron of b. The length of g is a multiple of dotGroup.
 func dotsPlain(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool) {
 	for e := range g {
-		u, v := &a[aOffsets[e]/offsetScale], &b[bOffsets[e]/offsetScale]
-		var s0, s1, s2, s3 float32
-		for s := 0; s < Width; s += 4 {
-			s0 += u[s] * v[s]
-			s1 += u[s+1] * v[s+1]
-			s2 += u[s+2] * v[s+2]
-			s3 += u[s+3] * v[s+3]
-		}
 		if !add {
 			g[e] = 0
 		}
-		g[e] += (s0 + s1) + (s2 + s3)
+		g[e] += dot(&a[aOffsets[e]/offsetScale], &b[bOffsets[e]/offsetScale])
 	}
+}
+
+func dot(u, v *Lanes) float32 {
+	var s0, s1, s2, s3 float32
+	for s := 0; s < Width; s += 4 {
+		s0 += u[s] * v[s]
+		s1 += u[s+1] * v[s+1]
+		s2 += u[s+2] * v[s+2]
+		s3 += u[s+3] * v[s+3]
+	}
+	return (s0 + s1) + (s2 + s3)
 }
 
 // productPlain computes a dense product, with the weight from x[col] to y[row]
@@ -138,6 +143,8 @@ func reluGradPlain(dz, dy, y []Lanes, limit float32) {
 		}
 	}
 }
+
+var tanhPlain = eachValue(func(x float32) float32 { return float32(math.Tanh(float64(x))) })
 
 // expLimit keeps exponentials inside the normal range of a float32.
 const expLimit = 87

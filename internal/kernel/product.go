@@ -61,7 +61,10 @@ func (p *Product) mul(task int, y, x, base []Lanes, bias []float32, act Activati
 		active.product(y[b.first:b.end], x, span(base, b.first, b.end), span(bias, b.first, b.end),
 			p.w[b.first*p.rowStep:], p.rowStep, 1)
 	} else {
-		active.gather(y, x, base, span(bias, 0, m.rows), p.w, m.offsets, b.sorted)
+		active.gather(y, x, base, span(bias, 0, m.rows), p.w, m.offsets, b.sorted, act == Tanh)
+		if act == Tanh {
+			return
+		}
 	}
 	act.Apply(y[b.first:b.end])
 }

@@ -51,6 +51,17 @@ func (v isa) exponential(x vector, limit float32) (p, s vector) {
 	return p, s
 }
 
+// tanh sets x to t / (t + 2), where t = exp(2x) - 1.
+func (v isa) tanh(x vector) vector {
+	VADDPS(x, x, x)
+	t, s := v.exponential(x, 20)
+	VSUBPS(constant(1), s, x)
+	VFMADD213PS(x, s, t)
+	VADDPS(constant(2), t, s)
+	VDIVPS(s, t, x)
+	return x
+}
+
 func (v isa) relu() {
 	v.kernel("relu", "func(x [][32]float32, limit float32)", func() {
 		zero, limit := v.zero(), v.broadcast(argument("limit"))
@@ -102,15 +113,7 @@ func (v isa) activations() {
 		VDIVPS(e, v.load(constant(1)), e)
 		return e
 	})
-	inPlace("tanh", func(x vector) vector { // t / (t + 2), where t = exp(2x) - 1
-		VADDPS(x, x, x)
-		t, s := v.exponential(x, 20)
-		VSUBPS(constant(1), s, x)
-		VFMADD213PS(x, s, t)
-		VADDPS(constant(2), t, s)
-		VDIVPS(s, t, t)
-		return t
-	})
+	inPlace("tanh", v.tanh)
 
 	backward := func(name string, f func(dy Mem, y vector)) {
 		v.kernel(name+"Grad", "func(dz, dy, y [][32]float32)", func() {

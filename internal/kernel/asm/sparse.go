@@ -54,7 +54,7 @@ func (v isa) storeRows(sums [][]vector, row func(i int) reg.Register) {
 func (v isa) gather() {
 	const rowBytes, numberField, firstField, countField = 12, 0, 4, 8
 	together := 8 / len(v.lanes())
-	v.kernel("gather", "func(y, x, base [][32]float32, bias, w []float32, offsets []uint32, rows [][3]uint32)", func() {
+	v.kernel("gather", "func(y, x, base [][32]float32, bias, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)", func() {
 		x, w, offsets, rows := pointer("x"), pointer("w"), pointer("offsets"), pointer("rows")
 		field := func(i, offset int) reg.Register {
 			r := GP64()
@@ -88,6 +88,18 @@ func (v isa) gather() {
 				SUBQ(field(shortest, countField), left)
 				while(left, 1, func() { edge(sum, next[i]) })
 			}
+			unlessZero(Load(Param("tanh"), GP64()), func() {
+				y := pointer("y")
+				for i, sum := range sums {
+					row := number(i)
+					SHLQ(U8(7), row)
+					PREFETCHT1(at(y, nextBlock).Idx(row, 1))
+					PREFETCHT1(at(y, nextBlock+64).Idx(row, 1))
+					for _, s := range sum {
+						v.tanh(s)
+					}
+				}
+			})
 			v.storeRows(sums, number)
 			advance(together*rowBytes, rows)
 		})
@@ -110,22 +122,23 @@ func (v isa) dots() {
 			}
 			return p
 		}
-		var fold func(first, n int) vector
-		fold = func(first, n int) vector {
-			if n == 1 {
-				return products(first)
-			}
-			even, odd := v.shuffle(n, fold(first, n/2), fold(first+n/2, n/2))
-			VADDPS(odd, even, even)
-			return even
-		}
 		while(length("g"), v.floats(), func() {
-			sums := fold(0, v.floats())
+			sums := v.fold(0, v.floats(), products)
 			unlessZero(add, func() { VADDPS(at(g, 0), sums, sums) })
 			VMOVUPS(sums, at(g, 0))
 			advance(v.bytes, g, aOffsets, bOffsets)
 		})
 	})
+}
+
+// fold returns a vector whose elements add up, in turn, to the sums of n terms.
+func (v isa) fold(first, n int, term func(i int) vector) vector {
+	if n == 1 {
+		return term(first)
+	}
+	even, odd := v.shuffle(n, v.fold(first, n/2, term), v.fold(first+n/2, n/2, term))
+	VADDPS(odd, even, even)
+	return even
 }
 
 // shuffle is one level of a transposition. Where p and q each hold pieces of
