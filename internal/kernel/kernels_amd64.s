@@ -85,8 +85,7 @@ loop5:
 	VFMADD231PS  96(AX)(R10*8), Y8, Y7
 	INCQ         R8
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop5
+	JG           loop5
 
 end6:
 	MOVL 8(BX), R8
@@ -104,8 +103,7 @@ loop7:
 	VFMADD231PS  96(AX)(R9*8), Y8, Y3
 	INCQ         DI
 	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          loop7
+	JG           loop7
 
 end8:
 	MOVBQZX      tanh+168(FP), DI
@@ -116,186 +114,160 @@ end8:
 	SHLQ         $0x07, R8
 	PREFETCHT1   16384(DI)(R8*1)
 	PREFETCHT1   16448(DI)(R8*1)
-	VADDPS       Y0, Y0, Y0
-	VMOVUPS      splat41a00000<>+0(SB), Y8
-	VMINPS       Y0, Y8, Y0
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
-	VMAXPS       Y0, Y8, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y9
-	VMULPS       Y0, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y0
-	VFMADD213PS  Y0, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y0
-	VADDPS       Y1, Y1, Y1
-	VMOVUPS      splat41a00000<>+0(SB), Y8
-	VMINPS       Y1, Y8, Y1
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
-	VMAXPS       Y1, Y8, Y1
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y1
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y1
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y9
-	VMULPS       Y1, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y1
-	VFMADD213PS  Y1, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y1
-	VADDPS       Y2, Y2, Y2
-	VMOVUPS      splat41a00000<>+0(SB), Y8
-	VMINPS       Y2, Y8, Y2
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
-	VMAXPS       Y2, Y8, Y2
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y2
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y2
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y9
-	VMULPS       Y2, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y2
-	VFMADD213PS  Y2, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y2
-	VADDPS       Y3, Y3, Y3
-	VMOVUPS      splat41a00000<>+0(SB), Y8
-	VMINPS       Y3, Y8, Y3
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
-	VMAXPS       Y3, Y8, Y3
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y3, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y3
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y3
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y9
-	VMULPS       Y3, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y3
-	VFMADD213PS  Y3, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y3
 	MOVL         12(BX), R8
 	SHLQ         $0x07, R8
 	PREFETCHT1   16384(DI)(R8*1)
 	PREFETCHT1   16448(DI)(R8*1)
-	VADDPS       Y4, Y4, Y4
-	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMOVUPS      splat41200000<>+0(SB), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMOVUPS      splatc1200000<>+0(SB), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMOVUPS      splat4b40007f<>+0(SB), Y11
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y0, Y11
+	VMOVUPS      splat4b40007f<>+0(SB), Y12
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y1, Y12
+	VMOVUPS      splat4b40007f<>+0(SB), Y13
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y2, Y13
+	VSUBPS       splat4b40007f<>+0(SB), Y11, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y12, Y9
+	VSUBPS       splat4b40007f<>+0(SB), Y13, Y10
+	VFNMADD231PS splat3eb17218<>+0(SB), Y8, Y0
+	VFNMADD231PS splat3eb17218<>+0(SB), Y9, Y1
+	VFNMADD231PS splat3eb17218<>+0(SB), Y10, Y2
+	VMOVUPS      splat3db60b61<>+0(SB), Y8
+	VMOVUPS      splat3db60b61<>+0(SB), Y9
+	VMOVUPS      splat3db60b61<>+0(SB), Y10
+	VFMADD213PS  splat3e888889<>+0(SB), Y0, Y8
+	VFMADD213PS  splat3e888889<>+0(SB), Y1, Y9
+	VFMADD213PS  splat3e888889<>+0(SB), Y2, Y10
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y0, Y8
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y1, Y9
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y2, Y10
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y0, Y8
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y1, Y9
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y2, Y10
+	VFMADD213PS  splat40000000<>+0(SB), Y0, Y8
+	VFMADD213PS  splat40000000<>+0(SB), Y1, Y9
+	VFMADD213PS  splat40000000<>+0(SB), Y2, Y10
+	VFMADD213PS  splat40000000<>+0(SB), Y0, Y8
+	VFMADD213PS  splat40000000<>+0(SB), Y1, Y9
+	VFMADD213PS  splat40000000<>+0(SB), Y2, Y10
+	VMULPS       Y0, Y8, Y8
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y1, Y9, Y9
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y2, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       splat3f800000<>+0(SB), Y11, Y0
+	VFMADD213PS  Y0, Y11, Y8
+	VADDPS       splat40000000<>+0(SB), Y8, Y11
+	VSUBPS       splat3f800000<>+0(SB), Y12, Y1
+	VFMADD213PS  Y1, Y12, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y12
+	VSUBPS       splat3f800000<>+0(SB), Y13, Y2
+	VFMADD213PS  Y2, Y13, Y10
+	VADDPS       splat40000000<>+0(SB), Y10, Y13
+	VDIVPS       Y11, Y8, Y0
+	VDIVPS       Y12, Y9, Y1
+	VDIVPS       Y13, Y10, Y2
+	VMOVUPS      splat41200000<>+0(SB), Y8
+	VMINPS       Y3, Y8, Y3
 	VMINPS       Y4, Y8, Y4
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
-	VMAXPS       Y4, Y8, Y4
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y4, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y4
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y4
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y4, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y4, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y4, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y4, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y4, Y9
-	VMULPS       Y4, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y4
-	VFMADD213PS  Y4, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y4
-	VADDPS       Y5, Y5, Y5
-	VMOVUPS      splat41a00000<>+0(SB), Y8
 	VMINPS       Y5, Y8, Y5
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMOVUPS      splatc1200000<>+0(SB), Y8
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y5, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y5
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y5
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y5, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y5, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y5, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y5, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y5, Y9
-	VMULPS       Y5, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y5
-	VFMADD213PS  Y5, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y5
-	VADDPS       Y6, Y6, Y6
-	VMOVUPS      splat41a00000<>+0(SB), Y8
+	VMOVUPS      splat4b40007f<>+0(SB), Y11
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y3, Y11
+	VMOVUPS      splat4b40007f<>+0(SB), Y12
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y4, Y12
+	VMOVUPS      splat4b40007f<>+0(SB), Y13
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y5, Y13
+	VSUBPS       splat4b40007f<>+0(SB), Y11, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y12, Y9
+	VSUBPS       splat4b40007f<>+0(SB), Y13, Y10
+	VFNMADD231PS splat3eb17218<>+0(SB), Y8, Y3
+	VFNMADD231PS splat3eb17218<>+0(SB), Y9, Y4
+	VFNMADD231PS splat3eb17218<>+0(SB), Y10, Y5
+	VMOVUPS      splat3db60b61<>+0(SB), Y8
+	VMOVUPS      splat3db60b61<>+0(SB), Y9
+	VMOVUPS      splat3db60b61<>+0(SB), Y10
+	VFMADD213PS  splat3e888889<>+0(SB), Y3, Y8
+	VFMADD213PS  splat3e888889<>+0(SB), Y4, Y9
+	VFMADD213PS  splat3e888889<>+0(SB), Y5, Y10
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y3, Y8
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y4, Y9
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y5, Y10
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y3, Y8
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y4, Y9
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y5, Y10
+	VFMADD213PS  splat40000000<>+0(SB), Y3, Y8
+	VFMADD213PS  splat40000000<>+0(SB), Y4, Y9
+	VFMADD213PS  splat40000000<>+0(SB), Y5, Y10
+	VFMADD213PS  splat40000000<>+0(SB), Y3, Y8
+	VFMADD213PS  splat40000000<>+0(SB), Y4, Y9
+	VFMADD213PS  splat40000000<>+0(SB), Y5, Y10
+	VMULPS       Y3, Y8, Y8
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y4, Y9, Y9
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y5, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       splat3f800000<>+0(SB), Y11, Y3
+	VFMADD213PS  Y3, Y11, Y8
+	VADDPS       splat40000000<>+0(SB), Y8, Y11
+	VSUBPS       splat3f800000<>+0(SB), Y12, Y4
+	VFMADD213PS  Y4, Y12, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y12
+	VSUBPS       splat3f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  Y5, Y13, Y10
+	VADDPS       splat40000000<>+0(SB), Y10, Y13
+	VDIVPS       Y11, Y8, Y3
+	VDIVPS       Y12, Y9, Y4
+	VDIVPS       Y13, Y10, Y5
+	VMOVUPS      splat41200000<>+0(SB), Y8
 	VMINPS       Y6, Y8, Y6
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
-	VMAXPS       Y6, Y8, Y6
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y6, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y6
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y6
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y6, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y6, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y6, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y6, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y6, Y9
-	VMULPS       Y6, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y6
-	VFMADD213PS  Y6, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y6
-	VADDPS       Y7, Y7, Y7
-	VMOVUPS      splat41a00000<>+0(SB), Y8
 	VMINPS       Y7, Y8, Y7
-	VMOVUPS      splatc1a00000<>+0(SB), Y8
+	VMOVUPS      splatc1200000<>+0(SB), Y8
+	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMOVUPS      splat4b40007f<>+0(SB), Y8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y7, Y8
-	VSUBPS       splat4b40007f<>+0(SB), Y8, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VFNMADD231PS splat3f318000<>+0(SB), Y9, Y7
-	VFNMADD231PS splatb95e8083<>+0(SB), Y9, Y7
-	VMOVUPS      splat3ab60b61<>+0(SB), Y9
-	VFMADD213PS  splat3c088889<>+0(SB), Y7, Y9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y7, Y9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y7, Y9
-	VFMADD213PS  splat3f000000<>+0(SB), Y7, Y9
-	VFMADD213PS  splat3f800000<>+0(SB), Y7, Y9
+	VMOVUPS      splat4b40007f<>+0(SB), Y10
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y6, Y10
+	VMOVUPS      splat4b40007f<>+0(SB), Y11
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y7, Y11
+	VSUBPS       splat4b40007f<>+0(SB), Y10, Y8
+	VSUBPS       splat4b40007f<>+0(SB), Y11, Y9
+	VFNMADD231PS splat3eb17218<>+0(SB), Y8, Y6
+	VFNMADD231PS splat3eb17218<>+0(SB), Y9, Y7
+	VMOVUPS      splat3db60b61<>+0(SB), Y8
+	VMOVUPS      splat3db60b61<>+0(SB), Y9
+	VFMADD213PS  splat3e888889<>+0(SB), Y6, Y8
+	VFMADD213PS  splat3e888889<>+0(SB), Y7, Y9
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y6, Y8
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y7, Y9
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y6, Y8
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y7, Y9
+	VFMADD213PS  splat40000000<>+0(SB), Y6, Y8
+	VFMADD213PS  splat40000000<>+0(SB), Y7, Y9
+	VFMADD213PS  splat40000000<>+0(SB), Y6, Y8
+	VFMADD213PS  splat40000000<>+0(SB), Y7, Y9
+	VMULPS       Y6, Y8, Y8
+	VPSLLD       $0x17, Y10, Y10
 	VMULPS       Y7, Y9, Y9
-	VSUBPS       splat3f800000<>+0(SB), Y8, Y7
-	VFMADD213PS  Y7, Y8, Y9
-	VADDPS       splat40000000<>+0(SB), Y9, Y8
-	VDIVPS       Y8, Y9, Y7
+	VPSLLD       $0x17, Y11, Y11
+	VSUBPS       splat3f800000<>+0(SB), Y10, Y6
+	VFMADD213PS  Y6, Y10, Y8
+	VADDPS       splat40000000<>+0(SB), Y8, Y10
+	VSUBPS       splat3f800000<>+0(SB), Y11, Y7
+	VFMADD213PS  Y7, Y11, Y9
+	VADDPS       splat40000000<>+0(SB), Y9, Y11
+	VDIVPS       Y10, Y8, Y6
+	VDIVPS       Y11, Y9, Y7
 
 skip9:
 	MOVQ    y_base+0(FP), DI
@@ -321,25 +293,25 @@ end2:
 	VZEROUPPER
 	RET
 
-DATA splat41a00000<>+0(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+8(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+16(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+24(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+32(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+40(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+48(SB)/8, $0x41a0000041a00000
-DATA splat41a00000<>+56(SB)/8, $0x41a0000041a00000
-GLOBL splat41a00000<>(SB), RODATA|NOPTR, $64
+DATA splat41200000<>+0(SB)/8, $0x4120000041200000
+DATA splat41200000<>+8(SB)/8, $0x4120000041200000
+DATA splat41200000<>+16(SB)/8, $0x4120000041200000
+DATA splat41200000<>+24(SB)/8, $0x4120000041200000
+DATA splat41200000<>+32(SB)/8, $0x4120000041200000
+DATA splat41200000<>+40(SB)/8, $0x4120000041200000
+DATA splat41200000<>+48(SB)/8, $0x4120000041200000
+DATA splat41200000<>+56(SB)/8, $0x4120000041200000
+GLOBL splat41200000<>(SB), RODATA|NOPTR, $64
 
-DATA splatc1a00000<>+0(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+8(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+16(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+24(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+32(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+40(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+48(SB)/8, $0xc1a00000c1a00000
-DATA splatc1a00000<>+56(SB)/8, $0xc1a00000c1a00000
-GLOBL splatc1a00000<>(SB), RODATA|NOPTR, $64
+DATA splatc1200000<>+0(SB)/8, $0xc1200000c1200000
+DATA splatc1200000<>+8(SB)/8, $0xc1200000c1200000
+DATA splatc1200000<>+16(SB)/8, $0xc1200000c1200000
+DATA splatc1200000<>+24(SB)/8, $0xc1200000c1200000
+DATA splatc1200000<>+32(SB)/8, $0xc1200000c1200000
+DATA splatc1200000<>+40(SB)/8, $0xc1200000c1200000
+DATA splatc1200000<>+48(SB)/8, $0xc1200000c1200000
+DATA splatc1200000<>+56(SB)/8, $0xc1200000c1200000
+GLOBL splatc1200000<>(SB), RODATA|NOPTR, $64
 
 DATA splat4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
 DATA splat4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
@@ -351,95 +323,65 @@ DATA splat4b40007f<>+48(SB)/8, $0x4b40007f4b40007f
 DATA splat4b40007f<>+56(SB)/8, $0x4b40007f4b40007f
 GLOBL splat4b40007f<>(SB), RODATA|NOPTR, $64
 
-DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA splat3fb8aa3b<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $64
+DATA splat4038aa3b<>+0(SB)/8, $0x4038aa3b4038aa3b
+DATA splat4038aa3b<>+8(SB)/8, $0x4038aa3b4038aa3b
+DATA splat4038aa3b<>+16(SB)/8, $0x4038aa3b4038aa3b
+DATA splat4038aa3b<>+24(SB)/8, $0x4038aa3b4038aa3b
+DATA splat4038aa3b<>+32(SB)/8, $0x4038aa3b4038aa3b
+DATA splat4038aa3b<>+40(SB)/8, $0x4038aa3b4038aa3b
+DATA splat4038aa3b<>+48(SB)/8, $0x4038aa3b4038aa3b
+DATA splat4038aa3b<>+56(SB)/8, $0x4038aa3b4038aa3b
+GLOBL splat4038aa3b<>(SB), RODATA|NOPTR, $64
 
-DATA splat3f318000<>+0(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+8(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+16(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+24(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+32(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+40(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+48(SB)/8, $0x3f3180003f318000
-DATA splat3f318000<>+56(SB)/8, $0x3f3180003f318000
-GLOBL splat3f318000<>(SB), RODATA|NOPTR, $64
+DATA splat3eb17218<>+0(SB)/8, $0x3eb172183eb17218
+DATA splat3eb17218<>+8(SB)/8, $0x3eb172183eb17218
+DATA splat3eb17218<>+16(SB)/8, $0x3eb172183eb17218
+DATA splat3eb17218<>+24(SB)/8, $0x3eb172183eb17218
+DATA splat3eb17218<>+32(SB)/8, $0x3eb172183eb17218
+DATA splat3eb17218<>+40(SB)/8, $0x3eb172183eb17218
+DATA splat3eb17218<>+48(SB)/8, $0x3eb172183eb17218
+DATA splat3eb17218<>+56(SB)/8, $0x3eb172183eb17218
+GLOBL splat3eb17218<>(SB), RODATA|NOPTR, $64
 
-DATA splatb95e8083<>+0(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+8(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+16(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+24(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+32(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+40(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+48(SB)/8, $0xb95e8083b95e8083
-DATA splatb95e8083<>+56(SB)/8, $0xb95e8083b95e8083
-GLOBL splatb95e8083<>(SB), RODATA|NOPTR, $64
+DATA splat3db60b61<>+0(SB)/8, $0x3db60b613db60b61
+DATA splat3db60b61<>+8(SB)/8, $0x3db60b613db60b61
+DATA splat3db60b61<>+16(SB)/8, $0x3db60b613db60b61
+DATA splat3db60b61<>+24(SB)/8, $0x3db60b613db60b61
+DATA splat3db60b61<>+32(SB)/8, $0x3db60b613db60b61
+DATA splat3db60b61<>+40(SB)/8, $0x3db60b613db60b61
+DATA splat3db60b61<>+48(SB)/8, $0x3db60b613db60b61
+DATA splat3db60b61<>+56(SB)/8, $0x3db60b613db60b61
+GLOBL splat3db60b61<>(SB), RODATA|NOPTR, $64
 
-DATA splat3ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+32(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+40(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+48(SB)/8, $0x3ab60b613ab60b61
-DATA splat3ab60b61<>+56(SB)/8, $0x3ab60b613ab60b61
-GLOBL splat3ab60b61<>(SB), RODATA|NOPTR, $64
+DATA splat3e888889<>+0(SB)/8, $0x3e8888893e888889
+DATA splat3e888889<>+8(SB)/8, $0x3e8888893e888889
+DATA splat3e888889<>+16(SB)/8, $0x3e8888893e888889
+DATA splat3e888889<>+24(SB)/8, $0x3e8888893e888889
+DATA splat3e888889<>+32(SB)/8, $0x3e8888893e888889
+DATA splat3e888889<>+40(SB)/8, $0x3e8888893e888889
+DATA splat3e888889<>+48(SB)/8, $0x3e8888893e888889
+DATA splat3e888889<>+56(SB)/8, $0x3e8888893e888889
+GLOBL splat3e888889<>(SB), RODATA|NOPTR, $64
 
-DATA splat3c088889<>+0(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+8(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+16(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+24(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+32(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+40(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+48(SB)/8, $0x3c0888893c088889
-DATA splat3c088889<>+56(SB)/8, $0x3c0888893c088889
-GLOBL splat3c088889<>(SB), RODATA|NOPTR, $64
+DATA splat3f2aaaab<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+32(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+40(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+48(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+56(SB)/8, $0x3f2aaaab3f2aaaab
+GLOBL splat3f2aaaab<>(SB), RODATA|NOPTR, $64
 
-DATA splat3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+32(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+40(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+48(SB)/8, $0x3d2aaaab3d2aaaab
-DATA splat3d2aaaab<>+56(SB)/8, $0x3d2aaaab3d2aaaab
-GLOBL splat3d2aaaab<>(SB), RODATA|NOPTR, $64
-
-DATA splat3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+32(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+40(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+48(SB)/8, $0x3e2aaaab3e2aaaab
-DATA splat3e2aaaab<>+56(SB)/8, $0x3e2aaaab3e2aaaab
-GLOBL splat3e2aaaab<>(SB), RODATA|NOPTR, $64
-
-DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+16(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+24(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+32(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+40(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+48(SB)/8, $0x3f0000003f000000
-DATA splat3f000000<>+56(SB)/8, $0x3f0000003f000000
-GLOBL splat3f000000<>(SB), RODATA|NOPTR, $64
-
-DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+24(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+32(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+40(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+48(SB)/8, $0x3f8000003f800000
-DATA splat3f800000<>+56(SB)/8, $0x3f8000003f800000
-GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
+DATA splat3faaaaab<>+0(SB)/8, $0x3faaaaab3faaaaab
+DATA splat3faaaaab<>+8(SB)/8, $0x3faaaaab3faaaaab
+DATA splat3faaaaab<>+16(SB)/8, $0x3faaaaab3faaaaab
+DATA splat3faaaaab<>+24(SB)/8, $0x3faaaaab3faaaaab
+DATA splat3faaaaab<>+32(SB)/8, $0x3faaaaab3faaaaab
+DATA splat3faaaaab<>+40(SB)/8, $0x3faaaaab3faaaaab
+DATA splat3faaaaab<>+48(SB)/8, $0x3faaaaab3faaaaab
+DATA splat3faaaaab<>+56(SB)/8, $0x3faaaaab3faaaaab
+GLOBL splat3faaaaab<>(SB), RODATA|NOPTR, $64
 
 DATA splat40000000<>+0(SB)/8, $0x4000000040000000
 DATA splat40000000<>+8(SB)/8, $0x4000000040000000
@@ -450,6 +392,16 @@ DATA splat40000000<>+40(SB)/8, $0x4000000040000000
 DATA splat40000000<>+48(SB)/8, $0x4000000040000000
 DATA splat40000000<>+56(SB)/8, $0x4000000040000000
 GLOBL splat40000000<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+24(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+32(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+40(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+48(SB)/8, $0x3f8000003f800000
+DATA splat3f800000<>+56(SB)/8, $0x3f8000003f800000
+GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
 
 // func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 // Requires: AVX, FMA3
@@ -697,8 +649,7 @@ loop15:
 	ADDQ         $0x00000010, BX
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000001, R10
-	CMPQ         R10, $0x00000001
-	JGE          loop15
+	JG           loop15
 
 end16:
 	MOVBQZX      tanh+192(FP), R10
@@ -730,8 +681,7 @@ skip17:
 	VMOVUPS Y7, 96(R10)(R9*8)
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000001, R8
-	CMPQ    R8, $0x00000001
-	JGE     loop13
+	JG      loop13
 
 end14:
 	VLDMXCSR (SP)
@@ -847,8 +797,7 @@ loop22:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop22
+	JG           loop22
 
 end23:
 	MOVQ    y_base+0(FP), DI
@@ -948,8 +897,7 @@ loop28:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop28
+	JG           loop28
 
 end29:
 	MOVQ    y_base+0(FP), DI
@@ -1021,8 +969,7 @@ loop34:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop34
+	JG           loop34
 
 end35:
 	MOVQ    y_base+0(FP), DI
@@ -1034,8 +981,7 @@ end35:
 	VMOVUPS Y3, 96(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
-	JGE     loop30
+	JG      loop30
 
 end31:
 	VLDMXCSR (SP)
@@ -1105,8 +1051,7 @@ loop36:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, SI
-	CMPQ         SI, $0x00000001
-	JGE          loop36
+	JG           loop36
 
 end37:
 	VZEROUPPER
@@ -1467,8 +1412,7 @@ stored47:
 	ADDQ $0x00000004, DI
 	ADDQ DX, CX
 	SUBQ $0x00000001, R8
-	CMPQ R8, $0x00000001
-	JGE  loop38
+	JG   loop38
 
 end39:
 	VZEROUPPER
@@ -2315,8 +2259,7 @@ loop52:
 	VMOVUPS Y2, 96(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	CMPQ    CX, $0x00000001
-	JGE     loop52
+	JG      loop52
 
 end53:
 	VLDMXCSR (SP)
@@ -2369,8 +2312,7 @@ loop54:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
-	JGE     loop54
+	JG      loop54
 
 end55:
 	VLDMXCSR (SP)
@@ -2392,89 +2334,86 @@ TEXT ·expAVX2(SB), NOSPLIT, $8-24
 
 loop56:
 	VMOVUPS      (AX), Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
-	VMOVUPS      Y2, (AX)
-	VMOVUPS      32(AX), Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
-	VMOVUPS      Y2, 32(AX)
-	VMOVUPS      64(AX), Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
+	VMOVUPS      32(AX), Y1
+	VMOVUPS      64(AX), Y2
+	VMOVUPS      96(AX), Y3
+	VMOVUPS      splat42ae0000<>+0(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMOVUPS      splatc2ae0000<>+0(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y8
+	VMOVUPS      splat4b40007f<>+0(SB), Y9
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y9
+	VMOVUPS      splat4b40007f<>+0(SB), Y10
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y10
+	VMOVUPS      splat4b40007f<>+0(SB), Y11
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y3, Y11
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y4
+	VSUBPS       splat4b40007f<>+0(SB), Y9, Y5
+	VSUBPS       splat4b40007f<>+0(SB), Y10, Y6
+	VSUBPS       splat4b40007f<>+0(SB), Y11, Y7
+	VFNMADD231PS splat3f318000<>+0(SB), Y4, Y0
+	VFNMADD231PS splat3f318000<>+0(SB), Y5, Y1
+	VFNMADD231PS splat3f318000<>+0(SB), Y6, Y2
+	VFNMADD231PS splat3f318000<>+0(SB), Y7, Y3
+	VFNMADD231PS splatb95e8083<>+0(SB), Y4, Y0
+	VFNMADD231PS splatb95e8083<>+0(SB), Y5, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y6, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y7, Y3
+	VMOVUPS      splat3ab60b61<>+0(SB), Y4
+	VMOVUPS      splat3ab60b61<>+0(SB), Y5
+	VMOVUPS      splat3ab60b61<>+0(SB), Y6
+	VMOVUPS      splat3ab60b61<>+0(SB), Y7
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y7
+	VMULPS       Y0, Y4, Y4
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y2, Y6, Y6
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VPSLLD       $0x17, Y11, Y11
+	VFMADD213PS  Y8, Y8, Y4
+	VMOVAPS      Y4, Y0
+	VFMADD213PS  Y9, Y9, Y5
+	VMOVAPS      Y5, Y1
+	VFMADD213PS  Y10, Y10, Y6
+	VMOVAPS      Y6, Y2
+	VFMADD213PS  Y11, Y11, Y7
+	VMOVAPS      Y7, Y3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
 	VMOVUPS      Y2, 64(AX)
-	VMOVUPS      96(AX), Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
-	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      Y3, 96(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	CMPQ         CX, $0x00000001
-	JGE          loop56
+	JG           loop56
 
 end57:
 	VLDMXCSR (SP)
@@ -2501,6 +2440,86 @@ DATA splatc2ae0000<>+48(SB)/8, $0xc2ae0000c2ae0000
 DATA splatc2ae0000<>+56(SB)/8, $0xc2ae0000c2ae0000
 GLOBL splatc2ae0000<>(SB), RODATA|NOPTR, $64
 
+DATA splat3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA splat3fb8aa3b<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL splat3fb8aa3b<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f318000<>+0(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+8(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+16(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+24(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+32(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+40(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+48(SB)/8, $0x3f3180003f318000
+DATA splat3f318000<>+56(SB)/8, $0x3f3180003f318000
+GLOBL splat3f318000<>(SB), RODATA|NOPTR, $64
+
+DATA splatb95e8083<>+0(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+8(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+16(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+24(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+32(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+40(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+48(SB)/8, $0xb95e8083b95e8083
+DATA splatb95e8083<>+56(SB)/8, $0xb95e8083b95e8083
+GLOBL splatb95e8083<>(SB), RODATA|NOPTR, $64
+
+DATA splat3ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+32(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+40(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+48(SB)/8, $0x3ab60b613ab60b61
+DATA splat3ab60b61<>+56(SB)/8, $0x3ab60b613ab60b61
+GLOBL splat3ab60b61<>(SB), RODATA|NOPTR, $64
+
+DATA splat3c088889<>+0(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+8(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+16(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+24(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+32(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+40(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+48(SB)/8, $0x3c0888893c088889
+DATA splat3c088889<>+56(SB)/8, $0x3c0888893c088889
+GLOBL splat3c088889<>(SB), RODATA|NOPTR, $64
+
+DATA splat3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+32(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+40(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+48(SB)/8, $0x3d2aaaab3d2aaaab
+DATA splat3d2aaaab<>+56(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL splat3d2aaaab<>(SB), RODATA|NOPTR, $64
+
+DATA splat3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+32(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+40(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+48(SB)/8, $0x3e2aaaab3e2aaaab
+DATA splat3e2aaaab<>+56(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL splat3e2aaaab<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+24(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+32(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+40(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+48(SB)/8, $0x3f0000003f000000
+DATA splat3f000000<>+56(SB)/8, $0x3f0000003f000000
+GLOBL splat3f000000<>(SB), RODATA|NOPTR, $64
+
 // func sigmoidAVX2(x [][32]float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
@@ -2516,109 +2535,106 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
 
 loop58:
 	VMOVUPS      (AX), Y0
-	VXORPS       Y1, Y1, Y1
-	VSUBPS       Y0, Y1, Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
+	VMOVUPS      32(AX), Y1
+	VMOVUPS      64(AX), Y2
+	VMOVUPS      96(AX), Y3
+	VXORPS       Y4, Y4, Y4
+	VSUBPS       Y0, Y4, Y0
+	VXORPS       Y4, Y4, Y4
+	VSUBPS       Y1, Y4, Y1
+	VXORPS       Y4, Y4, Y4
+	VSUBPS       Y2, Y4, Y2
+	VXORPS       Y4, Y4, Y4
+	VSUBPS       Y3, Y4, Y3
+	VMOVUPS      splat42ae0000<>+0(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMOVUPS      splatc2ae0000<>+0(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y8
+	VMOVUPS      splat4b40007f<>+0(SB), Y9
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y9
+	VMOVUPS      splat4b40007f<>+0(SB), Y10
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y10
+	VMOVUPS      splat4b40007f<>+0(SB), Y11
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y3, Y11
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y4
+	VSUBPS       splat4b40007f<>+0(SB), Y9, Y5
+	VSUBPS       splat4b40007f<>+0(SB), Y10, Y6
+	VSUBPS       splat4b40007f<>+0(SB), Y11, Y7
+	VFNMADD231PS splat3f318000<>+0(SB), Y4, Y0
+	VFNMADD231PS splat3f318000<>+0(SB), Y5, Y1
+	VFNMADD231PS splat3f318000<>+0(SB), Y6, Y2
+	VFNMADD231PS splat3f318000<>+0(SB), Y7, Y3
+	VFNMADD231PS splatb95e8083<>+0(SB), Y4, Y0
+	VFNMADD231PS splatb95e8083<>+0(SB), Y5, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y6, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y7, Y3
+	VMOVUPS      splat3ab60b61<>+0(SB), Y4
+	VMOVUPS      splat3ab60b61<>+0(SB), Y5
+	VMOVUPS      splat3ab60b61<>+0(SB), Y6
+	VMOVUPS      splat3ab60b61<>+0(SB), Y7
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y7
+	VMULPS       Y0, Y4, Y4
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y2, Y6, Y6
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VPSLLD       $0x17, Y11, Y11
+	VFMADD213PS  Y8, Y8, Y4
+	VMOVAPS      Y4, Y0
+	VFMADD213PS  Y9, Y9, Y5
+	VMOVAPS      Y5, Y1
+	VFMADD213PS  Y10, Y10, Y6
+	VMOVAPS      Y6, Y2
+	VFMADD213PS  Y11, Y11, Y7
+	VMOVAPS      Y7, Y3
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VDIVPS       Y0, Y4, Y0
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VDIVPS       Y1, Y4, Y1
 	VADDPS       splat3f800000<>+0(SB), Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y0
-	VDIVPS       Y2, Y0, Y2
-	VMOVUPS      Y2, (AX)
-	VMOVUPS      32(AX), Y0
-	VXORPS       Y1, Y1, Y1
-	VSUBPS       Y0, Y1, Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
-	VADDPS       splat3f800000<>+0(SB), Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y0
-	VDIVPS       Y2, Y0, Y2
-	VMOVUPS      Y2, 32(AX)
-	VMOVUPS      64(AX), Y0
-	VXORPS       Y1, Y1, Y1
-	VSUBPS       Y0, Y1, Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
-	VADDPS       splat3f800000<>+0(SB), Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y0
-	VDIVPS       Y2, Y0, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VDIVPS       Y2, Y4, Y2
+	VADDPS       splat3f800000<>+0(SB), Y3, Y3
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VDIVPS       Y3, Y4, Y3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
 	VMOVUPS      Y2, 64(AX)
-	VMOVUPS      96(AX), Y0
-	VXORPS       Y1, Y1, Y1
-	VSUBPS       Y0, Y1, Y0
-	VMOVUPS      splat42ae0000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc2ae0000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VFMADD213PS  Y1, Y1, Y2
-	VADDPS       splat3f800000<>+0(SB), Y2, Y2
-	VMOVUPS      splat3f800000<>+0(SB), Y0
-	VDIVPS       Y2, Y0, Y2
-	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      Y3, 96(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	CMPQ         CX, $0x00000001
-	JGE          loop58
+	JG           loop58
 
 end59:
 	VLDMXCSR (SP)
@@ -2640,105 +2656,90 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $8-24
 
 loop60:
 	VMOVUPS      (AX), Y0
-	VADDPS       Y0, Y0, Y0
-	VMOVUPS      splat41a00000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc1a00000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
-	VFMADD213PS  Y0, Y1, Y2
-	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y0
+	VMOVUPS      32(AX), Y1
+	VMOVUPS      64(AX), Y2
+	VMOVUPS      96(AX), Y3
+	VMOVUPS      splat41200000<>+0(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMOVUPS      splatc1200000<>+0(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMOVUPS      splat4b40007f<>+0(SB), Y8
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y0, Y8
+	VMOVUPS      splat4b40007f<>+0(SB), Y9
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y1, Y9
+	VMOVUPS      splat4b40007f<>+0(SB), Y10
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y2, Y10
+	VMOVUPS      splat4b40007f<>+0(SB), Y11
+	VFMADD231PS  splat4038aa3b<>+0(SB), Y3, Y11
+	VSUBPS       splat4b40007f<>+0(SB), Y8, Y4
+	VSUBPS       splat4b40007f<>+0(SB), Y9, Y5
+	VSUBPS       splat4b40007f<>+0(SB), Y10, Y6
+	VSUBPS       splat4b40007f<>+0(SB), Y11, Y7
+	VFNMADD231PS splat3eb17218<>+0(SB), Y4, Y0
+	VFNMADD231PS splat3eb17218<>+0(SB), Y5, Y1
+	VFNMADD231PS splat3eb17218<>+0(SB), Y6, Y2
+	VFNMADD231PS splat3eb17218<>+0(SB), Y7, Y3
+	VMOVUPS      splat3db60b61<>+0(SB), Y4
+	VMOVUPS      splat3db60b61<>+0(SB), Y5
+	VMOVUPS      splat3db60b61<>+0(SB), Y6
+	VMOVUPS      splat3db60b61<>+0(SB), Y7
+	VFMADD213PS  splat3e888889<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3e888889<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3e888889<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3e888889<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y0, Y4
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y1, Y5
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y2, Y6
+	VFMADD213PS  splat3faaaaab<>+0(SB), Y3, Y7
+	VFMADD213PS  splat40000000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat40000000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat40000000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat40000000<>+0(SB), Y3, Y7
+	VFMADD213PS  splat40000000<>+0(SB), Y0, Y4
+	VFMADD213PS  splat40000000<>+0(SB), Y1, Y5
+	VFMADD213PS  splat40000000<>+0(SB), Y2, Y6
+	VFMADD213PS  splat40000000<>+0(SB), Y3, Y7
+	VMULPS       Y0, Y4, Y4
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VPSLLD       $0x17, Y9, Y9
+	VMULPS       Y2, Y6, Y6
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VPSLLD       $0x17, Y11, Y11
+	VSUBPS       splat3f800000<>+0(SB), Y8, Y0
+	VFMADD213PS  Y0, Y8, Y4
+	VADDPS       splat40000000<>+0(SB), Y4, Y8
+	VSUBPS       splat3f800000<>+0(SB), Y9, Y1
+	VFMADD213PS  Y1, Y9, Y5
+	VADDPS       splat40000000<>+0(SB), Y5, Y9
+	VSUBPS       splat3f800000<>+0(SB), Y10, Y2
+	VFMADD213PS  Y2, Y10, Y6
+	VADDPS       splat40000000<>+0(SB), Y6, Y10
+	VSUBPS       splat3f800000<>+0(SB), Y11, Y3
+	VFMADD213PS  Y3, Y11, Y7
+	VADDPS       splat40000000<>+0(SB), Y7, Y11
+	VDIVPS       Y8, Y4, Y0
+	VDIVPS       Y9, Y5, Y1
+	VDIVPS       Y10, Y6, Y2
+	VDIVPS       Y11, Y7, Y3
 	VMOVUPS      Y0, (AX)
-	VMOVUPS      32(AX), Y0
-	VADDPS       Y0, Y0, Y0
-	VMOVUPS      splat41a00000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc1a00000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
-	VFMADD213PS  Y0, Y1, Y2
-	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 32(AX)
-	VMOVUPS      64(AX), Y0
-	VADDPS       Y0, Y0, Y0
-	VMOVUPS      splat41a00000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc1a00000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
-	VFMADD213PS  Y0, Y1, Y2
-	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 64(AX)
-	VMOVUPS      96(AX), Y0
-	VADDPS       Y0, Y0, Y0
-	VMOVUPS      splat41a00000<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      splatc1a00000<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      splat4b40007f<>+0(SB), Y1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y1
-	VSUBPS       splat4b40007f<>+0(SB), Y1, Y2
-	VPSLLD       $0x17, Y1, Y1
-	VFNMADD231PS splat3f318000<>+0(SB), Y2, Y0
-	VFNMADD231PS splatb95e8083<>+0(SB), Y2, Y0
-	VMOVUPS      splat3ab60b61<>+0(SB), Y2
-	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y2
-	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y2
-	VMULPS       Y0, Y2, Y2
-	VSUBPS       splat3f800000<>+0(SB), Y1, Y0
-	VFMADD213PS  Y0, Y1, Y2
-	VADDPS       splat40000000<>+0(SB), Y2, Y1
-	VDIVPS       Y1, Y2, Y0
-	VMOVUPS      Y0, 96(AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	CMPQ         CX, $0x00000001
-	JGE          loop60
+	JG           loop60
 
 end61:
 	VLDMXCSR (SP)
@@ -2781,8 +2782,7 @@ loop62:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	CMPQ         BX, $0x00000001
-	JGE          loop62
+	JG           loop62
 
 end63:
 	VLDMXCSR (SP)
@@ -2825,8 +2825,7 @@ loop64:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	CMPQ         BX, $0x00000001
-	JGE          loop64
+	JG           loop64
 
 end65:
 	VLDMXCSR (SP)
@@ -3235,8 +3234,7 @@ loop78:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop78
+	JG          loop78
 
 end79:
 	VBROADCASTSS low+152(FP), Y9
@@ -3287,8 +3285,7 @@ end79:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop76
+	JG           loop76
 
 end77:
 	MOVQ y_base+0(FP), AX
@@ -3329,8 +3326,7 @@ loop82:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop82
+	JG          loop82
 
 end83:
 	VBROADCASTSS low+152(FP), Y6
@@ -3367,8 +3363,7 @@ end83:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop80
+	JG           loop80
 
 end81:
 	MOVQ y_base+0(FP), AX
@@ -3416,8 +3411,7 @@ loop86:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop86
+	JG          loop86
 
 end87:
 	VBROADCASTSS low+152(FP), Y9
@@ -3468,8 +3462,7 @@ end87:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop84
+	JG           loop84
 
 end85:
 	MOVQ y_base+0(FP), AX
@@ -3510,8 +3503,7 @@ loop90:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop90
+	JG          loop90
 
 end91:
 	VBROADCASTSS low+152(FP), Y6
@@ -3548,8 +3540,7 @@ end91:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop88
+	JG           loop88
 
 end89:
 	MOVQ y_base+0(FP), AX
@@ -3597,8 +3588,7 @@ loop94:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop94
+	JG          loop94
 
 end95:
 	VBROADCASTSS low+152(FP), Y9
@@ -3649,8 +3639,7 @@ end95:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop92
+	JG           loop92
 
 end93:
 	MOVQ y_base+0(FP), AX
@@ -3691,8 +3680,7 @@ loop98:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop98
+	JG          loop98
 
 end99:
 	VBROADCASTSS low+152(FP), Y6
@@ -3729,8 +3717,7 @@ end99:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop96
+	JG           loop96
 
 end97:
 	MOVQ y_base+0(FP), AX
@@ -3778,8 +3765,7 @@ loop102:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop102
+	JG          loop102
 
 end103:
 	VBROADCASTSS low+152(FP), Y9
@@ -3830,8 +3816,7 @@ end103:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop100
+	JG           loop100
 
 end101:
 	MOVQ y_base+0(FP), AX
@@ -3872,8 +3857,7 @@ loop106:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop106
+	JG          loop106
 
 end107:
 	VBROADCASTSS low+152(FP), Y6
@@ -3910,8 +3894,7 @@ end107:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop104
+	JG           loop104
 
 end105:
 	VLDMXCSR (SP)
@@ -5420,8 +5403,7 @@ loop113:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z7
 	INCQ         R10
 	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          loop113
+	JG           loop113
 
 end114:
 	MOVL 8(BX), R10
@@ -5437,8 +5419,7 @@ loop115:
 	VFMADD231PS  64(AX)(R11*8), Z8, Z1
 	INCQ         DI
 	SUBQ         $0x00000001, R10
-	CMPQ         R10, $0x00000001
-	JGE          loop115
+	JG           loop115
 
 end116:
 	MOVL 20(BX), DI
@@ -5454,8 +5435,7 @@ loop117:
 	VFMADD231PS  64(AX)(R10*8), Z8, Z3
 	INCQ         R8
 	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          loop117
+	JG           loop117
 
 end118:
 	MOVL 32(BX), DI
@@ -5471,8 +5451,7 @@ loop119:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	INCQ         R9
 	SUBQ         $0x00000001, DI
-	CMPQ         DI, $0x00000001
-	JGE          loop119
+	JG           loop119
 
 end120:
 	MOVBQZX      tanh+168(FP), DI
@@ -5483,194 +5462,164 @@ end120:
 	SHLQ         $0x07, R8
 	PREFETCHT1   16384(DI)(R8*1)
 	PREFETCHT1   16448(DI)(R8*1)
-	VADDPS       Z0, Z0, Z0
-	VMOVUPS      splat41a00000<>+0(SB), Z8
-	VMINPS       Z0, Z8, Z0
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
-	VMAXPS       Z0, Z8, Z0
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z0
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z0
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z9
-	VMULPS       Z0, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z0
-	VFMADD213PS  Z0, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z0
-	VADDPS       Z1, Z1, Z1
-	VMOVUPS      splat41a00000<>+0(SB), Z8
-	VMINPS       Z1, Z8, Z1
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
-	VMAXPS       Z1, Z8, Z1
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z1
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z1
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z9
-	VMULPS       Z1, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z1
-	VFMADD213PS  Z1, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z1
 	MOVL         12(BX), R8
 	SHLQ         $0x07, R8
 	PREFETCHT1   16384(DI)(R8*1)
 	PREFETCHT1   16448(DI)(R8*1)
-	VADDPS       Z2, Z2, Z2
-	VMOVUPS      splat41a00000<>+0(SB), Z8
-	VMINPS       Z2, Z8, Z2
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
-	VMAXPS       Z2, Z8, Z2
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z2, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z2
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z2
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z2, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z2, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z2, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z2, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z9
-	VMULPS       Z2, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z2
-	VFMADD213PS  Z2, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z2
-	VADDPS       Z3, Z3, Z3
-	VMOVUPS      splat41a00000<>+0(SB), Z8
-	VMINPS       Z3, Z8, Z3
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
-	VMAXPS       Z3, Z8, Z3
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z3, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z3
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z3
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z3, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z3, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z3, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z3, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z3, Z9
-	VMULPS       Z3, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z3
-	VFMADD213PS  Z3, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z3
 	MOVL         24(BX), R8
 	SHLQ         $0x07, R8
 	PREFETCHT1   16384(DI)(R8*1)
 	PREFETCHT1   16448(DI)(R8*1)
-	VADDPS       Z4, Z4, Z4
-	VMOVUPS      splat41a00000<>+0(SB), Z8
-	VMINPS       Z4, Z8, Z4
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
-	VMAXPS       Z4, Z8, Z4
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z4, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z4
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z4
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z4, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z4, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z4, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z4, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z4, Z9
-	VMULPS       Z4, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z4
-	VFMADD213PS  Z4, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z4
-	VADDPS       Z5, Z5, Z5
-	VMOVUPS      splat41a00000<>+0(SB), Z8
-	VMINPS       Z5, Z8, Z5
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
-	VMAXPS       Z5, Z8, Z5
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z5, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z5
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z5
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z5, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z5, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z5, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z5, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z5, Z9
-	VMULPS       Z5, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z5
-	VFMADD213PS  Z5, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z5
 	MOVL         36(BX), R8
 	SHLQ         $0x07, R8
 	PREFETCHT1   16384(DI)(R8*1)
 	PREFETCHT1   16448(DI)(R8*1)
-	VADDPS       Z6, Z6, Z6
-	VMOVUPS      splat41a00000<>+0(SB), Z8
+	VMOVUPS      splat41200000<>+0(SB), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
-	VMAXPS       Z6, Z8, Z6
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z6, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z6
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z6
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z6, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z6, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z6, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z6, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z6, Z9
-	VMULPS       Z6, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z6
-	VFMADD213PS  Z6, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z6
-	VADDPS       Z7, Z7, Z7
-	VMOVUPS      splat41a00000<>+0(SB), Z8
 	VMINPS       Z7, Z8, Z7
-	VMOVUPS      splatc1a00000<>+0(SB), Z8
+	VMOVUPS      splatc1200000<>+0(SB), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMOVUPS      splat4b40007f<>+0(SB), Z8
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z7, Z8
-	VSUBPS       splat4b40007f<>+0(SB), Z8, Z9
-	VPSLLD       $0x17, Z8, Z8
-	VFNMADD231PS splat3f318000<>+0(SB), Z9, Z7
-	VFNMADD231PS splatb95e8083<>+0(SB), Z9, Z7
-	VMOVUPS      splat3ab60b61<>+0(SB), Z9
-	VFMADD213PS  splat3c088889<>+0(SB), Z7, Z9
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z7, Z9
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z7, Z9
-	VFMADD213PS  splat3f000000<>+0(SB), Z7, Z9
-	VFMADD213PS  splat3f800000<>+0(SB), Z7, Z9
-	VMULPS       Z7, Z9, Z9
-	VSUBPS       splat3f800000<>+0(SB), Z8, Z7
-	VFMADD213PS  Z7, Z8, Z9
-	VADDPS       splat40000000<>+0(SB), Z9, Z8
-	VDIVPS       Z8, Z9, Z7
+	VMOVUPS      splat4b40007f<>+0(SB), Z16
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z0, Z16
+	VMOVUPS      splat4b40007f<>+0(SB), Z17
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z1, Z17
+	VMOVUPS      splat4b40007f<>+0(SB), Z18
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z2, Z18
+	VMOVUPS      splat4b40007f<>+0(SB), Z19
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z3, Z19
+	VMOVUPS      splat4b40007f<>+0(SB), Z20
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z4, Z20
+	VMOVUPS      splat4b40007f<>+0(SB), Z21
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z5, Z21
+	VMOVUPS      splat4b40007f<>+0(SB), Z22
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z6, Z22
+	VMOVUPS      splat4b40007f<>+0(SB), Z23
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z7, Z23
+	VSUBPS       splat4b40007f<>+0(SB), Z16, Z8
+	VSUBPS       splat4b40007f<>+0(SB), Z17, Z9
+	VSUBPS       splat4b40007f<>+0(SB), Z18, Z10
+	VSUBPS       splat4b40007f<>+0(SB), Z19, Z11
+	VSUBPS       splat4b40007f<>+0(SB), Z20, Z12
+	VSUBPS       splat4b40007f<>+0(SB), Z21, Z13
+	VSUBPS       splat4b40007f<>+0(SB), Z22, Z14
+	VSUBPS       splat4b40007f<>+0(SB), Z23, Z15
+	VFNMADD231PS splat3eb17218<>+0(SB), Z8, Z0
+	VFNMADD231PS splat3eb17218<>+0(SB), Z9, Z1
+	VFNMADD231PS splat3eb17218<>+0(SB), Z10, Z2
+	VFNMADD231PS splat3eb17218<>+0(SB), Z11, Z3
+	VFNMADD231PS splat3eb17218<>+0(SB), Z12, Z4
+	VFNMADD231PS splat3eb17218<>+0(SB), Z13, Z5
+	VFNMADD231PS splat3eb17218<>+0(SB), Z14, Z6
+	VFNMADD231PS splat3eb17218<>+0(SB), Z15, Z7
+	VMOVUPS      splat3db60b61<>+0(SB), Z8
+	VMOVUPS      splat3db60b61<>+0(SB), Z9
+	VMOVUPS      splat3db60b61<>+0(SB), Z10
+	VMOVUPS      splat3db60b61<>+0(SB), Z11
+	VMOVUPS      splat3db60b61<>+0(SB), Z12
+	VMOVUPS      splat3db60b61<>+0(SB), Z13
+	VMOVUPS      splat3db60b61<>+0(SB), Z14
+	VMOVUPS      splat3db60b61<>+0(SB), Z15
+	VFMADD213PS  splat3e888889<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3e888889<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3e888889<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3e888889<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3e888889<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3e888889<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3e888889<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3e888889<>+0(SB), Z7, Z15
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z7, Z15
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z0, Z8
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z1, Z9
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z2, Z10
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z3, Z11
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z4, Z12
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z5, Z13
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z6, Z14
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z7, Z15
+	VFMADD213PS  splat40000000<>+0(SB), Z0, Z8
+	VFMADD213PS  splat40000000<>+0(SB), Z1, Z9
+	VFMADD213PS  splat40000000<>+0(SB), Z2, Z10
+	VFMADD213PS  splat40000000<>+0(SB), Z3, Z11
+	VFMADD213PS  splat40000000<>+0(SB), Z4, Z12
+	VFMADD213PS  splat40000000<>+0(SB), Z5, Z13
+	VFMADD213PS  splat40000000<>+0(SB), Z6, Z14
+	VFMADD213PS  splat40000000<>+0(SB), Z7, Z15
+	VFMADD213PS  splat40000000<>+0(SB), Z0, Z8
+	VFMADD213PS  splat40000000<>+0(SB), Z1, Z9
+	VFMADD213PS  splat40000000<>+0(SB), Z2, Z10
+	VFMADD213PS  splat40000000<>+0(SB), Z3, Z11
+	VFMADD213PS  splat40000000<>+0(SB), Z4, Z12
+	VFMADD213PS  splat40000000<>+0(SB), Z5, Z13
+	VFMADD213PS  splat40000000<>+0(SB), Z6, Z14
+	VFMADD213PS  splat40000000<>+0(SB), Z7, Z15
+	VMULPS       Z0, Z8, Z8
+	VPSLLD       $0x17, Z16, Z16
+	VMULPS       Z1, Z9, Z9
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z2, Z10, Z10
+	VPSLLD       $0x17, Z18, Z18
+	VMULPS       Z3, Z11, Z11
+	VPSLLD       $0x17, Z19, Z19
+	VMULPS       Z4, Z12, Z12
+	VPSLLD       $0x17, Z20, Z20
+	VMULPS       Z5, Z13, Z13
+	VPSLLD       $0x17, Z21, Z21
+	VMULPS       Z6, Z14, Z14
+	VPSLLD       $0x17, Z22, Z22
+	VMULPS       Z7, Z15, Z15
+	VPSLLD       $0x17, Z23, Z23
+	VSUBPS       splat3f800000<>+0(SB), Z16, Z0
+	VFMADD213PS  Z0, Z16, Z8
+	VADDPS       splat40000000<>+0(SB), Z8, Z16
+	VSUBPS       splat3f800000<>+0(SB), Z17, Z1
+	VFMADD213PS  Z1, Z17, Z9
+	VADDPS       splat40000000<>+0(SB), Z9, Z17
+	VSUBPS       splat3f800000<>+0(SB), Z18, Z2
+	VFMADD213PS  Z2, Z18, Z10
+	VADDPS       splat40000000<>+0(SB), Z10, Z18
+	VSUBPS       splat3f800000<>+0(SB), Z19, Z3
+	VFMADD213PS  Z3, Z19, Z11
+	VADDPS       splat40000000<>+0(SB), Z11, Z19
+	VSUBPS       splat3f800000<>+0(SB), Z20, Z4
+	VFMADD213PS  Z4, Z20, Z12
+	VADDPS       splat40000000<>+0(SB), Z12, Z20
+	VSUBPS       splat3f800000<>+0(SB), Z21, Z5
+	VFMADD213PS  Z5, Z21, Z13
+	VADDPS       splat40000000<>+0(SB), Z13, Z21
+	VSUBPS       splat3f800000<>+0(SB), Z22, Z6
+	VFMADD213PS  Z6, Z22, Z14
+	VADDPS       splat40000000<>+0(SB), Z14, Z22
+	VSUBPS       splat3f800000<>+0(SB), Z23, Z7
+	VFMADD213PS  Z7, Z23, Z15
+	VADDPS       splat40000000<>+0(SB), Z15, Z23
+	VDIVPS       Z16, Z8, Z0
+	VDIVPS       Z17, Z9, Z1
+	VDIVPS       Z18, Z10, Z2
+	VDIVPS       Z19, Z11, Z3
+	VDIVPS       Z20, Z12, Z4
+	VDIVPS       Z21, Z13, Z5
+	VDIVPS       Z22, Z14, Z6
+	VDIVPS       Z23, Z15, Z7
 
 skip121:
 	MOVQ    y_base+0(FP), DI
@@ -5960,8 +5909,7 @@ loop127:
 	ADDQ          $0x00000010, BX
 	ADDQ          $0x00000010, SI
 	SUBQ          $0x00000001, R10
-	CMPQ          R10, $0x00000001
-	JGE           loop127
+	JG            loop127
 
 end128:
 	MOVBQZX      tanh+192(FP), R10
@@ -5983,8 +5931,7 @@ skip129:
 	VMOVUPS Z3, 64(R10)(R9*8)
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000001, R8
-	CMPQ    R8, $0x00000001
-	JGE     loop125
+	JG      loop125
 
 end126:
 	VLDMXCSR (SP)
@@ -6148,8 +6095,7 @@ loop134:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	CMPQ         R11, $0x00000001
-	JGE          loop134
+	JG           loop134
 
 end135:
 	MOVQ    y_base+0(FP), DI
@@ -6275,8 +6221,7 @@ loop140:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	CMPQ         R10, $0x00000001
-	JGE          loop140
+	JG           loop140
 
 end141:
 	MOVQ    y_base+0(FP), DI
@@ -6356,8 +6301,7 @@ loop146:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop146
+	JG           loop146
 
 end147:
 	MOVQ    y_base+0(FP), DI
@@ -6415,8 +6359,7 @@ loop152:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop152
+	JG           loop152
 
 end153:
 	MOVQ    y_base+0(FP), DI
@@ -6426,8 +6369,7 @@ end153:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
-	JGE     loop148
+	JG      loop148
 
 end149:
 	VLDMXCSR (SP)
@@ -6470,8 +6412,7 @@ loop154:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	CMPQ        BX, $0x00000001
-	JGE         loop154
+	JG          loop154
 
 end155:
 	VZEROUPPER
@@ -6515,8 +6456,7 @@ loop156:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	CMPQ          SI, $0x00000001
-	JGE           loop156
+	JG            loop156
 
 end157:
 	VZEROUPPER
@@ -7163,8 +7103,7 @@ loop162:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	CMPQ    CX, $0x00000001
-	JGE     loop162
+	JG      loop162
 
 end163:
 	VLDMXCSR (SP)
@@ -7203,8 +7142,7 @@ loop164:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	CMPQ      BX, $0x00000001
-	JGE       loop164
+	JG        loop164
 
 end165:
 	VLDMXCSR (SP)
@@ -7226,49 +7164,48 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-24
 
 loop166:
 	VMOVUPS      (AX), Z0
-	VMOVUPS      splat42ae0000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VMOVUPS      splatc2ae0000<>+0(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      splat4b40007f<>+0(SB), Z1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z1
-	VSUBPS       splat4b40007f<>+0(SB), Z1, Z2
-	VPSLLD       $0x17, Z1, Z1
+	VMOVUPS      64(AX), Z1
+	VMOVUPS      splat42ae0000<>+0(SB), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      splatc2ae0000<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z4
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z4
+	VMOVUPS      splat4b40007f<>+0(SB), Z5
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z5
+	VSUBPS       splat4b40007f<>+0(SB), Z4, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z5, Z3
 	VFNMADD231PS splat3f318000<>+0(SB), Z2, Z0
+	VFNMADD231PS splat3f318000<>+0(SB), Z3, Z1
 	VFNMADD231PS splatb95e8083<>+0(SB), Z2, Z0
+	VFNMADD231PS splatb95e8083<>+0(SB), Z3, Z1
 	VMOVUPS      splat3ab60b61<>+0(SB), Z2
+	VMOVUPS      splat3ab60b61<>+0(SB), Z3
 	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
 	VMULPS       Z0, Z2, Z2
-	VFMADD213PS  Z1, Z1, Z2
-	VMOVUPS      Z2, (AX)
-	VMOVUPS      64(AX), Z0
-	VMOVUPS      splat42ae0000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VMOVUPS      splatc2ae0000<>+0(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      splat4b40007f<>+0(SB), Z1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z1
-	VSUBPS       splat4b40007f<>+0(SB), Z1, Z2
-	VPSLLD       $0x17, Z1, Z1
-	VFNMADD231PS splat3f318000<>+0(SB), Z2, Z0
-	VFNMADD231PS splatb95e8083<>+0(SB), Z2, Z0
-	VMOVUPS      splat3ab60b61<>+0(SB), Z2
-	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
-	VMULPS       Z0, Z2, Z2
-	VFMADD213PS  Z1, Z1, Z2
-	VMOVUPS      Z2, 64(AX)
+	VPSLLD       $0x17, Z4, Z4
+	VMULPS       Z1, Z3, Z3
+	VPSLLD       $0x17, Z5, Z5
+	VFMADD213PS  Z4, Z4, Z2
+	VMOVAPS      Z2, Z0
+	VFMADD213PS  Z5, Z5, Z3
+	VMOVAPS      Z3, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	CMPQ         CX, $0x00000001
-	JGE          loop166
+	JG           loop166
 
 end167:
 	VLDMXCSR (SP)
@@ -7290,59 +7227,58 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-24
 
 loop168:
 	VMOVUPS      (AX), Z0
-	VXORPS       Z1, Z1, Z1
-	VSUBPS       Z0, Z1, Z0
-	VMOVUPS      splat42ae0000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VMOVUPS      splatc2ae0000<>+0(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      splat4b40007f<>+0(SB), Z1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z1
-	VSUBPS       splat4b40007f<>+0(SB), Z1, Z2
-	VPSLLD       $0x17, Z1, Z1
+	VMOVUPS      64(AX), Z1
+	VXORPS       Z2, Z2, Z2
+	VSUBPS       Z0, Z2, Z0
+	VXORPS       Z2, Z2, Z2
+	VSUBPS       Z1, Z2, Z1
+	VMOVUPS      splat42ae0000<>+0(SB), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      splatc2ae0000<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z4
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z4
+	VMOVUPS      splat4b40007f<>+0(SB), Z5
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z5
+	VSUBPS       splat4b40007f<>+0(SB), Z4, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z5, Z3
 	VFNMADD231PS splat3f318000<>+0(SB), Z2, Z0
+	VFNMADD231PS splat3f318000<>+0(SB), Z3, Z1
 	VFNMADD231PS splatb95e8083<>+0(SB), Z2, Z0
+	VFNMADD231PS splatb95e8083<>+0(SB), Z3, Z1
 	VMOVUPS      splat3ab60b61<>+0(SB), Z2
+	VMOVUPS      splat3ab60b61<>+0(SB), Z3
 	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
 	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
 	VMULPS       Z0, Z2, Z2
-	VFMADD213PS  Z1, Z1, Z2
-	VADDPS       splat3f800000<>+0(SB), Z2, Z2
-	VMOVUPS      splat3f800000<>+0(SB), Z0
-	VDIVPS       Z2, Z0, Z2
-	VMOVUPS      Z2, (AX)
-	VMOVUPS      64(AX), Z0
-	VXORPS       Z1, Z1, Z1
-	VSUBPS       Z0, Z1, Z0
-	VMOVUPS      splat42ae0000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VMOVUPS      splatc2ae0000<>+0(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      splat4b40007f<>+0(SB), Z1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z1
-	VSUBPS       splat4b40007f<>+0(SB), Z1, Z2
-	VPSLLD       $0x17, Z1, Z1
-	VFNMADD231PS splat3f318000<>+0(SB), Z2, Z0
-	VFNMADD231PS splatb95e8083<>+0(SB), Z2, Z0
-	VMOVUPS      splat3ab60b61<>+0(SB), Z2
-	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
-	VMULPS       Z0, Z2, Z2
-	VFMADD213PS  Z1, Z1, Z2
-	VADDPS       splat3f800000<>+0(SB), Z2, Z2
-	VMOVUPS      splat3f800000<>+0(SB), Z0
-	VDIVPS       Z2, Z0, Z2
-	VMOVUPS      Z2, 64(AX)
+	VPSLLD       $0x17, Z4, Z4
+	VMULPS       Z1, Z3, Z3
+	VPSLLD       $0x17, Z5, Z5
+	VFMADD213PS  Z4, Z4, Z2
+	VMOVAPS      Z2, Z0
+	VFMADD213PS  Z5, Z5, Z3
+	VMOVAPS      Z3, Z1
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VDIVPS       Z0, Z2, Z0
+	VADDPS       splat3f800000<>+0(SB), Z1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VDIVPS       Z1, Z2, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	CMPQ         CX, $0x00000001
-	JGE          loop168
+	JG           loop168
 
 end169:
 	VLDMXCSR (SP)
@@ -7364,57 +7300,50 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 
 loop170:
 	VMOVUPS      (AX), Z0
-	VADDPS       Z0, Z0, Z0
-	VMOVUPS      splat41a00000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VMOVUPS      splatc1a00000<>+0(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      splat4b40007f<>+0(SB), Z1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z1
-	VSUBPS       splat4b40007f<>+0(SB), Z1, Z2
-	VPSLLD       $0x17, Z1, Z1
-	VFNMADD231PS splat3f318000<>+0(SB), Z2, Z0
-	VFNMADD231PS splatb95e8083<>+0(SB), Z2, Z0
-	VMOVUPS      splat3ab60b61<>+0(SB), Z2
-	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VMOVUPS      64(AX), Z1
+	VMOVUPS      splat41200000<>+0(SB), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      splatc1200000<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z4
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z0, Z4
+	VMOVUPS      splat4b40007f<>+0(SB), Z5
+	VFMADD231PS  splat4038aa3b<>+0(SB), Z1, Z5
+	VSUBPS       splat4b40007f<>+0(SB), Z4, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z5, Z3
+	VFNMADD231PS splat3eb17218<>+0(SB), Z2, Z0
+	VFNMADD231PS splat3eb17218<>+0(SB), Z3, Z1
+	VMOVUPS      splat3db60b61<>+0(SB), Z2
+	VMOVUPS      splat3db60b61<>+0(SB), Z3
+	VFMADD213PS  splat3e888889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e888889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3faaaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat40000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat40000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat40000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat40000000<>+0(SB), Z1, Z3
 	VMULPS       Z0, Z2, Z2
-	VSUBPS       splat3f800000<>+0(SB), Z1, Z0
-	VFMADD213PS  Z0, Z1, Z2
-	VADDPS       splat40000000<>+0(SB), Z2, Z1
-	VDIVPS       Z1, Z2, Z0
+	VPSLLD       $0x17, Z4, Z4
+	VMULPS       Z1, Z3, Z3
+	VPSLLD       $0x17, Z5, Z5
+	VSUBPS       splat3f800000<>+0(SB), Z4, Z0
+	VFMADD213PS  Z0, Z4, Z2
+	VADDPS       splat40000000<>+0(SB), Z2, Z4
+	VSUBPS       splat3f800000<>+0(SB), Z5, Z1
+	VFMADD213PS  Z1, Z5, Z3
+	VADDPS       splat40000000<>+0(SB), Z3, Z5
+	VDIVPS       Z4, Z2, Z0
+	VDIVPS       Z5, Z3, Z1
 	VMOVUPS      Z0, (AX)
-	VMOVUPS      64(AX), Z0
-	VADDPS       Z0, Z0, Z0
-	VMOVUPS      splat41a00000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VMOVUPS      splatc1a00000<>+0(SB), Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      splat4b40007f<>+0(SB), Z1
-	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z1
-	VSUBPS       splat4b40007f<>+0(SB), Z1, Z2
-	VPSLLD       $0x17, Z1, Z1
-	VFNMADD231PS splat3f318000<>+0(SB), Z2, Z0
-	VFNMADD231PS splatb95e8083<>+0(SB), Z2, Z0
-	VMOVUPS      splat3ab60b61<>+0(SB), Z2
-	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
-	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
-	VMULPS       Z0, Z2, Z2
-	VSUBPS       splat3f800000<>+0(SB), Z1, Z0
-	VFMADD213PS  Z0, Z1, Z2
-	VADDPS       splat40000000<>+0(SB), Z2, Z1
-	VDIVPS       Z1, Z2, Z0
-	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	CMPQ         CX, $0x00000001
-	JGE          loop170
+	JG           loop170
 
 end171:
 	VLDMXCSR (SP)
@@ -7449,8 +7378,7 @@ loop172:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	CMPQ         BX, $0x00000001
-	JGE          loop172
+	JG           loop172
 
 end173:
 	VLDMXCSR (SP)
@@ -7485,8 +7413,7 @@ loop174:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	CMPQ         BX, $0x00000001
-	JGE          loop174
+	JG           loop174
 
 end175:
 	VLDMXCSR (SP)
@@ -7819,8 +7746,7 @@ loop188:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop188
+	JG          loop188
 
 end189:
 	VBROADCASTSS low+152(FP), Z15
@@ -7899,8 +7825,7 @@ end189:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop186
+	JG           loop186
 
 end187:
 	MOVQ y_base+0(FP), AX
@@ -7962,8 +7887,7 @@ loop192:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	CMPQ        R10, $0x00000001
-	JGE         loop192
+	JG          loop192
 
 end193:
 	VBROADCASTSS low+152(FP), Z15
@@ -8042,8 +7966,7 @@ end193:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          loop190
+	JG           loop190
 
 end191:
 	VLDMXCSR (SP)

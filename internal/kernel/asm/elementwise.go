@@ -27,39 +27,59 @@ func (v isa) eachVector(floats int, slices []string, body func(k int, m []Mem)) 
 	})
 }
 
-// exponential returns p and s such that exp(x) = s·p + s, with s a power of two.
-// Keeping the two apart gives exp(x) - 1 without cancellation. It clamps x to
-// ±limit, keeps NaN, and overwrites x.
-func (v isa) exponential(x vector, limit float32) (p, s vector) {
+// exponential returns p and s such that exp(scale·x) = s·p + s, with s a power of
+// two. Keeping the two apart gives exp - 1 without cancellation. It clamps scale·x
+// to ±limit, keeps NaN, and overwrites x. It takes several vectors through each
+// stage together, since one alone would wait for its own results.
+func (v isa) exponential(x []vector, scale float64, limit float32) (p, s []vector) {
 	// Adding this rounds to an integer and leaves a float's exponent in the low bits.
 	const round = 3<<22 + 127
 	const ln2High = 0.693359375 // short enough to multiply exactly
-	VMINPS(x, v.load(constant(limit)), x)
-	VMAXPS(x, v.load(constant(-limit)), x)
-	s, n := v.load(constant(round)), v.vector()
-	VFMADD231PS(constant(math.Log2E), x, s)
-	VSUBPS(constant(round), s, n)
-	VPSLLD(U8(23), s, s)
-	VFNMADD231PS(constant(ln2High), n, x)
-	VFNMADD231PS(constant(math.Ln2-ln2High), n, x)
-	// Taylor's series, for what is now |x| ≤ ln(2)/2.
-	p = v.load(constant(1.0 / 720))
-	for _, c := range []float32{1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1} {
-		VFMADD213PS(constant(c), x, p)
+	p, s = v.vectors(len(x)), v.vectors(len(x))
+	stage := func(emit func(i int)) {
+		for i := range x {
+			emit(i)
+		}
 	}
-	VMULPS(x, p, p)
+	bound := v.load(constant(limit / float32(scale)))
+	stage(func(i int) { VMINPS(x[i], bound, x[i]) })
+	VMOVUPS(constant(-limit/float32(scale)), bound)
+	stage(func(i int) { VMAXPS(x[i], bound, x[i]) })
+	stage(func(i int) {
+		VMOVUPS(constant(round), s[i])
+		VFMADD231PS(constant(float32(scale*math.Log2E)), x[i], s[i])
+	})
+	stage(func(i int) { VSUBPS(constant(round), s[i], p[i]) })
+	if limit > 20 {
+		stage(func(i int) { VFNMADD231PS(constant(float32(ln2High/scale)), p[i], x[i]) })
+		stage(func(i int) { VFNMADD231PS(constant(float32((math.Ln2-ln2High)/scale)), p[i], x[i]) })
+	} else {
+		stage(func(i int) { VFNMADD231PS(constant(float32(math.Ln2/scale)), p[i], x[i]) })
+	}
+	// Taylor's series, for what is now |scale·x| ≤ ln(2)/2.
+	coefficient := func(n float64) Mem { return constant(float32(math.Pow(scale, n) / math.Gamma(n+1))) }
+	stage(func(i int) { VMOVUPS(coefficient(6), p[i]) })
+	for n := 5.0; n >= 1; n-- {
+		stage(func(i int) { VFMADD213PS(coefficient(n), x[i], p[i]) })
+	}
+	stage(func(i int) {
+		VMULPS(x[i], p[i], p[i])
+		VPSLLD(U8(23), s[i], s[i])
+	})
 	return p, s
 }
 
-// tanh sets x to t / (t + 2), where t = exp(2x) - 1.
-func (v isa) tanh(x vector) vector {
-	VADDPS(x, x, x)
-	t, s := v.exponential(x, 20)
-	VSUBPS(constant(1), s, x)
-	VFMADD213PS(x, s, t)
-	VADDPS(constant(2), t, s)
-	VDIVPS(s, t, x)
-	return x
+// tanh sets each x to t / (t + 2), where t = exp(2x) - 1.
+func (v isa) tanh(x []vector) {
+	t, s := v.exponential(x, 2, 20)
+	for i := range x {
+		VSUBPS(constant(1), s[i], x[i])
+		VFMADD213PS(x[i], s[i], t[i])
+		VADDPS(constant(2), t[i], s[i])
+	}
+	for i := range x {
+		VDIVPS(s[i], t[i], x[i])
+	}
 }
 
 func (v isa) relu() {
@@ -95,23 +115,38 @@ func (v isa) relu() {
 }
 
 func (v isa) activations() {
-	inPlace := func(name string, f func(x vector) vector) {
+	inPlace := func(name string, f func(x []vector)) {
 		v.kernel(name, "func(x [][32]float32)", func() {
-			v.eachVector(width, []string{"x"}, func(_ int, m []Mem) { VMOVUPS(f(v.load(m[0])), m[0]) })
+			x, values := pointer("x"), v.lanes()
+			while(length("x"), 1, func() {
+				for k, value := range values {
+					VMOVUPS(at(x, k*v.bytes), value)
+				}
+				f(values)
+				for k, value := range values {
+					VMOVUPS(value, at(x, k*v.bytes))
+				}
+				advance(laneBytes, x)
+			})
 		})
 	}
-	exp := func(x vector) vector {
-		p, s := v.exponential(x, 87)
-		VFMADD213PS(s, s, p)
-		return p
+	exp := func(x []vector) {
+		p, s := v.exponential(x, 1, 87)
+		for i := range x {
+			VFMADD213PS(s[i], s[i], p[i])
+			VMOVAPS(p[i], x[i])
+		}
 	}
 	inPlace("exp", exp)
-	inPlace("sigmoid", func(x vector) vector {
-		VSUBPS(x, v.zero(), x)
-		e := exp(x)
-		VADDPS(constant(1), e, e)
-		VDIVPS(e, v.load(constant(1)), e)
-		return e
+	inPlace("sigmoid", func(x []vector) {
+		for _, value := range x {
+			VSUBPS(value, v.zero(), value)
+		}
+		exp(x)
+		for _, e := range x {
+			VADDPS(constant(1), e, e)
+			VDIVPS(e, v.load(constant(1)), e)
+		}
 	})
 	inPlace("tanh", v.tanh)
 

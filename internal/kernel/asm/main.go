@@ -149,9 +149,12 @@ func while(count reg.Register, step int, body func()) {
 	JL(LabelRef(end))
 	Label(top)
 	body()
-	SUBQ(U32(step), count)
-	CMPQ(count, U32(step))
-	JGE(LabelRef(top))
+	if SUBQ(U32(step), count); step == 1 {
+		JG(LabelRef(top))
+	} else {
+		CMPQ(count, U32(step))
+		JGE(LabelRef(top))
+	}
 	Label(end)
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -90,14 +92,18 @@ func (v isa) gather() {
 			}
 			unlessZero(Load(Param("tanh"), GP64()), func() {
 				y := pointer("y")
-				for i, sum := range sums {
+				for i := range sums {
 					row := number(i)
 					SHLQ(U8(7), row)
 					PREFETCHT1(at(y, nextBlock).Idx(row, 1))
 					PREFETCHT1(at(y, nextBlock+64).Idx(row, 1))
-					for _, s := range sum {
-						v.tanh(s)
-					}
+				}
+				all, atOnce := slices.Concat(sums...), 3
+				if v.wide() {
+					atOnce = len(all)
+				}
+				for some := range slices.Chunk(all, atOnce) {
+					v.tanh(some)
 				}
 			})
 			v.storeRows(sums, number)
