@@ -39,6 +39,10 @@ func (a *app) speed() *cobra.Command {
 			return err
 		}
 		return a.print(r, func(w io.Writer) {
+			if r.MsPerGeneration > 0 {
+				fmt.Fprintf(w, "%s: %.1f ms a generation on %d threads, %s kernels\n", r.Workload, r.MsPerGeneration, r.Threads, r.Kernel)
+				return
+			}
 			fmt.Fprintf(w, "%s: %.0f samples/s (%.0f to %.0f) on %d threads, %s kernels\n",
 				r.Workload, r.SamplesPerSecond, r.Min, r.Max, r.Threads, r.Kernel)
 		})

@@ -92,8 +92,9 @@ func (c Config) withDefaults(task Task) (_ Config, err error) {
 			c.Mutations = append(c.Mutations, ThresholdMutation{})
 		}
 	}
-	if c.Body.Graph == nil {
-		c.Body, err = FullBody(task, cmp.Or(c.Neurons, max(16, len(task.Inputs)+len(task.Outputs))))
+	if c.Body.Graph != nil {
+		return c, c.Body.Graph.Check()
 	}
+	c.Body, err = FullBody(task, cmp.Or(c.Neurons, max(16, len(task.Inputs)+len(task.Outputs))))
 	return c, err
 }

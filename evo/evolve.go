@@ -12,6 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -87,6 +88,10 @@ func newRun(env Environment, config Config) (*run, error) {
 		config, err = config.withDefaults(task)
 	}
 	if err != nil {
+		return nil, err
+	}
+	edges := config.Body.Graph.Wiring.Len() // each in two generations and a checkpoint
+	if err := memory.Check(fmt.Sprintf("evolving %d agents of %d edges", config.Population, edges), float64(config.Population)*float64(25*edges+500)); err != nil {
 		return nil, err
 	}
 	a, err := newArena(env, task, config.Body, config.Threads)

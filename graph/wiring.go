@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/memory"
 )
 
 // The limits on the size of one wiring.
@@ -128,6 +129,9 @@ func (w *Wiring) finish() {
 func checkSize(sources, targets, edges int) error {
 	if min(sources, targets) < 1 || max(sources, targets) > MaxNeurons {
 		return fmt.Errorf("a wiring has %d sources and %d targets, want 1 to %d of each", sources, targets, MaxNeurons)
+	}
+	if err := memory.Check(fmt.Sprintf("a wiring of %d edges", edges), float64(edges)*memory.BuiltEdge); err != nil {
+		return err
 	}
 	if edges < 0 || edges > MaxEdges {
 		return fmt.Errorf("a wiring has %d edges, want 0 to %d", edges, MaxEdges)

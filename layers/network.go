@@ -55,6 +55,9 @@ func NewNetwork(loss Loss, chain ...Layer) (*Network, error) {
 	if len(n.Synapses()) == 0 {
 		return nil, errors.New("the network has no layer with weights, want at least one")
 	}
+	if err := n.checkWidths(); err != nil {
+		return nil, err
+	}
 	return n, nil
 }
 

@@ -145,3 +145,21 @@ func TestWrongContentWithARightChecksumIsRefused(t *testing.T) {
 		Fails(t, Err(layers.Unmarshal(Must(f.Encode()))), cause)
 	}
 }
+
+func TestWhatCannotFitIsRefused(t *testing.T) {
+	Fails(t, Err(models.MLP(models.Config{}, 400_000, 400_000)), "training 160317600000 edges needs about 11542.9 GB")
+	net := Must(models.GNP1194(models.Config{Recurrence: models.Recurrence{Steps: 1_000_000}}))
+	Fails(t, Err(net.Compile(25600, 1, 0)), "batches of 25600 needs about 122266")
+}
+
+func TestOneRowNeedsNoAllocation(t *testing.T) {
+	for _, net := range []*layers.Network{Must(models.LeNet300100(models.Config{Budget: graph.Density(0.1)})), Must(models.GNP177(models.Config{}))} {
+		row, outputs, least := make([]float32, 784), make([]float32, 10), math.Inf(1)
+		for range 20 { // under the race detector, a pool drops some of what it is given
+			least = min(least, testing.AllocsPerRun(1, func() { OK(t, net.PredictInto(outputs, row)) }))
+		}
+		if least > 0 {
+			t.Errorf("%s allocates %v times for one row", net.Info.Model, least)
+		}
+	}
+}

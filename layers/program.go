@@ -43,6 +43,9 @@ func (n *Network) Compile(batch, threads int, randomSeed uint64) (*Program, erro
 	if batch < 1 {
 		return nil, fmt.Errorf("the batch size is %d, want at least 1", batch)
 	}
+	if err := n.checkMemory(batch); err != nil {
+		return nil, err
+	}
 	p := &Program{net: n, batch: batch, scope: &scope{threads: parallel.Threads(threads), owned: true, seed: randomSeed}}
 	return p, p.build()
 }

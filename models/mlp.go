@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -33,6 +34,9 @@ func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
 	}
 	shapes := c.shapes(hidden)
 	edges, err := c.split(shapes)
+	if err == nil {
+		err = checkMemory(lists.Sum(edges, func(n int) int { return n }))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}

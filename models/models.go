@@ -8,6 +8,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -95,4 +96,9 @@ func (c Config) checkBudget(circuit *graph.Circuit) error {
 		return fmt.Errorf("the wiring has %d edges, and only pruning can bring it to a budget of %v", have, c.Budget)
 	}
 	return err
+}
+
+// checkMemory refuses a model that is too large to train, before any of it is built.
+func checkMemory(edges int) error {
+	return memory.Check(fmt.Sprintf("training %d edges", edges), float64(edges)*memory.TrainedEdge)
 }

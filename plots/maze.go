@@ -41,7 +41,7 @@ func Path(path string, w *maze.Walk) error {
 	}
 	strips[0].Title.Text = fmt.Sprintf("Distance %.0f in %d steps; the optimum is %d", w.Score(), len(w.Path)-1, optimum)
 	strips[len(strips)-1].X.Label.Text = "column"
-	return saveGrid(path, 12, 0.9+12*maze.Height/float64(columns), 1, strips...)
+	return figure{width: 12, height: 0.9 + 12*maze.Height/float64(columns), columns: 1, panels: strips}.save(path)
 }
 
 func paintWalk(c draw.Canvas, at func(x, y float64) vg.Point, w *maze.Walk, first, end int) {

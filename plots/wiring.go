@@ -90,9 +90,9 @@ func matrixPanel(g *graph.Graph) *plot.Plot {
 
 func shorten(name string) string {
 	if runes := []rune(name); len(runes) > 22 {
-		return string(runes[:21]) + "…"
+		return plain(string(runes[:21])) + "…"
 	}
-	return name
+	return plain(name)
 }
 
 func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
@@ -119,7 +119,7 @@ func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 	}
 	p.Legend.Left, p.Legend.TextStyle.Font.Size = true, vg.Points(8)
 	for i, name := range groups {
-		p.Legend.Add(name, &plotter.Scatter{GlyphStyle: style(i)})
+		p.Legend.Add(plain(name), &plotter.Scatter{GlyphStyle: style(i)})
 	}
 	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
 		drawEdges(c, g, func(n int) vg.Point { return at(places[n].x, places[n].y) }, radius, labeled)

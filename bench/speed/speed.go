@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"time"
 
@@ -30,10 +31,13 @@ type Result struct {
 	SamplesPerSecond float64 `json:"samples_per_s"`
 	Min              float64 `json:"min"`
 	Max              float64 `json:"max"`
-	Edges            int     `json:"edges"`
-	Batch            int     `json:"batch"`
-	Threads          int     `json:"threads"`
-	Kernel           string  `json:"kernel"`
+	MsPerGeneration  float64 `json:"ms_per_generation,omitempty"` // of the maze
+	// Megabytes is the live heap that training adds to that of its data.
+	Megabytes float64 `json:"memory_mb,omitempty"`
+	Edges     int     `json:"edges"`
+	Batch     int     `json:"batch"`
+	Threads   int     `json:"threads"`
+	Kernel    string  `json:"kernel"`
 }
 
 // Measure trains the workload's network with [train.Fit] and Adam on 16 batches of
@@ -43,11 +47,15 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 	if c.Window < 0 || c.Repeats < 0 {
 		return Result{}, fmt.Errorf("there are %d repeats of %v, want more than 0 of both", c.Repeats, c.Window)
 	}
-	net, err := w.build(c.Seed)
+	if w.build == nil {
+		return measureMaze(ctx, c)
+	}
+	set, err := randomSet(16*w.batch, c.Seed)
 	if err != nil {
 		return Result{}, err
 	}
-	set, err := randomSet(16*w.batch, c.Seed)
+	before := liveHeap()
+	net, err := w.build(c.Seed)
 	if err != nil {
 		return Result{}, err
 	}
@@ -59,12 +67,20 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 		return Result{}, err
 	}
 	rates := slices.Sorted(slices.Values(watch.rates[1:]))
-	samples := func(rate float64) float64 { return math.Round(rate * float64(w.batch)) }
+	samples := func(rate float64) float64 { return math.Round(10*rate*float64(w.batch)) / 10 }
 	return Result{
 		Workload: w.name, SamplesPerSecond: samples((rates[len(rates)/2] + rates[(len(rates)-1)/2]) / 2),
 		Min: samples(rates[0]), Max: samples(rates[len(rates)-1]),
-		Edges: net.Circuit().Size().Edges, Batch: w.batch, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(),
+		Megabytes: math.Round(max(watch.heap-before, 0)/1e5) / 10,
+		Edges:     net.Circuit().Size().Edges, Batch: w.batch, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(),
 	}, nil
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
 }
 
 func randomSet(samples int, randomSeed uint64) (*datasets.Set, error) {
@@ -87,6 +103,7 @@ type stopwatch struct {
 	start   time.Time
 	steps   int
 	rates   []float64
+	heap    float64
 }
 
 func (w *stopwatch) On(event train.Event, s *train.State) error {
@@ -100,6 +117,7 @@ func (w *stopwatch) On(event train.Event, s *train.State) error {
 			w.start, w.steps = time.Now(), 0
 		}
 		if len(w.rates) > w.repeats {
+			w.heap = liveHeap()
 			s.Stop()
 		}
 	}

@@ -24,7 +24,7 @@ func Workloads() []string {
 			names = append(names, "mlp-"+shape+"-d"+density)
 		}
 	}
-	return append(names, "rnn-1194-26268", "rnn-1194-266200", "rnn-369-3888", "rnn-177-3964", "rnn-127978-2613129")
+	return append(names, "rnn-1194-26268", "rnn-1194-266200", "rnn-369-3888", "rnn-177-3964", "rnn-127978-2613129", "maze")
 }
 
 // A Workload is a network and a batch size.
@@ -38,6 +38,9 @@ var hiddenSizes = map[string][]int{"mlp-300-100": {300, 100}, "mlp-4x300": {300,
 
 // Find returns the workload of the given name.
 func Find(name string) (Workload, error) {
+	if name == "maze" {
+		return Workload{name: name}, nil
+	}
 	shape, suffix, _ := strings.Cut(name, "-d")
 	if density, err := strconv.ParseFloat(suffix, 64); err == nil && hiddenSizes[shape] != nil && 0 < density && density <= 1 {
 		return Workload{name, 128, func(randomSeed uint64) (*layers.Network, error) { return mlp(hiddenSizes[shape], density, randomSeed) }}, nil

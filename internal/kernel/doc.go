@@ -9,10 +9,11 @@
 //
 // # Paths
 //
-// Each primitive of the [path] table exists in plain Go and in assembly. The
+// Each primitive of the [path] table exists in plain Go and in assembly: AVX2 and
+// AVX-512, which the module in asm generates, and for the main ones NEON. The
 // best path for the processor is chosen at start-up; COPPICE_KERNEL forces one.
 // Paths agree up to rounding. On one path, results do not depend on the number
-// of threads. The assembly flushes denormal numbers to zero, since they are
+// of threads. The x86 assembly flushes denormal numbers to zero, since they are
 // slow, and restores the processor's setting before it returns.
 //
 // # Safety

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 )
 
 func onEachPath(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
@@ -230,6 +231,9 @@ func TestUpdatesFollowTheTextbook(t *testing.T) {
 
 func TestIdleMomentsDecayToZeroNotToDenormals(t *testing.T) {
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		if Name() == "neon" {
+			t.Skip("denormal numbers are no slower on Arm")
+		}
 		const n = Width + 1
 		w, m, v := guarded(t, rng, n), guarded(t, rng, n), make([]float32, n)
 		step := Update{Scale: 1, Momentum: 0.9, Decay: 0.999, Epsilon: 1e-8, Step: 1}.Adam()
@@ -274,4 +278,67 @@ func BenchmarkProducts(b *testing.B) {
 			run("weights", func() { g.Compute(1, w, m, y, x) })
 		}
 	}
+}
+
+func TestRetracingIsBothGradients(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		for _, n := range []int{1, 9, 131, 300} {
+			for _, act := range []Activation{Tanh, ReLU, Identity} {
+				m := randomMatrix(rng, n, n, min(0.2, float64(n-1)))
+				w, grad, want := guarded(t, rng, m.Edges()), guarded(t, rng, m.Edges()), make([]float32, m.Edges())
+				dz, total, later, h := randomLanes(t, rng, n), randomLanes(t, rng, n), randomLanes(t, rng, n), randomLanes(t, rng, n)
+				wantDZ, wantTotal := make([]Lanes, n), slices.Clone(total)
+				var p Product
+				p.Load(1, m, w)
+				p.LoadTransposed(1)
+				p.MulTransposed(1, wantDZ, later)
+				act.Backward(wantDZ, wantDZ, h)
+				Add(Floats(wantTotal), Floats(wantTotal), Floats(wantDZ))
+				new(Gradient).Compute(1, want, m, later, h)
+
+				var r Retracer
+				r.Load(2, m, w, 2)
+				r.Step(2, 1, dz, total, later, h, act)
+				r.Sum(2, grad)
+				var wide []float64
+				for _, v := range slices.Concat(Floats(wantDZ), Floats(wantTotal), want) {
+					wide = append(wide, float64(v))
+				}
+				near(t, "gradients", slices.Concat(Floats(dz), Floats(total), grad), wide, 2e-5)
+			}
+		}
+	})
+}
+
+func TestAPopulationMatchesItsDefinition(t *testing.T) {
+	sources, rank := [][]int{{4, 0}, {}, {4, 3, 2, 1, 0}, {2}}, []int{4, 3, 2, 1, 0}
+	p, edges := NewPopulation(sources, rank)
+	episodes := func(rng *rand.Rand, n int) []Episodes {
+		return unsafe.Slice((*Episodes)(randomLanes(t, rng, n*Group)), n)
+	}
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		for _, act := range []Activation{CappedReLU, Tanh} {
+			x, y, w, bias := episodes(rng, 5), episodes(rng, p.Rows()), randomLanes(t, rng, len(edges)), append(guarded(t, rng, 4), 0, 0)
+			want, wantActivity := make([]float64, 4*Group*Width), make([]float64, Group*Width)
+			for i := range want {
+				row, g, k := i/(Group*Width), i/Width%Group, i%Width
+				sum := float64(bias[row])
+				for e, edge := range edges {
+					if edge[0] == row {
+						sum += float64(w[e][k]) * float64(x[sources[row][edge[1]]][g][k])
+					} else if edge[0] < 0 {
+						w[e][k] = 0
+					}
+				}
+				if want[i] = max(sum, 0); act == Tanh {
+					want[i] = math.Tanh(sum)
+				}
+				wantActivity[i%(Group*Width)] += math.Abs(want[i])
+			}
+			var activity Episodes
+			p.Step(y, x, 4, w, bias, act, &activity)
+			near(t, "states", Floats(unsafe.Slice(&y[0][0], 4*Group)), want, 1e-5)
+			near(t, "activity", Floats(activity[:]), wantActivity, 1e-5)
+		}
+	})
 }

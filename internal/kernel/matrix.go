@@ -22,8 +22,9 @@ const (
 	blockEdges = 4096
 	denseRows  = 24
 
-	// denseFrom is the density from which the dense kernels are the faster ones.
-	denseFrom = 0.45
+	// denseFrom is the density from which the dense kernels are the faster ones,
+	// as measured in docs/performance.md.
+	denseFrom = 0.38
 )
 
 // A Matrix is the immutable structure of a weight matrix, arranged for the

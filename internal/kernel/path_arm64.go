@@ -1,0 +1,120 @@
+//go:build !purego
+
+package kernel
+
+func vectorPaths() []*path { return []*path{&neon} }
+
+// neon has the kernels that take most of the time in assembly, and the others in
+// plain Go. It does not flush denormal numbers, which cost Arm cores no time.
+var neon = func() path {
+	p := plain
+	p.name = "neon"
+	p.gather, p.retrace, p.dots, p.product, p.lanewise = gatherNEON, retraceNEON, dotsNEON, productNEON, lanewiseNEON
+	p.relu, p.reluGrad, p.tanh, p.tanhGrad = reluNEON, reluGradNEON, tanhNEON, tanhGradNEON
+	p.add, p.adam = addNEON, adamNEON
+	return p
+}()
+
+func gatherNEON(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, tanh bool) {
+	for _, r := range rows {
+		row, first, end := int(r[0]), r[1], r[1]+r[2]
+		startNEON(y, base, bias, row)
+		if sumEdgesNEON(&y[row], x, w[first:end], offsets[first:end]); tanh {
+			tanhNEON(y[row : row+1])
+		}
+	}
+}
+
+// startNEON sets a row of y to what its sum starts from.
+func startNEON(y, base []Lanes, bias []float32, row int) {
+	from, b := &noLanes, float32(0)
+	if base != nil {
+		from = &base[row]
+	}
+	if bias != nil {
+		b = bias[row]
+	}
+	offsetNEON(&y[row], from, b)
+}
+
+var noLanes Lanes
+
+func retraceNEON(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
+	for _, source := range sources {
+		s, slots := source[0]/offsetScale, quad*source[1]
+		if retraceSourceNEON(&dz[s], &h[s], later, w[:slots], g[:slots], offsets[:slots]); tanh {
+			tanhGradNEON(dz[s:s+1], dz[s:s+1], h[s:s+1])
+			addNEON(total[s][:], total[s][:], dz[s][:])
+		}
+		w, g, offsets = w[slots:], g[slots:], offsets[slots:]
+	}
+}
+
+func productNEON(y, x, base []Lanes, bias, w []float32, rowStep, colStep int) {
+	for row := 0; row < len(y); row += 2 {
+		other := min(row+1, len(y)-1) // an odd row is its own pair, and gives the same sum twice
+		if startNEON(y, base, bias, row); other != row {
+			startNEON(y, base, bias, other)
+		}
+		sumPairNEON(&y[row], &y[other], &w[row*rowStep], &w[other*rowStep], x, colStep)
+	}
+}
+
+func lanewiseNEON(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, activity *Episodes, low, high float32) {
+	for block, count := range counts {
+		for i := range rowBlock * Group {
+			r, g := i/Group, i%Group
+			sum := &y[block*rowBlock+r][g]
+			offsetNEON(sum, &noLanes, bias[block*rowBlock+r])
+			sumLanewiseNEON(sum, &x[0][g], w[min(r, len(w)):], offsets[:count], low, high)
+			addNEON(activity[g][:], activity[g][:], sum[:])
+		}
+		w, offsets = w[count*rowBlock:], offsets[count:]
+	}
+}
+
+// offsetNEON sets dst to x + b.
+//
+//go:noescape
+func offsetNEON(dst, x *Lanes, b float32)
+
+// sumEdgesNEON adds each weight times the neuron of x at its offset to sum.
+//
+//go:noescape
+func sumEdgesNEON(sum *Lanes, x []Lanes, w []float32, offsets []uint32)
+
+// sumLanewiseNEON is sumEdgesNEON with every third Lanes of w for weights, and clamps the sum.
+//
+//go:noescape
+func sumLanewiseNEON(sum, x *Lanes, w []Lanes, offsets []uint32, low, high float32)
+
+// sumPairNEON adds two rows of a dense product, whose weights lie step apart, to their sums.
+//
+//go:noescape
+func sumPairNEON(a, b *Lanes, wa, wb *float32, x []Lanes, step int)
+
+// retraceSourceNEON is retracePlain for one source, without the activation.
+//
+//go:noescape
+func retraceSourceNEON(dz, h *Lanes, later []Lanes, w, g []float32, offsets []uint32)
+
+//go:noescape
+func dotsNEON(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)
+
+//go:noescape
+func reluNEON(x []Lanes, limit float32)
+
+//go:noescape
+func reluGradNEON(dz, dy, y []Lanes, limit float32)
+
+//go:noescape
+func tanhNEON(x []Lanes)
+
+//go:noescape
+func tanhGradNEON(dz, dy, y []Lanes)
+
+//go:noescape
+func addNEON(dst, a, b []float32)
+
+//go:noescape
+func adamNEON(w, g, m, v []float32, c *coefficients)

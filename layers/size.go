@@ -1,0 +1,41 @@
+package layers
+
+import (
+	"fmt"
+
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/memory"
+)
+
+// MaxWidth is the most values that a layer of a network takes or gives for one sample.
+const MaxWidth = 1 << 24
+
+const laneBytes = 4 * kernel.Width
+
+// checkWidths refuses a network that could not even predict.
+func (n *Network) checkWidths() error {
+	var values float64
+	for _, l := range n.layers {
+		if max(l.Inputs(), l.Outputs()) > MaxWidth {
+			return fmt.Errorf("layer %q takes %d values and gives %d, want at most %d of each", l.Name(), l.Inputs(), l.Outputs(), MaxWidth)
+		}
+		values += float64(l.Outputs())
+	}
+	return memory.Check("the network", values*laneBytes)
+}
+
+// checkMemory refuses to train a network that cannot fit.
+func (n *Network) checkMemory(batch int) error {
+	edges, values := 0, float64(n.Inputs()+2*n.Outputs())
+	for _, l := range n.layers {
+		values += 3 * float64(l.Outputs()) // and their gradients, before and after the activation
+		if w, ok := l.(weighted); ok {
+			edges += w.synapses().wiring.Len()
+		}
+		if r, ok := l.(*Recurrent); ok {
+			values += float64(r.wiring.Targets()) * float64(r.dynamics.Steps+5)
+		}
+	}
+	return memory.Check(fmt.Sprintf("training %d edges in batches of %d", edges, batch),
+		float64(edges)*memory.TrainedEdge+values*laneBytes*float64(kernel.Tiles(batch)))
+}

@@ -1,0 +1,157 @@
+package plots
+
+import (
+	"errors"
+	"fmt"
+	"image/color"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// A Chart is one panel of lines.
+type Chart struct {
+	Title, XLabel, YLabel string
+	// LogX and LogY leave out what is not above zero on that axis.
+	LogX, LogY bool
+	// Scatter draws points without lines between them.
+	Scatter bool
+	Series  []Series
+}
+
+// A Series is one line of a [Chart].
+type Series struct {
+	Name string
+	X, Y []float64
+	// Spread, if not nil, is the half height of a band around the line.
+	Spread []float64
+}
+
+// Charts draws panels into a PNG or SVG file, up to three in a row. Series of one
+// name look alike in all of them, and share a legend below.
+func Charts(path string, charts ...Chart) error {
+	var names []string
+	var panels []*plot.Plot
+	for _, c := range charts {
+		for _, s := range c.Series {
+			if !slices.Contains(names, s.Name) {
+				names = append(names, s.Name)
+			}
+		}
+		p, err := c.panel(names)
+		if err != nil {
+			return fmt.Errorf("%s: chart %q: %w", path, c.Title, err)
+		}
+		panels = append(panels, p)
+	}
+	if len(panels) == 0 {
+		return errors.New("there is no chart to draw")
+	}
+	figure := figure{width: 4.6, height: 3.6, columns: 3, panels: panels}
+	if len(panels) == 1 {
+		figure.width, figure.height = 7, 4.4
+	}
+	for i, name := range names {
+		if name != "" {
+			line, dots := styleOf(i)
+			figure.legend = append(figure.legend, legendEntry{name, []plot.Thumbnailer{&plotter.Line{LineStyle: line}, &plotter.Scatter{GlyphStyle: dots}}})
+		}
+	}
+	return figure.save(path)
+}
+
+// styleOf tells series apart by color and, when those run out, by dashes and shapes.
+func styleOf(i int) (draw.LineStyle, draw.GlyphStyle) {
+	c, round := palette[i%len(palette)], i/len(palette)
+	dashes := [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
+	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.CrossGlyph{}}
+	return draw.LineStyle{Color: c, Width: 1.3, Dashes: dashes[round%len(dashes)]}, draw.GlyphStyle{Color: c, Radius: 2.2, Shape: shapes[round%len(shapes)]}
+}
+
+func (c Chart) panel(names []string) (*plot.Plot, error) {
+	p, whole := newChart(c.Title, c.XLabel, c.YLabel), true
+	var lines []plot.Plotter
+	for _, s := range c.Series {
+		if len(s.Y) != len(s.X) || s.Spread != nil && len(s.Spread) != len(s.X) {
+			return nil, fmt.Errorf("series %q has %d x, %d y and %d spreads, want as many of each", s.Name, len(s.X), len(s.Y), len(s.Spread))
+		}
+		points, band := c.points(s)
+		if len(points) == 0 {
+			continue
+		}
+		lineStyle, dotStyle := styleOf(slices.Index(names, s.Name))
+		if r, g, b, _ := lineStyle.Color.RGBA(); s.Spread != nil {
+			shade := color.NRGBA{uint8(r >> 8), uint8(g >> 8), uint8(b >> 8), 45}
+			p.Add(&plotter.Polygon{XYs: []plotter.XYs{band}, Color: shade, LineStyle: draw.LineStyle{Color: shade, Width: 0.5}})
+		}
+		if !c.Scatter {
+			lines = append(lines, &plotter.Line{XYs: points, LineStyle: lineStyle})
+		}
+		if c.Scatter || len(points) <= 15 {
+			lines = append(lines, &plotter.Scatter{XYs: points, GlyphStyle: dotStyle})
+		}
+		whole = whole && !slices.ContainsFunc(s.X, func(x float64) bool { return x != math.Round(x) })
+	}
+	if p.Add(lines...); len(lines) == 0 {
+		return p, nil
+	}
+	if !whole {
+		p.X.Tick.Marker = roundTicks{}
+	}
+	fitAxis(&p.X, c.LogX, 0.01)
+	fitAxis(&p.Y, c.LogY, 0.04)
+	return p, nil
+}
+
+// points returns the points of a series that can be drawn, and the outline of its band.
+func (c Chart) points(s Series) (points, band plotter.XYs) {
+	for i, x := range s.X {
+		y := s.Y[i]
+		if c.LogX && x <= 0 || c.LogY && y <= 0 || math.IsNaN(x+y) || math.IsInf(x+y, 0) {
+			continue
+		}
+		if points = append(points, plotter.XY{X: x, Y: y}); s.Spread != nil {
+			low := y - s.Spread[i]
+			if c.LogY {
+				low = max(low, y/10)
+			}
+			band = slices.Insert(band, len(band)/2, plotter.XY{X: x, Y: y + s.Spread[i]}, plotter.XY{X: x, Y: low})
+		}
+	}
+	return points, band
+}
+
+// fitAxis adds a margin to an axis, and makes it logarithmic if that is wanted.
+func fitAxis(a *plot.Axis, log bool, margin float64) {
+	if !log {
+		pad := margin * (a.Max - a.Min)
+		a.Min, a.Max = a.Min-pad, a.Max+pad
+		return
+	}
+	pad := max(1.1, math.Pow(a.Max/a.Min, margin))
+	a.Min, a.Max, a.Scale, a.Tick.Marker = a.Min/pad, a.Max*pad, plot.LogScale{}, logTicks{}
+}
+
+// logTicks marks powers of ten and, on a short axis, 2 and 5 times those.
+type logTicks struct{}
+
+func (logTicks) Ticks(low, high float64) (ticks []plot.Tick) {
+	for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power++ {
+		for _, digit := range []float64{1, 2, 5} {
+			value := digit * math.Pow(10, power)
+			if value >= low && value <= high && (digit == 1 || high/low < 300) {
+				format := byte('f')
+				if power < -3 || power > 5 {
+					format = 'e'
+				}
+				ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, format, -1, 32)})
+			}
+		}
+	}
+	return ticks
+}
