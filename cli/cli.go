@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"text/tabwriter"
 
@@ -67,11 +66,9 @@ type app struct {
 func (a *app) root() *cobra.Command {
 	root := group("coppice", "Train, prune and evolve sparse neural networks",
 		a.train(), a.eval(), a.predict(), a.inspect(), a.prune(), a.evolve(), a.graph(),
-		group("bench", "Measure speed", a.speed()))
+		group("bench", "Compare methods, and measure speed", a.sweep(), a.task(), a.speed()))
 	root.SilenceErrors, root.SilenceUsage = true, true
-	if info, ok := debug.ReadBuildInfo(); ok {
-		root.Version = info.Main.Version
-	}
+	root.Version = experiment.Version()
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.PersistentFlags().IntVar(&a.threads, "threads", 0, "use at most this many cores (default all); results do not depend on it")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {

@@ -78,9 +78,10 @@ func strategies() Choice[pruning.Strategy] {
 	return c
 }
 
-// unused returns the flags that the spec's built-in initializer and strategy
+// Unused returns the flags that the spec's built-in initializer and strategy
 // would ignore. A plug-in may read any of them.
-func (s Spec) unused() (flags []string) {
+func (s Spec) Unused() (flags []string) {
+	s.Init, s.Prune = strings.ToLower(cmp.Or(s.Init, "standard")), strings.TrimSuffix(strings.ToLower(s.Prune), "none")
 	_, builtinInit := initializers()[s.Init]
 	_, builtinStrategy := strategies()[s.Prune]
 	_, lottery := lotteries[s.Prune]
@@ -104,10 +105,29 @@ func (s Spec) unused() (flags []string) {
 }
 
 func (s Spec) checkUnused() error {
-	if flags := s.unused(); len(flags) > 0 {
+	if flags := s.Unused(); len(flags) > 0 {
 		return fmt.Errorf("--%s does not apply to --init %s and --prune %s", flags[0], s.Init, cmp.Or(s.Prune, "none"))
 	}
 	return nil
+}
+
+// NeedsParent reports whether the spec's initializer wants an earlier run, and none is named.
+func (s Spec) NeedsParent() bool {
+	return s.From == "" && (strings.EqualFold(s.Init, ticket) || strings.EqualFold(s.Init, implantation))
+}
+
+// Parent returns the usual earlier run for a spec: the same without pruning or
+// disturbance, from standard weights, with all the edges that its model starts with.
+func (s Spec) Parent() Spec {
+	p := s
+	p.Init, p.Strength, p.InitDegree, p.Rewind, p.Budget, p.Spread = "", 0, 0, "", Budget{}, ""
+	p.Prune, p.Rounds, p.AllowDisconnected, p.Compact, p.Freeze, p.Disturb, p.Noise = "", 0, false, false, "", "", 0
+	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); err == nil && model.FeedForward && s.Graph == "" {
+		p.Density = 1
+	}
+	epoch, _ := strconv.Atoi(s.Rewind) // 0 for any other text
+	p.KeepEpochs = epoch > 0
+	return p
 }
 
 func (s Spec) initBudget() graph.Budget {

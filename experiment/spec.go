@@ -9,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
 // A Spec is everything that decides the result of a training run. Its fields
@@ -89,6 +89,8 @@ func invalid(err error) error {
 	return SpecError{err}
 }
 
+const defaultModel = "lenet-300-100"
+
 var errNoGraph = errors.New("a flag says how to read a wiring file, but there is no --graph")
 
 // normalized spells names one way, fills in those that are missing, and makes
@@ -108,7 +110,7 @@ func (s Spec) normalized() (Spec, error) {
 	} else if s.Options != (graphfile.Options{}) {
 		return s, errNoGraph
 	}
-	s.Model, s.Data = cmp.Or(s.Model, "lenet-300-100"), cmp.Or(s.Data, "mnist")
+	s.Model, s.Data = cmp.Or(s.Model, defaultModel), cmp.Or(s.Data, "mnist")
 	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
 	if s.Prune == "gradual" && s.Schedule == "" && s.Optimizer == "adam" { // it ends sparse, and gains from settling
 		s.Schedule, s.Rate = "cosine", cmp.Or(s.Rate, 0.003)
@@ -118,7 +120,7 @@ func (s Spec) normalized() (Spec, error) {
 	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {
 		s.Data = name
 	} else if _, err := os.Stat(s.Data); err != nil {
-		return s, fmt.Errorf("--data is %q, want %s or a folder of IDX files", s.Data, strings.Join(datasets.Names(), ", "))
+		return s, fmt.Errorf("--data is %q, want a file, a folder, or %s", s.Data, suggest.OneOf(s.Data, datasets.Names()))
 	} else {
 		paths = append(paths, &s.Data)
 	}
@@ -158,24 +160,4 @@ func (s Budget) Value() (graph.Budget, error) {
 		return graph.Budget{}, errors.New("more than one of --density, --mean-degree and --edges is given, want one")
 	}
 	return cmp.Or(given...), nil
-}
-
-// In a spec, zero stands for a default. These settings can be switched off with
-// -1 instead, and for these zero makes no sense.
-var (
-	switchable = strings.Fields("clip validation mutation-rate sever reconnect sparsity-reward")
-	positive   = strings.Fields("density mean-degree edges epochs batch rate steps spectral-radius strength init-degree rounds limit generations population neurons")
-)
-
-// SettingValue returns the text that a spec's field must be set to, so that it
-// means what a user wrote for the flag or key of that name.
-func SettingValue(name, written string) (string, error) {
-	number, err := strconv.ParseFloat(written, 64)
-	switch {
-	case err == nil && slices.Contains(positive, name) && !(number > 0):
-		return written, invalid(fmt.Errorf("--%s is %s, want more than 0", name, written))
-	case err == nil && slices.Contains(switchable, name) && number == 0:
-		return "-1", nil
-	}
-	return written, nil
 }

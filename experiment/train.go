@@ -32,6 +32,8 @@ type Options struct {
 	Watchers []train.Callback
 	// OnGeneration, if not nil, hears of each generation of an evolution.
 	OnGeneration func(evo.Generation)
+	// Cache, if not nil, lets runs share their data.
+	Cache *Cache
 	// NoPictures leaves the run folder without any.
 	NoPictures bool
 }

@@ -26,6 +26,12 @@ var activationKernels = map[Activation]kernel.Activation{
 	Linear: kernel.Identity, ReLU: kernel.ReLU, Tanh: kernel.Tanh, Sigmoid: kernel.Sigmoid, CappedReLU: kernel.CappedReLU,
 }
 
+// Check returns an error unless the activation is one of the constants.
+func (a Activation) Check() error {
+	_, err := a.kernel()
+	return err
+}
+
 func (a Activation) kernel() (kernel.Activation, error) {
 	k, ok := activationKernels[a]
 	if !ok {

@@ -61,3 +61,8 @@ func Read(path string, read func(io.Reader) error) error {
 	}
 	return nil
 }
+
+// ReadJSON decodes a file into a value.
+func ReadJSON(path string, value any) error {
+	return Read(path, func(r io.Reader) error { return json.NewDecoder(r).Decode(value) })
+}

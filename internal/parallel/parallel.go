@@ -19,6 +19,10 @@ const (
 	patience = 300 * time.Microsecond
 	// courtesy is how long anyone spins before letting other goroutines run.
 	courtesy = 50 * time.Microsecond
+	// stall is a wait that is too long to be for work, and calm a time without one
+	// that makes up for one.
+	stall = time.Millisecond
+	calm  = 30 * time.Millisecond
 	// spins is the number of polls between two looks at the clock.
 	spins = 512
 )
@@ -40,13 +44,20 @@ func Threads(n int) int {
 // call, so data stays in the cache of the core that last used it. A thread that
 // finishes early takes work from the others.
 func For(threads, n int, do func(i int)) {
-	threads = min(threads, n)
-	if threads <= 1 {
-		for i := range n {
-			do(i)
+	if threads = min(threads, n); threads > 1 {
+		c := borrowCrew()
+		defer c.release()
+		if start := time.Now(); start.After(c.restsUntil) {
+			c.run(start, threads, n, do)
+			return
 		}
-		return
 	}
+	for i := range n {
+		do(i)
+	}
+}
+
+func (c *crew) run(start time.Time, threads, n int, do func(i int)) {
 	l := &loop{do: do, shares: make([]share, threads)}
 	for seat := range l.shares {
 		l.shares[seat].next.Store(int64(seat * n / threads))
@@ -54,12 +65,25 @@ func For(threads, n int, do func(i int)) {
 	}
 	l.left.Store(int64(n))
 	l.done.Add(1)
-
-	c := borrowCrew()
 	c.start(l)
-	l.work(0)
-	l.wait()
-	c.release()
+	own := l.work(0)
+	worked := time.Since(start)
+	if !l.spin() {
+		l.done.Wait()
+		if waited := time.Since(start) - worked; waited > stall && waited > 2*worked/time.Duration(max(own, 1)) {
+			c.noteStall(start)
+		}
+	}
+}
+
+// noteStall hears that a helper lost its core in the middle of a loop. When that
+// keeps happening, the crew rests, ever longer: on a busy machine its caller is
+// faster alone.
+func (c *crew) noteStall(loopStart time.Time) {
+	c.stalls = min(max(c.stalls-int(loopStart.Sub(c.restsUntil)/calm), 0)+1, 8)
+	if c.restsUntil = time.Now(); c.stalls > 2 {
+		c.restsUntil = c.restsUntil.Add(calm / 2 << (c.stalls - 3))
+	}
 }
 
 // A loop is one call of For.
@@ -78,8 +102,7 @@ type share struct {
 }
 
 // work runs the seat's own share, then whatever is left of the others.
-func (l *loop) work(seat int) {
-	var finished int64
+func (l *loop) work(seat int) (finished int64) {
 	for k := range l.shares {
 		s := &l.shares[(seat+k)%len(l.shares)]
 		for s.next.Load() < s.end {
@@ -92,25 +115,29 @@ func (l *loop) work(seat int) {
 	if finished > 0 && l.left.Add(-finished) == 0 {
 		l.done.Done()
 	}
+	return finished
 }
 
-// wait spins for the last iterations, and sleeps if they take long: their
+// spin waits for the last iterations, and gives up if they take long: their
 // thread may need this very core.
-func (l *loop) wait() {
+func (l *loop) spin() (done bool) {
 	for start := time.Now(); time.Since(start) < patience; {
 		for range spins {
 			if l.left.Load() == 0 {
-				return
+				return true
 			}
 		}
 	}
-	l.done.Wait()
+	return false
 }
 
 // A crew is the set of helpers that serves one caller at a time.
 type crew struct {
 	current atomic.Pointer[loop]
 	seats   []*atomic.Bool // whether a helper is running, for seats 1 and up
+
+	stalls     int // the recent ones
+	restsUntil time.Time
 }
 
 var (

@@ -1,0 +1,291 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
+)
+
+const (
+	planVersion  = 1
+	parentPrefix = "parent."
+	maxRuns      = 100_000
+)
+
+// A Plan is the work of a sweep.
+type Plan struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	Title   string `json:"title,omitempty"`
+	// Code and Kernel are part of each run's key.
+	Code   string `json:"code"`
+	Kernel string `json:"kernel"`
+	// Factors are the settings that differ between variants.
+	Factors  []string  `json:"factors"`
+	Variants []Variant `json:"variants"`
+	// Runs has each run once, a parent before its children.
+	Runs []Run `json:"runs"`
+}
+
+// A Variant is one combination of settings.
+type Variant struct {
+	Label    string            `json:"label"`
+	Settings map[string]string `json:"settings"`
+	// Keys has those of its runs, by seed.
+	Keys map[uint64]string `json:"keys"`
+}
+
+// A Run is a training or an evolution, with one seed.
+type Run struct {
+	Key   string `json:"key"`
+	Label string `json:"label"`
+	// Parent is the key of the run that it starts from, if any.
+	Parent string              `json:"parent,omitempty"`
+	Train  *experiment.Spec    `json:"train,omitempty"`
+	Evolve *experiment.EvoSpec `json:"evolve,omitempty"`
+}
+
+// A planner collects a plan.
+type planner struct {
+	Plan
+	ctx     context.Context
+	runner  *Runner
+	evolves bool
+	order   []string        // of the settings that may be given
+	known   map[string]bool // the keys of Runs
+}
+
+// Plan checks a sweep and lists its work. An unknown key or name, or a value out
+// of range, is an experiment.SpecError.
+func (r *Runner) Plan(ctx context.Context, s Sweep) (*Plan, error) {
+	code, err := r.code()
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{ctx: ctx, runner: r, known: map[string]bool{}}
+	p.Plan = Plan{Version: planVersion, Name: cmp.Or(s.Name, "sweep"), Title: s.Title, Code: code, Kernel: kernel.Name()}
+	if !filepath.IsLocal(p.Name) || filepath.Base(p.Name) != p.Name || strings.EqualFold(p.Name, storeFolder) {
+		return nil, invalid("the sweep is named %q, want the name of one folder, other than %s", p.Name, storeFolder)
+	}
+	combinations, err := p.combine(s.grids())
+	if err != nil {
+		return nil, err
+	}
+	p.findFactors(combinations)
+	for _, settings := range combinations {
+		if err := p.addVariant(settings); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(p.Runs, func(a, b Run) int { // whole seeds first, so that a part of the work can be compared
+		return cmp.Or(min(len(a.Parent), 1)-min(len(b.Parent), 1), cmp.Compare(a.seed(), b.seed()))
+	})
+	return &p.Plan, nil
+}
+
+func invalid(format string, args ...any) error {
+	return experiment.SpecError{Err: fmt.Errorf(format, args...)}
+}
+
+func (r Run) seed() uint64 {
+	if r.Evolve != nil {
+		return r.Evolve.Seed
+	}
+	return r.Train.Seed
+}
+
+func names[S experiment.AnySpec]() []string {
+	return lists.Map(experiment.Settings[S](), func(s experiment.Setting) string { return s.Name })
+}
+
+// combine returns the settings of each variant.
+func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
+	training, evolving := names[experiment.Spec](), names[experiment.EvoSpec]()
+	p.order = slices.Concat(training, lists.Map(training, func(name string) string { return parentPrefix + name }), []string{"seeds"})
+	for _, g := range grids {
+		for key := range g {
+			p.evolves = p.evolves || slices.Contains(evolving, key) && !slices.Contains(training, key)
+		}
+	}
+	if p.evolves {
+		p.order = slices.Concat(evolving, []string{"seeds"})
+	}
+	for _, g := range grids {
+		for _, key := range slices.Sorted(maps.Keys(g)) {
+			if !slices.Contains(p.order, key) {
+				valid := slices.DeleteFunc(slices.Clone(p.order), func(k string) bool { return strings.HasPrefix(k, parentPrefix) != strings.HasPrefix(key, parentPrefix) })
+				return nil, invalid("there is no setting %q, want %s", key, suggest.OneOf(key, valid))
+			}
+		}
+		combinations := []map[string]string{{}}
+		for _, key := range p.order {
+			if combinations = cross(combinations, key, g[key]); len(all)+len(combinations) > maxRuns {
+				return nil, invalid("the sweep has over %d variants, want fewer", maxRuns)
+			}
+		}
+		all = append(all, combinations...)
+	}
+	if p.evolves {
+		return all, nil
+	}
+	return all, dropUnused(all)
+}
+
+func cross(combinations []map[string]string, key string, values []string) (crossed []map[string]string) {
+	if len(values) == 0 {
+		return combinations
+	}
+	for _, c := range combinations {
+		for _, v := range values {
+			if crossed = append(crossed, maps.Clone(c)); len(crossed) > maxRuns {
+				return crossed
+			}
+			crossed[len(crossed)-1][key] = v
+		}
+	}
+	return crossed
+}
+
+// dropUnused takes from each variant the settings that only others use, such as
+// a strength from Glorot. A setting that none uses is a mistake.
+func dropUnused(all []map[string]string) error {
+	dropped, used := map[string]bool{}, map[string]bool{}
+	for _, settings := range all {
+		var spec experiment.Spec
+		if err := apply(&spec, settings, ""); err != nil {
+			return err
+		}
+		for key := range settings {
+			if slices.Contains(spec.Unused(), key) || strings.HasPrefix(key, parentPrefix) && !spec.NeedsParent() {
+				dropped[key] = true
+				delete(settings, key)
+			} else {
+				used[key] = true
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(dropped)) {
+		if !used[key] {
+			return invalid("%s applies to none of the sweep's initializers and strategies", key)
+		}
+	}
+	return nil
+}
+
+// apply sets a spec from the settings with a prefix.
+func apply[S experiment.AnySpec](spec *S, settings map[string]string, prefix string) (err error) {
+	for _, name := range names[S]() {
+		if value, ok := settings[prefix+name]; ok {
+			err = errors.Join(err, experiment.Set(spec, name, value))
+		}
+	}
+	return err
+}
+
+func (p *planner) findFactors(all []map[string]string) {
+	for _, key := range p.order {
+		if key != "seeds" && key != "seed" && slices.ContainsFunc(all, func(s map[string]string) bool { return s[key] != all[0][key] }) {
+			p.Factors = append(p.Factors, key)
+		}
+	}
+}
+
+// Describe names some of a variant's settings, in a few words.
+func (v Variant) Describe(settings ...string) string {
+	var parts []string
+	for _, key := range settings {
+		switch value := v.Settings[key]; {
+		case value == "" || key == "prune" && value == "none":
+		case slices.Contains([]string{"model", "data", "init", "prune", "task", "condition", "disturb", "optimizer", "graph"}, key):
+			parts = append(parts, filepath.Base(value))
+		default:
+			parts = append(parts, key+" "+value)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (p *planner) addVariant(settings map[string]string) error {
+	first, err1 := strconv.ParseUint(cmp.Or(settings["seed"], "1"), 10, 63)
+	seeds, err2 := strconv.Atoi(cmp.Or(settings["seeds"], "5"))
+	if err1 != nil || err2 != nil || seeds < 1 || len(p.Runs)+seeds > maxRuns {
+		return invalid("seed is %q and seeds is %q, want whole numbers, and 1 to %d runs in all", settings["seed"], settings["seeds"], maxRuns)
+	}
+	delete(settings, "seed")
+	delete(settings, "seeds")
+	v := Variant{Settings: settings, Keys: map[uint64]string{}}
+	v.Label = cmp.Or(v.Describe(p.Factors...), "default")
+	for seed := first; seed < first+uint64(seeds); seed++ {
+		var err error
+		if v.Keys[seed], err = p.addRun(v, seed); err != nil {
+			return fmt.Errorf("%s: %w", v.Label, err)
+		}
+	}
+	for _, earlier := range p.Variants {
+		if maps.Equal(earlier.Settings, v.Settings) || earlier.Keys[first] == v.Keys[first] {
+			maps.Copy(earlier.Keys, v.Keys)
+			return nil
+		}
+	}
+	p.Variants = append(p.Variants, v)
+	return nil
+}
+
+// addRun adds a variant's run for one seed, after its parent, and returns its key.
+func (p *planner) addRun(v Variant, seed uint64) (string, error) {
+	label := fmt.Sprintf("%s, seed %d", v.Label, seed)
+	if p.evolves {
+		spec := experiment.EvoSpec{Seed: seed}
+		if err := apply(&spec, v.Settings, ""); err != nil {
+			return "", err
+		}
+		normal, identity, err := p.runner.Catalog.IdentifyEvolution(p.ctx, spec, p.runner.options())
+		return p.keep(Run{Label: label, Evolve: &normal}, identity, err)
+	}
+	spec, run := experiment.Spec{Seed: seed}, Run{Label: label}
+	err := apply(&spec, v.Settings, "")
+	if err == nil && spec.NeedsParent() {
+		parent := spec.Parent()
+		if slices.ContainsFunc([]string{"density", "mean-degree", "edges"}, func(key string) bool { return v.Settings[parentPrefix+key] != "" }) {
+			parent.Budget = experiment.Budget{}
+		}
+		if err = apply(&parent, v.Settings, parentPrefix); err == nil {
+			run.Parent, err = p.addTraining(Run{Label: "the parent of " + label}, parent)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return p.addTraining(run, spec)
+}
+
+func (p *planner) addTraining(run Run, spec experiment.Spec) (string, error) {
+	normal, identity, err := p.runner.Catalog.Identify(p.ctx, spec, p.runner.options())
+	run.Train = &normal
+	return p.keep(run, identity, err)
+}
+
+func (p *planner) keep(run Run, identity any, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	text, err := json.Marshal([]any{p.Code, p.Kernel, p.evolves, run.Parent, identity})
+	hash := sha256.Sum256(text)
+	if run.Key = fmt.Sprintf("%x", hash[:10]); !p.known[run.Key] {
+		p.known[run.Key], p.Runs = true, append(p.Runs, run)
+	}
+	return run.Key, err
+}

@@ -1,0 +1,222 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
+
+// A Runner plans and runs sweeps.
+type Runner struct {
+	// Catalog has the names that a sweep may use, plug-ins included.
+	Catalog experiment.Catalog
+	Store   Store
+	// Code stands for the program in each run's key. By default it is a hash of the
+	// executable, so no result outlives a change to a plug-in or to Coppice. Give a
+	// name to keep results across changes that you know to be harmless.
+	Code string
+	// Threads limits the cores in use, and Jobs the runs at a time. 0 means one for each core.
+	Threads, Jobs int
+	Finder        datasets.Finder
+	// OnRun, if not nil, hears of each run that has ended, one at a time, with its error.
+	OnRun func(run Run, err error)
+
+	cache experiment.Cache
+}
+
+// A Tally counts a plan's runs, parents included.
+type Tally struct {
+	Runs int `json:"runs"`
+	// Reused were there before the start. Failed have no result at the end.
+	Reused   int       `json:"reused"`
+	Failed   int       `json:"failed"`
+	Failures []Failure `json:"failures,omitempty"`
+}
+
+// A Failure is a run without a result, and the reason.
+type Failure struct {
+	Label  string `json:"label"`
+	Key    string `json:"key"`
+	Reason string `json:"reason"`
+}
+
+var executableHash = sync.OnceValues(func() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	err = files.Read(path, func(r io.Reader) error {
+		_, err := io.Copy(hash, r)
+		return err
+	})
+	return fmt.Sprintf("%x", hash.Sum(nil)[:8]), err
+})
+
+func (r *Runner) code() (string, error) {
+	if r.Code != "" {
+		return r.Code, nil
+	}
+	return executableHash()
+}
+
+func (r *Runner) options() experiment.Options {
+	return experiment.Options{Finder: r.Finder, Cache: &r.cache, NoPictures: true}
+}
+
+// Missing returns the runs of a plan that have no result.
+func (s Store) Missing(p *Plan) []Run {
+	return slices.DeleteFunc(slices.Clone(p.Runs), func(run Run) bool { return s.Done(run.Key) })
+}
+
+func (s Store) tally(p *Plan, missingBefore int) Tally {
+	t := Tally{Runs: len(p.Runs), Reused: len(p.Runs) - missingBefore}
+	for _, run := range s.Missing(p) {
+		t.Failed, t.Failures = t.Failed+1, append(t.Failures, Failure{run.Label, run.Key, s.Problem(run.Key)})
+	}
+	return t
+}
+
+// Run does what is missing of a plan. A run that fails is in the tally, and does
+// not stop the others. If the context is canceled, runs stop at their checkpoints.
+func (r *Runner) Run(ctx context.Context, p *Plan) (Tally, error) {
+	if err := r.Store.savePlan(p); err != nil {
+		return Tally{}, err
+	}
+	missing := r.Store.Missing(p)
+	for _, stage := range stages(missing) {
+		// Runs that another process holds are left for last, and then waited for.
+		r.work(ctx, p, r.work(ctx, p, stage, false), true)
+	}
+	if err := ctx.Err(); err != nil {
+		return Tally{}, fmt.Errorf("the sweep was interrupted with %d of %d runs to go; run it again to continue: %w", len(r.Store.Missing(p)), len(p.Runs), err)
+	}
+	return r.Store.tally(p, len(missing)), nil
+}
+
+// stages cuts runs into those without a parent and those with one.
+func stages(runs []Run) [][]Run {
+	i := slices.IndexFunc(runs, func(run Run) bool { return run.Parent != "" })
+	if i < 0 {
+		return [][]Run{runs}
+	}
+	return [][]Run{runs[:i], runs[i:]}
+}
+
+var errBusy = errors.New("another process has the run")
+
+// work does some runs side by side, and returns those that were busy.
+func (r *Runner) work(ctx context.Context, p *Plan, runs []Run, wait bool) (busy []Run) {
+	threads := parallel.Threads(r.Threads)
+	jobs := max(1, min(cmp.Or(r.Jobs, threads), len(runs)))
+	var group errgroup.Group
+	var mutex sync.Mutex
+	group.SetLimit(jobs)
+	for _, run := range runs {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return nil
+			}
+			err := r.claimAndDo(ctx, p, run, max(1, threads/jobs), wait)
+			mutex.Lock()
+			defer mutex.Unlock()
+			if errors.Is(err, errBusy) {
+				busy = append(busy, run)
+			} else if r.OnRun != nil && ctx.Err() == nil {
+				r.OnRun(run, err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // a run's error is stored with it
+	return busy
+}
+
+// claimAndDo locks a run's folder, and does the run unless it is done by then.
+func (r *Runner) claimAndDo(ctx context.Context, p *Plan, run Run, threads int, wait bool) error {
+	dir := r.Store.RunDir(run.Key)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	claim := flock.New(filepath.Join(dir, claimFile), flock.SetPermissions(0o666))
+	defer claim.Close()
+	locked, err := claim.TryLock()
+	if err == nil && !locked && wait {
+		locked, err = claim.TryLockContext(ctx, 200*time.Millisecond)
+	}
+	if !locked {
+		return cmp.Or(err, errBusy)
+	}
+	if r.Store.Done(run.Key) {
+		return nil
+	}
+	if err = remove(filepath.Join(dir, errorFile)); err == nil {
+		err = check.Safely(func() error { return r.do(ctx, p, run, threads) })
+	}
+	if err != nil && ctx.Err() == nil {
+		return errors.Join(err, files.Replace(filepath.Join(dir, errorFile), []byte(err.Error()+"\n")))
+	} else if err != nil {
+		return err
+	}
+	return remove(filepath.Join(dir, experiment.CheckpointFile))
+}
+
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// do runs or resumes one run.
+func (r *Runner) do(ctx context.Context, p *Plan, run Run, threads int) error {
+	if kernel.Name() != p.Kernel {
+		return fmt.Errorf("the kernels are %s, want the plan's %s", kernel.Name(), p.Kernel)
+	}
+	options := r.options()
+	options.Threads, options.Dir = threads, r.Store.RunDir(run.Key)
+	origin := map[string]string{"label": run.Label, "parent": run.Parent, "code": p.Code, "version": experiment.Version(), "kernel": p.Kernel}
+	if err := files.ReplaceJSON(filepath.Join(options.Dir, originFile), origin); err != nil {
+		return err
+	}
+	if run.Evolve != nil {
+		earlier, err := experiment.ReadEvoSpec(options.Dir)
+		options.Resume = err == nil && earlier == *run.Evolve
+		options.Overwrite = !options.Resume
+		_, err = r.Catalog.Evolve(ctx, *run.Evolve, options)
+		return err
+	}
+	spec, err := *run.Train, error(nil)
+	if run.Parent != "" {
+		if !r.Store.Done(run.Parent) {
+			return fmt.Errorf("its parent has no result: %s", r.Store.Problem(run.Parent))
+		}
+		if spec.From, err = filepath.Abs(r.Store.RunDir(run.Parent)); err != nil {
+			return err
+		}
+	}
+	earlier, err := experiment.ReadSpec(options.Dir)
+	options.Resume = err == nil && earlier == spec
+	options.Overwrite = !options.Resume
+	_, err = r.Catalog.Train(ctx, spec, options)
+	return err
+}

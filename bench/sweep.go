@@ -1,0 +1,167 @@
+// Package bench runs sweeps: grids of training runs or evolutions, over seeds, on
+// one machine or a Slurm cluster. Package report makes a page of the results.
+//
+// Each run is stored under a key of all that affects its result. So a sweep only
+// ever does what is missing, and any number of processes may share a folder.
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// A Grid gives some settings their values, as text. Each combination of values is a variant.
+//
+// The keys are the flags of coppice train, or else those of coppice evolve, and:
+//   - "seeds", their number, 5 by default, which count up from "seed";
+//   - "parent." and a flag, for the run that a ticket or an implantation comes from.
+type Grid map[string][]string
+
+// A Sweep is the variants to compare.
+type Sweep struct {
+	// Name is that of the sweep's own folder, "sweep" by default. Title heads its report.
+	Name, Title string
+	Settings    Grid
+	// Groups, if there are any, are several grids, each of which adds to Settings.
+	Groups []Grid
+}
+
+// Override sets some settings, also in the groups that have their own.
+func (s *Sweep) Override(settings Grid) {
+	if s.Settings == nil {
+		s.Settings = Grid{}
+	}
+	for _, g := range append([]Grid{s.Settings}, s.Groups...) {
+		maps.DeleteFunc(g, func(key string, _ []string) bool {
+			return settings[key] != nil || isBudget(key) && settings.hasBudget()
+		})
+	}
+	maps.Copy(s.Settings, settings)
+}
+
+func isBudget(key string) bool { return key == "density" || key == "mean-degree" || key == "edges" }
+
+func (g Grid) hasBudget() bool { return slices.ContainsFunc(slices.Collect(maps.Keys(g)), isBudget) }
+
+// grids returns each group together with the common settings.
+func (s Sweep) grids() (all []Grid) {
+	for _, group := range s.Groups {
+		merged := Sweep{Settings: maps.Clone(s.Settings)}
+		merged.Override(group)
+		all = append(all, merged.Settings)
+	}
+	if all == nil {
+		return []Grid{s.Settings}
+	}
+	return all
+}
+
+// maxSpec is the size limit of a sweep's file.
+const maxSpec = 1 << 20
+
+// ReadSweep reads a TOML file. With quick, its table [quick] overrides the rest.
+func ReadSweep(path string, quick bool) (s Sweep, err error) {
+	err = files.Read(path, func(r io.Reader) error {
+		text, err := io.ReadAll(io.LimitReader(table.Decode(r), maxSpec+1))
+		if err == nil && len(text) > maxSpec {
+			err = fmt.Errorf("the file has over %d bytes, want a short list of settings", maxSpec)
+		}
+		if err != nil {
+			return err
+		}
+		var top map[string]any
+		if err = toml.Unmarshal(text, &top); err == nil {
+			s, err = sweepOf(top, filepath.Dir(path), quick)
+		}
+		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := syntax.Position()
+			err = fmt.Errorf("line %d: %w", line, err)
+		}
+		if err != nil {
+			return experiment.SpecError{Err: err}
+		}
+		return nil
+	})
+	if s.Name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)); quick {
+		s.Name += "-quick"
+	}
+	return s, err
+}
+
+func sweepOf(top map[string]any, dir string, quick bool) (s Sweep, err error) {
+	var overrides Grid
+	s.Settings = Grid{}
+	for _, written := range slices.Sorted(maps.Keys(top)) {
+		key, value := spelled(written), top[written]
+		switch groups, isList := value.([]any); {
+		case key == "title":
+			s.Title = fmt.Sprint(value)
+		case key == "quick":
+			overrides = Grid{}
+			err = overrides.add("", value, dir)
+		case key == "group" && isList:
+			for _, group := range groups {
+				s.Groups = append(s.Groups, Grid{})
+				err = errors.Join(err, s.Groups[len(s.Groups)-1].add("", group, dir))
+			}
+		default:
+			err = s.Settings.add(key, value, dir)
+		}
+		if err != nil {
+			return s, err
+		}
+	}
+	if quick && overrides == nil {
+		return s, errors.New("there is no table [quick]")
+	} else if quick {
+		s.Override(overrides)
+	}
+	return s, nil
+}
+
+func spelled(key string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "_", "-")
+}
+
+// add takes in a TOML value. A path in it starts from dir.
+func (g Grid) add(key string, value any, dir string) error {
+	if inner, ok := value.(map[string]any); ok && (key == "" || key == "parent") {
+		for _, name := range slices.Sorted(maps.Keys(inner)) {
+			if err := g.add(strings.TrimPrefix(key+"."+spelled(name), "."), inner[name], dir); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	list, ok := value.([]any)
+	if !ok {
+		list = []any{value}
+	}
+	if g[key] != nil || len(list) == 0 {
+		return fmt.Errorf("%s is given twice or as an empty list, want it once, with a value", key)
+	}
+	for _, v := range list {
+		switch v.(type) {
+		case []any, map[string]any:
+			return fmt.Errorf("%s holds a table or a list of lists, want a value or a list of values; a group is written [[group]]", key)
+		}
+		text, setting := strings.TrimSpace(fmt.Sprint(v)), strings.TrimPrefix(key, parentPrefix)
+		if isPath := setting == "graph" || setting == "from" || setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text)); isPath && text != "" && !filepath.IsAbs(text) {
+			text = filepath.Join(dir, text)
+		}
+		g[key] = append(g[key], text)
+	}
+	return nil
+}
