@@ -158,7 +158,7 @@ func (g Grid) add(key string, value any, dir string) error {
 			return fmt.Errorf("%s holds a table or a list of lists, want a value or a list of values; a group is written [[group]]", key)
 		}
 		text, setting := strings.TrimSpace(fmt.Sprint(v)), strings.TrimPrefix(key, parentPrefix)
-		if isPath := setting == "graph" || setting == "from" || setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text)); isPath && text != "" && !filepath.IsAbs(text) {
+		if isPath := setting == "graph" || setting == "from" || setting == "test" || setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text)); isPath && text != "" && !filepath.IsAbs(text) {
 			text = filepath.Join(dir, text)
 		}
 		g[key] = append(g[key], text)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 
@@ -65,8 +66,8 @@ type app struct {
 
 func (a *app) root() *cobra.Command {
 	root := group("coppice", "Train, prune and evolve sparse neural networks",
-		a.train(), a.eval(), a.predict(), a.inspect(), a.prune(), a.evolve(), a.graph(),
-		group("bench", "Compare methods, and measure speed", a.sweep(), a.task(), a.speed()))
+		a.train(), a.eval(), a.predict(), a.inspect(), a.prune(), a.importModel(), a.exportModel(), a.evolve(), a.graph(),
+		group("bench", "Compare methods, and measure speed", a.sweep(), a.report(), a.speed(), a.task()))
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Version = experiment.Version()
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
@@ -92,6 +93,10 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 			return fmt.Errorf("unknown command %q", args[0])
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	for _, c := range commands[:min(len(commands), 3)] { // the first example of the first few
+		example, _, _ := strings.Cut(c.Example, "\n")
+		cmd.Example = strings.TrimPrefix(cmd.Example+"\n"+example, "\n")
 	}
 	cmd.AddCommand(commands...)
 	return cmd

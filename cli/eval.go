@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,41 +10,96 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/layers"
 )
+
+type evaluated struct {
+	Data string `json:"data"`
+	// HeldOut says that the data is the training file, of which only the test rows count.
+	HeldOut bool `json:"held_out,omitempty"`
+	evaluation.Report
+}
 
 func (a *app) eval() *cobra.Command {
 	var name string
+	var targets []string
 	cmd := &cobra.Command{
-		Use:     "eval MODEL",
-		Short:   "Score a model file or run folder on a test set",
-		Example: "  coppice eval runs/thin/model.safetensors --data mnist",
-		Args:    cobra.ExactArgs(1),
+		Use:   "eval MODEL",
+		Short: "Score a model file or run folder on a test set, class by class",
+		Long: `Score a model file or run folder on a test set, class by class. A table's columns
+are matched by name. Of the table that it learned from, only the held-out rows count.`,
+		Example: `  coppice eval runs/thin --data mnist
+  coppice eval runs/pumps --data new-rows.csv`,
+		Args: cobra.ExactArgs(1),
 	}
-	choice(cmd, &name, "data", "a folder of IDX files, or a name (default what the model learned from)", datasets.Names())
+	choice(cmd, &name, "data", "a table, a folder of IDX files, or a name (default what the model learned from)", datasets.Names())
+	cmd.Flags().StringSliceVar(&targets, "target", nil, "for a .npy table: the `FILE` of its targets")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		net, err := experiment.LoadModel(args[0])
 		if err != nil {
 			return err
 		}
-		if name = cmp.Or(name, net.Info.Data); name == "" {
-			return usage(errors.New("the model does not say what it learned from, want --data"))
-		}
-		bar := a.newProgress()
-		data, err := bar.finder().Open(cmd.Context(), name)
-		if bar.clear(); err != nil {
+		net.Threads = a.threads
+		e := evaluated{Data: cmp.Or(name, experiment.TestData(args[0], net))}
+		set, err := a.testSet(cmd.Context(), net, &e, targets)
+		if err != nil {
 			return err
 		}
-		net.Threads = a.threads
-		score, err := net.Evaluate(cmd.Context(), data.Test)
-		if err != nil {
-			return fmt.Errorf("%s on %s: %w", args[0], name, err)
+		if e.Report, err = evaluation.Of(cmd.Context(), net, set); err != nil {
+			return fmt.Errorf("%s on %s: %w", args[0], e.Data, err)
 		}
-		result := map[string]any{"data": data.Name, "samples": data.Test.Len(), "test_accuracy": score.Accuracy, "test_loss": score.Loss}
-		return a.print(result, func(w io.Writer) {
-			fmt.Fprintf(w, "data\t%s, %d test samples\n", data.Name, data.Test.Len())
-			fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n", 100*score.Accuracy, score.Loss)
-		})
+		return a.print(e, e.show)
 	}
 	return cmd
+}
+
+func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, targets []string) (set *datasets.Set, err error) {
+	switch {
+	case net.Info.Model == "agent":
+		return nil, usage(fmt.Errorf("the model is an agent: score it with coppice evolve --task %s --from MODEL --generations 1", text(net.Info.Data)))
+	case e.Data == "":
+		return nil, usage(errors.New("the model does not say where its test data is, want --data"))
+	case net.Info.Schema != nil || datasets.IsTable(e.Data):
+		set, e.HeldOut, err = net.Schema().ReadTest(ctx, e.Data, targets...)
+		return set, err
+	}
+	bar := a.newProgress()
+	defer bar.clear()
+	data, err := bar.finder().Open(ctx, e.Data)
+	return data.Test, err
+}
+
+// confusionShown is the number of classes up to which the matrix fits a terminal.
+const confusionShown = 30
+
+func (e evaluated) show(w io.Writer) {
+	kind := map[bool]string{true: "held-out", false: "test"}[e.HeldOut]
+	if fmt.Fprintf(w, "data\t%s, %d %s samples\n", text(e.Data), e.Samples, kind); e.Accuracy == nil {
+		fmt.Fprintf(w, "test loss\t%.4g\n\ntarget\tRMSE\tMAE\tR²\n", e.Loss)
+		for _, t := range e.Targets {
+			fmt.Fprintf(w, "%s\t%.4g\t%.4g\t%.3f\n", text(t.Name), t.RMSE, t.MAE, t.R2)
+		}
+		return
+	}
+	fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n\nclass\tsamples\tprecision\trecall\tF1\n", 100**e.Accuracy, e.Loss)
+	for _, c := range e.Classes {
+		fmt.Fprintf(w, "%s\t%d\t%.1f%%\t%.1f%%\t%.3f\n", text(c.Name), c.Samples, 100*c.Precision, 100*c.Recall, c.F1)
+	}
+	if len(e.Classes) > confusionShown {
+		fmt.Fprintln(w, "\n--json has the confusion matrix.")
+		return
+	}
+	fmt.Fprint(w, "\ntrue \\ predicted")
+	for _, c := range e.Classes {
+		fmt.Fprintf(w, "\t%s", text(c.Name))
+	}
+	for i, row := range e.Confusion {
+		fmt.Fprintf(w, "\n%s", text(e.Classes[i].Name))
+		for _, count := range row {
+			fmt.Fprintf(w, "\t%d", count)
+		}
+	}
+	fmt.Fprintln(w)
 }

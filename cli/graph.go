@@ -29,9 +29,9 @@ func wiringFlags(cmd *cobra.Command, o *graphfile.Options) {
 	f.StringVar(&o.Sheet, "sheet", "", "wiring file: the sheet of a workbook")
 	choice(cmd, &o.Synapses, "synapses", "wiring file: the type to keep (default chemical)", []string{"chemical", "electrical", "all"})
 	choice(cmd, &o.Layout, "layout", "wiring file: for a table that could be either", []string{"edges", "matrix"})
-	f.StringVar(&o.Source, "source", "", "wiring file: the name or number of the sources' column")
-	f.StringVar(&o.Target, "target", "", "wiring file: the name or number of the targets' column")
-	f.StringVar(&o.Weight, "weight", "", "wiring file: the name or number of the weights' column, or none")
+	f.StringVar(&o.Source, "source-column", "", "wiring file: the name or number of the sources' column")
+	f.StringVar(&o.Target, "target-column", "", "wiring file: the name or number of the targets' column")
+	f.StringVar(&o.Weight, "weight-column", "", "wiring file: the name or number of the weights' column, or none")
 	f.BoolVar(&o.Undirected, "undirected", false, "wiring file: each edge runs both ways")
 }
 

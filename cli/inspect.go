@@ -3,11 +3,14 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -76,6 +79,15 @@ func (in inspection) show(w io.Writer) {
 			fmt.Fprintf(w, "%s\t%s\n", row[0], text(row[1]))
 		}
 	}
+	if in.Schema != nil {
+		names := func(columns []datasets.Column) []string {
+			return lists.Map(columns, func(c datasets.Column) string { return c.Name })
+		}
+		fmt.Fprintf(w, "features\t%s\ntargets\t%s\n", listed(names(in.Schema.Features)), listed(names(in.Schema.Targets)))
+	}
+	if in.Classes != nil {
+		fmt.Fprintf(w, "classes\t%s\n", listed(in.Classes))
+	}
 	fmt.Fprintf(w, "edges\t%d of %d (%.3g%%), mean degree %.1f\n", in.Edges, in.Possible, 100*in.Density, in.MeanDegree)
 	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
 	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tnegative")
@@ -92,4 +104,13 @@ func (in inspection) show(w io.Writer) {
 		}
 		fmt.Fprintln(w)
 	}
+}
+
+// listed joins the first of some names.
+func listed(names []string) string {
+	const most = 20
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", listed(names[:most]), len(names)-most)
+	}
+	return text(strings.Join(names, ", "))
 }

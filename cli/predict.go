@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"context"
+	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,33 +15,40 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/layers"
 )
 
 type prediction struct {
-	File     string    `json:"file"`
-	Image    *int      `json:"image,omitempty"` // in an IDX file, from 0
-	Class    int       `json:"class"`
-	Label    string    `json:"label"`
-	Outputs  []float32 `json:"outputs"`
-	Inverted bool      `json:"inverted,omitempty"`
-	Resized  bool      `json:"resized,omitempty"`
+	File  string `json:"file"`
+	Line  int    `json:"line,omitempty"`  // in a table, from 1
+	Image *int   `json:"image,omitempty"` // in an IDX file, from 0
+	layers.Answer
+	Inverted bool `json:"inverted,omitempty"`
+	Resized  bool `json:"resized,omitempty"`
 }
 
 func (a *app) predict() *cobra.Command {
-	var keepColors bool
+	var keepColors, asCSV bool
 	cmd := &cobra.Command{
 		Use:   "predict MODEL FILE...",
-		Short: "Classify PNG or JPEG pictures, or the images in IDX files",
-		Long: `Classify PNG or JPEG pictures, or the images in IDX files (*-ubyte, *.idx, gzipped or not).
+		Short: "Predict for the rows of tables, for PNG or JPEG pictures, or for IDX files",
+		Long: `Predict for the rows of tables, for PNG or JPEG pictures, or for the images in IDX files.
 
-A picture is scaled to the model's size. MNIST and Fashion-MNIST are light on dark,
-so for their models a picture with a light border is inverted. The output says so.`,
-		Example: "  coppice predict runs/thin seven.png",
-		Args:    cobra.MinimumNArgs(2),
+A table's columns are matched by name, and scaled as in training. A picture is
+scaled to the model's size. MNIST and Fashion-MNIST are light on dark, so for their
+models a picture with a light border is inverted. The output says so.`,
+		Example: `  coppice predict runs/thin seven.png
+  coppice predict runs/pumps today.csv --csv > predictions.csv`,
+		Args: cobra.MinimumNArgs(2),
 	}
 	cmd.Flags().BoolVar(&keepColors, "no-invert", false, "never invert a picture")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.Flags().BoolVar(&asCSV, "csv", false, "print a table with every output")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if asCSV && a.json {
+			return usage(errors.New("both --csv and --json are given, want one of them"))
+		}
 		net, err := experiment.LoadModel(args[0])
 		if err != nil {
 			return err
@@ -48,58 +58,90 @@ so for their models a picture with a light border is inverted. The output says s
 		format.DarkGround = format.DarkGround && !keepColors
 		var all []prediction
 		for _, path := range args[1:] {
-			predictions, err := predictFile(net, format, path)
-			if err != nil {
+			predictions, err := predictFile(cmd.Context(), net, format, path)
+			if all = append(all, predictions...); err != nil {
 				return err
 			}
-			all = append(all, predictions...)
 		}
-		return a.print(map[string]any{"predictions": all}, func(w io.Writer) {
+		if asCSV {
+			return writePredictions(a.stdout, net, all)
+		}
+		return a.print(map[string]any{"outputs": outputNames(net), "predictions": all}, func(w io.Writer) {
 			for _, p := range all {
-				p.show(w, net.Loss())
+				p.show(w)
 			}
 		})
 	}
 	return cmd
 }
 
-func predictFile(net *layers.Network, format datasets.PictureFormat, path string) ([]prediction, error) {
-	pictures, err := format.ReadAll(path)
+func predictFile(ctx context.Context, net *layers.Network, format datasets.PictureFormat, path string) (all []prediction, err error) {
+	var rows [][]float32
+	if net.Info.Schema != nil || datasets.IsTable(path) {
+		var lines []int
+		rows, lines, err = net.Schema().ReadRows(ctx, path)
+		all = lists.Map(lines, func(line int) prediction { return prediction{File: path, Line: line} })
+	} else {
+		var pictures []datasets.Picture
+		pictures, err = format.ReadAll(path)
+		for i, p := range pictures {
+			if rows, all = append(rows, p.Features), append(all, prediction{File: path, Inverted: p.Inverted, Resized: p.Resized}); len(pictures) > 1 {
+				all[i].Image = &i
+			}
+		}
+	}
 	if err != nil {
 		return nil, err
-	}
-	rows := make([][]float32, len(pictures))
-	for i, p := range pictures {
-		rows[i] = p.Features
 	}
 	outputs, err := net.Predict(rows)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	predictions := make([]prediction, len(outputs))
 	for i, row := range outputs {
-		class := slices.Index(row, slices.Max(row))
-		p := prediction{File: path, Class: class, Label: strconv.Itoa(class), Outputs: row, Inverted: pictures[i].Inverted, Resized: pictures[i].Resized}
-		if net.Info.Classes != nil {
-			p.Label = net.Info.Classes[class]
-		}
-		if len(outputs) > 1 {
-			p.Image = &i
-		}
-		predictions[i] = p
+		all[i].Answer = net.Interpret(row)
 	}
-	return predictions, nil
+	return all, nil
 }
 
-func (p prediction) show(w io.Writer, loss layers.Loss) {
-	fmt.Fprint(w, text(p.File))
-	if p.Image != nil {
-		fmt.Fprintf(w, "[%d]", *p.Image)
+func outputNames(net *layers.Network) []string {
+	targets := net.Schema().Targets
+	if targets[0].Categories != nil {
+		return targets[0].Categories
 	}
-	if loss == layers.CrossEntropy {
-		fmt.Fprintf(w, "\t%s\t%.1f%%", text(p.Label), 100*p.Outputs[p.Class])
+	return lists.Map(targets, func(c datasets.Column) string { return c.Name })
+}
+
+// place says where in its file a prediction's sample is.
+func (p prediction) place() string {
+	if p.Image != nil {
+		return strconv.Itoa(*p.Image)
+	} else if p.Line > 0 {
+		return strconv.Itoa(p.Line)
+	}
+	return ""
+}
+
+func writePredictions(out io.Writer, net *layers.Network, all []prediction) error {
+	rows := [][]string{append([]string{"file", "line", "label"}, outputNames(net)...)}
+	for _, p := range all {
+		rows = append(rows, append([]string{p.File, p.place(), p.Label}, lists.Map(p.Outputs, func(v float32) string { return fmt.Sprint(v) })...))
+	}
+	for i := range rows {
+		if rows[i] = lists.Map(rows[i], table.Guard); all[0].Label == "" {
+			rows[i] = slices.Delete(rows[i], 2, 3)
+		}
+	}
+	return csv.NewWriter(out).WriteAll(rows)
+}
+
+func (p prediction) show(w io.Writer) {
+	fmt.Fprint(w, strings.TrimSuffix(text(p.File)+":"+p.place(), ":"))
+	if p.Label != "" {
+		fmt.Fprintf(w, "\t%s\t%.1f%%", text(p.Label), 100*p.Probability)
 	} else {
-		fmt.Fprintf(w, "\t%v", p.Outputs)
+		for _, v := range p.Outputs {
+			fmt.Fprintf(w, "\t%.6g", v)
+		}
 	}
 	if p.Inverted {
 		fmt.Fprint(w, "\tinverted")

@@ -80,7 +80,7 @@ func (f Finder) Open(ctx context.Context, nameOrFolder string) (Data, error) {
 			return Data{}, fmt.Errorf("unknown data %q, want %s or a folder of IDX files", nameOrFolder, strings.Join(Names(), ", "))
 		}
 		data, err := readIDXFolder(nameOrFolder, 0)
-		data.Name = nameOrFolder
+		data.Name = filepath.Base(nameOrFolder)
 		return data, err
 	}
 	s := imageSources[i]

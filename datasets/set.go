@@ -26,6 +26,9 @@ type Data struct {
 	Validation *Set
 	// Test may be nil. Training looks at it once, when all is decided.
 	Test *Set
+	// Schema is that of a table, and Notes tell of each choice made in reading it.
+	Schema *Schema
+	Notes  []string
 }
 
 // A Set is a list of samples, each with either a class label or target values.
@@ -78,6 +81,14 @@ func (s *Set) Label(i int) int {
 		return -1
 	}
 	return int(s.labels[s.rows[i]])
+}
+
+// Targets returns a copy of the target values of sample i, or nil if the set has labels.
+func (s *Set) Targets(i int) []float32 {
+	if s.targets == nil {
+		return nil
+	}
+	return slices.Clone(row(s.targets, s.outputs, s.rows[i]))
 }
 
 func row[T any](values []T, width, i int) []T { return values[i*width : (i+1)*width] }

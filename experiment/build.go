@@ -29,10 +29,8 @@ func (c Catalog) network(ctx context.Context, s Spec, data datasets.Data, option
 	if err != nil {
 		return nil, nil, invalid(err)
 	}
-	config := models.Config{
-		Inputs: data.Train.Features(), Outputs: data.Train.Outputs(), Seed: s.Seed,
-		Activation: layers.Activation(s.Activation), Dropout: s.Dropout,
-	}
+	config := models.For(data)
+	config.Seed, config.Activation, config.Dropout = s.Seed, layers.Activation(s.Activation), s.Dropout
 	pruner, err := c.sizing(s, model, &config)
 	if err != nil {
 		return nil, nil, invalid(err)
@@ -72,6 +70,9 @@ func (c Catalog) sizing(s Spec, model models.Model, config *models.Config) (_ *p
 		if s.Spread != "" && (!model.FeedForward || config.Spread == nil) {
 			return nil, fmt.Errorf("--spread is %q, which needs --prune on %s", s.Spread, model.Name)
 		}
+		if config.Spread == nil && s.isTable() { // its first and last layers may be tiny
+			config.Spread = graph.ErdosRenyi
+		}
 		return nil, nil
 	}
 	pruner := &pruning.Pruner{Budget: config.Budget, Spread: config.Spread, AllowDisconnected: s.AllowDisconnected}
@@ -94,6 +95,8 @@ func (s Spec) budget(model models.Model, config models.Config) (graph.Budget, er
 	case !model.FeedForward && s.Prune != "" && model.Name == "full-1194":
 		return graph.MeanDegree(paperDegree), nil
 	case !model.FeedForward:
+		return budget, nil
+	case s.isTable() && s.Prune == "" && s.From == "":
 		return budget, nil
 	case s.From != "": // no more edges than there are to take
 		parent, err := LoadModel(s.From)
@@ -153,6 +156,9 @@ func selectNeurons(g *graph.Graph, flag, list string) ([]int, error) {
 
 // training returns the training settings of a spec.
 func (c Catalog) training(s Spec) (train.Config, error) {
+	if s.Patience == train.Off {
+		s.Patience = 0
+	}
 	optimizer, err1 := c.Optimizers.make("optimizer", s.Optimizer, s)
 	schedule, err2 := c.Schedules.make("schedule", s.Schedule, s)
 	if err := errors.Join(err1, err2, invalid(check.NotNegative("--warmup", s.Warmup)), invalid(check.NotNegative("--patience", s.Patience))); err != nil {

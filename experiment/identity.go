@@ -79,8 +79,13 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (norm
 		if err != nil {
 			return nil, err
 		}
-		return []any{data.Train.Fingerprint(), data.Test.Fingerprint()}, nil
+		values := []any{data.Train.Fingerprint(), data.Test.Fingerprint(), data.Train.Classes()}
+		if data.Validation != nil {
+			values = append(values, data.Validation.Fingerprint())
+		}
+		return values, nil
 	})
+	identity.Test = ""
 	identity.Graph, errs[1] = options.Cache.fingerprint(fmt.Sprint(normal.Model, normal.Graph, normal.Options), func() ([]any, error) {
 		return describeGraph(normal.loadGraph(ctx, model, options))
 	})

@@ -77,8 +77,8 @@ func parseInto(field reflect.Value, text string) (kind string, ok bool) {
 // In a spec, zero stands for a default. These settings can be switched off with
 // -1 instead, and for these zero makes no sense.
 var (
-	switchable = strings.Fields("clip validation mutation-rate sever reconnect sparsity-reward")
-	positive   = strings.Fields("density mean-degree edges epochs batch rate steps spectral-radius strength init-degree rounds limit generations population neurons")
+	switchable = strings.Fields("clip validation patience mutation-rate sever reconnect sparsity-reward")
+	positive   = strings.Fields("density mean-degree edges epochs batch rate steps spectral-radius strength init-degree rounds limit test-share generations population neurons")
 )
 
 // SettingValue returns the text that a spec's field must be set to, so that it

@@ -26,6 +26,7 @@ type Spec struct {
 	Activation string  `json:"activation,omitempty"`
 	Dropout    float64 `json:"dropout,omitempty"`
 
+	Table
 	Budget
 	Spread string `json:"spread,omitempty"`
 
@@ -89,7 +90,7 @@ func invalid(err error) error {
 	return SpecError{err}
 }
 
-const defaultModel = "lenet-300-100"
+const defaultModel, defaultTableModel = "lenet-300-100", "mlp-64-32"
 
 var errNoGraph = errors.New("a flag says how to read a wiring file, but there is no --graph")
 
@@ -110,13 +111,17 @@ func (s Spec) normalized() (Spec, error) {
 	} else if s.Options != (graphfile.Options{}) {
 		return s, errNoGraph
 	}
-	s.Model, s.Data = cmp.Or(s.Model, defaultModel), cmp.Or(s.Data, "mnist")
+	if s.Data = cmp.Or(s.Data, "mnist"); s.isTable() {
+		s.Model = cmp.Or(s.Model, defaultTableModel)
+	} else {
+		s.Model, s.Epochs = cmp.Or(s.Model, defaultModel), cmp.Or(s.Epochs, 10)
+	}
 	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
 	if s.Prune == "gradual" && s.Schedule == "" && s.Optimizer == "adam" { // it ends sparse, and gains from settling
 		s.Schedule, s.Rate = "cosine", cmp.Or(s.Rate, 0.003)
 	}
-	s.Schedule, s.Epochs = cmp.Or(s.Schedule, "constant"), cmp.Or(s.Epochs, 10)
-	paths := []*string{&s.Graph, &s.From}
+	s.Schedule = cmp.Or(s.Schedule, "constant")
+	paths := []*string{&s.Graph, &s.From, &s.Test}
 	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {
 		s.Data = name
 	} else if _, err := os.Stat(s.Data); err != nil {

@@ -28,6 +28,8 @@ type Options struct {
 	Finder  datasets.Finder
 	// OnGraph, if not nil, hears how the wiring file was read.
 	OnGraph func(*graph.Graph, graphfile.Summary)
+	// OnTable, if not nil, hears how a table was read.
+	OnTable func(datasets.Data)
 	// Watchers are callbacks that only look, such as a progress bar.
 	Watchers []train.Callback
 	// OnGeneration, if not nil, hears of each generation of an evolution.
@@ -40,11 +42,12 @@ type Options struct {
 
 // A Result is the outcome of a run, and the content of its [ResultFile].
 type Result struct {
-	Version      int     `json:"version"`
-	Model        string  `json:"model"`
-	Data         string  `json:"data"`
-	TestAccuracy float64 `json:"test_accuracy"`
-	TestLoss     float64 `json:"test_loss"`
+	Version int    `json:"version"`
+	Model   string `json:"model"`
+	Data    string `json:"data"`
+	// TestAccuracy is nil for a regression, whose loss is the mean squared error in the targets' units.
+	TestAccuracy *float64 `json:"test_accuracy"`
+	TestLoss     float64  `json:"test_loss"`
 	graph.Size
 	// LargestWeakComponent is the share of the budgeted layers' neurons in it.
 	LargestWeakComponent float64        `json:"largest_weak_component"`
@@ -76,7 +79,10 @@ func (c Catalog) prepare(ctx context.Context, spec Spec, options Options) (t tra
 	if t.config, err = c.training(t.spec); err != nil {
 		return t, err
 	}
-	if t.data, err = t.spec.loadData(ctx, options); err != nil {
+	if t.data, err = t.spec.loadData(ctx, options); err == nil && t.data.Schema != nil {
+		t.config, err = c.training(t.spec.forTable(t.data.Train.Len()))
+	}
+	if err != nil {
 		return t, err
 	}
 	var pruner *pruning.Pruner
@@ -117,7 +123,9 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 	if err != nil {
 		return result, err
 	}
-	result.TestAccuracy, result.TestLoss, result.ModelFile = fitted.Test.Accuracy, fitted.Test.Loss, folder.path(ModelFile)
+	if result.TestLoss, result.ModelFile = fitted.Test.Loss, folder.path(ModelFile); t.data.Test.Classes() != nil {
+		result.TestAccuracy = &fitted.Test.Accuracy
+	}
 	if err := t.finish(&result); err != nil {
 		return result, err
 	}

@@ -3,6 +3,7 @@ package layers
 import (
 	"slices"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -74,7 +75,7 @@ func hasFixedOutputs(chain []Layer) bool {
 	for i, l := range slices.Backward(chain) {
 		if d := l.describe(); d.Kind == "relay" { // it drops an input with each driven neuron
 			return hasFixedOutputs(chain[:i])
-		} else if d.Kind != "dropout" {
+		} else if l.Params() != nil {
 			return d.EveryStep
 		}
 	}
@@ -88,6 +89,9 @@ func shrink(l Layer, outputs []int, allInputs bool) (_ Layer, inputs []int, err 
 	switch l := l.(type) {
 	case *Dropout:
 		l, err = NewDropout(d.Name, len(outputs), d.Rate, d.Seed)
+		return l, outputs, err
+	case *Scale:
+		l, err = NewScale(d.Name, datasets.Scaling{Mean: lists.Pick(d.Mean, outputs), Deviation: lists.Pick(d.Deviation, outputs)}, d.Inverse)
 		return l, outputs, err
 	case *Sparse:
 		targets, sources = outputs, l.sourcesOf(outputs, allInputs)

@@ -105,7 +105,11 @@ func decode(f *safetensors.File) (*Network, error) {
 	if a.Classes != nil && len(a.Classes) != n.Outputs() {
 		return nil, fmt.Errorf("there are %d class names, want one for each of the %d outputs", len(a.Classes), n.Outputs())
 	}
-	n.Info = a.Info
+	if n.Info = a.Info; a.Schema != nil {
+		if err := a.Schema.Check(n.Inputs(), n.Outputs()); err != nil {
+			return nil, err
+		}
+	}
 	for _, p := range n.Params() {
 		values, err := safetensors.Get[float32](f, p.name, len(p.values))
 		if err != nil {
@@ -122,8 +126,11 @@ func decode(f *safetensors.File) (*Network, error) {
 
 // decode returns the described layer, with its wiring and with zero weights.
 func (d description) decode(f *safetensors.File) (Layer, error) {
-	if d.Kind == "dropout" {
+	switch d.Kind {
+	case "dropout":
 		return NewDropout(d.Name, d.Inputs, d.Rate, d.Seed)
+	case "scale":
+		return NewScale(d.Name, d.Scaling, d.Inverse)
 	}
 	wiring, err := getWiring(f, d.Name, graph.Shape{Sources: d.Inputs, Targets: d.Outputs})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
@@ -30,10 +31,18 @@ func (l Loss) check() error {
 }
 
 // A Score is the mean loss on some samples, and the share of them whose largest
-// output is at their largest target.
+// output is at their label. Without labels, that share is 0.
 type Score struct {
 	Loss     float64 `json:"loss"`
 	Accuracy float64 `json:"accuracy"`
+}
+
+// on returns the score as it is meant for a set.
+func (s Score) on(set *datasets.Set) Score {
+	if set.Label(0) < 0 {
+		s.Accuracy = 0
+	}
+	return s
 }
 
 // total adds up, in order, the sums that measure returned.

@@ -24,14 +24,6 @@ type Network struct {
 	predictors sync.Pool
 }
 
-// Info says what a network is and what it learned from. Training fills in the latter.
-type Info struct {
-	Model   string   `json:"model,omitempty"`
-	Data    string   `json:"data,omitempty"`
-	Shape   []int    `json:"shape,omitempty"`   // of one sample
-	Classes []string `json:"classes,omitempty"` // one name for each output
-}
-
 // NewNetwork chains layers, which keep their weights. With [CrossEntropy] the
 // last layer gives logits, so its activation is usually Linear.
 func NewNetwork(loss Loss, chain ...Layer) (*Network, error) {

@@ -87,7 +87,7 @@ func (n *Network) Evaluate(ctx context.Context, set *datasets.Set) (Score, error
 		set.FillTile(p.values[0], p.targets, samples)
 		sums[t] = n.loss.measure(p.spare, p.forward(), p.targets, len(samples))
 	})
-	return total(sums, set.Len()), ctx.Err()
+	return total(sums, set.Len()).on(set), ctx.Err()
 }
 
 // eachTile shares tiles out among threads, each with a predictor.

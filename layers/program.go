@@ -127,7 +127,7 @@ func (p *Program) Run(set *datasets.Set, samples []int, step int) (Score, error)
 		b.param.grad = nil
 	}
 	err := p.run()
-	return p.score, err
+	return p.score.on(set), err
 }
 
 // Probe returns the gradient that the last run gives to any edges of a layer,

@@ -32,7 +32,7 @@ func (l *Recurrent) newPass(tiles int, reversible bool) pass {
 	if reversible {
 		p.kept = p.Steps + 1
 	}
-	p.states, p.drive = make([]lanes, tiles*p.kept*p.neurons), make([]lanes, tiles*p.neurons)
+	p.states, p.drive = kernel.NewTiles(tiles*p.kept, p.neurons), make([]lanes, tiles*p.neurons)
 	return p
 }
 

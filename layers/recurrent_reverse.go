@@ -18,11 +18,10 @@ type recurrentReverse struct {
 }
 
 func (p *recurrentPass) reverse() reversePass {
-	size := p.tiles * p.neurons
 	return &recurrentReverse{
 		recurrentPass: p, sums: kernel.NewRowSums(p.neurons, p.tiles),
 		dx:   make([]lanes, p.tiles*len(p.InputNeurons)*p.frames(p.Sequence)),
-		this: make([]lanes, size), later: make([]lanes, size), total: make([]lanes, size),
+		this: kernel.NewTiles(p.tiles, p.neurons), later: kernel.NewTiles(p.tiles, p.neurons), total: make([]lanes, p.tiles*p.neurons),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/safetensors"
@@ -41,6 +42,9 @@ type description struct {
 	// Dropout.
 	Rate float64 `json:"rate,omitempty"`
 	Seed uint64  `json:"seed,omitempty"`
+
+	datasets.Scaling
+	Inverse bool `json:"inverse,omitempty"`
 }
 
 // Save writes the network to one safetensors file, replacing it atomically.

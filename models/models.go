@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/memory"
@@ -38,7 +39,21 @@ type Config struct {
 	// Loss is layers.CrossEntropy by default.
 	Loss layers.Loss
 
+	// InputScaling and OutputScaling, unless they are zero, let the network take and
+	// give values in their own units, and standardize them inside.
+	InputScaling, OutputScaling datasets.Scaling
+
 	Recurrence
+}
+
+// For returns the config that fits some data: its size, its loss and, for a table,
+// the scaling of its training rows.
+func For(data datasets.Data) Config {
+	c := Config{Inputs: data.Train.Features(), Outputs: data.Train.Outputs()}
+	if c.InputScaling, c.OutputScaling = data.Scalings(); data.Train.Classes() == nil {
+		c.Loss = layers.SquaredError
+	}
+	return c
 }
 
 var errNotRecurrent = errors.New("is not recurrent, so the settings of recurrent models do not apply")
@@ -69,6 +84,14 @@ func (c *chain) dropout() {
 
 // network joins and initializes the layers.
 func (c *chain) network(model string) (*layers.Network, error) {
+	if inner := c.layers; c.InputScaling.Mean != nil {
+		c.layers = nil
+		c.add(layers.NewScale("scale", c.InputScaling, false))
+		c.layers = append(c.layers, inner...)
+	}
+	if c.OutputScaling.Mean != nil {
+		c.add(layers.NewScale("units", c.OutputScaling, true))
+	}
 	if c.err != nil {
 		return nil, fmt.Errorf("%s: %w", model, c.err)
 	}

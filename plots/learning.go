@@ -17,7 +17,7 @@ func LearningCurve(path string, history []train.Epoch) error {
 	loss := []series{{name: "training"}, {name: "validation"}}
 	accuracy := []series{{name: "training"}, {name: "validation"}}
 	var edges series
-	rewired := false
+	rewired, classifies := false, false
 	for _, e := range history {
 		loss[0].add(e.Number, e.Train.Loss)
 		accuracy[0].add(e.Number, 100*e.Train.Accuracy)
@@ -26,6 +26,7 @@ func LearningCurve(path string, history []train.Epoch) error {
 			accuracy[1].add(e.Number, 100*e.Validation.Accuracy)
 		}
 		edges.add(e.Number, float64(e.Edges))
+		classifies = classifies || e.Train.Accuracy > 0
 		rewired = rewired || e.Edges != history[0].Edges
 	}
 	lossPanel, err1 := chart("Loss", "epoch", "", loss...)
@@ -35,7 +36,10 @@ func LearningCurve(path string, history []train.Epoch) error {
 		return err
 	}
 	lossPanel.Legend.Top, edgePanel.Y.Min = true, 0
-	panels := []*plot.Plot{lossPanel, accuracyPanel}
+	panels := []*plot.Plot{lossPanel}
+	if classifies {
+		panels = append(panels, accuracyPanel)
+	}
 	if rewired {
 		panels = append(panels, edgePanel)
 	}

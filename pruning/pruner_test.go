@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -257,5 +258,25 @@ func TestEarlyStoppingWaitsForTheBudget(t *testing.T) {
 	c.Validation = 0.2
 	if r := Must(train.Fit(t.Context(), net, blobs(), c)); net.Circuit().Size().Edges != 200 || len(r.History) == 10 {
 		t.Errorf("the run ended after %d epochs with %d edges, want early and with 200", len(r.History), net.Circuit().Size().Edges)
+	}
+}
+
+func TestMemoryStaysFlatOver100000StepsWithRewiring(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this takes some seconds")
+	}
+	var heaps []int64
+	measure := func(*train.State) {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		heaps = append(heaps, int64(stats.HeapAlloc))
+	}
+	rows, labels := Blobs(1, 1001, 12, 3)
+	c := config(nil, 100, pruning.To(graph.Edges(150), pruning.Regrow{Grow: pruning.ByGradient, When: pruning.Annealed(0.3, 10, 1)}), at(5000, measure), at(100_000, measure))
+	c.BatchSize, c.Threads = 1, 1
+	Must(train.Fit(t.Context(), newNet(), datasets.Data{Train: Must(datasets.FromLabels(rows, labels, 3))}, c))
+	if heaps[1]-heaps[0] > 100_000 { // a byte a step
+		t.Errorf("the heap grew from %d to %d bytes", heaps[0], heaps[1])
 	}
 }

@@ -150,6 +150,9 @@ func (v *saver) accept(notes map[string][]byte) error {
 		}
 	}
 	s := v.state
+	if p := r.Progress; p.Epoch != len(p.History) || p.Step < p.Epoch*s.StepsPerEpoch || p.Step > (p.Epoch+1)*s.StepsPerEpoch || r.Books.From > p.Step {
+		return fmt.Errorf("the record is damaged: it has step %d, epoch %d, and %d epochs of history", p.Step, p.Epoch, len(p.History))
+	}
 	if r.Progress.Step > s.Steps() {
 		return fmt.Errorf("the number of epochs is %d, want at least the %d that the run has begun",
 			s.Epochs, (r.Progress.Step+s.StepsPerEpoch-1)/s.StepsPerEpoch)

@@ -79,7 +79,7 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 		return nil, fmt.Errorf("the number of epochs is %d, want at most %d", s.Epochs, math.MaxInt/s.StepsPerEpoch)
 	}
 	s.updater = &updater{rule: rule, params: net.Params(), clipNorm: config.ClipNorm, threads: parallel.Threads(config.Threads)}
-	net.Info.Data, net.Info.Shape, net.Info.Classes = data.Name, data.Train.Shape(), data.Train.Classes()
+	net.Describe(data)
 	s.program, err = net.Compile(config.BatchSize, config.Threads, config.Seed)
 	return s, err
 }

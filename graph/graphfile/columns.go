@@ -65,9 +65,9 @@ func (r role) choose(headings []string, option string, required bool) (int, erro
 	case !required && (option == "none" || option == "" && len(numbers) == 0):
 		return -1, nil
 	case option != "":
-		return 0, fmt.Errorf("--%s is %q, want one of %s", r.flag, option, quoted(headings))
+		return 0, fmt.Errorf("--%s-column is %q, want one of %s", r.flag, option, quoted(headings))
 	}
-	return 0, fmt.Errorf("cannot tell which is the %s: choose with --%s from %s", r.flag, r.flag, quoted(headings))
+	return 0, fmt.Errorf("cannot tell which is the %s: choose with --%s-column from %s", r.flag, r.flag, quoted(headings))
 }
 
 // findHeader looks for the row that names an edge list's source and target.
@@ -119,7 +119,7 @@ func (c *collector) namedColumns(headings []string, rows []table.Row) (at column
 			at.kind = i
 		}
 		if at.weight < 0 && c.options.Weight == "" && h != "" && i != at.source && i != at.target && len(rows) > 0 && all(rows, i, table.IsNumber) {
-			c.note("ignored the column %q; --weight makes it the weight", h)
+			c.note("ignored the column %q; --weight-column makes it the weight", h)
 		}
 	}
 	return at, nil
@@ -167,7 +167,7 @@ func (c *collector) bareColumns(rows []table.Row) (columns, error) {
 	if c.options.Weight != "" || len(rest) > 1 {
 		if c.options.Source == "" && c.options.Weight == "" {
 			return at, fmt.Errorf("the table has no known header and is no matrix, which has names in its first row and column and numbers elsewhere: "+
-				"for an edge list, choose with --source, --target and --weight from the columns %s", quoted(headings[first:]))
+				"for an edge list, choose with --source-column, --target-column and --weight-column from the columns %s", quoted(headings[first:]))
 		}
 		if at.weight, err = weightRole.choose(headings, c.options.Weight, false); err != nil {
 			return at, err

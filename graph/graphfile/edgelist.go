@@ -139,12 +139,12 @@ func (c *collector) weightOf(t *table.Table, row table.Row, column int) (float64
 		cell = found[1]
 	}
 	if cell == "" {
-		return 0, errors.New("the weight is missing: fill it in, or pass --weight none")
+		return 0, errors.New("the weight is missing: fill it in, or pass --weight-column none")
 	}
 	c.weighted = true
 	weight, err := t.Number(cell)
 	if err != nil {
-		return 0, fmt.Errorf("the weight %w, or pass --weight none", err)
+		return 0, fmt.Errorf("the weight %w, or pass --weight-column none", err)
 	}
 	return weight, nil
 }

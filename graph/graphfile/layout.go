@@ -70,11 +70,9 @@ func isEmpty(cell string) bool  { return cell == "" }
 func isText(cell string) bool   { return cell != "" && !table.IsNumber(cell) }
 func isWeight(cell string) bool { return cell == "" || table.IsNumber(cell) }
 
-func filled(r table.Row) int { return len(slices.DeleteFunc(slices.Clone(r.Cells), isEmpty)) }
-
 // withoutTitle drops the first rows while they hold one text.
 func withoutTitle(rows []table.Row) []table.Row {
-	for len(rows) > 1 && filled(rows[0]) == 1 && !allFrom(rows[:1], 0, isWeight) {
+	for len(rows) > 1 && rows[0].Filled() == 1 && !allFrom(rows[:1], 0, isWeight) {
 		rows = rows[1:]
 	}
 	return rows
@@ -155,7 +153,7 @@ func (c *collector) isMatrix(rows []table.Row, f frame, whole bool) (bool, error
 	}
 	size := width(rows) - f.first
 	switch {
-	case size > 8 && 2*filled(rows[0]) > size && table.IsNumber(rows[0].Cell(f.first+2)) && table.IsNumber(rows[0].Cell(f.first+3)):
+	case size > 8 && 2*rows[0].Filled() > size && table.IsNumber(rows[0].Cell(f.first+2)) && table.IsNumber(rows[0].Cell(f.first+3)):
 		return true, nil // too wide for an edge list; any fault is a matrix's
 	case !whole || size != len(rows) || size < 2 || !allFrom(rows, f.first, isWeight):
 		return false, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,19 +58,16 @@ func (c *collector) readMatrix(t *table.Table, f frame) error {
 	return checkRagged(f, rows, len(columns))
 }
 
-// totals matches what spreadsheets, R and pandas call a margin of sums.
-var totals = regexp.MustCompile(`(?i)^((grand |row |column )?(totals?|sums?)|all):?$`)
-
 // withoutTotals drops a last row and a last column of sums.
 func (c *collector) withoutTotals(f frame, rows []table.Row) (frame, []table.Row) {
-	if last := len(rows) - 1; last > 0 && totals.MatchString(rows[last].Cell(f.names)) {
+	if last := len(rows) - 1; last > 0 && table.IsTotal(rows[last].Cell(f.names)) {
 		c.note("left out the row %q, as a sum", rows[last].Cell(f.names))
 		rows = rows[:last]
 	}
 	if f.header == nil {
 		return f, rows
 	}
-	if last := len(f.header.Cells) - 1; last > f.first && totals.MatchString(f.header.Cell(last)) {
+	if last := len(f.header.Cells) - 1; last > f.first && table.IsTotal(f.header.Cell(last)) {
 		c.note("left out the column %q, as a sum", f.header.Cell(last))
 		f.header = &table.Row{Line: f.header.Line, Cells: f.header.Cells[:last]}
 		for i, r := range rows {

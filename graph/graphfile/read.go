@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
-// Options decide what a file leaves open. Each has the name of its flag.
+// Options decide what a file leaves open. Each is a flag too.
 type Options struct {
 	// Sheet names the sheet of a workbook.
 	Sheet string `json:"sheet,omitempty"`
@@ -30,9 +29,9 @@ type Options struct {
 	Layout string `json:"layout,omitempty"`
 	// Source, Target and Weight name columns of an edge list, or give their
 	// numbers, from 1. Weight may also name an attribute, or be "none".
-	Source string `json:"source,omitempty"`
-	Target string `json:"target,omitempty"`
-	Weight string `json:"weight,omitempty"`
+	Source string `json:"source-column,omitempty"`
+	Target string `json:"target-column,omitempty"`
+	Weight string `json:"weight-column,omitempty"`
 	// Synapses is "chemical", the default, "electrical" or "all". Electrical
 	// synapses run both ways.
 	Synapses string `json:"synapses,omitempty"`
@@ -67,7 +66,7 @@ func Read(ctx context.Context, path string, options Options) (g *graph.Graph, su
 	}
 	c := newCollector(path, options)
 	err = files.Read(path, func(r io.Reader) error {
-		if err := c.read(bufio.NewReader(cancelable{ctx, r})); err != nil {
+		if err := c.read(bufio.NewReader(files.Cancelable(ctx, r))); err != nil {
 			return err
 		}
 		g, err = c.graph()
@@ -76,29 +75,12 @@ func Read(ctx context.Context, path string, options Options) (g *graph.Graph, su
 	return g, c.Summary, err
 }
 
-type cancelable struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c cancelable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(p)
-}
-
-// extension returns the part of a file's name that tells its format.
-func extension(path string) string {
-	return filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
-}
-
 func (c *collector) read(r *bufio.Reader) error {
 	start, _ := r.Peek(64) // a short file gives what it has
 	starts := func(prefix string) bool {
 		return bytes.HasPrefix(bytes.TrimPrefix(start, []byte("\ufeff")), []byte(prefix))
 	}
-	switch ext := extension(c.path); {
+	switch ext := files.Extension(c.path); {
 	case ext == ".xlsx" || starts("PK\x03\x04"):
 		return c.readWorkbook(r)
 	case c.options.Sheet != "":

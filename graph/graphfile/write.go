@@ -27,9 +27,9 @@ var writers = map[string]writer{
 // edge list (.csv, .tsv), .graphml, .mtx or .dot, each with .gz or without.
 // An edge list has no place for groups, nor for the order of named neurons.
 func Write(path string, g *graph.Graph) error {
-	write, ok := writers[extension(path)]
+	write, ok := writers[files.Extension(path)]
 	if !ok {
-		return fmt.Errorf("%s: the name ends in %q, want .csv, .tsv, .graphml, .mtx or .dot, with .gz or without", path, extension(path))
+		return fmt.Errorf("%s: the name ends in %q, want .csv, .tsv, .graphml, .mtx or .dot, with .gz or without", path, files.Extension(path))
 	}
 	if err := g.Check(); err != nil {
 		return err

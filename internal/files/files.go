@@ -2,13 +2,14 @@
 package files
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/moby/sys/atomicwriter"
 )
@@ -48,11 +49,7 @@ func Read(path string, read func(io.Reader) error) error {
 		return err
 	}
 	defer f.Close()
-	buffered := bufio.NewReaderSize(f, 1<<16)
-	var r io.Reader = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		r, err = gzip.NewReader(buffered)
-	}
+	r, err := unpacked(f)
 	if err == nil {
 		err = read(r)
 	}
@@ -65,4 +62,24 @@ func Read(path string, read func(io.Reader) error) error {
 // ReadJSON decodes a file into a value.
 func ReadJSON(path string, value any) error {
 	return Read(path, func(r io.Reader) error { return json.NewDecoder(r).Decode(value) })
+}
+
+// Extension returns the part of a file's name that tells its format, in lower case and without ".gz".
+func Extension(path string) string {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+}
+
+// Cancelable returns a reader that fails once the context is canceled.
+func Cancelable(ctx context.Context, r io.Reader) io.Reader { return cancelable{ctx, r} }
+
+type cancelable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c cancelable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
 }

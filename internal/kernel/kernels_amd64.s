@@ -7,6 +7,7 @@
 // func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·gatherAVX2(SB), NOSPLIT, $8-169
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -406,6 +407,7 @@ GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
 // func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 // Requires: AVX, FMA3
 TEXT ·dotsAVX2(SB), NOSPLIT, $8-121
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -544,6 +546,7 @@ end11:
 // func retraceAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 // Requires: AVX, FMA3, MMX+
 TEXT ·retraceAVX2(SB), NOSPLIT, $8-193
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -691,6 +694,7 @@ end14:
 // func productAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)
 // Requires: AVX, FMA3
 TEXT ·productAVX2(SB), NOSPLIT, $8-136
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -991,13 +995,14 @@ end31:
 // func expandAVX2(dst [][32]float32, src []float32, masks []uint32)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·expandAVX2(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	LEAQ expansions<>+0(SB), DX
-	MOVQ masks_base+48(FP), BX
-	MOVQ masks_len+56(FP), SI
-	CMPQ SI, $0x00000001
-	JL   end37
+	PCALIGN $0x40
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	LEAQ    expansions<>+0(SB), DX
+	MOVQ    masks_base+48(FP), BX
+	MOVQ    masks_len+56(FP), SI
+	CMPQ    SI, $0x00000001
+	JL      end37
 
 loop36:
 	MOVBQZX      (BX), DI
@@ -1324,17 +1329,18 @@ GLOBL laneNumbers<>(SB), RODATA|NOPTR, $32
 // func compressAVX2(dst []float32, src [][32]float32, step int, masks []uint32)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·compressAVX2(SB), NOSPLIT, $0-80
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ step+48(FP), DX
-	SHLQ $0x07, DX
-	LEAQ compressions<>+0(SB), BX
-	MOVQ dst_len+8(FP), SI
-	LEAQ -32(AX)(SI*4), SI
-	MOVQ masks_base+56(FP), DI
-	MOVQ masks_len+64(FP), R8
-	CMPQ R8, $0x00000001
-	JL   end39
+	PCALIGN $0x40
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    step+48(FP), DX
+	SHLQ    $0x07, DX
+	LEAQ    compressions<>+0(SB), BX
+	MOVQ    dst_len+8(FP), SI
+	LEAQ    -32(AX)(SI*4), SI
+	MOVQ    masks_base+56(FP), DI
+	MOVQ    masks_len+64(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      end39
 
 loop38:
 	MOVBQZX   (DI), R9
@@ -1679,11 +1685,12 @@ GLOBL compressions<>(SB), RODATA|NOPTR, $2048
 // func interleaveAVX2(dst [][32]float32, rows [32]*float32)
 // Requires: AVX, MMX+
 TEXT ·interleaveAVX2(SB), NOSPLIT, $0-280
-	MOVQ dst_base+0(FP), AX
-	XORQ CX, CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $0x00000008
-	JL   end49
+	PCALIGN $0x40
+	MOVQ    dst_base+0(FP), AX
+	XORQ    CX, CX
+	MOVQ    dst_len+8(FP), DX
+	CMPQ    DX, $0x00000008
+	JL      end49
 
 loop48:
 	MOVQ       rows_0+24(FP), BX
@@ -1923,6 +1930,7 @@ end49:
 // func interleaveBytesAVX2(dst [][32]float32, rows [32]*byte, scale float32)
 // Requires: AVX, AVX2, MMX+
 TEXT ·interleaveBytesAVX2(SB), NOSPLIT, $0-284
+	PCALIGN      $0x40
 	VBROADCASTSS scale+280(FP), Y0
 	MOVQ         dst_base+0(FP), AX
 	XORQ         CX, CX
@@ -2232,6 +2240,7 @@ end51:
 // func reluAVX2(x [][32]float32, limit float32)
 // Requires: AVX
 TEXT ·reluAVX2(SB), NOSPLIT, $8-28
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -2269,6 +2278,7 @@ end53:
 // func reluGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32, limit float32)
 // Requires: AVX
 TEXT ·reluGradAVX2(SB), NOSPLIT, $8-76
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -2322,6 +2332,7 @@ end55:
 // func expAVX2(x [][32]float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·expAVX2(SB), NOSPLIT, $8-24
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2523,6 +2534,7 @@ GLOBL splat3f000000<>(SB), RODATA|NOPTR, $64
 // func sigmoidAVX2(x [][32]float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2644,6 +2656,7 @@ end59:
 // func tanhAVX2(x [][32]float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·tanhAVX2(SB), NOSPLIT, $8-24
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2749,6 +2762,7 @@ end61:
 // func tanhGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
 // Requires: AVX, FMA3
 TEXT ·tanhGradAVX2(SB), NOSPLIT, $8-72
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2792,6 +2806,7 @@ end63:
 // func sigmoidGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
 // Requires: AVX, FMA3
 TEXT ·sigmoidGradAVX2(SB), NOSPLIT, $8-72
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2835,6 +2850,7 @@ end65:
 // func addAVX2(dst []float32, a []float32, b []float32)
 // Requires: AVX
 TEXT ·addAVX2(SB), NOSPLIT, $8-72
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2875,6 +2891,7 @@ end67:
 // func sumSquaresAVX2(sums *[32]float32, x []float32)
 // Requires: AVX, FMA3
 TEXT ·sumSquaresAVX2(SB), NOSPLIT, $8-32
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -2916,6 +2933,7 @@ end69:
 // func adamAVX2(w []float32, g []float32, m []float32, v []float32, c *[9]float32)
 // Requires: AVX, FMA3
 TEXT ·adamAVX2(SB), NOSPLIT, $8-104
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -3020,6 +3038,7 @@ end71:
 // func rmsPropAVX2(w []float32, g []float32, v []float32, c *[9]float32)
 // Requires: AVX, FMA3
 TEXT ·rmsPropAVX2(SB), NOSPLIT, $8-80
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -3106,6 +3125,7 @@ end73:
 // func sgdAVX2(w []float32, g []float32, v []float32, c *[9]float32)
 // Requires: AVX, FMA3
 TEXT ·sgdAVX2(SB), NOSPLIT, $8-80
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -3184,6 +3204,7 @@ end75:
 // func lanewiseAVX2(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, activity *[5][32]float32, low float32, high float32)
 // Requires: AVX, FMA3
 TEXT ·lanewiseAVX2(SB), NOSPLIT, $8-160
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -3904,6 +3925,7 @@ end105:
 // func senseAVX2(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32)
 // Requires: AVX, AVX2
 TEXT ·senseAVX2(SB), NOSPLIT, $0-40
+	PCALIGN   $0x40
 	MOVQ      seen_base+0(FP), AX
 	MOVQ      states+24(FP), CX
 	MOVQ      entries+32(FP), DX
@@ -4492,6 +4514,7 @@ GLOBL splat00000002<>(SB), RODATA|NOPTR, $64
 // func moveAVX2(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 // Requires: AVX, AVX2
 TEXT ·moveAVX2(SB), NOSPLIT, $0-48
+	PCALIGN   $0x40
 	MOVQ      actions_base+0(FP), AX
 	MOVQ      states+24(FP), CX
 	MOVQ      entries+32(FP), DX
@@ -5309,6 +5332,7 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-48
 // func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gatherAVX512(SB), NOSPLIT, $8-169
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -5652,6 +5676,7 @@ end110:
 // func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 // Requires: AVX, AVX512F
 TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -5830,6 +5855,7 @@ end123:
 // func retraceAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·retraceAVX512(SB), NOSPLIT, $8-193
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -5941,6 +5967,7 @@ end126:
 // func productAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $8-136
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -6379,12 +6406,13 @@ end149:
 // func expandAVX512(dst [][32]float32, src []float32, masks []uint32)
 // Requires: AVX, AVX512F, POPCNT
 TEXT ·expandAVX512(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ masks_base+48(FP), DX
-	MOVQ masks_len+56(FP), BX
-	CMPQ BX, $0x00000001
-	JL   end155
+	PCALIGN $0x40
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    masks_base+48(FP), DX
+	MOVQ    masks_len+56(FP), BX
+	CMPQ    BX, $0x00000001
+	JL      end155
 
 loop154:
 	MOVWQZX     (DX), SI
@@ -6421,14 +6449,15 @@ end155:
 // func compressAVX512(dst []float32, src [][32]float32, step int, masks []uint32)
 // Requires: AVX, AVX512F, POPCNT
 TEXT ·compressAVX512(SB), NOSPLIT, $0-80
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ step+48(FP), DX
-	SHLQ $0x07, DX
-	MOVQ masks_base+56(FP), BX
-	MOVQ masks_len+64(FP), SI
-	CMPQ SI, $0x00000001
-	JL   end157
+	PCALIGN $0x40
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    step+48(FP), DX
+	SHLQ    $0x07, DX
+	MOVQ    masks_base+56(FP), BX
+	MOVQ    masks_len+64(FP), SI
+	CMPQ    SI, $0x00000001
+	JL      end157
 
 loop156:
 	MOVWQZX       (BX), DI
@@ -6465,11 +6494,12 @@ end157:
 // func interleaveAVX512(dst [][32]float32, rows [32]*float32)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
-	MOVQ dst_base+0(FP), AX
-	XORQ CX, CX
-	MOVQ dst_len+8(FP), DX
-	CMPQ DX, $0x00000010
-	JL   end159
+	PCALIGN $0x40
+	MOVQ    dst_base+0(FP), AX
+	XORQ    CX, CX
+	MOVQ    dst_len+8(FP), DX
+	CMPQ    DX, $0x00000010
+	JL      end159
 
 loop158:
 	MOVQ       rows_0+24(FP), BX
@@ -6741,6 +6771,7 @@ end159:
 // func interleaveBytesAVX512(dst [][32]float32, rows [32]*byte, scale float32)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
+	PCALIGN      $0x40
 	VBROADCASTSS scale+280(FP), Z0
 	MOVQ         dst_base+0(FP), AX
 	XORQ         CX, CX
@@ -7082,6 +7113,7 @@ end161:
 // func reluAVX512(x [][32]float32, limit float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·reluAVX512(SB), NOSPLIT, $8-28
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -7113,6 +7145,7 @@ end163:
 // func reluGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32, limit float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -7152,6 +7185,7 @@ end165:
 // func expAVX512(x [][32]float32)
 // Requires: AVX, AVX512F
 TEXT ·expAVX512(SB), NOSPLIT, $8-24
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7215,6 +7249,7 @@ end167:
 // func sigmoidAVX512(x [][32]float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-24
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7288,6 +7323,7 @@ end169:
 // func tanhAVX512(x [][32]float32)
 // Requires: AVX, AVX512F
 TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7353,6 +7389,7 @@ end171:
 // func tanhGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32)
 // Requires: AVX, AVX512F
 TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7388,6 +7425,7 @@ end173:
 // func sigmoidGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32)
 // Requires: AVX, AVX512F
 TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7423,6 +7461,7 @@ end175:
 // func addAVX512(dst []float32, a []float32, b []float32)
 // Requires: AVX, AVX512F
 TEXT ·addAVX512(SB), NOSPLIT, $8-72
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7457,6 +7496,7 @@ end177:
 // func sumSquaresAVX512(sums *[32]float32, x []float32)
 // Requires: AVX, AVX512F
 TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7490,6 +7530,7 @@ end179:
 // func adamAVX512(w []float32, g []float32, m []float32, v []float32, c *[9]float32)
 // Requires: AVX, AVX512F
 TEXT ·adamAVX512(SB), NOSPLIT, $8-104
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -7562,6 +7603,7 @@ end181:
 // func rmsPropAVX512(w []float32, g []float32, v []float32, c *[9]float32)
 // Requires: AVX, AVX512F
 TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -7624,6 +7666,7 @@ end183:
 // func sgdAVX512(w []float32, g []float32, v []float32, c *[9]float32)
 // Requires: AVX, AVX512F
 TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
+	PCALIGN      $0x40
 	VSTMXCSR     (SP)
 	MOVL         (SP), AX
 	ORL          $0x00008040, AX
@@ -7682,6 +7725,7 @@ end185:
 // func lanewiseAVX512(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, activity *[5][32]float32, low float32, high float32)
 // Requires: AVX, AVX512F
 TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-160
+	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -7976,6 +8020,7 @@ end191:
 // func senseAVX512(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·senseAVX512(SB), NOSPLIT, $0-40
+	PCALIGN   $0x40
 	MOVQ      seen_base+0(FP), AX
 	MOVQ      states+24(FP), CX
 	MOVQ      entries+32(FP), DX
@@ -8254,6 +8299,7 @@ skip194:
 // func moveAVX512(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·moveAVX512(SB), NOSPLIT, $0-48
+	PCALIGN   $0x40
 	MOVQ      actions_base+0(FP), AX
 	MOVQ      states+24(FP), CX
 	MOVQ      entries+32(FP), DX

@@ -150,6 +150,22 @@ func checksum(content []byte, stored string) (place int, sum string) {
 
 // Decode parses a file and verifies its checksum. The result refers to content.
 func Decode(content []byte) (*File, error) {
+	f, err := DecodeForeign(content)
+	if err != nil {
+		return nil, err
+	}
+	stored := f.Metadata[checksumKey]
+	if stored == "" {
+		return nil, errors.New("the file has no checksum: it is damaged, or Coppice did not write it; for PyTorch's, see coppice import")
+	}
+	if _, sum := checksum(content, stored); sum != stored {
+		return nil, errors.New("the file is damaged: its checksum does not match its content")
+	}
+	return f, nil
+}
+
+// DecodeForeign is [Decode] for a file that need not have a checksum.
+func DecodeForeign(content []byte) (*File, error) {
 	if len(content) < 9 || content[8] != '{' {
 		return nil, errors.New("this is not a safetensors file")
 	}
@@ -161,20 +177,17 @@ func Decode(content []byte) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the header is damaged: %w", err)
 	}
-	data := content[8+length:]
+	data, used := content[8+length:], 0
 	for _, name := range f.Names() {
 		e := f.tensors[name]
 		if from, to := e.Offsets[0], e.Offsets[1]; from < 0 || from > to || to > len(data) {
 			return nil, fmt.Errorf("the file is cut short or damaged: tensor %q lies at bytes %d to %d of %d", name, from, to, len(data))
 		}
 		e.data = data[e.Offsets[0]:e.Offsets[1]]
+		used += len(e.data)
 	}
-	stored := f.Metadata[checksumKey]
-	if stored == "" {
-		return nil, errors.New("the file has no checksum: it is damaged, or Coppice did not write it")
-	}
-	if _, sum := checksum(content, stored); sum != stored {
-		return nil, errors.New("the file is damaged: its checksum does not match its content")
+	if used > len(data) { // or a few bytes could stand for any number of tensors
+		return nil, fmt.Errorf("the file is damaged: its tensors overlap, with %d bytes in %d", used, len(data))
 	}
 	return f, nil
 }

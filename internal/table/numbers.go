@@ -14,6 +14,9 @@ type Numbers struct {
 	mark      byte // the decimal mark that the table has shown, or 0
 }
 
+// WithPoint returns the reader of numbers that must have a decimal point.
+func WithPoint() *Numbers { return &Numbers{mark: '.'} }
+
 // IsNumber reports whether a cell is a finite number, in either notation.
 func IsNumber(cell string) bool {
 	_, ok := parse(cell)

@@ -4,6 +4,7 @@ package table
 
 import (
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,19 @@ func (r Row) Cell(column int) string {
 	}
 	return r.Cells[column]
 }
+
+// Filled returns the number of cells that are not empty.
+func (r Row) Filled() int {
+	return len(slices.DeleteFunc(slices.Clone(r.Cells), func(cell string) bool { return cell == "" }))
+}
+
+// Clean trims a text, and writes its accents in one way.
+func Clean(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
+
+var total = regexp.MustCompile(`(?i)^((grand |row |column )?(totals?|sums?)|all):?$`)
+
+// IsTotal reports whether a cell is what spreadsheets, R and pandas call a margin of sums.
+func IsTotal(cell string) bool { return total.MatchString(cell) }
 
 // A Table streams rows. Its first rows are at hand for telling what it holds.
 type Table struct {
@@ -73,7 +87,7 @@ func (r *Row) clean() {
 		}
 	}
 	for i, cell := range r.Cells {
-		cell = norm.NFC.String(strings.TrimSpace(cell))
+		cell = Clean(cell)
 		if rest, guarded := strings.CutPrefix(cell, "'"); guarded && needsGuard(rest) {
 			cell = rest
 		}

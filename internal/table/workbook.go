@@ -1,22 +1,27 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/xuri/excelize/v2"
-)
 
-// maxUnpacked bounds what a workbook may unpack to.
-const maxUnpacked = 2 << 30
+	"github.com/coppice-ml/coppice/internal/files"
+)
 
 // A Workbook is an open .xlsx file.
 type Workbook struct{ file *excelize.File }
 
 // OpenWorkbook reads an .xlsx file. Close it after use.
 func OpenWorkbook(r io.Reader) (*Workbook, error) {
-	file, err := excelize.OpenReader(r, excelize.Options{UnzipSizeLimit: maxUnpacked, UnzipXMLSizeLimit: maxUnpacked})
+	content, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	limit := int64(files.UnpackedLimit(uint64(len(content))))
+	file, err := excelize.OpenReader(bytes.NewReader(content), excelize.Options{UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit})
 	if err != nil {
 		return nil, fmt.Errorf("the file is not an .xlsx workbook that can be read: %w", err)
 	}

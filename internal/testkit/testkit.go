@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -109,6 +110,15 @@ func Shared(t testing.TB, name string) string {
 		t.Skipf("skipped: this test needs %s under $COPPICE_DATA", name)
 	}
 	return filepath.Join(root, name)
+}
+
+// Allocated returns the bytes that a call allocates, freed or not.
+func Allocated(call func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	call()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
 }
 
 // Offline runs a package's tests with downloads forbidden, and exits.

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -129,6 +130,7 @@ func (v isa) kernel(name, signature string, body func()) {
 func (v isa) plainKernel(name, signature string, body func()) {
 	TEXT(name+v.name, NOSPLIT, signature)
 	Pragma("noescape")
+	Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []Op{U8(64)}}) // or speed varies with the rest of the program
 	body()
 	VZEROUPPER()
 	RET()

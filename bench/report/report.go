@@ -1,0 +1,116 @@
+// Package report turns a sweep's stored results into one self-contained HTML page,
+// tidy CSV files, and figures.
+package report
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"html/template"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/coppice-ml/coppice/bench"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/plots"
+)
+
+// Options say which report to write, and how.
+type Options struct {
+	// Sweep names one of the store's sweeps. By default it is the one started last.
+	Sweep string
+	// Format is that of the figures: "svg", the default, or "png".
+	Format string
+}
+
+//go:embed page.html
+var pageText string
+
+var page = template.Must(template.New("page").Parse(pageText))
+
+// A report is a page in the making.
+type report struct {
+	Title    string
+	Plan     *bench.Plan
+	Common   string // the settings that all variants share
+	Missing  []bench.Failure
+	Sections []*section
+
+	ctx         context.Context
+	store       bench.Store
+	dir, format string
+	variants    []*variant
+	errs        []error
+}
+
+type section struct {
+	Title, Text string
+	Tables      []sheet
+	Figures     []figure
+}
+
+type figure struct {
+	File   string
+	Source template.URL
+}
+
+// Write reports on the runs that a sweep has finished, into the sweep's folder,
+// and returns the path of the page.
+func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
+	r := &report{ctx: ctx, store: store, format: cmp.Or(o.Format, "svg")}
+	if r.format != "svg" && r.format != "png" {
+		return "", experiment.SpecError{Err: fmt.Errorf("--format is %q, want svg or png", o.Format)}
+	}
+	var err error
+	if r.Plan, err = store.LoadPlan(o.Sweep); err != nil {
+		return "", err
+	}
+	r.Title, r.dir = cmp.Or(r.Plan.Title, r.Plan.Name), store.SweepDir(r.Plan.Name)
+	if err := r.load(); err != nil {
+		return "", err
+	}
+	if r.Plan.Runs[0].Evolve != nil {
+		r.addEvolution()
+	} else {
+		r.addTraining()
+	}
+	if err := errors.Join(append(r.errs, ctx.Err())...); err != nil {
+		return "", err
+	}
+	path := filepath.Join(r.dir, "report.html")
+	return path, files.ReplaceWith(path, func(w io.Writer) error { return page.Execute(w, r) })
+}
+
+// note keeps an error for the end, and reports whether there was none.
+func (r *report) note(err error) bool {
+	if err != nil {
+		r.errs = append(r.errs, err)
+	}
+	return err == nil
+}
+
+func (r *report) add(title, text string) *section {
+	r.Sections = append(r.Sections, &section{Title: title, Text: text})
+	return r.Sections[len(r.Sections)-1]
+}
+
+// draw makes a figure file and embeds it. As an image, it can run no script.
+func (r *report) draw(s *section, name string, draw func(path string) error) {
+	file := name + "." + r.format
+	if !r.note(draw(filepath.Join(r.dir, file))) {
+		return
+	}
+	if content, err := os.ReadFile(filepath.Join(r.dir, file)); r.note(err) {
+		kind := map[string]string{"svg": "svg+xml", "png": "png"}[r.format]
+		s.Figures = append(s.Figures, figure{file, template.URL("data:image/" + kind + ";base64," + base64.StdEncoding.EncodeToString(content))})
+	}
+}
+
+func (r *report) chart(s *section, name string, charts ...plots.Chart) {
+	r.draw(s, name, func(path string) error { return plots.Charts(path, charts...) })
+}

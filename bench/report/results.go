@@ -1,0 +1,166 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/coppice-ml/coppice/bench"
+	"github.com/coppice-ml/coppice/bench/stats"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/plots"
+)
+
+// A variant has the runs that were finished, by ascending seed.
+type variant struct {
+	bench.Variant
+	runs []*run
+}
+
+// A run is the numbers of one result, by name.
+type run struct {
+	seed   uint64
+	key    string
+	values map[string]float64
+	curves map[string]plots.Series
+}
+
+// value returns a measure, or NaN if the run lacks it.
+func (r *run) value(measure string) float64 {
+	if value, ok := r.values[measure]; ok {
+		return value
+	}
+	return math.NaN()
+}
+
+func (r *run) addPoint(curve string, x int, y float64) {
+	c := r.curves[curve]
+	r.curves[curve] = plots.Series{X: append(c.X, float64(x)), Y: append(c.Y, y)}
+}
+
+func (r *report) load() error {
+	for _, planned := range r.Plan.Runs {
+		if !r.store.Done(planned.Key) {
+			r.Missing = append(r.Missing, bench.Failure{Label: planned.Label, Reason: r.store.Problem(planned.Key)})
+		}
+	}
+	read := (*run).readTraining
+	if r.Plan.Runs[0].Evolve != nil {
+		read = (*run).readEvolution
+	}
+	for _, planned := range r.Plan.Variants {
+		v := &variant{Variant: planned}
+		for _, seed := range slices.Sorted(maps.Keys(v.Keys)) {
+			if one := (&run{seed, v.Keys[seed], nil, map[string]plots.Series{}}); r.store.Done(one.key) {
+				if err := read(one, r.store.RunDir(one.key)); err != nil {
+					return err
+				}
+				v.runs = append(v.runs, one)
+			}
+		}
+		if v.runs != nil {
+			r.variants = append(r.variants, v)
+		}
+	}
+	if r.variants == nil {
+		return fmt.Errorf("no run of %s has a result yet; %s: %s", r.dir, r.Missing[0].Label, r.Missing[0].Reason)
+	}
+	first := r.variants[0]
+	r.Common = first.Describe(slices.DeleteFunc(slices.Sorted(maps.Keys(first.Settings)), func(key string) bool { return slices.Contains(r.Plan.Factors, key) })...)
+	return nil
+}
+
+func readResult(dir string, result any) error {
+	return files.ReadJSON(filepath.Join(dir, experiment.ResultFile), result)
+}
+
+// values returns a measure for each run that has it.
+func (v *variant) values(measure string) (values []float64) {
+	for _, r := range v.runs {
+		if value := r.value(measure); !math.IsNaN(value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+func (v *variant) summary(measure string) stats.Summary { return stats.Summarize(v.values(measure)) }
+
+// has reports whether any variant has a measure.
+func (r *report) has(measure string) bool {
+	return slices.ContainsFunc(r.variants, func(v *variant) bool { return v.values(measure) != nil })
+}
+
+// meanCurve returns the mean of a curve over the seeds, with one deviation as its band.
+func (v *variant) meanCurve(name string) plots.Series {
+	at := map[float64][]float64{}
+	for _, r := range v.runs {
+		for i, x := range r.curves[name].X {
+			at[x] = append(at[x], r.curves[name].Y[i])
+		}
+	}
+	mean := plots.Series{Name: v.Label, X: slices.Sorted(maps.Keys(at))}
+	for _, x := range mean.X {
+		addSummary(&mean, stats.Summarize(at[x]))
+	}
+	return mean
+}
+
+func addSummary(to *plots.Series, s stats.Summary) {
+	if s.N < 2 {
+		s.Deviation = 0
+	}
+	to.Y, to.Spread = append(to.Y, s.Mean), append(to.Spread, s.Deviation)
+}
+
+// A group is the variants that agree in some settings.
+type group struct {
+	name     string
+	variants []*variant
+}
+
+// groupBy groups variants by those of the given settings that are factors of the sweep.
+func (r *report) groupBy(variants []*variant, keep func(setting string) bool) (groups []group) {
+	settings := slices.DeleteFunc(slices.Clone(r.Plan.Factors), func(s string) bool { return !keep(s) })
+	for _, v := range variants {
+		name := v.Describe(settings...)
+		i := slices.IndexFunc(groups, func(g group) bool { return g.name == name })
+		if i < 0 {
+			i, groups = len(groups), append(groups, group{name: name})
+		}
+		groups[i].variants = append(groups[i].variants, v)
+	}
+	return groups
+}
+
+func among(settings ...string) func(string) bool {
+	return func(s string) bool { return slices.Contains(settings, s) }
+}
+
+func besides(settings ...string) func(string) bool {
+	return func(s string) bool { return !slices.Contains(settings, s) }
+}
+
+// labelBesides names a variant without the settings that its panel or row already says.
+func (r *report) labelBesides(v *variant, settings ...string) string {
+	return cmp.Or(r.groupBy([]*variant{v}, besides(settings...))[0].name, "default")
+}
+
+// against returns a line for each group of variants that differ only in some
+// settings, with one measure over the mean of another.
+func (r *report) against(variants []*variant, x, y string, settings ...string) []plots.Series {
+	return lists.Map(r.groupBy(variants, besides(settings...)), func(g group) plots.Series {
+		line := plots.Series{Name: g.name}
+		slices.SortStableFunc(g.variants, func(a, b *variant) int { return cmp.Compare(a.summary(x).Mean, b.summary(x).Mean) })
+		for _, v := range g.variants {
+			line.X = append(line.X, v.summary(x).Mean)
+			addSummary(&line, v.summary(y))
+		}
+		return line
+	})
+}

@@ -1,0 +1,197 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/coppice-ml/coppice/bench/analysis"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/plots"
+)
+
+const (
+	// structureDegree is the mean degree of the structure in a network that has more edges.
+	structureDegree = 22
+	// A toast plot needs all states of a seed in memory, and room for their labels.
+	toastVariants = 40
+	toastEdges    = 40_000_000
+)
+
+// The measures between a run's start and its end.
+var (
+	edgesChanged = measure{"edge_changes", "Edges that left or joined the structure", 1, 0, true}
+	weightsKept  = measure{"weight_spearman", "Spearman R of the weights", 1, 3, false}
+	weightShift  = measure{"weight_rms_change", "RMS change of the weights", 1, 3, true}
+	biasShift    = measure{"bias_rms_change", "RMS change of the biases", 1, 3, true}
+)
+
+func (r *report) addStructure() {
+	s := r.add("Structure", fmt.Sprintf("From the start of training to its end. A network's structure is its strongest edges, "+
+		"up to a mean degree of %d. Weights are compared on the edges that both networks have.", structureDegree))
+	toasts := r.add("Toast plots", fmt.Sprintf("Each cell compares two networks of one model and seed, as a mean over the seeds; gray has no value. "+
+		"Two cells differ at 5%% if they lie further apart than the distance on their scale. Drawn for 2 to %d variants of a model.", toastVariants))
+	counts := sheet{Texts: 1, Header: []string{"Model", "Possible edges M", "Edges m", "log₁₀ M!/m!", "log₁₀ (M over m)", "log₁₀ isomorphic graphs"}}
+	var relations []plots.Chart
+	for i, g := range r.groupBy(r.variants, among("model", "graph")) {
+		m := &modelStudy{report: r, group: g}
+		if !r.note(m.compare()) {
+			return
+		}
+		c := analysis.Count(m.first)
+		counts.Rows = append(counts.Rows, row{Cells: []string{
+			g.variants[0].Label, fmt.Sprint(c.Possible), fmt.Sprint(c.Edges), fmt.Sprintf("%.0f", c.Graphs), fmt.Sprintf("%.0f", c.Choices), fmt.Sprintf("%.0f", c.Isomorphs),
+		}})
+		if relations = append(relations, m.relation()...); m.toaster != nil {
+			m.drawToasts(toasts, i+1)
+		}
+	}
+	counts.Caption, counts.Header[0] = "Possible graphs: equations 5 to 7 of Pircher et al. 2021", "First variant of each model"
+	s.Tables = []sheet{measureSheet(group{variants: r.variants}, r.present(edgesChanged, weightsKept, weightShift, biasShift)), counts}
+	if relations != nil {
+		r.chart(s, "weight-relation", relations...)
+	}
+}
+
+// A modelStudy compares the networks of one model's variants.
+type modelStudy struct {
+	*report
+	group
+	toaster *analysis.Toaster // nil if there are to be no toast plots
+	// Of the first variant: its first trained network, and some states.
+	first                  *graph.Circuit
+	start, end, otherStart *analysis.State
+}
+
+func (m *modelStudy) compare() error {
+	seeds := map[uint64]bool{}
+	for _, v := range m.group.variants {
+		for _, one := range v.runs {
+			seeds[one.seed] = true
+		}
+	}
+	if n := len(m.group.variants); 2 <= n && n <= toastVariants {
+		m.toaster = new(analysis.Toaster)
+	}
+	for _, seed := range slices.Sorted(maps.Keys(seeds)) {
+		var states []*analysis.State
+		for _, v := range m.group.variants {
+			start, end, err := m.measure(v, seed)
+			if err = cmp.Or(err, m.ctx.Err()); err != nil {
+				return err
+			}
+			if m.toaster != nil {
+				states = append(states, start, end)
+			}
+		}
+		if m.toaster != nil && m.toaster.Add(states) != nil { // as when data sets differ in size
+			m.toaster = nil
+		}
+	}
+	return nil
+}
+
+// measure adds to a variant's run, if it has one for the seed, what changed in it.
+func (m *modelStudy) measure(v *variant, seed uint64) (start, end *analysis.State, err error) {
+	i := slices.IndexFunc(v.runs, func(one *run) bool { return one.seed == seed })
+	if i < 0 {
+		return nil, nil, nil
+	}
+	one, dir := v.runs[i], m.store.RunDir(v.runs[i].key)
+	before, err1 := layers.Load(filepath.Join(dir, experiment.EpochFile(0)))
+	after, err2 := experiment.LoadModel(dir)
+	if err := cmp.Or(err1, err2); err != nil {
+		return nil, nil, err
+	}
+	size := after.Circuit().Size()
+	if 2*len(m.group.variants)*before.Circuit().Size().Edges > toastEdges {
+		m.toaster = nil
+	}
+	n := min(size.Edges, structureDegree*size.Neurons)
+	start, end = analysis.NewState(before.Circuit(), n), analysis.NewState(after.Circuit(), n)
+	c, err := analysis.Compare(start, end)
+	if v == m.group.variants[0] && i == 0 {
+		m.first = after.Circuit()
+	}
+	if err != nil { // it was compacted, so its neurons have other numbers
+		return nil, nil, nil
+	}
+	one.values[edgesChanged.name], one.values[weightsKept.name] = float64(c.EdgeChanges), c.Weights
+	one.values[weightShift.name], one.values[biasShift.name] = analysis.Change(start, end)
+	if v == m.group.variants[0] && i == 0 {
+		m.start, m.end = start, end
+	} else if v == m.group.variants[0] && i == 1 {
+		m.otherStart = start
+	}
+	return start, end, nil
+}
+
+// relation is figure 7 of the paper: weights at the start, against the same after
+// training and against those of another seed.
+func (m *modelStudy) relation() []plots.Chart {
+	if m.start == nil {
+		return nil
+	}
+	label := m.group.variants[0].Label
+	scatter := plots.Chart{Title: label, XLabel: "weight at the start", YLabel: "the other weight", Scatter: true}
+	changes := plots.Chart{Title: label, XLabel: "absolute difference", YLabel: "share of weights below it"}
+	for i, other := range []*analysis.State{m.end, m.otherStart} {
+		if other == nil {
+			continue
+		}
+		name := []string{"after training", "another seed's start"}[i]
+		x, y := analysis.WeightPairs(m.start, other)
+		differences := lists.Map(lists.Indices(len(x)), func(k int) float64 { return math.Abs(x[k] - y[k]) })
+		slices.Sort(differences)
+		some, fewer := spaced(len(x), 400), spaced(len(x), 100)
+		scatter.Series = append(scatter.Series, plots.Series{Name: name, X: lists.Pick(x, some), Y: lists.Pick(y, some)})
+		changes.Series = append(changes.Series, plots.Series{
+			Name: name, X: lists.Pick(differences, fewer), Y: lists.Map(fewer, func(k int) float64 { return float64(k) / float64(len(x)) }),
+		})
+	}
+	return []plots.Chart{scatter, changes}
+}
+
+// spaced returns up to some of the numbers below n, at even steps.
+func spaced(n, some int) []int {
+	return lists.Map(lists.Indices(min(n, some)), func(k int) int { return k * n / min(n, some) })
+}
+
+func (m *modelStudy) drawToasts(s *section, number int) {
+	var labels, trained []string
+	for _, v := range m.group.variants {
+		name := m.labelBesides(v, "model", "graph")
+		labels, trained = append(labels, name+": start", name+": end"), append(trained, name)
+	}
+	half := func(title string, t analysis.Toast, low, high float64, onlyTrained bool) plots.Half {
+		if !math.IsNaN(t.Distance) {
+			title += fmt.Sprintf("\nsignificant distance %.3g", t.Distance)
+		}
+		if onlyTrained { // biases start at zero
+			ends := new(mat.SymDense)
+			ends.SubsetSym(t.Means, lists.Map(lists.Indices(len(trained)), func(i int) int { return 2*i + 1 }))
+			t.Means = ends
+		}
+		return plots.Half{Title: title, Values: t.Means, Low: low, High: high}
+	}
+	t, most := m.toaster.Toasts(), 1.0
+	for _, changes := range t.EdgeChanges.Means.RawSymmetric().Data {
+		if changes > most {
+			most = math.Ceil(changes)
+		}
+	}
+	m.draw(s, fmt.Sprintf("toast-%d-edges-weights", number), func(path string) error {
+		return plots.Toast(path, m.name, labels, half("Spearman R of the weights", t.Weights, 0, 1, false), half("Edges that differ", t.EdgeChanges, 0, most, false))
+	})
+	m.draw(s, fmt.Sprintf("toast-%d-biases-isomorphism", number), func(path string) error {
+		return plots.Toast(path, m.name, trained, half("Spearman R of the biases", t.Biases, 0, 1, true), half("Share that may be isomorphic", t.Isomorphic, 0, 1, true))
+	})
+}

@@ -1,0 +1,138 @@
+package report
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/coppice-ml/coppice/bench/stats"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// A sheet is a table on the page. Its first columns hold text, and the others numbers.
+type sheet struct {
+	Caption string
+	Header  []string
+	Texts   int
+	Rows    []row
+}
+
+type row struct {
+	Cells  []string
+	Marked bool
+}
+
+// A measure is a number of each run, and how the page shows it.
+type measure struct {
+	name, title string
+	scale       float64
+	digits      int
+	lowIsBetter bool
+}
+
+func (m measure) show(s stats.Summary) string {
+	switch {
+	case s.N == 0:
+		return ""
+	case s.N == 1 || s.Deviation == 0:
+		return fmt.Sprintf("%.*f", m.digits, m.scale*s.Mean)
+	}
+	return fmt.Sprintf("%.*f ± %.*f", m.digits, m.scale*s.Mean, m.digits, m.scale*s.Deviation)
+}
+
+// compare puts the better variant first.
+func (m measure) compare(a, b *variant) int {
+	if m.lowIsBetter {
+		a, b = b, a
+	}
+	return cmp.Compare(b.summary(m.name).Mean, a.summary(m.name).Mean)
+}
+
+// present returns the measures that some variant has.
+func (r *report) present(measures ...measure) []measure {
+	return slices.DeleteFunc(measures, func(m measure) bool { return !r.has(m.name) })
+}
+
+// measureSheet shows some measures of some variants.
+func measureSheet(g group, measures []measure) sheet {
+	s := sheet{Caption: g.name, Texts: 1, Header: append([]string{"Variant", "Seeds"}, lists.Map(measures, func(m measure) string { return m.title })...)}
+	for _, v := range g.variants {
+		cells := lists.Map(measures, func(m measure) string { return m.show(v.summary(m.name)) })
+		s.Rows = append(s.Rows, row{Cells: append([]string{v.Label, fmt.Sprint(len(v.runs))}, cells...)})
+	}
+	return s
+}
+
+// addRanking ranks the variants of each data set or task by the first measure.
+func (r *report) addRanking(text string, measures []measure) {
+	s, first := r.add("Ranking", text+" Each figure is the mean over the seeds ± one standard deviation."), measures[0]
+	for _, g := range r.groupBy(r.variants, among("data", "task")) {
+		slices.SortStableFunc(g.variants, first.compare)
+		t := measureSheet(g, measures)
+		t.Header, t.Texts = slices.Insert(slices.Insert(t.Header, 3, "95% interval of its mean"), 0, "#"), 2
+		for i, v := range g.variants {
+			interval := ""
+			if s := v.summary(first.name); s.N > 1 {
+				interval = fmt.Sprintf("%.*f to %.*f", first.digits, first.scale*(s.Mean-s.Margin), first.digits, first.scale*(s.Mean+s.Margin))
+			}
+			t.Rows[i].Cells = slices.Insert(slices.Insert(t.Rows[i].Cells, 3, interval), 0, fmt.Sprint(i+1))
+		}
+		s.Tables = append(s.Tables, t)
+	}
+}
+
+// A csvFile collects rows of text and numbers.
+type csvFile [][]string
+
+func (f *csvFile) add(cells ...any) {
+	*f = append(*f, lists.Map(cells, func(cell any) string {
+		if v, ok := cell.(float64); ok && math.IsNaN(v) {
+			return ""
+		} else if text, ok := cell.(string); ok {
+			return table.Guard(text)
+		}
+		return fmt.Sprint(cell)
+	}))
+}
+
+func (r *report) save(name string, f csvFile) {
+	r.note(files.ReplaceWith(filepath.Join(r.dir, name), func(w io.Writer) error { return csv.NewWriter(w).WriteAll(f) }))
+}
+
+// saveResults writes the tidy files: a row for each run, each summary, and each point of a curve.
+func (r *report) saveResults(time string) {
+	known := map[string]float64{}
+	for _, v := range r.variants {
+		maps.Copy(known, v.runs[0].values)
+	}
+	names := slices.Sorted(maps.Keys(known))
+	var summaries, curves csvFile
+	runs := csvFile{slices.Concat([]string{"variant"}, lists.Map(r.Plan.Factors, func(f string) string { return "setting_" + f }), []string{"seed", "key"}, names)}
+	summaries.add("variant", "measure", "seeds", "mean", "deviation", "low_95", "high_95")
+	curves.add("variant", "seed", time, "measure", "value")
+	for _, v := range r.variants {
+		for _, one := range v.runs {
+			runs.add(slices.Concat([]any{v.Label}, lists.Map(r.Plan.Factors, func(f string) any { return v.Settings[f] }), []any{one.seed, one.key},
+				lists.Map(names, func(name string) any { return one.value(name) }))...)
+			for _, name := range slices.Sorted(maps.Keys(one.curves)) {
+				for i, x := range one.curves[name].X {
+					curves.add(v.Label, one.seed, x, name, one.curves[name].Y[i])
+				}
+			}
+		}
+		for _, name := range names {
+			s := v.summary(name)
+			summaries.add(v.Label, name, s.N, s.Mean, s.Deviation, s.Mean-s.Margin, s.Mean+s.Margin)
+		}
+	}
+	r.save("runs.csv", runs)
+	r.save("summary.csv", summaries)
+	r.save("curves.csv", curves)
+}

@@ -1,0 +1,48 @@
+package stats_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/coppice-ml/coppice/bench/stats"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+var a, b = []float64{5.1, 4.9, 6.2, 5.8, 5.8, 7.3}, []float64{4.8, 5.0, 5.0, 5.2, 4.7, 5.4}
+
+// The wanted values are SciPy's.
+func TestAgainstSciPy(t *testing.T) {
+	var got []float64
+	for _, test := range []stats.Test{Must(stats.Student(a, b[:4])), Must(stats.Welch(a, b[:4])), Must(stats.Paired(a, b))} {
+		got = append(got, test.T, test.Freedom, test.Greater(), test.TwoSided())
+	}
+	s := stats.Summarize(a)
+	Near(t, "statistics", append(got, s.Mean, s.Deviation, s.Margin, stats.Spearman(a, b)), []float64{
+		1.9169512218, 8, 0.0457724638908, 0.0915449277815,
+		2.35898849105, 5.52892345127, 0.0299761638374, 0.0599523276747,
+		2.85644340562, 5, 0.0177771262096, 0.0355542524191,
+		5.85, 0.859651092013, 0.902148493834, 0.5,
+	}, 1e-9)
+}
+
+func TestThePapersPValues(t *testing.T) {
+	for value, want := range map[float64]float64{1.11: 0.14, 5.16: 3.3e-5, 6.75: 1.26e-6} {
+		Near(t, "p as a share of the paper's", []float64{stats.Test{T: value, Freedom: 18}.Greater() / want}, []float64{1}, 0.005)
+	}
+	Near(t, "the paper's significant share, and that of five", []float64{stats.SignificantShare(10), stats.SignificantShare(5)}, []float64{0.9, 1}, 0)
+	Near(t, "distance", []float64{stats.SignificantDistance(2, 10)}, []float64{1.734064 * 2 * math.Sqrt(0.2)}, 1e-6)
+}
+
+func TestCorrections(t *testing.T) {
+	p := []float64{0.04, 0.001, 0.03, 0.4}
+	Near(t, "Bonferroni", stats.Bonferroni(p), []float64{0.16, 0.004, 0.12, 1}, 1e-12)
+	Near(t, "Holm", stats.Holm(p), []float64{0.09, 0.004, 0.09, 0.4}, 1e-12)
+}
+
+func TestSamplesWithoutSpread(t *testing.T) {
+	ones, twos := []float64{1, 1}, []float64{2, 2}
+	Near(t, "p", []float64{Must(stats.Welch(ones, ones)).TwoSided(), Must(stats.Student(twos, ones)).Greater(), Must(stats.Paired(ones, twos)).Greater()}, []float64{1, 0, 1}, 0)
+	if Fails(t, Err(stats.Student(ones[:1], twos)), "at least 2"); !math.IsNaN(stats.Spearman(ones, a[:2])) || !math.IsNaN(stats.SignificantShare(4)) {
+		t.Error("a correlation with a constant, or a significant share of four, is a number")
+	}
+}

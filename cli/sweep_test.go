@@ -1,0 +1,171 @@
+//go:build unix
+
+package cli_test
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/coppice-ml/coppice/bench"
+	"github.com/coppice-ml/coppice/bench/report"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/graph"
+	initializer "github.com/coppice-ml/coppice/init"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+// grid has 12 runs and the 3 parents of its tickets.
+const grid = "bench run --data data --model mlp-30 --init lightning,winning-ticket --prune none,bio --strength 0.2 --epochs 12 --seeds 3 --out "
+
+// numbers returns a sweep's results without their times.
+func numbers(t *testing.T, out string) [][]string {
+	f := Must(os.Open(filepath.Join(out, "sweep", "runs.csv")))
+	defer f.Close()
+	rows := Must(csv.NewReader(f).ReadAll())
+	column := slices.Index(rows[0], "seconds")
+	for i := range rows {
+		rows[i] = slices.Delete(rows[i], column, column+1)
+	}
+	if len(rows) != 13 {
+		t.Fatalf("%s has %d rows of results, want 12", out, len(rows)-1)
+	}
+	return rows
+}
+
+func asCommand(line string) *exec.Cmd {
+	cmd := exec.Command(Must(os.Executable()), strings.Fields(line)...)
+	cmd.Env = append(os.Environ(), "COPPICE_TEST_AS_COMMAND=1")
+	return cmd
+}
+
+func wantTally(t *testing.T, r map[string]any, runs, reused float64) {
+	t.Helper()
+	if r["runs"] != runs || r["reused"] != reused || r["failed"] != 0.0 {
+		t.Errorf("got %v runs, %v reused and %v failed, want %v, %v and 0", r["runs"], r["reused"], r["failed"], runs, reused)
+	}
+}
+
+// standInForSlurm runs an array's tasks at once, the last first, and has an empty queue.
+var standInForSlurm = map[string]string{
+	"squeue": "#!/bin/sh\n",
+	"sbatch": `#!/bin/sh
+while :; do case $1 in --array=0-*) task=${1#--array=0-};; -*) ;; *) break;; esac; shift; done
+while [ "$task" -ge 0 ]; do SLURM_ARRAY_TASK_ID=$task sh "$@" >&2; task=$((task - 1)); done
+echo $$`,
+}
+
+// With SLURM_CONF set, this test uses that cluster.
+func TestASweepGivesOneResultHoweverItIsRun(t *testing.T) {
+	workspace(t)
+	wantTally(t, result(t, grid+"whole"), 15, 0)
+	wantTally(t, result(t, grid+"whole"), 15, 15)
+	want := numbers(t, "whole")
+	wantTally(t, result(t, grid+"whole --dry-run --strength 0.3"), 15, 9)
+	wantTally(t, result(t, grid+"whole --dry-run --code other"), 15, 0)
+
+	killed := asCommand(grid + "killed")
+	OK(t, killed.Start())
+	for len(Must(filepath.Glob("killed/store/*/result.json"))) < 4 {
+		time.Sleep(time.Millisecond)
+	}
+	OK(t, killed.Process.Kill())
+	Fails(t, killed.Wait(), "killed")
+	second := asCommand(grid + "killed")
+	OK(t, second.Start())
+	result(t, grid+"killed")
+	OK(t, second.Wait())
+
+	if os.Getenv("SLURM_CONF") == "" {
+		for name, script := range standInForSlurm {
+			OK(t, os.WriteFile(name, []byte(script), 0o755))
+		}
+		t.Setenv("PATH", Must(os.Getwd())+":"+os.Getenv("PATH"))
+	}
+	const odd = `it's;$(false)%j"`
+	var onSlurm map[string]any
+	OK(t, json.Unmarshal(Must(asCommand(grid+odd+" --json --slurm --array-size 4 --sbatch=--time=5").Output()), &onSlurm))
+	wantTally(t, onSlurm, 15, 0)
+	for _, out := range []string{"killed", odd} {
+		if got := numbers(t, out); !slices.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("%s gives %v, want %v", out, got, want)
+		}
+	}
+
+	labels := Must(os.ReadFile("data/train-labels-idx1-ubyte"))
+	labels[8]++
+	OK(t, os.WriteFile("data/train-labels-idx1-ubyte", labels, 0o644))
+	wantTally(t, result(t, grid+"whole --dry-run"), 15, 0)
+}
+
+func TestWrongSweepsAreRefusedBeforeTheyStart(t *testing.T) {
+	workspace(t)
+	for spec, want := range map[string]string{
+		"epoch = 3": `nearest is "epochs"`, `init = ["he", "lightnin"]`: `nearest is "lightning"`, `model = "lenet-300"`: "lenet-300-100",
+		"density = 0": "more than 0", "epochs = 2.5": "whole number", "rounds = 3": "applies to none", "seeds = []": "empty list",
+		"a = = 1": "line 2", "[group]\ninit = 'he'": "[[group]]", "Epochs = 1\nepochs = 2": "twice", "parent.epoch = 1": `nearest is "parent.epochs"`,
+		"generations = 3": `no setting "data"`, `activation = "rule"`: "relu",
+	} {
+		OK(t, os.WriteFile("spec.toml", []byte("\ufeffdata = 'data'\r\n"+spec), 0o644))
+		if status, _, stderr := run(t, "bench run spec.toml"); status != 2 || !strings.Contains(stderr, want) {
+			t.Errorf("%s: status %d: %s, want 2 and %q", spec, status, stderr, want)
+		}
+	}
+	Fails(t, Err(os.Stat("sweeps")), "no such file")
+}
+
+type failing struct{}
+
+func (failing) Init(*graph.Circuit, int, *rand.Rand) error { return errors.New("<b>no luck") }
+
+func TestPlugInsTakePartAndTheirNamesStayText(t *testing.T) {
+	workspace(t)
+	const name = `=1+<script>alert("x")`
+	var calls atomic.Int32
+	catalog := experiment.Builtin()
+	catalog.Initializers.Add("failing", failing{})
+	catalog.Initializers.Add(name, initializer.PerLayer(func(l *graph.Layer, rng *rand.Rand) {
+		calls.Add(1)
+		copy(l.Weights, Normal(rng, len(l.Weights)))
+	}))
+	tallies := make(chan bench.Tally)
+	for range 2 { // on one folder
+		go func() {
+			r := &bench.Runner{Catalog: catalog, Store: "out"}
+			tallies <- Must(r.Run(t.Context(), Must(r.Plan(t.Context(), bench.Sweep{Title: name, Settings: bench.Grid{
+				"data": {"data"}, "model": {"mlp"}, "init": {"failing", name, "he"}, "epochs": {"2"}, "seeds": {"3"},
+			}}))))
+		}()
+	}
+	if a, b := <-tallies, <-tallies; a.Failed != 3 || b.Failed != 3 || calls.Load() != 3 {
+		t.Errorf("got %+v and %+v after %d calls of the plug-in, want 3 failures and 3 calls", a, b, calls.Load())
+	}
+	page := string(Must(os.ReadFile(Must(report.Write(t.Context(), "out", report.Options{})))))
+	if strings.Contains(page, "<script") || strings.Contains(page, "<b>") || !strings.Contains(page, "&lt;script&gt;") || !strings.Contains(page, "&lt;b&gt;no luck") {
+		t.Error("the page lacks a name or a reason, or has it as markup")
+	}
+	for _, file := range []string{"runs.csv", "summary.csv", "curves.csv", "tests.csv", "learning-curves.svg"} {
+		if text := string(Must(os.ReadFile("out/sweep/" + file))); strings.Contains(text, `"=1+`) || !strings.Contains(text, "=1+") || strings.HasSuffix(file, "svg") && strings.Contains(text, "<script") {
+			t.Errorf("%s lacks the name, or has it as a formula or markup", file)
+		}
+	}
+}
+
+func TestAnEvolutionSweep(t *testing.T) {
+	t.Chdir(t.TempDir())
+	wantTally(t, result(t, "bench run --condition control,severance --reconnect 0 --generations 3 --population 8 --seeds 2"), 4, 0)
+	Must(os.Stat(result(t, "bench report sweeps --format png")["report"].(string)))
+	want := result(t, "evolve --condition severance --reconnect 0 --generations 3 --population 8 --seed 2")["validation_distance"]
+	if text := Must(os.ReadFile("sweeps/sweep/runs.csv")); !strings.Contains(string(text), ","+string(Must(json.Marshal(want)))+",") {
+		t.Errorf("the sweep's results lack the distance %v of the same run on its own: %s", want, text)
+	}
+}

@@ -1,0 +1,54 @@
+package cli_test
+
+import (
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/coppice-ml/coppice/experiment"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+func withPumps(t *testing.T) {
+	pumps := Must(os.ReadFile("../examples/data/pumps.csv"))
+	t.Chdir(t.TempDir())
+	OK(t, os.WriteFile("pumps.csv", pumps, 0o644))
+	OK(t, os.WriteFile("new.csv", []byte("Temperature;VIBRATION;flow;pressure;site\n58;3,9;100;6;North\n"), 0o644))
+}
+
+var newPump = map[string]string{"site": "north", "pressure": "6", "flow": "100", "vibration": "3.9", "temperature": "58"}
+
+func TestClassifyingATable(t *testing.T) {
+	withPumps(t)
+	trained, scored := result(t, "train --data pumps.csv --target State --ignore pump,days_left --out run"), result(t, "eval run")
+	if trained["test_accuracy"].(float64) < 0.85 || scored["test_accuracy"] != trained["test_accuracy"] || scored["samples"] != 120.0 {
+		t.Errorf("training gives %v and eval %v, want the same 0.85 or more on 120 rows", trained["test_accuracy"], scored)
+	}
+	answer := Must(Must(experiment.LoadModel("run")).Answer(newPump))
+	predicted := result(t, "predict run new.csv")["predictions"].([]any)[0].(map[string]any)
+	if answer.Label != "worn" || predicted["label"] != "worn" || float32(predicted["probability"].(float64)) != answer.Probability {
+		t.Errorf("Go answers %+v and the command %v, want worn from both", answer, predicted)
+	}
+	if _, table, _ := run(t, "predict run new.csv --csv"); !strings.HasPrefix(table, "file,line,label,fine,leaking,worn\nnew.csv,2,worn,") {
+		t.Errorf("the table is %q", table)
+	}
+}
+
+// The units of a target change its predictions by the same factor, and nothing else.
+func TestARegressionIsInItsOwnUnits(t *testing.T) {
+	withPumps(t)
+	OK(t, os.WriteFile("large.csv", []byte(strings.NewReplacer("left\n", "left\n", "\n", "e6\n").Replace(string(Must(os.ReadFile("pumps.csv"))))), 0o644))
+	var days []float64
+	for _, name := range []string{"pumps", "large"} {
+		r := result(t, "train --target days_left --ignore pump --optimizer sgd --epochs 30 --data "+name+".csv --out "+name)
+		target := result(t, "eval "+name)["targets"].([]any)[0].(map[string]any)
+		if Near(t, "RMSE", []float64{target["rmse"].(float64)}, []float64{math.Sqrt(r["test_loss"].(float64))}, 1e-5); r["test_accuracy"] != nil || target["r2"].(float64) < 0.9 {
+			t.Errorf("got the accuracy %v and %v, want none and R² above 0.9", r["test_accuracy"], target)
+		}
+		newPump["state"] = "worn"
+		days = append(days, float64(Must(Must(experiment.LoadModel(name)).Answer(newPump)).Outputs[0]))
+	}
+	Near(t, "days", []float64{days[0], days[1] / 1e6}, []float64{88, days[0]}, 0.15)
+	Near(t, "days in other units", []float64{days[1] / 1e6}, days[:1], 0.01)
+}

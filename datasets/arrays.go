@@ -1,0 +1,128 @@
+package datasets
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/npy"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// openArray opens a .npy file. An expected name that ends in .npy is the file of its targets.
+func openArray(r io.Reader, expected []string, dir string) (*sheet, error) {
+	x, err := npy.Read(r)
+	i := slices.IndexFunc(expected, func(name string) bool { return files.Extension(name) == ".npy" })
+	if err != nil || i < 0 {
+		return arraySheet(x, nil, err)
+	}
+	path := expected[i]
+	if _, err := os.Stat(path); err != nil && !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	var y *npy.Array
+	err = files.Read(path, func(r io.Reader) (err error) {
+		y, err = npy.Read(r)
+		return err
+	})
+	return arraySheet(x, y, err)
+}
+
+// The usual names of an archive's arrays, in lower case and without underscores.
+var (
+	featureArrays = strings.Fields("x xtrain trainx trainimages features data images inputs arr0")
+	targetArrays  = strings.Fields("y ytrain trainy trainlabels labels label targets target arr1")
+	testFeatures  = strings.Fields("xtest testx testimages")
+	testTargets   = strings.Fields("ytest testy testlabels")
+)
+
+// openArchive opens a .npz file. An expected name that is one of its arrays is the targets.
+func openArchive(r io.Reader, expected []string) (*sheet, error) {
+	content, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	archive, err := npy.Open(content)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Sorted(maps.Keys(archive))
+	one := func(wanted []string) string {
+		found := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return !slices.Contains(wanted, strings.ReplaceAll(strings.ToLower(name), "_", "")) && !slices.Contains(wanted, name)
+		})
+		if len(found) != 1 {
+			return ""
+		}
+		return found[0]
+	}
+	x, y := one(featureArrays), cmp.Or(one(expected), one(targetArrays))
+	if others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == y }); len(others) == 1 {
+		x = others[0]
+	}
+	if x == "" || x == y {
+		return nil, fmt.Errorf("the arrays are %q, want x and y, or x_train, y_train, x_test and y_test", names)
+	}
+	s, err := archiveSheet(archive, x, y)
+	if err == nil && one(testFeatures) != "" {
+		s.test, err = archiveSheet(archive, one(testFeatures), one(testTargets))
+	}
+	return s, err
+}
+
+func archiveSheet(archive npy.Archive, names ...string) (*sheet, error) {
+	var arrays [2]*npy.Array
+	for i, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
+		var err error
+		if arrays[i], err = archive[name](); err != nil {
+			return nil, fmt.Errorf("array %q: %w", name, err)
+		}
+	}
+	return arraySheet(arrays[0], arrays[1], nil)
+}
+
+// arraySheet puts features and, if y is not nil, their targets side by side. Its lines are rows, from 1.
+func arraySheet(x, y *npy.Array, err error) (*sheet, error) {
+	if err != nil {
+		return nil, err
+	}
+	if x.Columns > maxColumns {
+		return nil, fmt.Errorf("a row has %d values, want at most %d", x.Columns, maxColumns)
+	}
+	s, arrays := &sheet{unnamed: true, numbers: table.WithPoint()}, []*npy.Array{x}
+	if y != nil {
+		if y.Rows != x.Rows || y.Columns > maxColumns {
+			return nil, fmt.Errorf("there are %d × %d targets, want a row for each of the %d samples", y.Rows, y.Columns, x.Rows)
+		}
+		arrays, s.targets = append(arrays, y), lists.Map(numbered(y.Columns), func(n string) string { return "y" + n })
+	}
+	s.names = append(numbered(x.Columns), s.targets...)
+	row := func(i int) table.Row {
+		cells := make([]string, 0, len(s.names))
+		for _, a := range arrays {
+			for column := range a.Columns {
+				if a.IsText() {
+					cells = append(cells, table.Clean(a.Text(i, column)))
+				} else {
+					cells = append(cells, strconv.FormatFloat(a.Number(i, column), 'g', -1, 64))
+				}
+			}
+		}
+		return table.Row{Line: i + 1, Cells: cells}
+	}
+	s.head = lists.Map(lists.Indices(min(x.Rows, 8)), row)
+	s.rows = func(yield func(table.Row, error) bool) {
+		for i := 0; i < x.Rows && yield(row(i), nil); {
+			i++
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,242 @@
+package datasets
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/memory"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// The limits of a table.
+const (
+	maxColumns    = 1 << 20
+	maxCategories = 1000   // of a feature
+	maxLabels     = 10_000 // of a target
+	// fewClasses is the number of different whole numbers up to which a target is taken for classes.
+	fewClasses = 20
+)
+
+// A surveyed column is one that is being read for the first time.
+type surveyed struct {
+	Column
+	place  int
+	limit  int            // of its categories
+	values []float64      // numbers, or places in Categories
+	places map[string]int // of each text, or nil for a column of numbers
+}
+
+// A survey reads a training file, and finds out what its columns are.
+type survey struct {
+	*sheet
+	TableOptions
+	features, targets []*surveyed
+	notes             []string
+}
+
+func (s *survey) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+var (
+	indexName   = regexp.MustCompile(`^(|Unnamed: \d+|\.\.\.1)$`)
+	idName      = regexp.MustCompile(`(?i)^(id|index|level_0|row|row[._]?(names?|id|number)|no\.?|nr\.?|#)$`)
+	targetName  = regexp.MustCompile(`(?i)^(target|label|class|y)$`)
+	missingMark = regexp.MustCompile(`(?i)^(#?n/?a|nan|null|none|\?|-+|\.|[-+]?inf(inity)?)$`)
+)
+
+// chooseColumns decides what is a target, a feature, or neither.
+func (s *survey) chooseColumns() error {
+	if len(s.names) > maxColumns {
+		return fmt.Errorf("there are %d columns, want at most %d", len(s.names), maxColumns)
+	}
+	names := s.Targets
+	if s.sheet.targets != nil {
+		names = s.sheet.targets
+	} else if names == nil {
+		if names = slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return !targetName.MatchString(name) }); len(names) != 1 {
+			return fmt.Errorf("the column to predict is not named: choose it with --target from %.40q", s.names[max(0, len(s.names)-30):])
+		}
+	}
+	taken, seen := make([]bool, len(s.names)), map[string]bool{}
+	for i, name := range slices.Concat(names, s.Ignore) {
+		place, err := s.find(name)
+		if err == nil && taken[place] {
+			err = fmt.Errorf("column %q is named twice in --target and --ignore, want it once", name)
+		}
+		if err != nil {
+			return err
+		}
+		if taken[place] = true; i < len(names) {
+			s.targets = append(s.targets, s.newColumn(place, maxLabels))
+		}
+	}
+	for place, name := range s.names {
+		switch {
+		case taken[place]:
+		case indexName.MatchString(name) && (place < 2 || s.isBlank(place)):
+			s.note("left out column %d, as an index", place+1)
+		case name == "" || seen[name]:
+			return fmt.Errorf("column %d is named %q, want a name that no other column has", place+1, name)
+		default:
+			s.features, seen[name] = append(s.features, s.newColumn(place, maxCategories)), true
+		}
+	}
+	return nil
+}
+
+func (s *survey) isBlank(place int) bool {
+	return !slices.ContainsFunc(s.head, func(r table.Row) bool { return r.Cell(place) != "" })
+}
+
+// quantity matches what is meant as a number, such as "12%", "$3.50" or "1 200".
+var quantity = regexp.MustCompile(`^[-+−$€£]* ?\d[\d.,' \x{a0}]*[%$€£]?$`)
+
+// newColumn takes a column for numbers unless most of its first cells are words.
+// So a number that is spelled oddly gives an error, and not a category.
+func (s *survey) newColumn(place, limit int) *surveyed {
+	c, balance := &surveyed{Column: Column{Name: s.names[place]}, place: place, limit: limit}, 0
+	for _, row := range s.head {
+		if cell := row.Cell(place); table.IsNumber(cell) || quantity.MatchString(cell) {
+			balance++
+		} else if cell != "" && !missingMark.MatchString(cell) {
+			balance--
+		}
+	}
+	if balance < 0 || limit == maxLabels && s.Kind == Classification && slices.ContainsFunc(s.head, func(r table.Row) bool { return !table.IsNumber(r.Cell(place)) }) {
+		c.places = map[string]int{}
+	}
+	return c
+}
+
+func (s *survey) read() error {
+	columns, rows := slices.Concat(s.features, s.targets), 0
+	return s.each(func(note string) { s.notes = append(s.notes, note) }, func(row table.Row) error {
+		for _, c := range columns {
+			if err := c.add(row.Cell(c.place), s.numbers); err != nil {
+				return fmt.Errorf("column %q: %w", c.Name, err)
+			}
+		}
+		if rows++; rows&(rows-1) == 0 { // now and then
+			return memory.Check("the table", 32*float64(rows)*float64(len(columns)))
+		}
+		return nil
+	})
+}
+
+// unknown matches the marks for a missing value that no category would be named.
+var unknown = regexp.MustCompile(`^(#?N/A|NA|NaN|nan|NULL|null|<NA>|\?)$`)
+
+func (c *surveyed) add(cell string, numbers *table.Numbers) error {
+	if c.places == nil || cell == "" {
+		value, err := Column{}.parse(cell, numbers)
+		c.values = append(c.values, value)
+		return err
+	}
+	place, ok := c.places[cell]
+	if !ok {
+		if c.limit == maxLabels && unknown.MatchString(cell) {
+			return fmt.Errorf("%q marks a missing value, want a class: remove the row, or rename the class", cell)
+		} else if cell == c.Name && len(c.values) > 0 && c.limit == maxLabels {
+			return errors.New("the header is repeated, want it once")
+		}
+		if place = len(c.Categories); place == c.limit {
+			return fmt.Errorf("there are over %d different texts, want categories; leave the column out with --ignore", c.limit)
+		}
+		cell = strings.Clone(cell) // or it would keep its whole line alive
+		c.places[cell], c.Categories = place, append(c.Categories, cell)
+	}
+	c.values = append(c.values, float64(place))
+	return nil
+}
+
+// settle sorts a column's categories, and joins those that differ only in letter
+// case, other than single letters, under their commonest spelling.
+func (s *survey) settle(c *surveyed) {
+	counts, spelling := make([]int, len(c.Categories)), map[string]string{}
+	for _, v := range c.values {
+		counts[int(v)]++
+	}
+	key := func(text string) string {
+		if utf8.RuneCountInString(text) == 1 {
+			return text
+		}
+		return strings.ToLower(text)
+	}
+	for _, text := range slices.SortedFunc(maps.Keys(c.places), func(a, b string) int { return cmp.Or(counts[c.places[b]]-counts[c.places[a]], cmp.Compare(a, b)) }) {
+		if usual, ok := spelling[key(text)]; ok {
+			s.note("took %q for %q in column %q", text, usual, c.Name)
+		} else {
+			spelling[key(text)] = text
+		}
+	}
+	keys := slices.Sorted(maps.Keys(spelling))
+	moved := lists.Map(c.Categories, func(text string) int { i, _ := slices.BinarySearch(keys, key(text)); return i })
+	for i, v := range c.values {
+		c.values[i] = float64(moved[int(v)])
+	}
+	c.Categories = lists.Map(keys, func(k string) string { return spelling[k] })
+}
+
+// settleFeatures drops the columns that only tell rows apart.
+func (s *survey) settleFeatures() error {
+	var kept []*surveyed
+	for _, c := range s.features {
+		if c.places != nil {
+			s.settle(c)
+		}
+		rows, different := len(c.values), len(c.Categories)
+		if idName.MatchString(c.Name) {
+			different = len(slices.Compact(slices.Sorted(slices.Values(c.values))))
+		}
+		switch {
+		case idName.MatchString(c.Name) && different == rows:
+			s.note("left out column %q, as an index", c.Name)
+		case len(c.Categories) > fewClasses && 2*different > rows:
+			return fmt.Errorf("column %q has %d different texts in %d rows, want categories; leave it out with --ignore", c.Name, different, rows)
+		default:
+			kept = append(kept, c)
+		}
+	}
+	if s.features = kept; kept == nil {
+		return errors.New("there is no column besides the target, want at least one feature")
+	}
+	return nil
+}
+
+// settleTargets decides between classes and regression.
+func (s *survey) settleTargets() error {
+	c := s.targets[0]
+	if i := slices.IndexFunc(s.targets, func(c *surveyed) bool { return c.places != nil }); i >= 0 && (len(s.targets) > 1 || s.Kind == Regression) {
+		return fmt.Errorf("target %q holds text, want numbers for a regression", s.targets[i].Name)
+	} else if len(s.targets) > 1 && s.Kind == Classification {
+		return fmt.Errorf("there are %d targets, want one column of classes", len(s.targets))
+	} else if i >= 0 {
+		s.settle(c)
+		return nil
+	}
+	different := slices.Compact(slices.Sorted(slices.Values(c.values)))
+	whole := !slices.ContainsFunc(different, func(v float64) bool { return v != math.Round(v) })
+	switch {
+	case s.Kind == Regression || len(s.targets) > 1 || s.Kind == "" && (!whole || 2*len(different) > len(c.values) && len(different) > 2):
+		return nil
+	case s.Kind == "" && len(different) > fewClasses:
+		return fmt.Errorf("target %q has %d different whole numbers, which may be classes or amounts: choose with --classification or --regression", c.Name, len(different))
+	case len(different) > maxLabels:
+		return fmt.Errorf("target %q has %d classes, want at most %d", c.Name, len(different), maxLabels)
+	}
+	for i, v := range c.values {
+		place, _ := slices.BinarySearch(different, v)
+		c.values[i] = float64(place)
+	}
+	c.Categories = lists.Map(different, numberName)
+	return nil
+}

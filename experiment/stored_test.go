@@ -1,0 +1,138 @@
+package experiment_test
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/coppice-ml/coppice/bench"
+	"github.com/coppice-ml/coppice/bench/report"
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/maze"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/files"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/pruning"
+	"github.com/coppice-ml/coppice/train"
+)
+
+// The files in testdata/v1 are of the first formats. Every later version must open
+// them, so never write them anew: add a folder for a new format.
+
+func TestMain(m *testing.M) { Offline(m) }
+
+// inCopy moves the test into a copy of the stored files.
+func inCopy(t *testing.T) {
+	dir := t.TempDir()
+	OK(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	t.Chdir(dir)
+}
+
+func TestStoredModelsPredictAsTheyDid(t *testing.T) {
+	var outputs map[string][]float64
+	OK(t, files.ReadJSON("testdata/v1/outputs.json", &outputs))
+	for name, want := range outputs {
+		net := Must(experiment.LoadModel("testdata/v1/" + name))
+		Near(t, name, Must(net.Predict([][]float32{slices.Repeat([]float32{0.5}, net.Inputs())}))[0][:len(want)], want, 1e-4)
+	}
+	if len(outputs) != 4 {
+		t.Errorf("%d models were tried, want 4", len(outputs))
+	}
+}
+
+func TestStoredRunsResume(t *testing.T) {
+	inCopy(t)
+	var stored experiment.Result
+	OK(t, files.ReadJSON("train/result.json", &stored))
+	spec := Must(experiment.ReadSpec("train"))
+	// A run keeps absolute paths, and these files have to do with a relative one.
+	record := bytes.Replace(Must(os.ReadFile("train/run.json")), []byte(`"rows.csv"`), Must(json.Marshal(Must(filepath.Abs("rows.csv")))), 1)
+	OK(t, os.WriteFile("train/run.json", record, 0o644))
+	same := Must(experiment.Builtin().Train(t.Context(), spec, experiment.Options{Folder: experiment.Folder{Dir: "train", Resume: true}}))
+	Near(t, "test score", []float64{*same.TestAccuracy, same.TestLoss}, []float64{*stored.TestAccuracy, stored.TestLoss}, 1e-5)
+	spec.Epochs++
+	if longer := Must(experiment.Builtin().Train(t.Context(), spec, experiment.Options{Folder: experiment.Folder{Dir: "train", Resume: true}})); longer.Epochs != 4 || longer.History[2].Train != stored.History[2].Train || longer.Edges != 30 {
+		t.Errorf("the resumed run has %d epochs and %d edges, want the stored 3 and one more, and 30", longer.Epochs, longer.Edges)
+	}
+
+	var evolved experiment.EvoResult
+	OK(t, files.ReadJSON("evolve/result.json", &evolved))
+	options := experiment.Options{Folder: experiment.Folder{Dir: "evolve", Resume: true}, NoPictures: true}
+	if again := Must(experiment.Builtin().Evolve(t.Context(), Must(experiment.ReadEvoSpec("evolve")), options)); again.Edges != evolved.Edges || again.TrainDistance != evolved.TrainDistance {
+		t.Errorf("the resumed evolution gives %+v, want %+v", again, evolved)
+	}
+}
+
+func TestAStoredSweepIsReported(t *testing.T) {
+	inCopy(t)
+	want := Must(os.ReadFile("sweeps/sweep/summary.csv"))
+	Must(report.Write(t.Context(), bench.Store("sweeps"), report.Options{}))
+	got, accuracies := Must(os.ReadFile("sweeps/sweep/summary.csv")), regexp.MustCompile(`.*,test_accuracy,\d,0\.\d{1,6}`)
+	if rows := accuracies.FindAll(want, -1); len(rows) != 2 || !slices.EqualFunc(accuracies.FindAll(got, -1), rows, bytes.Equal) {
+		t.Errorf("the summary is %s, want %s", got, want)
+	}
+}
+
+// resealed gives changed content a right checksum, so that a loader looks at all of it.
+func resealed(content []byte) []byte {
+	const key = `"sha256":"`
+	content = slices.Clone(content)
+	if at := bytes.Index(content, []byte(key)) + len(key); at >= len(key) && at+64 <= len(content) {
+		copy(content[at:], bytes.Repeat([]byte{'0'}, 64))
+		sum := sha256.Sum256(content)
+		hex.Encode(content[at:], sum[:])
+	}
+	return content
+}
+
+func FuzzModel(f *testing.F) {
+	for _, name := range []string{"train/model", "evolve/model", "recurrent", "relay"} {
+		f.Add(Must(os.ReadFile("testdata/v1/" + name + ".safetensors")))
+	}
+	f.Fuzz(func(t *testing.T, content []byte) {
+		net, err := layers.Unmarshal(resealed(content))
+		if err != nil || net.Inputs()+net.Outputs() > 1e5 {
+			return
+		}
+		if rows, err := net.Predict([][]float32{make([]float32, net.Inputs())}); err == nil && len(rows[0]) != net.Outputs() {
+			t.Errorf("got %d outputs, want %d", len(rows[0]), net.Outputs())
+		}
+		net.Circuit().Live()
+	})
+}
+
+func FuzzCheckpoints(f *testing.F) {
+	data := Must(datasets.ReadTable(f.Context(), "testdata/v1/rows.csv", datasets.TableOptions{Targets: []string{"state"}, Seed: 1}))
+	f.Add(Must(os.ReadFile("testdata/v1/train/checkpoint.safetensors")), true)
+	f.Add(Must(os.ReadFile("testdata/v1/evolve/checkpoint.safetensors")), false)
+	world := maze.Classic()
+	f.Fuzz(func(t *testing.T, content []byte, training bool) {
+		path, length := Write(t, "checkpoint", resealed(content)), 0
+		var err error
+		if config := models.For(data); training {
+			var r train.Result
+			r, err = train.Fit(t.Context(), Must(models.MLP(config, 8)), data, train.Config{
+				Epochs: 4, BatchSize: 32, Optimizer: &train.Adam{Rate: 0.003}, Seed: 1, Checkpoint: path, Resume: true,
+				Callbacks: []train.Callback{pruning.To(graph.Edges(30), pruning.Iterative{}), &train.EarlyStopping{Patience: 9}},
+			})
+			length = len(r.History)
+		} else {
+			var r evo.Result
+			r, err = evo.Evolve(t.Context(), world, evo.Config{Generations: 4, Population: 4, Sever: 0.01, Reconnect: 0.01, Seed: 1, Checkpoint: path, Resume: true})
+			length = len(r.History)
+		}
+		if err == nil && length > 4 {
+			t.Errorf("the run has a length of %d, want at most 4", length)
+		}
+	})
+}

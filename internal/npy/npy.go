@@ -1,0 +1,168 @@
+// Package npy reads NumPy's .npy and .npz files of numbers or text. It never runs pickles.
+package npy
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/x448/float16"
+
+	"github.com/coppice-ml/coppice/internal/files"
+)
+
+// An Array is seen as a table: its first dimension counts rows, and the others columns.
+type Array struct {
+	Rows, Columns int
+
+	shape   []int
+	fortran bool
+	kind    byte // f, i, u, b, U or S
+	size    int  // of an element, in bytes
+	order   binary.ByteOrder
+	data    []byte
+}
+
+const magic, maxHeader = "\x93NUMPY", 1 << 16
+
+var (
+	descrField = regexp.MustCompile(`'descr': *'([<>|=])([fiubUS])(\d{1,6})'`)
+	shapeField = regexp.MustCompile(`'shape': *\(([\d, ]*)\)`)
+	sizes      = map[byte][]int{'f': {2, 4, 8}, 'i': {1, 2, 4, 8}, 'u': {1, 2, 4, 8}, 'b': {1}}
+)
+
+// Read reads one array.
+func Read(r io.Reader) (*Array, error) {
+	var start [10]byte
+	if _, err := io.ReadFull(r, start[:]); err != nil || string(start[:6]) != magic {
+		return nil, errors.New("this is not a .npy file, want one that numpy.save wrote")
+	}
+	length, high := binary.LittleEndian.Uint16(start[8:]), uint16(0)
+	if start[6] > 1 && (binary.Read(r, binary.LittleEndian, &high) != nil || high != 0) {
+		return nil, fmt.Errorf("the header is cut short or longer than %d bytes", maxHeader)
+	}
+	header := make([]byte, length)
+	if _, err := io.ReadFull(r, header); err != nil {
+		return nil, fmt.Errorf("the file is cut short in its header: %w", err)
+	}
+	a, err := parseHeader(string(header))
+	if err != nil {
+		return nil, err
+	}
+	want := a.Rows * a.Columns * a.size
+	if a.data, err = io.ReadAll(io.LimitReader(r, int64(want)+1)); err == nil && len(a.data) != want {
+		err = fmt.Errorf("the file is cut short or damaged: shape %v needs %d bytes, got %d", a.shape, want, len(a.data))
+	}
+	return a, err
+}
+
+func parseHeader(header string) (*Array, error) {
+	descr, shape := descrField.FindStringSubmatch(header), shapeField.FindStringSubmatch(header)
+	if descr == nil || shape == nil {
+		return nil, fmt.Errorf("the array is %.80q, want plain numbers or text, as astype(float) or astype(str) makes them", header)
+	}
+	a := &Array{fortran: strings.Contains(header, "'fortran_order': True"), kind: descr[2][0], order: binary.LittleEndian}
+	if a.size, _ = strconv.Atoi(descr[3]); a.kind == 'U' { // the pattern allows only numbers that fit
+		a.size *= 4
+	}
+	if descr[1] == ">" {
+		a.order = binary.BigEndian
+	}
+	if a.size == 0 || !a.IsText() && !slices.Contains(sizes[a.kind], a.size) {
+		return nil, fmt.Errorf("the array's type is %s%s, want floats, integers or booleans of up to 8 bytes, or text", descr[2], descr[3])
+	}
+	elements := 1.0
+	for dimension := range strings.FieldsFuncSeq(shape[1], func(r rune) bool { return r == ',' || r == ' ' }) {
+		n, _ := strconv.Atoi(dimension) // too large a number becomes the largest
+		a.shape, elements = append(a.shape, n), elements*float64(n)
+	}
+	if a.shape == nil || !(1 <= elements && elements*float64(a.size) <= 1<<40) {
+		return nil, fmt.Errorf("the array's shape is (%s), want rows of values, and less than a terabyte", shape[1])
+	}
+	a.Rows, a.Columns = a.shape[0], int(elements)/a.shape[0]
+	return a, nil
+}
+
+// IsText reports whether the elements are text.
+func (a *Array) IsText() bool { return a.kind == 'U' || a.kind == 'S' }
+
+func (a *Array) element(row, column int) []byte {
+	at := row*a.Columns + column
+	if a.fortran { // the first index varies fastest
+		at = 0
+		for _, n := range slices.Backward(a.shape[1:]) {
+			at, column = at*n+column%n, column/n
+		}
+		at = at*a.Rows + row
+	}
+	return a.data[at*a.size:][:a.size]
+}
+
+// Number returns an element of an array of numbers.
+func (a *Array) Number(row, column int) float64 {
+	var bits uint64
+	for i, b := range a.element(row, column) {
+		if a.order == binary.BigEndian {
+			i = a.size - 1 - i
+		}
+		bits |= uint64(b) << (8 * i)
+	}
+	switch spare := 64 - 8*a.size; {
+	case a.kind == 'i':
+		return float64(int64(bits<<spare) >> spare)
+	case a.kind != 'f':
+		return float64(bits)
+	case a.size == 2:
+		return float64(float16.Frombits(uint16(bits)).Float32())
+	case a.size == 4:
+		return float64(math.Float32frombits(uint32(bits)))
+	}
+	return math.Float64frombits(bits)
+}
+
+// Text returns an element of an array of text.
+func (a *Array) Text(row, column int) string {
+	element := a.element(row, column)
+	if a.kind == 'U' {
+		var runes []rune
+		for code := range slices.Chunk(element, 4) {
+			runes = append(runes, rune(a.order.Uint32(code)))
+		}
+		element = []byte(string(runes))
+	}
+	return strings.ToValidUTF8(string(bytes.TrimRight(element, "\x00")), "\ufffd")
+}
+
+// An Archive is a .npz file: a function that reads each array, by name.
+type Archive map[string]func() (*Array, error)
+
+// Open lists the arrays of a .npz file.
+func Open(content []byte) (Archive, error) {
+	z, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+	if err != nil {
+		return nil, fmt.Errorf("this is not a .npz file, want one that numpy.savez wrote: %w", err)
+	}
+	archive := Archive{}
+	for _, f := range z.File {
+		archive[strings.TrimSuffix(f.Name, ".npy")] = func() (*Array, error) {
+			if err := files.CheckUnpacked(uint64(len(content)), f.UncompressedSize64); err != nil { // which package zip holds it to
+				return nil, err
+			}
+			r, err := f.Open()
+			if err != nil {
+				return nil, err
+			}
+			defer r.Close()
+			return Read(r)
+		}
+	}
+	return archive, nil
+}

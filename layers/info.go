@@ -1,0 +1,42 @@
+package layers
+
+import (
+	"strconv"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// Info says what a network is and what it learned from. Training fills in the latter.
+type Info struct {
+	Model   string   `json:"model,omitempty"`
+	Data    string   `json:"data,omitempty"`
+	Shape   []int    `json:"shape,omitempty"`   // of one sample
+	Classes []string `json:"classes,omitempty"` // one name for each output
+	// Schema has the columns of a table, or is nil for other data.
+	Schema *datasets.Schema `json:"schema,omitempty"`
+}
+
+// Describe notes in Info the data that the network learns from.
+func (n *Network) Describe(data datasets.Data) {
+	n.Info.Data, n.Info.Shape, n.Info.Classes, n.Info.Schema = data.Name, data.Train.Shape(), data.Train.Classes(), data.Schema
+}
+
+// Schema returns the columns that the network takes from a table. If it did not learn
+// from one, they have no names, and hold what [Network.Predict] takes.
+func (n *Network) Schema() *datasets.Schema {
+	if n.Info.Schema != nil {
+		return n.Info.Schema
+	}
+	numbered := func(first, count int) []datasets.Column {
+		return lists.Map(lists.Indices(count), func(i int) datasets.Column { return datasets.Column{Name: strconv.Itoa(first + i)} })
+	}
+	s := &datasets.Schema{Features: numbered(1, n.Inputs()), Targets: numbered(n.Inputs()+1, n.Outputs()), Unnamed: true}
+	if n.loss == CrossEntropy {
+		s.Targets = s.Targets[:1]
+		if s.Targets[0].Categories = n.Info.Classes; n.Info.Classes == nil {
+			s.Targets[0].Categories = lists.Map(lists.Indices(n.Outputs()), strconv.Itoa)
+		}
+	}
+	return s
+}
