@@ -128,7 +128,8 @@ func (j job) submit(ctx context.Context, options []string, first, tasks int, aft
 		return "", err
 	}
 	// The user's options may override the first of ours, but not the last.
-	args := slices.Concat([]string{"--requeue", "--open-mode=append", "--output=log-%A-%a.txt"}, options,
+	log := filepath.Join(strings.ReplaceAll(j.dir, "%", "%%"), "log-%A-%a.txt")
+	args := slices.Concat([]string{"--requeue", "--open-mode=append", "--output=" + log}, options,
 		[]string{"--parsable", "--job-name=" + j.name(), "--chdir=" + j.dir, fmt.Sprintf("--array=0-%d", tasks-1)})
 	if len(after) > 0 { // after any end, so that a child can say that its parent failed
 		args = append(args, "--dependency=afterany:"+strings.Join(after, ":"))

@@ -32,7 +32,7 @@ func Toast(path, title string, labels []string, lower, upper Half) error {
 	var rows, columns plot.ConstantTicks
 	longest := 0
 	for i, label := range labels {
-		rows = append(rows, plot.Tick{Value: float64(-i), Label: fmt.Sprintf("%s  %d", plain(label), i+1)})
+		rows = append(rows, plot.Tick{Value: float64(-i), Label: fmt.Sprintf("%s (%d)", plain(label), i+1)})
 		columns, longest = append(columns, plot.Tick{Value: float64(i), Label: fmt.Sprint(i + 1)}), max(longest, len(label))
 	}
 	size, side := float64(n), max(4.2, 0.16*float64(n))

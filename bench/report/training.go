@@ -92,6 +92,13 @@ func (r *report) addLearningCurves() {
 	if len(groups) == len(r.variants) && len(groups) <= allPairsUpTo { // they are what is compared
 		groups, panels = []group{{variants: r.variants}}, nil
 	}
+	for i, g := range slices.Backward(groups) { // one that fails would leave the others no room
+		best := slices.Max(lists.Map(g.variants, func(v *variant) float64 { return v.summary(bestAccuracy.name).Mean }))
+		good := slices.DeleteFunc(slices.Clone(g.variants), func(v *variant) bool { return v.summary(bestAccuracy.name).Mean < best/2 })
+		if 1 < len(good) && len(good) < len(g.variants) {
+			groups = slices.Insert(groups, i+1, group{strings.TrimPrefix(g.name+": those that learn", ": "), good})
+		}
+	}
 	r.chart(r.add("Learning curves", "Lines are means over the seeds, and bands one standard deviation."), "learning-curves",
 		lists.Map(groups, func(g group) plots.Chart {
 			return plots.Chart{Title: g.name, XLabel: "epoch", YLabel: label, Series: lists.Map(g.variants, func(v *variant) plots.Series {

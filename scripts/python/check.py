@@ -82,7 +82,7 @@ def check_graphs() -> None:
         }
         np.testing.assert_allclose([ours[k] for k in want], list(want.values()), rtol=1e-9)
         np.testing.assert_allclose([ours["paths"]["mean"], ours["paths"]["longest"]], [np.mean(lengths), max(lengths)])
-        np.testing.assert_array_equal(scipy.io.mmread("g.mtx").toarray(), nx.to_numpy_array(g))
+        np.testing.assert_array_equal(scipy.io.mmread("g.mtx", spmatrix=False).toarray(), nx.to_numpy_array(g))
         print(f"{kind}: the metrics agree")
 
 
