@@ -21,6 +21,11 @@ const (
 // maxNeurons bounds what a file's header can make the reader allocate.
 const maxNeurons = 1 << 24
 
+// maxNesting bounds the lists of GML and the elements of GraphML that are open at once.
+const maxNesting = 1000
+
+var errNesting = fmt.Errorf("the nesting is deeper than %d, want less", maxNesting)
+
 // A collector gathers the neurons and connections that a format's reader finds.
 type collector struct {
 	Summary

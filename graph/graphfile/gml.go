@@ -41,6 +41,8 @@ func (c *collector) readGML(r io.Reader) error {
 		switch key, value := strings.ToLower(key), s.next(); {
 		case value == "" || value == "]":
 			return fmt.Errorf("line %d: the key %.40q has no value", s.line, key)
+		case value == "[" && len(open) == maxNesting:
+			return fmt.Errorf("line %d: %w", s.line, errNesting)
 		case value == "[":
 			if open = append(open, key); len(open) == 2 {
 				current = element{line: s.line}

@@ -38,10 +38,31 @@ type graphMLReader struct {
 	undirected bool
 }
 
+// shallow passes tokens on until they nest too deeply.
+type shallow struct {
+	decoder *xml.Decoder
+	depth   int
+}
+
+func (s *shallow) Token() (xml.Token, error) {
+	token, err := s.decoder.Token()
+	switch token.(type) {
+	case xml.StartElement:
+		s.depth++
+	case xml.EndElement:
+		s.depth--
+	}
+	if s.depth > maxNesting {
+		return nil, errNesting
+	}
+	return token, err
+}
+
 func (c *collector) readGraphML(r io.Reader) error {
 	c.Format = "GraphML"
-	decoder := xml.NewDecoder(r)
-	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
+	text := xml.NewDecoder(r)
+	text.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
+	decoder := xml.NewTokenDecoder(&shallow{decoder: text})
 	var g graphMLReader
 	for {
 		token, err := decoder.Token()
@@ -53,7 +74,7 @@ func (c *collector) readGraphML(r io.Reader) error {
 			return err
 		}
 		if start, ok := token.(xml.StartElement); ok {
-			line, _ := decoder.InputPos()
+			line, _ := text.InputPos()
 			if err := g.read(decoder, start, line); err != nil {
 				return fmt.Errorf("line %d: %w", line, err)
 			}

@@ -106,6 +106,9 @@ func (m *marketReader) readSizes(words []string) error {
 	if m.row = m.firstRow(); m.coordinate {
 		m.entries = sizes[2]
 	}
+	if n > 1<<17 && n/100 > m.entries { // each row costs memory, with or without entries
+		return fmt.Errorf("the matrix has %d rows and %d entries, want an entry for each 100 rows", n, m.entries)
+	}
 	return nil
 }
 

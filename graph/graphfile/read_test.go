@@ -269,3 +269,17 @@ func TestRealFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestHostileFilesAreRefusedCheaply(t *testing.T) {
+	const banner = "%%MatrixMarket matrix coordinate real general\n"
+	for _, c := range [][3]string{
+		{"a.gml", strings.Repeat("a [ ", 100_000), "nesting"},
+		{"a.graphml", `<graphml><graph><node id="a">` + strings.Repeat("<a>", 100_000), "nesting"},
+		{"a.mtx", banner + "16000000 16000000 1\n1 1 1\n", "each 100 rows"},
+		{"a.mtx", banner + "16000000 16000000 9000000000\n1 1 1\n", "9000000000"},
+	} {
+		if used := Allocated(func() { Fails(t, readError(t, Write(t, c[0], c[1]), options{}), c[2]) }); used > 20e6 {
+			t.Errorf("refusing %s took %d bytes", c[0], used)
+		}
+	}
+}
