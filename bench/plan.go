@@ -25,6 +25,9 @@ const (
 	maxRuns      = 100_000
 )
 
+// listSettings take a list as one value.
+var listSettings = []string{"target", "ignore", "inputs", "outputs", "freeze"}
+
 // A Plan is the work of a sweep.
 type Plan struct {
 	Version int    `json:"version"`
@@ -64,8 +67,10 @@ type planner struct {
 	ctx     context.Context
 	runner  *Runner
 	evolves bool
-	order   []string        // of the settings that may be given
-	known   map[string]bool // the keys of Runs
+	// keepEpochs says that some ticket is rewound to an epoch, so all share parents that keep theirs.
+	keepEpochs bool
+	order      []string        // of the settings that may be given
+	known      map[string]bool // the keys of Runs
 }
 
 // Plan checks a sweep and lists its work. An unknown key or name, or a value out
@@ -85,6 +90,7 @@ func (r *Runner) Plan(ctx context.Context, s Sweep) (*Plan, error) {
 		return nil, err
 	}
 	p.findFactors(combinations)
+	p.keepEpochs = slices.ContainsFunc(combinations, func(s map[string]string) bool { return experiment.Spec{Rewind: s["rewind"]}.Parent().KeepEpochs })
 	for _, settings := range combinations {
 		if err := p.addVariant(settings); err != nil {
 			return nil, err
@@ -132,7 +138,11 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 		}
 		combinations := []map[string]string{{}}
 		for _, key := range p.order {
-			if combinations = cross(combinations, key, g[key]); len(all)+len(combinations) > maxRuns {
+			values := g[key]
+			if len(values) > 1 && slices.Contains(listSettings, strings.TrimPrefix(key, parentPrefix)) {
+				values = []string{strings.Join(values, ",")}
+			}
+			if combinations = cross(combinations, key, values); len(all)+len(combinations) > maxRuns {
 				return nil, invalid("the sweep has over %d variants, want fewer", maxRuns)
 			}
 		}
@@ -259,6 +269,7 @@ func (p *planner) addRun(v Variant, seed uint64) (string, error) {
 	err := apply(&spec, v.Settings, "")
 	if err == nil && spec.NeedsParent() {
 		parent := spec.Parent()
+		parent.KeepEpochs = parent.KeepEpochs || p.keepEpochs
 		if slices.ContainsFunc([]string{"density", "mean-degree", "edges"}, func(key string) bool { return v.Settings[parentPrefix+key] != "" }) {
 			parent.Budget = experiment.Budget{}
 		}

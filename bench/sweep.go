@@ -27,6 +27,8 @@ import (
 // The keys are the flags of coppice train, or else those of coppice evolve, and:
 //   - "seeds", their number, 5 by default, which count up from "seed";
 //   - "parent." and a flag, for the run that a ticket or an implantation comes from.
+//
+// The values of target, ignore, inputs, outputs and freeze are one list, not variants.
 type Grid map[string][]string
 
 // A Sweep is the variants to compare.
@@ -123,7 +125,9 @@ func sweepOf(top map[string]any, dir string, quick bool) (s Sweep, err error) {
 			return s, err
 		}
 	}
-	if quick && overrides == nil {
+	if len(s.Settings)+len(s.Groups) == 0 {
+		return s, errors.New("the file has no settings")
+	} else if quick && overrides == nil {
 		return s, errors.New("there is no table [quick]")
 	} else if quick {
 		s.Override(overrides)
@@ -158,7 +162,7 @@ func (g Grid) add(key string, value any, dir string) error {
 			return fmt.Errorf("%s holds a table or a list of lists, want a value or a list of values; a group is written [[group]]", key)
 		}
 		text, setting := strings.TrimSpace(fmt.Sprint(v)), strings.TrimPrefix(key, parentPrefix)
-		if isPath := setting == "graph" || setting == "from" || setting == "test" || setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text)); isPath && text != "" && !filepath.IsAbs(text) {
+		if isPath := setting == "graph" || setting == "from" || setting == "start" || setting == "test" || setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text)); isPath && text != "" && !filepath.IsAbs(text) {
 			text = filepath.Join(dir, text)
 		}
 		g[key] = append(g[key], text)

@@ -19,6 +19,8 @@ type evaluated struct {
 	Data string `json:"data"`
 	// HeldOut says that the data is the training file, of which only the test rows count.
 	HeldOut bool `json:"held_out,omitempty"`
+	// Tainted says that the data has many of the rows that the model learned from.
+	Tainted bool `json:"has_training_rows,omitempty"`
 	evaluation.Report
 }
 
@@ -63,6 +65,7 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, ta
 		return nil, usage(errors.New("the model does not say where its test data is, want --data"))
 	case net.Info.Schema != nil || datasets.IsTable(e.Data):
 		set, e.HeldOut, err = net.Schema().ReadTest(ctx, e.Data, targets...)
+		e.Tainted = err == nil && !e.HeldOut && net.Schema().HasTrainingRows(set)
 		return set, err
 	}
 	bar := a.newProgress()
@@ -75,8 +78,13 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, ta
 const confusionShown = 30
 
 func (e evaluated) show(w io.Writer) {
-	kind := map[bool]string{true: "held-out", false: "test"}[e.HeldOut]
-	if fmt.Fprintf(w, "data\t%s, %d %s samples\n", text(e.Data), e.Samples, kind); e.Accuracy == nil {
+	kind := "test samples"
+	if e.HeldOut {
+		kind = "held-out samples"
+	} else if e.Tainted {
+		kind = "samples, which include training rows: this is no test"
+	}
+	if fmt.Fprintf(w, "data\t%s, %d %s\n", text(e.Data), e.Samples, kind); e.Accuracy == nil {
 		fmt.Fprintf(w, "test loss\t%.4g\n\ntarget\tRMSE\tMAE\tR²\n", e.Loss)
 		for _, t := range e.Targets {
 			fmt.Fprintf(w, "%s\t%.4g\t%.4g\t%.3f\n", text(t.Name), t.RMSE, t.MAE, t.R2)

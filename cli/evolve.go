@@ -59,6 +59,7 @@ func (a *app) evolutionFlags(cmd *cobra.Command, s *experiment.EvoSpec) {
 	wiringFlags(cmd, &s.Options)
 	f.StringVar(&s.Inputs, "inputs", "", "with --from or --graph: the input neurons (default those with most edges out)")
 	f.StringVar(&s.Outputs, "outputs", "", "with --from or --graph: the output neurons (default those with most edges in)")
+	f.BoolVar(&s.NoEssential, "no-essential", false, "skip the search for the essential edges, which is slow for a large agent")
 	f.Uint64Var(&s.Seed, "seed", 1, "decides all randomness but the episodes, which are the same in every run")
 }
 
@@ -66,6 +67,7 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 	bar, total := a.newProgress(), cmp.Or(spec.Generations, 5000)
 	r, err := a.catalog.Evolve(ctx, spec, experiment.Options{
 		Folder: folder, Threads: a.threads, OnGraph: bar.showGraph,
+		OnEssential: func(tried, edges int) { bar.update("edges tried for being essential", int64(tried), int64(edges)) },
 		OnGeneration: func(g evo.Generation) {
 			if g.Validated && (g.Number == 1 || g.Number%250 == 0) {
 				bar.line("generation %*d/%d  best agent: training %.1f  validation %.1f  sparsity %.2f",
@@ -86,7 +88,9 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 	return a.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "training score\t%s\nvalidation score\t%s\n", beside(r.TrainDistance, r.TrainOptimum), beside(r.ValidationDistance, r.ValidationOptimum))
 		fmt.Fprintf(w, "edges\t%d (sparsity %.2f), %.0f%% inhibitory\n", r.Edges, r.Sparsity, 100*r.InhibitoryShare)
-		fmt.Fprintf(w, "essential edges\t%d, which score %.1f and %.1f\n", r.EssentialEdges, r.Essential.Training, r.Essential.Validation)
+		if e := r.Essential; e != nil {
+			fmt.Fprintf(w, "essential edges\t%d, which score %.1f and %.1f\n", r.EssentialEdges, e.Training, e.Validation)
+		}
 		fmt.Fprintf(w, "time\t%.1f ms a generation on %s kernels, to generation %d\n", r.MsPerGeneration, r.Kernel, r.Generations)
 		fmt.Fprintf(w, "model and pictures\t%s\n", r.Dir)
 	})

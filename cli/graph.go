@@ -16,6 +16,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/plots"
 )
@@ -103,6 +104,9 @@ func (a *app) graphConvert() *cobra.Command {
 		}
 		if err == nil {
 			err = graphfile.Write(args[1], g)
+		}
+		if err == nil && g.Groups != nil && !slices.Contains([]string{".graphml", ".mtx"}, files.Extension(args[1])) {
+			summary.Notes = append(summary.Notes, "this format has no place for the neurons' groups; .graphml has")
 		}
 		if err != nil {
 			return err

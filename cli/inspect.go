@@ -10,7 +10,6 @@ import (
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -19,6 +18,7 @@ type inspection struct {
 	Loss    layers.Loss `json:"loss"`
 	Inputs  int         `json:"inputs"`
 	Outputs int         `json:"outputs"`
+	Scaled  bool        `json:"standardizes_inputs,omitempty"`
 	graph.Size
 	Density    float64           `json:"density"`
 	MeanDegree float64           `json:"mean_degree"`
@@ -63,6 +63,7 @@ func inspectNetwork(net *layers.Network) inspection {
 		Info: net.Info, Loss: net.Loss(), Inputs: net.Inputs(), Outputs: net.Outputs(),
 		Size: size, Density: size.Density(), MeanDegree: size.MeanDegree(), Live: c.Live(),
 	}
+	_, in.Scaled = net.Layers()[0].(*layers.Scale)
 	for i, l := range c.Layers {
 		in.Layers = append(in.Layers, layerInspection{
 			Name: l.Name, Sources: l.Wiring.Sources(), Targets: l.Wiring.Targets(), Activation: net.Synapses()[i].Activation(),
@@ -80,10 +81,10 @@ func (in inspection) show(w io.Writer) {
 		}
 	}
 	if in.Schema != nil {
-		names := func(columns []datasets.Column) []string {
-			return lists.Map(columns, func(c datasets.Column) string { return c.Name })
-		}
-		fmt.Fprintf(w, "features\t%s\ntargets\t%s\n", listed(names(in.Schema.Features)), listed(names(in.Schema.Targets)))
+		fmt.Fprintf(w, "features\t%s\ntargets\t%s\n", listed(datasets.ColumnNames(in.Schema.Features)), listed(datasets.ColumnNames(in.Schema.Targets)))
+	}
+	if in.Scaled {
+		fmt.Fprintln(w, "inputs\tstandardized by the model")
 	}
 	if in.Classes != nil {
 		fmt.Fprintf(w, "classes\t%s\n", listed(in.Classes))

@@ -108,7 +108,7 @@ func outputNames(net *layers.Network) []string {
 	if targets[0].Categories != nil {
 		return targets[0].Categories
 	}
-	return lists.Map(targets, func(c datasets.Column) string { return c.Name })
+	return datasets.ColumnNames(targets)
 }
 
 // place says where in its file a prediction's sample is.

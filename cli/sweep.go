@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,11 +99,25 @@ func gridFlags(f *pflag.FlagSet) func() bench.Grid {
 		grid := bench.Grid{}
 		for _, name := range names {
 			if f.Changed(name) {
-				grid[name] = lists.Map(strings.Split(f.Lookup(name).Value.String(), ","), strings.TrimSpace)
+				grid[name] = splitValues(f.Lookup(name).Value.String())
 			}
 		}
 		return grid
 	}
+}
+
+// splitValues splits a list at its commas, other than those in the name of a file.
+func splitValues(list string) (values []string) {
+	for parts := strings.Split(list, ","); len(parts) > 0; {
+		n := len(parts)
+		for ; n > 1; n-- {
+			if _, err := os.Stat(strings.Join(parts[:n], ",")); err == nil {
+				break
+			}
+		}
+		values, parts = append(values, strings.TrimSpace(strings.Join(parts[:n], ","))), parts[n:]
+	}
+	return values
 }
 
 func (a *app) runSweep(ctx context.Context, sweep bench.Sweep, o *sweepOptions) error {

@@ -3,6 +3,7 @@ package cli_test
 import (
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,4 +52,36 @@ func TestARegressionIsInItsOwnUnits(t *testing.T) {
 	}
 	Near(t, "days", []float64{days[0], days[1] / 1e6}, []float64{88, days[0]}, 0.15)
 	Near(t, "days in other units", []float64{days[1] / 1e6}, days[:1], 0.01)
+}
+
+func TestTrainingOnKeepsTheModelAndFindsItsColumns(t *testing.T) {
+	withPumps(t)
+	var reversed strings.Builder
+	for line := range strings.Lines(string(Must(os.ReadFile("pumps.csv")))) {
+		cells := strings.Split(strings.TrimSpace(line), ",")
+		slices.Reverse(cells)
+		reversed.WriteString(strings.Join(cells, ",") + "\n")
+	}
+	OK(t, os.WriteFile("reversed.csv", []byte(reversed.String()), 0o644))
+	first := result(t, "train --data pumps.csv --target state --ignore pump,days_left --model mlp-9 --activation tanh --epochs 9 --out first")
+	for _, how := range []string{"--start first", "--from first --rewind last --density 1"} {
+		again := result(t, "train --data reversed.csv --epochs 1 --rate 1e-12 "+how)
+		if Near(t, how, []float64{again["test_loss"].(float64)}, []float64{first["test_loss"].(float64)}, 1e-6); again["edges"] != first["edges"] {
+			t.Errorf("%s: there are %v edges, want %v", how, again["edges"], first["edges"])
+		}
+		if status, _, stderr := run(t, "train --data pumps.csv --out first --overwrite "+how); status != 2 || !strings.Contains(stderr, "would destroy") {
+			t.Errorf("%s: status %d: %s, want a refusal to overwrite the earlier run", how, status, stderr)
+		}
+	}
+	if pruned := result(t, "train --data pumps.csv --start first --prune gradual --edges 40 --epochs 5"); pruned["edges"] != 40.0 {
+		t.Errorf("there are %v edges, want 40", pruned["edges"])
+	}
+}
+
+func TestASweepRanksPrunedNetworksAtTheirFinalSize(t *testing.T) {
+	withPumps(t)
+	result(t, "bench run --data pumps.csv --target state --ignore pump,days_left --prune one-shot --edges 1 --allow-disconnected --epochs 6 --seeds 1")
+	if summary := string(Must(os.ReadFile("sweeps/sweep/summary.csv"))); !strings.Contains(summary, "default,best_validation_accuracy,1,0.4") {
+		t.Errorf("the summary is %s, want one variant that is no better than guessing", summary)
+	}
 }

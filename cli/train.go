@@ -129,8 +129,8 @@ func (p *progress) showTable(data datasets.Data) {
 	if classes := data.Train.Classes(); classes != nil {
 		kind = fmt.Sprintf("%d classes", len(classes))
 	}
-	p.line("table: %d features for %s of %q; %d rows to train on, %d to test on",
-		len(data.Schema.Features), kind, data.Schema.Targets[0].Name, data.Train.Len(), data.Test.Len())
+	p.line("table: %d features for %s of %s; %d rows to train on, %d to test on",
+		len(data.Schema.Features), kind, listed(datasets.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
 	for _, note := range data.Notes {
 		p.line("table: %s", text(note))
 	}

@@ -12,12 +12,13 @@ func (a *app) modelFlags(cmd *cobra.Command, s *experiment.Spec) {
 	f := cmd.Flags()
 	choice(cmd, &s.Model, "model", "the architecture (default lenet-300-100; for a table mlp-64-32)", append(models.Names(), "mlp-256-64 and the like"))
 	choice(cmd, &s.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of IDX files, or a name (default mnist)", datasets.Names())
+	f.StringVar(&s.Start, "start", "", "train on from this `MODEL` or run, with its layers, weights and columns")
 	budgetFlags(f, &s.Budget, " (default 0.1 for an MLP; for a table 1, unless it is pruned)")
 	choice(cmd, &s.Init, "init", "the initializer (default standard)", a.catalog.Initializers.Names())
 	f.StringVar(&s.From, "from", "", "the earlier run `DIR` that a ticket or an implanted structure comes from")
 	f.StringVar(&s.Rewind, "rewind", "", "the `EPOCH` that a ticket's weights are rewound to, or last (default 0)")
 	f.Float64Var(&s.Strength, "strength", 0, "the size of the weights of lightning, structure-implantation or uniform")
-	f.Float64Var(&s.InitDegree, "init-degree", 0, "the mean degree of lightning or a ticket (default the budget; if that is dense, 22)")
+	f.Float64Var(&s.InitDegree, "init-degree", 0, "the mean degree of lightning or a ticket (default the budget; for lightning in a dense model, 22)")
 	choice(cmd, &s.Activation, "activation", "of the hidden neurons (default the model's)", activations)
 	f.Float64Var(&s.Dropout, "dropout", 0, "the share of hidden outputs dropped in training")
 }
@@ -77,7 +78,7 @@ func (a *app) trainingFlags(cmd *cobra.Command, s *experiment.Spec) {
 	f.Float64Var(&s.Clip, "clip", 0, "limit the gradient's norm; 0 for no limit (default 1 for recurrent models)")
 	f.Float64Var(&s.Validation, "validation", 0, "the share of the training set held out; 0 for none (default 0.05; for a table 0.1)")
 	f.IntVar(&s.Patience, "patience", 0, "stop after this many epochs without a lower validation loss, and keep the best")
-	f.IntVar(&s.Limit, "limit", 0, "use only the first `N` samples of the training set and of the test set")
+	f.IntVar(&s.Limit, "limit", 0, "use only `N` samples of the training set and of the test set")
 	f.BoolVar(&s.KeepEpochs, "keep-epochs", false, "save the model after each epoch, for --rewind")
 	f.Uint64Var(&s.Seed, "seed", 1, "decides all randomness")
 }

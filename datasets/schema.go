@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -26,6 +27,8 @@ type Schema struct {
 	// of them that was held out.
 	Fingerprint string  `json:"fingerprint,omitempty"`
 	TestShare   float64 `json:"test_share,omitempty"`
+	// Witnesses are the checksums of a few training rows.
+	Witnesses []uint32 `json:"witnesses,omitempty"`
 }
 
 // A Column holds numbers, or one of some categories. As a feature, a column of
@@ -48,8 +51,8 @@ func (s *Schema) Check(inputs, outputs int) error {
 	return nil
 }
 
-// columnNames returns the names of some columns.
-func columnNames(columns []Column) []string {
+// ColumnNames returns the names of some columns.
+func ColumnNames(columns []Column) []string {
 	return lists.Map(columns, func(c Column) string { return c.Name })
 }
 
@@ -94,7 +97,9 @@ func (c Column) parse(cell string, numbers *table.Numbers) (float64, error) {
 	if cell == "" {
 		return 0, errMissing
 	}
-	if c.Categories == nil {
+	if value, ok := asExcelHasIt(cell); ok && c.Categories == nil {
+		return value, nil
+	} else if c.Categories == nil {
 		value, err := numbers.Number(cell)
 		return value, cmp.Or(err, checkRange(value))
 	}
@@ -105,9 +110,34 @@ func (c Column) parse(cell string, numbers *table.Numbers) (float64, error) {
 		}
 	}
 	if i < 0 {
+		i = findName(c.Categories, otherTruth[strings.ToLower(cell)])
+	}
+	if i < 0 {
 		return 0, fmt.Errorf("%q was not in the training data, want %s", cell, suggest.OneOf(cell, c.Categories))
 	}
 	return float64(i), nil
+}
+
+var (
+	otherTruth = map[string]string{"false": "0", "true": "1", "0": "false", "1": "true"}
+	excelEpoch = time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
+)
+
+// asExcelHasIt returns the number that a workbook stores for a truth value or a
+// date, so that a table means the same there and in text.
+func asExcelHasIt(cell string) (value float64, ok bool) {
+	switch {
+	case strings.EqualFold(cell, "true"):
+		return 1, true
+	case len(cell) < len(time.DateOnly) || cell[4] != '-':
+		return 0, strings.EqualFold(cell, "false")
+	}
+	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
+		if t, err := time.Parse(layout, cell); err == nil {
+			return float64(t.Unix()-excelEpoch.Unix()) / (24 * 60 * 60), true
+		}
+	}
+	return 0, false
 }
 
 func checkRange(value float64) error {

@@ -48,7 +48,7 @@ func (s *survey) note(format string, args ...any) {
 
 var (
 	indexName   = regexp.MustCompile(`^(|Unnamed: \d+|\.\.\.1)$`)
-	idName      = regexp.MustCompile(`(?i)^(id|index|level_0|row|row[._]?(names?|id|number)|no\.?|nr\.?|#)$`)
+	idName      = regexp.MustCompile(`(?i:^(index|level_0|row|row[._]?(names?|id|number)|no\.?|nr\.?|#)$|(^|[_ .-])id$|^id[_ .-])|[a-z]I[dD]$`)
 	targetName  = regexp.MustCompile(`(?i)^(target|label|class|y)$`)
 	missingMark = regexp.MustCompile(`(?i)^(#?n/?a|nan|null|none|\?|-+|\.|[-+]?inf(inity)?)$`)
 )
@@ -105,7 +105,8 @@ var quantity = regexp.MustCompile(`^[-+−$€£]* ?\d[\d.,' \x{a0}]*[%$€£]?$
 func (s *survey) newColumn(place, limit int) *surveyed {
 	c, balance := &surveyed{Column: Column{Name: s.names[place]}, place: place, limit: limit}, 0
 	for _, row := range s.head {
-		if cell := row.Cell(place); table.IsNumber(cell) || quantity.MatchString(cell) {
+		cell := row.Cell(place)
+		if _, stored := asExcelHasIt(cell); table.IsNumber(cell) || quantity.MatchString(cell) || stored && limit == maxCategories {
 			balance++
 		} else if cell != "" && !missingMark.MatchString(cell) {
 			balance--
@@ -184,6 +185,9 @@ func (s *survey) settle(c *surveyed) {
 		c.values[i] = float64(moved[int(v)])
 	}
 	c.Categories = lists.Map(keys, func(k string) string { return spelling[k] })
+	if rare := slices.DeleteFunc(slices.Clone(c.Categories), func(text string) bool { return counts[c.places[text]] > 1 }); 0 < len(rare) && len(rare) <= 5 {
+		s.note("column %q has %q in one row only; is that misspelled?", c.Name, rare)
+	}
 }
 
 // settleFeatures drops the columns that only tell rows apart.
@@ -198,7 +202,7 @@ func (s *survey) settleFeatures() error {
 			different = len(slices.Compact(slices.Sorted(slices.Values(c.values))))
 		}
 		switch {
-		case idName.MatchString(c.Name) && different == rows:
+		case idName.MatchString(c.Name) && different == rows || c.countsRows() && len(s.features) > 1 && (s.unnamed || s.targets[0].Categories != nil):
 			s.note("left out column %q, as an index", c.Name)
 		case len(c.Categories) > fewClasses && 2*different > rows:
 			return fmt.Errorf("column %q has %d different texts in %d rows, want categories; leave it out with --ignore", c.Name, different, rows)
@@ -210,6 +214,17 @@ func (s *survey) settleFeatures() error {
 		return errors.New("there is no column besides the target, want at least one feature")
 	}
 	return nil
+}
+
+// countsRows reports whether a column is 0, 1, 2 or 1, 2, 3 and so on. In a file
+// that is sorted by class, it would give the answer away.
+func (c *surveyed) countsRows() bool {
+	for i, v := range c.values {
+		if v != c.values[0]+float64(i) {
+			return false
+		}
+	}
+	return c.places == nil && len(c.values) > fewClasses && (c.values[0] == 0 || c.values[0] == 1)
 }
 
 // settleTargets decides between classes and regression.

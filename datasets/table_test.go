@@ -76,6 +76,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"accents": strings.Replace(strings.Replace(clean, "é", "e\u0301", 3), "tea", "TEA", 2),
 		"pandas":  ",size,color,kind\n" + rowsOf("%d,%v,%s,%s"),
 		"twice":   "Unnamed: 0,id,size,color,kind\n" + rowsOf("%[1]d,%[1]d,%v,%s,%s"),
+		"keyed":   "PassengerId,n,size,color,kind\n" + rowsOf("7%[1]d,%[1]d,%v,%s,%s"),
 		"r":       `"size" "color" "kind"` + "\n" + rowsOf(`"%d" %v "%s" "%s"`),
 		"numpy":   "# size color kind\n" + rowsOf("%.18[2]e %s %s"),
 	} {
@@ -99,6 +100,16 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		if set, heldOut, err := want.Schema.ReadTest(t.Context(), Write(t, "b.csv", c.content)); err != nil || set.Len() != c.rows || heldOut != (c.rows == 6) {
 			t.Errorf("got %v, want %d rows to test on", err, c.rows)
 		}
+	}
+}
+
+func TestTruthValuesAndDatesAreAsInExcel(t *testing.T) {
+	data := Must(readTable(t, "a.csv", "on,day,kind\n"+rowsOf("True,2024-01-%02[1]d,%[4]s"), datasets.TableOptions{}))
+	for _, record := range []map[string]string{{"on": "FALSE", "day": "2024-08-24 12:00:00"}, {"on": "0", "day": "45528.5"}} {
+		Near(t, "sample", Must(data.Schema.Encode(record)), []float32{0, 45528.5}, 0)
+	}
+	if !data.Schema.HasTrainingRows(data.Train) || data.Schema.HasTrainingRows(data.Test) {
+		t.Error("the training rows are not told from the test rows")
 	}
 }
 

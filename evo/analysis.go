@@ -76,8 +76,9 @@ func (s single) Task() Task          { return s.task }
 func (s single) Episode(int) Episode { return s.episode }
 
 // Essential returns the agent without every edge whose loss does not lower its
-// fitness. It tries them one by one, the weakest first, until none can go.
-func (s *Subject) Essential(ctx context.Context) (*layers.Network, error) {
+// fitness. It tries them one by one, the weakest first, until none can go. If
+// progress is not nil, it hears how far each pass over the edges has come.
+func (s *Subject) Essential(ctx context.Context, progress func(tried, edges int)) (*layers.Network, error) {
 	var agent Agent
 	agent.copyFrom(&s.agent)
 	left := lists.Indices(len(agent.Weights))
@@ -93,6 +94,9 @@ func (s *Subject) Essential(ctx context.Context) (*layers.Network, error) {
 			}
 			if left = slices.Delete(left, next, next+gone); needed {
 				next++
+			}
+			if progress != nil {
+				progress(next+before-len(left), before)
 			}
 		}
 	}

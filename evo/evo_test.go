@@ -230,7 +230,7 @@ func TestEssentialEdgesAreAllNeeded(t *testing.T) {
 	fitness := func(net *layers.Network) float64 {
 		return Must(Must(evo.NewSubject(env, net, 0)).Outcome(t.Context())).Fitness
 	}
-	essential := Must(Must(evo.NewSubject(env, net, 0)).Essential(t.Context()))
+	essential := Must(Must(evo.NewSubject(env, net, 0)).Essential(t.Context(), nil))
 	edges := essential.Synapses()[0].Wiring().Edges()
 	if fitness(essential) < fitness(net) || len(edges) == 0 || len(edges) > 30 {
 		t.Fatalf("%d edges have the fitness %v, want few with at least %v", len(edges), fitness(essential), fitness(net))

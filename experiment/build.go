@@ -25,6 +25,9 @@ const paperDegree = 22
 
 // network builds the model of a spec for some data, and its pruner if it has one.
 func (c Catalog) network(ctx context.Context, s Spec, data datasets.Data, options Options) (*layers.Network, *pruning.Pruner, error) {
+	if s.Start != "" {
+		return c.started(s, data)
+	}
 	model, err := models.Find(s.Model)
 	if err != nil {
 		return nil, nil, invalid(err)
@@ -96,20 +99,13 @@ func (s Spec) budget(model models.Model, config models.Config) (graph.Budget, er
 		return graph.MeanDegree(paperDegree), nil
 	case !model.FeedForward:
 		return budget, nil
-	case s.isTable() && s.Prune == "" && s.From == "":
+	case s.isTable() && s.Prune == "" && s.From == "" && !s.NeedsParent():
 		return budget, nil
-	case s.From != "": // no more edges than there are to take
-		parent, err := LoadModel(s.From)
-		if err == nil && parent.Circuit().Size().Density() < defaultDensity {
-			return graph.Edges(parent.Circuit().Size().Edges), nil
-		}
+	}
+	if earlier := s.earlier(); earlier != nil && s.Prune == "" && earlier.Circuit().Size().Density() < 1 { // it is a ticket already
+		return graph.Edges(earlier.Circuit().Size().Edges), nil
 	}
 	return graph.Density(defaultDensity), nil
-}
-
-// splitNames splits a list at commas or plus signs.
-func splitNames(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '+' })
 }
 
 // loadGraph returns the spec's wiring file, or else the model's connectome, if it has one.

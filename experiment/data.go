@@ -36,7 +36,7 @@ func (s Spec) isTable() bool {
 
 func (s Spec) tableOptions() (o datasets.TableOptions, err error) {
 	o = datasets.TableOptions{
-		Targets: splitColumns(s.Targets), Ignore: splitColumns(s.Ignore), TestFile: s.Test, TestShare: s.TestShare, Validation: s.Validation, Seed: s.Seed,
+		Targets: splitNames(s.Targets), Ignore: splitNames(s.Ignore), TestFile: s.Test, TestShare: s.TestShare, Validation: s.Validation, Seed: s.Seed,
 	}
 	switch {
 	case s.Classification && s.Regression:
@@ -51,8 +51,8 @@ func (s Spec) tableOptions() (o datasets.TableOptions, err error) {
 	return o, invalid(cmp.Or(err, check.Fraction("--test-share", s.TestShare)))
 }
 
-// splitColumns splits a list at commas. A name with a comma in it goes in double quotes.
-func splitColumns(list string) []string {
+// splitNames splits a list at commas. A name with a comma in it goes in double quotes.
+func splitNames(list string) []string {
 	reader := csv.NewReader(strings.NewReader(list))
 	reader.LazyQuotes, reader.TrimLeadingSpace = true, true
 	names, _ := reader.Read() // with lazy quotes, only an empty list fails
@@ -66,6 +66,9 @@ func (s Spec) loadData(ctx context.Context, options Options) (data datasets.Data
 		return data, err
 	}
 	if s.isTable() {
+		if earlier := s.earlier(); earlier != nil {
+			o.Like = earlier.Info.Schema
+		}
 		data, err = datasets.ReadTable(ctx, s.Data, o) // not shared, since its split depends on the seed
 	} else if s.Table != (Table{}) {
 		return data, invalid(fmt.Errorf("a flag such as --target says how to read a table, but --data is %s", s.Data))
@@ -74,7 +77,11 @@ func (s Spec) loadData(ctx context.Context, options Options) (data datasets.Data
 	}
 	for _, set := range []**datasets.Set{&data.Train, &data.Test} {
 		if err == nil && 0 < s.Limit && s.Limit < (*set).Len() {
-			*set, err = (*set).Subset(lists.Indices(s.Limit))
+			step := 1.0
+			if data.Schema != nil { // a table may be sorted by class
+				step = float64((*set).Len()) / float64(s.Limit)
+			}
+			*set, err = (*set).Subset(lists.Map(lists.Indices(s.Limit), func(i int) int { return int(step * float64(i)) }))
 		}
 	}
 	if err == nil && data.Schema != nil && options.OnTable != nil {
@@ -86,7 +93,7 @@ func (s Spec) loadData(ctx context.Context, options Options) (data datasets.Data
 // dataKey returns a text that two specs share only if they have the same data.
 func (s Spec) dataKey() string {
 	if s.isTable() {
-		return fmt.Sprintf("%q %d %#v %v %d", s.Data, s.Limit, s.Table, s.Validation, s.Seed)
+		return fmt.Sprintf("%q %d %#v %v %d %q", s.Data, s.Limit, s.Table, s.Validation, s.Seed, s.From+s.Start)
 	}
 	return fmt.Sprintf("%q %d %#v", s.Data, s.Limit, s.Table)
 }

@@ -36,7 +36,9 @@ type EvoSpec struct {
 	graphfile.Options
 	Inputs  string `json:"inputs,omitempty"`
 	Outputs string `json:"outputs,omitempty"`
-	Seed    uint64 `json:"seed"`
+	// NoEssential skips the search for the essential edges, which is slow for a large agent.
+	NoEssential bool   `json:"no-essential,omitempty"`
+	Seed        uint64 `json:"seed"`
 }
 
 // An EvoResult is the outcome of an evolution, and the content of its [ResultFile].
@@ -55,8 +57,8 @@ type EvoResult struct {
 	Edges             int     `json:"edges"`
 	InhibitoryShare   float64 `json:"inhibitory_share"`
 	// Essential is the agent without the edges that its fitness does not need.
-	Essential      evo.Outcome `json:"essential"`
-	EssentialEdges int         `json:"essential_edges"`
+	Essential      *evo.Outcome `json:"essential,omitempty"`
+	EssentialEdges int          `json:"essential_edges,omitempty"`
 
 	Generations     int     `json:"generations"`
 	MsPerGeneration float64 `json:"ms_per_generation"`
@@ -143,7 +145,7 @@ func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, options Options) err
 func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (EvoResult, error) {
 	start := time.Now()
 	spec, err := spec.normalized()
-	if err != nil {
+	if err = cmp.Or(err, options.checkSpared(spec.From)); err != nil {
 		return EvoResult{}, invalid(err)
 	}
 	env, config, err := c.evolution(ctx, spec, options)
@@ -168,7 +170,7 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 		err = errors.Join(err, folder.writeSpec("evolve", spec))
 	}
 	if err == nil {
-		err = study{folder, env, evolved, &r}.write(ctx, options)
+		err = study{folder, env, evolved, &r}.write(ctx, !spec.NoEssential, options)
 	}
 	if err != nil {
 		return r, err

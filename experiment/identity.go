@@ -47,7 +47,7 @@ func describeGraph(g *graph.Graph, err error) ([]any, error) {
 func describeModel(path string, rewound func(*graph.Circuit) (*graph.Circuit, error)) ([]any, error) {
 	net, err := LoadModel(path)
 	if err != nil {
-		return nil, fmt.Errorf("--from: %w", err)
+		return nil, err
 	}
 	content, err := net.MarshalBinary()
 	values := []any{sha256.Sum256(content)}
@@ -68,8 +68,7 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (norm
 	if normal, err = spec.normalized(); err != nil {
 		return normal, identity, invalid(err)
 	}
-	model, err := c.checkNames(normal)
-	if err != nil {
+	if err := c.checkNames(normal); err != nil {
 		return normal, identity, err
 	}
 	var errs [3]error
@@ -86,27 +85,51 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (norm
 		return values, nil
 	})
 	identity.Test = ""
-	identity.Graph, errs[1] = options.Cache.fingerprint(fmt.Sprint(normal.Model, normal.Graph, normal.Options), func() ([]any, error) {
-		return describeGraph(normal.loadGraph(ctx, model, options))
-	})
+	if normal.Start != "" {
+		identity.Start, errs[1] = options.Cache.fingerprint(normal.Start, func() ([]any, error) { return describeModel(normal.Start, nil) })
+	} else {
+		key := fmt.Sprintf("%q %q %#v %q %q", normal.Model, normal.Graph, normal.Options, normal.Inputs, normal.Outputs)
+		identity.Graph, errs[1] = options.Cache.fingerprint(key, func() ([]any, error) { return normal.describeWiring(ctx, options) })
+	}
 	if normal.From != "" {
 		identity.From, errs[2] = options.Cache.fingerprint(normal.From+" "+normal.Rewind, func() ([]any, error) { return describeModel(normal.From, normal.rewound) })
 	}
 	return normal, identity, errors.Join(errs[:]...)
 }
 
-func (c Catalog) checkNames(s Spec) (models.Model, error) {
+// describeWiring also makes sure that the wiring has the spec's inputs and outputs.
+func (s Spec) describeWiring(ctx context.Context, options Options) ([]any, error) {
 	model, err := models.Find(s.Model)
 	if err != nil {
-		return model, invalid(err)
+		return nil, invalid(err)
 	}
-	_, initErr := find("init", s.Init, c.Initializers)
-	_, trainingErr := c.training(s)
-	_, sizingErr := c.sizing(s, model, new(models.Config))
+	g, err := s.loadGraph(ctx, model, options)
+	if err == nil {
+		_, err = s.recurrence(g)
+		err = invalid(err)
+	}
+	return describeGraph(g, err)
+}
+
+func (c Catalog) checkNames(s Spec) error {
+	_, err := c.training(s)
+	errs := []error{err, s.checkUnused()}
+	if s.Prune != "" {
+		_, err := find("prune", s.Prune, c.Strategies)
+		errs = append(errs, err)
+	}
 	if s.Activation != "" {
-		err = layers.Activation(s.Activation).Check()
+		errs = append(errs, layers.Activation(s.Activation).Check())
 	}
-	return model, errors.Join(initErr, trainingErr, invalid(errors.Join(err, sizingErr, s.checkUnused())))
+	if s.Start == "" {
+		_, initErr := find("init", s.Init, c.Initializers)
+		model, err := models.Find(s.Model)
+		if err == nil && errors.Join(errs...) == nil {
+			_, err = c.sizing(s, model, new(models.Config))
+		}
+		errs = append(errs, initErr, err)
+	}
+	return invalid(errors.Join(errs...))
 }
 
 // IdentifyEvolution is [Catalog.Identify] for an evolution.

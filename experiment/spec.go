@@ -26,6 +26,9 @@ type Spec struct {
 	Activation string  `json:"activation,omitempty"`
 	Dropout    float64 `json:"dropout,omitempty"`
 
+	// Start is a model to train on from, in place of a new one.
+	Start string `json:"start,omitempty"`
+
 	Table
 	Budget
 	Spread string `json:"spread,omitempty"`
@@ -103,28 +106,35 @@ func (s Spec) normalized() (Spec, error) {
 	if s.Prune == "none" {
 		s.Prune = ""
 	}
+	if err := s.checkStart(); err != nil {
+		return s, err
+	}
 	if s.From != "" {
 		s.Init = cmp.Or(s.Init, ticket)
+		s = s.likeEarlier()
 	}
 	if s.Graph != "" {
 		s.Model = cmp.Or(s.Model, "recurrent")
 	} else if s.Options != (graphfile.Options{}) {
 		return s, errNoGraph
 	}
-	if s.Data = cmp.Or(s.Data, "mnist"); s.isTable() {
-		s.Model = cmp.Or(s.Model, defaultTableModel)
-	} else {
-		s.Model, s.Epochs = cmp.Or(s.Model, defaultModel), cmp.Or(s.Epochs, 10)
+	model := defaultTableModel
+	if s.Data = cmp.Or(s.Data, "mnist"); !s.isTable() {
+		model, s.Epochs = defaultModel, cmp.Or(s.Epochs, 10)
 	}
-	s.Init, s.Optimizer = cmp.Or(s.Init, "standard"), cmp.Or(s.Optimizer, "adam")
+	if s.Optimizer = cmp.Or(s.Optimizer, "adam"); s.Start == "" {
+		s.Model, s.Init = cmp.Or(s.Model, model), cmp.Or(s.Init, "standard")
+	}
 	if s.Prune == "gradual" && s.Schedule == "" && s.Optimizer == "adam" { // it ends sparse, and gains from settling
 		s.Schedule, s.Rate = "cosine", cmp.Or(s.Rate, 0.003)
 	}
 	s.Schedule = cmp.Or(s.Schedule, "constant")
-	paths := []*string{&s.Graph, &s.From, &s.Test}
+	paths := []*string{&s.Graph, &s.From, &s.Start, &s.Test}
 	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {
 		s.Data = name
-	} else if _, err := os.Stat(s.Data); err != nil {
+	} else if _, err := os.Stat(s.Data); err != nil && filepath.Ext(s.Data) != "" {
+		return s, fmt.Errorf("--data: %w", err)
+	} else if err != nil {
 		return s, fmt.Errorf("--data is %q, want a file, a folder, or %s", s.Data, suggest.OneOf(s.Data, datasets.Names()))
 	} else {
 		paths = append(paths, &s.Data)

@@ -32,7 +32,7 @@ type study struct {
 	result  *EvoResult
 }
 
-func (s study) write(ctx context.Context, options Options) error {
+func (s study) write(ctx context.Context, essential bool, options Options) error {
 	best, r := s.evolved.Best, s.result
 	layer := best.Circuit().Layers[0]
 	r.Edges, r.InhibitoryShare = layer.Wiring.Len(), layer.NegativeShare()
@@ -43,29 +43,31 @@ func (s study) write(ctx context.Context, options Options) error {
 	if err = errors.Join(err, best.Save(r.ModelFile), files.ReplaceJSON(s.folder.path(HistoryFile), s.evolved.History)); err != nil {
 		return err
 	}
-	essential, err := s.essential(ctx, subject, options.Threads)
-	if err != nil || options.NoPictures {
+	if !options.NoPictures {
+		err = errors.Join(
+			plots.Evolution(s.folder.path("evolution.png"), s.evolved.History, evo.Outcome{Training: r.TrainOptimum, Validation: r.ValidationOptimum}),
+			s.drawWeights(ctx, subject, layer.Weights), s.drawWalk(subject), s.drawWiring(ctx, "wiring.png", best))
+	}
+	if err != nil || !essential {
 		return err
 	}
-	return errors.Join(
-		plots.Evolution(s.folder.path("evolution.png"), s.evolved.History, evo.Outcome{Training: r.TrainOptimum, Validation: r.ValidationOptimum}),
-		s.drawWeights(ctx, subject, layer.Weights), s.drawWalk(subject),
-		s.drawWiring(ctx, "wiring.png", best), s.drawWiring(ctx, "essential-wiring.png", essential))
+	return s.writeEssential(ctx, subject, options)
 }
 
-func (s study) essential(ctx context.Context, subject *evo.Subject, threads int) (*layers.Network, error) {
-	net, err := subject.Essential(ctx)
+func (s study) writeEssential(ctx context.Context, subject *evo.Subject, options Options) error {
+	net, err := subject.Essential(ctx, options.OnEssential)
 	if err == nil {
-		subject, err = evo.NewSubject(s.env, net, threads)
-	}
-	if err == nil {
-		s.result.EssentialEdges = net.Circuit().Size().Edges
-		s.result.Essential, err = subject.Outcome(ctx)
+		subject, err = evo.NewSubject(s.env, net, options.Threads)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return net, net.Save(s.folder.path(EssentialFile))
+	outcome, err := subject.Outcome(ctx)
+	s.result.Essential, s.result.EssentialEdges = &outcome, net.Circuit().Size().Edges
+	if err = errors.Join(err, net.Save(s.folder.path(EssentialFile))); err != nil || options.NoPictures {
+		return err
+	}
+	return s.drawWiring(ctx, "essential-wiring.png", net)
 }
 
 func (s study) drawWeights(ctx context.Context, subject *evo.Subject, weights []float32) error {

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ type Options struct {
 	Watchers []train.Callback
 	// OnGeneration, if not nil, hears of each generation of an evolution.
 	OnGeneration func(evo.Generation)
+	// OnEssential, if not nil, hears how the search for its essential edges goes.
+	OnEssential func(tried, edges int)
 	// Cache, if not nil, lets runs share their data.
 	Cache *Cache
 	// NoPictures leaves the run folder without any.
@@ -71,7 +74,7 @@ type training struct {
 
 func (c Catalog) prepare(ctx context.Context, spec Spec, options Options) (t training, err error) {
 	if t.spec, err = spec.normalized(); err == nil {
-		err = errors.Join(t.spec.checkUnused(), kernel.Check())
+		err = errors.Join(t.spec.checkUnused(), options.checkSpared(t.spec.From, t.spec.Start), kernel.Check())
 	}
 	if err != nil {
 		return t, invalid(err)
@@ -101,7 +104,7 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 	if err != nil {
 		return Result{}, err
 	}
-	folder, err := options.open("train", t.spec.Model, t.spec, "epochs")
+	folder, err := options.open("train", cmp.Or(t.spec.Model, "tuned"), t.spec, "epochs")
 	if err != nil {
 		return Result{}, err
 	}

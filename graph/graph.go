@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
 // A Graph is a wiring of neurons among themselves, with what is known about them.
@@ -82,17 +84,22 @@ func (g *Graph) Select(terms ...string) ([]int, error) {
 func (g *Graph) matching(term string) (neurons []int) {
 	prefix, wild := strings.CutSuffix(term, "*")
 	for n := range g.Len() {
-		if wild && strings.HasPrefix(g.Name(n), prefix) || g.Groups != nil && strings.EqualFold(g.Groups[n], term) {
+		if wild && strings.HasPrefix(g.Name(n), prefix) || g.Groups != nil && isGroup(g.Groups[n], term) {
 			neurons = append(neurons, n)
 		}
 	}
 	return neurons
 }
 
+// isGroup reports whether a term is a group's name, or the last part of one such as "HEAD / MUSCLES".
+func isGroup(group, term string) bool {
+	return strings.EqualFold(group, term) || strings.HasSuffix(strings.ToLower(group), " / "+strings.ToLower(term))
+}
+
 func (g *Graph) noSuchNeuron(term string) error {
 	groups := ""
 	if g.Groups != nil {
-		groups = fmt.Sprintf(", or one of the groups %q", slices.Compact(slices.Sorted(slices.Values(g.Groups))))
+		groups = ", or as a group " + suggest.OneOf(term, slices.Compact(slices.Sorted(slices.Values(g.Groups))))
 	}
 	return fmt.Errorf("no neuron matches %q: want a name such as %q%s", term, g.Name(0), groups)
 }

@@ -70,3 +70,17 @@ func drawSources(l *graph.Layer, target, n int, rng *rand.Rand) []int {
 	}
 	return sources
 }
+
+// paperDegree is the mean degree of the structures of Pircher et al.
+const paperDegree = 22
+
+// structureSize returns the number of edges in a structure: those of its own
+// budget, or else the network's, or for a dense network the paper's.
+func structureSize(c *graph.Circuit, own graph.Budget, budget int) (int, error) {
+	if size := c.Size(); own.IsZero() && budget == size.Possible {
+		return min(budget, paperDegree*size.Neurons), nil
+	} else if own.IsZero() {
+		return budget, nil
+	}
+	return c.Count(own)
+}

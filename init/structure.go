@@ -70,20 +70,6 @@ func countEdges(layers []*graph.Layer) int {
 	return lists.Sum(layers, func(l *graph.Layer) int { return l.Wiring.Len() })
 }
 
-// paperDegree is the mean degree of the structures of Pircher et al.
-const paperDegree = 22
-
-// structureSize returns the number of edges in a structure: those of its own
-// budget, or else the network's, or for a dense network the paper's.
-func structureSize(c *graph.Circuit, own graph.Budget, budget int) (int, error) {
-	if size := c.Size(); own.IsZero() && budget == size.Possible {
-		return min(budget, paperDegree*size.Neurons), nil
-	} else if own.IsZero() {
-		return budget, nil
-	}
-	return c.Count(own)
-}
-
 // drawn gives the layers outside the budget standard weights, places a structure,
 // and applies the signs that the model prescribes.
 func (s Structure) drawn(c *graph.Circuit, rng *rand.Rand) error {

@@ -19,8 +19,7 @@ type WinningTicket struct {
 	Trained *graph.Circuit
 	// Rewound is the same network at its start or a later time. It may be Trained.
 	Rewound *graph.Circuit
-	// Budget is the number of edges in the ticket. By default it is the network's
-	// budget or, for one that stays dense, a mean degree of 22.
+	// Budget is the number of edges in the ticket, by default the network's budget.
 	Budget graph.Budget
 }
 
@@ -92,9 +91,11 @@ func (m Implantation) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 
 // strongest returns the trained network's edges of the largest magnitude, over all layers.
 func strongest(c, trained *graph.Circuit, own graph.Budget, budget int) (Structure, error) {
-	n, err := structureSize(c, own, budget)
-	if err != nil {
-		return nil, err
+	if !own.IsZero() {
+		var err error
+		if budget, err = c.Count(own); err != nil {
+			return nil, err
+		}
 	}
 	var parents []*graph.Layer
 	var magnitudes []float64
@@ -108,7 +109,7 @@ func strongest(c, trained *graph.Circuit, own graph.Budget, budget int) (Structu
 			magnitudes = append(magnitudes, math.Abs(float64(w)))
 		}
 	}
-	s, chosen := Structure{}, graph.Top(magnitudes, n)
+	s, chosen := Structure{}, graph.Top(magnitudes, budget)
 	for _, l := range parents {
 		for i, e := range l.Wiring.All() {
 			if chosen[i] {

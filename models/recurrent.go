@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -19,7 +20,8 @@ type Recurrence struct {
 	Steps int
 	// InputNeurons receive the input: directly if they are as many as the
 	// features, and otherwise through a fixed random encoder. By default they are
-	// the first neurons, one for each feature, or all if there are too few for that.
+	// one for each feature, the first by the length and then the spelling of their
+	// names, or all if there are too few for that.
 	InputNeurons []int
 	// OutputNeurons feed the dense read-out. By default all do.
 	OutputNeurons []int
@@ -107,8 +109,9 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 		features /= max(d.Steps, 1)
 	}
 	if d.InputNeurons == nil {
-		for n := range min(features, g.Len()) {
-			d.InputNeurons = append(d.InputNeurons, n)
+		if d.InputNeurons = lists.Indices(g.Len()); features <= g.Len() { // by name, so that the order in a file does not matter
+			slices.SortStableFunc(d.InputNeurons, func(a, b int) int { return cmp.Or(len(g.Name(a))-len(g.Name(b)), cmp.Compare(g.Name(a), g.Name(b))) })
+			d.InputNeurons = d.InputNeurons[:max(features, 0)]
 		}
 	}
 	switch fed := len(d.InputNeurons); {

@@ -117,7 +117,7 @@ func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 		shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}}
 		return draw.GlyphStyle{Color: palette[(group+2)%len(palette)], Radius: radius, Shape: shapes[group/len(palette)]}
 	}
-	p.Legend.Left, p.Legend.TextStyle.Font.Size = true, vg.Points(8)
+	p.Legend.Left, p.Legend.TextStyle.Font.Size, p.Legend.Padding = true, vg.Points(8), vg.Points(2)
 	for i, name := range groups {
 		p.Legend.Add(plain(name), &plotter.Scatter{GlyphStyle: style(i)})
 	}

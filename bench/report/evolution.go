@@ -35,7 +35,10 @@ func (r *run) readEvolution(dir string) error {
 	}
 	r.values = map[string]float64{
 		validationScore.name: result.ValidationDistance, trainingScore.name: result.TrainDistance, scoreGap.name: result.TrainDistance - result.ValidationDistance,
-		sparsity.name: result.Sparsity, edges.name: float64(result.Edges), essentialEdges.name: float64(result.EssentialEdges), inhibitory.name: result.InhibitoryShare,
+		sparsity.name: result.Sparsity, edges.name: float64(result.Edges), inhibitory.name: result.InhibitoryShare,
+	}
+	if result.Essential != nil {
+		r.values[essentialEdges.name] = float64(result.EssentialEdges)
 	}
 	if result.ValidationOptimum != 0 {
 		r.values[optimum.name] = result.ValidationOptimum

@@ -11,6 +11,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/plots"
+	"github.com/coppice-ml/coppice/train"
 )
 
 // The measures of training. A regression has losses in place of accuracies.
@@ -43,10 +44,14 @@ func (r *run) readTraining(dir string) error {
 	if result.TestAccuracy != nil {
 		r.values[testAccuracy.name] = *result.TestAccuracy
 	}
-	if curve := r.curves["validation_accuracy"].Y; curve != nil {
-		r.values[bestAccuracy.name], r.values[curveSum.name] = slices.Max(curve), floats.Sum(curve)
-	} else if curve := r.curves["validation_loss"].Y; curve != nil {
-		r.values[bestLoss.name] = slices.Min(curve)
+	// An epoch before the end of pruning is another, larger network's. Bio pruning's drift is allowed for.
+	settled := max(0, slices.IndexFunc(result.History, func(e train.Epoch) bool {
+		return float64(e.Edges) <= 1.02*float64(result.History[len(result.History)-1].Edges)
+	}))
+	if curve := r.curves["validation_accuracy"].Y; len(curve) > settled {
+		r.values[bestAccuracy.name], r.values[curveSum.name] = slices.Max(curve[settled:]), floats.Sum(curve)
+	} else if curve := r.curves["validation_loss"].Y; len(curve) > settled {
+		r.values[bestLoss.name] = slices.Min(curve[settled:])
 	}
 	if d := result.Disturbance; d != nil {
 		r.values["weight_gradient_rms"], r.values["weight_change_rms"] = d.Weights.Gradient, d.Weights.Change
@@ -60,7 +65,7 @@ func (r *report) addTraining() {
 	if !r.has(testAccuracy.name) {
 		scores = append(scores, testLoss)
 	}
-	r.addRanking("Variants are ranked by the first of their figures.", slices.Concat(scores, []measure{edges, component, seconds}))
+	r.addRanking("Variants are ranked by the first of their figures. The best epoch is one at the network's final size.", slices.Concat(scores, []measure{edges, component, seconds}))
 	r.addLearningCurves()
 	r.addByEdges(scores[0])
 	r.addTests(scores)

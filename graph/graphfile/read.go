@@ -80,11 +80,14 @@ func (c *collector) read(r *bufio.Reader) error {
 	starts := func(prefix string) bool {
 		return bytes.HasPrefix(bytes.TrimPrefix(start, []byte("\ufeff")), []byte(prefix))
 	}
-	switch ext := files.Extension(c.path); {
-	case ext == ".xlsx" || starts("PK\x03\x04"):
+	ext := files.Extension(c.path)
+	if ext == ".xlsx" || starts("PK\x03\x04") {
 		return c.readWorkbook(r)
-	case c.options.Sheet != "":
-		return fmt.Errorf("--sheet is %q, but only an .xlsx workbook has sheets", c.options.Sheet)
+	}
+	if c.options.Sheet != "" { // as in a sweep over a workbook and its null model
+		c.note("--sheet does not apply, as only an .xlsx workbook has sheets")
+	}
+	switch {
 	case ext == ".graphml" || starts("<?xml") || starts("<graphml"):
 		return c.readGraphML(table.Decode(r))
 	case ext == ".gml":
@@ -132,6 +135,9 @@ func (c *collector) readWorkbook(r io.Reader) error {
 		return fmt.Errorf("several sheets hold a table: choose with --sheet from %s", quoted(choices))
 	}
 	name := fitting[0]
+	if c.options.Synapses == electrical && sheetType(name) == chemical {
+		return fmt.Errorf("--synapses is electrical, but the sheet %q has the chemical ones", name)
+	}
 	if c.typed = sheetType(name) != ""; len(book.Sheets()) > 1 {
 		c.note("read the sheet %q", name)
 	}
