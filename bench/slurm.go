@@ -101,7 +101,8 @@ func (r *Runner) newJob(p *Plan, runs []Run) (job, error) {
 	}
 	j, record := job{dir, filepath.Join(dir, "coppice"), p}, jobRecord{Store: Store(store)}
 	for _, run := range runs {
-		if record.Keys = append(record.Keys, run.Key); err == nil {
+		record.Keys = append(record.Keys, run.Key)
+		if err == nil {
 			err = remove(filepath.Join(r.Store.RunDir(run.Key), errorFile)) // or it would explain this try too
 		}
 	}
@@ -163,7 +164,8 @@ func (r *Runner) await(ctx context.Context, j job, onProgress func(int)) error {
 		case <-time.After(pause):
 		}
 		queued, err := command(ctx, "squeue", "--noheader", "--all", "--format=%i", "--name="+j.name())
-		if failures++; err == nil {
+		failures++
+		if err == nil {
 			failures = 0
 		}
 		if onProgress != nil {

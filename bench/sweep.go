@@ -96,7 +96,8 @@ func ReadSweep(path string, quick bool) (s Sweep, err error) {
 		}
 		return nil
 	})
-	if s.Name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)); quick {
+	s.Name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	if quick {
 		s.Name += "-quick"
 	}
 	return s, err
@@ -162,7 +163,9 @@ func (g Grid) add(key string, value any, dir string) error {
 			return fmt.Errorf("%s holds a table or a list of lists, want a value or a list of values; a group is written [[group]]", key)
 		}
 		text, setting := strings.TrimSpace(fmt.Sprint(v)), strings.TrimPrefix(key, parentPrefix)
-		if isPath := setting == "graph" || setting == "from" || setting == "start" || setting == "test" || setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text)); isPath && text != "" && !filepath.IsAbs(text) {
+		isPath := setting == "graph" || setting == "from" || setting == "start" || setting == "test" ||
+			setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text))
+		if isPath && text != "" && !filepath.IsAbs(text) {
 			text = filepath.Join(dir, text)
 		}
 		g[key] = append(g[key], text)

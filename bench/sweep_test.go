@@ -37,7 +37,10 @@ func TestAPlanHasEachRunOnce(t *testing.T) {
 	for quick, runs := range map[bool]int{false: 10, true: 5} { // the dense variant is a parent too
 		p := Must(r.Plan(t.Context(), Must(bench.ReadSweep(Write(t, "a.toml", spec), quick))))
 		want := []string{
-			"glorot, mean-degree 10", "winning-ticket, mean-degree 10, parent.epochs 3", "winning-ticket, mean-degree 10, parent.epochs 4", "standard, density 1, epochs 3",
+			"glorot, mean-degree 10",
+			"winning-ticket, mean-degree 10, parent.epochs 3",
+			"winning-ticket, mean-degree 10, parent.epochs 4",
+			"standard, density 1, epochs 3",
 		}
 		if got := lists.Map(p.Variants, func(v bench.Variant) string { return v.Label }); len(p.Runs) != runs || !slices.Equal(got, want) {
 			t.Errorf("got %d runs of %q, want %d of %q", len(p.Runs), got, runs, want)

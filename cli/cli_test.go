@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 func stripe(class int, seed uint64) []byte {
 	pixels, rng := make([]byte, 784), Rand(seed)
 	for i := range pixels {
-		if pixels[i] = byte(rng.IntN(40)); i/28 == 4+2*class {
+		pixels[i] = byte(rng.IntN(40))
+		if i/28 == 4+2*class {
 			pixels[i] = 255
 		}
 	}
@@ -185,7 +186,8 @@ func TestTicketsComeFromAnEarlierRun(t *testing.T) {
 			t.Errorf("%s: got %v edges, want 900", flags, r["edges"])
 		}
 	}
-	if r := result(t, "prune parent small.safetensors --edges 60 --spread erdos-renyi --allow-disconnected --compact"); r["neurons"].(float64) >= 814 {
+	r := result(t, "prune parent small.safetensors --edges 60 --spread erdos-renyi --allow-disconnected --compact")
+	if r["neurons"].(float64) >= 814 {
 		t.Errorf("got %v neurons, want fewer than 814", r["neurons"])
 	}
 	for line, want := range map[string]string{

@@ -60,7 +60,9 @@ are matched by name. Of the table that it learned from, only the held-out rows c
 func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, targets []string) (set *datasets.Set, err error) {
 	switch {
 	case net.Info.Model == "agent":
-		return nil, usage(fmt.Errorf("the model is an agent: score it with coppice evolve --task %s --from MODEL --generations 1", text(net.Info.Data)))
+		return nil, usage(
+			fmt.Errorf("the model is an agent: score it with coppice evolve --task %s --from MODEL --generations 1", text(net.Info.Data)),
+		)
 	case e.Data == "":
 		return nil, usage(errors.New("the model does not say where its test data is, want --data"))
 	case net.Info.Schema != nil || datasets.IsTable(e.Data):
@@ -84,7 +86,8 @@ func (e evaluated) show(w io.Writer) {
 	} else if e.Tainted {
 		kind = "samples, which include training rows: this is no test"
 	}
-	if fmt.Fprintf(w, "data\t%s, %d %s\n", text(e.Data), e.Samples, kind); e.Accuracy == nil {
+	fmt.Fprintf(w, "data\t%s, %d %s\n", text(e.Data), e.Samples, kind)
+	if e.Accuracy == nil {
 		fmt.Fprintf(w, "test loss\t%.4g\n\ntarget\tRMSE\tMAE\tR²\n", e.Loss)
 		for _, t := range e.Targets {
 			fmt.Fprintf(w, "%s\t%.4g\t%.4g\t%.3f\n", text(t.Name), t.RMSE, t.MAE, t.R2)

@@ -76,7 +76,8 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 			bar.update("generations", int64(g.Number), int64(total))
 		},
 	})
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return withCheckpoint(err, r.Dir)
 	}
 	beside := func(score, optimum float64) string {
@@ -86,7 +87,12 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 		return fmt.Sprintf("%.1f, of an optimum of %.1f", score, optimum)
 	}
 	return a.print(r, func(w io.Writer) {
-		fmt.Fprintf(w, "training score\t%s\nvalidation score\t%s\n", beside(r.TrainDistance, r.TrainOptimum), beside(r.ValidationDistance, r.ValidationOptimum))
+		fmt.Fprintf(
+			w,
+			"training score\t%s\nvalidation score\t%s\n",
+			beside(r.TrainDistance, r.TrainOptimum),
+			beside(r.ValidationDistance, r.ValidationOptimum),
+		)
 		fmt.Fprintf(w, "edges\t%d (sparsity %.2f), %.0f%% inhibitory\n", r.Edges, r.Sparsity, 100*r.InhibitoryShare)
 		if e := r.Essential; e != nil {
 			fmt.Fprintf(w, "essential edges\t%d, which score %.1f and %.1f\n", r.EssentialEdges, e.Training, e.Validation)

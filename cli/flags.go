@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strconv"
 	"strings"
 
@@ -67,4 +69,20 @@ func resumeSpec[S any](flags *pflag.FlagSet, f experiment.Folder, spec *S, read 
 		err = errors.Join(err, flag.Value.Set(value))
 	}
 	return err
+}
+
+// An outputFile is a file that a command makes.
+type outputFile struct{ overwrite bool }
+
+func newOutputFile(cmd *cobra.Command) *outputFile {
+	out := new(outputFile)
+	cmd.Flags().BoolVar(&out.overwrite, "overwrite", false, "replace the output file if it exists")
+	return out
+}
+
+func (out *outputFile) check(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !out.overwrite {
+		return fmt.Errorf("%s exists: replace it with --overwrite, or choose another name", path)
+	}
+	return nil
 }

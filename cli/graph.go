@@ -2,12 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -56,22 +53,6 @@ func (in *graphInput) read(ctx context.Context, path string) (*graph.Graph, grap
 		err = usage(err)
 	}
 	return g, summary, err
-}
-
-// An outputFile is a file that a command makes.
-type outputFile struct{ overwrite bool }
-
-func newOutputFile(cmd *cobra.Command) *outputFile {
-	out := new(outputFile)
-	cmd.Flags().BoolVar(&out.overwrite, "overwrite", false, "replace the output file if it exists")
-	return out
-}
-
-func (out *outputFile) check(path string) error {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !out.overwrite {
-		return fmt.Errorf("%s exists: replace it with --overwrite, or choose another name", path)
-	}
-	return nil
 }
 
 func (a *app) printWritten(path string, g *graph.Graph, summary graphfile.Summary) error {
@@ -223,7 +204,13 @@ func (r graphReport) show(w io.Writer) {
 		fmt.Fprint(w, " (from a sample)")
 	}
 	fmt.Fprintf(w, "\nsmall-worldness\t%.2f\n", r.SmallWorldness)
-	fmt.Fprintf(w, "weak components\t%d, the largest with %d neurons (%.1f%%)\n", r.WeakComponents, r.LargestWeak, 100*float64(r.LargestWeak)/float64(r.Nodes))
+	fmt.Fprintf(
+		w,
+		"weak components\t%d, the largest with %d neurons (%.1f%%)\n",
+		r.WeakComponents,
+		r.LargestWeak,
+		100*float64(r.LargestWeak)/float64(r.Nodes),
+	)
 	fmt.Fprintf(w, "strong components\t%d, the largest with %d neurons\n", r.StrongComponents, r.LargestStrong)
 	if r.NoPath != nil {
 		fmt.Fprintf(w, "distance to outputs\t%v neurons at 0, 1, …; %d without a path\n", r.Distances, *r.NoPath)

@@ -81,7 +81,12 @@ func (in inspection) show(w io.Writer) {
 		}
 	}
 	if in.Schema != nil {
-		fmt.Fprintf(w, "features\t%s\ntargets\t%s\n", listed(datasets.ColumnNames(in.Schema.Features)), listed(datasets.ColumnNames(in.Schema.Targets)))
+		fmt.Fprintf(
+			w,
+			"features\t%s\ntargets\t%s\n",
+			listed(datasets.ColumnNames(in.Schema.Features)),
+			listed(datasets.ColumnNames(in.Schema.Targets)),
+		)
 	}
 	if in.Scaled {
 		fmt.Fprintln(w, "inputs\tstandardized by the model")
@@ -93,7 +98,17 @@ func (in inspection) show(w io.Writer) {
 	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
 	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tnegative")
 	for _, l := range in.Layers {
-		fmt.Fprintf(w, "%s\t%d → %d\t%s\t%d\t%.3g%%\t%.0f%%", text(l.Name), l.Sources, l.Targets, l.Activation, l.Edges, 100*l.Density, 100*l.Negative)
+		fmt.Fprintf(
+			w,
+			"%s\t%d → %d\t%s\t%d\t%.3g%%\t%.0f%%",
+			text(l.Name),
+			l.Sources,
+			l.Targets,
+			l.Activation,
+			l.Edges,
+			100*l.Density,
+			100*l.Negative,
+		)
 		if l.Steps > 0 {
 			fmt.Fprintf(w, "  (%d steps)", l.Steps)
 		}

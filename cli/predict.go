@@ -59,7 +59,8 @@ models a picture with a light border is inverted. The output says so.`,
 		var all []prediction
 		for _, path := range args[1:] {
 			predictions, err := predictFile(cmd.Context(), net, format, path)
-			if all = append(all, predictions...); err != nil {
+			all = append(all, predictions...)
+			if err != nil {
 				return err
 			}
 		}
@@ -85,7 +86,8 @@ func predictFile(ctx context.Context, net *layers.Network, format datasets.Pictu
 		var pictures []datasets.Picture
 		pictures, err = format.ReadAll(path)
 		for i, p := range pictures {
-			if rows, all = append(rows, p.Features), append(all, prediction{File: path, Inverted: p.Inverted, Resized: p.Resized}); len(pictures) > 1 {
+			rows, all = append(rows, p.Features), append(all, prediction{File: path, Inverted: p.Inverted, Resized: p.Resized})
+			if len(pictures) > 1 {
 				all[i].Image = &i
 			}
 		}
@@ -127,7 +129,8 @@ func writePredictions(out io.Writer, net *layers.Network, all []prediction) erro
 		rows = append(rows, append([]string{p.File, p.place(), p.Label}, lists.Map(p.Outputs, func(v float32) string { return fmt.Sprint(v) })...))
 	}
 	for i := range rows {
-		if rows[i] = lists.Map(rows[i], table.Guard); all[0].Label == "" {
+		rows[i] = lists.Map(rows[i], table.Guard)
+		if all[0].Label == "" {
 			rows[i] = slices.Delete(rows[i], 2, 3)
 		}
 	}

@@ -54,7 +54,8 @@ func (p *progress) update(label string, done, total int64) {
 func (p *progress) line(format string, args ...any) {
 	p.clear()
 	fmt.Fprintf(p.out, format+"\n", args...)
-	if p.shown = time.Now(); p.bar != nil && !p.bar.IsFinished() {
+	p.shown = time.Now()
+	if p.bar != nil && !p.bar.IsFinished() {
 		p.shown = time.Time{} // so that the next update draws the bar again
 	}
 }

@@ -90,7 +90,8 @@ func gridFlags(f *pflag.FlagSet) func() bench.Grid {
 	for _, s := range slices.Concat(experiment.Settings[experiment.Spec](), experiment.Settings[experiment.EvoSpec]()) {
 		if f.Lookup(s.Name) == nil {
 			f.String(s.Name, "", "")
-			if f.Lookup(s.Name).Hidden, names = true, append(names, s.Name); s.Switch {
+			f.Lookup(s.Name).Hidden, names = true, append(names, s.Name)
+			if s.Switch {
 				f.Lookup(s.Name).NoOptDefVal = "true"
 			}
 		}
@@ -135,7 +136,8 @@ func (a *app) runSweep(ctx context.Context, sweep bench.Sweep, o *sweepOptions) 
 	done := total - len(r.Store.Missing(plan))
 	bar.line("%d variants in %d runs, of which %d are stored already", len(plan.Variants), total, done)
 	r.OnRun = func(run bench.Run, err error) {
-		if done++; err != nil {
+		done++
+		if err != nil {
 			bar.line("run %d/%d failed: %s: %v", done, total, text(run.Label), err)
 		} else {
 			bar.line("run %d/%d: %s", done, total, text(run.Label))
@@ -149,7 +151,8 @@ func (a *app) runSweep(ctx context.Context, sweep bench.Sweep, o *sweepOptions) 
 	} else {
 		result.Tally, err = r.Run(ctx, plan)
 	}
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return err
 	}
 	return a.finishSweep(ctx, r.Store, plan, result, o.slurm.NoWait && result.Jobs != nil)

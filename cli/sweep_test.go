@@ -150,11 +150,13 @@ func TestPlugInsTakePartAndTheirNamesStayText(t *testing.T) {
 		t.Errorf("got %+v and %+v after %d calls of the plug-in, want 3 failures and 3 calls", a, b, calls.Load())
 	}
 	page := string(Must(os.ReadFile(Must(report.Write(t.Context(), "out", report.Options{})))))
-	if strings.Contains(page, "<script") || strings.Contains(page, "<b>") || !strings.Contains(page, "&lt;script&gt;") || !strings.Contains(page, "&lt;b&gt;no luck") {
+	if strings.Contains(page, "<script") || strings.Contains(page, "<b>") || !strings.Contains(page, "&lt;script&gt;") ||
+		!strings.Contains(page, "&lt;b&gt;no luck") {
 		t.Error("the page lacks a name or a reason, or has it as markup")
 	}
 	for _, file := range []string{"runs.csv", "summary.csv", "curves.csv", "tests.csv", "learning-curves.svg"} {
-		if text := string(Must(os.ReadFile("out/sweep/" + file))); strings.Contains(text, `"=1+`) || !strings.Contains(text, "=1+") || strings.HasSuffix(file, "svg") && strings.Contains(text, "<script") {
+		text := string(Must(os.ReadFile("out/sweep/" + file)))
+		if strings.Contains(text, `"=1+`) || !strings.Contains(text, "=1+") || strings.HasSuffix(file, "svg") && strings.Contains(text, "<script") {
 			t.Errorf("%s lacks the name, or has it as a formula or markup", file)
 		}
 	}

@@ -39,12 +39,20 @@ func TestClassifyingATable(t *testing.T) {
 // The units of a target change its predictions by the same factor, and nothing else.
 func TestARegressionIsInItsOwnUnits(t *testing.T) {
 	withPumps(t)
-	OK(t, os.WriteFile("large.csv", []byte(strings.NewReplacer("left\n", "left\n", "\n", "e6\n").Replace(string(Must(os.ReadFile("pumps.csv"))))), 0o644))
+	OK(
+		t,
+		os.WriteFile(
+			"large.csv",
+			[]byte(strings.NewReplacer("left\n", "left\n", "\n", "e6\n").Replace(string(Must(os.ReadFile("pumps.csv"))))),
+			0o644,
+		),
+	)
 	var days []float64
 	for _, name := range []string{"pumps", "large"} {
 		r := result(t, "train --target days_left --ignore pump --optimizer sgd --epochs 30 --data "+name+".csv --out "+name)
 		target := result(t, "eval "+name)["targets"].([]any)[0].(map[string]any)
-		if Near(t, "RMSE", []float64{target["rmse"].(float64)}, []float64{math.Sqrt(r["test_loss"].(float64))}, 1e-5); r["test_accuracy"] != nil || target["r2"].(float64) < 0.9 {
+		Near(t, "RMSE", []float64{target["rmse"].(float64)}, []float64{math.Sqrt(r["test_loss"].(float64))}, 1e-5)
+		if r["test_accuracy"] != nil || target["r2"].(float64) < 0.9 {
 			t.Errorf("got the accuracy %v and %v, want none and R² above 0.9", r["test_accuracy"], target)
 		}
 		newPump["state"] = "worn"
@@ -66,10 +74,12 @@ func TestTrainingOnKeepsTheModelAndFindsItsColumns(t *testing.T) {
 	first := result(t, "train --data pumps.csv --target state --ignore pump,days_left --model mlp-9 --activation tanh --epochs 9 --out first")
 	for _, how := range []string{"--start first", "--from first --rewind last --density 1"} {
 		again := result(t, "train --data reversed.csv --epochs 1 --rate 1e-12 "+how)
-		if Near(t, how, []float64{again["test_loss"].(float64)}, []float64{first["test_loss"].(float64)}, 1e-6); again["edges"] != first["edges"] {
+		Near(t, how, []float64{again["test_loss"].(float64)}, []float64{first["test_loss"].(float64)}, 1e-6)
+		if again["edges"] != first["edges"] {
 			t.Errorf("%s: there are %v edges, want %v", how, again["edges"], first["edges"])
 		}
-		if status, _, stderr := run(t, "train --data pumps.csv --out first --overwrite "+how); status != 2 || !strings.Contains(stderr, "would destroy") {
+		status, _, stderr := run(t, "train --data pumps.csv --out first --overwrite "+how)
+		if status != 2 || !strings.Contains(stderr, "would destroy") {
 			t.Errorf("%s: status %d: %s, want a refusal to overwrite the earlier run", how, status, stderr)
 		}
 	}
@@ -80,7 +90,10 @@ func TestTrainingOnKeepsTheModelAndFindsItsColumns(t *testing.T) {
 
 func TestASweepRanksPrunedNetworksAtTheirFinalSize(t *testing.T) {
 	withPumps(t)
-	result(t, "bench run --data pumps.csv --target state --ignore pump,days_left --prune one-shot --edges 1 --allow-disconnected --epochs 6 --seeds 1")
+	result(
+		t,
+		"bench run --data pumps.csv --target state --ignore pump,days_left --prune one-shot --edges 1 --allow-disconnected --epochs 6 --seeds 1",
+	)
 	if summary := string(Must(os.ReadFile("sweeps/sweep/summary.csv"))); !strings.Contains(summary, "default,best_validation_accuracy,1,0.4") {
 		t.Errorf("the summary is %s, want one variant that is no better than guessing", summary)
 	}

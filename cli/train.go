@@ -98,14 +98,29 @@ func (p *progress) watchTraining(event train.Event, s *train.State) error {
 		p.update("training steps", int64(s.Step), int64(s.Steps()))
 	case train.AfterEpoch:
 		if e := s.History[s.Epoch-1]; s.Epochs <= 50 || e.Number%10 == 0 || e.Number == 1 {
-			p.line("epoch %*d/%d  %s  %d edges  %.2f s", len(fmt.Sprint(s.Epochs)), e.Number, s.Epochs, scores(e, s.Train.Label(0) >= 0), e.Edges, e.Seconds)
+			p.line(
+				"epoch %*d/%d  %s  %d edges  %.2f s",
+				len(fmt.Sprint(s.Epochs)),
+				e.Number,
+				s.Epochs,
+				scores(e, s.Train.Label(0) >= 0),
+				e.Edges,
+				e.Seconds,
+			)
 		}
 	}
 	return nil
 }
 
 func (p *progress) showGraph(g *graph.Graph, s graphfile.Summary) {
-	p.line("wiring: %d neurons and %d edges from %d records; %d left out, %d repeats summed", g.Len(), g.Wiring.Len(), s.Records, s.Skipped, s.Repeats)
+	p.line(
+		"wiring: %d neurons and %d edges from %d records; %d left out, %d repeats summed",
+		g.Len(),
+		g.Wiring.Len(),
+		s.Records,
+		s.Skipped,
+		s.Repeats,
+	)
 	for _, note := range s.Notes {
 		p.line("wiring: %s", text(note))
 	}

@@ -10,7 +10,13 @@ import (
 
 func (a *app) modelFlags(cmd *cobra.Command, s *experiment.Spec) {
 	f := cmd.Flags()
-	choice(cmd, &s.Model, "model", "the architecture (default lenet-300-100; for a table mlp-64-32)", append(models.Names(), "mlp-256-64 and the like"))
+	choice(
+		cmd,
+		&s.Model,
+		"model",
+		"the architecture (default lenet-300-100; for a table mlp-64-32)",
+		append(models.Names(), "mlp-256-64 and the like"),
+	)
 	choice(cmd, &s.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of IDX files, or a name (default mnist)", datasets.Names())
 	f.StringVar(&s.Start, "start", "", "train on from this `MODEL` or run, with its layers, weights and columns")
 	budgetFlags(f, &s.Budget, " (default 0.1 for an MLP; for a table 1, unless it is pruned)")
@@ -48,7 +54,13 @@ func (a *app) pruningFlags(cmd *cobra.Command, s *experiment.Spec) {
 }
 
 func spreadFlag(cmd *cobra.Command, spread *string) {
-	choice(cmd, spread, "spread", "how layers share the budget; or a density for each, as in 0.01:0.11:1", []string{"global", "uniform", "erdos-renyi"})
+	choice(
+		cmd,
+		spread,
+		"spread",
+		"how layers share the budget; or a density for each, as in 0.01:0.11:1",
+		[]string{"global", "uniform", "erdos-renyi"},
+	)
 }
 
 func recurrentFlags(cmd *cobra.Command, s *experiment.Spec) {
@@ -73,7 +85,13 @@ func (a *app) trainingFlags(cmd *cobra.Command, s *experiment.Spec) {
 	f.Float64Var(&s.Rate, "rate", 0, "the learning rate (default 0.003; over half full 0.001; sgd and nesterov 0.05)")
 	f.Float64Var(&s.Momentum, "momentum", 0, "the momentum, or Adam's β1 (default 0.9; sgd 0)")
 	f.Float64Var(&s.WeightDecay, "weight-decay", 0, "L2 decay; for adamw decoupled decay, by default 0.01")
-	choice(cmd, &s.Schedule, "schedule", "how the rate changes (default constant; for gradual pruning with adam, cosine from 0.003)", a.catalog.Schedules.Names())
+	choice(
+		cmd,
+		&s.Schedule,
+		"schedule",
+		"how the rate changes (default constant; for gradual pruning with adam, cosine from 0.003)",
+		a.catalog.Schedules.Names(),
+	)
 	f.IntVar(&s.Warmup, "warmup", 0, "raise the rate from zero over this many steps")
 	f.Float64Var(&s.Clip, "clip", 0, "limit the gradient's norm; 0 for no limit (default 1 for recurrent models)")
 	f.Float64Var(&s.Validation, "validation", 0, "the share of the training set held out; 0 for none (default 0.05; for a table 0.1)")

@@ -133,7 +133,8 @@ func TestSplitIsAPartition(t *testing.T) {
 			seen = append(seen, part.Sample(i)...)
 		}
 	}
-	if slices.Sort(seen); held.Len() != 10 || !slices.Equal(seen, slices.Concat(rows...)) {
+	slices.Sort(seen)
+	if held.Len() != 10 || !slices.Equal(seen, slices.Concat(rows...)) {
 		t.Errorf("held out %d, and saw %v", held.Len(), seen)
 	}
 	_, _, err = s.Split(0.999, 1)

@@ -49,7 +49,8 @@ func (f Finder) find(ctx context.Context, s source) (string, error) {
 	}
 	var folders []string
 	cache, cacheErr := os.UserCacheDir()
-	if cache = filepath.Join(cache, "coppice", s.name); cacheErr == nil {
+	cache = filepath.Join(cache, "coppice", s.name)
+	if cacheErr == nil {
 		folders = append(folders, cache)
 	}
 	if s.copies != nil {
@@ -144,7 +145,8 @@ type meter struct {
 }
 
 func (m *meter) Write(p []byte) (int, error) {
-	if m.done += int64(len(p)); m.report != nil {
+	m.done += int64(len(p))
+	if m.report != nil {
 		m.report(m.file, m.done, m.total)
 	}
 	return len(p), nil

@@ -118,7 +118,8 @@ func flatten(rows [][]float32) (values []float32, width int, err error) {
 	if len(rows) == 0 {
 		return nil, 0, errEmpty
 	}
-	if width = len(rows[0]); width == 0 {
+	width = len(rows[0])
+	if width == 0 {
 		return nil, 0, errors.New("row 0 is empty, want at least one value")
 	}
 	for i, r := range rows {

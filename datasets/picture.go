@@ -74,7 +74,8 @@ func (f PictureFormat) Read(path string) (Picture, error) {
 	}
 	var p Picture
 	canvas := opaque(decoded)
-	if p.Inverted = f.DarkGround && borderLevel(canvas) > 127; p.Inverted {
+	p.Inverted = f.DarkGround && borderLevel(canvas) > 127
+	if p.Inverted {
 		for i := range canvas.Pix {
 			if i%4 != 3 {
 				canvas.Pix[i] = 255 - canvas.Pix[i]
@@ -82,7 +83,8 @@ func (f PictureFormat) Read(path string) (Picture, error) {
 		}
 	}
 	frame := image.Rect(0, 0, f.Shape[len(f.Shape)-1], f.Shape[len(f.Shape)-2])
-	if p.Resized = canvas.Rect != frame; p.Resized {
+	p.Resized = canvas.Rect != frame
+	if p.Resized {
 		canvas = f.resize(canvas, frame)
 	}
 	for plane := range len(f.Shape)*2 - 3 { // one or three

@@ -57,7 +57,8 @@ func (s *Schema) readSet(sh *sheet, withTargets bool) (_ *Set, lines []int, err 
 	err = sh.each(func(string) {}, func(row table.Row) error {
 		for k, c := range columns {
 			value, err := c.parse(row.Cell(places[k]), sh.numbers)
-			if values[k] = append(values[k], value); err != nil {
+			values[k] = append(values[k], value)
+			if err != nil {
 				return fmt.Errorf("column %q: %w", c.Name, err)
 			}
 		}
@@ -75,15 +76,24 @@ func (s *Schema) readSet(sh *sheet, withTargets bool) (_ *Set, lines []int, err 
 // features, or exactly what the training file had up to its last used column.
 func (s *Schema) places(sh *sheet, columns []Column) (places []int, err error) {
 	if s.Unnamed != sh.unnamed {
-		return nil, fmt.Errorf("the file's columns are %.40q, want %.40q as in training", sh.names[:min(len(sh.names), 12)], ColumnNames(columns[:min(len(columns), 12)]))
+		return nil, fmt.Errorf(
+			"the file's columns are %.40q, want %.40q as in training",
+			sh.names[:min(len(sh.names), 12)],
+			ColumnNames(columns[:min(len(columns), 12)]),
+		)
 	}
 	if own := len(sh.names) - len(sh.targets); s.Unnamed && own == len(s.Features) && len(columns) <= len(sh.names) {
 		return lists.Indices(len(columns)), nil
 	}
-	mismatch := fmt.Errorf("the file has %d columns without names, want the %d features, or the columns of the training file", len(sh.names), len(s.Features))
+	mismatch := fmt.Errorf(
+		"the file has %d columns without names, want the %d features, or the columns of the training file",
+		len(sh.names),
+		len(s.Features),
+	)
 	for _, c := range columns {
 		place, err := sh.find(c.Name)
-		if places = append(places, place); err != nil && s.Unnamed {
+		places = append(places, place)
+		if err != nil && s.Unnamed {
 			return nil, mismatch
 		} else if err != nil {
 			return nil, err

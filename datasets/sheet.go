@@ -162,7 +162,8 @@ func (s *sheet) each(note func(string), do func(table.Row) error) error {
 		if err == nil && held != nil {
 			err = s.pass(*held, do)
 		}
-		if held = &row; err != nil {
+		held = &row
+		if err != nil {
 			return err
 		}
 	}
@@ -175,7 +176,12 @@ func (s *sheet) each(note func(string), do func(table.Row) error) error {
 
 func (s *sheet) pass(row table.Row, do func(table.Row) error) error {
 	if len(row.Cells) > len(s.names) {
-		return fmt.Errorf("line %d has %d cells, want the header's %d; a cell that holds the separator needs quotes", row.Line, len(row.Cells), len(s.names))
+		return fmt.Errorf(
+			"line %d has %d cells, want the header's %d; a cell that holds the separator needs quotes",
+			row.Line,
+			len(row.Cells),
+			len(s.names),
+		)
 	}
 	if err := do(row); err != nil {
 		return fmt.Errorf("line %d, %w", row.Line, err)

@@ -62,7 +62,8 @@ func (s *survey) chooseColumns() error {
 	if s.sheet.targets != nil {
 		names = s.sheet.targets
 	} else if names == nil {
-		if names = slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return !targetName.MatchString(name) }); len(names) != 1 {
+		names = slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return !targetName.MatchString(name) })
+		if len(names) != 1 {
 			return fmt.Errorf("the column to predict is not named: choose it with --target from %.40q", s.names[max(0, len(s.names)-30):])
 		}
 	}
@@ -75,7 +76,8 @@ func (s *survey) chooseColumns() error {
 		if err != nil {
 			return err
 		}
-		if taken[place] = true; i < len(names) {
+		taken[place] = true
+		if i < len(names) {
 			s.targets = append(s.targets, s.newColumn(place, maxLabels))
 		}
 	}
@@ -112,7 +114,9 @@ func (s *survey) newColumn(place, limit int) *surveyed {
 			balance--
 		}
 	}
-	if balance < 0 || limit == maxLabels && s.Kind == Classification && slices.ContainsFunc(s.head, func(r table.Row) bool { return !table.IsNumber(r.Cell(place)) }) {
+	if balance < 0 ||
+		limit == maxLabels && s.Kind == Classification &&
+			slices.ContainsFunc(s.head, func(r table.Row) bool { return !table.IsNumber(r.Cell(place)) }) {
 		c.places = map[string]int{}
 	}
 	return c
@@ -126,7 +130,8 @@ func (s *survey) read() error {
 				return fmt.Errorf("column %q: %w", c.Name, err)
 			}
 		}
-		if rows++; rows&(rows-1) == 0 { // now and then
+		rows++
+		if rows&(rows-1) == 0 { // now and then
 			return memory.Check("the table", 32*float64(rows)*float64(len(columns)))
 		}
 		return nil
@@ -149,7 +154,8 @@ func (c *surveyed) add(cell string, numbers *table.Numbers) error {
 		} else if cell == c.Name && len(c.values) > 0 && c.limit == maxLabels {
 			return errors.New("the header is repeated, want it once")
 		}
-		if place = len(c.Categories); place == c.limit {
+		place = len(c.Categories)
+		if place == c.limit {
 			return fmt.Errorf("there are over %d different texts, want categories; leave the column out with --ignore", c.limit)
 		}
 		cell = strings.Clone(cell) // or it would keep its whole line alive
@@ -185,7 +191,8 @@ func (s *survey) settle(c *surveyed) {
 		c.values[i] = float64(moved[int(v)])
 	}
 	c.Categories = lists.Map(keys, func(k string) string { return spelling[k] })
-	if rare := slices.DeleteFunc(slices.Clone(c.Categories), func(text string) bool { return counts[c.places[text]] > 1 }); 0 < len(rare) && len(rare) <= 5 {
+	rare := slices.DeleteFunc(slices.Clone(c.Categories), func(text string) bool { return counts[c.places[text]] > 1 })
+	if 0 < len(rare) && len(rare) <= 5 {
 		s.note("column %q has %q in one row only; is that misspelled?", c.Name, rare)
 	}
 }
@@ -210,7 +217,8 @@ func (s *survey) settleFeatures() error {
 			kept = append(kept, c)
 		}
 	}
-	if s.features = kept; kept == nil {
+	s.features = kept
+	if kept == nil {
 		return errors.New("there is no column besides the target, want at least one feature")
 	}
 	return nil
@@ -244,7 +252,11 @@ func (s *survey) settleTargets() error {
 	case s.Kind == Regression || len(s.targets) > 1 || s.Kind == "" && (!whole || 2*len(different) > len(c.values) && len(different) > 2):
 		return nil
 	case s.Kind == "" && len(different) > fewClasses:
-		return fmt.Errorf("target %q has %d different whole numbers, which may be classes or amounts: choose with --classification or --regression", c.Name, len(different))
+		return fmt.Errorf(
+			"target %q has %d different whole numbers, which may be classes or amounts: choose with --classification or --regression",
+			c.Name,
+			len(different),
+		)
 	case len(different) > maxLabels:
 		return fmt.Errorf("target %q has %d classes, want at most %d", c.Name, len(different), maxLabels)
 	}

@@ -53,7 +53,12 @@ type TableOptions struct {
 // A missing cell is an error. Where a file can be read in two ways, the error says how to choose.
 func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
 	if o.TestFile != "" && o.TestShare != 0 || !slices.Contains([]Kind{"", Classification, Regression}, o.Kind) {
-		return Data{}, fmt.Errorf("the kind is %q, the test file %q and the test share %v; want a known kind, and a file or a share", o.Kind, o.TestFile, o.TestShare)
+		return Data{}, fmt.Errorf(
+			"the kind is %q, the test file %q and the test share %v; want a known kind, and a file or a share",
+			o.Kind,
+			o.TestFile,
+			o.TestShare,
+		)
 	}
 	if err := errors.Join(check.Fraction("the test share", o.TestShare), check.Fraction("the validation share", max(o.Validation, 0))); err != nil {
 		return Data{}, err
@@ -108,7 +113,8 @@ func (d *Data) readLike(sh *sheet, o TableOptions) (err error) {
 }
 
 func (d *Data) split(o TableOptions) (err error) {
-	if d.Schema.Fingerprint = d.Train.Fingerprint(); d.Test == nil {
+	d.Schema.Fingerprint = d.Train.Fingerprint()
+	if d.Test == nil {
 		d.Schema.TestShare = cmp.Or(o.TestShare, 0.2)
 		d.Train, d.Test, err = d.Train.splitEvenly(d.Schema.TestShare, 0)
 	}
@@ -120,7 +126,8 @@ func (d *Data) split(o TableOptions) (err error) {
 	}
 	hashes := d.Train.rowHashes()
 	slices.Sort(hashes)
-	if d.Schema.Witnesses = slices.Clone(hashes[:min(len(hashes), witnesses)]); d.Schema.TestShare == 0 && d.Schema.HasTrainingRows(d.Test) {
+	d.Schema.Witnesses = slices.Clone(hashes[:min(len(hashes), witnesses)])
+	if d.Schema.TestShare == 0 && d.Schema.HasTrainingRows(d.Test) {
 		d.Notes = append(d.Notes, "most of the training rows are among the test rows too, so the test score is too good")
 	}
 	return nil

@@ -38,7 +38,8 @@ func readTable(t *testing.T, name, content string, o datasets.TableOptions) (dat
 
 func TestATableBecomesSamples(t *testing.T) {
 	data := Must(readTable(t, "a.csv", clean, datasets.TableOptions{}))
-	if n := []int{data.Train.Len(), data.Validation.Len(), data.Test.Len()}; !slices.Equal(n, []int{22, 2, 6}) || !slices.Equal(data.Train.Classes(), []string{"café", "tea"}) {
+	n := []int{data.Train.Len(), data.Validation.Len(), data.Test.Len()}
+	if !slices.Equal(n, []int{22, 2, 6}) || !slices.Equal(data.Train.Classes(), []string{"café", "tea"}) {
 		t.Fatalf("the parts have %v rows of the classes %q", n, data.Train.Classes())
 	}
 	var mean float32
@@ -46,7 +47,8 @@ func TestATableBecomesSamples(t *testing.T) {
 	for i := range 22 {
 		sample := data.Train.Sample(i)
 		row := int(sample[0])
-		if mean += sample[0] / 22; !slices.Equal(sample[1:], []float32{float32(row % 2), float32(1 - row%2)}) || data.Train.Label(i) != min(row%3, 1) {
+		mean += sample[0] / 22
+		if !slices.Equal(sample[1:], []float32{float32(row % 2), float32(1 - row%2)}) || data.Train.Label(i) != min(row%3, 1) {
 			t.Errorf("row %d is %v with label %d", row, sample, data.Train.Label(i))
 		}
 	}
@@ -54,7 +56,8 @@ func TestATableBecomesSamples(t *testing.T) {
 		cafes += 1 - data.Test.Label(i)
 	}
 	features, _ := data.Scalings()
-	if Near(t, "means of the training rows", features.Mean, []float32{mean, 0, 0}, 1e-6); cafes != 2 {
+	Near(t, "means of the training rows", features.Mean, []float32{mean, 0, 0}, 1e-6)
+	if cafes != 2 {
 		t.Errorf("the test rows have %d of the first class, want 2", cafes)
 	}
 	if other := Must(readTable(t, "a.csv", clean, datasets.TableOptions{Seed: 9})); other.Test.Fingerprint() != data.Test.Fingerprint() {
@@ -86,7 +89,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 	rows, lines, err := want.Schema.ReadRows(t.Context(), Write(t, "new.csv", "New rows\nnote;COLOR;Size\n;blue;1,5\n\nx;red;2\n"))
-	if OK(t, err); !slices.Equal(slices.Concat(rows...), []float32{1.5, 1, 0, 2, 0, 1}) || !slices.Equal(lines, []int{3, 5}) {
+	OK(t, err)
+	if !slices.Equal(slices.Concat(rows...), []float32{1.5, 1, 0, 2, 0, 1}) || !slices.Equal(lines, []int{3, 5}) {
 		t.Errorf("got the rows %v from lines %v", rows, lines)
 	}
 	bare := Must(readTable(t, "a.data", rowsOf("%[2]v,%[3]s,%[4]s"), datasets.TableOptions{Targets: []string{"last"}}))
@@ -97,7 +101,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		content string
 		rows    int
 	}{{clean, 6}, {clean + "1,red,tea\n", 31}} {
-		if set, heldOut, err := want.Schema.ReadTest(t.Context(), Write(t, "b.csv", c.content)); err != nil || set.Len() != c.rows || heldOut != (c.rows == 6) {
+		set, heldOut, err := want.Schema.ReadTest(t.Context(), Write(t, "b.csv", c.content))
+		if err != nil || set.Len() != c.rows || heldOut != (c.rows == 6) {
 			t.Errorf("got %v, want %d rows to test on", err, c.rows)
 		}
 	}
@@ -141,7 +146,12 @@ func TestBadTablesNameTheCause(t *testing.T) {
 }
 
 func npy(descr, shape string, fortran bool, values any) []byte {
-	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n", descr, map[bool]string{true: "True", false: "False"}[fortran], shape)
+	header := fmt.Sprintf(
+		"{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n",
+		descr,
+		map[bool]string{true: "True", false: "False"}[fortran],
+		shape,
+	)
 	order := map[bool]binary.ByteOrder{true: binary.BigEndian, false: binary.LittleEndian}[descr[0] == '>']
 	return Must(binary.Append(append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header))), header...), order, values))
 }
@@ -164,7 +174,8 @@ func TestNumPyArrays(t *testing.T) {
 	} {
 		path := Write(t, "a.npz", npz(map[string][]byte{"X_train": x, "y_train": y, "x_test": x, "y_test": y}))
 		data := Must(datasets.ReadTable(t.Context(), path, datasets.TableOptions{Validation: -1}))
-		if Near(t, "samples", slices.Concat(data.Train.Sample(0), data.Test.Sample(1)), want, 0); !slices.Equal(data.Test.Classes(), []string{"no", "é"}) {
+		Near(t, "samples", slices.Concat(data.Train.Sample(0), data.Test.Sample(1)), want, 0)
+		if !slices.Equal(data.Test.Classes(), []string{"no", "é"}) {
 			t.Errorf("the classes are %q", data.Test.Classes())
 		}
 		rows, _, err := data.Schema.ReadRows(t.Context(), Write(t, "x.npy", x))

@@ -56,7 +56,8 @@ func Of(ctx context.Context, net *layers.Network, set *datasets.Set) (Report, er
 	var outputs [][]float32
 	for samples := range slices.Chunk(lists.Indices(set.Len()), 2048) {
 		some, err := net.Predict(lists.Map(samples, set.Sample))
-		if outputs = append(outputs, some...); cmp.Or(err, ctx.Err()) != nil {
+		outputs = append(outputs, some...)
+		if cmp.Or(err, ctx.Err()) != nil {
 			return Report{}, cmp.Or(err, ctx.Err())
 		}
 	}
@@ -90,7 +91,12 @@ func (r *Report) addTargets(net *layers.Network, set *datasets.Set, outputs [][]
 	for k := range set.Outputs() {
 		got := lists.Map(outputs, func(row []float32) float64 { return float64(row[k]) })
 		want := lists.Map(lists.Indices(set.Len()), func(i int) float64 { return float64(set.Targets(i)[k]) })
-		t := Target{fmt.Sprint(k + 1), floats.Distance(got, want, 2) / math.Sqrt(float64(set.Len())), floats.Distance(got, want, 1) / float64(set.Len()), 0}
+		t := Target{
+			fmt.Sprint(k + 1),
+			floats.Distance(got, want, 2) / math.Sqrt(float64(set.Len())),
+			floats.Distance(got, want, 1) / float64(set.Len()),
+			0,
+		}
 		if net.Info.Schema != nil && k < len(net.Info.Schema.Targets) {
 			t.Name = net.Info.Schema.Targets[k].Name
 		}

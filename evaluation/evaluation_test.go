@@ -21,7 +21,10 @@ func identity(loss layers.Loss) *layers.Network {
 func TestByHand(t *testing.T) {
 	rows := [][]float32{{1, 0}, {2, 0}, {3, 0}, {0, 1}}
 	r := Must(evaluation.Of(t.Context(), identity(layers.CrossEntropy), Must(datasets.FromLabels(rows, []int{0, 1, 1, 1}, 2))))
-	want := []evaluation.Class{{Name: "0", Samples: 1, Precision: 1.0 / 3, Recall: 1, F1: 0.5}, {Name: "1", Samples: 3, Precision: 1, Recall: 1.0 / 3, F1: 0.5}}
+	want := []evaluation.Class{
+		{Name: "0", Samples: 1, Precision: 1.0 / 3, Recall: 1, F1: 0.5},
+		{Name: "1", Samples: 3, Precision: 1, Recall: 1.0 / 3, F1: 0.5},
+	}
 	if *r.Accuracy != 0.5 || !reflect.DeepEqual(r.Confusion, [][]int{{1, 0}, {2, 1}}) || !reflect.DeepEqual(r.Classes, want) {
 		t.Errorf("got %+v", r)
 	}

@@ -80,7 +80,8 @@ func (WeightMutation) Mutate(a *Agent, rng *rand.Rand) {
 	for first := 0; first < len(a.Severed); first += len(connected) {
 		n := 0
 		for i, severed := range a.Severed[first:min(first+len(connected), len(a.Severed))] {
-			if connected[n%len(connected)] = uint8(i); !severed {
+			connected[n%len(connected)] = uint8(i)
+			if !severed {
 				n++
 			}
 		}

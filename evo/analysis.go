@@ -92,7 +92,8 @@ func (s *Subject) Essential(ctx context.Context, progress func(tried, edges int)
 			if err != nil {
 				return nil, err
 			}
-			if left = slices.Delete(left, next, next+gone); needed {
+			left = slices.Delete(left, next, next+gone)
+			if needed {
 				next++
 			}
 			if progress != nil {

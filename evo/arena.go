@@ -147,7 +147,8 @@ func (a *arena) fitness(trials []trial, sparsityReward float64) (fitness []float
 	err = check.Safely(func() error {
 		for _, t := range trials {
 			f := a.task.fitness(t.scores, t.activities) + sparsityReward*t.sparsity
-			if fitness = append(fitness, f); math.IsNaN(f) || math.IsInf(f, 0) {
+			fitness = append(fitness, f)
+			if math.IsNaN(f) || math.IsInf(f, 0) {
 				return fmt.Errorf("the fitness is %v for the scores %v, want a finite number", f, t.scores)
 			}
 		}
@@ -175,7 +176,8 @@ func (a *arena) outcomes(ctx context.Context, agents []Agent, sparsityReward flo
 	}
 	outcomes := make([]Outcome, len(agents))
 	for i, t := range trials {
-		if trials[i] = (trial{t.scores[:n], t.activities[:n], t.sparsity}); a.task.Validation > 0 {
+		trials[i] = (trial{t.scores[:n], t.activities[:n], t.sparsity})
+		if a.task.Validation > 0 {
 			outcomes[i].Validation = stat.Mean(t.scores[n:], nil)
 		}
 		outcomes[i].Training, outcomes[i].Sparsity = trials[i].mean(), t.sparsity

@@ -130,7 +130,8 @@ func (b Body) network(task Task, a *Agent) (*layers.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	if copy(l.Weights().Values(), slices.DeleteFunc(weights, func(w float32) bool { return w == 0 })); b.Bias != nil {
+	copy(l.Weights().Values(), slices.DeleteFunc(weights, func(w float32) bool { return w == 0 }))
+	if b.Bias != nil {
 		copy(l.Bias().Values(), b.Bias)
 	}
 	net, err := layers.NewNetwork(layers.SquaredError, l)

@@ -56,7 +56,8 @@ func (r *run) save() error {
 	for _, a := range r.agents {
 		weights, genes = append(weights, a.Weights...), append(genes, a.Rate, a.Threshold)
 		for _, s := range a.Severed {
-			if severed = append(severed, 0); s {
+			severed = append(severed, 0)
+			if s {
 				severed[len(severed)-1] = 1
 			}
 		}
@@ -122,7 +123,12 @@ func (r *run) restoreRecord(f *safetensors.File) error {
 		}
 	}
 	if len(saved.Fitness) != r.config.Population || len(saved.History) == 0 {
-		return fmt.Errorf("it has the fitness of %d agents after %d generations, want %d after at least 1", len(saved.Fitness), len(saved.History), r.config.Population)
+		return fmt.Errorf(
+			"it has the fitness of %d agents after %d generations, want %d after at least 1",
+			len(saved.Fitness),
+			len(saved.History),
+			r.config.Population,
+		)
 	}
 	if len(saved.History) > r.config.Generations {
 		return fmt.Errorf("the number of generations is %d, want at least the %d that the run has", r.config.Generations, len(saved.History))

@@ -88,7 +88,8 @@ func (c Config) withDefaults(task Task) (_ Config, err error) {
 		c.Selection = BetterHalf{}
 	}
 	if c.Mutations == nil {
-		if c.Mutations = []Mutation{Severance{c.Sever, c.Reconnect}, WeightMutation{}, RateMutation{}}; c.Threshold {
+		c.Mutations = []Mutation{Severance{c.Sever, c.Reconnect}, WeightMutation{}, RateMutation{}}
+		if c.Threshold {
 			c.Mutations = append(c.Mutations, ThresholdMutation{})
 		}
 	}

@@ -33,7 +33,8 @@ func small(generations int) evo.Config {
 }
 
 func same(a, b evo.Result) bool {
-	return reflect.DeepEqual(a.History, b.History) && a.Outcome == b.Outcome && bytes.Equal(Must(a.Best.MarshalBinary()), Must(b.Best.MarshalBinary()))
+	return reflect.DeepEqual(a.History, b.History) && a.Outcome == b.Outcome &&
+		bytes.Equal(Must(a.Best.MarshalBinary()), Must(b.Best.MarshalBinary()))
 }
 
 func TestThreadsAndResumingChangeNothing(t *testing.T) {
@@ -87,7 +88,8 @@ func TestASavedAgentGivesTheSameOutputsInGorgonia(t *testing.T) {
 			g := gorgonia.NewGraph()
 			y := Must(net.Apply(gorgonia.NodeFromAny(g, tensor.New(tensor.WithShape(1, len(life.inputs)), tensor.WithBacking(life.inputs)))))
 			OK(t, gorgonia.NewTapeMachine(g).RunAll())
-			if Near(t, "outputs", y.Value().Data().([]float32), life.outputs, 1e-5); slices.Max(life.outputs) == slices.Min(life.outputs) {
+			Near(t, "outputs", y.Value().Data().([]float32), life.outputs, 1e-5)
+			if slices.Max(life.outputs) == slices.Min(life.outputs) {
 				t.Error("all outputs are the same")
 			}
 		}
@@ -145,12 +147,16 @@ func TestAFailingEnvironmentKeepsTheCheckpoint(t *testing.T) {
 		"panic: oops":      {fine.input, fine.score, fail(func() error { panic("oops") })},
 	} {
 		c := small(5)
-		c.Checkpoint, c.Resume, c.OnGeneration = filepath.Join(t.TempDir(), "checkpoint"), true, func(g evo.Generation) { broken.Store(g.Number == 2) }
+		c.Checkpoint, c.Resume, c.OnGeneration = filepath.Join(
+			t.TempDir(),
+			"checkpoint",
+		), true, func(g evo.Generation) { broken.Store(g.Number == 2) }
 		broken.Store(false)
 		Fails(t, Err(evo.Evolve(t.Context(), env, c)), "generation 3", cause)
 		Must(os.Stat(c.Checkpoint))
 		broken.Store(false)
-		if c.OnGeneration = nil; !same(Must(evo.Evolve(t.Context(), env, c)), Must(evo.Evolve(t.Context(), fine, small(5)))) {
+		c.OnGeneration = nil
+		if !same(Must(evo.Evolve(t.Context(), env, c)), Must(evo.Evolve(t.Context(), fine, small(5)))) {
 			t.Errorf("%s: resuming gives another result", cause)
 		}
 	}
@@ -163,11 +169,14 @@ func (m mutation) Mutate(a *evo.Agent, _ *rand.Rand) { m(a) }
 func TestOddPopulations(t *testing.T) {
 	body := Must(evo.FullBody(world.Task(), 16))
 	body.Graph.Weights = slices.Repeat([]float64{50}, 256)
-	if o := Must(evo.Evolve(t.Context(), world, evo.Config{Generations: 2, Population: 3, Body: body})).Outcome; o.Fitness > -5e8 || o.Fitness < -1e9*9/16 {
+	o := Must(evo.Evolve(t.Context(), world, evo.Config{Generations: 2, Population: 3, Body: body})).Outcome
+	if o.Fitness > -5e8 || o.Fitness < -1e9*9/16 {
 		t.Errorf("exploding states give the fitness %v, want that of nine neurons at the cap", o.Fitness)
 	}
 	bare := Must(evo.Evolve(t.Context(), world, evo.Config{Generations: 2, Population: 2, Sever: 1}))
-	if o := bare.Outcome; o.Sparsity != 1 || o.Training <= 0 || bare.Best.Circuit().Size().Edges != 0 || Must(Must(evo.NewSubject(world, bare.Best, 0)).Outcome(t.Context())) != o {
+	o = bare.Outcome
+	if o.Sparsity != 1 || o.Training <= 0 || bare.Best.Circuit().Size().Edges != 0 ||
+		Must(Must(evo.NewSubject(world, bare.Best, 0)).Outcome(t.Context())) != o {
 		t.Errorf("an agent without edges has %+v, want it to go straight to the first wall", o)
 	}
 	if o := Must(evo.Evolve(t.Context(), steady(-3), evo.Config{Generations: 4, Population: 2})).Outcome; o.Fitness != -3 {
@@ -217,7 +226,8 @@ func TestMutationRates(t *testing.T) {
 	evo.Severance{Sever: 0.2, Reconnect: 0.05}.Mutate(&a, Rand(2))
 	var severed, variance [2]float64
 	for i, w := range a.Weights {
-		if variance[i%2] += float64(w*w) / (n / 2); a.Severed[i] {
+		variance[i%2] += float64(w*w) / (n / 2)
+		if a.Severed[i] {
 			severed[i%2] += 1.0 / (n / 2)
 		}
 	}
@@ -237,7 +247,8 @@ func TestEssentialEdgesAreAllNeeded(t *testing.T) {
 	}
 	for _, e := range edges {
 		less := Must(layers.Unmarshal(Must(essential.MarshalBinary())))
-		if OK(t, less.Rewire([]graph.Edit{{Layer: "agent", Remove: []graph.Edge{e}}}, true)); fitness(less) >= fitness(essential) {
+		OK(t, less.Rewire([]graph.Edit{{Layer: "agent", Remove: []graph.Edge{e}}}, true))
+		if fitness(less) >= fitness(essential) {
 			t.Errorf("edge %v is not needed", e)
 		}
 	}

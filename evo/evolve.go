@@ -91,7 +91,8 @@ func newRun(env Environment, config Config) (*run, error) {
 		return nil, err
 	}
 	edges := config.Body.Graph.Wiring.Len() // each in two generations and a checkpoint
-	if err := memory.Check(fmt.Sprintf("evolving %d agents of %d edges", config.Population, edges), float64(config.Population)*float64(25*edges+500)); err != nil {
+	err = memory.Check(fmt.Sprintf("evolving %d agents of %d edges", config.Population, edges), float64(config.Population)*float64(25*edges+500))
+	if err != nil {
 		return nil, err
 	}
 	a, err := newArena(env, task, config.Body, config.Threads)
@@ -104,7 +105,10 @@ func (r *run) loop(ctx context.Context) error {
 		number := len(r.history) + 1
 		err := r.advance(ctx, number)
 		if ctx.Err() != nil {
-			return errors.Join(r.save(), fmt.Errorf("evolution was interrupted after generation %d of %d: %w", len(r.history), r.config.Generations, ctx.Err()))
+			return errors.Join(
+				r.save(),
+				fmt.Errorf("evolution was interrupted after generation %d of %d: %w", len(r.history), r.config.Generations, ctx.Err()),
+			)
 		} else if err != nil {
 			return fmt.Errorf("generation %d: %w", number, err)
 		}
@@ -179,7 +183,8 @@ func (r *run) breed(next []Agent, parents []int, number, tile int) error {
 		}
 		child.copyFrom(&r.agents[parents[i]])
 		for _, m := range r.config.Mutations {
-			if m.Mutate(child, rng); len(child.Weights) != edges || len(child.Severed) != edges {
+			m.Mutate(child, rng)
+			if len(child.Weights) != edges || len(child.Severed) != edges {
 				return fmt.Errorf("mutation %T left %d weights, want one for each of the %d edges", m, len(child.Weights), edges)
 			}
 		}

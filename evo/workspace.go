@@ -64,7 +64,12 @@ func (w *workspace) run(trials []trial, first, from, to int) (err error) {
 		for k, t := range trials {
 			t.scores[from+g], t.activities[from+g] = w.scores[g][k], w.averages[g][k]
 			if sum := w.scores[g][k] + w.averages[g][k]; math.IsNaN(sum) || math.IsInf(sum, 0) {
-				return fmt.Errorf("episode %d has the score %v and the activity %v, want finite scores and inputs", numbers[g], w.scores[g][k], w.averages[g][k])
+				return fmt.Errorf(
+					"episode %d has the score %v and the activity %v, want finite scores and inputs",
+					numbers[g],
+					w.scores[g][k],
+					w.averages[g][k],
+				)
 			}
 		}
 	}

@@ -81,7 +81,8 @@ func (c Catalog) sizing(s Spec, model models.Model, config *models.Config) (_ *p
 	pruner := &pruning.Pruner{Budget: config.Budget, Spread: config.Spread, AllowDisconnected: s.AllowDisconnected}
 	pruner.Strategy, err = c.Strategies.make("prune", s.Prune, s)
 	_, regrows := pruner.Strategy.(pruning.Regrow)
-	if config.ToBePruned = !regrows || !model.FeedForward; !config.ToBePruned && config.Spread == nil {
+	config.ToBePruned = !regrows || !model.FeedForward
+	if !config.ToBePruned && config.Spread == nil {
 		config.Spread = graph.ErdosRenyi
 	}
 	return pruner, err
@@ -157,7 +158,8 @@ func (c Catalog) training(s Spec) (train.Config, error) {
 	}
 	optimizer, err1 := c.Optimizers.make("optimizer", s.Optimizer, s)
 	schedule, err2 := c.Schedules.make("schedule", s.Schedule, s)
-	if err := errors.Join(err1, err2, invalid(check.NotNegative("--warmup", s.Warmup)), invalid(check.NotNegative("--patience", s.Patience))); err != nil {
+	err := errors.Join(err1, err2, invalid(check.NotNegative("--warmup", s.Warmup)), invalid(check.NotNegative("--patience", s.Patience)))
+	if err != nil {
 		return train.Config{}, err
 	}
 	config := train.Config{
@@ -189,7 +191,12 @@ func (s Spec) disturbance() (*train.Disturbance, error) {
 	case s.Disturb == "" && s.Noise == 0:
 		return nil, nil
 	case !slices.Contains(Disturbances(), s.Disturb) || !(s.Noise > 0):
-		return nil, fmt.Errorf("--disturb is %q and --noise is %v, want one of %s and more than 0", s.Disturb, s.Noise, strings.Join(Disturbances(), ", "))
+		return nil, fmt.Errorf(
+			"--disturb is %q and --noise is %v, want one of %s and more than 0",
+			s.Disturb,
+			s.Noise,
+			strings.Join(Disturbances(), ", "),
+		)
 	}
 	return &train.Disturbance{Sigma: s.Noise, Biases: strings.HasSuffix(s.Disturb, "biases"), Blocked: strings.HasPrefix(s.Disturb, "blocked")}, nil
 }

@@ -36,7 +36,14 @@ func (s Spec) isTable() bool {
 
 func (s Spec) tableOptions() (o datasets.TableOptions, err error) {
 	o = datasets.TableOptions{
-		Targets: splitNames(s.Targets), Ignore: splitNames(s.Ignore), TestFile: s.Test, TestShare: s.TestShare, Validation: s.Validation, Seed: s.Seed,
+		Targets: splitNames(
+			s.Targets,
+		),
+		Ignore:     splitNames(s.Ignore),
+		TestFile:   s.Test,
+		TestShare:  s.TestShare,
+		Validation: s.Validation,
+		Seed:       s.Seed,
 	}
 	switch {
 	case s.Classification && s.Regression:

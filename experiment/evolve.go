@@ -97,7 +97,8 @@ func (c Catalog) evolution(ctx context.Context, s EvoSpec, options Options) (evo
 		return nil, config, err
 	}
 	override := func(setting *float64, value float64) {
-		if *setting = cmp.Or(value, *setting); value == evo.Off {
+		*setting = cmp.Or(value, *setting)
+		if value == evo.Off {
 			*setting = 0
 		}
 	}

@@ -92,7 +92,10 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (norm
 		identity.Graph, errs[1] = options.Cache.fingerprint(key, func() ([]any, error) { return normal.describeWiring(ctx, options) })
 	}
 	if normal.From != "" {
-		identity.From, errs[2] = options.Cache.fingerprint(normal.From+" "+normal.Rewind, func() ([]any, error) { return describeModel(normal.From, normal.rewound) })
+		identity.From, errs[2] = options.Cache.fingerprint(
+			normal.From+" "+normal.Rewind,
+			func() ([]any, error) { return describeModel(normal.From, normal.rewound) },
+		)
 	}
 	return normal, identity, errors.Join(errs[:]...)
 }
@@ -142,7 +145,8 @@ func (c Catalog) IdentifyEvolution(ctx context.Context, spec EvoSpec, options Op
 		return normal, identity, err
 	}
 	identity = normal
-	if identity.From, identity.Graph = "", ""; normal.From+normal.Graph != "" {
+	identity.From, identity.Graph = "", ""
+	if normal.From+normal.Graph != "" {
 		identity.Graph, err = options.Cache.fingerprint(fmt.Sprint("body", normal.From, normal.Graph, normal.Options), func() ([]any, error) {
 			values, err := describeGraph(config.Body.Graph, nil)
 			b := config.Body

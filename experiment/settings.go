@@ -36,7 +36,8 @@ func Settings[S AnySpec]() (all []Setting) {
 func Set[S AnySpec](spec *S, name, written string) error {
 	var names []string
 	for _, s := range Settings[S]() {
-		if names = append(names, s.Name); s.Name != name {
+		names = append(names, s.Name)
+		if s.Name != name {
 			continue
 		}
 		text, err := SettingValue(name, written)
@@ -78,7 +79,9 @@ func parseInto(field reflect.Value, text string) (kind string, ok bool) {
 // -1 instead, and for these zero makes no sense.
 var (
 	switchable = strings.Fields("clip validation patience mutation-rate sever reconnect sparsity-reward")
-	positive   = strings.Fields("density mean-degree edges epochs batch rate steps spectral-radius strength init-degree rounds limit test-share generations population neurons")
+	positive   = strings.Fields(
+		"density mean-degree edges epochs batch rate steps spectral-radius strength init-degree rounds limit test-share generations population neurons",
+	)
 )
 
 // SettingValue returns the text that a spec's field must be set to, so that it

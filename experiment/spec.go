@@ -119,10 +119,12 @@ func (s Spec) normalized() (Spec, error) {
 		return s, errNoGraph
 	}
 	model := defaultTableModel
-	if s.Data = cmp.Or(s.Data, "mnist"); !s.isTable() {
+	s.Data = cmp.Or(s.Data, "mnist")
+	if !s.isTable() {
 		model, s.Epochs = defaultModel, cmp.Or(s.Epochs, 10)
 	}
-	if s.Optimizer = cmp.Or(s.Optimizer, "adam"); s.Start == "" {
+	s.Optimizer = cmp.Or(s.Optimizer, "adam")
+	if s.Start == "" {
 		s.Model, s.Init = cmp.Or(s.Model, model), cmp.Or(s.Init, "standard")
 	}
 	if s.Prune == "gradual" && s.Schedule == "" && s.Optimizer == "adam" { // it ends sparse, and gains from settling

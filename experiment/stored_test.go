@@ -61,14 +61,16 @@ func TestStoredRunsResume(t *testing.T) {
 	same := Must(experiment.Builtin().Train(t.Context(), spec, experiment.Options{Folder: experiment.Folder{Dir: "train", Resume: true}}))
 	Near(t, "test score", []float64{*same.TestAccuracy, same.TestLoss}, []float64{*stored.TestAccuracy, stored.TestLoss}, 1e-5)
 	spec.Epochs++
-	if longer := Must(experiment.Builtin().Train(t.Context(), spec, experiment.Options{Folder: experiment.Folder{Dir: "train", Resume: true}})); longer.Epochs != 4 || longer.History[2].Train != stored.History[2].Train || longer.Edges != 30 {
+	longer := Must(experiment.Builtin().Train(t.Context(), spec, experiment.Options{Folder: experiment.Folder{Dir: "train", Resume: true}}))
+	if longer.Epochs != 4 || longer.History[2].Train != stored.History[2].Train || longer.Edges != 30 {
 		t.Errorf("the resumed run has %d epochs and %d edges, want the stored 3 and one more, and 30", longer.Epochs, longer.Edges)
 	}
 
 	var evolved experiment.EvoResult
 	OK(t, files.ReadJSON("evolve/result.json", &evolved))
 	options := experiment.Options{Folder: experiment.Folder{Dir: "evolve", Resume: true}, NoPictures: true}
-	if again := Must(experiment.Builtin().Evolve(t.Context(), Must(experiment.ReadEvoSpec("evolve")), options)); again.Edges != evolved.Edges || again.TrainDistance != evolved.TrainDistance {
+	again := Must(experiment.Builtin().Evolve(t.Context(), Must(experiment.ReadEvoSpec("evolve")), options))
+	if again.Edges != evolved.Edges || again.TrainDistance != evolved.TrainDistance {
 		t.Errorf("the resumed evolution gives %+v, want %+v", again, evolved)
 	}
 }
@@ -128,7 +130,11 @@ func FuzzCheckpoints(f *testing.F) {
 			length = len(r.History)
 		} else {
 			var r evo.Result
-			r, err = evo.Evolve(t.Context(), world, evo.Config{Generations: 4, Population: 4, Sever: 0.01, Reconnect: 0.01, Seed: 1, Checkpoint: path, Resume: true})
+			r, err = evo.Evolve(
+				t.Context(),
+				world,
+				evo.Config{Generations: 4, Population: 4, Sever: 0.01, Reconnect: 0.01, Seed: 1, Checkpoint: path, Resume: true},
+			)
 			length = len(r.History)
 		}
 		if err == nil && length > 4 {

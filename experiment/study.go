@@ -45,8 +45,15 @@ func (s study) write(ctx context.Context, essential bool, options Options) error
 	}
 	if !options.NoPictures {
 		err = errors.Join(
-			plots.Evolution(s.folder.path("evolution.png"), s.evolved.History, evo.Outcome{Training: r.TrainOptimum, Validation: r.ValidationOptimum}),
-			s.drawWeights(ctx, subject, layer.Weights), s.drawWalk(subject), s.drawWiring(ctx, "wiring.png", best))
+			plots.Evolution(
+				s.folder.path("evolution.png"),
+				s.evolved.History,
+				evo.Outcome{Training: r.TrainOptimum, Validation: r.ValidationOptimum},
+			),
+			s.drawWeights(ctx, subject, layer.Weights),
+			s.drawWalk(subject),
+			s.drawWiring(ctx, "wiring.png", best),
+		)
 	}
 	if err != nil || !essential {
 		return err

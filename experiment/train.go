@@ -89,7 +89,8 @@ func (c Catalog) prepare(ctx context.Context, spec Spec, options Options) (t tra
 		return t, err
 	}
 	var pruner *pruning.Pruner
-	if t.net, pruner, err = c.network(ctx, t.spec, t.data, options); pruner != nil {
+	t.net, pruner, err = c.network(ctx, t.spec, t.data, options)
+	if pruner != nil {
 		t.config.Callbacks = slices.Insert(t.config.Callbacks, 0, train.Callback(pruner))
 	}
 	return t, err
@@ -126,7 +127,8 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 	if err != nil {
 		return result, err
 	}
-	if result.TestLoss, result.ModelFile = fitted.Test.Loss, folder.path(ModelFile); t.data.Test.Classes() != nil {
+	result.TestLoss, result.ModelFile = fitted.Test.Loss, folder.path(ModelFile)
+	if t.data.Test.Classes() != nil {
 		result.TestAccuracy = &fitted.Test.Accuracy
 	}
 	if err := t.finish(&result); err != nil {

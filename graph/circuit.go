@@ -156,7 +156,8 @@ func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 	var b Builder
 	for _, l := range c.Layers {
 		for i, n := range l.Targets {
-			if names[n], groups[n] = fmt.Sprint(l.Name, ".", i), l.Name; l.Names != nil {
+			names[n], groups[n] = fmt.Sprint(l.Name, ".", i), l.Name
+			if l.Names != nil {
 				names[n] = l.Names[i]
 			}
 		}

@@ -101,7 +101,12 @@ func (l *Layer) edited(edit Edit) (*Layer, Origins, error) {
 	}
 	for i, e := range edit.Add {
 		if e.Source < 0 || e.Source >= l.Wiring.Sources() || e.Target < 0 || e.Target >= l.Wiring.Targets() {
-			return nil, nil, fmt.Errorf("edge %v is out of range: want sources 0 to %d and targets 0 to %d", e, l.Wiring.Sources()-1, l.Wiring.Targets()-1)
+			return nil, nil, fmt.Errorf(
+				"edge %v is out of range: want sources 0 to %d and targets 0 to %d",
+				e,
+				l.Wiring.Sources()-1,
+				l.Wiring.Targets()-1,
+			)
 		}
 		weight, _ := dormant.take(e)
 		if edit.Weights != nil {

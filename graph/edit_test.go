@@ -78,7 +78,15 @@ func TestAbsent(t *testing.T) {
 }
 
 func TestSpreads(t *testing.T) {
-	shapes, limits := []graph.Shape{{Sources: 784, Targets: 300}, {Sources: 300, Targets: 100}, {Sources: 100, Targets: 10}}, []int{235200, 30000, 1000}
+	shapes, limits := []graph.Shape{
+		{Sources: 784, Targets: 300},
+		{Sources: 300, Targets: 100},
+		{Sources: 100, Targets: 10},
+	}, []int{
+		235200,
+		30000,
+		1000,
+	}
 	for _, c := range []struct {
 		spread graph.Spread
 		want   []int

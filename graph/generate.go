@@ -127,7 +127,8 @@ func BarabasiAlbert(neurons, m int, rng *rand.Rand) (*Wiring, error) {
 func Orient(neurons int, pairs []Edge, rng *rand.Rand) (*Wiring, error) {
 	edges := make([]Edge, len(pairs))
 	for i, e := range pairs {
-		if edges[i] = e; rng.IntN(2) == 1 {
+		edges[i] = e
+		if rng.IntN(2) == 1 {
 			edges[i] = Edge{e.Target, e.Source}
 		}
 	}
@@ -164,7 +165,8 @@ func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if shuffled.Names, shuffled.Groups = g.Names, g.Groups; g.Weights == nil {
+	shuffled.Names, shuffled.Groups = g.Names, g.Groups
+	if g.Weights == nil {
 		shuffled.Weights = nil
 	}
 	return shuffled, nil

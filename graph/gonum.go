@@ -90,7 +90,8 @@ func FromGonum(from gonum.Graph) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.Names = names; !hasWeights {
+	g.Names = names
+	if !hasWeights {
 		g.Weights = nil
 	}
 	return g, nil

@@ -131,7 +131,8 @@ func (g *Graph) Keep(keep func(number int, e Edge) bool) *Graph {
 	kept := &Graph{Wiring: w, Names: g.Names, Groups: g.Groups}
 	for i, e := range g.Wiring.All() {
 		if keep(i, e) {
-			if w.add(e); g.Weights != nil {
+			w.add(e)
+			if g.Weights != nil {
 				kept.Weights = append(kept.Weights, g.Weights[i])
 			}
 		}

@@ -21,7 +21,8 @@ func arithmetic() *graph.Graph {
 	var b graph.Builder
 	for a := range 97 {
 		b.Add(a, (3*a+1)%97, 1)
-		if b.Add(a, a*a%97, 1); a%5 == 0 {
+		b.Add(a, a*a%97, 1)
+		if a%5 == 0 {
 			b.Add(a, a+1, 1)
 		}
 	}
@@ -31,11 +32,28 @@ func arithmetic() *graph.Graph {
 // The wanted values are NetworkX's.
 func TestStatsAgreeWithNetworkX(t *testing.T) {
 	s := Must(arithmetic().Stats(t.Context(), Rand(1)))
-	counts := []int{s.Edges, s.Pairs, s.Loops, s.Isolated, s.MaxInDegree, s.WeakComponents, s.LargestWeak, s.StrongComponents, s.LargestStrong, s.Paths.Longest}
+	counts := []int{
+		s.Edges,
+		s.Pairs,
+		s.Loops,
+		s.Isolated,
+		s.MaxInDegree,
+		s.WeakComponents,
+		s.LargestWeak,
+		s.StrongComponents,
+		s.LargestStrong,
+		s.Paths.Longest,
+	}
 	if want := []int{213, 208, 3, 3, 4, 4, 97, 4, 97, 14}; !slices.Equal(counts, want) {
 		t.Errorf("the counts are %v, want %v", counts, want)
 	}
-	Near(t, "clustering and paths", []float64{s.Clustering, s.Paths.Mean, s.Paths.Reachable}, []float64{0.01666666666666667, 5.49731529209622, 0.9406060606060606}, 1e-12)
+	Near(
+		t,
+		"clustering and paths",
+		[]float64{s.Clustering, s.Paths.Mean, s.Paths.Reachable},
+		[]float64{0.01666666666666667, 5.49731529209622, 0.9406060606060606},
+		1e-12,
+	)
 }
 
 func TestGonumView(t *testing.T) {
@@ -65,15 +83,22 @@ func TestGenerators(t *testing.T) {
 	gnm, gnp := stats(graph.GNM(300, 3000, Rand(1))), stats(graph.GNP(300, 0.05, Rand(1)))
 	ring, world := stats(graph.WattsStrogatz(300, 1500, 0, Rand(1))), stats(graph.WattsStrogatz(300, 1600, 0.1, Rand(1)))
 	hubs := stats(graph.BarabasiAlbert(1000, 3, Rand(1)))
-	if gnm.Loops+gnp.Loops+world.Loops+hubs.Loops > 0 || gnm.Edges != 3000 || world.Pairs != 1600 || hubs.Pairs != 2991 || math.Abs(float64(gnp.Edges)-4485) > 260 {
+	if gnm.Loops+gnp.Loops+world.Loops+hubs.Loops > 0 || gnm.Edges != 3000 || world.Pairs != 1600 || hubs.Pairs != 2991 ||
+		math.Abs(float64(gnp.Edges)-4485) > 260 {
 		t.Errorf("wrong counts in %+v, %+v, %+v or %+v", gnm, gnp, world, hubs)
 	}
 	// A ring lattice of degree k has clustering 3(k-2) / 4(k-1).
 	Near(t, "clustering of a ring", []float64{ring.Clustering}, []float64{3.0 * 8 / (4 * 9)}, 1e-12)
 	if math.Abs(gnm.SmallWorldness-1) > 0.1 || world.SmallWorldness < 5 || hubs.MaxInDegree < 25 || world.LargestStrong < 280 {
-		t.Errorf("σ is %v at random and %v in the small world; the largest hub has %d inputs", gnm.SmallWorldness, world.SmallWorldness, hubs.MaxInDegree)
+		t.Errorf(
+			"σ is %v at random and %v in the small world; the largest hub has %d inputs",
+			gnm.SmallWorldness,
+			world.SmallWorldness,
+			hubs.MaxInDegree,
+		)
 	}
-	if all, none := stats(graph.GNP(5, 1, Rand(1))), stats(graph.GNP(5, 0, Rand(1))); all.Edges != 20 || none.Edges != 0 || stats(graph.WattsStrogatz(6, 15, 1, Rand(1))).Pairs != 15 {
+	all, none := stats(graph.GNP(5, 1, Rand(1))), stats(graph.GNP(5, 0, Rand(1)))
+	if all.Edges != 20 || none.Edges != 0 || stats(graph.WattsStrogatz(6, 15, 1, Rand(1))).Pairs != 15 {
 		t.Error("an extreme case is wrong")
 	}
 	if w := Must(graph.GNP(2e6, 1e-9, Rand(1))); w.Len() < 3700 || w.Len() > 4300 { // and is quick
@@ -88,7 +113,8 @@ func TestGenerators(t *testing.T) {
 func TestShuffledKeepsDegreesAndLosesClustering(t *testing.T) {
 	g := &graph.Graph{Wiring: Must(graph.WattsStrogatz(300, 1500, 0, Rand(1)))}
 	null := Must(g.Shuffled(Rand(2)))
-	if !slices.Equal(null.Wiring.InDegrees(), g.Wiring.InDegrees()) || !slices.Equal(null.Wiring.OutDegrees(), g.Wiring.OutDegrees()) || null.Clustering() > 0.06 {
+	if !slices.Equal(null.Wiring.InDegrees(), g.Wiring.InDegrees()) || !slices.Equal(null.Wiring.OutDegrees(), g.Wiring.OutDegrees()) ||
+		null.Clustering() > 0.06 {
 		t.Errorf("degrees changed, or the clustering is still %v", null.Clustering())
 	}
 }
@@ -127,7 +153,8 @@ func TestTopMeetsItsCountAndSpreadsTies(t *testing.T) {
 		n := rng.IntN(size + 1)
 		chosen := graph.Top(scores, n)
 		got := lists.Pick(scores, slices.DeleteFunc(lists.Indices(size), func(i int) bool { return !chosen[i] }))
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(scores))[size-n:]) || !slices.Equal(chosen, graph.Top(scores, n)) {
+		slices.Sort(got)
+		if !slices.Equal(got, slices.Sorted(slices.Values(scores))[size-n:]) || !slices.Equal(chosen, graph.Top(scores, n)) {
 			t.Fatalf("the top %d of %v are %v", n, scores, got)
 		}
 	}
@@ -137,7 +164,11 @@ func TestTopMeetsItsCountAndSpreadsTies(t *testing.T) {
 }
 
 func TestSelect(t *testing.T) {
-	g := &graph.Graph{Wiring: Must(graph.NewWiring(4, 4, nil)), Names: []string{"AVAL", "AVAR", "m1", "m2"}, Groups: []string{"INTER", "INTER", "MUSCLES", "MUSCLES"}}
+	g := &graph.Graph{
+		Wiring: Must(graph.NewWiring(4, 4, nil)),
+		Names:  []string{"AVAL", "AVAR", "m1", "m2"},
+		Groups: []string{"INTER", "INTER", "MUSCLES", "MUSCLES"},
+	}
 	if got := Must(g.Select("m2", " muscles", "AVA*")); !slices.Equal(got, []int{3, 2, 0, 1}) {
 		t.Errorf("got %v", got)
 	}

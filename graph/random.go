@@ -32,16 +32,8 @@ func Balanced(sources, targets, edges int, rng *rand.Rand) (*Wiring, error) {
 	for _, t := range Sample(targets, edges%targets, rng) {
 		degrees[t]++
 	}
-	return WithInDegrees(sources, degrees, rng)
-}
-
-// WithInDegrees returns a wiring in which target t has degrees[t] random sources.
-func WithInDegrees(sources int, degrees []int, rng *rand.Rand) (*Wiring, error) {
-	start, source := []int32{0}, []int32{}
-	for t, degree := range degrees {
-		if degree < 0 || degree > sources {
-			return nil, fmt.Errorf("target %d has in-degree %d, want 0 to %d", t, degree, sources)
-		}
+	start, source := []int32{0}, make([]int32, 0, edges)
+	for _, degree := range degrees {
 		for _, s := range Sample(sources, degree, rng) {
 			source = append(source, int32(s))
 		}
@@ -83,7 +75,8 @@ func checkRoom(sources, targets, edges int) error {
 // Sample returns min(k, n) different numbers below n, in ascending order, every
 // such set being equally likely. Its cost follows k.
 func Sample(n, k int, rng *rand.Rand) []int {
-	if k = max(0, k); k >= n {
+	k = max(0, k)
+	if k >= n {
 		return lists.Indices(max(n, 0))
 	}
 	chosen := make([]int, 0, k)

@@ -85,7 +85,8 @@ func (c *Circuit) CheckConnected() error {
 	// Blame the first layer that passes nothing on, of those that pruning changes.
 	culprit := c.Layers[0]
 	for _, l := range c.Budgeted() {
-		if culprit = l; !some(l.Targets) {
+		culprit = l
+		if !some(l.Targets) {
 			break
 		}
 	}

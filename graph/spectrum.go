@@ -29,7 +29,8 @@ func (g *Graph) SpectralRadius() float64 {
 		if norm == 0 {
 			return 0
 		}
-		if floats.Scale(1/norm, v); k >= multiplications/2 {
+		floats.Scale(1/norm, v)
+		if k >= multiplications/2 {
 			logGrowth += math.Log(norm) / (multiplications / 2)
 		}
 	}

@@ -46,7 +46,8 @@ func (g *Graph) Stats(ctx context.Context, rng *rand.Rand) (s Stats, err error) 
 		WeakComponents: len(weak), LargestWeak: len(weak[0]), StrongComponents: len(strong), LargestStrong: len(strong[0]),
 	}
 	for i, e := range w.All() {
-		if s.WeightSum += g.Weight(i); g.Weight(i) < 0 {
+		s.WeightSum += g.Weight(i)
+		if g.Weight(i) < 0 {
 			s.Negative++
 		}
 		if e.Source == e.Target {

@@ -12,13 +12,15 @@ import (
 // over the slice, so that no neuron or layer gets all the ties.
 func Top[T cmp.Ordered](scores []T, n int) []bool {
 	chosen := make([]bool, len(scores))
-	if n = min(n, len(scores)); n <= 0 {
+	n = min(n, len(scores))
+	if n <= 0 {
 		return chosen
 	}
 	threshold := nthLargest(slices.Clone(scores), n-1)
 	var ties []int
 	for i, s := range scores {
-		if chosen[i] = s > threshold; chosen[i] {
+		chosen[i] = s > threshold
+		if chosen[i] {
 			n--
 		}
 		if s == threshold {

@@ -68,7 +68,8 @@ func TestHugeSparseWiringIsCheap(t *testing.T) {
 
 func TestBalancedFeedsEveryTarget(t *testing.T) {
 	degrees := Must(graph.Balanced(100, 10, 23, Rand(1))).InDegrees()
-	if slices.Sort(degrees); !slices.Equal(degrees, []int{2, 2, 2, 2, 2, 2, 2, 3, 3, 3}) {
+	slices.Sort(degrees)
+	if !slices.Equal(degrees, []int{2, 2, 2, 2, 2, 2, 2, 3, 3, 3}) {
 		t.Errorf("in-degrees = %v", degrees)
 	}
 }
@@ -103,7 +104,8 @@ func TestApportionIsExact(t *testing.T) {
 		total := rng.IntN(room + 1)
 		left := total
 		for i, part := range graph.Apportion(total, shares, limits) {
-			if left -= part; part < 0 || part > limits[i] {
+			left -= part
+			if part < 0 || part > limits[i] {
 				t.Fatalf("part %d is %d, with limits %v", i, part, limits)
 			}
 		}

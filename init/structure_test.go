@@ -48,7 +48,8 @@ func TestLightningDrawsWholePaths(t *testing.T) {
 		reached, heard, loose := drawn.Reached(), drawn.Heard(), 0
 		for _, l := range drawn.Layers {
 			for i, e := range l.Wiring.All() {
-				if Near(t, "magnitude", []float32{max(l.Weights[i], -l.Weights[i])}, []float32{0.1}, 0); !reached[l.Sources[e.Source]] || !heard[l.Targets[e.Target]] {
+				Near(t, "magnitude", []float32{max(l.Weights[i], -l.Weights[i])}, []float32{0.1}, 0)
+				if !reached[l.Sources[e.Source]] || !heard[l.Targets[e.Target]] {
 					loose++
 				}
 			}
@@ -69,11 +70,18 @@ func TestDiversityHasThePapersDegrees(t *testing.T) {
 		var degrees []float64
 		high := 0
 		for _, d := range nonzero(Must(models.MLP(models.Config{Init: c.init}, 2000))).Layers[0].Wiring.InDegrees() {
-			if degrees = append(degrees, float64(d)); float64(d) > c.boundary {
+			degrees = append(degrees, float64(d))
+			if float64(d) > c.boundary {
 				high++
 			}
 		}
-		Near(t, "mean in-degree, and neurons of the high kind", []float64{stat.Mean(degrees, nil), float64(high)}, []float64{c.mean, float64(c.high)}, 0.02)
+		Near(
+			t,
+			"mean in-degree, and neurons of the high kind",
+			[]float64{stat.Mean(degrees, nil), float64(high)},
+			[]float64{c.mean, float64(c.high)},
+			0.02,
+		)
 	}
 	plain, diverse := Must(models.GNP177(models.Config{})), Must(models.GNP177(models.Config{Init: initializer.SparseDiversity()}))
 	if n := nonzero(diverse).Size().Edges; !plain.Synapses()[1].Wiring().Equal(diverse.Synapses()[1].Wiring()) || n > 2200 {
@@ -96,7 +104,8 @@ func TestTicketAndImplantation(t *testing.T) {
 	Near(t, "unpruned ticket", build(models.Config{Init: ticket}).Params()[0].Values(), []float32{0, 2, 0, 4, 0, 6}, 0)
 
 	implanted := build(models.Config{Init: initializer.Implantation{Trained: trained, Budget: three, Strength: 1}}).Params()[0].Values()
-	if Near(t, "implant", implanted, []float32{0, -1, 0, 1, 0, -1}, 0.3); slices.Contains(implanted, 0) {
+	Near(t, "implant", implanted, []float32{0, -1, 0, 1, 0, -1}, 0.3)
+	if slices.Contains(implanted, 0) {
 		t.Errorf("the weights %v lack noise", implanted)
 	}
 	Fails(t, Err(models.LeNet300100(models.Config{Init: ticket})), `no layer "hidden1"`)
@@ -109,7 +118,8 @@ func TestUniformAndIRNN(t *testing.T) {
 		t.Errorf("the weights range from %v to %v, want ±0.05", slices.Min(weights), slices.Max(weights))
 	}
 	net := Must(models.Recurrent(&graph.Graph{Wiring: Must(graph.Full(2, 2))}, models.Config{Inputs: 2, Init: initializer.IRNN{}}))
-	if Near(t, "weights", net.Params()[0].Values(), []float32{1, 0, 0, 1}, 0); net.Synapses()[0].Activation() != layers.ReLU {
+	Near(t, "weights", net.Params()[0].Values(), []float32{1, 0, 0, 1}, 0)
+	if net.Synapses()[0].Activation() != layers.ReLU {
 		t.Errorf("the activation is %s, want relu", net.Synapses()[0].Activation())
 	}
 	Fails(t, Err(models.GNP177(models.Config{Init: initializer.IRNN{}})), "needs a loop")

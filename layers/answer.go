@@ -39,7 +39,8 @@ func (n *Network) Interpret(outputs []float32) Answer {
 	if n.loss == CrossEntropy && len(outputs) > 0 {
 		a.Probability = slices.Max(outputs)
 		class := slices.Index(outputs, a.Probability)
-		if a.Label = strconv.Itoa(class); 0 <= class && class < len(n.Info.Classes) {
+		a.Label = strconv.Itoa(class)
+		if 0 <= class && class < len(n.Info.Classes) {
 			a.Label = n.Info.Classes[class]
 		}
 	}

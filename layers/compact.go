@@ -151,7 +151,8 @@ func (l *Recurrent) shrunk(outputs []int, allInputs bool) (neurons, inputs []int
 			inputs = append(inputs, i)
 		}
 	}
-	if d.InputNeurons = lists.Pick(d.InputNeurons, inputs); d.Sequence {
+	d.InputNeurons = lists.Pick(d.InputNeurons, inputs)
+	if d.Sequence {
 		inputs = lists.Indices(l.Inputs())
 	}
 	neurons = slices.DeleteFunc(lists.Indices(len(distances)), func(n int) bool { return distances[n] < 0 })

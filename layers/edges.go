@@ -35,8 +35,8 @@ func maskWidth(shape graph.Shape) int { return (shape.Sources + 7) / 8 }
 // getWiring reads the edges that putEdges stored.
 func getWiring(f *safetensors.File, name string, shape graph.Shape) (*graph.Wiring, error) {
 	switch {
-	case min(shape.Sources, shape.Targets) < 1 || max(shape.Sources, shape.Targets) > MaxWidth:
-		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", shape.Sources, shape.Targets, MaxWidth)
+	case min(shape.Sources, shape.Targets) < 1 || max(shape.Sources, shape.Targets) > maxWidth:
+		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", shape.Sources, shape.Targets, maxWidth)
 	case f.Has(name + ".mask"):
 		return getMask(f, name, shape)
 	case f.Has(name + ".indptr"):

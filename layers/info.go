@@ -34,7 +34,8 @@ func (n *Network) Schema() *datasets.Schema {
 	s := &datasets.Schema{Features: numbered(1, n.Inputs()), Targets: numbered(n.Inputs()+1, n.Outputs()), Unnamed: true}
 	if n.loss == CrossEntropy {
 		s.Targets = s.Targets[:1]
-		if s.Targets[0].Categories = n.Info.Classes; n.Info.Classes == nil {
+		s.Targets[0].Categories = n.Info.Classes
+		if n.Info.Classes == nil {
 			s.Targets[0].Categories = lists.Map(lists.Indices(n.Outputs()), strconv.Itoa)
 		}
 	}

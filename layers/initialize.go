@@ -57,7 +57,8 @@ func initialize(synapses []*Synapses, c *graph.Circuit, init initializer.Initial
 	}
 	for i, s := range synapses {
 		if l := proposals[i]; !frozen[i] {
-			if s.setWiring(l.Wiring); s.neurons.KeepSigns {
+			s.setWiring(l.Wiring)
+			if s.neurons.KeepSigns {
 				l.Signs = s.neurons.Signs
 				l.ApplySigns()
 			}

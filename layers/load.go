@@ -105,7 +105,8 @@ func decode(f *safetensors.File) (*Network, error) {
 	if a.Classes != nil && len(a.Classes) != n.Outputs() {
 		return nil, fmt.Errorf("there are %d class names, want one for each of the %d outputs", len(a.Classes), n.Outputs())
 	}
-	if n.Info = a.Info; a.Schema != nil {
+	n.Info = a.Info
+	if a.Schema != nil {
 		if err := a.Schema.Check(n.Inputs(), n.Outputs()); err != nil {
 			return nil, err
 		}

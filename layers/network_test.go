@@ -75,7 +75,13 @@ func TestProgramMatchesAUsersGraphOnAShortBatch(t *testing.T) {
 			}
 		}
 		evaluated := Must(net.Evaluate(t.Context(), Must(set.Subset(Rand(1).Perm(37)))))
-		Near(t, "scores", []float64{score.Loss, score.Accuracy, evaluated.Loss, evaluated.Accuracy}, []float64{loss, hits / 37, loss, hits / 37}, 1e-6)
+		Near(
+			t,
+			"scores",
+			[]float64{score.Loss, score.Accuracy, evaluated.Loss, evaluated.Accuracy},
+			[]float64{loss, hits / 37, loss, hits / 37},
+			1e-6,
+		)
 	})
 }
 

@@ -38,7 +38,8 @@ func (l *Recurrent) newPass(tiles int, reversible bool) pass {
 
 func (p *recurrentPass) load(s *scope) {
 	p.product.Load(s.threads, p.matrix, p.weights.values)
-	if p.span = 1; p.matrix.Dense() {
+	p.span = 1
+	if p.matrix.Dense() {
 		p.span = p.tiles
 	}
 	p.teams = min(p.tiles/p.span, maxTeams)

@@ -83,7 +83,8 @@ func (r *recurrentReverse) retrace(g group) {
 		if r.Sequence {
 			r.exchange(this, dx, r.InputNeurons, step, func(_ int, dz, dx *lanes) { *dx = *dz })
 		}
-		if this, later = later, this; step > 1 {
+		this, later = later, this
+		if step > 1 {
 			r.retracer.Step(g.threads, g.team, this, total, later, r.state(g, step-1), r.act)
 		}
 	}
@@ -106,7 +107,8 @@ func (r *recurrentReverse) unroll(g group, withEdges bool) {
 		if r.Sequence && !r.Clamp {
 			r.exchange(this, dx, r.InputNeurons, step, func(_ int, dz, dx *lanes) { *dx = *dz })
 		}
-		if this, later = later, this; step > 1 || r.Clamp {
+		this, later = later, this
+		if step > 1 || r.Clamp {
 			r.product.MulTransposed(g.threads, this, later)
 		}
 		if r.Clamp { // the input replaced these neurons' state, so their gradient is its

@@ -60,7 +60,8 @@ func unrolled(l *layers.Recurrent) denseTwin {
 			case h != nil:
 				input = sum(Must(G.Mul(h, w)), input)
 			}
-			if h = Must(stockActivations[l.Activation()](sum(input, bias))); d.EveryStep || step == d.Steps-1 {
+			h = Must(stockActivations[l.Activation()](sum(input, bias)))
+			if d.EveryStep || step == d.Steps-1 {
 				y = sum(y, r.route(h, l.Outputs(), d.OutputNeurons, count(step*out%l.Outputs(), out)))
 			}
 		}
@@ -119,7 +120,13 @@ func TestRelayGradients(t *testing.T) {
 
 func TestRecurrentPredictsAsItTrainsAndSaves(t *testing.T) {
 	for _, d := range []layers.Dynamics{{}, {Steps: 3, InputNeurons: []int{2, 5}, OutputNeurons: []int{0}, Sequence: true, EveryStep: true, Clamp: true}} {
-		config := layers.Config{Name: "r", Inputs: 6, Outputs: 6, Budget: graph.Edges(15), Neurons: layers.Neurons{Names: []string{"a", "b", "c", "d", "e", "f"}}}
+		config := layers.Config{
+			Name:    "r",
+			Inputs:  6,
+			Outputs: 6,
+			Budget:  graph.Edges(15),
+			Neurons: layers.Neurons{Names: []string{"a", "b", "c", "d", "e", "f"}},
+		}
 		net := Must(layers.NewNetwork(layers.SquaredError, Must(layers.NewRecurrent(config, d))))
 		rows, _ := Blobs(1, 70, 6, 2)
 		g := G.NewGraph()
@@ -140,7 +147,9 @@ func TestRecurrentIgnoresThreads(t *testing.T) {
 	for _, c := range [][2]int{{5000, 20}, {5000, 64}, {5000, 350}, {20000, 100}} {
 		fit := func(threads int) []byte {
 			config := layers.Config{Name: "r", Inputs: 150, Outputs: 150, Budget: graph.Edges(c[0])}
-			net := Must(layers.NewNetwork(layers.CrossEntropy, Must(layers.NewRecurrent(config, layers.Dynamics{Steps: 3, OutputNeurons: []int{0, 1, 2}}))))
+			net := Must(
+				layers.NewNetwork(layers.CrossEntropy, Must(layers.NewRecurrent(config, layers.Dynamics{Steps: 3, OutputNeurons: []int{0, 1, 2}}))),
+			)
 			Must(train.Fit(t.Context(), net, data, train.Config{Epochs: 1, BatchSize: c[1], Threads: threads}))
 			return Must(net.MarshalBinary())
 		}

@@ -47,7 +47,8 @@ func (n *Network) Freeze(names ...string) error {
 		before := len(chosen)
 		for _, s := range n.Synapses() {
 			for i, p := range s.Params() {
-				if known = append(known, p.name); name == p.name || name == s.name || name == []string{"weights", "biases"}[i] {
+				known = append(known, p.name)
+				if name == p.name || name == s.name || name == []string{"weights", "biases"}[i] {
 					chosen = append(chosen, p)
 				}
 			}

@@ -103,7 +103,8 @@ func (n *Network) encode() (*safetensors.File, error) {
 		}
 	}
 	for _, s := range n.Synapses() {
-		if putEdges(f, s.name, s.wiring, s.weights.values); s.bias != nil {
+		putEdges(f, s.name, s.wiring, s.weights.values)
+		if s.bias != nil {
 			safetensors.Put(f, s.bias.name, s.bias.values)
 		}
 	}

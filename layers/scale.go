@@ -27,8 +27,14 @@ func NewScale(name string, s datasets.Scaling, inverse bool) (*Scale, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	if len(s.Mean) == 0 || len(s.Mean) != len(s.Deviation) || check.NonFinite(slices.Concat(s.Mean, s.Deviation)) >= 0 || slices.Min(s.Deviation) <= 0 {
-		return nil, fmt.Errorf("layer %q: there are %d means and %d deviations, want as many of each, all finite, and deviations above 0", name, len(s.Mean), len(s.Deviation))
+	if len(s.Mean) == 0 || len(s.Mean) != len(s.Deviation) || check.NonFinite(slices.Concat(s.Mean, s.Deviation)) >= 0 ||
+		slices.Min(s.Deviation) <= 0 {
+		return nil, fmt.Errorf(
+			"layer %q: there are %d means and %d deviations, want as many of each, all finite, and deviations above 0",
+			name,
+			len(s.Mean),
+			len(s.Deviation),
+		)
 	}
 	return &Scale{elementwise{name, len(s.Mean)}, datasets.Scaling{Mean: slices.Clone(s.Mean), Deviation: slices.Clone(s.Deviation)}, inverse}, nil
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/coppice-ml/coppice/internal/memory"
 )
 
-// MaxWidth is the most values that a layer of a network takes or gives for one sample.
-const MaxWidth = 1 << 24
+// maxWidth is the most values that a layer of a network takes or gives for one sample.
+const maxWidth = 1 << 24
 
 const laneBytes = 4 * kernel.Width
 
@@ -16,8 +16,8 @@ const laneBytes = 4 * kernel.Width
 func (n *Network) checkWidths() error {
 	var values float64
 	for _, l := range n.layers {
-		if max(l.Inputs(), l.Outputs()) > MaxWidth {
-			return fmt.Errorf("layer %q takes %d values and gives %d, want at most %d of each", l.Name(), l.Inputs(), l.Outputs(), MaxWidth)
+		if max(l.Inputs(), l.Outputs()) > maxWidth {
+			return fmt.Errorf("layer %q takes %d values and gives %d, want at most %d of each", l.Name(), l.Inputs(), l.Outputs(), maxWidth)
 		}
 		values += float64(l.Outputs())
 	}

@@ -74,7 +74,13 @@ func newSynapses(c Config, defaultActivation Activation) (*Synapses, error) {
 	if err := checkName(c.Name); err != nil {
 		return nil, err
 	}
-	s := &Synapses{name: c.Name, activation: cmp.Or(c.Activation, defaultActivation), auxiliary: c.Auxiliary, given: c.Wiring != nil, neurons: c.Neurons.clone()}
+	s := &Synapses{
+		name:       c.Name,
+		activation: cmp.Or(c.Activation, defaultActivation),
+		auxiliary:  c.Auxiliary,
+		given:      c.Wiring != nil,
+		neurons:    c.Neurons.clone(),
+	}
 	wiring, wiringErr := c.wiring()
 	if wiringErr == nil {
 		wiringErr = s.neurons.check(wiring)

@@ -46,7 +46,8 @@ func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
 		if i < len(hidden) {
 			config.Name, config.Activation = fmt.Sprint("hidden", i+1), cmp.Or(c.Activation, layers.ReLU)
 		}
-		if ch.add(layers.NewSparse(config)); i < len(hidden) {
+		ch.add(layers.NewSparse(config))
+		if i < len(hidden) {
 			ch.dropout()
 		}
 	}

@@ -50,7 +50,8 @@ type Config struct {
 // the scaling of its training rows.
 func For(data datasets.Data) Config {
 	c := Config{Inputs: data.Train.Features(), Outputs: data.Train.Outputs()}
-	if c.InputScaling, c.OutputScaling = data.Scalings(); data.Train.Classes() == nil {
+	c.InputScaling, c.OutputScaling = data.Scalings()
+	if data.Train.Classes() == nil {
 		c.Loss = layers.SquaredError
 	}
 	return c
@@ -69,7 +70,8 @@ type chain struct {
 }
 
 func (c *chain) add(l layers.Layer, err error) {
-	if c.err = cmp.Or(c.err, err); c.err == nil {
+	c.err = cmp.Or(c.err, err)
+	if c.err == nil {
 		c.layers = append(c.layers, l)
 	}
 }

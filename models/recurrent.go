@@ -59,7 +59,11 @@ func Recurrent(g *graph.Graph, c Config) (*layers.Network, error) {
 			return nil, err
 		}
 		if edges > g.Wiring.Len() || edges < g.Wiring.Len() && g.Weights == nil {
-			return nil, fmt.Errorf("a budget of %v does not fit the graph: want its %d edges, fewer if it has weights to choose by, or pruning", c.Budget, g.Wiring.Len())
+			return nil, fmt.Errorf(
+				"a budget of %v does not fit the graph: want its %d edges, fewer if it has weights to choose by, or pruning",
+				c.Budget,
+				g.Wiring.Len(),
+			)
 		}
 		strengths := make([]float64, g.Wiring.Len())
 		for i := range strengths {
@@ -109,14 +113,24 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 		features /= max(d.Steps, 1)
 	}
 	if d.InputNeurons == nil {
-		if d.InputNeurons = lists.Indices(g.Len()); features <= g.Len() { // by name, so that the order in a file does not matter
-			slices.SortStableFunc(d.InputNeurons, func(a, b int) int { return cmp.Or(len(g.Name(a))-len(g.Name(b)), cmp.Compare(g.Name(a), g.Name(b))) })
+		d.InputNeurons = lists.Indices(g.Len())
+		if features <= g.Len() { // by name, so that the order in a file does not matter
+			slices.SortStableFunc(
+				d.InputNeurons,
+				func(a, b int) int { return cmp.Or(len(g.Name(a))-len(g.Name(b)), cmp.Compare(g.Name(a), g.Name(b))) },
+			)
 			d.InputNeurons = d.InputNeurons[:max(features, 0)]
 		}
 	}
 	switch fed := len(d.InputNeurons); {
 	case c.Sequence && fed*d.Steps != c.inputs():
-		c.err = fmt.Errorf("a sequence of %d steps for %d input neurons has %d values, want the %d features of a sample", d.Steps, fed, fed*d.Steps, c.inputs())
+		c.err = fmt.Errorf(
+			"a sequence of %d steps for %d input neurons has %d values, want the %d features of a sample",
+			d.Steps,
+			fed,
+			fed*d.Steps,
+			c.inputs(),
+		)
 	case fed != features && fed > 0:
 		c.addEncoder(fed)
 	}
@@ -142,7 +156,8 @@ func (c *chain) addEncoder(outputs int) {
 }
 
 func (c *chain) addReadOut() {
-	if c.dropout(); c.err == nil {
+	c.dropout()
+	if c.err == nil {
 		c.add(layers.NewSparse(layers.Config{Name: "output", Inputs: c.layers[len(c.layers)-1].Outputs(), Outputs: c.outputs(), Auxiliary: true}))
 	}
 }

@@ -80,7 +80,8 @@ func TestRealWormHasThePapersCounts(t *testing.T) {
 	}
 	neurons := worm.Synapses()[1]
 	inhibitory := len(slices.DeleteFunc(neurons.Neurons().Signs, func(s int8) bool { return s > 0 }))
-	if inhibitory < 74 || inhibitory > 111 || !slices.Contains(neurons.Neurons().Names, "AVAL") || neurons.Wiring().Equal(random.Synapses()[1].Wiring()) {
+	if inhibitory < 74 || inhibitory > 111 || !slices.Contains(neurons.Neurons().Names, "AVAL") ||
+		neurons.Wiring().Equal(random.Synapses()[1].Wiring()) {
 		t.Errorf("%d neurons are inhibitory, or names or wiring are wrong", inhibitory)
 	}
 	lenet := Must(models.CElegansLeNet(g, c))

@@ -111,7 +111,8 @@ func CElegansLeNet(connectome *graph.Graph, c Config) (*layers.Network, error) {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
 	others := c.Recurrence
-	if others.KeepSigns = false; !others.isZero() {
+	others.KeepSigns = false
+	if !others.isZero() {
 		return nil, fmt.Errorf("%s %w", model, errNotRecurrent)
 	}
 	levels := w.levels()
@@ -124,10 +125,13 @@ func CElegansLeNet(connectome *graph.Graph, c Config) (*layers.Network, error) {
 	carried -= len(levels[0])
 	for i, level := range levels[1:] {
 		name, driven := fmt.Sprint("hidden", i+1), w.sensoryAmong(level)
-		if carried -= len(driven); i == len(levels)-2 {
+		carried -= len(driven)
+		if i == len(levels)-2 {
 			name = "muscles"
 		}
-		ch.add(layers.NewRelay(ch.wormLayer(w, name, levels[i], level, lists.Pick(signs, levels[i])), layers.Bypass{Driven: driven, Carried: carried}))
+		ch.add(
+			layers.NewRelay(ch.wormLayer(w, name, levels[i], level, lists.Pick(signs, levels[i])), layers.Bypass{Driven: driven, Carried: carried}),
+		)
 	}
 	ch.addReadOut()
 	return ch.network(model)
@@ -145,7 +149,8 @@ func (w *worm) levels() [][]int {
 		}
 	}
 	for len(levels) > 1 { // nothing feeds the first level but the encoder
-		if levels[0] = lists.Pick(levels[0], w.sensoryAmong(levels[0])); len(levels[0]) > 0 {
+		levels[0] = lists.Pick(levels[0], w.sensoryAmong(levels[0]))
+		if len(levels[0]) > 0 {
 			break
 		}
 		levels = levels[1:]

@@ -18,7 +18,8 @@ func arrange(ctx context.Context, g *graph.Graph) ([]point, error) {
 	places, rng := make([]point, n), seed.Stream(0, "layout")
 	for i := range places {
 		sin, cos := math.Sincos(2 * math.Pi * (float64(i) + 0.5) / float64(n))
-		if places[i] = (point{-sin, cos}); n > labeledNeurons {
+		places[i] = (point{-sin, cos})
+		if n > labeledNeurons {
 			places[i] = point{rng.NormFloat64(), rng.NormFloat64()}
 		}
 	}

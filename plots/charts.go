@@ -59,7 +59,10 @@ func Charts(path string, charts ...Chart) error {
 	for i, name := range names {
 		if name != "" {
 			line, dots := styleOf(i)
-			figure.legend = append(figure.legend, legendEntry{name, []plot.Thumbnailer{&plotter.Line{LineStyle: line}, &plotter.Scatter{GlyphStyle: dots}}})
+			figure.legend = append(
+				figure.legend,
+				legendEntry{name, []plot.Thumbnailer{&plotter.Line{LineStyle: line}, &plotter.Scatter{GlyphStyle: dots}}},
+			)
 		}
 	}
 	return figure.save(path)
@@ -70,7 +73,15 @@ func styleOf(i int) (draw.LineStyle, draw.GlyphStyle) {
 	c, round := palette[i%len(palette)], i/len(palette)
 	dashes := [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
 	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.CrossGlyph{}}
-	return draw.LineStyle{Color: c, Width: 1.3, Dashes: dashes[round%len(dashes)]}, draw.GlyphStyle{Color: c, Radius: 2.2, Shape: shapes[round%len(shapes)]}
+	return draw.LineStyle{
+			Color:  c,
+			Width:  1.3,
+			Dashes: dashes[round%len(dashes)],
+		}, draw.GlyphStyle{
+			Color:  c,
+			Radius: 2.2,
+			Shape:  shapes[round%len(shapes)],
+		}
 }
 
 func (c Chart) panel(names []string) (*plot.Plot, error) {
@@ -97,7 +108,8 @@ func (c Chart) panel(names []string) (*plot.Plot, error) {
 		}
 		whole = whole && !slices.ContainsFunc(s.X, func(x float64) bool { return x != math.Round(x) })
 	}
-	if p.Add(lines...); len(lines) == 0 {
+	p.Add(lines...)
+	if len(lines) == 0 {
 		return p, nil
 	}
 	if !whole {
@@ -115,7 +127,8 @@ func (c Chart) points(s Series) (points, band plotter.XYs) {
 		if c.LogX && x <= 0 || c.LogY && y <= 0 || math.IsNaN(x+y) || math.IsInf(x+y, 0) {
 			continue
 		}
-		if points = append(points, plotter.XY{X: x, Y: y}); s.Spread != nil {
+		points = append(points, plotter.XY{X: x, Y: y})
+		if s.Spread != nil {
 			low := y - s.Spread[i]
 			if c.LogY {
 				low = max(low, y/10)

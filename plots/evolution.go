@@ -44,7 +44,8 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		if err != nil {
 			return err
 		}
-		if p.Y.Min = min(p.Y.Min, 0); m.of(optimum) != 0 {
+		p.Y.Min = min(p.Y.Min, 0)
+		if m.of(optimum) != 0 {
 			addLevel(p, "optimum", m.of(optimum))
 		}
 		panels = append(panels, p)
@@ -90,7 +91,8 @@ func histogram(title string, weights []float32) *plot.Plot {
 		limit = max(limit, 1.001*math.Abs(float64(w)))
 	}
 	for _, w := range weights {
-		if counts[int((float64(w)/limit+1)*bins/2)]++; w < 0 {
+		counts[int((float64(w)/limit+1)*bins/2)]++
+		if w < 0 {
 			negative++
 		}
 	}

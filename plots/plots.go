@@ -61,7 +61,8 @@ func chart(title, xLabel, yLabel string, all ...series) (*plot.Plot, error) {
 		}
 		line.Color, line.Width = palette[i%len(palette)], vg.Points(1.3)
 		dots.Color, dots.Shape, dots.Radius = line.Color, draw.CircleGlyph{}, vg.Points(2)
-		if p.Add(line); len(s.points) <= 40 {
+		p.Add(line)
+		if len(s.points) <= 40 {
 			p.Add(dots)
 		}
 		if s.name != "" {

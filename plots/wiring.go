@@ -128,7 +128,8 @@ func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 			if groups != nil {
 				group = slices.Index(groups, g.Groups[n])
 			}
-			if c.DrawGlyph(style(group), at(place.x, place.y)); labeled {
+			c.DrawGlyph(style(group), at(place.x, place.y))
+			if labeled {
 				label := p.X.Tick.Label
 				label.XAlign, label.YAlign = draw.XAlignment(place.x/2-0.5), draw.YAlignment(place.y/2-0.5)
 				c.FillText(label, at(1.12*place.x, 1.12*place.y), shorten(g.Name(n)))

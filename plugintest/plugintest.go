@@ -80,7 +80,8 @@ func data(t testing.TB) datasets.Data {
 	for i := range rows {
 		rows[i], labels[i] = make([]float32, features), i%classes
 		for k := range rows[i] {
-			if rows[i][k] = float32(0.3 * rng.NormFloat64()); k%classes == labels[i] {
+			rows[i][k] = float32(0.3 * rng.NormFloat64())
+			if k%classes == labels[i] {
 				rows[i][k]++
 			}
 		}
@@ -109,7 +110,8 @@ func Initializer(t testing.TB, init initializer.Initializer, options ...Option) 
 		}
 		noError(t, s.name, err)
 		again, err := s.build(config(init))
-		if noError(t, s.name, err); !bytes.Equal(encoded(t, net), encoded(t, again)) {
+		noError(t, s.name, err)
+		if !bytes.Equal(encoded(t, net), encoded(t, again)) {
 			t.Errorf("%s: one seed gave two networks; take all randomness from rng, and never range over a map", s.name)
 		}
 		if size := net.Circuit().Size(); size.Edges != size.Possible {
@@ -155,8 +157,12 @@ func Strategy(t testing.TB, newStrategy func() pruning.Strategy, options ...Opti
 			}
 		}
 		resumed, err := run(t.Context(), checkpoint)
-		if noError(t, s.name+", resumed", err); !bytes.Equal(encoded(t, whole), encoded(t, resumed)) {
-			t.Errorf("%s: a resumed run ends differently; take all randomness from the view, and keep state in its slots or implement MarshalBinary", s.name)
+		noError(t, s.name+", resumed", err)
+		if !bytes.Equal(encoded(t, whole), encoded(t, resumed)) {
+			t.Errorf(
+				"%s: a resumed run ends differently; take all randomness from the view, and keep state in its slots or implement MarshalBinary",
+				s.name,
+			)
 		}
 	}
 }

@@ -84,7 +84,8 @@ func (Bio) start(v *View) (Plan, error) {
 	for i, l := range v.Layers {
 		strong := v.Slot(l, "strong")
 		for k, s := range scores[i] {
-			if strong[k] = 1; s > 0 {
+			strong[k] = 1
+			if s > 0 {
 				nonzero++
 			}
 		}

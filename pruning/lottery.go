@@ -56,7 +56,11 @@ func (t Lottery) Propose(v *View) (plan Plan, err error) {
 	case t.rounds() < 2 || length < 1:
 		return plan, fmt.Errorf("there are %d rounds in %d steps, want at least 2 rounds of at least 1 step", t.rounds(), v.Steps)
 	case mark < 0 || mark >= length:
-		return plan, fmt.Errorf("the epoch to rewind to is %d, want one before the first round ends, after %.3g epochs", t.Rewind, float64(length)/float64(v.StepsPerEpoch))
+		return plan, fmt.Errorf(
+			"the epoch to rewind to is %d, want one before the first round ends, after %.3g epochs",
+			t.Rewind,
+			float64(length)/float64(v.StepsPerEpoch),
+		)
 	case !slices.Contains([]Control{"", NewWeights, ShuffledWiring}, t.Control):
 		return plan, fmt.Errorf("the control is %q, want %s or %s", t.Control, NewWeights, ShuffledWiring)
 	case v.Done():
@@ -66,10 +70,12 @@ func (t Lottery) Propose(v *View) (plan Plan, err error) {
 	case v.Step == 0:
 		plan.Restart = length
 	}
-	if plan.Snapshot = v.Step == mark; plan.Snapshot && t.Control != "" {
+	plan.Snapshot = v.Step == mark
+	if plan.Snapshot && t.Control != "" {
 		for _, l := range v.Layers {
 			control := v.Slot(l, "control")
-			if copy(control, l.Weights); t.Control == NewWeights {
+			copy(control, l.Weights)
+			if t.Control == NewWeights {
 				v.Rand.Shuffle(len(control), func(i, j int) { control[i], control[j] = control[j], control[i] })
 			}
 		}
@@ -87,7 +93,8 @@ func (t Lottery) nextRound(v *View, round, length int) (Plan, error) {
 	if err != nil || round < t.rounds()-1 {
 		return plan, err
 	}
-	if plan.Restart = v.Steps - v.Step; t.Control == "" {
+	plan.Restart = v.Steps - v.Step
+	if t.Control == "" {
 		return plan, nil
 	}
 	ticket, origins, err := v.Circuit.Edited(plan.Edits)

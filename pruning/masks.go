@@ -70,7 +70,8 @@ func (m *Masks) Step(model []gorgonia.ValueGrad) error {
 		return err
 	}
 	m.nodes.mask(m.nodes.memory)
-	if m.step++; m.clock().Step == m.clock().Steps {
+	m.step++
+	if m.clock().Step == m.clock().Steps {
 		m.nodes.gradients = gradients
 		return m.propose()
 	}

@@ -40,7 +40,8 @@ func (n Neurons) Propose(v *View) (Plan, error) {
 	}
 	left := v.Edges()
 	for k := range order {
-		if left -= lost[k]; left <= target {
+		left -= lost[k]
+		if left <= target {
 			return Plan{Edits: v.Circuit.Isolate(order[:k+1]...)}, nil
 		}
 	}

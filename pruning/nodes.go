@@ -78,7 +78,8 @@ func (m *maskedNodes) addLayer(name string, shape graph.Shape) error {
 func (m *maskedNodes) elements(layer int, edges *graph.Wiring) []int {
 	places, isMatrix := make([]int, edges.Len()), m.nodes[layer].Dims() == 2
 	for i, e := range edges.All() {
-		if places[i] = e.Target*edges.Sources() + e.Source; isMatrix {
+		places[i] = e.Target*edges.Sources() + e.Source
+		if isMatrix {
 			places[i] = e.Source*edges.Targets() + e.Target
 		}
 	}
@@ -172,7 +173,8 @@ func (m *maskedNodes) follow(layer int, l *graph.Layer, origins graph.Origins) {
 	m.findRemoved(layer)
 	fresh := slices.Clone(m.removed[layer])
 	for i, element := range m.elements(layer, l.Wiring) {
-		if m.memory[layer][element] = l.Weights[i]; origins[i] < 0 {
+		m.memory[layer][element] = l.Weights[i]
+		if origins[i] < 0 {
 			fresh = append(fresh, element)
 		}
 	}

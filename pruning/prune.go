@@ -42,7 +42,8 @@ func (s Schedule) orEnd(c Clock) (amount float64, due bool) {
 	if s == nil {
 		s = gradually
 	}
-	if amount, due = s(c); !due {
+	amount, due = s(c)
+	if !due {
 		amount = 0
 	}
 	return amount, due || c.Step == 0 // the start is when a wrong budget is found

@@ -92,7 +92,8 @@ func (p *Pruner) act(s subject, clock Clock, rng func() *rand.Rand) (acted bool,
 	}
 	var plan Plan
 	err = check.Safely(func() (err error) {
-		if acted = p.Strategy.Due(clock); acted {
+		acted = p.Strategy.Due(clock)
+		if acted {
 			plan, err = p.Strategy.Propose(p.view(s, clock, rng()))
 		}
 		return err

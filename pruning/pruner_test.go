@@ -219,7 +219,8 @@ func TestABadPlanLeavesTheNetworkIntact(t *testing.T) {
 			var before []byte
 			_, err := train.Fit(t.Context(), net, blobs(), config(o, 1,
 				at(3, func(*train.State) { before = Must(net.Snapshot(nil)) }), &pruning.Pruner{Strategy: once{3, propose}}))
-			if Fails(t, err, cause); !bytes.Equal(before, Must(net.Snapshot(nil))) {
+			Fails(t, err, cause)
+			if !bytes.Equal(before, Must(net.Snapshot(nil))) {
 				t.Errorf("%s: the network has changed", cause)
 			}
 		}
@@ -247,7 +248,8 @@ func TestTheFileAndTheWorkFollowTheEdges(t *testing.T) {
 		if len(content) >= last || len(content) > 8*edges+8*410+2000 || len(net.Params()[0].Values()) != net.Synapses()[0].Wiring().Len() {
 			t.Errorf("at density %v the file has %d bytes for %d edges, after %d", density, len(content), edges, last)
 		}
-		if last = len(content); !bytes.Equal(content, Must(Must(layers.Unmarshal(content)).MarshalBinary())) {
+		last = len(content)
+		if !bytes.Equal(content, Must(Must(layers.Unmarshal(content)).MarshalBinary())) {
 			t.Errorf("at density %v the file does not load as it was saved", density)
 		}
 	}
@@ -273,7 +275,13 @@ func TestMemoryStaysFlatOver100000StepsWithRewiring(t *testing.T) {
 		heaps = append(heaps, int64(stats.HeapAlloc))
 	}
 	rows, labels := Blobs(1, 1001, 12, 3)
-	c := config(nil, 100, pruning.To(graph.Edges(150), pruning.Regrow{Grow: pruning.ByGradient, When: pruning.Annealed(0.3, 10, 1)}), at(5000, measure), at(100_000, measure))
+	c := config(
+		nil,
+		100,
+		pruning.To(graph.Edges(150), pruning.Regrow{Grow: pruning.ByGradient, When: pruning.Annealed(0.3, 10, 1)}),
+		at(5000, measure),
+		at(100_000, measure),
+	)
 	c.BatchSize, c.Threads = 1, 1
 	Must(train.Fit(t.Context(), newNet(), datasets.Data{Train: Must(datasets.FromLabels(rows, labels, 3))}, c))
 	if heaps[1]-heaps[0] > 100_000 { // a byte a step

@@ -136,8 +136,14 @@ func TestGlorotFallsApartWhereLightningHolds(t *testing.T) {
 func TestCompactingKeepsPredictions(t *testing.T) {
 	rows, _ := Blobs(2, 40, 12, 3)
 	small := models.Config{Inputs: 12, Outputs: 3, Dropout: 0.1}
-	encoded := Must(models.Recurrent(&graph.Graph{Wiring: Must(graph.GNM(30, 200, Rand(1)))},
-		models.Config{Inputs: 12, Outputs: 3, Recurrence: models.Recurrence{Steps: 3, InputNeurons: []int{9, 4, 20, 7}, OutputNeurons: []int{1, 28}}}))
+	encoded := Must(models.Recurrent(
+		&graph.Graph{Wiring: Must(graph.GNM(30, 200, Rand(1)))},
+		models.Config{
+			Inputs:     12,
+			Outputs:    3,
+			Recurrence: models.Recurrence{Steps: 3, InputNeurons: []int{9, 4, 20, 7}, OutputNeurons: []int{1, 28}},
+		},
+	))
 	relay := Must(layers.NewNetwork(layers.CrossEntropy,
 		Must(layers.NewSparse(layers.Config{Name: "a", Inputs: 12, Outputs: 16})),
 		Must(layers.NewRelay(layers.Config{Name: "b", Inputs: 10, Outputs: 14}, layers.Bypass{Driven: []int{3, 0, 9}, Carried: 3})),
@@ -148,7 +154,12 @@ func TestCompactingKeepsPredictions(t *testing.T) {
 		if i == 0 {
 			strategy = pruning.Neurons{}
 		}
-		pruner := pruning.Pruner{Strategy: strategy, Budget: graph.Edges(net.Circuit().Size().Edges / 8), Spread: graph.Uniform, AllowDisconnected: true}
+		pruner := pruning.Pruner{
+			Strategy:          strategy,
+			Budget:            graph.Edges(net.Circuit().Size().Edges / 8),
+			Spread:            graph.Uniform,
+			AllowDisconnected: true,
+		}
 		Must(train.Fit(t.Context(), net, blobs(), config(&train.Adam{Rate: 0.02}, 4, &pruner)))
 		compact := Must(net.Compact())
 		Near(t, "outputs", slices.Concat(Must(compact.Predict(rows))...), slices.Concat(Must(net.Predict(rows))...), 1e-6)

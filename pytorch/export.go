@@ -42,7 +42,8 @@ func Export(path string, net *layers.Network, masks bool) (module string, err er
 		}
 		safetensors.Put(f, name, m.weights, m.Targets, m.Sources)
 		safetensors.Put(f, fmt.Sprint(len(parts), ".bias"), m.bias)
-		if parts = append(parts, fmt.Sprintf("nn.Linear(%d, %d)", m.Sources, m.Targets)); i < last || activations[i] != layers.Linear {
+		parts = append(parts, fmt.Sprintf("nn.Linear(%d, %d)", m.Sources, m.Targets))
+		if i < last || activations[i] != layers.Linear {
 			parts = append(parts, modulesOf[activations[i]])
 		}
 	}
@@ -70,12 +71,16 @@ func flatten(net *layers.Network) (modules []*linear, activations []layers.Activ
 			if err := memory.Check(fmt.Sprintf("the full matrix of layer %q", l.Name()), 24*float64(sparse.Wiring().Possible())); err != nil {
 				return nil, nil, err
 			}
-			if modules, activations = append(modules, full(sparse)), append(activations, sparse.Activation()); pending != nil {
+			modules, activations = append(modules, full(sparse)), append(activations, sparse.Activation())
+			if pending != nil {
 				modules[0].scaleInputs(pending)
 				pending = nil
 			}
 		default:
-			return nil, nil, fmt.Errorf("layer %q is no part of an MLP, so it cannot be exported; docs/pytorch.md shows how to read any model in SciPy", l.Name())
+			return nil, nil, fmt.Errorf(
+				"layer %q is no part of an MLP, so it cannot be exported; docs/pytorch.md shows how to read any model in SciPy",
+				l.Name(),
+			)
 		}
 	}
 	return modules, activations, nil

@@ -76,7 +76,8 @@ func decode(content []byte, o Options) (*layers.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Activation = cmp.Or(o.Activation, layers.Activation(f.Metadata[activationKey])); o.Activation == "" && len(modules) > 1 {
+	o.Activation = cmp.Or(o.Activation, layers.Activation(f.Metadata[activationKey]))
+	if o.Activation == "" && len(modules) > 1 {
 		return nil, errors.New("a state dict does not say what lies between its layers: give --activation relu, tanh, sigmoid or linear")
 	}
 	o.Regression = o.Regression || f.Metadata[lossKey] == string(layers.SquaredError) || modules[len(modules)-1].Targets == 1
@@ -147,8 +148,13 @@ func readPruned(f *safetensors.File, name string) (values, mask []float32, shape
 func build(modules []*linear, o Options) (*layers.Network, error) {
 	var chain []layers.Layer
 	if inputs := modules[0].Sources; o.Deviation != 0 || o.Mean != 0 {
-		scale, err := layers.NewScale("scale", datasets.Scaling{Mean: slices.Repeat([]float32{o.Mean}, inputs), Deviation: slices.Repeat([]float32{o.Deviation}, inputs)}, false)
-		if chain = append(chain, scale); err != nil {
+		scale, err := layers.NewScale(
+			"scale",
+			datasets.Scaling{Mean: slices.Repeat([]float32{o.Mean}, inputs), Deviation: slices.Repeat([]float32{o.Deviation}, inputs)},
+			false,
+		)
+		chain = append(chain, scale)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -158,7 +164,8 @@ func build(modules []*linear, o Options) (*layers.Network, error) {
 			config.Name, config.Activation = fmt.Sprint("hidden", i+1), o.Activation
 		}
 		l, err := m.layer(config)
-		if chain = append(chain, l); err != nil {
+		chain = append(chain, l)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -197,7 +204,8 @@ func (m *linear) layer(config layers.Config) (_ *layers.Sparse, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if copy(l.Weights().Values(), weights); m.bias != nil {
+	copy(l.Weights().Values(), weights)
+	if m.bias != nil {
 		copy(l.Bias().Values(), m.bias)
 	}
 	return l, nil

@@ -36,7 +36,8 @@ func inOrder(modules []*linear, given []string) ([]*linear, error) {
 		families[i] = append(families[i], m)
 	}
 	search := chainSearch{families: families, length: len(modules), patience: 100_000}
-	if search.extend(nil); len(search.found) != 1 || search.patience <= 0 {
+	search.extend(nil)
+	if len(search.found) != 1 || search.patience <= 0 {
 		shapes := lists.Map(modules, func(m *linear) string { return fmt.Sprintf("%s (%d → %d)", m.name, m.Sources, m.Targets) })
 		return nil, fmt.Errorf("the layers %s fit together in no order or in several: list them with --layers", strings.Join(shapes, ", "))
 	}
@@ -51,7 +52,8 @@ type chainSearch struct {
 }
 
 func (s *chainSearch) extend(chain []*linear) {
-	if s.patience--; len(chain) == s.length {
+	s.patience--
+	if len(chain) == s.length {
 		s.found = append(s.found, slices.Clone(chain))
 	}
 	for i, family := range s.families {

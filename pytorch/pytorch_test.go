@@ -38,7 +38,8 @@ func TestImportByHand(t *testing.T) {
 	safetensors.Put(f, "net.2.bias", []float32{-9, 1})
 	safetensors.Put(f, "net.10.weight", []float32{5, 7, 0, 1}, 2, 2)
 	net := Must(imported(t, f, pytorch.Options{Activation: layers.ReLU, Regression: true, Mean: 1, Deviation: 2}))
-	if Near(t, "outputs", Must(net.Predict([][]float32{{5, 99}}))[0], []float32{49, 7}, 0); net.Circuit().Size().Edges != 6 {
+	Near(t, "outputs", Must(net.Predict([][]float32{{5, 99}}))[0], []float32{49, 7}, 0)
+	if net.Circuit().Size().Edges != 6 {
 		t.Errorf("there are %d edges, want 6", net.Circuit().Size().Edges)
 	}
 }
@@ -51,7 +52,8 @@ func TestWhatAStateDictLeavesOpenIsAsked(t *testing.T) {
 	Fails(t, Err(imported(t, stateDict(map[string][]int{"fc.weight": {4, 3}, "bn.weight": {4}}), relu)), "bn.weight", "MLP")
 	Fails(t, Err(imported(t, stateDict(map[string][]int{"fc.weight": {4, 3}, "shift": {4}}), relu)), "shift")
 	Fails(t, Err(pytorch.Import(Write(t, "model.pt", "PK\x03\x04"), relu)), "save_file")
-	if net := Must(imported(t, stateDict(map[string][]int{"out.weight": {2, 5}, "b1.weight": {4, 3}, "b2.weight": {5, 4}}), relu)); net.Info.Model != "mlp-4-5" {
+	net := Must(imported(t, stateDict(map[string][]int{"out.weight": {2, 5}, "b1.weight": {4, 3}, "b2.weight": {5, 4}}), relu))
+	if net.Info.Model != "mlp-4-5" {
 		t.Errorf("the model is %s, want mlp-4-5", net.Info.Model)
 	}
 	relu.Layers = []string{"input", "wide", "deep", "head"}
@@ -71,7 +73,8 @@ func TestThereAndBack(t *testing.T) {
 			t.Errorf("the module is %s", module)
 		}
 		back := Must(pytorch.Import(path, pytorch.Options{}))
-		if Near(t, "outputs", slices.Concat(Must(back.Predict(rows))...), slices.Concat(Must(net.Predict(rows))...), 1e-5); back.Circuit().Size() != net.Circuit().Size() {
+		Near(t, "outputs", slices.Concat(Must(back.Predict(rows))...), slices.Concat(Must(net.Predict(rows))...), 1e-5)
+		if back.Circuit().Size() != net.Circuit().Size() {
 			t.Errorf("the size is %v, want %v", back.Circuit().Size(), net.Circuit().Size())
 		}
 	}

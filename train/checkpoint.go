@@ -86,7 +86,8 @@ func (v *saver) save() error {
 		return err
 	}
 	for i, c := range v.stateful {
-		if notes[callbackNote(i)], err = c.MarshalBinary(); err != nil {
+		notes[callbackNote(i)], err = c.MarshalBinary()
+		if err != nil {
 			return fmt.Errorf("saving the state of callback %T: %w", c, err)
 		}
 	}
@@ -109,7 +110,8 @@ func callbackNote(i int) string { return fmt.Sprintf("callback-%d", i) }
 // wait returns the result of the last write.
 func (v *saver) wait() error {
 	done := v.writing
-	if v.writing = nil; done == nil {
+	v.writing = nil
+	if done == nil {
 		return nil
 	}
 	return <-done
@@ -150,7 +152,8 @@ func (v *saver) accept(notes map[string][]byte) error {
 		}
 	}
 	s := v.state
-	if p := r.Progress; p.Epoch != len(p.History) || p.Step < p.Epoch*s.StepsPerEpoch || p.Step > (p.Epoch+1)*s.StepsPerEpoch || r.Books.From > p.Step {
+	p := r.Progress
+	if p.Epoch != len(p.History) || p.Step < p.Epoch*s.StepsPerEpoch || p.Step > (p.Epoch+1)*s.StepsPerEpoch || r.Books.From > p.Step {
 		return fmt.Errorf("the record is damaged: it has step %d, epoch %d, and %d epochs of history", p.Step, p.Epoch, len(p.History))
 	}
 	if r.Progress.Step > s.Steps() {

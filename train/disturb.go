@@ -67,7 +67,8 @@ func (d *Disturbance) On(event Event, s *State) error {
 		case Start:
 			block(params, disturbed && d.Blocked)
 		case BeforeStep:
-			if remember(params); disturbed {
+			remember(params)
+			if disturbed {
 				d.addNoise(params, s)
 			}
 		case AfterStep:

@@ -35,7 +35,8 @@ func TestBlockedValuesMoveByNoiseAlone(t *testing.T) {
 		}
 		Near(t, "change of the blocked values", []float64{blocked.Change, blocked.Gradient}, []float64{1, 0}, 0.06)
 		Near(t, "gradient of the others", []float64{trained.Gradient}, []float64{math.Sqrt(squares/values) / 1e-4}, 1e-4)
-		if Near(t, "frozen weights", net.Params()[4].Values(), frozen, 0); trained.Change < 10 || steps != 20 || net.Params()[0].Frozen || net.Params()[1].Frozen {
+		Near(t, "frozen weights", net.Params()[4].Values(), frozen, 0)
+		if trained.Change < 10 || steps != 20 || net.Params()[0].Frozen || net.Params()[1].Frozen {
 			t.Errorf("the others changed by %v in %v steps, or a parameter is still blocked", trained.Change, steps)
 		}
 	}

@@ -135,7 +135,8 @@ func (s *State) step() error {
 		return err
 	}
 	if s.Step == 0 { // only now, as a callback may have pruned
-		if s.books.BaseRate = s.updater.update.Rate; s.updater.sparseRate > 0 && s.Net.Circuit().Size().Density() < 0.5 {
+		s.books.BaseRate = s.updater.update.Rate
+		if s.updater.sparseRate > 0 && s.Net.Circuit().Size().Density() < 0.5 {
 			s.books.BaseRate = s.updater.sparseRate
 		}
 	}

@@ -70,7 +70,8 @@ func TestThreadsChangeNothing(t *testing.T) {
 					t.Errorf("at density %v, %d threads give other weights than one", density, config.Threads)
 				}
 			}
-			if config.Seed++; bytes.Equal(fit(t, density, config), want) {
+			config.Seed++
+			if bytes.Equal(fit(t, density, config), want) {
 				t.Error("another seed gives the same weights")
 			}
 		}
@@ -109,11 +110,13 @@ func TestInterruptionAtEveryStep(t *testing.T) {
 		c.Checkpoint, c.Resume = path, true
 		net := newNet(0.2)
 		got, err := train.Fit(ctx, net, blobs(420), c)
-		if cancel(); errors.Is(err, context.Canceled) {
+		cancel()
+		if errors.Is(err, context.Canceled) {
 			continue
 		}
 		OK(t, err)
-		if interruptions != 12 || !bytes.Equal(Must(net.MarshalBinary()), Must(whole.MarshalBinary())) || got.History[1].Train != want.History[1].Train {
+		if interruptions != 12 || !bytes.Equal(Must(net.MarshalBinary()), Must(whole.MarshalBinary())) ||
+			got.History[1].Train != want.History[1].Train {
 			t.Errorf("after %d interruptions, want 12, the run must equal an unbroken one", interruptions)
 		}
 		return
@@ -188,7 +191,8 @@ func TestEarlyStoppingKeepsTheBestEpoch(t *testing.T) {
 	data.Validation = Must(datasets.FromLabels(rows, append(labels[1:], 0), 5))
 	result := Must(train.Fit(t.Context(), net, data, train.Config{Epochs: 50, Callbacks: []train.Callback{stop}}))
 	best := slices.MinFunc(result.History, func(a, b train.Epoch) int { return int(math.Copysign(1, a.Validation.Loss-b.Validation.Loss)) })
-	if stop.BestEpoch() != best.Number || len(result.History) != best.Number+2 || Must(net.Evaluate(t.Context(), data.Validation)) != *best.Validation {
+	if stop.BestEpoch() != best.Number || len(result.History) != best.Number+2 ||
+		Must(net.Evaluate(t.Context(), data.Validation)) != *best.Validation {
 		t.Errorf("stopped after %d epochs with epoch %d, but epoch %d was best", len(result.History), stop.BestEpoch(), best.Number)
 	}
 }

@@ -41,7 +41,8 @@ func TestAFullDiskKeepsWhatWasStored(t *testing.T) {
 	OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 
 	Fails(t, fitErr, "checkpoint", "too large")
-	if Fails(t, saveErr, "model", "too large"); !bytes.Equal(stored(), before) || len(Must(os.ReadDir(dir))) != 2 {
+	Fails(t, saveErr, "model", "too large")
+	if !bytes.Equal(stored(), before) || len(Must(os.ReadDir(dir))) != 2 {
 		t.Error("a stored file has changed, or a half-written one is left")
 	}
 }

@@ -29,7 +29,8 @@ func TestComparisonsByHand(t *testing.T) {
 		{star, analysis.Comparison{EdgeChanges: 2, Weights: 1 - 6*32.0/210, Biases: -1}},
 	} {
 		got := Must(analysis.Compare(a, c.other))
-		if Near(t, "R", []float64{got.Weights, got.Biases}, []float64{c.want.Weights, c.want.Biases}, 1e-12); got.EdgeChanges != c.want.EdgeChanges || got.MaybeIsomorphic != c.want.MaybeIsomorphic {
+		Near(t, "R", []float64{got.Weights, got.Biases}, []float64{c.want.Weights, c.want.Biases}, 1e-12)
+		if got.EdgeChanges != c.want.EdgeChanges || got.MaybeIsomorphic != c.want.MaybeIsomorphic {
 			t.Errorf("got %+v, want %+v", got, c.want)
 		}
 	}
@@ -45,7 +46,13 @@ func TestComparisonsByHand(t *testing.T) {
 
 func TestCounts(t *testing.T) {
 	c := analysis.Count(Must(models.MLP(models.Config{Inputs: 1, Outputs: 1, Budget: graph.Edges(4)}, 3)).Circuit())
-	Near(t, "counts", []float64{float64(c.Possible), c.Graphs, c.Choices, c.Isomorphs}, []float64{6, math.Log10(30), math.Log10(15), math.Log10(6)}, 1e-12)
+	Near(
+		t,
+		"counts",
+		[]float64{float64(c.Possible), c.Graphs, c.Choices, c.Isomorphs},
+		[]float64{6, math.Log10(30), math.Log10(15), math.Log10(6)},
+		1e-12,
+	)
 	large, small := analysis.Count(Must(models.GNP1194(models.Config{})).Circuit()), analysis.Count(Must(models.GNP177(models.Config{})).Circuit())
 	ln410, _ := math.Lgamma(411)
 	Near(t, "free neurons", []float64{large.Isomorphs, small.Isomorphs}, []float64{ln410 / math.Ln10, 0}, 1e-12)

@@ -72,7 +72,8 @@ func (t *Toaster) toast(measure func(Comparison) float64) Toast {
 				}
 			}
 			s := stats.Summarize(values)
-			if means.SetSym(i, k, s.Mean); s.N > 1 {
+			means.SetSym(i, k, s.Mean)
+			if s.N > 1 {
 				squares, freedom = squares+float64(s.N-1)*s.Deviation*s.Deviation, freedom+float64(s.N-1)
 			}
 		}

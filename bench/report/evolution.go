@@ -34,8 +34,12 @@ func (r *run) readEvolution(dir string) error {
 		return err
 	}
 	r.values = map[string]float64{
-		validationScore.name: result.ValidationDistance, trainingScore.name: result.TrainDistance, scoreGap.name: result.TrainDistance - result.ValidationDistance,
-		sparsity.name: result.Sparsity, edges.name: float64(result.Edges), inhibitory.name: result.InhibitoryShare,
+		validationScore.name: result.ValidationDistance,
+		trainingScore.name:   result.TrainDistance,
+		scoreGap.name:        result.TrainDistance - result.ValidationDistance,
+		sparsity.name:        result.Sparsity,
+		edges.name:           float64(result.Edges),
+		inhibitory.name:      result.InhibitoryShare,
 	}
 	if result.Essential != nil {
 		r.values[essentialEdges.name] = float64(result.EssentialEdges)
@@ -63,10 +67,21 @@ func (r *report) addEvolution() {
 		r.present(validationScore, trainingScore, scoreGap, optimum, sparsity, edges, essentialEdges, inhibitory))
 	r.chart(r.add("By generation", "Lines are means over the seeds, and bands one standard deviation."), "generations",
 		lists.Map([][2]string{
-			{"training", "Training, best agent"}, {"validation", "Validation, best agent"}, {"sparsity", "Sparsity, best agent"},
-			{"population_training", "Training, population"}, {"population_validation", "Validation, population"}, {"population_sparsity", "Sparsity, population"},
+			{"training", "Training, best agent"},
+			{"validation", "Validation, best agent"},
+			{"sparsity", "Sparsity, best agent"},
+			{
+				"population_training",
+				"Training, population",
+			},
+			{"population_validation", "Validation, population"},
+			{"population_sparsity", "Sparsity, population"},
 		}, func(c [2]string) plots.Chart {
-			return plots.Chart{Title: c[1], XLabel: "generation", Series: lists.Map(r.variants, func(v *variant) plots.Series { return v.meanCurve(c[0]) })}
+			return plots.Chart{
+				Title:  c[1],
+				XLabel: "generation",
+				Series: lists.Map(r.variants, func(v *variant) plots.Series { return v.meanCurve(c[0]) }),
+			}
 		})...)
 	bySeed := r.add("By seed", "The best agent of each run.")
 	for _, curve := range []string{"validation", "training"} {
@@ -78,8 +93,15 @@ func (r *report) addEvolution() {
 			})}
 		})...)
 	}
-	r.chart(r.add("Best agents", "A point is one run. The weights are those of all seeds' best agents."), "best-agents",
-		r.scatter(sparsity), r.scatter(trainingScore), plots.Chart{XLabel: "weight", YLabel: "share of the edges", Series: lists.Map(r.variants, r.histogram)})
+	r.chart(
+		r.add("Best agents", "A point is one run. The weights are those of all seeds' best agents."),
+		"best-agents",
+		r.scatter(
+			sparsity,
+		),
+		r.scatter(trainingScore),
+		plots.Chart{XLabel: "weight", YLabel: "share of the edges", Series: lists.Map(r.variants, r.histogram)},
+	)
 	r.addTests([]measure{validationScore, trainingScore, scoreGap})
 	r.saveResults("generation")
 }
@@ -93,7 +115,11 @@ func (r *report) scatter(x measure) plots.Chart {
 // histogram counts a variant's weights in bins of a fifth, out to ±3.
 func (r *report) histogram(v *variant) plots.Series {
 	const width, side = 0.2, 15
-	h := plots.Series{Name: v.Label, Y: make([]float64, 2*side), X: lists.Map(lists.Indices(2*side), func(i int) float64 { return (float64(i-side) + 0.5) * width })}
+	h := plots.Series{
+		Name: v.Label,
+		Y:    make([]float64, 2*side),
+		X:    lists.Map(lists.Indices(2*side), func(i int) float64 { return (float64(i-side) + 0.5) * width }),
+	}
 	total := lists.Sum(v.runs, func(one *run) float64 { return one.values[edges.name] })
 	for _, one := range v.runs {
 		if net, err := experiment.LoadModel(r.store.RunDir(one.key)); r.note(err) {

@@ -71,7 +71,8 @@ func (r *report) load() error {
 		return fmt.Errorf("no run of %s has a result yet; %s: %s", r.dir, r.Missing[0].Label, r.Missing[0].Reason)
 	}
 	first := r.variants[0]
-	r.Common = first.Describe(slices.DeleteFunc(slices.Sorted(maps.Keys(first.Settings)), func(key string) bool { return slices.Contains(r.Plan.Factors, key) })...)
+	r.Common = first.Describe(
+		slices.DeleteFunc(slices.Sorted(maps.Keys(first.Settings)), func(key string) bool { return slices.Contains(r.Plan.Factors, key) })...)
 	return nil
 }
 

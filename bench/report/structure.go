@@ -48,9 +48,15 @@ func (r *report) addStructure() {
 		}
 		c := analysis.Count(m.first)
 		counts.Rows = append(counts.Rows, row{Cells: []string{
-			g.variants[0].Label, fmt.Sprint(c.Possible), fmt.Sprint(c.Edges), fmt.Sprintf("%.0f", c.Graphs), fmt.Sprintf("%.0f", c.Choices), fmt.Sprintf("%.0f", c.Isomorphs),
+			g.variants[0].Label,
+			fmt.Sprint(c.Possible),
+			fmt.Sprint(c.Edges),
+			fmt.Sprintf("%.0f", c.Graphs),
+			fmt.Sprintf("%.0f", c.Choices),
+			fmt.Sprintf("%.0f", c.Isomorphs),
 		}})
-		if relations = append(relations, m.relation()...); m.toaster != nil {
+		relations = append(relations, m.relation()...)
+		if m.toaster != nil {
 			m.drawToasts(toasts, i+1)
 		}
 	}
@@ -189,9 +195,21 @@ func (m *modelStudy) drawToasts(s *section, number int) {
 		}
 	}
 	m.draw(s, fmt.Sprintf("toast-%d-edges-weights", number), func(path string) error {
-		return plots.Toast(path, m.name, labels, half("Spearman R of the weights", t.Weights, 0, 1, false), half("Edges that differ", t.EdgeChanges, 0, most, false))
+		return plots.Toast(
+			path,
+			m.name,
+			labels,
+			half("Spearman R of the weights", t.Weights, 0, 1, false),
+			half("Edges that differ", t.EdgeChanges, 0, most, false),
+		)
 	})
 	m.draw(s, fmt.Sprintf("toast-%d-biases-isomorphism", number), func(path string) error {
-		return plots.Toast(path, m.name, trained, half("Spearman R of the biases", t.Biases, 0, 1, true), half("Share that may be isomorphic", t.Isomorphic, 0, 1, true))
+		return plots.Toast(
+			path,
+			m.name,
+			trained,
+			half("Spearman R of the biases", t.Biases, 0, 1, true),
+			half("Share that may be isomorphic", t.Isomorphic, 0, 1, true),
+		)
 	})
 }

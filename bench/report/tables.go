@@ -62,7 +62,11 @@ func (r *report) present(measures ...measure) []measure {
 
 // measureSheet shows some measures of some variants.
 func measureSheet(g group, measures []measure) sheet {
-	s := sheet{Caption: g.name, Texts: 1, Header: append([]string{"Variant", "Seeds"}, lists.Map(measures, func(m measure) string { return m.title })...)}
+	s := sheet{
+		Caption: g.name,
+		Texts:   1,
+		Header:  append([]string{"Variant", "Seeds"}, lists.Map(measures, func(m measure) string { return m.title })...),
+	}
 	for _, v := range g.variants {
 		cells := lists.Map(measures, func(m measure) string { return m.show(v.summary(m.name)) })
 		s.Rows = append(s.Rows, row{Cells: append([]string{v.Label, fmt.Sprint(len(v.runs))}, cells...)})
@@ -114,7 +118,14 @@ func (r *report) saveResults(time string) {
 	}
 	names := slices.Sorted(maps.Keys(known))
 	var summaries, curves csvFile
-	runs := csvFile{slices.Concat([]string{"variant"}, lists.Map(r.Plan.Factors, func(f string) string { return "setting_" + f }), []string{"seed", "key"}, names)}
+	runs := csvFile{
+		slices.Concat(
+			[]string{"variant"},
+			lists.Map(r.Plan.Factors, func(f string) string { return "setting_" + f }),
+			[]string{"seed", "key"},
+			names,
+		),
+	}
 	summaries.add("variant", "measure", "seeds", "mean", "deviation", "low_95", "high_95")
 	curves.add("variant", "seed", time, "measure", "value")
 	for _, v := range r.variants {

@@ -59,7 +59,8 @@ func compareOn(m measure, a, b *variant) (comparison, bool) {
 	}
 	var x, y []float64
 	for _, one := range a.runs {
-		if i := slices.IndexFunc(b.runs, func(other *run) bool { return other.seed == one.seed }); i >= 0 && !math.IsNaN(one.value(m.name)+b.runs[i].value(m.name)) {
+		i := slices.IndexFunc(b.runs, func(other *run) bool { return other.seed == one.seed })
+		if i >= 0 && !math.IsNaN(one.value(m.name)+b.runs[i].value(m.name)) {
 			x, y = append(x, one.value(m.name)), append(y, b.runs[i].value(m.name))
 		}
 	}
@@ -91,9 +92,29 @@ func (r *report) addTests(measures []measure) {
 			}
 		}
 		slices.SortStableFunc(all, func(a, b comparison) int { return cmp.Compare(a.paired.TwoSided(), b.paired.TwoSided()) })
-		p, oneSided := lists.Map(all, func(c comparison) float64 { return c.paired.TwoSided() }), lists.Map(all, func(c comparison) float64 { return c.student.Greater() })
+		p, oneSided := lists.Map(
+			all,
+			func(c comparison) float64 { return c.paired.TwoSided() },
+		), lists.Map(
+			all,
+			func(c comparison) float64 { return c.student.Greater() },
+		)
 		holm, bonferroni, papers := stats.Holm(p), stats.Bonferroni(p), stats.Bonferroni(oneSided)
-		t := sheet{Caption: m.title, Texts: 2, Header: []string{"Better mean", "Worse mean", "Difference", "Student's t", "its one-sided p", "Welch's p", "paired p", "Holm", "Bonferroni"}}
+		t := sheet{
+			Caption: m.title,
+			Texts:   2,
+			Header: []string{
+				"Better mean",
+				"Worse mean",
+				"Difference",
+				"Student's t",
+				"its one-sided p",
+				"Welch's p",
+				"paired p",
+				"Holm",
+				"Bonferroni",
+			},
+		}
 		for i, c := range all {
 			file.add(m.name, c.better.Label, c.worse.Label, c.seeds, c.difference, c.student.T, oneSided[i], papers[i],
 				c.welch.T, c.welch.TwoSided(), c.paired.T, p[i], holm[i], bonferroni[i])
@@ -107,7 +128,8 @@ func (r *report) addTests(measures []measure) {
 			sheets = append(sheets, t)
 		}
 	}
-	if r.save("tests.csv", file); sheets == nil {
+	r.save("tests.csv", file)
+	if sheets == nil {
 		text = "Tests need two variants that share at least two seeds."
 	}
 	r.add("Tests", text).Tables = sheets

@@ -34,7 +34,8 @@ func (r *run) readTraining(dir string) error {
 	r.values = map[string]float64{testLoss.name: result.TestLoss, edges.name: float64(result.Edges), component.name: result.LargestWeakComponent}
 	for _, e := range result.History {
 		r.values[seconds.name] += e.Seconds
-		if r.addPoint("training_loss", e.Number, e.Train.Loss); e.Validation != nil {
+		r.addPoint("training_loss", e.Number, e.Train.Loss)
+		if e.Validation != nil {
 			r.addPoint("validation_loss", e.Number, e.Validation.Loss)
 		}
 		if e.Validation != nil && result.TestAccuracy != nil {
@@ -65,7 +66,10 @@ func (r *report) addTraining() {
 	if !r.has(testAccuracy.name) {
 		scores = append(scores, testLoss)
 	}
-	r.addRanking("Variants are ranked by the first of their figures. The best epoch is one at the network's final size.", slices.Concat(scores, []measure{edges, component, seconds}))
+	r.addRanking(
+		"Variants are ranked by the first of their figures. The best epoch is one at the network's final size.",
+		slices.Concat(scores, []measure{edges, component, seconds}),
+	)
 	r.addLearningCurves()
 	r.addByEdges(scores[0])
 	r.addTests(scores)
@@ -134,11 +138,31 @@ func (r *report) addNoise(score measure) {
 		}
 	}
 	charts := lists.Map([]measure{
-		score, {name: weightsKept.name, title: "Spearman R of the weights, start to end", scale: 1},
-		{name: "weight_gradient_rms", title: "Relative gradient RMS of the weights", scale: 1}, {name: "bias_gradient_rms", title: "Relative gradient RMS of the biases", scale: 1},
-		{name: "weight_change_rms", title: "Relative change RMS of the weights", scale: 1}, {name: "bias_change_rms", title: "Relative change RMS of the biases", scale: 1},
+		score,
+		{name: weightsKept.name, title: "Spearman R of the weights, start to end", scale: 1},
+		{
+			name:  "weight_gradient_rms",
+			title: "Relative gradient RMS of the weights",
+			scale: 1,
+		},
+		{name: "bias_gradient_rms", title: "Relative gradient RMS of the biases", scale: 1},
+		{
+			name:  "weight_change_rms",
+			title: "Relative change RMS of the weights",
+			scale: 1,
+		},
+		{name: "bias_change_rms", title: "Relative change RMS of the biases", scale: 1},
 	}, func(m measure) plots.Chart {
-		return plots.Chart{Title: m.title, XLabel: "noise σ", LogX: true, LogY: strings.HasSuffix(m.name, "rms"), Series: r.scaledAgainst(r.variants, "noise", m, "noise")}
+		return plots.Chart{
+			Title:  m.title,
+			XLabel: "noise σ",
+			LogX:   true,
+			LogY:   strings.HasSuffix(m.name, "rms"),
+			Series: r.scaledAgainst(r.variants, "noise", m, "noise"),
+		}
 	})
-	r.chart(r.add("Disturbed training", "The relative measures are equations 3 and 4 of Pircher et al. 2021. Blocked values have no gradient."), "noise", charts...)
+	r.chart(
+		r.add("Disturbed training", "The relative measures are equations 3 and 4 of Pircher et al. 2021. Blocked values have no gradient."),
+		"noise",
+		charts...)
 }

@@ -41,8 +41,15 @@ func TestCorrections(t *testing.T) {
 
 func TestSamplesWithoutSpread(t *testing.T) {
 	ones, twos := []float64{1, 1}, []float64{2, 2}
-	Near(t, "p", []float64{Must(stats.Welch(ones, ones)).TwoSided(), Must(stats.Student(twos, ones)).Greater(), Must(stats.Paired(ones, twos)).Greater()}, []float64{1, 0, 1}, 0)
-	if Fails(t, Err(stats.Student(ones[:1], twos)), "at least 2"); !math.IsNaN(stats.Spearman(ones, a[:2])) || !math.IsNaN(stats.SignificantShare(4)) {
+	Near(
+		t,
+		"p",
+		[]float64{Must(stats.Welch(ones, ones)).TwoSided(), Must(stats.Student(twos, ones)).Greater(), Must(stats.Paired(ones, twos)).Greater()},
+		[]float64{1, 0, 1},
+		0,
+	)
+	Fails(t, Err(stats.Student(ones[:1], twos)), "at least 2")
+	if !math.IsNaN(stats.Spearman(ones, a[:2])) || !math.IsNaN(stats.SignificantShare(4)) {
 		t.Error("a correlation with a constant, or a significant share of four, is a number")
 	}
 }

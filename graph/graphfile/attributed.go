@@ -103,7 +103,8 @@ type edgeKeys struct {
 func (c *collector) edgeAttributes(names []string) (edgeKeys, error) {
 	keys := edgeKeys{byType: map[string]string{}}
 	for _, name := range names {
-		if kind := synapseTypes[strings.TrimSuffix(fold(name), "weight")]; (kind == chemical || kind == electrical) && len(name) > 3 && c.options.Weight == "" {
+		kind := synapseTypes[strings.TrimSuffix(fold(name), "weight")]
+		if (kind == chemical || kind == electrical) && len(name) > 3 && c.options.Weight == "" {
 			keys.byType[kind], c.typed = name, true
 		} else if typeRole.fits(name) {
 			keys.kind = name
@@ -130,11 +131,13 @@ func (c *collector) collectEdge(e element, source, target int32, keys edgeKeys, 
 			continue
 		}
 		weight, err := number(keys.byType[kind])
-		if listed = true; err != nil {
+		listed = true
+		if err != nil {
 			return err
 		}
 		if weight != 0 {
-			if c.countType(kind); c.wants(kind) {
+			c.countType(kind)
+			if c.wants(kind) {
 				c.connectAs(kind, source, target, weight, e.undirected)
 				kept = true
 			}

@@ -139,7 +139,8 @@ func (c *collector) mirror() {
 		listed[[2]int32{e.source, e.target}] = true
 	}
 	for _, e := range c.bothWays {
-		if c.oneWay = append(c.oneWay, e); !listed[[2]int32{e.target, e.source}] {
+		c.oneWay = append(c.oneWay, e)
+		if !listed[[2]int32{e.target, e.source}] {
 			c.oneWay = append(c.oneWay, connection{e.target, e.source, e.weight})
 		}
 	}

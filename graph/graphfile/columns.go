@@ -22,10 +22,25 @@ type role struct {
 var (
 	neuronWords = strings.Fields("id ids idx index name node nodes neuron cell vertex root pt body region label synaptic v")
 
-	sourceRole = role{"source", strings.Fields("source sources src from pre presynaptic presyn origin sender upstream start"), neuronWords, []string{"1", "a"}}
-	targetRole = role{"target", strings.Fields("target targets tgt dst dest to post postsynaptic postsyn destination receiver downstream end"), neuronWords, []string{"2", "b"}}
-	weightRole = role{"weight", strings.Fields("weight weights value strength synapses syn count nbr sections"), strings.Fields("edge synapse synaptic n num number of total em"), nil}
-	typeRole   = role{"type", []string{"type", "kind"}, strings.Fields("edge synapse syn connection"), nil}
+	sourceRole = role{
+		"source",
+		strings.Fields("source sources src from pre presynaptic presyn origin sender upstream start"),
+		neuronWords,
+		[]string{"1", "a"},
+	}
+	targetRole = role{
+		"target",
+		strings.Fields("target targets tgt dst dest to post postsynaptic postsyn destination receiver downstream end"),
+		neuronWords,
+		[]string{"2", "b"},
+	}
+	weightRole = role{
+		"weight",
+		strings.Fields("weight weights value strength synapses syn count nbr sections"),
+		strings.Fields("edge synapse synaptic n num number of total em"),
+		nil,
+	}
+	typeRole = role{"type", []string{"type", "kind"}, strings.Fields("edge synapse syn connection"), nil}
 
 	word = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+|\d+`)
 )
@@ -115,7 +130,8 @@ func (c *collector) namedColumns(headings []string, rows []table.Row) (at column
 	at.kind = -1
 	for i, h := range headings {
 		known := slices.ContainsFunc(rows, func(r table.Row) bool { return synapseTypes[fold(r.Cell(i))] != "" })
-		if i != at.source && i != at.target && (known && (typeRole.fits(h) || at.kind < 0 && all(rows, i, isType)) || at.kind < 0 && typeRole.fits(h)) {
+		if i != at.source && i != at.target &&
+			(known && (typeRole.fits(h) || at.kind < 0 && all(rows, i, isType)) || at.kind < 0 && typeRole.fits(h)) {
 			at.kind = i
 		}
 		if at.weight < 0 && c.options.Weight == "" && h != "" && i != at.source && i != at.target && len(rows) > 0 && all(rows, i, table.IsNumber) {
@@ -166,8 +182,11 @@ func (c *collector) bareColumns(rows []table.Row) (columns, error) {
 	}
 	if c.options.Weight != "" || len(rest) > 1 {
 		if c.options.Source == "" && c.options.Weight == "" {
-			return at, fmt.Errorf("the table has no known header and is no matrix, which has names in its first row and column and numbers elsewhere: "+
-				"for an edge list, choose with --source-column, --target-column and --weight-column from the columns %s", quoted(headings[first:]))
+			return at, fmt.Errorf(
+				"the table has no known header and is no matrix, which has names in its first row and column and numbers elsewhere: "+
+					"for an edge list, choose with --source-column, --target-column and --weight-column from the columns %s",
+				quoted(headings[first:]),
+			)
 		}
 		if at.weight, err = weightRole.choose(headings, c.options.Weight, false); err != nil {
 			return at, err

@@ -160,7 +160,8 @@ type typeTally struct {
 func (y *typeTally) classify(c *collector, spelling string) (string, error) {
 	kind, seen := y.known[spelling]
 	if !seen {
-		if kind = synapseTypes[fold(spelling)]; kind == "" {
+		kind = synapseTypes[fold(spelling)]
+		if kind == "" {
 			y.hasUnknown, y.unknown = true, spelling
 		} else {
 			if y.known == nil {

@@ -44,7 +44,8 @@ func (c *collector) readGML(r io.Reader) error {
 		case value == "[" && len(open) == maxNesting:
 			return fmt.Errorf("line %d: %w", s.line, errNesting)
 		case value == "[":
-			if open = append(open, key); len(open) == 2 {
+			open = append(open, key)
+			if len(open) == 2 {
 				current = element{line: s.line}
 			} else if len(open) == 1 && key == "graph" {
 				graphs++

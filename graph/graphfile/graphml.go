@@ -88,7 +88,8 @@ func (g *graphMLReader) read(decoder *xml.Decoder, start xml.StartElement, line 
 		g.keys = append(g.keys, graphMLKey{})
 		return decoder.DecodeElement(&g.keys[len(g.keys)-1], &start)
 	case "graph":
-		if g.graphs++; g.graphs > 1 {
+		g.graphs++
+		if g.graphs > 1 {
 			return errors.New("the file has a second graph, want one")
 		}
 		for _, a := range start.Attr {
@@ -146,13 +147,15 @@ func writeGraphML(w *bufio.Writer, g *graph.Graph) error {
 	ids := make([]string, g.Len())
 	for n := range ids {
 		ids[n] = escape(g.Name(n))
-		if fmt.Fprintf(w, `    <node id="%s">`, ids[n]); g.Groups != nil {
+		fmt.Fprintf(w, `    <node id="%s">`, ids[n])
+		if g.Groups != nil {
 			fmt.Fprintf(w, `<data key="group">%s</data>`, escape(g.Groups[n]))
 		}
 		fmt.Fprintln(w, "</node>")
 	}
 	for i, e := range g.Wiring.All() {
-		if fmt.Fprintf(w, `    <edge source="%s" target="%s">`, ids[e.Source], ids[e.Target]); g.Weights != nil {
+		fmt.Fprintf(w, `    <edge source="%s" target="%s">`, ids[e.Source], ids[e.Target])
+		if g.Weights != nil {
 			fmt.Fprintf(w, `<data key="weight">%s</data>`, formatWeight(g.Weights[i]))
 		}
 		fmt.Fprintln(w, "</edge>")

@@ -117,7 +117,8 @@ func (f frame) fits(rows []table.Row) bool {
 		if name == "" {
 			continue
 		}
-		if named++; slices.Contains(columns, spelledAs(columns, name)) {
+		named++
+		if slices.Contains(columns, spelledAs(columns, name)) {
 			known++
 		}
 		if isText(name) {

@@ -103,7 +103,8 @@ func (m *marketReader) readSizes(words []string) error {
 		return fmt.Errorf("the matrix is %d × %d, want a square one of 1 to %d rows", n, sizes[1], maxNeurons)
 	}
 	m.size, m.entries = n, map[string]int{"general": n * n, "symmetric": n * (n + 1) / 2, "skew-symmetric": n * (n - 1) / 2}[m.symmetry]
-	if m.row = m.firstRow(); m.coordinate {
+	m.row = m.firstRow()
+	if m.coordinate {
 		m.entries = sizes[2]
 	}
 	if n > 1<<17 && n/100 > m.entries { // each row costs memory, with or without entries
@@ -118,19 +119,22 @@ func (m *marketReader) firstRow() int {
 }
 
 func (m *marketReader) readEntry(words []string) (err error) {
-	if m.seen++; m.seen > m.entries {
+	m.seen++
+	if m.seen > m.entries {
 		return fmt.Errorf("the file goes on after the %d entries that it announces", m.entries)
 	}
 	i, j := m.row, m.column
 	if !m.coordinate {
-		if m.row++; m.row == m.size {
+		m.row++
+		if m.row == m.size {
 			m.column++
 			m.row = m.firstRow()
 		}
 	} else if len(words) >= 2 {
 		i, _ = strconv.Atoi(words[0]) // 0, which is out of range, if it fails
 		j, _ = strconv.Atoi(words[1])
-		if i, j = i-1, j-1; min(i, j) < 0 || max(i, j) >= m.size {
+		i, j = i-1, j-1
+		if min(i, j) < 0 || max(i, j) >= m.size {
 			return fmt.Errorf("the entry is at %.40q, want a row and a column from 1 to %d", words[:2], m.size)
 		}
 		words = words[2:]
@@ -147,7 +151,8 @@ func (m *marketReader) readEntry(words []string) (err error) {
 		}
 	}
 	m.Records++
-	if m.connect(int32(i), int32(j), weight, m.symmetry == "symmetric"); m.symmetry == "skew-symmetric" {
+	m.connect(int32(i), int32(j), weight, m.symmetry == "symmetric")
+	if m.symmetry == "skew-symmetric" {
 		m.connect(int32(j), int32(i), -weight, false)
 	}
 	return nil
@@ -170,7 +175,8 @@ func writeMarket(w *bufio.Writer, g *graph.Graph) error {
 	}
 	fmt.Fprintln(w, g.Len(), g.Len(), g.Wiring.Len())
 	for i, e := range g.Wiring.All() {
-		if fmt.Fprint(w, e.Source+1, e.Target+1); g.Weights != nil {
+		fmt.Fprint(w, e.Source+1, e.Target+1)
+		if g.Weights != nil {
 			fmt.Fprint(w, " ", formatWeight(g.Weights[i]))
 		}
 		fmt.Fprintln(w)

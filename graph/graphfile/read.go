@@ -138,7 +138,8 @@ func (c *collector) readWorkbook(r io.Reader) error {
 	if c.options.Synapses == electrical && sheetType(name) == chemical {
 		return fmt.Errorf("--synapses is electrical, but the sheet %q has the chemical ones", name)
 	}
-	if c.typed = sheetType(name) != ""; len(book.Sheets()) > 1 {
+	c.typed = sheetType(name) != ""
+	if len(book.Sheets()) > 1 {
 		c.note("read the sheet %q", name)
 	}
 	if err := c.readTable(tables[name]); err != nil {

@@ -57,14 +57,16 @@ func workbook(t *testing.T, sheets map[string][][]any) string {
 
 // chainFiles all hold A → B with weight 0.5, and B → C with weight 2.
 var chainFiles = map[string]string{
-	"clean.csv":       "source,target,weight\nA,B,0.5\nB,C,2\n",
-	"bare.csv":        "A,B,0.5\nB,C,2",
-	"bare.txt":        "# from A to B\nA  B\t0.5\n\nB C 2\n",
-	"numpy.txt":       "# target source weight\nB A 0.5\nC B 2\n",
-	"networkx.txt":    "A B {'color': 'red', 'weight': 0.5}\nB C {'weight': 2, 'x': 1}\n",
-	"windows.csv":     "\ufeffSource,Target,Weight\r\nA,B,0.5\r\nB,C,2\r\n",
-	"mac.csv":         "source,target,weight\rA,B,0.5\rB,C,2\r",
-	"utf16.txt":       Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("PRE\tPOST\tSYNAPSES\r\nA\tB\t0.5\r\nB\tC\t2\r\n")),
+	"clean.csv":    "source,target,weight\nA,B,0.5\nB,C,2\n",
+	"bare.csv":     "A,B,0.5\nB,C,2",
+	"bare.txt":     "# from A to B\nA  B\t0.5\n\nB C 2\n",
+	"numpy.txt":    "# target source weight\nB A 0.5\nC B 2\n",
+	"networkx.txt": "A B {'color': 'red', 'weight': 0.5}\nB C {'weight': 2, 'x': 1}\n",
+	"windows.csv":  "\ufeffSource,Target,Weight\r\nA,B,0.5\r\nB,C,2\r\n",
+	"mac.csv":      "source,target,weight\rA,B,0.5\rB,C,2\r",
+	"utf16.txt": Must(
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("PRE\tPOST\tSYNAPSES\r\nA\tB\t0.5\r\nB\tC\t2\r\n"),
+	),
 	"german.csv":      "source;target;weight\nA;B;0,5\nB;C;2\n",
 	"bare-german.csv": "A;B;0,5\nB;C;2,0\n",
 	"hint.csv":        "sep=|\nsource|target|weight\nA|B|0.5\nB|C|2\n",
@@ -147,7 +149,8 @@ func TestReadings(t *testing.T) {
 			t.Errorf("%q gives %s, want %s", c.content, listing(g), c.want)
 		}
 	}
-	if g, summary := read(t, Write(t, "f.csv", "10,2\n2,1\n10,2\n"), options{}); !slices.Equal(g.Names, []string{"1", "2", "10"}) || summary.Repeats != 1 || listing(g) != "10>2:2 2>1:1" {
+	g, summary := read(t, Write(t, "f.csv", "10,2\n2,1\n10,2\n"), options{})
+	if !slices.Equal(g.Names, []string{"1", "2", "10"}) || summary.Repeats != 1 || listing(g) != "10>2:2 2>1:1" {
 		t.Errorf("got %s among %v, with %d repeats", listing(g), g.Names, summary.Repeats)
 	}
 	if g, _ := read(t, Write(t, "f.csv", chainFiles["rectangle.csv"]), options{}); !slices.Equal(g.Groups, []string{"G", "G", "S"}) {

@@ -60,7 +60,8 @@ func edgeList(separator rune) writer {
 		out.Comma = separator
 		names, isolated, in, outward := make([]string, g.Len()), []int{}, g.Wiring.InDegrees(), g.Wiring.OutDegrees()
 		for n := range names {
-			if names[n] = table.Guard(g.Name(n)); in[n]+outward[n] == 0 {
+			names[n] = table.Guard(g.Name(n))
+			if in[n]+outward[n] == 0 {
 				isolated = append(isolated, n)
 			}
 		}
@@ -88,13 +89,15 @@ func writeDOT(w *bufio.Writer, g *graph.Graph) error {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	fmt.Fprintln(w, "digraph {")
 	for n := range g.Len() {
-		if fmt.Fprintf(w, `  "%s"`, escape(g.Name(n))); g.Groups != nil {
+		fmt.Fprintf(w, `  "%s"`, escape(g.Name(n)))
+		if g.Groups != nil {
 			fmt.Fprintf(w, ` [class="%s"]`, escape(g.Groups[n]))
 		}
 		fmt.Fprintln(w, ";")
 	}
 	for i, e := range g.Wiring.All() {
-		if fmt.Fprintf(w, `  "%s" -> "%s"`, escape(g.Name(e.Source)), escape(g.Name(e.Target))); g.Weights != nil {
+		fmt.Fprintf(w, `  "%s" -> "%s"`, escape(g.Name(e.Source)), escape(g.Name(e.Target)))
+		if g.Weights != nil {
 			fmt.Fprintf(w, ` [value="%s"]`, formatWeight(g.Weights[i]))
 		}
 		fmt.Fprintln(w, ";")

@@ -330,7 +330,8 @@ func TestAPopulationMatchesItsDefinition(t *testing.T) {
 						w[e][k] = 0
 					}
 				}
-				if want[i] = max(sum, 0); act == Tanh {
+				want[i] = max(sum, 0)
+				if act == Tanh {
 					want[i] = math.Tanh(sum)
 				}
 				wantActivity[i%(Group*Width)] += math.Abs(want[i])

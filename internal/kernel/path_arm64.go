@@ -19,7 +19,8 @@ func gatherNEON(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []
 	for _, r := range rows {
 		row, first, end := int(r[0]), r[1], r[1]+r[2]
 		startNEON(y, base, bias, row)
-		if sumEdgesNEON(&y[row], x, w[first:end], offsets[first:end]); tanh {
+		sumEdgesNEON(&y[row], x, w[first:end], offsets[first:end])
+		if tanh {
 			tanhNEON(y[row : row+1])
 		}
 	}
@@ -42,7 +43,8 @@ var noLanes Lanes
 func retraceNEON(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
 	for _, source := range sources {
 		s, slots := source[0]/offsetScale, quad*source[1]
-		if retraceSourceNEON(&dz[s], &h[s], later, w[:slots], g[:slots], offsets[:slots]); tanh {
+		retraceSourceNEON(&dz[s], &h[s], later, w[:slots], g[:slots], offsets[:slots])
+		if tanh {
 			tanhGradNEON(dz[s:s+1], dz[s:s+1], h[s:s+1])
 			addNEON(total[s][:], total[s][:], dz[s][:])
 		}
@@ -53,7 +55,8 @@ func retraceNEON(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, 
 func productNEON(y, x, base []Lanes, bias, w []float32, rowStep, colStep int) {
 	for row := 0; row < len(y); row += 2 {
 		other := min(row+1, len(y)-1) // an odd row is its own pair, and gives the same sum twice
-		if startNEON(y, base, bias, row); other != row {
+		startNEON(y, base, bias, row)
+		if other != row {
 			startNEON(y, base, bias, other)
 		}
 		sumPairNEON(&y[row], &y[other], &w[row*rowStep], &w[other*rowStep], x, colStep)

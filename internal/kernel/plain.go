@@ -57,7 +57,8 @@ func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows [
 		for e := first; e < first+count; e++ {
 			addScaled(&sum, w[e], &x[offsets[e]/offsetScale])
 		}
-		if y[row] = sum; tanh {
+		y[row] = sum
+		if tanh {
 			tanhPlain(y[row : row+1])
 		}
 	}
@@ -137,7 +138,8 @@ func reluPlain(tile []Lanes, limit float32) {
 func reluGradPlain(dz, dy, y []Lanes, limit float32) {
 	for i := range dz {
 		for s, v := range &y[i] {
-			if dz[i][s] = dy[i][s]; !(0 < v && v < limit) {
+			dz[i][s] = dy[i][s]
+			if !(0 < v && v < limit) {
 				dz[i][s] = 0
 			}
 		}

@@ -65,7 +65,8 @@ func (r *Retracer) Load(threads int, m *Matrix, weights []float32, parts int) {
 	r.w, r.parts = resize(r.w, len(edgeOf)), resize(r.parts, parts)
 	forSpans(threads, len(edgeOf), func(from, to int) {
 		for i, e := range edgeOf[from:to] {
-			if r.w[from+i] = 0; e >= 0 {
+			r.w[from+i] = 0
+			if e >= 0 {
 				r.w[from+i] = weights[e]
 			}
 		}
@@ -119,7 +120,8 @@ func retracePlain(dz, total, later, h []Lanes, w, g []float32, offsets []uint32,
 			addScaled(&sum, w[i], &later[offset/offsetScale])
 			g[i] += dot(&later[offset/offsetScale], &h[s])
 		}
-		if dz[s] = sum; tanh {
+		dz[s] = sum
+		if tanh {
 			for k, y := range &h[s] {
 				dz[s][k] = flush(sum[k] * (1 - y*y))
 				total[s][k] += dz[s][k]

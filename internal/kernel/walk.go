@@ -68,7 +68,8 @@ func sensePlain(seen []Episodes, states, entries *[Group][Width]uint32) {
 	for g := range Group {
 		for k := range Width {
 			for i := range seen {
-				if seen[i][g][k] = 0; i < sensors {
+				seen[i][g][k] = 0
+				if i < sensors {
 					seen[i][g][k] = float32(entries[g][k] >> (4 * i) & 15)
 				} else if states[g][k]%headings == uint32(i-sensors) {
 					seen[i][g][k] = 1

@@ -70,7 +70,8 @@ func parseHeader(header string) (*Array, error) {
 		return nil, fmt.Errorf("the array is %.80q, want plain numbers or text, as astype(float) or astype(str) makes them", header)
 	}
 	a := &Array{fortran: strings.Contains(header, "'fortran_order': True"), kind: descr[2][0], order: binary.LittleEndian}
-	if a.size, _ = strconv.Atoi(descr[3]); a.kind == 'U' { // the pattern allows only numbers that fit
+	a.size, _ = strconv.Atoi(descr[3])
+	if a.kind == 'U' { // the pattern allows only numbers that fit
 		a.size *= 4
 	}
 	if descr[1] == ">" {

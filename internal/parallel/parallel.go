@@ -44,7 +44,8 @@ func Threads(n int) int {
 // call, so data stays in the cache of the core that last used it. A thread that
 // finishes early takes work from the others.
 func For(threads, n int, do func(i int)) {
-	if threads = min(threads, n); threads > 1 {
+	threads = min(threads, n)
+	if threads > 1 {
 		c := borrowCrew()
 		defer c.release()
 		if start := time.Now(); start.After(c.restsUntil) {
@@ -81,7 +82,8 @@ func (c *crew) run(start time.Time, threads, n int, do func(i int)) {
 // faster alone.
 func (c *crew) noteStall(loopStart time.Time) {
 	c.stalls = min(max(c.stalls-int(loopStart.Sub(c.restsUntil)/calm), 0)+1, 8)
-	if c.restsUntil = time.Now(); c.stalls > 2 {
+	c.restsUntil = time.Now()
+	if c.stalls > 2 {
 		c.restsUntil = c.restsUntil.Add(calm / 2 << (c.stalls - 3))
 	}
 }

@@ -59,7 +59,8 @@ func newTable(next func() (Row, bool, error), separator rune) (*Table, error) {
 	t.next = func() (Row, bool, error) {
 		for {
 			row, ok, err := next()
-			if row.clean(); !ok || err != nil || len(row.Cells) > 0 {
+			row.clean()
+			if !ok || err != nil || len(row.Cells) > 0 {
 				return row, ok, err
 			}
 		}
@@ -69,10 +70,12 @@ func newTable(next func() (Row, bool, error), separator rune) (*Table, error) {
 		if err != nil {
 			return nil, err
 		}
-		if t.Whole = !ok; t.Whole {
+		t.Whole = !ok
+		if t.Whole {
 			break
 		}
-		if t.Head = append(t.Head, row); !row.Comment {
+		t.Head = append(t.Head, row)
+		if !row.Comment {
 			rows++
 		}
 	}

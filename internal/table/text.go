@@ -97,10 +97,12 @@ func evenness(sample []byte, separator rune) float64 {
 			break
 		}
 		cells := len(row.Cells)
-		if row.clean(); row.Comment || len(row.Cells) == 0 {
+		row.clean()
+		if row.Comment || len(row.Cells) == 0 {
 			continue
 		}
-		if rows++; cells > 1 {
+		rows++
+		if cells > 1 {
 			split, counts[cells] = split+1, counts[cells]+1
 			commonest = max(commonest, counts[cells])
 		}
@@ -146,7 +148,8 @@ func spacedRows(r io.Reader) func() (Row, bool, error) {
 		}
 		line++
 		row, text := Row{Line: line}, strings.TrimSpace(lines.Text())
-		if row.Comment = text != "" && isMark(text[0]); row.Comment {
+		row.Comment = text != "" && isMark(text[0])
+		if row.Comment {
 			text = strings.TrimLeft(text, "#%")
 		}
 		if !strings.ContainsAny(text, `"{`) {

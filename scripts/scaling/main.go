@@ -28,9 +28,17 @@ func main() {
 	edges := []float64{26268, 262680, 2626800}
 	times, megabytes := sweep("rnn-12000-%.0f", edges)
 	byEdges := func(title, unit string, y []float64) plots.Chart {
-		return plots.Chart{Title: title, XLabel: "edges", YLabel: unit, LogX: true, LogY: true, Series: []plots.Series{{Name: "rnn-12000", X: edges, Y: y}}}
+		return plots.Chart{
+			Title:  title,
+			XLabel: "edges",
+			YLabel: unit,
+			LogX:   true,
+			LogY:   true,
+			Series: []plots.Series{{Name: "rnn-12000", X: edges, Y: y}},
+		}
 	}
-	if err := plots.Charts(os.Args[1], density, byEdges("Time against edges", "µs a sample", times), byEdges("Memory against edges", "MB", megabytes)); err != nil {
+	err := plots.Charts(os.Args[1], density, byEdges("Time against edges", "µs a sample", times), byEdges("Memory against edges", "MB", megabytes))
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -151,7 +151,8 @@ func while(count reg.Register, step int, body func()) {
 	JL(LabelRef(end))
 	Label(top)
 	body()
-	if SUBQ(U32(step), count); step == 1 {
+	SUBQ(U32(step), count)
+	if step == 1 {
 		JG(LabelRef(top))
 	} else {
 		CMPQ(count, U32(step))

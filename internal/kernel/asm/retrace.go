@@ -31,7 +31,8 @@ func (v isa) retrace() {
 				weight := v.broadcast(at(w, 4*e))
 				for k := range sum {
 					gradient := v.load(at(later, k*v.bytes).Idx(target, 8))
-					if VFMADD231PS(gradient, weight, sum[k]); k == 0 {
+					VFMADD231PS(gradient, weight, sum[k])
+					if k == 0 {
 						VMULPS(gradient, state[k], product)
 					} else {
 						VFMADD231PS(gradient, state[k], product)
