@@ -27,11 +27,15 @@ import (
 // grid has 12 runs and the 3 parents of its tickets.
 const grid = "bench run --data data --model mlp-30 --init lightning,winning-ticket --prune none,bio --strength 0.2 --epochs 12 --seeds 3 --out "
 
+func sweepTable(out, name string) [][]string {
+	f := Must(os.Open(filepath.Join(out, "sweep", name)))
+	defer f.Close()
+	return Must(csv.NewReader(f).ReadAll())
+}
+
 // numbers returns a sweep's results without their times.
 func numbers(t *testing.T, out string) [][]string {
-	f := Must(os.Open(filepath.Join(out, "sweep", "runs.csv")))
-	defer f.Close()
-	rows := Must(csv.NewReader(f).ReadAll())
+	rows := sweepTable(out, "runs.csv")
 	column := slices.Index(rows[0], "seconds")
 	for i := range rows {
 		rows[i] = slices.Delete(rows[i], column, column+1)
@@ -107,6 +111,26 @@ func TestASweepGivesOneResultHoweverItIsRun(t *testing.T) {
 	wantTally(t, result(t, grid+"whole --dry-run"), 15, 0)
 }
 
+func TestToastCellsAgreeWithTheSummary(t *testing.T) {
+	workspace(t)
+	result(t, "bench run --data data --model mlp-30 --init he,glorot --prune set --density 0.2 --epochs 3 --seeds 2 --out out")
+	summary, cells := map[[2]string]string{}, sweepTable("out", "toasts.csv")
+	for _, row := range sweepTable("out", "summary.csv") {
+		summary[[2]string{row[0], row[1]}] = row[3]
+	}
+	own := slices.DeleteFunc(slices.Clone(cells[1:]), func(row []string) bool { return row[0] != row[2] })
+	if len(cells) != 7 || len(own) != 2 {
+		t.Fatalf("got %v, want the 6 pairs of 4 states", cells)
+	}
+	for _, row := range own {
+		for _, column := range []int{4, 5} {
+			if want := summary[[2]string{row[0], cells[0][column]}]; row[column] != want || want == "0" {
+				t.Errorf("%s: %s from start to end is %s, want %s and not 0", row[0], cells[0][column], row[column], want)
+			}
+		}
+	}
+}
+
 func TestWrongSweepsAreRefusedBeforeTheyStart(t *testing.T) {
 	workspace(t)
 	for spec, want := range map[string]string{
@@ -154,7 +178,7 @@ func TestPlugInsTakePartAndTheirNamesStayText(t *testing.T) {
 		!strings.Contains(page, "&lt;b&gt;no luck") {
 		t.Error("the page lacks a name or a reason, or has it as markup")
 	}
-	for _, file := range []string{"runs.csv", "summary.csv", "curves.csv", "tests.csv", "learning-curves.svg"} {
+	for _, file := range []string{"runs.csv", "summary.csv", "curves.csv", "tests.csv", "toasts.csv", "learning-curves.svg"} {
 		text := string(Must(os.ReadFile("out/sweep/" + file)))
 		if strings.Contains(text, `"=1+`) || !strings.Contains(text, "=1+") || strings.HasSuffix(file, "svg") && strings.Contains(text, "<script") {
 			t.Errorf("%s lacks the name, or has it as a formula or markup", file)

@@ -112,9 +112,9 @@ func (r *report) scatter(x measure) plots.Chart {
 	})}
 }
 
-// histogram counts a variant's weights in bins of a fifth, out to ±3.
+// histogram counts a variant's weights in bins of a tenth, out to ±1.5; the outermost bins take the rest.
 func (r *report) histogram(v *variant) plots.Series {
-	const width, side = 0.2, 15
+	const width, side = 0.1, 15
 	h := plots.Series{
 		Name: v.Label,
 		Y:    make([]float64, 2*side),

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/coppice-ml/coppice/bench/analysis"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
@@ -40,6 +38,7 @@ func (r *report) addStructure() {
 	toasts := r.add("Toast plots", fmt.Sprintf("Each cell compares two networks of one model and seed, as a mean over the seeds; gray has no value. "+
 		"Two cells differ at 5%% if they lie further apart than the distance on their scale. Drawn for 2 to %d variants of a model.", toastVariants))
 	counts := sheet{Texts: 1, Header: []string{"Model", "Possible edges M", "Edges m", "log₁₀ M!/m!", "log₁₀ (M over m)", "log₁₀ isomorphic graphs"}}
+	cells := csvFile{{"first", "first_state", "second", "second_state", "weight_spearman", "edge_changes", "bias_spearman", "may_be_isomorphic"}}
 	var relations []plots.Chart
 	for i, g := range r.groupBy(r.variants, among("model", "graph")) {
 		m := &modelStudy{report: r, group: g}
@@ -58,8 +57,10 @@ func (r *report) addStructure() {
 		relations = append(relations, m.relation()...)
 		if m.toaster != nil {
 			m.drawToasts(toasts, i+1)
+			m.listToasts(&cells)
 		}
 	}
+	r.save("toasts.csv", cells)
 	counts.Caption, counts.Header[0] = "Possible graphs: equations 5 to 7 of Pircher et al. 2021", "First variant of each model"
 	s.Tables = []sheet{measureSheet(group{variants: r.variants}, r.present(edgesChanged, weightsKept, weightShift, biasShift)), counts}
 	if relations != nil {
@@ -169,47 +170,4 @@ func (m *modelStudy) relation() []plots.Chart {
 // spaced returns up to some of the numbers below n, at even steps.
 func spaced(n, some int) []int {
 	return lists.Map(lists.Indices(min(n, some)), func(k int) int { return k * n / min(n, some) })
-}
-
-func (m *modelStudy) drawToasts(s *section, number int) {
-	var labels, trained []string
-	for _, v := range m.group.variants {
-		name := m.labelBesides(v, "model", "graph")
-		labels, trained = append(labels, name+": start", name+": end"), append(trained, name)
-	}
-	half := func(title string, t analysis.Toast, low, high float64, onlyTrained bool) plots.Half {
-		if !math.IsNaN(t.Distance) {
-			title += fmt.Sprintf("\nsignificant distance %.3g", t.Distance)
-		}
-		if onlyTrained { // biases start at zero
-			ends := new(mat.SymDense)
-			ends.SubsetSym(t.Means, lists.Map(lists.Indices(len(trained)), func(i int) int { return 2*i + 1 }))
-			t.Means = ends
-		}
-		return plots.Half{Title: title, Values: t.Means, Low: low, High: high}
-	}
-	t, most := m.toaster.Toasts(), 1.0
-	for _, changes := range t.EdgeChanges.Means.RawSymmetric().Data {
-		if changes > most {
-			most = math.Ceil(changes)
-		}
-	}
-	m.draw(s, fmt.Sprintf("toast-%d-edges-weights", number), func(path string) error {
-		return plots.Toast(
-			path,
-			m.name,
-			labels,
-			half("Spearman R of the weights", t.Weights, 0, 1, false),
-			half("Edges that differ", t.EdgeChanges, 0, most, false),
-		)
-	})
-	m.draw(s, fmt.Sprintf("toast-%d-biases-isomorphism", number), func(path string) error {
-		return plots.Toast(
-			path,
-			m.name,
-			trained,
-			half("Spearman R of the biases", t.Biases, 0, 1, true),
-			half("Share that may be isomorphic", t.Isomorphic, 0, 1, true),
-		)
-	})
 }
