@@ -12,7 +12,7 @@ trap 'rm -rf "$work"' EXIT
 for target in ${TARGETS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64}; do
   name=coppice-$version-${target%/*}-${target#*/}
   mkdir -p "$work/$name/examples"
-  CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} go build -trimpath -ldflags='-s -w' -o "$work/$name/" ./cmd/coppice
+  CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} go build -buildvcs=true -trimpath -ldflags='-s -w' -o "$work/$name/" ./cmd/coppice
   cp -R README.md CHANGELOG.md docs specs "$work/$name/"
   cp -R examples/data "$work/$name/examples/"
   tar -C "$work" -czf "$out/$name.tar.gz" "$name"
