@@ -175,7 +175,7 @@ func (p *planner) addRun(v Variant, seed uint64) (string, error) {
 	if err == nil && spec.NeedsParent() {
 		parent := spec.Parent()
 		parent.KeepEpochs = parent.KeepEpochs || p.keepEpochs
-		if slices.ContainsFunc([]string{"density", "mean-degree", "edges"}, func(key string) bool { return v.Settings[parentPrefix+key] != "" }) {
+		if slices.ContainsFunc(budgetKeys, func(key string) bool { return v.Settings[parentPrefix+key] != "" }) {
 			parent.Budget = experiment.Budget{}
 		}
 		if err = apply(&parent, v.Settings, parentPrefix); err == nil {

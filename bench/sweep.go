@@ -53,7 +53,10 @@ func (s *Sweep) Override(settings Grid) {
 	maps.Copy(s.Settings, settings)
 }
 
-func isBudget(key string) bool { return key == "density" || key == "mean-degree" || key == "edges" }
+// budgetKeys are the settings of which a run has at most one.
+var budgetKeys = []string{"density", "mean-degree", "edges"}
+
+func isBudget(key string) bool { return slices.Contains(budgetKeys, key) }
 
 func (g Grid) hasBudget() bool { return slices.ContainsFunc(slices.Collect(maps.Keys(g)), isBudget) }
 

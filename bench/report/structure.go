@@ -37,7 +37,10 @@ func (r *report) addStructure() {
 		"up to a mean degree of %d. Weights are compared on the edges that both networks have.", structureDegree))
 	toasts := r.add("Toast plots", fmt.Sprintf("Each cell compares two networks of one model and seed, as a mean over the seeds; gray has no value. "+
 		"Two cells differ at 5%% if they lie further apart than the distance on their scale. Drawn for 2 to %d variants of a model.", toastVariants))
-	counts := sheet{Texts: 1, Header: []string{"Model", "Possible edges M", "Edges m", "log₁₀ M!/m!", "log₁₀ (M over m)", "log₁₀ isomorphic graphs"}}
+	counts := sheet{
+		Caption: "Possible graphs: equations 5 to 7 of Pircher et al. 2021", Texts: 1,
+		Header: []string{"First variant of each model", "Possible edges M", "Edges m", "log₁₀ M!/m!", "log₁₀ (M over m)", "log₁₀ isomorphic graphs"},
+	}
 	cells := csvFile{{"first", "first_state", "second", "second_state", "weight_spearman", "edge_changes", "bias_spearman", "may_be_isomorphic"}}
 	var relations []plots.Chart
 	for i, g := range r.groupBy(r.variants, among("model", "graph")) {
@@ -56,12 +59,12 @@ func (r *report) addStructure() {
 		}})
 		relations = append(relations, m.relation()...)
 		if m.toaster != nil {
-			m.drawToasts(toasts, i+1)
-			m.listToasts(&cells)
+			t := m.toaster.Toasts()
+			m.drawToasts(toasts, t, i+1)
+			m.listToasts(&cells, t)
 		}
 	}
 	r.save("toasts.csv", cells)
-	counts.Caption, counts.Header[0] = "Possible graphs: equations 5 to 7 of Pircher et al. 2021", "First variant of each model"
 	s.Tables = []sheet{measureSheet(group{variants: r.variants}, r.present(edgesChanged, weightsKept, weightShift, biasShift)), counts}
 	if relations != nil {
 		r.chart(s, "weight-relation", relations...)

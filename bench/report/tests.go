@@ -84,21 +84,17 @@ func (r *report) addTests(measures []measure) {
 	var sheets []sheet
 	file.add("measure", "better", "worse", "seeds", "difference", "student_t", "student_p_one_sided", "student_p_one_sided_bonferroni",
 		"welch_t", "welch_p", "paired_t", "paired_p", "paired_p_holm", "paired_p_bonferroni")
+	pairs := r.pairs()
 	for _, m := range measures {
 		var all []comparison
-		for _, pair := range r.pairs() {
+		for _, pair := range pairs {
 			if c, ok := compareOn(m, pair[0], pair[1]); ok {
 				all = append(all, c)
 			}
 		}
 		slices.SortStableFunc(all, func(a, b comparison) int { return cmp.Compare(a.paired.TwoSided(), b.paired.TwoSided()) })
-		p, oneSided := lists.Map(
-			all,
-			func(c comparison) float64 { return c.paired.TwoSided() },
-		), lists.Map(
-			all,
-			func(c comparison) float64 { return c.student.Greater() },
-		)
+		p := lists.Map(all, func(c comparison) float64 { return c.paired.TwoSided() })
+		oneSided := lists.Map(all, func(c comparison) float64 { return c.student.Greater() })
 		holm, bonferroni, papers := stats.Holm(p), stats.Bonferroni(p), stats.Bonferroni(oneSided)
 		t := sheet{
 			Caption: m.title,

@@ -12,8 +12,8 @@ import (
 )
 
 // listToasts adds the numbers behind a model's toast plots: a row for each pair of states.
-func (m *modelStudy) listToasts(file *csvFile) {
-	t, variants, state := m.toaster.Toasts(), m.group.variants, [2]string{"start", "end"}
+func (m *modelStudy) listToasts(file *csvFile, t analysis.Toasts) {
+	variants, state := m.group.variants, [2]string{"start", "end"}
 	for j := range 2 * len(variants) {
 		for i := range j {
 			file.add(variants[i/2].Label, state[i%2], variants[j/2].Label, state[j%2],
@@ -22,7 +22,7 @@ func (m *modelStudy) listToasts(file *csvFile) {
 	}
 }
 
-func (m *modelStudy) drawToasts(s *section, number int) {
+func (m *modelStudy) drawToasts(s *section, t analysis.Toasts, number int) {
 	var labels, trained []string
 	for _, v := range m.group.variants {
 		name := m.labelBesides(v, "model", "graph")
@@ -39,7 +39,7 @@ func (m *modelStudy) drawToasts(s *section, number int) {
 		}
 		return plots.Half{Title: title, Values: t.Means, Low: low, High: high}
 	}
-	t, most := m.toaster.Toasts(), 1.0
+	most := 1.0
 	for _, changes := range t.EdgeChanges.Means.RawSymmetric().Data {
 		if changes > most {
 			most = math.Ceil(changes)
