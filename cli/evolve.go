@@ -24,7 +24,7 @@ func (a *app) evolve() *cobra.Command {
 Gerum et al. 2020 with severance, 1000 agents of 16 neurons, 5000 generations.`,
 		Example: `  coppice evolve --condition severance --generations 1000 --out runs/maze
   coppice evolve --task cart-pole --generations 30
-  coppice evolve --from runs/worm --population 100 --generations 50`,
+  coppice evolve --from runs/worm --task cart-pole --population 100 --generations 50`,
 		Args: cobra.NoArgs,
 	}
 	a.evolutionFlags(cmd, &spec)
@@ -59,7 +59,7 @@ func (a *app) evolutionFlags(cmd *cobra.Command, s *experiment.EvoSpec) {
 	wiringFlags(cmd, &s.Options)
 	f.StringVar(&s.Inputs, "inputs", "", "with --from or --graph: the input neurons (default those with most edges out)")
 	f.StringVar(&s.Outputs, "outputs", "", "with --from or --graph: the output neurons (default those with most edges in)")
-	f.BoolVar(&s.NoEssential, "no-essential", false, "skip the search for the essential edges, which is slow for a large agent")
+	f.BoolVar(&s.NoEssential, "no-essential", false, "skip the search for the edges that the best agent needs")
 	f.Uint64Var(&s.Seed, "seed", 1, "decides all randomness but the episodes, which are the same in every run")
 }
 

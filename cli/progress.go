@@ -42,7 +42,7 @@ func (p *progress) update(label string, done, total int64) {
 		fmt.Fprintf(p.out, "%s: %d of %d\n", label, done, total)
 		return
 	}
-	if p.bar == nil || label != p.label {
+	if p.bar == nil || p.bar.IsFinished() || label != p.label || total != p.bar.GetMax64() {
 		p.clear()
 		p.label, p.bar = label, progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.out),
 			progressbar.OptionSetDescription(label), progressbar.OptionShowCount(), progressbar.OptionClearOnFinish())

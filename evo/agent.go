@@ -3,6 +3,7 @@ package evo
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 // An Agent is one member of a population. Its slices follow the edges of the body.
@@ -36,6 +37,15 @@ func (a *Agent) express(dst []float32) (present int) {
 func (a *Agent) copyFrom(parent *Agent) {
 	a.Weights, a.Severed = append(a.Weights[:0], parent.Weights...), append(a.Severed[:0], parent.Severed...)
 	a.Rate, a.Threshold = parent.Rate, parent.Threshold
+}
+
+// without returns the agent with some more edges severed. The two share their weights.
+func (a Agent) without(edges []int) Agent {
+	a.Severed = slices.Clone(a.Severed)
+	for _, e := range edges {
+		a.Severed[e] = true
+	}
+	return a
 }
 
 // A Mutation changes an agent in place. It is called from several goroutines at

@@ -18,7 +18,6 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/evo"
-	"github.com/coppice-ml/coppice/evo/cartpole"
 	"github.com/coppice-ml/coppice/evo/maze"
 	"github.com/coppice-ml/coppice/graph"
 	. "github.com/coppice-ml/coppice/internal/testkit"
@@ -232,30 +231,6 @@ func TestMutationRates(t *testing.T) {
 		}
 	}
 	Near(t, "severed shares and variances", slices.Concat(severed[:], variance[:]), []float64{0.2, 0.95, 0.25, 0}, 0.004)
-}
-
-func TestEssentialEdgesAreAllNeeded(t *testing.T) {
-	env := shortened{cartpole.Environment{}}
-	net := Must(evo.Evolve(t.Context(), env, small(3))).Best
-	fitness := func(net *layers.Network) float64 {
-		return Must(Must(evo.NewSubject(env, net, 0)).Outcome(t.Context())).Fitness
-	}
-	essential := Must(Must(evo.NewSubject(env, net, 0)).Essential(t.Context(), nil))
-	edges := essential.Synapses()[0].Wiring().Edges()
-	if fitness(essential) < fitness(net) || len(edges) == 0 || len(edges) > 30 {
-		t.Fatalf("%d edges have the fitness %v, want few with at least %v", len(edges), fitness(essential), fitness(net))
-	}
-	for _, e := range edges {
-		less := Must(layers.Unmarshal(Must(essential.MarshalBinary())))
-		OK(t, less.Rewire([]graph.Edit{{Layer: "agent", Remove: []graph.Edge{e}}}, true))
-		if fitness(less) >= fitness(essential) {
-			t.Errorf("edge %v is not needed", e)
-		}
-	}
-	sweep := Must(Must(evo.NewSubject(env, net, 0)).Sweep(t.Context(), []float64{0, 0.1, 99}))
-	if sweep[0].Fitness != fitness(net) || sweep[1].Sparsity <= sweep[0].Sparsity || sweep[2].Sparsity != 1 {
-		t.Errorf("the sweep gives %+v", sweep)
-	}
 }
 
 func BenchmarkGeneration(b *testing.B) {

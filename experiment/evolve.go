@@ -36,7 +36,7 @@ type EvoSpec struct {
 	graphfile.Options
 	Inputs  string `json:"inputs,omitempty"`
 	Outputs string `json:"outputs,omitempty"`
-	// NoEssential skips the search for the essential edges, which is slow for a large agent.
+	// NoEssential skips the search for the essential edges.
 	NoEssential bool   `json:"no-essential,omitempty"`
 	Seed        uint64 `json:"seed"`
 }

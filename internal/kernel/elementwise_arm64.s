@@ -140,6 +140,25 @@ lanes:
 done:
 	RET
 
+TEXT ·addMagnitudesNEON(SB), NOSPLIT, $0-48
+	MOVD sums_base+0(FP), R0
+	MOVD sums_len+8(FP), R1
+	MOVD x_base+24(FP), R2
+	MOVD R0, R3
+	CBZ  R1, done
+
+lanes:
+	LOAD0(R2)
+	LOAD8(R3)
+	EACH(FABS4, 0, 0, 0, 0)
+	EACH(FADD4, 0, 8, 1, 0)
+	STORE0(R0)
+	SUBS $32, R1
+	BNE  lanes
+
+done:
+	RET
+
 // Registers 16 to 24 hold the coefficients, in their order in update.go.
 TEXT ·adamNEON(SB), NOSPLIT, $0-104
 	MOVD    w_base+0(FP), R0

@@ -53,6 +53,9 @@ func sigmoidGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
 func addAVX2(dst []float32, a []float32, b []float32)
 
 //go:noescape
+func addMagnitudesAVX2(sums []float32, x []float32)
+
+//go:noescape
 func sumSquaresAVX2(sums *[32]float32, x []float32)
 
 //go:noescape
@@ -120,6 +123,9 @@ func sigmoidGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32)
 
 //go:noescape
 func addAVX512(dst []float32, a []float32, b []float32)
+
+//go:noescape
+func addMagnitudesAVX512(sums []float32, x []float32)
 
 //go:noescape
 func sumSquaresAVX512(sums *[32]float32, x []float32)

@@ -2888,6 +2888,56 @@ end67:
 	VZEROUPPER
 	RET
 
+// func addMagnitudesAVX2(sums []float32, x []float32)
+// Requires: AVX
+TEXT ·addMagnitudesAVX2(SB), NOSPLIT, $8-48
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	VMOVUPS  splat7fffffff<>+0(SB), Y0
+	MOVQ     sums_base+0(FP), AX
+	MOVQ     x_base+24(FP), CX
+	MOVQ     sums_len+8(FP), DX
+	CMPQ     DX, $0x00000020
+	JL       end69
+
+loop68:
+	VANDPS  (CX), Y0, Y1
+	VADDPS  (AX), Y1, Y1
+	VMOVUPS Y1, (AX)
+	VANDPS  32(CX), Y0, Y1
+	VADDPS  32(AX), Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	VANDPS  64(CX), Y0, Y1
+	VADDPS  64(AX), Y1, Y1
+	VMOVUPS Y1, 64(AX)
+	VANDPS  96(CX), Y0, Y1
+	VADDPS  96(AX), Y1, Y1
+	VMOVUPS Y1, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	SUBQ    $0x00000020, DX
+	CMPQ    DX, $0x00000020
+	JGE     loop68
+
+end69:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA splat7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+32(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+40(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+48(SB)/8, $0x7fffffff7fffffff
+DATA splat7fffffff<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL splat7fffffff<>(SB), RODATA|NOPTR, $64
+
 // func sumSquaresAVX2(sums *[32]float32, x []float32)
 // Requires: AVX, FMA3
 TEXT ·sumSquaresAVX2(SB), NOSPLIT, $8-32
@@ -2905,9 +2955,9 @@ TEXT ·sumSquaresAVX2(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end69
+	JL       end71
 
-loop68:
+loop70:
 	VMOVUPS     (CX), Y4
 	VFMADD231PS Y4, Y4, Y0
 	VMOVUPS     32(CX), Y4
@@ -2919,9 +2969,9 @@ loop68:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop68
+	JGE         loop70
 
-end69:
+end71:
 	VMOVUPS  Y0, (AX)
 	VMOVUPS  Y1, 32(AX)
 	VMOVUPS  Y2, 64(AX)
@@ -2955,9 +3005,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end71
+	JL           end73
 
-loop70:
+loop72:
 	VMOVUPS      (AX), Y9
 	VMULPS       (CX), Y0, Y10
 	VFMADD231PS  Y9, Y1, Y10
@@ -3028,9 +3078,9 @@ loop70:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop70
+	JGE          loop72
 
-end71:
+end73:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3059,9 +3109,9 @@ TEXT ·rmsPropAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end73
+	JL           end75
 
-loop72:
+loop74:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -3115,9 +3165,9 @@ loop72:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop72
+	JGE          loop74
 
-end73:
+end75:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3146,9 +3196,9 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end75
+	JL           end77
 
-loop74:
+loop76:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -3194,9 +3244,9 @@ loop74:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop74
+	JGE          loop76
 
-end75:
+end77:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3219,9 +3269,9 @@ TEXT ·lanewiseAVX2(SB), NOSPLIT, $8-160
 	MOVQ     activity+144(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end77
+	JL       end79
 
-loop76:
+loop78:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3233,9 +3283,9 @@ loop76:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end79
+	JL           end81
 
-loop78:
+loop80:
 	MOVL        (SI), R11
 	VMOVUPS     (DX), Y9
 	VMOVUPS     128(DX), Y10
@@ -3255,9 +3305,9 @@ loop78:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop78
+	JG          loop80
 
-end79:
+end81:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      (R8), Y11
@@ -3306,9 +3356,9 @@ end79:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop76
+	JG           loop78
 
-end77:
+end79:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3318,9 +3368,9 @@ end77:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end81
+	JL   end83
 
-loop80:
+loop82:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3329,9 +3379,9 @@ loop80:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end83
+	JL           end85
 
-loop82:
+loop84:
 	MOVL        (SI), R11
 	VMOVUPS     (DX), Y6
 	VMOVUPS     128(DX), Y7
@@ -3347,9 +3397,9 @@ loop82:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop82
+	JG          loop84
 
-end83:
+end85:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      384(R8), Y8
@@ -3384,9 +3434,9 @@ end83:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop80
+	JG           loop82
 
-end81:
+end83:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3396,9 +3446,9 @@ end81:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end85
+	JL   end87
 
-loop84:
+loop86:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3410,9 +3460,9 @@ loop84:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end87
+	JL           end89
 
-loop86:
+loop88:
 	MOVL        (SI), R11
 	VMOVUPS     32(DX), Y9
 	VMOVUPS     160(DX), Y10
@@ -3432,9 +3482,9 @@ loop86:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop86
+	JG          loop88
 
-end87:
+end89:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      32(R8), Y11
@@ -3483,9 +3533,9 @@ end87:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop84
+	JG           loop86
 
-end85:
+end87:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3495,9 +3545,9 @@ end85:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end89
+	JL   end91
 
-loop88:
+loop90:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3506,9 +3556,9 @@ loop88:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end91
+	JL           end93
 
-loop90:
+loop92:
 	MOVL        (SI), R11
 	VMOVUPS     32(DX), Y6
 	VMOVUPS     160(DX), Y7
@@ -3524,9 +3574,9 @@ loop90:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop90
+	JG          loop92
 
-end91:
+end93:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      416(R8), Y8
@@ -3561,9 +3611,9 @@ end91:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop88
+	JG           loop90
 
-end89:
+end91:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3573,9 +3623,9 @@ end89:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end93
+	JL   end95
 
-loop92:
+loop94:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3587,9 +3637,9 @@ loop92:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end95
+	JL           end97
 
-loop94:
+loop96:
 	MOVL        (SI), R11
 	VMOVUPS     64(DX), Y9
 	VMOVUPS     192(DX), Y10
@@ -3609,9 +3659,9 @@ loop94:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop94
+	JG          loop96
 
-end95:
+end97:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      64(R8), Y11
@@ -3660,9 +3710,9 @@ end95:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop92
+	JG           loop94
 
-end93:
+end95:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3672,9 +3722,9 @@ end93:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end97
+	JL   end99
 
-loop96:
+loop98:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3683,9 +3733,9 @@ loop96:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end99
+	JL           end101
 
-loop98:
+loop100:
 	MOVL        (SI), R11
 	VMOVUPS     64(DX), Y6
 	VMOVUPS     192(DX), Y7
@@ -3701,9 +3751,9 @@ loop98:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop98
+	JG          loop100
 
-end99:
+end101:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      448(R8), Y8
@@ -3738,9 +3788,9 @@ end99:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop96
+	JG           loop98
 
-end97:
+end99:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3750,9 +3800,9 @@ end97:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end101
+	JL   end103
 
-loop100:
+loop102:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3764,9 +3814,9 @@ loop100:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end103
+	JL           end105
 
-loop102:
+loop104:
 	MOVL        (SI), R11
 	VMOVUPS     96(DX), Y9
 	VMOVUPS     224(DX), Y10
@@ -3786,9 +3836,9 @@ loop102:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop102
+	JG          loop104
 
-end103:
+end105:
 	VBROADCASTSS low+152(FP), Y9
 	VBROADCASTSS high+156(FP), Y10
 	VMOVUPS      96(R8), Y11
@@ -3837,9 +3887,9 @@ end103:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop100
+	JG           loop102
 
-end101:
+end103:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3849,9 +3899,9 @@ end101:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end105
+	JL   end107
 
-loop104:
+loop106:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3860,9 +3910,9 @@ loop104:
 	VBROADCASTSS 8(BX), Y5
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end107
+	JL           end109
 
-loop106:
+loop108:
 	MOVL        (SI), R11
 	VMOVUPS     96(DX), Y6
 	VMOVUPS     224(DX), Y7
@@ -3878,9 +3928,9 @@ loop106:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop106
+	JG          loop108
 
-end107:
+end109:
 	VBROADCASTSS low+152(FP), Y6
 	VBROADCASTSS high+156(FP), Y7
 	VMOVUPS      480(R8), Y8
@@ -3915,9 +3965,9 @@ end107:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop104
+	JG           loop106
 
-end105:
+end107:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4195,7 +4245,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Y3, Y3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip108
+	JZ        skip110
 	VANDPS    (CX), Y1, Y0
 	VPCMPEQD  splat00000000<>+0(SB), Y0, Y3
 	VANDPS    Y2, Y3, Y3
@@ -4457,7 +4507,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VANDPS    Y2, Y0, Y0
 	VMOVUPS   Y0, 4448(AX)
 
-skip108:
+skip110:
 	VZEROUPPER
 	RET
 
@@ -5344,9 +5394,9 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-169
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end110
+	JL       end112
 
-loop109:
+loop111:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -5357,7 +5407,7 @@ loop109:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip111
+	JZ      skip113
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -5375,10 +5425,10 @@ loop109:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip111:
+skip113:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip112
+	JZ           skip114
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -5396,16 +5446,16 @@ skip111:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip112:
+skip114:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000001
-	JL   end114
+	JL   end116
 
-loop113:
+loop115:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
@@ -5427,60 +5477,60 @@ loop113:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z7
 	INCQ         R10
 	SUBQ         $0x00000001, R11
-	JG           loop113
+	JG           loop115
 
-end114:
+end116:
 	MOVL 8(BX), R10
 	MOVL 44(BX), R11
 	SUBQ R11, R10
 	CMPQ R10, $0x00000001
-	JL   end116
+	JL   end118
 
-loop115:
+loop117:
 	MOVL         (DX)(DI*4), R11
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z0
 	VFMADD231PS  64(AX)(R11*8), Z8, Z1
 	INCQ         DI
 	SUBQ         $0x00000001, R10
-	JG           loop115
+	JG           loop117
 
-end116:
+end118:
 	MOVL 20(BX), DI
 	MOVL 44(BX), R10
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end118
+	JL   end120
 
-loop117:
+loop119:
 	MOVL         (DX)(R8*4), R10
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R10*8), Z8, Z2
 	VFMADD231PS  64(AX)(R10*8), Z8, Z3
 	INCQ         R8
 	SUBQ         $0x00000001, DI
-	JG           loop117
+	JG           loop119
 
-end118:
+end120:
 	MOVL 32(BX), DI
 	MOVL 44(BX), R8
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end120
+	JL   end122
 
-loop119:
+loop121:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	INCQ         R9
 	SUBQ         $0x00000001, DI
-	JG           loop119
+	JG           loop121
 
-end120:
+end122:
 	MOVBQZX      tanh+168(FP), DI
 	TESTQ        DI, DI
-	JZ           skip121
+	JZ           skip123
 	MOVQ         y_base+0(FP), DI
 	MOVL         (BX), R8
 	SHLQ         $0x07, R8
@@ -5645,7 +5695,7 @@ end120:
 	VDIVPS       Z22, Z14, Z6
 	VDIVPS       Z23, Z15, Z7
 
-skip121:
+skip123:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -5666,9 +5716,9 @@ skip121:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop109
+	JGE     loop111
 
-end110:
+end112:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5690,9 +5740,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end123
+	JL       end125
 
-loop122:
+loop124:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	VMOVUPS     (CX)(R9*8), Z0
@@ -5835,19 +5885,19 @@ loop122:
 	VSHUFF32X4  $0xdd, Z3, Z2, Z1
 	VADDPS      Z1, Z0, Z0
 	TESTQ       DI, DI
-	JZ          skip124
+	JZ          skip126
 	VADDPS      (AX), Z0, Z0
 
-skip124:
+skip126:
 	VMOVUPS Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop122
+	JGE     loop124
 
-end123:
+end125:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5869,9 +5919,9 @@ TEXT ·retraceAVX512(SB), NOSPLIT, $8-193
 	MOVQ     sources_base+168(FP), DI
 	MOVQ     sources_len+176(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end126
+	JL       end128
 
-loop125:
+loop127:
 	MOVL       (DI), R9
 	MOVL       4(DI), R10
 	VMOVUPS    (CX)(R9*8), Z0
@@ -5881,9 +5931,9 @@ loop125:
 	PREFETCHT1 -16384(CX)(R9*8)
 	PREFETCHT1 -16320(CX)(R9*8)
 	CMPQ       R10, $0x00000001
-	JL         end128
+	JL         end130
 
-loop127:
+loop129:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z5
 	VMOVUPS       (AX)(R11*8), Z4
@@ -5935,12 +5985,12 @@ loop127:
 	ADDQ          $0x00000010, BX
 	ADDQ          $0x00000010, SI
 	SUBQ          $0x00000001, R10
-	JG            loop127
+	JG            loop129
 
-end128:
+end130:
 	MOVBQZX      tanh+192(FP), R10
 	TESTQ        R10, R10
-	JZ           skip129
+	JZ           skip131
 	MOVQ         total_base+24(FP), R10
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       Z0, Z1, Z1
@@ -5951,15 +6001,15 @@ end128:
 	VADDPS       64(R10)(R9*8), Z3, Z2
 	VMOVUPS      Z2, 64(R10)(R9*8)
 
-skip129:
+skip131:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Z1, (R10)(R9*8)
 	VMOVUPS Z3, 64(R10)(R9*8)
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000001, R8
-	JG      loop125
+	JG      loop127
 
-end126:
+end128:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5981,9 +6031,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end131
+	JL       end133
 
-loop130:
+loop132:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -6002,7 +6052,7 @@ loop130:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip132
+	JZ      skip134
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -6036,10 +6086,10 @@ loop130:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip132:
+skip134:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip133
+	JZ           skip135
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -6073,7 +6123,7 @@ skip132:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip133:
+skip135:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -6088,9 +6138,9 @@ skip133:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end135
+	JL   end137
 
-loop134:
+loop136:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -6122,9 +6172,9 @@ loop134:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	JG           loop134
+	JG           loop136
 
-end135:
+end137:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6161,13 +6211,13 @@ end135:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop130
+	JGE     loop132
 
-end131:
+end133:
 	CMPQ BX, $0x00000004
-	JL   end137
+	JL   end139
 
-loop136:
+loop138:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -6178,7 +6228,7 @@ loop136:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip138
+	JZ      skip140
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -6196,10 +6246,10 @@ loop136:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip138:
+skip140:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip139
+	JZ           skip141
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -6217,7 +6267,7 @@ skip138:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip139:
+skip141:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -6227,9 +6277,9 @@ skip139:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end141
+	JL   end143
 
-loop140:
+loop142:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -6248,9 +6298,9 @@ loop140:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	JG           loop140
+	JG           loop142
 
-end141:
+end143:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6271,20 +6321,20 @@ end141:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop136
+	JGE     loop138
 
-end137:
+end139:
 	CMPQ BX, $0x00000002
-	JL   end143
+	JL   end145
 
-loop142:
+loop144:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip144
+	JZ      skip146
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -6294,10 +6344,10 @@ loop142:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip144:
+skip146:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip145
+	JZ           skip147
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -6307,16 +6357,16 @@ skip144:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip145:
+skip147:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end147
+	JL   end149
 
-loop146:
+loop148:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -6328,9 +6378,9 @@ loop146:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop146
+	JG           loop148
 
-end147:
+end149:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6343,41 +6393,41 @@ end147:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop142
+	JGE     loop144
 
-end143:
+end145:
 	CMPQ BX, $0x00000001
-	JL   end149
+	JL   end151
 
-loop148:
+loop150:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip150
+	JZ      skip152
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip150:
+skip152:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip151
+	JZ           skip153
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip151:
+skip153:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end153
+	JL   end155
 
-loop152:
+loop154:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -6386,9 +6436,9 @@ loop152:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop152
+	JG           loop154
 
-end153:
+end155:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6396,9 +6446,9 @@ end153:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop148
+	JG      loop150
 
-end149:
+end151:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6412,9 +6462,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), DX
 	MOVQ    masks_len+56(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end155
+	JL      end157
 
-loop154:
+loop156:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -6440,9 +6490,9 @@ loop154:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	JG          loop154
+	JG          loop156
 
-end155:
+end157:
 	VZEROUPPER
 	RET
 
@@ -6457,9 +6507,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), BX
 	MOVQ    masks_len+64(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end157
+	JL      end159
 
-loop156:
+loop158:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -6485,9 +6535,9 @@ loop156:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	JG            loop156
+	JG            loop158
 
-end157:
+end159:
 	VZEROUPPER
 	RET
 
@@ -6499,9 +6549,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000010
-	JL      end159
+	JL      end161
 
-loop158:
+loop160:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -6762,9 +6812,9 @@ loop158:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop158
+	JGE        loop160
 
-end159:
+end161:
 	VZEROUPPER
 	RET
 
@@ -6777,9 +6827,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end161
+	JL           end163
 
-loop160:
+loop162:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -7104,9 +7154,9 @@ loop160:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop160
+	JGE        loop162
 
-end161:
+end163:
 	VZEROUPPER
 	RET
 
@@ -7124,9 +7174,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end163
+	JL           end165
 
-loop162:
+loop164:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -7135,9 +7185,9 @@ loop162:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop162
+	JG      loop164
 
-end163:
+end165:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7158,9 +7208,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end165
+	JL           end167
 
-loop164:
+loop166:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -7175,9 +7225,9 @@ loop164:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	JG        loop164
+	JG        loop166
 
-end165:
+end167:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7194,9 +7244,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end167
+	JL       end169
 
-loop166:
+loop168:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VMOVUPS      splat42ae0000<>+0(SB), Z2
@@ -7239,9 +7289,9 @@ loop166:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop166
+	JG           loop168
 
-end167:
+end169:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7258,9 +7308,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end169
+	JL       end171
 
-loop168:
+loop170:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -7313,9 +7363,9 @@ loop168:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop168
+	JG           loop170
 
-end169:
+end171:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7332,9 +7382,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end171
+	JL       end173
 
-loop170:
+loop172:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VMOVUPS      splat41200000<>+0(SB), Z2
@@ -7379,9 +7429,9 @@ loop170:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop170
+	JG           loop172
 
-end171:
+end173:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7400,9 +7450,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end173
+	JL       end175
 
-loop172:
+loop174:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -7415,9 +7465,9 @@ loop172:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop172
+	JG           loop174
 
-end173:
+end175:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7436,9 +7486,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end175
+	JL       end177
 
-loop174:
+loop176:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -7451,9 +7501,9 @@ loop174:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop174
+	JG           loop176
 
-end175:
+end177:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7472,9 +7522,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end177
+	JL       end179
 
-loop176:
+loop178:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -7486,9 +7536,43 @@ loop176:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop176
+	JGE     loop178
 
-end177:
+end179:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func addMagnitudesAVX512(sums []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·addMagnitudesAVX512(SB), NOSPLIT, $8-48
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	VMOVUPS  splat7fffffff<>+0(SB), Z0
+	MOVQ     sums_base+0(FP), AX
+	MOVQ     x_base+24(FP), CX
+	MOVQ     sums_len+8(FP), DX
+	CMPQ     DX, $0x00000020
+	JL       end181
+
+loop180:
+	VANDPS  (CX), Z0, Z1
+	VADDPS  (AX), Z1, Z1
+	VMOVUPS Z1, (AX)
+	VANDPS  64(CX), Z0, Z1
+	VADDPS  64(AX), Z1, Z1
+	VMOVUPS Z1, 64(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	SUBQ    $0x00000020, DX
+	CMPQ    DX, $0x00000020
+	JGE     loop180
+
+end181:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7508,9 +7592,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end179
+	JL       end183
 
-loop178:
+loop182:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -7518,9 +7602,9 @@ loop178:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop178
+	JGE         loop182
 
-end179:
+end183:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -7552,9 +7636,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end181
+	JL           end185
 
-loop180:
+loop184:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -7593,9 +7677,9 @@ loop180:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop180
+	JGE          loop184
 
-end181:
+end185:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7624,9 +7708,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end183
+	JL           end187
 
-loop182:
+loop186:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -7656,9 +7740,9 @@ loop182:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop182
+	JGE          loop186
 
-end183:
+end187:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7687,9 +7771,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end185
+	JL           end189
 
-loop184:
+loop188:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -7715,9 +7799,9 @@ loop184:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop184
+	JGE          loop188
 
-end185:
+end189:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7740,9 +7824,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-160
 	MOVQ     activity+144(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end187
+	JL       end191
 
-loop186:
+loop190:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -7760,9 +7844,9 @@ loop186:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end189
+	JL           end193
 
-loop188:
+loop192:
 	MOVL        (SI), R11
 	VMOVUPS     (DX), Z15
 	VMOVUPS     128(DX), Z16
@@ -7790,9 +7874,9 @@ loop188:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop188
+	JG          loop192
 
-end189:
+end193:
 	VBROADCASTSS low+152(FP), Z15
 	VBROADCASTSS high+156(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -7869,9 +7953,9 @@ end189:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop186
+	JG           loop190
 
-end187:
+end191:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -7881,9 +7965,9 @@ end187:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end191
+	JL   end195
 
-loop190:
+loop194:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -7901,9 +7985,9 @@ loop190:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end193
+	JL           end197
 
-loop192:
+loop196:
 	MOVL        (SI), R11
 	VMOVUPS     64(DX), Z15
 	VMOVUPS     192(DX), Z16
@@ -7931,9 +8015,9 @@ loop192:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop192
+	JG          loop196
 
-end193:
+end197:
 	VBROADCASTSS low+152(FP), Z15
 	VBROADCASTSS high+156(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -8010,9 +8094,9 @@ end193:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop190
+	JG           loop194
 
-end191:
+end195:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8160,7 +8244,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip194
+	JZ        skip198
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -8292,7 +8376,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip194:
+skip198:
 	VZEROUPPER
 	RET
 

@@ -13,6 +13,7 @@
 #define FMLS4(a, b, d)  THREE(0x4EA0CC00, a, b, d) // d -= a * b
 #define AND4(a, b, d)   THREE(0x4E201C00, a, b, d)
 #define COPY4(a, d)     THREE(0x4EA01C00, a, a, d)
+#define FABS4(a, _, d)  THREE(0x4EA0F800, a, 0, d) // with an operand to spare, for EACH
 #define FSQRT4(a, d)    THREE(0x6EA1F800, a, 0, d)
 
 // A Lanes takes eight registers. EACH applies an instruction to those from a and

@@ -31,11 +31,12 @@ type path struct {
 	move     func(actions []Episodes, states, entries *[Group][Width]uint32, grids *[Group]*uint32)
 
 	// These take slices whose length is a multiple of Width.
-	add        func(dst, a, b []float32)
-	sumSquares func(sums *Lanes, x []float32)
-	adam       func(w, g, m, v []float32, c *coefficients)
-	rmsProp    func(w, g, v []float32, c *coefficients)
-	sgd        func(w, g, v []float32, c *coefficients)
+	add           func(dst, a, b []float32)
+	addMagnitudes func(sums, x []float32)
+	sumSquares    func(sums *Lanes, x []float32)
+	adam          func(w, g, m, v []float32, c *coefficients)
+	rmsProp       func(w, g, v []float32, c *coefficients)
+	sgd           func(w, g, v []float32, c *coefficients)
 }
 
 // paths lists what this processor can run, the fastest first.

@@ -22,7 +22,7 @@ var avx2 = path{
 	relu: reluAVX2, tanh: tanhAVX2, sigmoid: sigmoidAVX2, exp: expAVX2,
 	reluGrad: reluGradAVX2, tanhGrad: tanhGradAVX2, sigmoidGrad: sigmoidGradAVX2,
 	lanewise: lanewiseAVX2, sense: senseAVX2, move: moveAVX2,
-	add: addAVX2, sumSquares: sumSquaresAVX2,
+	add: addAVX2, addMagnitudes: addMagnitudesAVX2, sumSquares: sumSquaresAVX2,
 	adam: adamAVX2, rmsProp: rmsPropAVX2, sgd: sgdAVX2,
 }
 
@@ -34,6 +34,6 @@ var avx512 = path{
 	relu: reluAVX512, tanh: tanhAVX512, sigmoid: sigmoidAVX512, exp: expAVX512,
 	reluGrad: reluGradAVX512, tanhGrad: tanhGradAVX512, sigmoidGrad: sigmoidGradAVX512,
 	lanewise: lanewiseAVX512, sense: senseAVX512, move: moveAVX512,
-	add: addAVX512, sumSquares: sumSquaresAVX512,
+	add: addAVX512, addMagnitudes: addMagnitudesAVX512, sumSquares: sumSquaresAVX512,
 	adam: adamAVX512, rmsProp: rmsPropAVX512, sgd: sgdAVX512,
 }

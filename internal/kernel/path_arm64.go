@@ -11,7 +11,7 @@ var neon = func() path {
 	p.name = "neon"
 	p.gather, p.retrace, p.dots, p.product, p.lanewise = gatherNEON, retraceNEON, dotsNEON, productNEON, lanewiseNEON
 	p.relu, p.reluGrad, p.tanh, p.tanhGrad = reluNEON, reluGradNEON, tanhNEON, tanhGradNEON
-	p.add, p.adam = addNEON, adamNEON
+	p.add, p.addMagnitudes, p.adam = addNEON, addMagnitudesNEON, adamNEON
 	return p
 }()
 
@@ -118,6 +118,9 @@ func tanhGradNEON(dz, dy, y []Lanes)
 
 //go:noescape
 func addNEON(dst, a, b []float32)
+
+//go:noescape
+func addMagnitudesNEON(sums, x []float32)
 
 //go:noescape
 func adamNEON(w, g, m, v []float32, c *coefficients)

@@ -22,7 +22,7 @@ var plain = path{
 	sigmoidGrad: eachGradient(func(dy, y float32) float32 { return dy * (y - y*y) }),
 
 	lanewise: lanewisePlain, sense: sensePlain, move: movePlain,
-	add: addPlain, sumSquares: sumSquaresPlain,
+	add: addPlain, addMagnitudes: addMagnitudesPlain, sumSquares: sumSquaresPlain,
 	adam: adamPlain, rmsProp: rmsPropPlain, sgd: sgdPlain,
 }
 
@@ -185,6 +185,12 @@ func flush(x float32) float32 {
 func addPlain(dst, a, b []float32) {
 	for i := range dst {
 		dst[i] = a[i] + b[i]
+	}
+}
+
+func addMagnitudesPlain(sums, x []float32) {
+	for i, v := range x {
+		sums[i] += math.Float32frombits(math.Float32bits(v) &^ (1 << 31))
 	}
 }
 

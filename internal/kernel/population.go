@@ -1,9 +1,6 @@
 package kernel
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // Group is the number of episodes that a [Population] runs side by side.
 const Group = 5
@@ -70,9 +67,7 @@ func (p *Population) stepUnfused(y, x []Episodes, rows int, weights []Lanes, bia
 	*activity = before
 	for i := range rows {
 		act.Apply(y[i][:])
-		for k, v := range Floats(y[i][:]) {
-			sums[k] += math.Float32frombits(math.Float32bits(v) &^ (1 << 31))
-		}
+		active.addMagnitudes(sums, Floats(y[i][:]))
 	}
 }
 

@@ -177,6 +177,15 @@ func (v isa) sums() {
 			VMOVUPS(sum, m[0])
 		})
 	})
+	v.kernel("addMagnitudes", "func(sums, x []float32)", func() {
+		unsigned := v.load(integer(1<<31 - 1))
+		v.eachVector(1, []string{"sums", "x"}, func(_ int, m []Mem) {
+			sum := v.vector()
+			VANDPS(m[1], unsigned, sum)
+			VADDPS(m[0], sum, sum)
+			VMOVUPS(sum, m[0])
+		})
+	})
 	v.kernel("sumSquares", "func(sums *[32]float32, x []float32)", func() {
 		dst, sums := Load(Param("sums"), GP64()), v.lanes()
 		for k, s := range sums {

@@ -1,13 +1,9 @@
 package evo
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"math"
-	"slices"
 
-	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -74,56 +70,3 @@ type single struct {
 
 func (s single) Task() Task          { return s.task }
 func (s single) Episode(int) Episode { return s.episode }
-
-// Essential returns the agent without every edge whose loss does not lower its
-// fitness. It tries them one by one, the weakest first, until none can go. If
-// progress is not nil, it hears how far each pass over the edges has come.
-func (s *Subject) Essential(ctx context.Context, progress func(tried, edges int)) (*layers.Network, error) {
-	var agent Agent
-	agent.copyFrom(&s.agent)
-	left := lists.Indices(len(agent.Weights))
-	slices.SortStableFunc(left, func(a, b int) int {
-		return cmp.Compare(math.Abs(float64(agent.Weights[a])), math.Abs(float64(agent.Weights[b])))
-	})
-	for before := len(left) + 1; len(left) < before; {
-		before = len(left)
-		for next := 0; next < len(left); {
-			gone, needed, err := s.severWhileFit(ctx, &agent, left[next:min(next+kernel.Width-1, len(left))])
-			if err != nil {
-				return nil, err
-			}
-			left = slices.Delete(left, next, next+gone)
-			if needed {
-				next++
-			}
-			if progress != nil {
-				progress(next+before-len(left), before)
-			}
-		}
-	}
-	return s.arena.body.network(s.arena.task, &agent)
-}
-
-// severWhileFit severs edges in order, up to the first that is needed. It tries
-// all of these steps at once, one in each lane.
-func (s *Subject) severWhileFit(ctx context.Context, agent *Agent, edges []int) (gone int, needed bool, err error) {
-	steps := make([]Agent, len(edges)+1)
-	steps[0] = *agent
-	for k, e := range edges {
-		steps[k+1].copyFrom(&steps[k])
-		steps[k+1].Severed[e] = true
-	}
-	trials, err := s.arena.try(ctx, steps, 0, s.arena.task.Training, nil)
-	if err != nil {
-		return 0, false, err
-	}
-	fitness, err := s.arena.fitness(trials, 0)
-	if err != nil {
-		return 0, false, err
-	}
-	for gone < len(edges) && fitness[gone+1] >= fitness[gone] {
-		gone++
-	}
-	*agent = steps[gone]
-	return gone, gone < len(edges), nil
-}
