@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +65,7 @@ func (a *app) evolutionFlags(cmd *cobra.Command, s *experiment.EvoSpec) {
 }
 
 func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder experiment.Folder) error {
-	bar, total := a.newProgress(), cmp.Or(spec.Generations, 5000)
+	bar, total := a.newProgress(), cmp.Or(spec.Generations, evo.DefaultGenerations)
 	r, err := a.catalog.Evolve(ctx, spec, experiment.Options{
 		Folder: folder, Threads: a.threads, OnGraph: bar.showGraph,
 		OnEssential: func(tried, edges int) { bar.update("edges tried for being essential", int64(tried), int64(edges)) },
@@ -87,17 +88,19 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 		return fmt.Sprintf("%.1f, of an optimum of %.1f", score, optimum)
 	}
 	return a.print(r, func(w io.Writer) {
-		fmt.Fprintf(
-			w,
-			"training score\t%s\nvalidation score\t%s\n",
-			beside(r.TrainDistance, r.TrainOptimum),
-			beside(r.ValidationDistance, r.ValidationOptimum),
-		)
+		fmt.Fprintf(w, "training score\t%s\n", beside(r.TrainDistance, r.TrainOptimum))
+		fmt.Fprintf(w, "validation score\t%s\n", beside(r.ValidationDistance, r.ValidationOptimum))
+		if spec.From+spec.Graph != "" {
+			fmt.Fprintf(w, "input neurons\t%s\n", strings.Join(r.InputNeurons, ", "))
+			fmt.Fprintf(w, "output neurons\t%s\n", strings.Join(r.OutputNeurons, ", "))
+		}
 		fmt.Fprintf(w, "edges\t%d (sparsity %.2f), %.0f%% inhibitory\n", r.Edges, r.Sparsity, 100*r.InhibitoryShare)
 		if e := r.Essential; e != nil {
 			fmt.Fprintf(w, "essential edges\t%d, which score %.1f and %.1f\n", r.EssentialEdges, e.Training, e.Validation)
 		}
-		fmt.Fprintf(w, "time\t%.1f ms a generation on %s kernels, to generation %d\n", r.MsPerGeneration, r.Kernel, r.Generations)
+		if r.MsPerGeneration > 0 {
+			fmt.Fprintf(w, "time\t%.1f ms a generation on %s kernels, to generation %d\n", r.MsPerGeneration, r.Kernel, r.Generations)
+		}
 		fmt.Fprintf(w, "model and pictures\t%s\n", r.Dir)
 	})
 }

@@ -12,9 +12,12 @@ import (
 // Off switches off a setting whose zero value stands for a default.
 const Off = -1
 
+// DefaultGenerations is the length of the paper's runs.
+const DefaultGenerations = 5000
+
 // A Config says how to evolve. The zero value is the paper's control condition.
 type Config struct {
-	// Generations is 5000 by default, and Population 1000.
+	// Generations is [DefaultGenerations] by default, and Population 1000.
 	Generations, Population int
 	// Body is by default the [FullBody] of Neurons, which are 16 by default.
 	Body    Body
@@ -83,7 +86,8 @@ func (c Config) withDefaults(task Task) (_ Config, err error) {
 	if err := c.checkRanges(); err != nil {
 		return c, err
 	}
-	c.Generations, c.Population, c.Rate = cmp.Or(c.Generations, 5000), cmp.Or(c.Population, 1000), max(cmp.Or(c.Rate, 0.01), 0)
+	c.Generations, c.Population = cmp.Or(c.Generations, DefaultGenerations), cmp.Or(c.Population, 1000)
+	c.Rate = max(cmp.Or(c.Rate, 0.01), 0)
 	if c.Selection == nil {
 		c.Selection = BetterHalf{}
 	}

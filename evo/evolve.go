@@ -40,7 +40,7 @@ type Result struct {
 	Best    *layers.Network
 	Outcome Outcome
 	// PerGeneration is the mean time of those that this call ran, with selection,
-	// mutation and validation.
+	// mutation and validation. It is 0 if the checkpoint left none to run.
 	PerGeneration time.Duration
 }
 
@@ -68,7 +68,10 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	}
 	start, before := time.Now(), len(r.history)
 	err = r.loop(ctx)
-	result := Result{History: r.history, PerGeneration: time.Since(start) / time.Duration(max(len(r.history)-before, 1))}
+	result := Result{History: r.history}
+	if ran := len(r.history) - before; ran > 0 {
+		result.PerGeneration = time.Since(start) / time.Duration(ran)
+	}
 	if err != nil {
 		return result, err
 	}

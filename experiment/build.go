@@ -78,14 +78,19 @@ func (c Catalog) sizing(s Spec, model models.Model, config *models.Config) (_ *p
 		}
 		return nil, nil
 	}
-	pruner := &pruning.Pruner{Budget: config.Budget, Spread: config.Spread, AllowDisconnected: s.AllowDisconnected}
-	pruner.Strategy, err = c.Strategies.make("prune", s.Prune, s)
+	pruner, err := c.pruner(s, config.Budget, config.Spread)
 	_, regrows := pruner.Strategy.(pruning.Regrow)
 	config.ToBePruned = !regrows || !model.FeedForward
 	if !config.ToBePruned && config.Spread == nil {
 		config.Spread = graph.ErdosRenyi
 	}
 	return pruner, err
+}
+
+// pruner returns the spec's pruner. It is not nil even with an error.
+func (c Catalog) pruner(s Spec, budget graph.Budget, spread graph.Spread) (*pruning.Pruner, error) {
+	strategy, err := c.Strategies.make("prune", s.Prune, s)
+	return &pruning.Pruner{Strategy: strategy, Budget: budget, Spread: spread, AllowDisconnected: s.AllowDisconnected}, err
 }
 
 // budget returns the spec's budget, or the one that its other settings imply.

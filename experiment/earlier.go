@@ -43,12 +43,10 @@ func (c Catalog) started(s Spec, data datasets.Data) (*layers.Network, *pruning.
 	if s.Prune == "" {
 		return net, nil, nil
 	}
-	pruner := &pruning.Pruner{AllowDisconnected: s.AllowDisconnected}
-	var errs [3]error
-	pruner.Budget, errs[0] = s.Value()
-	pruner.Spread, errs[1] = ParseSpread(s.Spread)
-	pruner.Strategy, errs[2] = c.Strategies.make("prune", s.Prune, s)
-	return net, pruner, invalid(errors.Join(errs[:]...))
+	budget, err1 := s.Value()
+	spread, err2 := ParseSpread(s.Spread)
+	pruner, err3 := c.pruner(s, budget, spread)
+	return net, pruner, invalid(errors.Join(err1, err2, err3))
 }
 
 // earlier returns the model of --from or --start, or nil. If that cannot be

@@ -56,6 +56,9 @@ type EvoResult struct {
 	Sparsity          float64 `json:"sparsity"`
 	Edges             int     `json:"edges"`
 	InhibitoryShare   float64 `json:"inhibitory_share"`
+	// These name the neurons that serve the task's inputs and outputs, in its order.
+	InputNeurons  []string `json:"input_neurons,omitempty"`
+	OutputNeurons []string `json:"output_neurons,omitempty"`
 	// Essential is the agent without the edges that its fitness does not need.
 	Essential      *evo.Outcome `json:"essential,omitempty"`
 	EssentialEdges int          `json:"essential_edges,omitempty"`
@@ -76,7 +79,7 @@ func ReadEvoSpec(dir string) (s EvoSpec, err error) {
 
 func (s EvoSpec) normalized() (EvoSpec, error) {
 	s.Task, s.Condition = strings.ToLower(cmp.Or(s.Task, "maze")), strings.ToLower(cmp.Or(s.Condition, "severance"))
-	s.Generations = cmp.Or(s.Generations, 5000)
+	s.Generations = cmp.Or(s.Generations, evo.DefaultGenerations)
 	switch {
 	case s.From != "" && s.Graph != "":
 		return s, errors.New("both --from and --graph are given, want one of them")

@@ -10,6 +10,7 @@ import (
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/evo/maze"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/plots"
 )
@@ -36,6 +37,11 @@ func (s study) write(ctx context.Context, essential bool, options Options) error
 	best, r := s.evolved.Best, s.result
 	layer := best.Circuit().Layers[0]
 	r.Edges, r.InhibitoryShare = layer.Wiring.Len(), layer.NegativeShare()
+	body, err := evo.BodyOf(best)
+	if err != nil {
+		return err
+	}
+	r.InputNeurons, r.OutputNeurons = lists.Map(body.Inputs, body.Graph.Name), lists.Map(body.Outputs, body.Graph.Name)
 	if known, ok := s.env.(interface{ Optimum() (float64, float64) }); ok {
 		r.TrainOptimum, r.ValidationOptimum = known.Optimum()
 	}
@@ -91,7 +97,11 @@ func (s study) drawWeights(ctx context.Context, subject *evo.Subject, weights []
 }
 
 func (s study) drawWiring(ctx context.Context, name string, net *layers.Network) error {
-	g, _, err := net.Circuit().Graph()
+	body, err := evo.BodyOf(net)
+	if err != nil {
+		return err
+	}
+	g, err := diagram(body, s.env.Task())
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -21,6 +22,14 @@ const (
 	diagramNeurons = 2000
 	diagramEdges   = 60_000
 )
+
+const (
+	panelInches = 7
+	nameRadius  = 1.12 // where names start, around the unit circle of the neurons
+)
+
+// nameFont has no kerning, which PNG files overdo until the letters of AVAL overlap.
+var nameFont = font.Font{Typeface: "Liberation", Variant: "Mono", Size: 8}
 
 // Wiring draws a graph into a PNG or SVG file: as a diagram, unless it is too
 // large for one, and as a matrix. Positive weights are blue, negative ones red.
@@ -36,7 +45,7 @@ func Wiring(ctx context.Context, path string, g *graph.Graph) error {
 		}
 		panels = slices.Insert(panels, 0, diagramPanel(g, places))
 	}
-	return save(path, 7, 7, panels...)
+	return save(path, panelInches, panelInches, panels...)
 }
 
 func signColor(weight, opacity float64) color.Color {
@@ -74,7 +83,7 @@ func matrixPanel(g *graph.Graph) *plot.Plot {
 		for i := range g.Len() {
 			ticks = append(ticks, plot.Tick{Value: float64(i), Label: shorten(g.Name(i))})
 		}
-		p.X.Tick.Marker, p.Y.Tick.Marker = ticks, ticks
+		p.X.Tick.Marker, p.Y.Tick.Marker, p.X.Tick.Label.Font, p.Y.Tick.Label.Font = ticks, ticks, nameFont, nameFont
 		p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/2, draw.XRight, draw.YCenter
 	}
 	most, size := slices.Max(counts), n/float64(bins)
@@ -98,10 +107,16 @@ func shorten(name string) string {
 func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 	p, labeled := plot.New(), g.Len() <= labeledNeurons
 	p.HideAxes()
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -1.05, 1.05, -1.05, 1.05
+	p.X.Tick.Label.Font = nameFont
+	reach := 1.05
 	if labeled {
-		p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -1.45, 1.45, -1.45, 1.45
+		var widest vg.Length
+		for n := range g.Len() {
+			widest = max(widest, p.X.Tick.Label.Width(shorten(g.Name(n))))
+		}
+		reach = max(1.45, nameRadius/float64(1-widest/(0.46*panelInches*vg.Inch)))
 	}
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -reach, reach, -reach, reach
 	groups := slices.Compact(slices.Sorted(slices.Values(g.Groups)))
 	if len(groups) > 20 || len(groups) < 2 {
 		groups = nil
@@ -119,7 +134,9 @@ func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 	}
 	p.Legend.Left, p.Legend.TextStyle.Font.Size, p.Legend.Padding = true, vg.Points(8), vg.Points(2)
 	for i, name := range groups {
-		p.Legend.Add(plain(name), &plotter.Scatter{GlyphStyle: style(i)})
+		glyph := style(i)
+		glyph.Radius = min(radius, 3.5) // to fit a line
+		p.Legend.Add(plain(name), &plotter.Scatter{GlyphStyle: glyph})
 	}
 	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
 		drawEdges(c, g, func(n int) vg.Point { return at(places[n].x, places[n].y) }, radius, labeled)
@@ -132,7 +149,7 @@ func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 			if labeled {
 				label := p.X.Tick.Label
 				label.XAlign, label.YAlign = draw.XAlignment(place.x/2-0.5), draw.YAlignment(place.y/2-0.5)
-				c.FillText(label, at(1.12*place.x, 1.12*place.y), shorten(g.Name(n)))
+				c.FillText(label, at(nameRadius*place.x, nameRadius*place.y), shorten(g.Name(n)))
 			}
 		}
 	}))

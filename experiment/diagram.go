@@ -1,0 +1,37 @@
+package experiment
+
+import (
+	"fmt"
+
+	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// diagram returns what is worth drawing of an agent: its inputs and outputs,
+// named with their roles in the task, and the other neurons that have an edge.
+func diagram(b evo.Body, task evo.Task) (*graph.Graph, error) {
+	all := lists.Indices(b.Graph.Len())
+	names, groups := lists.Map(all, b.Graph.Name), make([]string, len(all))
+	for _, e := range b.Graph.Wiring.All() {
+		groups[e.Source], groups[e.Target] = "hidden", "hidden"
+	}
+	cast := func(group string, neurons []int, roles []string) {
+		for i, n := range neurons {
+			if groups[n] = group; names[n] != roles[i] {
+				names[n] = fmt.Sprintf("%s (%s)", names[n], roles[i])
+			}
+		}
+	}
+	cast("input", b.Inputs, task.Inputs)
+	cast("output", b.Outputs, task.Outputs)
+
+	var shown []int
+	for n, group := range groups {
+		if group != "" {
+			shown = append(shown, n)
+		}
+	}
+	wiring, err := b.Graph.Between(shown, shown) // all edges stay, and in their order
+	return &graph.Graph{Wiring: wiring, Weights: b.Graph.Weights, Names: lists.Pick(names, shown), Groups: lists.Pick(groups, shown)}, err
+}
