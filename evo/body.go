@@ -111,7 +111,7 @@ func choose(kind string, list []int, n int, merit, taken []int) ([]int, error) {
 		}
 	}
 	if len(free) < n {
-		return nil, fmt.Errorf("the body has %d %s neurons of their own, want the task's %d", len(free), kind, n)
+		return nil, fmt.Errorf("the task has %d %ss, want a separate neuron for each; the body offers %d", n, kind, len(free))
 	}
 	if len(free) > n {
 		slices.SortStableFunc(free, func(a, b int) int { return cmp.Compare(merit[b], merit[a]) })

@@ -156,7 +156,7 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 	if err != nil {
 		return EvoResult{}, err
 	}
-	folder, err := options.open("evolve", spec.Condition, spec, "generations")
+	folder, err := options.open("evolve", spec.Condition, spec, "generations", "no-essential")
 	if err != nil {
 		return EvoResult{}, err
 	}
@@ -172,6 +172,9 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 	}
 	if err == nil || errors.Is(err, context.Canceled) { // the run has taken on its new length
 		err = errors.Join(err, folder.writeSpec("evolve", spec))
+	}
+	if err == nil && evolved.PerGeneration > 0 { // what a shorter run left is about another agent
+		err = folder.remove(append([]string{ResultFile}, studyFiles...)...)
 	}
 	if err == nil {
 		err = study{folder, env, evolved, &r}.write(ctx, !spec.NoEssential, options)

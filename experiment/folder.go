@@ -37,7 +37,7 @@ func EpochFile(epoch int) string { return fmt.Sprintf("epoch-%d.safetensors", ep
 type Folder struct {
 	// Dir is made if need be. By default it is a new folder under "runs".
 	Dir string
-	// Resume continues the run in Dir. Only its length may differ from the first time.
+	// Resume continues the run in Dir. Only its length, and an evolution's NoEssential, may differ from the first time.
 	Resume bool
 	// Overwrite replaces the run in Dir. Other files in it stay.
 	Overwrite bool
@@ -91,8 +91,8 @@ func (f openFolder) path(name string) string { return filepath.Join(f.dir, name)
 func (f openFolder) close() { _ = f.lock.Close() }
 
 // open prepares the folder for a run with the given spec, of which only the
-// field named length may differ on resuming. A default name starts with label.
-func (f Folder) open(command, label string, spec any, length string) (openFolder, error) {
+// fields named free may differ on resuming. A default name starts with label.
+func (f Folder) open(command, label string, spec any, free ...string) (openFolder, error) {
 	if f.Resume && (f.Overwrite || f.Dir == "") {
 		return openFolder{}, invalid(errors.New("--resume needs --out, and excludes --overwrite"))
 	}
@@ -107,7 +107,7 @@ func (f Folder) open(command, label string, spec any, length string) (openFolder
 		return openFolder{}, fmt.Errorf("%s is in use by another run", dir)
 	}
 	if f.Resume {
-		err = sameSpec(dir, command, spec, length)
+		err = sameSpec(dir, command, spec, free)
 	} else if err = open.clear(f.Overwrite); err == nil {
 		err = open.writeSpec(command, spec)
 	}
@@ -154,18 +154,24 @@ func (f openFolder) find(prefix, suffix string) (names []string) {
 }
 
 func (f openFolder) clear(overwrite bool) error {
-	for _, name := range f.find("", "") {
-		if !overwrite {
-			return fmt.Errorf("%s already holds %s: continue with --resume, replace it with --overwrite, or choose another --out", f.dir, name)
-		}
-		if err := os.Remove(f.path(name)); err != nil {
+	names := f.find("", "")
+	if len(names) > 0 && !overwrite {
+		return fmt.Errorf("%s already holds %s: continue with --resume, replace it with --overwrite, or choose another --out", f.dir, names[0])
+	}
+	return f.remove(names...)
+}
+
+// remove deletes those of some files that exist.
+func (f openFolder) remove(names ...string) error {
+	for _, name := range names {
+		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
 }
 
-func sameSpec(dir, command string, spec any, length string) error {
+func sameSpec(dir, command string, spec any, free []string) error {
 	var was, is map[string]json.RawMessage
 	text, err := json.Marshal(spec)
 	if err := errors.Join(err, readSpec(dir, command, &was), json.Unmarshal(text, &is)); err != nil {
@@ -178,7 +184,7 @@ func sameSpec(dir, command string, spec any, length string) error {
 		return string(value)
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(is)), slices.Sorted(maps.Keys(was))) {
-		if key != length && show(was[key]) != show(is[key]) {
+		if !slices.Contains(free, key) && show(was[key]) != show(is[key]) {
 			return invalid(fmt.Errorf("--%s is %s, want %s as in the run in %s", key, show(is[key]), show(was[key]), dir))
 		}
 	}

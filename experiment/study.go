@@ -3,6 +3,7 @@ package experiment
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -69,10 +70,10 @@ func (s study) write(ctx context.Context, essential bool, options Options) error
 
 func (s study) writeEssential(ctx context.Context, subject *evo.Subject, options Options) error {
 	net, err := subject.Essential(ctx, options.OnEssential)
-	if err == nil {
-		subject, err = evo.NewSubject(s.env, net, options.Threads)
-	}
 	if err != nil {
+		return fmt.Errorf("the search for essential edges, which --no-essential skips: %w", err)
+	}
+	if subject, err = evo.NewSubject(s.env, net, options.Threads); err != nil {
 		return err
 	}
 	outcome, err := subject.Outcome(ctx)

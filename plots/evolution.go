@@ -30,7 +30,7 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		{"Validation", "mean score", func(o evo.Outcome) float64 { return o.Validation }},
 		{"Sparsity", "share of edges missing", func(o evo.Outcome) float64 { return o.Sparsity }},
 	} {
-		best, mean := series{name: "best agent"}, series{name: "population"}
+		var best, mean series
 		for _, g := range history {
 			if g.Validated || m.title != "Validation" {
 				best.add(g.Number, m.of(g.Best))
@@ -46,19 +46,24 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		}
 		p.Y.Min = min(p.Y.Min, 0)
 		if m.of(optimum) != 0 {
-			addLevel(p, "optimum", m.of(optimum))
+			addLevel(p, m.of(optimum))
 		}
 		panels = append(panels, p)
 	}
-	return save(path, 4.4, 3.6, panels...)
+	legend := []legendEntry{lineEntry("best agent", seriesStyle(0)), lineEntry("population", seriesStyle(1))}
+	if optimum != (evo.Outcome{}) {
+		legend = append(legend, lineEntry("optimum", levelStyle))
+	}
+	return figure{width: 4.4, height: 3.6, columns: len(panels), panels: panels, legend: legend}.save(path)
 }
 
+var levelStyle = draw.LineStyle{Color: color.Gray{90}, Width: 1, Dashes: []vg.Length{4, 3}}
+
 // addLevel draws a dashed horizontal line.
-func addLevel(p *plot.Plot, name string, y float64) {
+func addLevel(p *plot.Plot, y float64) {
 	line := plotter.NewFunction(func(float64) float64 { return y })
-	line.Color, line.Dashes = color.Gray{90}, []vg.Length{4, 3}
+	line.LineStyle = levelStyle
 	p.Add(line)
-	p.Legend.Add(name, line)
 	p.Y.Max = max(p.Y.Max, 1.04*y)
 }
 

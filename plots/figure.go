@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -25,6 +26,10 @@ type figure struct {
 type legendEntry struct {
 	name   string
 	thumbs []plot.Thumbnailer
+}
+
+func lineEntry(name string, style draw.LineStyle) legendEntry {
+	return legendEntry{name, []plot.Thumbnailer{&plotter.Line{LineStyle: style}}}
 }
 
 // save draws panels side by side.

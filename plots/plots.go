@@ -30,6 +30,10 @@ type series struct {
 func (s *series) add(x int, y float64) { s.addXY(float64(x), y) }
 func (s *series) addXY(x, y float64)   { s.points = append(s.points, plotter.XY{X: x, Y: y}) }
 
+func seriesStyle(i int) draw.LineStyle {
+	return draw.LineStyle{Color: palette[i%len(palette)], Width: 1.3}
+}
+
 func newPlot(title, xLabel, yLabel string) *plot.Plot {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = plain(title), xLabel, yLabel
@@ -48,7 +52,7 @@ func newChart(title, xLabel, yLabel string) *plot.Plot {
 	return p
 }
 
-// chart draws the series that have points, with their legend inside.
+// chart draws the series that have points, with a legend of the named ones inside.
 func chart(title, xLabel, yLabel string, all ...series) (*plot.Plot, error) {
 	p := newChart(title, xLabel, yLabel)
 	for i, s := range all {
@@ -59,7 +63,7 @@ func chart(title, xLabel, yLabel string, all ...series) (*plot.Plot, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", title, err)
 		}
-		line.Color, line.Width = palette[i%len(palette)], vg.Points(1.3)
+		line.LineStyle = seriesStyle(i)
 		dots.Color, dots.Shape, dots.Radius = line.Color, draw.CircleGlyph{}, vg.Points(2)
 		p.Add(line)
 		if len(s.points) <= 40 {

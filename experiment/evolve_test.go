@@ -1,0 +1,36 @@
+package experiment_test
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/coppice-ml/coppice/evo/maze"
+	"github.com/coppice-ml/coppice/experiment"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+func TestAnInterruptedStudyLeavesNothingOfAnEarlierAgent(t *testing.T) {
+	catalog, spec := experiment.Builtin(), experiment.EvoSpec{Generations: 1, Population: 4}
+	options := experiment.Options{Folder: experiment.Folder{Dir: t.TempDir()}, NoPictures: true}
+	Must(catalog.Evolve(t.Context(), spec, options))
+
+	ctx, cancel := context.WithCancel(t.Context())
+	spec.Generations, options.Resume, options.OnEssential = 2, true, func(int, int) { cancel() }
+	Fails(t, Err(catalog.Evolve(ctx, spec, options)), "essential edges", "canceled")
+	for _, name := range []string{experiment.ResultFile, experiment.EssentialFile} {
+		if _, err := os.Stat(filepath.Join(options.Dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s of the first generation is still there", name)
+		}
+	}
+
+	spec.NoEssential = true
+	r := Must(catalog.Evolve(t.Context(), spec, options))
+	if r.Generations != 2 || r.Essential != nil || r.MsPerGeneration != 0 || !slices.Equal(r.OutputNeurons, maze.Classic().Task().Outputs) {
+		t.Errorf("resuming without the search gives %+v", r)
+	}
+}
