@@ -53,11 +53,7 @@ func BodyOf(net *layers.Network) (Body, error) {
 	for _, l := range net.Layers() {
 		if l, ok := l.(*layers.Recurrent); ok {
 			d := l.Dynamics()
-			b := Body{Inputs: d.InputNeurons, Outputs: d.OutputNeurons, Activation: l.Activation()}
-			b.Graph = &graph.Graph{Wiring: l.Wiring(), Names: l.Neurons().Names, Weights: make([]float64, l.Wiring().Len())}
-			for i, w := range l.Weights().Values() {
-				b.Graph.Weights[i] = float64(w)
-			}
+			b := Body{Graph: l.Graph(), Inputs: d.InputNeurons, Outputs: d.OutputNeurons, Activation: l.Activation()}
 			if l.Bias() != nil {
 				b.Bias = slices.Clone(l.Bias().Values())
 			}

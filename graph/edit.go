@@ -100,13 +100,8 @@ func (l *Layer) edited(edit Edit) (*Layer, Origins, error) {
 		dormant.put(e, weight)
 	}
 	for i, e := range edit.Add {
-		if e.Source < 0 || e.Source >= l.Wiring.Sources() || e.Target < 0 || e.Target >= l.Wiring.Targets() {
-			return nil, nil, fmt.Errorf(
-				"edge %v is out of range: want sources 0 to %d and targets 0 to %d",
-				e,
-				l.Wiring.Sources()-1,
-				l.Wiring.Targets()-1,
-			)
+		if !l.Wiring.inRange(e) {
+			return nil, nil, l.Wiring.outOfRange(e)
 		}
 		weight, _ := dormant.take(e)
 		if edit.Weights != nil {

@@ -33,8 +33,11 @@ func (g *Graph) Undirected() *Graph {
 // Clustering returns the mean, over all neurons, of the share of a neuron's pairs
 // of neighbors that are joined, in the undirected graph. A neuron with fewer than
 // two neighbors counts as 0.
-func (g *Graph) Clustering() float64 {
-	w := g.Undirected().Wiring
+func (g *Graph) Clustering() float64 { return g.Undirected().clustering() }
+
+// clustering is Clustering for a graph from Undirected.
+func (g *Graph) clustering() float64 {
+	w := g.Wiring
 	degrees := w.InDegrees()
 	// Looking only at neighbors of higher degree finds each triangle once, and
 	// keeps hubs from costing the square of their degree.
@@ -147,6 +150,10 @@ func (g *Graph) pathCounts(targets []int) (counts []int) {
 // ten random graphs. A σ well above 1 marks a small world. Without edges it is 0.
 func (g *Graph) SmallWorldness(ctx context.Context, rng *rand.Rand) (float64, error) {
 	u := g.Undirected()
+	return smallWorldness(ctx, u, u.clustering(), rng)
+}
+
+func smallWorldness(ctx context.Context, u *Graph, clustering float64, rng *rand.Rand) (float64, error) {
 	n, pairs := u.Len(), u.Wiring.Len()/2
 	paths, err := u.Paths(ctx, rng)
 	if err != nil || pairs == 0 {
@@ -162,7 +169,7 @@ func (g *Graph) SmallWorldness(ctx context.Context, rng *rand.Rand) (float64, er
 		randomLength += p.Mean / float64(rounds)
 	}
 	density := float64(2*pairs) / float64(n*(n-1))
-	return (u.Clustering() / density) / (paths.Mean / randomLength), nil
+	return (clustering / density) / (paths.Mean / randomLength), nil
 }
 
 // randomPairs returns a wiring with one edge for each of m random pairs.
@@ -181,9 +188,7 @@ func randomPairs(n, m int, rng *rand.Rand) *Wiring {
 
 // WeakComponents returns the sets of neurons that are joined if directions are
 // ignored, the largest first.
-func (g *Graph) WeakComponents() [][]int {
-	return components(topo.TarjanSCC(g.Undirected().Gonum()))
-}
+func (g *Graph) WeakComponents() [][]int { return g.Undirected().StrongComponents() }
 
 // StrongComponents returns the sets of neurons that all have paths to each other,
 // the largest first.

@@ -39,10 +39,11 @@ func (g *Graph) Stats(ctx context.Context, rng *rand.Rand) (s Stats, err error) 
 		return Stats{}, err
 	}
 	w, in, out := g.Wiring, g.Wiring.InDegrees(), g.Wiring.OutDegrees()
-	weak, strong := g.WeakComponents(), g.StrongComponents()
+	u := g.Undirected()
+	weak, strong := u.StrongComponents(), g.StrongComponents()
 	s = Stats{
 		Nodes: g.Len(), Edges: w.Len(), Density: w.Density(), MeanDegree: float64(w.Len()) / float64(g.Len()),
-		MaxInDegree: slices.Max(in), MaxOutDegree: slices.Max(out), Clustering: g.Clustering(),
+		MaxInDegree: slices.Max(in), MaxOutDegree: slices.Max(out), Clustering: u.clustering(),
 		WeakComponents: len(weak), LargestWeak: len(weak[0]), StrongComponents: len(strong), LargestStrong: len(strong[0]),
 	}
 	for i, e := range w.All() {
@@ -54,7 +55,7 @@ func (g *Graph) Stats(ctx context.Context, rng *rand.Rand) (s Stats, err error) 
 			s.Loops++
 		}
 	}
-	s.Pairs = s.Loops + g.Undirected().Wiring.Len()/2
+	s.Pairs = s.Loops + u.Wiring.Len()/2
 	for n := range in {
 		if in[n]+out[n] == 0 {
 			s.Isolated++
@@ -63,6 +64,6 @@ func (g *Graph) Stats(ctx context.Context, rng *rand.Rand) (s Stats, err error) 
 	if s.Paths, err = g.Paths(ctx, rng); err != nil {
 		return Stats{}, err
 	}
-	s.SmallWorldness, err = g.SmallWorldness(ctx, rng)
+	s.SmallWorldness, err = smallWorldness(ctx, u, s.Clustering, rng)
 	return s, err
 }

@@ -49,8 +49,8 @@ func NewWiring(sources, targets int, edges []Edge) (*Wiring, error) {
 	}
 	w := &Wiring{sources, make([]int32, targets+1), make([]int32, len(edges))}
 	for _, e := range edges {
-		if e.Source < 0 || e.Source >= sources || e.Target < 0 || e.Target >= targets {
-			return nil, fmt.Errorf("edge %v is out of range: want sources 0 to %d and targets 0 to %d", e, sources-1, targets-1)
+		if !w.inRange(e) {
+			return nil, w.outOfRange(e)
 		}
 		w.start[e.Target+1]++
 	}
@@ -139,6 +139,14 @@ func checkSize(sources, targets, edges int) error {
 	return nil
 }
 
+func (w *Wiring) inRange(e Edge) bool {
+	return 0 <= e.Source && e.Source < w.sources && 0 <= e.Target && e.Target < w.Targets()
+}
+
+func (w *Wiring) outOfRange(e Edge) error {
+	return fmt.Errorf("edge %v is out of range: want sources 0 to %d and targets 0 to %d", e, w.sources-1, w.Targets()-1)
+}
+
 // Sources returns the number of neurons that edges may start at.
 func (w *Wiring) Sources() int { return w.sources }
 
@@ -181,7 +189,7 @@ func (w *Wiring) Edges() []Edge {
 
 // Find returns the number of an edge, and whether it is present.
 func (w *Wiring) Find(e Edge) (int, bool) {
-	if e.Target < 0 || e.Target >= w.Targets() || e.Source < 0 || e.Source >= w.sources {
+	if !w.inRange(e) {
 		return 0, false
 	}
 	i, found := slices.BinarySearch(w.into(e.Target), int32(e.Source))

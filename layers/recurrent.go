@@ -125,14 +125,14 @@ func (l *Recurrent) Outputs() int {
 // Apply implements [Layer].
 func (l *Recurrent) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
 
-// SpectralRadius returns the largest magnitude among the eigenvalues of the weights.
-func (l *Recurrent) SpectralRadius() float64 {
-	g := graph.Graph{Wiring: l.wiring, Weights: make([]float64, l.wiring.Len())}
-	for i, w := range l.weights.values {
-		g.Weights[i] = float64(w)
-	}
-	return g.SpectralRadius()
+// Graph returns the layer's neurons and edges, with a copy of their names and weights.
+func (l *Recurrent) Graph() *graph.Graph {
+	weights := lists.Map(l.weights.values, func(w float32) float64 { return float64(w) })
+	return &graph.Graph{Wiring: l.wiring, Weights: weights, Names: slices.Clone(l.neurons.Names)}
 }
+
+// SpectralRadius returns the largest magnitude among the eigenvalues of the weights.
+func (l *Recurrent) SpectralRadius() float64 { return l.Graph().SpectralRadius() }
 
 // ScaleToRadius multiplies the weights by the factor that gives them a spectral radius.
 func (l *Recurrent) ScaleToRadius(radius float64) error {

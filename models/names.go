@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -42,11 +43,7 @@ var named = []Model{
 
 // Names returns the names that [Find] knows.
 func Names() []string {
-	var names []string
-	for _, m := range named {
-		names = append(names, m.Name)
-	}
-	return names
+	return lists.Map(named, func(m Model) string { return m.Name })
 }
 
 // Find returns the model with one of the [Names], or for a name such as

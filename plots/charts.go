@@ -10,7 +10,6 @@ import (
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
 
@@ -58,30 +57,11 @@ func Charts(path string, charts ...Chart) error {
 	}
 	for i, name := range names {
 		if name != "" {
-			line, dots := styleOf(i)
-			figure.legend = append(
-				figure.legend,
-				legendEntry{name, []plot.Thumbnailer{&plotter.Line{LineStyle: line}, &plotter.Scatter{GlyphStyle: dots}}},
-			)
+			thumbs := []plot.Thumbnailer{&plotter.Line{LineStyle: lineStyle(i)}, &plotter.Scatter{GlyphStyle: dotStyle(i)}}
+			figure.legend = append(figure.legend, legendEntry{name, thumbs})
 		}
 	}
 	return figure.save(path)
-}
-
-// styleOf tells series apart by color and, when those run out, by dashes and shapes.
-func styleOf(i int) (draw.LineStyle, draw.GlyphStyle) {
-	c, round := palette[i%len(palette)], i/len(palette)
-	dashes := [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
-	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.CrossGlyph{}}
-	return draw.LineStyle{
-			Color:  c,
-			Width:  1.3,
-			Dashes: dashes[round%len(dashes)],
-		}, draw.GlyphStyle{
-			Color:  c,
-			Radius: 2.2,
-			Shape:  shapes[round%len(shapes)],
-		}
 }
 
 func (c Chart) panel(names []string) (*plot.Plot, error) {
@@ -95,16 +75,16 @@ func (c Chart) panel(names []string) (*plot.Plot, error) {
 		if len(points) == 0 {
 			continue
 		}
-		lineStyle, dotStyle := styleOf(slices.Index(names, s.Name))
-		if r, g, b, _ := lineStyle.Color.RGBA(); s.Spread != nil {
+		i := slices.Index(names, s.Name)
+		if r, g, b, _ := lineStyle(i).Color.RGBA(); s.Spread != nil {
 			shade := color.NRGBA{uint8(r >> 8), uint8(g >> 8), uint8(b >> 8), 45}
 			p.Add(&plotter.Polygon{XYs: []plotter.XYs{band}, Color: shade, LineStyle: draw.LineStyle{Color: shade, Width: 0.5}})
 		}
 		if !c.Scatter {
-			lines = append(lines, &plotter.Line{XYs: points, LineStyle: lineStyle})
+			lines = append(lines, &plotter.Line{XYs: points, LineStyle: lineStyle(i)})
 		}
 		if c.Scatter || len(points) <= 15 {
-			lines = append(lines, &plotter.Scatter{XYs: points, GlyphStyle: dotStyle})
+			lines = append(lines, &plotter.Scatter{XYs: points, GlyphStyle: dotStyle(i)})
 		}
 		whole = whole && !slices.ContainsFunc(s.X, func(x float64) bool { return x != math.Round(x) })
 	}

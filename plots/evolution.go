@@ -50,7 +50,7 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		}
 		panels = append(panels, p)
 	}
-	legend := []legendEntry{lineEntry("best agent", seriesStyle(0)), lineEntry("population", seriesStyle(1))}
+	legend := []legendEntry{lineEntry("best agent", lineStyle(0)), lineEntry("population", lineStyle(1))}
 	if optimum != (evo.Outcome{}) {
 		legend = append(legend, lineEntry("optimum", levelStyle))
 	}

@@ -30,8 +30,16 @@ type series struct {
 func (s *series) add(x int, y float64) { s.addXY(float64(x), y) }
 func (s *series) addXY(x, y float64)   { s.points = append(s.points, plotter.XY{X: x, Y: y}) }
 
-func seriesStyle(i int) draw.LineStyle {
-	return draw.LineStyle{Color: palette[i%len(palette)], Width: 1.3}
+// lineStyle tells series apart by color and, when those run out, by dashes.
+func lineStyle(i int) draw.LineStyle {
+	dashes := [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
+	return draw.LineStyle{Color: palette[i%len(palette)], Width: 1.3, Dashes: dashes[i/len(palette)%len(dashes)]}
+}
+
+// dotStyle is like lineStyle, with shapes.
+func dotStyle(i int) draw.GlyphStyle {
+	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.CrossGlyph{}}
+	return draw.GlyphStyle{Color: lineStyle(i).Color, Radius: 2.2, Shape: shapes[i/len(palette)%len(shapes)]}
 }
 
 func newPlot(title, xLabel, yLabel string) *plot.Plot {
@@ -63,7 +71,7 @@ func chart(title, xLabel, yLabel string, all ...series) (*plot.Plot, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", title, err)
 		}
-		line.LineStyle = seriesStyle(i)
+		line.LineStyle = lineStyle(i)
 		dots.Color, dots.Shape, dots.Radius = line.Color, draw.CircleGlyph{}, vg.Points(2)
 		p.Add(line)
 		if len(s.points) <= 40 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // The values of Options.Synapses.
@@ -149,10 +150,7 @@ func (c *collector) mirror() {
 // order returns each neuron's place in the graph: that of its first mention or,
 // in an edge list of whole numbers, that of its number.
 func (c *collector) order() []int {
-	byPlace, place := make([]int, len(c.names)), make([]int, len(c.names))
-	for n := range byPlace {
-		byPlace[n] = n
-	}
+	byPlace, place := lists.Indices(len(c.names)), make([]int, len(c.names))
 	if !c.ordered && !slices.ContainsFunc(c.names, func(name string) bool { return !isWhole(name) }) {
 		slices.SortFunc(byPlace, func(a, b int) int {
 			return cmp.Or(len(c.names[a])-len(c.names[b]), strings.Compare(c.names[a], c.names[b]))

@@ -129,7 +129,7 @@ func (c *collector) namedColumns(headings []string, rows []table.Row) (at column
 	// The types are in the column that holds known ones, whatever its heading.
 	at.kind = -1
 	for i, h := range headings {
-		known := slices.ContainsFunc(rows, func(r table.Row) bool { return synapseTypes[fold(r.Cell(i))] != "" })
+		known := slices.ContainsFunc(rows, func(r table.Row) bool { return isType(r.Cell(i)) })
 		if i != at.source && i != at.target &&
 			(known && (typeRole.fits(h) || at.kind < 0 && all(rows, i, isType)) || at.kind < 0 && typeRole.fits(h)) {
 			at.kind = i

@@ -105,11 +105,13 @@ func data(name string, words ...uint64) Mem {
 	return constants[name]
 }
 
-// constant returns a vector in memory with x in every element.
-func constant(x float32) Mem {
-	bits := uint64(math.Float32bits(x))
-	return data(fmt.Sprintf("splat%08x", bits), slices.Repeat([]uint64{bits<<32 | bits}, 8)...)
+// integer returns a vector in memory with n in every element.
+func integer(n uint64) Mem {
+	return data(fmt.Sprintf("splat%08x", n), slices.Repeat([]uint64{n<<32 | n}, 8)...)
 }
+
+// constant is integer for a float.
+func constant(x float32) Mem { return integer(uint64(math.Float32bits(x))) }
 
 // kernel emits a function whose body runs with denormals flushed to zero.
 func (v isa) kernel(name, signature string, body func()) {

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"slices"
-
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
@@ -73,11 +70,6 @@ func (v isa) lanewiseBlocks(column, offset, episodes int) {
 		advance(rowBlock*4, bias)
 		advance(4, counts)
 	})
-}
-
-// integer returns a vector in memory with n in every element.
-func integer(n uint64) Mem {
-	return data(fmt.Sprintf("splat%08x", n), slices.Repeat([]uint64{n<<32 | n}, 8)...)
 }
 
 // eachWalker emits a body for each vector of walkers, given its offset.
