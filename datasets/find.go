@@ -2,19 +2,13 @@ package datasets
 
 import (
 	"context"
-	"crypto/md5"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/coppice-ml/coppice/internal/files"
+	"time"
 )
 
 // A Finder locates named data. It looks in $COPPICE_DATA, then in the user's
@@ -24,6 +18,9 @@ type Finder struct {
 	// Progress, if not nil, hears of each download as it goes. The total is -1
 	// if the server does not tell it.
 	Progress func(file string, done, total int64)
+	// StallTimeout ends a try at a download when nothing has arrived for that long.
+	// It is 30 seconds by default. A download gets four tries.
+	StallTimeout time.Duration
 }
 
 // A source is a folder's worth of files that can be downloaded.
@@ -100,54 +97,4 @@ func locate(dir, name string) (path string, found bool) {
 		}
 	}
 	return "", false
-}
-
-// maxDownload is far above the largest file that a source has.
-const maxDownload = 1 << 30
-
-// fetch downloads a file into a folder, where it appears only whole and verified.
-func (f Finder) fetch(ctx context.Context, d download, dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the server answered %s", response.Status)
-	}
-	hash := sha256.New()
-	if len(d.checksum) == 2*md5.Size {
-		hash = md5.New()
-	}
-	progress := &meter{report: f.Progress, file: d.name, total: response.ContentLength}
-	content, err := io.ReadAll(io.TeeReader(io.LimitReader(response.Body, maxDownload), io.MultiWriter(hash, progress)))
-	if err != nil {
-		return err
-	}
-	if sum := hex.EncodeToString(hash.Sum(nil)); sum != d.checksum {
-		return fmt.Errorf("its checksum is %s, want %s", sum, d.checksum)
-	}
-	return files.Replace(filepath.Join(dir, d.name), content)
-}
-
-// A meter reports how much is written to it.
-type meter struct {
-	report      func(file string, done, total int64)
-	file        string
-	done, total int64
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	m.done += int64(len(p))
-	if m.report != nil {
-		m.report(m.file, m.done, m.total)
-	}
-	return len(p), nil
 }

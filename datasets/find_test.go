@@ -5,7 +5,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
@@ -26,7 +28,7 @@ func TestDownloads(t *testing.T) {
 		{"b", server.URL + "/b", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"},
 	}}
 	var reported int64
-	f := Finder{Progress: func(_ string, done, _ int64) { reported = done }}
+	f := Finder{Progress: func(_ string, done, _ int64) { reported = done }, StallTimeout: time.Second}
 
 	Fails(t, Err(f.find(t.Context(), s)), "COPPICE_OFFLINE", server.URL+"/a", "$COPPICE_DATA/letters/a")
 	if requests != 0 {
@@ -52,5 +54,33 @@ func TestDownloads(t *testing.T) {
 	OK(t, os.WriteFile(filepath.Join(own, "a"), nil, 0o644))
 	if dir := Must(f.find(t.Context(), s)); dir != own {
 		t.Errorf("found %s, want %s", dir, own)
+	}
+}
+
+func TestADownloadIsTriedAgain(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch try := requests.Add(1); {
+		case r.URL.Path == "/gone":
+			w.WriteHeader(http.StatusNotFound)
+		case r.URL.Path == "/stalls" || try == 2:
+			Must(w.Write([]byte("a")))
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		case try == 1:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		default:
+			Must(w.Write([]byte("abc")))
+		}
+	}))
+	defer server.Close()
+	fetch := func(path string) error {
+		requests.Store(0)
+		return Finder{StallTimeout: 300 * time.Millisecond}.fetch(t.Context(), download{"a", server.URL + path, "900150983cd24fb0d6963f7d28e17f72"}, t.TempDir())
+	}
+	OK(t, fetch("/flaky"))
+	Fails(t, fetch("/stalls"), "sent nothing for 300ms")
+	if Fails(t, fetch("/gone"), "404"); requests.Load() != 1 {
+		t.Errorf("a file that is gone was asked for %d times, want once", requests.Load())
 	}
 }

@@ -28,6 +28,7 @@ type op struct {
 	diff           func(inputs gorgonia.Nodes, output, grad *gorgonia.Node) (gorgonia.Nodes, error)
 
 	inputTypes []hm.Type
+	tape       *gradientTape // once a LispMachine has asked for gradients
 }
 
 var (

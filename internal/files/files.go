@@ -2,7 +2,6 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,36 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/moby/sys/atomicwriter"
 )
-
-// Replace writes a file atomically: whatever happens, the path holds either its
-// old content or all of the new.
-func Replace(path string, content []byte) error {
-	if err := atomicwriter.WriteFile(path, content, 0o644); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return nil
-}
-
-// ReplaceWith is [Replace] for content that a function writes.
-func ReplaceWith(path string, write func(io.Writer) error) error {
-	var content bytes.Buffer
-	if err := write(&content); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return Replace(path, content.Bytes())
-}
-
-// ReplaceJSON is [Replace] for a value in indented JSON.
-func ReplaceJSON(path string, value any) error {
-	return ReplaceWith(path, func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
-	})
-}
 
 // Read passes a file's content to read, unpacked if it is gzipped, and adds the
 // file's name to any error.
