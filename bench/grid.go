@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,16 +13,27 @@ import (
 	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
-// listSettings take a list as one value.
-var listSettings = []string{"target", "ignore", "inputs", "outputs", "freeze"}
+func trainSettings() experiment.Settings { return new(experiment.Spec).Settings(experiment.Catalog{}) }
+func evoSettings() experiment.Settings   { return new(experiment.EvoSpec).Settings(experiment.Catalog{}) }
 
-func names[S experiment.AnySpec]() []string {
-	return lists.Map(experiment.Settings[S](), func(s experiment.Setting) string { return s.Name })
+// Settings returns those of training and of evolution, each name once.
+func Settings() experiment.Settings {
+	training := trainSettings()
+	return append(training, slices.DeleteFunc(evoSettings(), func(s *experiment.Setting) bool { return training.Find(s.Name) != nil })...)
 }
+
+// declared returns the setting of a key, or else one that is neither a list nor a path.
+func declared(key string) *experiment.Setting {
+	return cmp.Or(Settings().Find(strings.TrimPrefix(key, parentPrefix)), new(experiment.Setting))
+}
+
+// leading are the settings that a label names first.
+var leading = []string{"model", "data", "init"}
 
 // combine returns the settings of each variant.
 func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
-	training, evolving := names[experiment.Spec](), names[experiment.EvoSpec]()
+	training, evolving := trainSettings().Names(), evoSettings().Names()
+	training = slices.Concat(leading, slices.DeleteFunc(training, func(name string) bool { return slices.Contains(leading, name) }))
 	p.order = slices.Concat(training, lists.Map(training, func(name string) string { return parentPrefix + name }), []string{"seeds"})
 	for _, g := range grids {
 		for key := range g {
@@ -31,19 +44,13 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 		p.order = slices.Concat(evolving, []string{"seeds"})
 	}
 	for _, g := range grids {
-		for _, key := range slices.Sorted(maps.Keys(g)) {
-			if !slices.Contains(p.order, key) {
-				valid := slices.DeleteFunc(
-					slices.Clone(p.order),
-					func(k string) bool { return strings.HasPrefix(k, parentPrefix) != strings.HasPrefix(key, parentPrefix) },
-				)
-				return nil, invalid("there is no setting %q, want %s", key, suggest.OneOf(key, valid))
-			}
+		if err := p.checkKeys(g); err != nil {
+			return nil, err
 		}
 		combinations := []map[string]string{{}}
 		for _, key := range p.order {
 			values := g[key]
-			if len(values) > 1 && slices.Contains(listSettings, strings.TrimPrefix(key, parentPrefix)) {
+			if len(values) > 1 && declared(key).IsList {
 				values = []string{strings.Join(values, ",")}
 			}
 			combinations = cross(combinations, key, values)
@@ -53,10 +60,17 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 		}
 		all = append(all, combinations...)
 	}
-	if p.evolves {
-		return all, nil
+	return all, p.dropUnused(all)
+}
+
+func (p *planner) checkKeys(g Grid) error {
+	for _, key := range slices.Sorted(maps.Keys(g)) {
+		if !slices.Contains(p.order, key) {
+			ofOtherRun := func(k string) bool { return strings.HasPrefix(k, parentPrefix) != strings.HasPrefix(key, parentPrefix) }
+			return invalid("there is no setting %q, want %s", key, suggest.OneOf(key, slices.DeleteFunc(slices.Clone(p.order), ofOtherRun)))
+		}
 	}
-	return all, dropUnused(all)
+	return nil
 }
 
 func cross(combinations []map[string]string, key string, values []string) (crossed []map[string]string) {
@@ -77,35 +91,87 @@ func cross(combinations []map[string]string, key string, values []string) (cross
 
 // dropUnused takes from each variant the settings that only others use, such as
 // a strength from Glorot. A setting that none uses is a mistake.
-func dropUnused(all []map[string]string) error {
-	dropped, used := map[string]bool{}, map[string]bool{}
+func (p *planner) dropUnused(all []map[string]string) error {
+	needs, used := map[string]string{}, map[string]bool{}
 	for _, settings := range all {
-		var spec experiment.Spec
-		if err := apply(&spec, settings, ""); err != nil {
-			return err
+		unused, err := p.unused(settings)
+		if err != nil {
+			return fmt.Errorf("%s: %w", cmp.Or(Variant{Settings: settings}.Describe(p.order...), "default"), err)
 		}
-		for key := range settings {
-			if slices.Contains(spec.Unused(), key) || strings.HasPrefix(key, parentPrefix) && !spec.NeedsParent() {
-				dropped[key] = true
-				delete(settings, key)
-			} else {
-				used[key] = true
+		for _, u := range unused {
+			if _, given := settings[u.Name]; given {
+				needs[u.Name] = u.Needs
+				delete(settings, u.Name)
 			}
 		}
+		for key := range settings {
+			used[key] = true
+		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(dropped)) {
+	for _, key := range slices.Sorted(maps.Keys(needs)) {
 		if !used[key] {
-			return invalid("%s applies to none of the sweep's initializers and strategies", key)
+			return invalid("%s applies to none of the sweep's runs: it needs %s", key, needs[key])
 		}
 	}
 	return nil
 }
 
+// unused returns the keys that do not apply to a variant.
+func (p *planner) unused(settings map[string]string) ([]experiment.Unused, error) {
+	if p.evolves {
+		id, err := p.identifyEvolution(settings)
+		return id.Unused, err
+	}
+	id, parent, err := p.identifyTraining(settings)
+	if parent == nil {
+		parent = &experiment.Identity[experiment.Spec]{Unused: lists.Map(trainSettings().Names(), func(name string) experiment.Unused {
+			return experiment.Unused{Name: name, Needs: "a ticket or an implantation without --from"}
+		})}
+	}
+	for _, u := range parent.Unused {
+		id.Unused = append(id.Unused, experiment.Unused{Name: parentPrefix + u.Name, Needs: u.Needs})
+	}
+	return id.Unused, err
+}
+
+func (p *planner) identifyEvolution(settings map[string]string) (id experiment.Identity[experiment.EvoSpec], err error) {
+	var spec experiment.EvoSpec
+	if err := apply(spec.Settings(p.runner.Catalog), settings, ""); err != nil {
+		return id, err
+	}
+	return p.runner.Catalog.IdentifyEvolution(p.ctx, spec, p.runner.options())
+}
+
+// identifyTraining returns the run of some settings and, if it needs one, that of its parent.
+func (p *planner) identifyTraining(settings map[string]string) (id trainingID, parentID *trainingID, err error) {
+	var spec experiment.Spec
+	catalog := p.runner.Catalog
+	if err := apply(spec.Settings(catalog), settings, ""); err != nil {
+		return id, nil, err
+	}
+	if id, err = catalog.Identify(p.ctx, spec, p.runner.options()); err != nil || !spec.NeedsParent() {
+		return id, nil, err
+	}
+	parent := spec.Parent()
+	parent.KeepEpochs = parent.KeepEpochs || p.keepEpochs
+	if slices.ContainsFunc(budgetKeys, func(key string) bool { return settings[parentPrefix+key] != "" }) {
+		parent.Budget = experiment.Budget{}
+	}
+	if err := apply(parent.Settings(catalog), settings, parentPrefix); err != nil {
+		return id, nil, err
+	}
+	parentID = new(trainingID)
+	*parentID, err = catalog.Identify(p.ctx, parent, p.runner.options())
+	return id, parentID, err
+}
+
+type trainingID = experiment.Identity[experiment.Spec]
+
 // apply sets a spec from the settings with a prefix.
-func apply[S experiment.AnySpec](spec *S, settings map[string]string, prefix string) (err error) {
-	for _, name := range names[S]() {
-		if value, ok := settings[prefix+name]; ok {
-			err = errors.Join(err, experiment.Set(spec, name, value))
+func apply(to experiment.Settings, settings map[string]string, prefix string) (err error) {
+	for _, s := range to {
+		if value, ok := settings[prefix+s.Name]; ok {
+			err = errors.Join(err, s.Set(value))
 		}
 	}
 	return err

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	planVersion  = 1
+	planVersion  = 2
 	parentPrefix = "parent."
 	maxRuns      = 100_000
 )
@@ -79,15 +79,17 @@ func (r *Runner) Plan(ctx context.Context, s Sweep) (*Plan, error) {
 	if !filepath.IsLocal(p.Name) || filepath.Base(p.Name) != p.Name || strings.EqualFold(p.Name, storeFolder) {
 		return nil, invalid("the sweep is named %q, want the name of one folder, other than %s", p.Name, storeFolder)
 	}
+	if err := r.Store.checkFree(p.Name); err != nil {
+		return nil, err
+	}
 	combinations, err := p.combine(s.grids())
 	if err != nil {
 		return nil, err
 	}
 	p.findFactors(combinations)
-	p.keepEpochs = slices.ContainsFunc(
-		combinations,
-		func(s map[string]string) bool { return experiment.Spec{Rewind: s["rewind"]}.Parent().KeepEpochs },
-	)
+	p.keepEpochs = slices.ContainsFunc(combinations, func(s map[string]string) bool {
+		return experiment.Spec{Rewind: s["rewind"]}.Parent().KeepEpochs
+	})
 	for _, settings := range combinations {
 		if err := p.addVariant(settings); err != nil {
 			return nil, err
@@ -162,42 +164,27 @@ func (p *planner) addVariant(settings map[string]string) error {
 // addRun adds a variant's run for one seed, after its parent, and returns its key.
 func (p *planner) addRun(v Variant, seed uint64) (string, error) {
 	label := fmt.Sprintf("%s, seed %d", v.Label, seed)
+	settings := maps.Clone(v.Settings)
+	settings["seed"] = fmt.Sprint(seed)
 	if p.evolves {
-		spec := experiment.EvoSpec{Seed: seed}
-		if err := apply(&spec, v.Settings, ""); err != nil {
+		id, err := p.identifyEvolution(settings)
+		if err != nil {
 			return "", err
 		}
-		normal, identity, err := p.runner.Catalog.IdentifyEvolution(p.ctx, spec, p.runner.options())
-		return p.keep(Run{Label: label, Evolve: &normal}, identity, err)
+		return p.keep(Run{Label: label, Evolve: &id.Recipe}, id.Content)
 	}
-	spec, run := experiment.Spec{Seed: seed}, Run{Label: label}
-	err := apply(&spec, v.Settings, "")
-	if err == nil && spec.NeedsParent() {
-		parent := spec.Parent()
-		parent.KeepEpochs = parent.KeepEpochs || p.keepEpochs
-		if slices.ContainsFunc(budgetKeys, func(key string) bool { return v.Settings[parentPrefix+key] != "" }) {
-			parent.Budget = experiment.Budget{}
-		}
-		if err = apply(&parent, v.Settings, parentPrefix); err == nil {
-			run.Parent, err = p.addTraining(Run{Label: "the parent of " + label}, parent)
-		}
+	id, parent, err := p.identifyTraining(settings)
+	run := Run{Label: label, Train: &id.Recipe}
+	if err == nil && parent != nil {
+		run.Parent, err = p.keep(Run{Label: "the parent of " + label, Train: &parent.Recipe}, parent.Content)
 	}
 	if err != nil {
 		return "", err
 	}
-	return p.addTraining(run, spec)
+	return p.keep(run, id.Content)
 }
 
-func (p *planner) addTraining(run Run, spec experiment.Spec) (string, error) {
-	normal, identity, err := p.runner.Catalog.Identify(p.ctx, spec, p.runner.options())
-	run.Train = &normal
-	return p.keep(run, identity, err)
-}
-
-func (p *planner) keep(run Run, identity any, err error) (string, error) {
-	if err != nil {
-		return "", err
-	}
+func (p *planner) keep(run Run, identity any) (string, error) {
 	text, err := json.Marshal([]any{p.Code, p.Kernel, p.evolves, run.Parent, identity})
 	hash := sha256.Sum256(text)
 	run.Key = fmt.Sprintf("%x", hash[:10])

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,9 +49,11 @@ type Tally struct {
 	Reused   int       `json:"reused"`
 	Failed   int       `json:"failed"`
 	Failures []Failure `json:"failures,omitempty"`
+	// Warnings are those of the runs that ended at chance or missed their budget.
+	Warnings []Failure `json:"warnings,omitempty"`
 }
 
-// A Failure is a run without a result, and the reason.
+// A Failure is a run without a result, or with a doubtful one, and the reason.
 type Failure struct {
 	Label  string `json:"label"`
 	Key    string `json:"key"`
@@ -89,7 +90,7 @@ func (s Store) Missing(p *Plan) []Run {
 }
 
 func (s Store) tally(p *Plan, missingBefore int) Tally {
-	t := Tally{Runs: len(p.Runs), Reused: len(p.Runs) - missingBefore}
+	t := Tally{Runs: len(p.Runs), Reused: len(p.Runs) - missingBefore, Warnings: s.Warnings(p)}
 	for _, run := range s.Missing(p) {
 		t.Failed, t.Failures = t.Failed+1, append(t.Failures, Failure{run.Label, run.Key, s.Problem(run.Key)})
 	}
@@ -159,10 +160,10 @@ func (r *Runner) work(ctx context.Context, p *Plan, runs []Run, wait bool) (busy
 // claimAndDo locks a run's folder, and does the run unless it is done by then.
 func (r *Runner) claimAndDo(ctx context.Context, p *Plan, run Run, threads int, wait bool) error {
 	dir := r.Store.RunDir(run.Key)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, files.DirMode); err != nil {
 		return err
 	}
-	claim := flock.New(filepath.Join(dir, claimFile), flock.SetPermissions(0o666))
+	claim := flock.New(filepath.Join(dir, claimFile), flock.SetPermissions(files.FileMode))
 	defer claim.Close()
 	locked, err := claim.TryLock()
 	if err == nil && !locked && wait {
@@ -174,7 +175,7 @@ func (r *Runner) claimAndDo(ctx context.Context, p *Plan, run Run, threads int, 
 	if r.Store.Done(run.Key) {
 		return nil
 	}
-	if err = remove(filepath.Join(dir, errorFile)); err == nil {
+	if err = files.Remove(filepath.Join(dir, errorFile)); err == nil {
 		err = check.Safely(func() error { return r.do(ctx, p, run, threads) })
 	}
 	if err != nil && ctx.Err() == nil {
@@ -182,14 +183,7 @@ func (r *Runner) claimAndDo(ctx context.Context, p *Plan, run Run, threads int, 
 	} else if err != nil {
 		return err
 	}
-	return remove(filepath.Join(dir, experiment.CheckpointFile))
-}
-
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return files.Remove(filepath.Join(dir, experiment.CheckpointFile))
 }
 
 // do runs or resumes one run.
@@ -203,25 +197,28 @@ func (r *Runner) do(ctx context.Context, p *Plan, run Run, threads int) error {
 	if err := files.ReplaceJSON(filepath.Join(options.Dir, originFile), origin); err != nil {
 		return err
 	}
+	// The key stands for the recipe. A stored one differs only if files have moved, and then the run starts anew.
+	options.Resume = files.Exists(filepath.Join(options.Dir, experiment.SpecFile))
+	err := r.start(ctx, run, options)
+	if options.Resume && errors.As(err, new(experiment.SpecError)) {
+		options.Resume, options.Overwrite = false, true
+		err = r.start(ctx, run, options)
+	}
+	return err
+}
+
+func (r *Runner) start(ctx context.Context, run Run, options experiment.Options) (err error) {
 	if run.Evolve != nil {
-		earlier, err := experiment.ReadEvoSpec(options.Dir)
-		options.Resume = err == nil && earlier == *run.Evolve
-		options.Overwrite = !options.Resume
 		_, err = r.Catalog.Evolve(ctx, *run.Evolve, options)
 		return err
 	}
-	spec, err := *run.Train, error(nil)
+	spec := *run.Train
 	if run.Parent != "" {
 		if !r.Store.Done(run.Parent) {
 			return fmt.Errorf("its parent has no result: %s", r.Store.Problem(run.Parent))
 		}
-		if spec.From, err = filepath.Abs(r.Store.RunDir(run.Parent)); err != nil {
-			return err
-		}
+		spec.From = r.Store.RunDir(run.Parent)
 	}
-	earlier, err := experiment.ReadSpec(options.Dir)
-	options.Resume = err == nil && earlier == spec
-	options.Overwrite = !options.Resume
 	_, err = r.Catalog.Train(ctx, spec, options)
 	return err
 }

@@ -1,17 +1,15 @@
 package bench
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/coppice-ml/coppice/internal/files"
 )
@@ -19,9 +17,10 @@ import (
 // Slurm says how to run a plan as job arrays. The store and the data must be in
 // folders that all nodes share, on a file system with locks.
 type Slurm struct {
-	// Options are passed on to sbatch, such as "--time=2:00:00".
+	// Options are passed on to sbatch, such as "--time=2:00:00". Of "--array=%4", the
+	// limit on tasks at a time is kept, and holds for the whole sweep.
 	Options []string
-	// ArraySize is the most tasks in one array, 1000 by default.
+	// ArraySize is the most tasks in one array, 1000 by default. Arrays get smaller where a site refuses that many.
 	ArraySize int
 	// NoWait returns as soon as the jobs are submitted.
 	NoWait bool
@@ -54,7 +53,8 @@ type jobRecord struct {
 //
 // The tally goes by the stored results alone, since Slurm also reports success for
 // some tasks that were canceled. A task that is requeued resumes from its checkpoint.
-// If the context is canceled, the jobs go on.
+// Where a site limits the jobs in its queue, further ones follow as those end.
+// After an error, as when the context is canceled, the jobs that are submitted go on.
 func (r *Runner) Submit(ctx context.Context, p *Plan, s Slurm) (t Tally, jobIDs []string, err error) {
 	missing := r.Store.Missing(p)
 	if err := r.Store.savePlan(p); err != nil || len(missing) == 0 {
@@ -67,27 +67,32 @@ func (r *Runner) Submit(ctx context.Context, p *Plan, s Slurm) (t Tally, jobIDs 
 	if err != nil {
 		return Tally{}, nil, err
 	}
-	if s.ArraySize <= 0 {
-		s.ArraySize = 1000
-	}
-	first := 0
-	for _, stage := range stages(missing) {
-		earlier := slices.Clone(jobIDs)
-		for array := range slices.Chunk(stage, s.ArraySize) {
-			id, err := j.submit(ctx, s.Options, first, len(array), earlier)
-			if err != nil {
-				return Tally{}, jobIDs, fmt.Errorf("after %d arrays were submitted: %w", len(jobIDs), err)
-			}
-			jobIDs, first = append(jobIDs, id), first+len(array)
+	q := newQueue(j, s, func() {
+		if s.OnProgress != nil {
+			s.OnProgress(len(p.Runs) - len(r.Store.Missing(p)))
 		}
+	})
+	if err = q.submitAll(ctx, stages(missing)); err == nil && !s.NoWait {
+		err = q.drain(ctx)
 	}
-	if s.NoWait {
-		return Tally{Runs: len(p.Runs), Reused: len(p.Runs) - len(missing)}, jobIDs, nil
+	switch {
+	case err != nil && q.ids != nil:
+		return Tally{}, q.ids, fmt.Errorf("%w\nThe jobs %s, with %d of the %d runs, go on. Run this again when they have ended",
+			err, strings.Join(q.ids, ", "), q.tasks, len(missing))
+	case err != nil:
+		return Tally{}, nil, err
+	case s.NoWait:
+		return Tally{Runs: len(p.Runs), Reused: len(p.Runs) - len(missing)}, q.ids, nil
 	}
-	if err := r.await(ctx, j, s.OnProgress); err != nil {
-		return Tally{}, jobIDs, fmt.Errorf("the jobs %s go on, but are no longer waited for: %w", strings.Join(jobIDs, ", "), err)
+	if slices.ContainsFunc(missing, func(run Run) bool { return !r.Store.ended(run.Key) }) { // its task may yet come
+		return r.Store.tally(p, len(missing)), q.ids, nil
 	}
-	return r.Store.tally(p, len(missing)), jobIDs, remove(j.program)
+	return r.Store.tally(p, len(missing)), q.ids, files.Remove(j.program)
+}
+
+// ended reports whether a run has its result or its error.
+func (s Store) ended(key string) bool {
+	return s.Done(key) || files.Exists(filepath.Join(s.RunDir(key), errorFile))
 }
 
 func (r *Runner) newJob(p *Plan, runs []Run) (job, error) {
@@ -95,20 +100,20 @@ func (r *Runner) newJob(p *Plan, runs []Run) (job, error) {
 	if err != nil {
 		return job{}, err
 	}
-	dir, err := os.MkdirTemp(Store(store).SweepDir(p.Name), "slurm-")
-	if err != nil {
+	dir := filepath.Join(Store(store).SweepDir(p.Name), "slurm-"+strings.ToLower(rand.Text()[:10]))
+	if err := os.Mkdir(dir, files.DirMode); err != nil {
 		return job{}, err
 	}
 	j, record := job{dir, filepath.Join(dir, "coppice"), p}, jobRecord{Store: Store(store)}
 	for _, run := range runs {
 		record.Keys = append(record.Keys, run.Key)
 		if err == nil {
-			err = remove(filepath.Join(r.Store.RunDir(run.Key), errorFile)) // or it would explain this try too
+			err = files.Remove(filepath.Join(r.Store.RunDir(run.Key), errorFile)) // or it would explain this try too
 		}
 	}
 	// A copy, since go run deletes the program and a later build would replace it.
 	program, readErr := readExecutable()
-	return j, errors.Join(err, readErr, os.WriteFile(j.program, program, 0o755),
+	return j, errors.Join(err, readErr, os.WriteFile(j.program, program, os.ModePerm),
 		files.Replace(filepath.Join(dir, "job.sh"), []byte(jobScript)),
 		files.ReplaceJSON(filepath.Join(dir, planFile), p), files.ReplaceJSON(filepath.Join(dir, "tasks.json"), record))
 }
@@ -119,62 +124,6 @@ func readExecutable() ([]byte, error) {
 		return nil, err
 	}
 	return os.ReadFile(path)
-}
-
-func (j job) name() string { return "coppice-" + filepath.Base(j.dir) }
-
-func (j job) submit(ctx context.Context, options []string, first, tasks int, after []string) (id string, err error) {
-	here, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	// The user's options may override the first of ours, but not the last.
-	log := filepath.Join(strings.ReplaceAll(j.dir, "%", "%%"), "log-%A-%a.txt")
-	args := slices.Concat([]string{"--requeue", "--open-mode=append", "--output=" + log}, options,
-		[]string{"--parsable", "--job-name=" + j.name(), "--chdir=" + j.dir, fmt.Sprintf("--array=0-%d", tasks-1)})
-	if len(after) > 0 { // after any end, so that a child can say that its parent failed
-		args = append(args, "--dependency=afterany:"+strings.Join(after, ":"))
-	}
-	output, err := command(ctx, "sbatch", append(args, filepath.Join(j.dir, "job.sh"), here, j.program, j.dir, j.plan.Kernel, strconv.Itoa(first))...)
-	id, _, _ = strings.Cut(output, ";")
-	if _, numberErr := strconv.Atoi(id); err == nil && numberErr != nil {
-		err = fmt.Errorf("sbatch printed %q, want the number of a job", output)
-	}
-	return id, err
-}
-
-func command(ctx context.Context, name string, args ...string) (string, error) {
-	var complaint bytes.Buffer
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Stderr = &complaint
-	output, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w: %s", name, err, bytes.TrimSpace(complaint.Bytes()))
-	}
-	return string(bytes.TrimSpace(output)), nil
-}
-
-// await polls, ever more rarely, until the queue has none of the job's tasks.
-func (r *Runner) await(ctx context.Context, j job, onProgress func(int)) error {
-	const patience = 10 // failed polls in a row, as a busy controller gives them
-	for pause, failures := time.Second, 0; ; pause = min(pause*11/10, 30*time.Second) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-		queued, err := command(ctx, "squeue", "--noheader", "--all", "--format=%i", "--name="+j.name())
-		failures++
-		if err == nil {
-			failures = 0
-		}
-		if onProgress != nil {
-			onProgress(len(j.plan.Runs) - len(r.Store.Missing(j.plan)))
-		}
-		if err == nil && queued == "" || failures == patience {
-			return err
-		}
-	}
 }
 
 // Task does one run of a submitted job, in the store that the job names.

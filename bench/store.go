@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -23,6 +25,7 @@ const (
 	originFile  = "origin.json"
 	errorFile   = "error.txt"
 	claimFile   = ".claim"
+	ownFiles    = ".files" // lists those of a sweep's folder that its reports have written
 )
 
 // A Store is the folder that holds sweeps, and the runs that they share.
@@ -48,8 +51,71 @@ func (s Store) Problem(key string) string {
 	return "it has not finished"
 }
 
+// Warnings returns those of a plan's finished runs.
+func (s Store) Warnings(p *Plan) (all []Failure) {
+	for _, run := range p.Runs {
+		var remarks experiment.Remarks
+		_ = files.ReadJSON(filepath.Join(s.RunDir(run.Key), experiment.ResultFile), &remarks) // a run may be missing
+		for _, warning := range remarks.Warnings {
+			all = append(all, Failure{run.Label, run.Key, warning})
+		}
+	}
+	return all
+}
+
+// checkFree refuses a folder that holds files and is no sweep's.
+func (s Store) checkFree(sweep string) error {
+	dir := s.SweepDir(sweep)
+	entries, _ := os.ReadDir(dir) // it need not exist
+	i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".") })
+	if _, err := readPlan(filepath.Join(dir, planFile)); i >= 0 && err != nil {
+		return fmt.Errorf("%s holds %s, and is not the folder of a sweep: choose another --name or --out", dir, entries[i].Name())
+	}
+	return nil
+}
+
+// owned returns the files that a sweep's reports have written. Version 1 kept no
+// list, and there all count as such that are in the folder.
+func (s Store) owned(sweep string) ([]string, error) {
+	dir := s.SweepDir(sweep)
+	var names []string
+	if err := files.ReadJSON(filepath.Join(dir, ownFiles), &names); !errors.Is(err, fs.ErrNotExist) {
+		return names, err
+	}
+	if p, err := readPlan(filepath.Join(dir, planFile)); err != nil || p.Version > 1 {
+		return nil, nil
+	}
+	names, _ = fs.Glob(os.DirFS(dir), "*") // the pattern is well formed
+	return names, files.ReplaceJSON(filepath.Join(dir, ownFiles), names)
+}
+
+// Claim returns the path for a file of a sweep's report. It refuses one that is the user's own.
+func (s Store) Claim(sweep, name string) (string, error) {
+	dir := s.SweepDir(sweep)
+	lock := flock.New(filepath.Join(dir, claimFile), flock.SetPermissions(files.FileMode))
+	defer lock.Close()
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, name)
+	names, err := s.owned(sweep)
+	if err != nil || slices.Contains(names, name) {
+		return path, err
+	}
+	if files.Exists(path) {
+		return "", fmt.Errorf("%s exists, and no report has made it: move it away, and run coppice bench report", path)
+	}
+	return path, files.ReplaceJSON(filepath.Join(dir, ownFiles), append(names, name))
+}
+
 func (s Store) savePlan(p *Plan) error {
-	if err := os.MkdirAll(s.SweepDir(p.Name), 0o755); err != nil {
+	if err := s.checkFree(p.Name); err != nil {
+		return err
+	}
+	if _, err := s.owned(p.Name); err != nil { // while the plan of an older version is still there
+		return err
+	}
+	if err := os.MkdirAll(s.SweepDir(p.Name), files.DirMode); err != nil {
 		return err
 	}
 	return files.ReplaceJSON(filepath.Join(s.SweepDir(p.Name), planFile), p)
@@ -94,8 +160,8 @@ func readPlan(path string) (*Plan, error) {
 }
 
 func (p *Plan) check() error {
-	if p.Version != planVersion {
-		return fmt.Errorf("the plan's version is %d, want %d: a newer Coppice may read it", p.Version, planVersion)
+	if p.Version < 1 || p.Version > planVersion {
+		return fmt.Errorf("the plan's version is %d, want 1 to %d: a newer Coppice may read it", p.Version, planVersion)
 	}
 	known := map[string]bool{}
 	for _, r := range p.Runs {

@@ -6,6 +6,7 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/table"
@@ -54,7 +54,7 @@ func (s *Sweep) Override(settings Grid) {
 }
 
 // budgetKeys are the settings of which a run has at most one.
-var budgetKeys = []string{"density", "mean-degree", "edges"}
+var budgetKeys = new(experiment.Budget).Settings().Names()
 
 func isBudget(key string) bool { return slices.Contains(budgetKeys, key) }
 
@@ -165,10 +165,9 @@ func (g Grid) add(key string, value any, dir string) error {
 		case []any, map[string]any:
 			return fmt.Errorf("%s holds a table or a list of lists, want a value or a list of values; a group is written [[group]]", key)
 		}
-		text, setting := strings.TrimSpace(fmt.Sprint(v)), strings.TrimPrefix(key, parentPrefix)
-		isPath := setting == "graph" || setting == "from" || setting == "start" || setting == "test" ||
-			setting == "data" && !slices.Contains(datasets.Names(), strings.ToLower(text))
-		if isPath && text != "" && !filepath.IsAbs(text) {
+		text, setting := fmt.Sprint(v), declared(key)
+		text = cmp.Or(strings.TrimSpace(text), text) // a separator may be a space
+		if setting.IsPath && !slices.Contains(setting.Choices, strings.ToLower(text)) && text != "" && !filepath.IsAbs(text) {
 			text = filepath.Join(dir, text)
 		}
 		g[key] = append(g[key], text)

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"text/tabwriter"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/experiment"
@@ -27,31 +28,50 @@ const (
 	exitUsage   = 2
 )
 
-// Main runs the command line of this process, and exits. The first Ctrl-C or
-// SIGTERM stops a run at a checkpoint; a second one ends the process at once.
+// Main runs the command line of this process, and exits. In a command that keeps
+// checkpoints, the first Ctrl-C or SIGTERM stops the run at one, and a second ends the
+// process. Any other command ends at once. The garbage collector is told of the cgroup's limit.
 func Main(catalog experiment.Catalog) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	limitHeap(memlimit.FromCgroup)
+	a := &app{catalog: catalog, stdout: os.Stdout, stderr: os.Stderr, trapsSignals: true}
+	os.Exit(a.run(context.Background(), os.Args[1:]))
+}
+
+// limitHeap makes the garbage collector keep below a limit, unless GOMEMLIMIT names another.
+func limitHeap(limit memlimit.Provider) {
+	_, _ = memlimit.Set(memlimit.WithProvider(limit)) // without a cgroup there is none to set
+}
+
+// interruptible returns the context for work that stops at a checkpoint.
+func (a *app) interruptible(cmd *cobra.Command) context.Context {
+	if !a.trapsSignals {
+		return cmd.Context()
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	os.Exit(Run(ctx, catalog, os.Args[1:], os.Stdout, os.Stderr))
+	return ctx
 }
 
 // Run runs one command line and returns its exit status: 0, 1 for a failure, or
 // 2 for wrong usage.
 func Run(ctx context.Context, catalog experiment.Catalog, args []string, stdout, stderr io.Writer) int {
-	a := &app{catalog: catalog, stdout: stdout, stderr: stderr}
+	return (&app{catalog: catalog, stdout: stdout, stderr: stderr}).run(ctx, args)
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
 	root := a.root()
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, "coppice:", err)
+	fmt.Fprintln(a.stderr, "coppice:", err)
 	if a.started && !errors.As(err, new(experiment.SpecError)) {
 		return exitFailure
 	}
-	fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+	fmt.Fprintf(a.stderr, "See '%s --help'.\n", cmd.CommandPath())
 	return exitUsage
 }
 
@@ -61,6 +81,7 @@ type app struct {
 	stdout, stderr io.Writer
 	json           bool
 	threads        int
+	trapsSignals   bool
 	started        bool // the command line was understood
 }
 
@@ -69,6 +90,12 @@ func (a *app) root() *cobra.Command {
 		a.train(), a.eval(), a.predict(), a.inspect(), a.prune(), a.importModel(), a.exportModel(), a.evolve(), a.graph(),
 		group("bench", "Compare methods, and measure speed", a.sweep(), a.report(), a.speed(), a.task()))
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if own, ok := errors.AsType[experiment.SpecError](err); ok { // which names the flag itself
+			return own
+		}
+		return err
+	})
 	root.Version = experiment.Version()
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.PersistentFlags().IntVar(&a.threads, "threads", 0, "use at most this many cores (default all); results do not depend on it")

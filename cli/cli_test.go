@@ -121,7 +121,7 @@ func TestTrainEvalPredictInspect(t *testing.T) {
 
 func TestRunFolders(t *testing.T) {
 	workspace(t)
-	const flags = "train --data data --seed 3 --dropout 0.1 --clip 0 --validation 0 "
+	const flags = "train --data data --seed 3 --dropout 0.1 --clip 0 --validation 0 --schedule constant "
 	result(t, flags+"--epochs 4 --out whole")
 	result(t, flags+"--epochs 2 --out halves")
 	refused(t, flags+"--out halves", 1, "--overwrite")
@@ -152,8 +152,8 @@ func TestWrongUsage(t *testing.T) {
 		"train --data data --edges 1000000": "1 to 266200 edges",
 		"train --data data --model resnet":  "lenet-300-100",
 		"train --data data --init xavier":   "glorot",
-		"train --data data --dropout 1":     "dropout rate is 1",
-		"train --data data --validation 2":  "validation share is 2",
+		"train --data data --dropout 1":     "--dropout is 1",
+		"train --data data --validation 2":  "--validation is 2",
 		"train --threads -1":                "--threads is -1",
 		"train --resume":                    "needs --out",
 		"eval":                              "1 arg",

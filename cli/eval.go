@@ -17,38 +17,47 @@ import (
 
 type evaluated struct {
 	Data string `json:"data"`
-	// HeldOut says that the data is the training file, of which only the test rows count.
+	// HeldOut says that the data has rows that the model learned from, which do not count.
 	HeldOut bool `json:"held_out,omitempty"`
-	// Tainted says that the data has many of the rows that the model learned from.
-	Tainted bool `json:"has_training_rows,omitempty"`
+	// Tainted says that such rows do count, as there are no others.
+	Tainted bool     `json:"has_training_rows,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
 	evaluation.Report
 }
 
 func (a *app) eval() *cobra.Command {
 	var name string
-	var targets []string
+	var reading datasets.ReadOptions
 	cmd := &cobra.Command{
 		Use:   "eval MODEL",
 		Short: "Score a model file or run folder on a test set, class by class",
 		Long: `Score a model file or run folder on a test set, class by class. A table's columns
-are matched by name. Of the table that it learned from, only the held-out rows count.`,
+are matched by name. Rows that the model learned from do not count.`,
 		Example: `  coppice eval runs/thin --data mnist
   coppice eval runs/pumps --data new-rows.csv`,
 		Args: cobra.ExactArgs(1),
 	}
 	choice(cmd, &name, "data", "a table, a folder of IDX files, or a name (default what the model learned from)", datasets.Names())
-	cmd.Flags().StringSliceVar(&targets, "target", nil, "for a .npy table: the `FILE` of its targets")
+	tableFlags := readFlags(cmd, &reading)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		net, err := experiment.LoadModel(args[0])
 		if err != nil {
 			return err
 		}
 		net.Threads = a.threads
-		e := evaluated{Data: cmp.Or(name, experiment.TestData(args[0], net))}
-		set, err := a.testSet(cmd.Context(), net, &e, targets)
+		own, asTrained := experiment.TestData(args[0], net)
+		e := evaluated{Data: cmp.Or(name, own)}
+		if name == "" && reading == (datasets.ReadOptions{}) {
+			reading = asTrained
+		}
+		if err := needs(cmd, isTableFor(net, e.Data), "a table", tableFlags...); err != nil {
+			return err
+		}
+		set, err := a.testSet(cmd.Context(), net, &e, reading)
 		if err != nil {
 			return err
 		}
+		a.showNotes(e.Data, e.Notes)
 		if e.Report, err = evaluation.Of(cmd.Context(), net, set); err != nil {
 			return fmt.Errorf("%s on %s: %w", args[0], e.Data, err)
 		}
@@ -57,7 +66,7 @@ are matched by name. Of the table that it learned from, only the held-out rows c
 	return cmd
 }
 
-func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, targets []string) (set *datasets.Set, err error) {
+func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o datasets.ReadOptions) (*datasets.Set, error) {
 	switch {
 	case net.Info.Model == "agent":
 		return nil, usage(
@@ -65,15 +74,27 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, ta
 		)
 	case e.Data == "":
 		return nil, usage(errors.New("the model does not say where its test data is, want --data"))
-	case net.Info.Schema != nil || datasets.IsTable(e.Data):
-		set, e.HeldOut, err = net.Schema().ReadTest(ctx, e.Data, targets...)
-		e.Tainted = err == nil && !e.HeldOut && net.Schema().HasTrainingRows(set)
-		return set, err
+	case isTableFor(net, e.Data):
+		test, err := net.Schema().ReadTest(ctx, e.Data, o)
+		e.HeldOut, e.Tainted, e.Notes = test.HeldOut, test.Tainted, test.Notes
+		return test.Set, err
 	}
 	bar := a.newProgress()
 	defer bar.clear()
 	data, err := bar.finder().Open(ctx, e.Data)
 	return data.Test, err
+}
+
+// isTableFor reports whether a model takes a file as a table.
+func isTableFor(net *layers.Network, path string) bool {
+	return net.Info.Schema != nil && !net.Info.Images || datasets.IsTable(path)
+}
+
+// showNotes tells how a file was read.
+func (a *app) showNotes(path string, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintf(a.stderr, "%s: %s\n", text(path), text(note))
+	}
 }
 
 // confusionShown is the number of classes up to which the matrix fits a terminal.

@@ -1,17 +1,17 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/files"
 )
 
 // choice adds a flag for one of some names, which the help and the shell complete.
@@ -31,44 +31,47 @@ func positive(flags *pflag.FlagSet, names ...string) error {
 	return nil
 }
 
-// checkZeros keeps a spec's flag that is given as 0 from meaning its default.
-func checkZeros(flags *pflag.FlagSet) (err error) {
-	flags.Visit(func(flag *pflag.Flag) {
-		value, zeroErr := experiment.SettingValue(flag.Name, flag.Value.String())
-		err = errors.Join(err, zeroErr, flag.Value.Set(value))
-	})
-	return err
+// addSettings gives a command a flag for each of some settings, and checks their values before it runs.
+func addSettings(cmd *cobra.Command, settings ...*experiment.Setting) {
+	for _, s := range settings {
+		flag := cmd.Flags().VarPF(s, s.Name, "", s.Usage())
+		flag.DefValue = "0" // which the help leaves out, as the usage has the real one
+		if s.Type() == "bool" {
+			flag.NoOptDefVal = "true"
+		}
+		if s.Choices != nil {
+			_ = cmd.RegisterFlagCompletionFunc(s.Name, cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveDefault)) // the flag exists
+		}
+	}
+	earlier := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := experiment.Settings(settings).Check(); err != nil || earlier == nil {
+			return err
+		}
+		return earlier(cmd, args)
+	}
 }
 
-func budgetFlags(flags *pflag.FlagSet, b *experiment.Budget, defaultNote string) {
-	flags.Float64Var(&b.Density, "density", 0, "budget: the share of possible edges"+defaultNote)
-	flags.Float64Var(&b.MeanDegree, "mean-degree", 0, "budget: edges for each neuron, inputs included")
-	flags.IntVar(&b.Edges, "edges", 0, "budget: the number of edges")
+// needs refuses some flags unless the command line has what they need.
+func needs(cmd *cobra.Command, has bool, what string, names ...string) error {
+	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 && !has {
+		return usage(fmt.Errorf("--%s does not apply: it needs %s", names[i], what))
+	}
+	return nil
+}
+
+// readFlags adds the flags that say how to read a table for a model, and returns their names.
+func readFlags(cmd *cobra.Command, o *datasets.ReadOptions) []string {
+	settings := append(experiment.DialectSettings(&o.Dialect), experiment.PixelSetting(&o.PixelMax))
+	addSettings(cmd, settings...)
+	cmd.Flags().StringVar(&o.Target, "target", "", "the .npy `FILE` of the targets or, in a table of images, the column of the labels")
+	return append(settings.Names(), "target")
 }
 
 func folderFlags(flags *pflag.FlagSet, f *experiment.Folder) {
 	flags.StringVar(&f.Dir, "out", "", "the run folder `DIR` (default a new one under runs/)")
 	flags.BoolVar(&f.Resume, "resume", false, "continue the run in --out, with the settings that it has")
-	flags.BoolVar(&f.Overwrite, "overwrite", false, "replace the run in --out")
-}
-
-// resumeSpec replaces a spec, to which flags are bound, by that of the run that
-// is to be resumed, and sets the flags that were given once more.
-func resumeSpec[S any](flags *pflag.FlagSet, f experiment.Folder, spec *S, read func(dir string) (S, error)) error {
-	if !f.Resume {
-		return nil
-	}
-	if f.Dir == "" {
-		return usage(errors.New("--resume needs --out, the folder of the run"))
-	}
-	given := map[*pflag.Flag]string{}
-	flags.Visit(func(flag *pflag.Flag) { given[flag] = flag.Value.String() })
-	saved, err := read(f.Dir)
-	*spec = saved
-	for flag, value := range given {
-		err = errors.Join(err, flag.Value.Set(value))
-	}
-	return err
+	flags.BoolVar(&f.Overwrite, "overwrite", false, "replace the run in --out, once the new one has finished")
 }
 
 // An outputFile is a file that a command makes.
@@ -81,7 +84,7 @@ func newOutputFile(cmd *cobra.Command) *outputFile {
 }
 
 func (out *outputFile) check(path string) error {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !out.overwrite {
+	if files.Exists(path) && !out.overwrite {
 		return fmt.Errorf("%s exists: replace it with --overwrite, or choose another name", path)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
@@ -29,13 +31,13 @@ func (a *app) graphGenerate() *cobra.Command {
 		ValidArgs: []string{"gnm", "gnp", "small-world", "scale-free"},
 	}
 	var size experiment.Budget
-	budgetFlags(cmd.Flags(), &size, "")
+	addSettings(cmd, size.Settings()...)
 	nodes := cmd.Flags().Int("nodes", 0, "the number of neurons")
 	rewiring := cmd.Flags().Float64("rewire", 0.1, "small-world: the probability that an edge is moved")
 	randomSeed := cmd.Flags().Uint64("seed", 1, "decides all randomness")
 	out := newOutputFile(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := out.check(args[1]); err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := cmp.Or(needs(cmd, args[0] == "small-world", "the kind small-world", "rewire"), out.check(args[1])); err != nil {
 			return err
 		}
 		wiring, err := generate(args[0], *nodes, size, *rewiring, seed.Stream(*randomSeed, "wiring"))
@@ -56,11 +58,18 @@ func generate(kind string, n int, size experiment.Budget, rewiring float64, rng 
 	if err != nil {
 		return nil, err
 	}
-	if n < 2 || n > graph.MaxNeurons || budget.IsZero() {
-		return nil, errors.New("the size is missing or out of range: want --nodes, at least 2, and --edges, --mean-degree or --density")
+	if n < 2 || n > graphfile.MaxNeurons {
+		return nil, fmt.Errorf("--nodes is %d, want 2 to %d", n, graphfile.MaxNeurons)
+	}
+	if budget.IsZero() {
+		return nil, errors.New("the size is missing: want --edges, --mean-degree or --density")
 	}
 	edges, err := budget.Count(n*(n-1), n)
 	if err != nil {
+		return nil, err
+	}
+	const edgeBytes = 100 // with its line in the file
+	if err := memory.Check(fmt.Sprintf("generating %d edges", edges), edgeBytes*float64(edges+n)); err != nil {
 		return nil, err
 	}
 	switch kind {

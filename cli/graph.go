@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -22,17 +22,6 @@ func (a *app) graph() *cobra.Command {
 	return group("graph", "Measure, convert, generate and draw wirings", a.graphStats(), a.graphConvert(), a.graphGenerate(), a.graphDraw())
 }
 
-func wiringFlags(cmd *cobra.Command, o *graphfile.Options) {
-	f := cmd.Flags()
-	f.StringVar(&o.Sheet, "sheet", "", "wiring file: the sheet of a workbook")
-	choice(cmd, &o.Synapses, "synapses", "wiring file: the type to keep (default chemical)", []string{"chemical", "electrical", "all"})
-	choice(cmd, &o.Layout, "layout", "wiring file: for a table that could be either", []string{"edges", "matrix"})
-	f.StringVar(&o.Source, "source-column", "", "wiring file: the name or number of the sources' column")
-	f.StringVar(&o.Target, "target-column", "", "wiring file: the name or number of the targets' column")
-	f.StringVar(&o.Weight, "weight-column", "", "wiring file: the name or number of the weights' column, or none")
-	f.BoolVar(&o.Undirected, "undirected", false, "wiring file: each edge runs both ways")
-}
-
 // A graphInput reads a graph as the flags say.
 type graphInput struct {
 	options   graphfile.Options
@@ -41,13 +30,16 @@ type graphInput struct {
 
 func newGraphInput(cmd *cobra.Command) *graphInput {
 	in := new(graphInput)
-	wiringFlags(cmd, &in.options)
+	addSettings(cmd, experiment.WiringSettings(&in.options)...)
 	cmd.Flags().IntVar(&in.strongest, "strongest", 0, "keep this many edges, those with the largest weights")
 	return in
 }
 
-func (in *graphInput) read(ctx context.Context, path string) (*graph.Graph, graphfile.Summary, error) {
-	g, summary, err := experiment.LoadGraph(ctx, path, in.options)
+func (in *graphInput) read(cmd *cobra.Command, path string) (*graph.Graph, graphfile.Summary, error) {
+	if err := positive(cmd.Flags(), "strongest"); err != nil {
+		return nil, graphfile.Summary{}, err
+	}
+	g, summary, err := experiment.LoadGraph(cmd.Context(), path, in.options)
 	if err == nil && in.strongest != 0 {
 		g, err = g.Strongest(in.strongest)
 		err = usage(err)
@@ -76,10 +68,10 @@ func (a *app) graphConvert() *cobra.Command {
 	shuffle := cmd.Flags().Bool("shuffle", false, "write the null model: random edges with the same degrees")
 	randomSeed := cmd.Flags().Uint64("seed", 1, "decides all randomness")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := out.check(args[1]); err != nil {
+		if err := cmp.Or(needs(cmd, *shuffle, "--shuffle", "seed"), out.check(args[1])); err != nil {
 			return err
 		}
-		g, summary, err := in.read(cmd.Context(), args[0])
+		g, summary, err := in.read(cmd, args[0])
 		if err == nil && *shuffle {
 			g, err = g.Shuffled(seed.Stream(*randomSeed, "shuffle"))
 		}
@@ -88,6 +80,9 @@ func (a *app) graphConvert() *cobra.Command {
 		}
 		if err == nil && g.Groups != nil && !slices.Contains([]string{".graphml", ".mtx"}, files.Extension(args[1])) {
 			summary.Notes = append(summary.Notes, "this format has no place for the neurons' groups; .graphml has")
+		}
+		if err == nil && files.Extension(args[1]) == ".mtx" && slices.Contains(g.Weights, 0) {
+			summary.Notes = append(summary.Notes, "some edges have the weight 0, and a matrix is read back without them; .graphml keeps them")
 		}
 		if err != nil {
 			return err
@@ -109,7 +104,7 @@ func (a *app) graphDraw() *cobra.Command {
 		if err := out.check(args[1]); err != nil {
 			return err
 		}
-		g, summary, err := in.read(cmd.Context(), args[0])
+		g, summary, err := in.read(cmd, args[0])
 		if err == nil {
 			err = plots.Wiring(cmd.Context(), args[1], g)
 		}
@@ -141,7 +136,7 @@ func (a *app) graphStats() *cobra.Command {
 	outputs := cmd.Flags().String("outputs", "", "count distances to these neurons: names, groups or prefix*, with commas")
 	randomSeed := cmd.Flags().Uint64("seed", 1, "decides the random graphs that small-worldness compares with")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		g, summary, err := in.read(cmd.Context(), args[0])
+		g, summary, err := in.read(cmd, args[0])
 		if err != nil {
 			return err
 		}

@@ -3,13 +3,13 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -123,10 +123,4 @@ func (in inspection) show(w io.Writer) {
 }
 
 // listed joins the first of some names.
-func listed(names []string) string {
-	const most = 20
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", listed(names[:most]), len(names)-most)
-	}
-	return text(strings.Join(names, ", "))
-}
+func listed(names []string) string { return text(suggest.Some(names)) }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -31,6 +32,7 @@ type prediction struct {
 
 func (a *app) predict() *cobra.Command {
 	var keepColors, asCSV bool
+	var reading datasets.ReadOptions
 	cmd := &cobra.Command{
 		Use:   "predict MODEL FILE...",
 		Short: "Predict for the rows of tables, for PNG or JPEG pictures, or for IDX files",
@@ -45,6 +47,7 @@ models a picture with a light border is inverted. The output says so.`,
 	}
 	cmd.Flags().BoolVar(&keepColors, "no-invert", false, "never invert a picture")
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "print a table with every output")
+	tableFlags := readFlags(cmd, &reading)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if asCSV && a.json {
 			return usage(errors.New("both --csv and --json are given, want one of them"))
@@ -56,18 +59,31 @@ models a picture with a light border is inverted. The output says so.`,
 		net.Threads = a.threads
 		format := datasets.FormatOf(net.Info.Data, net.Info.Shape)
 		format.DarkGround = format.DarkGround && !keepColors
+		isTable := func(path string) bool { return isTableFor(net, path) }
+		hasPictures := slices.ContainsFunc(args[1:], func(path string) bool { return !isTable(path) })
+		err = cmp.Or(needs(cmd, slices.ContainsFunc(args[1:], isTable), "a table", tableFlags...), needs(cmd, hasPictures, "a picture", "no-invert"))
+		if err != nil {
+			return err
+		}
 		var all []prediction
+		notes := map[string][]string{}
 		for _, path := range args[1:] {
-			predictions, err := predictFile(cmd.Context(), net, format, path)
-			all = append(all, predictions...)
+			var predictions []prediction
+			if isTable(path) {
+				predictions, notes[path], err = predictTable(cmd.Context(), net, path, reading)
+			} else {
+				predictions, err = predictPictures(net, format, path)
+			}
 			if err != nil {
 				return err
 			}
+			all = append(all, predictions...)
+			a.showNotes(path, notes[path])
 		}
 		if asCSV {
 			return writePredictions(a.stdout, net, all)
 		}
-		return a.print(map[string]any{"outputs": outputNames(net), "predictions": all}, func(w io.Writer) {
+		return a.print(map[string]any{"outputs": outputNames(net), "predictions": all, "notes": notes}, func(w io.Writer) {
 			for _, p := range all {
 				p.show(w)
 			}
@@ -76,31 +92,37 @@ models a picture with a light border is inverted. The output says so.`,
 	return cmd
 }
 
-func predictFile(ctx context.Context, net *layers.Network, format datasets.PictureFormat, path string) (all []prediction, err error) {
-	var rows [][]float32
-	if net.Info.Schema != nil || datasets.IsTable(path) {
-		var lines []int
-		rows, lines, err = net.Schema().ReadRows(ctx, path)
-		all = lists.Map(lines, func(line int) prediction { return prediction{File: path, Line: line} })
-	} else {
-		var pictures []datasets.Picture
-		pictures, err = format.ReadAll(path)
-		for i, p := range pictures {
-			rows, all = append(rows, p.Features), append(all, prediction{File: path, Inverted: p.Inverted, Resized: p.Resized})
-			if len(pictures) > 1 {
-				all[i].Image = &i
-			}
-		}
+func predictTable(ctx context.Context, net *layers.Network, path string, o datasets.ReadOptions) ([]prediction, []string, error) {
+	rows, err := net.Schema().ReadRows(ctx, path, o)
+	if err != nil {
+		return nil, nil, err
 	}
+	outputs, err := net.PredictSet(ctx, rows.Set)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	all := make([]prediction, len(outputs))
+	for i, row := range outputs {
+		all[i] = prediction{File: path, Line: rows.Lines[i], Answer: net.Interpret(row)}
+	}
+	return all, rows.Notes, nil
+}
+
+func predictPictures(net *layers.Network, format datasets.PictureFormat, path string) ([]prediction, error) {
+	pictures, err := format.ReadAll(path)
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := net.Predict(rows)
+	outputs, err := net.Predict(lists.Map(pictures, func(p datasets.Picture) []float32 { return p.Features }))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	for i, row := range outputs {
-		all[i].Answer = net.Interpret(row)
+	all := make([]prediction, len(outputs))
+	for i, p := range pictures {
+		all[i] = prediction{File: path, Answer: net.Interpret(outputs[i]), Inverted: p.Inverted, Resized: p.Resized}
+		if len(pictures) > 1 {
+			all[i].Image = &i
+		}
 	}
 	return all, nil
 }

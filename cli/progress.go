@@ -60,6 +60,9 @@ func (p *progress) line(format string, args ...any) {
 	}
 }
 
+// note prints a line that may hold a user's text.
+func (p *progress) note(line string) { p.line("%s", text(line)) }
+
 func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()

@@ -23,8 +23,7 @@ func (a *app) prune() *cobra.Command {
   coppice prune runs/thin small.safetensors --compact`,
 		Args: cobra.ExactArgs(2),
 	}
-	budgetFlags(cmd.Flags(), &budget, "")
-	spreadFlag(cmd, &spread)
+	addSettings(cmd, append(budget.Settings(), experiment.SpreadSetting(&spread))...)
 	cmd.Flags().BoolVar(&pruner.AllowDisconnected, "allow-disconnected", false, "go on even if no path leads from an input to an output")
 	cmd.Flags().BoolVar(&compact, "compact", false, "drop the neurons that no longer matter")
 	out := newOutputFile(cmd)
@@ -32,7 +31,7 @@ func (a *app) prune() *cobra.Command {
 		var budgetErr, spreadErr error
 		pruner.Budget, budgetErr = budget.Value()
 		pruner.Spread, spreadErr = experiment.ParseSpread(spread)
-		if err := errors.Join(budgetErr, spreadErr, positive(cmd.Flags(), "density", "mean-degree", "edges")); err != nil {
+		if err := errors.Join(budgetErr, spreadErr, needs(cmd, !pruner.Budget.IsZero(), "a budget", "spread", "allow-disconnected")); err != nil {
 			return usage(err)
 		} else if pruner.Budget.IsZero() && !compact {
 			return usage(errors.New("there is nothing to do: want --density, --mean-degree, --edges or --compact"))

@@ -21,7 +21,7 @@ func (a *app) importModel() *cobra.Command {
 		Example: "  coppice import pruned.safetensors model.safetensors --activation relu --data mnist",
 		Args:    cobra.ExactArgs(2),
 	}
-	choice(cmd, (*string)(&o.Activation), "activation", "what follows each layer but the last", activations)
+	choice(cmd, (*string)(&o.Activation), "activation", "what follows each layer but the last", experiment.Activations())
 	f := cmd.Flags()
 	f.BoolVar(&o.Regression, "regression", false, "the outputs are values, not logits")
 	f.StringSliceVar(&o.Layers, "layers", nil, "the modules' `NAMES` in order, where the file leaves that open")

@@ -54,6 +54,9 @@ func (a *app) finishSweep(ctx context.Context, store bench.Store, plan *bench.Pl
 		for _, f := range r.Failures {
 			fmt.Fprintf(w, "failed\t%s: %s\n", text(f.Label), text(f.Reason))
 		}
+		for _, f := range r.Warnings {
+			fmt.Fprintf(w, "warning\t%s: %s\n", text(f.Label), text(f.Reason))
+		}
 		if queued {
 			fmt.Fprintf(w, "jobs\t%s; when they have ended, run this again for the report\n", strings.Join(r.Jobs, ", "))
 		} else if r.Report != "" {

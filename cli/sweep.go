@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/coppice-ml/coppice/bench"
-	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -66,7 +65,7 @@ with lists of values; flags override the file. Runs that --out already holds are
 		}
 		sweep.Override(grid())
 		sweep.Name = cmp.Or(o.name, sweep.Name)
-		return a.runSweep(cmd.Context(), sweep, &o)
+		return a.runSweep(a.interruptible(cmd), sweep, &o)
 	}
 	return cmd
 }
@@ -77,6 +76,8 @@ func (o *sweepOptions) check(f *pflag.FlagSet, hasSpec bool) error {
 		return errors.New("--quick needs a spec file")
 	case !o.onSlurm && slices.ContainsFunc([]string{"sbatch", "array-size", "no-wait"}, f.Changed):
 		return errors.New("--sbatch, --array-size and --no-wait need --slurm")
+	case o.onSlurm && f.Changed("jobs"):
+		return errors.New("--jobs does not apply with --slurm: limit the tasks at a time with --sbatch=--array=%N")
 	case slices.ContainsFunc(o.slurm.Options, func(option string) bool { return !strings.HasPrefix(option, "-") }):
 		return fmt.Errorf("--sbatch is %q, want options with their values attached, as in --sbatch=--time=30", o.slurm.Options)
 	}
@@ -85,22 +86,22 @@ func (o *sweepOptions) check(f *pflag.FlagSet, hasSpec bool) error {
 
 // gridFlags adds a flag for each setting of a run, and returns a function that reads them.
 func gridFlags(f *pflag.FlagSet) func() bench.Grid {
-	names := []string{"seeds"}
+	names, isList := []string{"seeds"}, map[string]bool{}
 	f.String("seeds", "", "run each variant with `N` seeds, from --seed up (default 5)")
-	for _, s := range slices.Concat(experiment.Settings[experiment.Spec](), experiment.Settings[experiment.EvoSpec]()) {
-		if f.Lookup(s.Name) == nil {
-			f.String(s.Name, "", "")
-			f.Lookup(s.Name).Hidden, names = true, append(names, s.Name)
-			if s.Switch {
-				f.Lookup(s.Name).NoOptDefVal = "true"
-			}
+	for _, s := range bench.Settings() {
+		f.String(s.Name, "", "")
+		f.Lookup(s.Name).Hidden, names, isList[s.Name] = true, append(names, s.Name), s.IsList
+		if s.Type() == "bool" {
+			f.Lookup(s.Name).NoOptDefVal = "true"
 		}
 	}
 	return func() bench.Grid {
 		grid := bench.Grid{}
 		for _, name := range names {
-			if f.Changed(name) {
-				grid[name] = splitValues(f.Lookup(name).Value.String())
+			if value := f.Lookup(name).Value.String(); f.Changed(name) && isList[name] {
+				grid[name] = []string{value}
+			} else if f.Changed(name) {
+				grid[name] = splitValues(value)
 			}
 		}
 		return grid
@@ -182,7 +183,7 @@ func (a *app) task() *cobra.Command {
 			if err != nil {
 				return usage(err)
 			}
-			return (&bench.Runner{Catalog: a.catalog, Threads: a.threads}).Task(cmd.Context(), args[0], number)
+			return (&bench.Runner{Catalog: a.catalog, Threads: a.threads}).Task(a.interruptible(cmd), args[0], number)
 		},
 	}
 }

@@ -18,6 +18,8 @@ func withPumps(t *testing.T) {
 	OK(t, os.WriteFile("new.csv", []byte("Temperature;VIBRATION;flow;pressure;site\n58;3,9;100;6;North\n"), 0o644))
 }
 
+const pumps = "train --data pumps.csv --target state --ignore pump,days_left "
+
 var newPump = map[string]string{"site": "north", "pressure": "6", "flow": "100", "vibration": "3.9", "temperature": "58"}
 
 func TestClassifyingATable(t *testing.T) {

@@ -7,13 +7,13 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/train"
 )
 
@@ -31,35 +31,24 @@ a fixed random 10% of its edges, on MNIST, for 10 epochs.`,
   coppice train --out runs/thin --resume --epochs 40`,
 		Args: cobra.NoArgs,
 	}
-	a.modelFlags(cmd, &spec)
-	tableFlags(cmd, &spec.Table)
-	a.pruningFlags(cmd, &spec)
-	a.trainingFlags(cmd, &spec)
+	addSettings(cmd, spec.Settings(a.catalog)...)
 	folderFlags(cmd.Flags(), &folder)
-	recurrentFlags(cmd, &spec)
 	cmd.Flags().SortFlags = false
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := resumeSpec(cmd.Flags(), folder, &spec, experiment.ReadSpec); err != nil {
-			return err
-		}
-		if err := checkZeros(cmd.Flags()); err != nil {
-			return err
-		}
-		return a.runTraining(cmd.Context(), spec, folder)
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.runTraining(a.interruptible(cmd), spec, folder) }
 	return cmd
 }
 
 func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder experiment.Folder) error {
 	bar := a.newProgress()
 	r, err := a.catalog.Train(ctx, spec, experiment.Options{
-		Folder: folder, Threads: a.threads, Finder: bar.finder(), OnGraph: bar.showGraph, OnTable: bar.showTable,
+		Folder: folder, Threads: a.threads, Finder: bar.finder(), OnNote: bar.note,
 		Watchers: []train.Callback{train.Func(bar.watchTraining)},
 	})
 	bar.clear()
 	if err != nil {
 		return withCheckpoint(err, r.Dir)
 	}
+	defer a.warn(r.Warnings)
 	return a.print(r, func(w io.Writer) {
 		if r.TestAccuracy != nil {
 			fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n", 100**r.TestAccuracy, r.TestLoss)
@@ -79,15 +68,22 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 	})
 }
 
+// warn prints what is wrong with an outcome, after all else.
+func (a *app) warn(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(a.stderr, "warning:", text(warning))
+	}
+}
+
 // withCheckpoint adds to the error of a run what is left of that run.
 func withCheckpoint(err error, dir string) error {
 	switch {
 	case dir != "" && errors.Is(err, context.Canceled):
-		return fmt.Errorf("%w\nThe checkpoint is saved. Continue with --resume --out %q", err, dir)
+		return fmt.Errorf("%w\nThe checkpoint is saved. Continue with --resume --out %s", err, shellWord(dir))
 	case errors.As(err, new(*graph.DisconnectedError)):
 		return fmt.Errorf("%w\nRaise the budget, choose a --spread, or go on with --allow-disconnected", err)
-	case errors.Is(err, train.ErrDiverged):
-		return fmt.Errorf("%w\nThe last good checkpoint stays in %s", err, dir)
+	case dir != "" && errors.Is(err, train.ErrDiverged):
+		return fmt.Errorf("%w\nThe last checkpoint stays in %s", err, dir)
 	}
 	return err
 }
@@ -112,18 +108,14 @@ func (p *progress) watchTraining(event train.Event, s *train.State) error {
 	return nil
 }
 
-func (p *progress) showGraph(g *graph.Graph, s graphfile.Summary) {
-	p.line(
-		"wiring: %d neurons and %d edges from %d records; %d left out, %d repeats summed",
-		g.Len(),
-		g.Wiring.Len(),
-		s.Records,
-		s.Skipped,
-		s.Repeats,
-	)
-	for _, note := range s.Notes {
-		p.line("wiring: %s", text(note))
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+// shellWord quotes a text for a shell, if need be.
+func shellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
 	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
 func scores(e train.Epoch, classifies bool) string {
@@ -137,16 +129,4 @@ func scores(e train.Epoch, classifies bool) string {
 		line += fmt.Sprintf("  validation %.4f", e.Validation.Loss)
 	}
 	return line
-}
-
-func (p *progress) showTable(data datasets.Data) {
-	kind := "a regression"
-	if classes := data.Train.Classes(); classes != nil {
-		kind = fmt.Sprintf("%d classes", len(classes))
-	}
-	p.line("table: %d features for %s of %s; %d rows to train on, %d to test on",
-		len(data.Schema.Features), kind, listed(datasets.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
-	for _, note := range data.Notes {
-		p.line("table: %s", text(note))
-	}
 }

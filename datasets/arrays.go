@@ -75,6 +75,12 @@ func openArchive(r io.Reader, expected []string) (*sheet, error) {
 	if err == nil && one(testFeatures) != "" {
 		s.test, err = archiveSheet(archive, one(testFeatures), one(testTargets))
 	}
+	unused := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.Contains([]string{x, y, one(testFeatures), one(testTargets)}, name)
+	})
+	if err == nil && len(unused) > 0 {
+		s.note("left out the arrays %q", unused)
+	}
 	return s, err
 }
 
@@ -97,7 +103,7 @@ func arraySheet(x, y *npy.Array, err error) (*sheet, error) {
 	if x.Columns > maxColumns {
 		return nil, fmt.Errorf("a row has %d values, want at most %d", x.Columns, maxColumns)
 	}
-	s, arrays := &sheet{unnamed: true, numbers: table.WithPoint()}, []*npy.Array{x}
+	s, arrays := &sheet{unnamed: true, shape: x.Shape()[1:], numbers: table.WithPoint()}, []*npy.Array{x}
 	if y != nil {
 		if y.Rows != x.Rows || y.Columns > maxColumns {
 			return nil, fmt.Errorf("there are %d × %d targets, want a row for each of the %d samples", y.Rows, y.Columns, x.Rows)
@@ -118,7 +124,7 @@ func arraySheet(x, y *npy.Array, err error) (*sheet, error) {
 		}
 		return table.Row{Line: i + 1, Cells: cells}
 	}
-	s.head = lists.Map(lists.Indices(min(x.Rows, 8)), row)
+	s.head = lists.Map(lists.Indices(min(x.Rows, table.HeadRows)), row)
 	s.rows = func(yield func(table.Row, error) bool) {
 		for i := 0; i < x.Rows && yield(row(i), nil); {
 			i++

@@ -3,148 +3,209 @@ package datasets
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
-// set makes samples of the values of the schema's features and, if they follow, of its targets.
-func (s *Schema) set(columns [][]float64) (*Set, error) {
-	rows, width := len(columns[0]), lists.Sum(s.Features, Column.width)
-	if rows == 0 {
-		return nil, errEmpty
-	}
-	if err := memory.Check("the table", 4*float64(rows)*float64(width)); err != nil {
-		return nil, err
-	}
-	set := &Set{shape: []int{width}, features: width, values: make([]float32, 0, rows*width), rows: lists.Indices(rows)}
-	for i := range rows {
-		for k, c := range s.Features {
-			set.values = c.appendTo(set.values, columns[k][i])
-		}
-	}
-	targets := columns[len(s.Features):]
-	if len(targets) == 1 && s.Targets[0].Categories != nil {
-		if classes := s.Targets[0].Categories; len(classes) < 2 {
-			return nil, fmt.Errorf("target %q is %q in every row, want at least two classes", s.Targets[0].Name, classes[0])
-		}
-		set.labels = lists.Map(targets[0], func(v float64) int32 { return int32(v) })
-		set.classes, set.outputs = s.Targets[0].Categories, len(s.Targets[0].Categories)
-		return set, nil
-	}
-	for i := range rows * len(targets) {
-		set.targets = append(set.targets, float32(targets[i%len(targets)][i/len(targets)]))
-	}
-	set.outputs = len(targets)
-	return set, nil
+// ReadOptions say how to read a table for a model, which knows its columns.
+type ReadOptions struct {
+	Dialect Dialect
+	// Target names the .npy file or the array that has the targets or, in a table of
+	// images, the column of their labels.
+	Target string
+	// PixelMax is the value of a white pixel in a table of images. By default it is
+	// 1 or 255, whichever the values show.
+	PixelMax float64
 }
 
-// readSet reads the schema's columns of a sheet, by name, and the line of each row.
-func (s *Schema) readSet(sh *sheet, withTargets bool) (_ *Set, lines []int, err error) {
-	columns := s.Features
-	if withTargets {
-		columns = slices.Concat(s.Features, s.Targets)
+// Rows are the samples of a table, as a model takes them.
+type Rows struct {
+	*Set
+	// Lines has each sample's line in the file, from 1.
+	Lines []int
+	// Notes tell of each choice made in reading it, and of all that was left out.
+	Notes []string
+}
+
+// newSet returns a set without samples, for the schema's columns.
+func (s *Schema) newSet() *Set {
+	width := lists.Sum(s.Features, Column.Width)
+	set := &Set{shape: []int{width}, features: width, outputs: lists.Sum(s.Targets, Column.Width), classes: s.Targets[0].Categories}
+	if slices.ContainsFunc(s.Features, func(c Column) bool { return c.Categories != nil }) {
+		set.categories = lists.Map(s.Features, func(c Column) int { return len(c.Categories) })
 	}
-	places, err := s.places(sh, columns)
-	if err != nil {
-		return nil, nil, err
+	return set
+}
+
+// addRow adds to a set the values of the schema's features and, if they follow, of its targets.
+func (s *Schema) addRow(set *Set, values []float64) {
+	for k, c := range s.Features {
+		set.values = append(set.values, float32(values[k]-c.Offset))
 	}
-	values := make([][]float64, len(columns))
-	err = sh.each(func(string) {}, func(row table.Row) error {
-		for k, c := range columns {
-			value, err := c.parse(row.Cell(places[k]), sh.numbers)
-			values[k] = append(values[k], value)
-			if err != nil {
-				return fmt.Errorf("column %q: %w", c.Name, err)
-			}
+	for _, v := range values[len(s.Features):] {
+		if set.classes != nil {
+			set.labels = append(set.labels, int32(v))
+		} else {
+			set.targets = append(set.targets, float32(v))
 		}
-		lines = append(lines, row.Line)
+	}
+	set.rows = append(set.rows, len(set.rows))
+}
+
+// checkGrowth refuses, now and then, a table whose rows no longer fit.
+func checkGrowth(rows, columns, cellBytes int) error {
+	if rows&(rows-1) != 0 {
 		return nil
-	})
-	if err != nil {
-		return nil, nil, err
 	}
-	set, err := s.set(values)
-	return set, lines, err
+	return memory.Check("the table", 2*float64(rows)*float64(columns*cellBytes))
 }
 
-// places finds columns in a sheet. Without names, it must have exactly the
-// features, or exactly what the training file had up to its last used column.
-func (s *Schema) places(sh *sheet, columns []Column) (places []int, err error) {
-	if s.Unnamed != sh.unnamed {
-		return nil, fmt.Errorf(
-			"the file's columns are %.40q, want %.40q as in training",
-			sh.names[:min(len(sh.names), 12)],
-			ColumnNames(columns[:min(len(columns), 12)]),
-		)
-	}
-	if own := len(sh.names) - len(sh.targets); s.Unnamed && own == len(s.Features) && len(columns) <= len(sh.names) {
-		return lists.Indices(len(columns)), nil
-	}
-	mismatch := fmt.Errorf(
-		"the file has %d columns without names, want the %d features, or the columns of the training file",
-		len(sh.names),
-		len(s.Features),
-	)
-	for _, c := range columns {
-		place, err := sh.find(c.Name)
-		places = append(places, place)
-		if err != nil && s.Unnamed {
-			return nil, mismatch
-		} else if err != nil {
-			return nil, err
+// A knownReader reads the columns of a schema.
+type knownReader struct {
+	Rows
+	schema  *Schema
+	sheet   *sheet
+	columns []Column
+	places  []int
+
+	values, sums []float64
+}
+
+func (r *knownReader) add(row table.Row) (err error) {
+	for k, c := range r.columns {
+		if r.values[k], err = c.parse(row.Cell(r.places[k]), r.sheet.numbers); err != nil {
+			return r.sheet.cellError(row, r.places[k], err)
 		}
+		r.sums[k] += r.values[k]
+	}
+	r.schema.addRow(r.Set, r.values)
+	r.Lines = append(r.Lines, row.Line)
+	return checkGrowth(r.Len(), len(r.columns), 8)
+}
+
+func (r *knownReader) isTotal(row table.Row) bool {
+	sums, complete := map[int]float64{}, true
+	for k, c := range r.columns {
+		if c.Categories == nil {
+			sums[r.places[k]] = r.sums[k]
+			continue
+		}
+		_, err := c.parse(row.Cell(r.places[k]), r.sheet.numbers)
+		if err == nil && r.places[k] == 0 { // its name is a category
+			return false
+		}
+		complete = complete && row.Cell(r.places[k]) != ""
+	}
+	return r.Len() > 0 && r.sheet.holdsSums(row, sums, r.Len(), complete)
+}
+
+// readSet reads the schema's columns of a sheet.
+func (s *Schema) readSet(sh *sheet, withTargets bool, o ReadOptions) (_ Rows, err error) {
+	r := &knownReader{Rows: Rows{Set: s.newSet()}, schema: s, sheet: sh, columns: s.Features}
+	if withTargets {
+		r.columns = slices.Concat(s.Features, s.Targets)
+	}
+	switch {
+	case s.Pixels != nil:
+		err = r.placePixels(o.Target)
+	case o.PixelMax != 0:
+		err = errors.New("--pixel-max does not apply, as the model did not learn from images")
+	case o.Target != "" && sh.targets == nil && !strings.EqualFold(o.Target, "last") && findName(ColumnNames(s.Targets), table.Clean(o.Target)) < 0:
+		err = fmt.Errorf("--target is %q, want the model's %q, a .npy file or an array", o.Target, ColumnNames(s.Targets))
+	default:
+		err = r.place(o.Dialect.Header)
+	}
+	if err != nil {
+		return Rows{}, err
+	}
+	r.noteUnused()
+	r.values, r.sums = make([]float64, len(r.columns)), make([]float64, len(r.columns))
+	if err = sh.readRows(r); err == nil && s.Pixels != nil {
+		err = r.scalePixels(o.PixelMax)
+	}
+	r.Notes = sh.notes
+	return r.Rows, err
+}
+
+// place finds the columns in the sheet. Without names, it must have exactly the
+// features, or exactly what the training file had up to its last used column.
+func (r *knownReader) place(hasHeader bool) error {
+	s, sh := r.schema, r.sheet
+	if s.Unnamed && hasHeader { // which only the user can vouch for
+		sh.names, sh.unnamed = numbered(len(sh.names)), true
+	}
+	if s.Unnamed != sh.unnamed {
+		return fmt.Errorf("the file's columns are %.40q, want %.40q as in training",
+			sh.names[:min(len(sh.names), 12)], ColumnNames(r.columns[:min(len(r.columns), 12)]))
+	}
+	if own := len(sh.names) - len(sh.targets); s.Unnamed && own == len(s.Features) && len(r.columns) <= len(sh.names) {
+		r.places = lists.Indices(len(r.columns))
+		return nil
+	}
+	mismatch := fmt.Errorf("the file has %d columns without names, want the %d features, or the columns of the training file",
+		len(sh.names), len(s.Features))
+	for _, c := range r.columns {
+		place, err := sh.find(c.Name)
+		if err != nil && s.Unnamed {
+			return mismatch
+		} else if err != nil {
+			return err
+		}
+		r.places = append(r.places, place)
 	}
 	if last := sh.names[len(sh.names)-1]; s.Unnamed && !slices.Contains(ColumnNames(slices.Concat(s.Features, s.Targets)), last) {
-		return nil, mismatch
+		return mismatch
 	}
-	return places, nil
+	return nil
 }
 
-func (s *Schema) readFile(ctx context.Context, path string, more []string) (set *Set, err error) {
-	err = readSheet(ctx, path, slices.Concat(ColumnNames(s.Features), ColumnNames(s.Targets), more), func(sh *sheet) error {
-		set, _, err = s.readSet(cmp.Or(sh.test, sh), true)
-		return err
-	})
-	return set, err
-}
-
-// ReadTest reads the rows of a table to score a model on. Of the file that it was
-// trained on, those are only the rows that were held out; heldOut then says so.
-// Targets may name the .npy file that has them.
-func (s *Schema) ReadTest(ctx context.Context, path string, targets ...string) (set *Set, heldOut bool, err error) {
-	if set, err = s.readFile(ctx, path, targets); err != nil || s.TestShare == 0 || set.Fingerprint() != s.Fingerprint {
-		return set, false, err
-	}
-	_, set, err = set.splitEvenly(s.TestShare, 0)
-	return set, true, err
-}
-
-// ReadRows reads the samples of a table to predict for, and the line of each.
-func (s *Schema) ReadRows(ctx context.Context, path string) (rows [][]float32, lines []int, err error) {
-	err = readSheet(ctx, path, ColumnNames(s.Features), func(sh *sheet) (err error) {
-		var set *Set
-		if set, lines, err = s.readSet(sh, false); err == nil {
-			rows = slices.Collect(slices.Chunk(set.values, set.features))
+func (r *knownReader) noteUnused() {
+	unused := slices.Clone(r.sheet.names[:len(r.sheet.names)-len(r.sheet.targets)])
+	for _, place := range r.places {
+		if place < len(unused) {
+			unused[place] = ""
 		}
+	}
+	if unused = slices.DeleteFunc(unused, func(name string) bool { return name == "" }); len(unused) > 0 {
+		r.sheet.note("left out the columns that the model does not take: %s", suggest.Some(unused))
+	}
+}
+
+func (s *Schema) expect(o ReadOptions) expectation {
+	e := expectation{Dialect: o.Dialect, unnamed: s.Unnamed}
+	if !s.Unnamed {
+		e.names = ColumnNames(slices.Concat(s.Features, s.Targets))
+	}
+	if o.Target != "" {
+		e.names = append(e.names, o.Target)
+	}
+	return e
+}
+
+// readLabeled reads a file with its targets: of an archive, its test arrays if it has some.
+func (s *Schema) readLabeled(ctx context.Context, path string, o ReadOptions) (rows Rows, err error) {
+	err = readSheet(ctx, path, s.expect(o), func(sh *sheet) error {
+		rows, err = s.readSet(cmp.Or(sh.test, sh), true, o)
 		return err
 	})
-	return rows, lines, err
+	return rows, err
 }
 
-// witnesses is the number of training rows that a schema can recognize.
-const witnesses = 16
-
-func (s *Set) rowHashes() []uint32 {
-	return lists.Map(lists.Indices(s.Len()), func(i int) uint32 { return crc32.ChecksumIEEE(appendFloats(nil, s.Sample(i))) })
-}
-
-// HasTrainingRows reports whether a set seems to hold most of the rows that the model learned from.
-func (s *Schema) HasTrainingRows(set *Set) bool {
-	hashes := set.rowHashes()
-	return 2*len(slices.DeleteFunc(slices.Clone(s.Witnesses), func(w uint32) bool { return !slices.Contains(hashes, w) })) > len(s.Witnesses)
+// ReadRows reads the samples of a table to predict for.
+func (s *Schema) ReadRows(ctx context.Context, path string, o ReadOptions) (rows Rows, err error) {
+	err = readSheet(ctx, path, s.expect(o), func(sh *sheet) error {
+		if sh.test != nil {
+			sh.note("left out the test arrays")
+		}
+		rows, err = s.readSet(sh, false, o)
+		return err
+	})
+	return rows, err
 }

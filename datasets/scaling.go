@@ -1,11 +1,13 @@
 package datasets
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
 
-// A Scaling has a mean and a standard deviation for each of some values.
+// A Scaling has a mean and a standard deviation for each of some values. A deviation
+// of 0 marks a feature that never varied, which a network then ignores.
 type Scaling struct {
 	Mean      []float32 `json:"mean,omitempty"`
 	Deviation []float32 `json:"deviation,omitempty"`
@@ -14,25 +16,31 @@ type Scaling struct {
 // Scalings returns the scalings of a table's features and, for a regression, its
 // targets, from the training rows alone. Other data needs none, and gets zero values.
 func (d Data) Scalings() (features, targets Scaling) {
-	if d.Schema == nil {
+	if d.Schema == nil || d.Schema.Pixels != nil {
 		return features, targets
 	}
-	features = fitScaling(d.Train.Len(), d.Train.Sample)
-	at := 0
-	for _, c := range d.Schema.Features {
-		if c.Categories != nil { // they stay 0 or 1, or a rare one would be huge
-			clear(features.Mean[at:][:c.width()])
-			copy(features.Deviation[at:], slices.Repeat([]float32{1}, c.width()))
+	stored := fitScaling(d.Train.Len(), d.Train.stored)
+	for k, c := range d.Schema.Features {
+		if c.Categories == nil {
+			features.Mean, features.Deviation = append(features.Mean, stored.Mean[k]), append(features.Deviation, stored.Deviation[k])
+			continue
 		}
-		at += c.width()
+		varies := make([]float32, c.Width()) // categories stay 0 or 1, or a rare one would be huge
+		for i := 0; i < d.Train.Len() && stored.Deviation[k] > 0; i++ {
+			varies[int(d.Train.stored(i)[k])] = 1
+		}
+		features.Mean, features.Deviation = append(features.Mean, make([]float32, c.Width())...), append(features.Deviation, varies...)
 	}
 	if d.Train.labels == nil {
 		targets = fitScaling(d.Train.Len(), d.Train.Targets)
+		for k, deviation := range targets.Deviation {
+			targets.Deviation[k] = cmp.Or(deviation, 1)
+		}
 	}
 	return features, targets
 }
 
-// fitScaling is Welford's method. A value that never varies gets the deviation 1.
+// fitScaling is Welford's method.
 func fitScaling(rows int, row func(int) []float32) (s Scaling) {
 	width := len(row(0))
 	means, squares := make([]float64, width), make([]float64, width)
@@ -45,10 +53,25 @@ func fitScaling(rows int, row func(int) []float32) (s Scaling) {
 	}
 	for k, mean := range means {
 		deviation := float32(math.Sqrt(squares[k] / float64(rows)))
-		if deviation < 1e-30 {
-			deviation = 1
+		if deviation < 1e-30 { // its inverse would overflow
+			deviation = 0
 		}
 		s.Mean, s.Deviation = append(s.Mean, float32(mean)), append(s.Deviation, deviation)
 	}
 	return s
+}
+
+// Ignored names the columns whose values have no effect under a scaling of the features.
+func (s *Schema) Ignored(features Scaling) (names []string) {
+	deviations := features.Deviation
+	for _, c := range s.Features {
+		if len(deviations) < c.Width() {
+			break
+		}
+		if slices.Max(deviations[:c.Width()]) == 0 {
+			names = append(names, c.Name)
+		}
+		deviations = deviations[c.Width():]
+	}
+	return names
 }

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -23,11 +26,20 @@ type Schema struct {
 	Targets []Column `json:"targets"`
 	// Unnamed marks a table without a header. Its columns go by their numbers, from 1.
 	Unnamed bool `json:"unnamed,omitempty"`
-	// Fingerprint is that of all rows of the training file, and TestShare the part
-	// of them that was held out.
-	Fingerprint string  `json:"fingerprint,omitempty"`
-	TestShare   float64 `json:"test_share,omitempty"`
-	// Witnesses are the checksums of a few training rows.
+	// Pixels, if not nil, is the shape of the images that the rows are.
+	Pixels []int `json:"pixels,omitempty"`
+
+	// Fingerprint is that of all rows of the training file. TestShare and
+	// ValidationShare are the parts that were to be held out.
+	Fingerprint     string  `json:"fingerprint,omitempty"`
+	TestShare       float64 `json:"test_share,omitempty"`
+	ValidationShare float64 `json:"validation_share,omitempty"`
+	// History has a checksum of each row that the model and its forerunners have met, and
+	// whether it was held out. Predicting does not need it.
+	History []byte `json:"-"`
+	// Repeats is the share of the training file's rows whose features another row has too.
+	Repeats float64 `json:"repeats,omitempty"`
+	// Witnesses stand for the History in a model of format 1: the checksums of a few training rows.
 	Witnesses []uint32 `json:"witnesses,omitempty"`
 }
 
@@ -36,14 +48,21 @@ type Schema struct {
 type Column struct {
 	Name       string   `json:"name"`
 	Categories []string `json:"categories,omitempty"`
+	// Offset is subtracted from a feature before it becomes a float32. It is 0 unless the
+	// values lie so far from zero, for their spread, that their digits would be lost.
+	Offset float64 `json:"offset,omitempty"`
 }
 
-func (c Column) width() int { return max(len(c.Categories), 1) }
+// Width returns the number of values that the column becomes.
+func (c Column) Width() int { return max(len(c.Categories), 1) }
 
 // Check returns an error unless the schema fits a network with these inputs and outputs.
 func (s *Schema) Check(inputs, outputs int) error {
-	if in, out := lists.Sum(s.Features, Column.width), lists.Sum(s.Targets, Column.width); in != inputs || out != outputs {
+	if in, out := lists.Sum(s.Features, Column.Width), lists.Sum(s.Targets, Column.Width); in != inputs || out != outputs {
 		return fmt.Errorf("the table's columns give %d features and %d outputs, want %d and %d", in, out, inputs, outputs)
+	}
+	if s.Pixels != nil && tensor.ProdInts(s.Pixels) != inputs {
+		return fmt.Errorf("the images have the shape %v, want %d pixels", s.Pixels, inputs)
 	}
 	if len(s.Targets) > 1 && slices.ContainsFunc(s.Targets, func(c Column) bool { return c.Categories != nil }) {
 		return errors.New("there are several targets, and one has classes; want one with classes, or all with numbers")
@@ -59,35 +78,32 @@ func ColumnNames(columns []Column) []string {
 // Encode returns the sample of one record, whose keys are column names in any
 // letter case. Numbers have a decimal point. Further keys are ignored.
 func (s *Schema) Encode(record map[string]string) ([]float32, error) {
+	if s.Pixels != nil {
+		return nil, errors.New("the model takes images, whose pixels have no names")
+	}
 	var sample []float32
+	var keys []string
+	var index nameIndex
 	for _, c := range s.Features {
-		cell, err := lookUp(record, c.Name)
-		if err != nil {
-			return nil, err
+		cell, ok := record[c.Name]
+		if !ok {
+			if index == nil {
+				keys = slices.Collect(maps.Keys(record))
+				index = indexNames(lists.Map(keys, table.Clean))
+			}
+			found := index.find(c.Name)
+			if len(found) != 1 {
+				return nil, fmt.Errorf("the record has %d keys for the column %q, want one", len(found), c.Name)
+			}
+			cell = record[keys[found[0]]]
 		}
 		value, err := c.parse(table.Clean(cell), table.WithPoint())
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", c.Name, err)
 		}
-		sample = c.appendTo(sample, value)
+		sample = appendValue(sample, len(c.Categories), float32(value-c.Offset))
 	}
 	return sample, nil
-}
-
-func lookUp(record map[string]string, name string) (string, error) {
-	if cell, ok := record[name]; ok {
-		return cell, nil
-	}
-	var found []string
-	for key, cell := range record {
-		if strings.EqualFold(table.Clean(key), name) {
-			found = append(found, cell)
-		}
-	}
-	if len(found) != 1 {
-		return "", fmt.Errorf("the record has %d keys for the column %q, want one", len(found), name)
-	}
-	return found[0], nil
 }
 
 var errMissing = errors.New("the cell is empty, want a value: fill it in, or remove its row")
@@ -96,6 +112,9 @@ var errMissing = errors.New("the cell is empty, want a value: fill it in, or rem
 func (c Column) parse(cell string, numbers *table.Numbers) (float64, error) {
 	if cell == "" {
 		return 0, errMissing
+	}
+	if err := table.CheckCell(cell); err != nil && !slices.Contains(c.Categories, cell) {
+		return 0, err
 	}
 	if value, ok := asExcelHasIt(cell); ok && c.Categories == nil {
 		return value, nil
@@ -109,8 +128,8 @@ func (c Column) parse(cell string, numbers *table.Numbers) (float64, error) {
 			i = slices.Index(c.Categories, numberName(value))
 		}
 	}
-	if i < 0 {
-		i = findName(c.Categories, otherTruth[strings.ToLower(cell)])
+	if other, ok := otherTruth[strings.ToLower(cell)]; ok && i < 0 {
+		i = findName(c.Categories, other)
 	}
 	if i < 0 {
 		return 0, fmt.Errorf("%q was not in the training data, want %s", cell, suggest.OneOf(cell, c.Categories))
@@ -134,7 +153,7 @@ func asExcelHasIt(cell string) (value float64, ok bool) {
 	}
 	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
 		if t, err := time.Parse(layout, cell); err == nil {
-			return float64(t.Unix()-excelEpoch.Unix()) / (24 * 60 * 60), true
+			return (float64(t.Unix()-excelEpoch.Unix()) + float64(t.Nanosecond())/1e9) / (24 * 60 * 60), true
 		}
 	}
 	return 0, false
@@ -149,23 +168,24 @@ func checkRange(value float64) error {
 
 func numberName(value float64) string { return strconv.FormatFloat(value+0, 'f', -1, 64) }
 
-// findName returns the place of a name or, failing that, of the only one that differs in case.
+// findName returns the place of a name or, failing that, of the only one that differs in case or quotes.
 func findName(names []string, name string) int {
 	if i := slices.Index(names, name); i >= 0 {
 		return i
 	}
-	alike := func(other string) bool { return strings.EqualFold(other, name) }
+	alike := func(other string) bool { return strings.EqualFold(table.Unquote(other), table.Unquote(name)) }
 	if i := slices.IndexFunc(names, alike); !slices.ContainsFunc(names[i+1:], alike) {
 		return i
 	}
 	return -1
 }
 
-func (c Column) appendTo(sample []float32, value float64) []float32 {
-	if c.Categories == nil {
-		return append(sample, float32(value))
+// appendValue adds to a sample a number or, if there are categories, a 1 among zeros.
+func appendValue(sample []float32, categories int, value float32) []float32 {
+	if categories == 0 {
+		return append(sample, value)
 	}
-	sample = append(sample, make([]float32, len(c.Categories))...)
-	sample[len(sample)-len(c.Categories)+int(value)] = 1
+	sample = append(sample, make([]float32, categories)...)
+	sample[len(sample)-categories+int(value)] = 1
 	return sample
 }

@@ -6,16 +6,15 @@
 package datasets
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"math"
 	"slices"
 
-	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/seed"
 )
 
 // Data is a training set and what is held out from it.
@@ -37,6 +36,10 @@ type Set struct {
 	features int
 	pixels   []byte    // either these
 	values   []float32 // or these, sample by sample
+	// categories, if not nil, has the number of them in each stored column, or 0 for one of
+	// numbers. A category is stored as its place, and expands to a value for each.
+	categories []int
+	scaled     bool // the values are pixels from 0 to 1
 
 	classes []string
 	labels  []int32   // either these
@@ -63,16 +66,31 @@ func (s *Set) Outputs() int { return s.outputs }
 // Classes returns the names of the classes, or nil if the set has target values.
 func (s *Set) Classes() []string { return slices.Clone(s.classes) }
 
+// IsImages reports whether the features are pixels, from 0 to 1.
+func (s *Set) IsImages() bool { return s.pixels != nil || s.scaled }
+
 // Sample returns a copy of the features of sample i.
-func (s *Set) Sample(i int) []float32 {
-	if s.pixels == nil {
-		return slices.Clone(row(s.values, s.features, s.rows[i]))
-	}
-	sample := make([]float32, s.features)
-	for k, p := range row(s.pixels, s.features, s.rows[i]) {
-		sample[k] = float32(p) * pixelScale
+func (s *Set) Sample(i int) []float32 { return s.appendSample(make([]float32, 0, s.features), i) }
+
+func (s *Set) appendSample(sample []float32, i int) []float32 {
+	switch {
+	case s.pixels != nil:
+		for _, p := range row(s.pixels, s.features, s.rows[i]) {
+			sample = append(sample, float32(p)*pixelScale)
+		}
+	case s.categories != nil:
+		for k, v := range s.stored(i) {
+			sample = appendValue(sample, s.categories[k], v)
+		}
+	default:
+		sample = append(sample, s.stored(i)...)
 	}
 	return sample
+}
+
+// stored returns the values that a sample is kept as.
+func (s *Set) stored(i int) []float32 {
+	return row(s.values, cmp.Or(len(s.categories), s.features), s.rows[i])
 }
 
 // Label returns the class of sample i, or -1 if the set has target values.
@@ -91,6 +109,21 @@ func (s *Set) Targets(i int) []float32 {
 	return slices.Clone(row(s.targets, s.outputs, s.rows[i]))
 }
 
+// Variance returns the mean squared distance of some samples' target values from
+// the means of the whole set: the loss of always predicting those. It is 0 for labels.
+func (s *Set) Variance(samples []int) float64 {
+	if s.targets == nil {
+		return 0
+	}
+	var squares float64
+	for k := range s.outputs {
+		target := func(stored int) float64 { return float64(s.targets[stored*s.outputs+k]) }
+		mean := lists.Sum(s.rows, target) / float64(s.Len())
+		squares += lists.Sum(samples, func(i int) float64 { return (target(s.rows[i]) - mean) * (target(s.rows[i]) - mean) })
+	}
+	return squares / float64(len(samples)*s.outputs)
+}
+
 func row[T any](values []T, width, i int) []T { return values[i*width : (i+1)*width] }
 
 // Subset returns the set of the given samples. It shares their memory.
@@ -98,43 +131,34 @@ func (s *Set) Subset(samples []int) (*Set, error) {
 	if len(samples) == 0 {
 		return nil, errEmpty
 	}
-	subset := *s
-	subset.rows = make([]int, len(samples))
-	for k, i := range samples {
+	for _, i := range samples {
 		if i < 0 || i >= s.Len() {
 			return nil, fmt.Errorf("sample %d is out of range, want 0 to %d", i, s.Len()-1)
 		}
-		subset.rows[k] = s.rows[i]
 	}
-	return &subset, nil
+	return s.pick(samples), nil
 }
 
-// Split holds out a random share of the samples, at least one, and returns the
-// rest and those.
-func (s *Set) Split(share float64, randomSeed uint64) (rest, heldOut *Set, err error) {
-	n := max(1, int(math.Round(share*float64(s.Len()))))
-	if !(0 < share && share < 1) || n >= s.Len() {
-		return nil, nil, fmt.Errorf("cannot hold out a share of %v of %d samples: want a share above 0 that leaves some", share, s.Len())
+// pick is Subset for samples that are in range. It returns nil for none.
+func (s *Set) pick(samples []int) *Set {
+	if len(samples) == 0 {
+		return nil
 	}
-	chosen := graph.Sample(s.Len(), n, seed.Stream(randomSeed, "split"))
-	if heldOut, err = s.Subset(chosen); err != nil {
-		return nil, nil, err
-	}
-	others := slices.DeleteFunc(lists.Indices(s.Len()), func(i int) bool {
-		_, held := slices.BinarySearch(chosen, i)
-		return held
-	})
-	rest, err = s.Subset(others)
-	return rest, heldOut, err
+	subset := *s
+	subset.rows = lists.Pick(s.rows, samples)
+	return &subset
 }
 
 // FillTile writes 1 to 32 samples in the layout that the layers compute in:
 // x[f][k] is feature f of samples[k], and targets likewise, one-hot for labels.
 func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
-	if s.pixels != nil {
+	switch {
+	case s.pixels != nil:
 		kernel.InterleaveBytes(x, len(samples), func(k int) []byte { return row(s.pixels, s.features, s.rows[samples[k]]) }, pixelScale)
-	} else {
-		kernel.Interleave(x, len(samples), func(k int) []float32 { return row(s.values, s.features, s.rows[samples[k]]) })
+	case s.categories != nil:
+		s.expand(x, samples)
+	default:
+		kernel.Interleave(x, len(samples), func(k int) []float32 { return s.stored(samples[k]) })
 	}
 	if s.labels == nil {
 		kernel.Interleave(targets, len(samples), func(k int) []float32 { return row(s.targets, s.outputs, s.rows[samples[k]]) })
@@ -146,16 +170,34 @@ func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 	}
 }
 
+// expand fills a tile from stored columns.
+func (s *Set) expand(x []kernel.Lanes, samples []int) {
+	clear(x)
+	for k, i := range samples {
+		at := 0
+		for column, v := range s.stored(i) {
+			if s.categories[column] == 0 {
+				x[at][k] = v
+			} else {
+				x[at+int(v)][k] = 1
+			}
+			at += max(s.categories[column], 1)
+		}
+	}
+}
+
 // Fingerprint returns a short text that changes with the set's content and order.
 func (s *Set) Fingerprint() string {
 	var sum uint32
 	var encoded []byte
+	var sample []float32
 	for i, r := range s.rows {
 		encoded = binary.LittleEndian.AppendUint32(encoded[:0], uint32(s.Label(i)))
 		if s.pixels != nil {
 			encoded = append(encoded, row(s.pixels, s.features, r)...)
 		} else {
-			encoded = appendFloats(encoded, row(s.values, s.features, r))
+			sample = s.appendSample(sample[:0], i)
+			encoded = appendFloats(encoded, sample)
 		}
 		if s.labels == nil {
 			encoded = appendFloats(encoded, row(s.targets, s.outputs, r))

@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -17,45 +18,63 @@ import (
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
+// A Dialect settles a table's separator, decimal mark and header.
+type Dialect = table.Dialect
+
 // A sheet is a file of rows, whatever its format.
 type sheet struct {
 	names   []string // of its columns; that of an index column is empty
 	unnamed bool
 	// targets are the columns that the file itself sets apart as such.
 	targets []string
+	// shape is that of one sample of an array.
+	shape []int
 	// head has the first rows, and rows yields all of them, once.
 	head    []table.Row
 	rows    iter.Seq2[table.Row, error]
 	numbers *table.Numbers
 	// test is the sheet of test rows that the file brings, or nil.
 	test *sheet
+
+	// notes tell of each choice in reading it. Those of leftOut are known at its end.
+	notes   []string
+	leftOut func() []string
+	index   nameIndex
+	isBook  bool
+}
+
+// An expectation is what a reader knows of a file before it opens it.
+type expectation struct {
+	Dialect
+	// names may be those of columns or arrays. The header is the row with the most of them.
+	names []string
+	// unnamed says that a first row that could be either is data.
+	unnamed bool
 }
 
 // IsTable reports whether a path names a file that [ReadTable] is for, as opposed to a picture or an IDX file.
 func IsTable(path string) bool {
-	return slices.Contains([]string{".csv", ".tsv", ".txt", ".tab", ".data", ".dat", ".xlsx", ".npy", ".npz"}, files.Extension(path))
+	return files.FormatOfName(path) != files.Text || slices.Contains([]string{".csv", ".tsv", ".txt", ".tab", ".data", ".dat"}, files.Extension(path))
 }
 
-// readSheet passes a file to read. The header is the row with the most of the expected names.
-func readSheet(ctx context.Context, path string, expected []string, read func(*sheet) error) error {
+// readSheet passes a file to read.
+func readSheet(ctx context.Context, path string, e expectation, read func(*sheet) error) error {
 	return files.Read(path, func(r io.Reader) (err error) {
 		var s *sheet
-		switch r = files.Cancelable(ctx, r); files.Extension(path) {
-		case ".npy":
-			s, err = openArray(r, expected, filepath.Dir(path))
-		case ".npz":
-			s, err = openArchive(r, expected)
-		case ".xlsx":
-			var book *table.Workbook
-			if book, err = table.OpenWorkbook(r); err == nil {
-				defer book.Close()
-				s, err = openWorkbook(book, expected)
-			}
+		content := bufio.NewReader(files.Cancelable(ctx, r))
+		switch format := files.Format(path, content); {
+		case (format == files.NumPyArray || format == files.NumPyArchive) && e.Dialect != Dialect{}:
+			err = errors.New("the file holds arrays, so --header, --separator and the other flags for text do not apply")
+		case format == files.NumPyArray:
+			s, err = openArray(content, e.names, filepath.Dir(path))
+		case format == files.NumPyArchive:
+			s, err = openArchive(content, e.names)
+		case format == files.Workbook:
+			s, err = openWorkbook(content, e)
+		case format == files.Text:
+			s, err = openText(content, e)
 		default:
-			var t *table.Table
-			if t, err = table.Text(r); err == nil {
-				s, err = openTable(t, expected)
-			}
+			err = fmt.Errorf("the format is %s, which cannot be read as a table: save it as CSV, .xlsx, .npy or .npz", format)
 		}
 		if err != nil {
 			return err
@@ -64,12 +83,25 @@ func readSheet(ctx context.Context, path string, expected []string, read func(*s
 	})
 }
 
-func openWorkbook(book *table.Workbook, expected []string) (*sheet, error) {
+func openText(r io.Reader, e expectation) (*sheet, error) {
+	t, err := table.Text(r, e.Dialect)
+	if err != nil {
+		return nil, err
+	}
+	return openTable(t, e)
+}
+
+func openWorkbook(r io.Reader, e expectation) (*sheet, error) {
+	book, err := table.OpenWorkbook(r, e.Dialect)
+	if err != nil {
+		return nil, err
+	}
+	defer book.Close() // it is all in memory, so its rows outlive this
 	var filled []*table.Table
 	for _, name := range book.Sheets() {
 		t, err := book.Sheet(name)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("sheet %q: %w", name, err)
 		}
 		if len(t.Body()) > 0 {
 			filled = append(filled, t)
@@ -78,25 +110,34 @@ func openWorkbook(book *table.Workbook, expected []string) (*sheet, error) {
 	if len(filled) != 1 {
 		return nil, fmt.Errorf("%d of the sheets %q have rows, want one: save that one as CSV", len(filled), book.Sheets())
 	}
-	return openTable(filled[0], expected)
+	s, err := openTable(filled[0], e)
+	if err == nil {
+		s.isBook = true
+	}
+	return s, err
 }
 
-func openTable(t *table.Table, expected []string) (*sheet, error) {
-	body := t.Body()
-	if len(body) == 0 {
+func openTable(t *table.Table, e expectation) (*sheet, error) {
+	if len(t.Body()) == 0 {
 		return nil, errors.New("the file has no rows")
 	}
-	width := len(body[len(body)/2].Cells)
-	header, ok := findHeader(t.Head, expected, width)
-	s := &sheet{names: header.Cells, unnamed: !ok, numbers: &t.Numbers}
+	s := &sheet{numbers: &t.Numbers}
+	first, err := s.findHeader(t, e)
+	if err != nil {
+		return nil, err
+	}
+	after := first.Line
 	if s.unnamed {
-		s.names, header.Line = numbered(len(header.Cells)), header.Line-1
+		after--
 	}
-	s.head, s.rows = slices.DeleteFunc(body, func(r table.Row) bool { return r.Line <= header.Line }), t.Rows(header.Line)
-	if len(s.head) == 0 {
-		return nil, fmt.Errorf("there is no row below the header on line %d", header.Line)
-	}
-	if !slices.ContainsFunc(s.head, func(r table.Row) bool { return len(r.Cells) != len(s.names)+1 }) && hasRowNames(s.head) {
+	s.head, s.rows = slices.DeleteFunc(t.Body(), func(r table.Row) bool { return r.Line <= after }), t.Rows(after)
+	s.names, s.leftOut = first.Cells, func() []string { return t.LeftOut(first.Line) }
+	switch {
+	case len(s.head) == 0:
+		return nil, fmt.Errorf("there is no row below the header on line %d; if that line is data, give --no-header", first.Line)
+	case s.unnamed:
+		s.names = numbered(len(first.Cells))
+	case !slices.ContainsFunc(s.head, func(r table.Row) bool { return len(r.Cells) != len(s.names)+1 }) && hasRowNames(s.head):
 		s.names = slices.Insert(s.names, 0, "") // R writes no corner above its row names
 	}
 	return s, nil
@@ -114,77 +155,96 @@ func hasRowNames(rows []table.Row) bool {
 	return true
 }
 
-// findHeader returns the header or, if there is none, the first row of data.
-func findHeader(head []table.Row, expected []string, width int) (header table.Row, found bool) {
-	most := 0
-	for _, row := range head {
-		matches := lists.Sum(expected, func(name string) int {
-			return map[bool]int{true: 1}[!table.IsNumber(name) && findName(row.Cells, name) >= 0]
-		})
-		if matches > most && len(row.Cells) >= min(width, 2) {
-			header, most = row, matches
-		}
-	}
-	if most > 0 {
-		return header, true
-	}
-	isTitle := func(r table.Row) bool { return r.Comment || r.Filled() < min(width, max(2, (width+1)/2)) }
-	first := head[max(0, slices.IndexFunc(head, func(r table.Row) bool { return !isTitle(r) }))]
-	cells := slices.DeleteFunc(slices.Clone(first.Cells), func(cell string) bool { return cell == "" })
-	counts := len(cells) > 2 && slices.Equal(cells, lists.Map(lists.Indices(len(cells)), strconv.Itoa)) // as pandas names columns
-	return first, counts || first.Cell(0) == "" || !slices.ContainsFunc(cells, table.IsNumber)
-}
-
 func numbered(n int) []string {
 	return lists.Map(lists.Indices(n), func(i int) string { return strconv.Itoa(i + 1) })
 }
 
-// find returns the place of a column.
-func (s *sheet) find(name string) (int, error) {
-	i := findName(s.names, table.Clean(name))
-	switch {
-	case i < 0 && strings.EqualFold(name, "last"):
-		return len(s.names) - 1, nil
-	case i < 0 && s.unnamed:
-		return 0, fmt.Errorf("there is no column %q: the file has no header, so want a number from 1 to %d, or last", name, len(s.names))
-	case i < 0:
-		return 0, fmt.Errorf("there is no single column %q, want %s", name, suggest.OneOf(name, s.names))
-	case slices.Contains(s.names[i+1:], s.names[i]):
-		return 0, fmt.Errorf("two columns are named %q, want each name once", name)
-	}
-	return i, nil
+func (s *sheet) note(format string, args ...any) {
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
-// each calls do with each row of data, and adds the line to its error. A last row of sums is left out.
-func (s *sheet) each(note func(string), do func(table.Row) error) error {
-	var held *table.Row
+// find returns the place of a column.
+func (s *sheet) find(name string) (int, error) {
+	if s.index == nil {
+		s.index = indexNames(s.names)
+	}
+	places := s.index.find(table.Clean(name))
+	switch {
+	case len(places) == 1:
+		return places[0], nil
+	case len(places) > 1:
+		return 0, fmt.Errorf("two columns are named %q, want each name once", name)
+	case strings.EqualFold(name, "last"):
+		return len(s.names) - 1, nil
+	case s.unnamed:
+		return 0, fmt.Errorf("there is no column %q: the file has no header, so want a number from 1 to %d, or last", name, len(s.names))
+	}
+	return 0, fmt.Errorf("there is no column %q, want %s", name, suggest.OneOf(name, s.names))
+}
+
+// A rowReader takes in the rows of a sheet.
+type rowReader interface {
+	add(row table.Row) error
+	// isTotal is asked about a last row that is named like one of sums.
+	isTotal(row table.Row) bool
+}
+
+// readRows passes each row of data to a reader, and adds the line to its error.
+func (s *sheet) readRows(r rowReader) error {
+	var held table.Row
 	for row, err := range s.rows {
-		if err == nil && held != nil {
-			err = s.pass(*held, do)
+		if err == nil && held.Cells != nil {
+			err = s.pass(held, r)
 		}
-		held = &row
-		if err != nil {
+		if held = row; err != nil {
 			return err
 		}
 	}
-	if table.IsTotal(held.Cell(0)) && !slices.ContainsFunc(s.head[:len(s.head)-1], func(r table.Row) bool { return r.Cell(0) == held.Cell(0) }) {
-		note(fmt.Sprintf("left out line %d, as a sum", held.Line))
-		return nil
+	if s.leftOut != nil {
+		s.notes = append(s.notes, s.leftOut()...)
 	}
-	return s.pass(*held, do)
+	if table.IsTotal(held.Cell(0)) && r.isTotal(held) {
+		s.note("left out line %d, as the sums of the others", held.Line)
+	} else if err := s.pass(held, r); err != nil {
+		return err
+	}
+	return s.numbers.Settled()
 }
 
-func (s *sheet) pass(row table.Row, do func(table.Row) error) error {
+func (s *sheet) pass(row table.Row, r rowReader) error {
 	if len(row.Cells) > len(s.names) {
-		return fmt.Errorf(
-			"line %d has %d cells, want the header's %d; a cell that holds the separator needs quotes",
-			row.Line,
-			len(row.Cells),
-			len(s.names),
-		)
+		return fmt.Errorf("line %d has %d cells, want %d like the first; a cell that holds the separator needs quotes, and --separator names it",
+			row.Line, len(row.Cells), len(s.names))
 	}
-	if err := do(row); err != nil {
-		return fmt.Errorf("line %d, %w", row.Line, err)
+	return r.add(row)
+}
+
+// cellError adds to an error the place of its cell.
+func (s *sheet) cellError(row table.Row, place int, err error) error {
+	cell := ""
+	if s.isBook {
+		cell = fmt.Sprintf(" (cell %s)", table.CellName(place, row.Line))
 	}
-	return nil
+	return fmt.Errorf("line %d, column %q%s: %w", row.Line, s.names[place], cell, err)
+}
+
+// holdsSums reports whether a row that is named like one of sums is that. It has the
+// sums of most of the given columns of numbers, or else it lacks cells and has no other numbers.
+func (s *sheet) holdsSums(row table.Row, sums map[int]float64, rows int, complete bool) bool {
+	equal, other := 0, 0
+	for place, sum := range sums {
+		switch cell := row.Cell(place); {
+		case !table.IsNumber(cell):
+			complete = false
+		case !table.IsSum(cell, sum):
+			other++
+		case sum != 0:
+			equal++
+		}
+	}
+	if equal > other && (rows > 1 || !complete) || other == 0 && !complete {
+		return true
+	}
+	s.note("took line %d for data, as %q does not have the sums of the others", row.Line, row.Cell(0))
+	return false
 }

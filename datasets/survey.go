@@ -11,8 +11,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -39,11 +41,7 @@ type survey struct {
 	*sheet
 	TableOptions
 	features, targets []*surveyed
-	notes             []string
-}
-
-func (s *survey) note(format string, args ...any) {
-	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+	count             int // of the rows so far
 }
 
 var (
@@ -66,6 +64,7 @@ func (s *survey) chooseColumns() error {
 		if len(names) != 1 {
 			return fmt.Errorf("the column to predict is not named: choose it with --target from %.40q", s.names[max(0, len(s.names)-30):])
 		}
+		s.note("took column %q for the target", names[0])
 	}
 	taken, seen := make([]bool, len(s.names)), map[string]bool{}
 	for i, name := range slices.Concat(names, s.Ignore) {
@@ -84,7 +83,9 @@ func (s *survey) chooseColumns() error {
 	for place, name := range s.names {
 		switch {
 		case taken[place]:
-		case indexName.MatchString(name) && (place < 2 || s.isBlank(place)):
+		case indexName.MatchString(name) && s.isBlank(place):
+			s.note("left out column %d, which has no name and starts empty", place+1)
+		case indexName.MatchString(name) && place < 2 && s.isIndex(place):
 			s.note("left out column %d, as an index", place+1)
 		case name == "" || seen[name]:
 			return fmt.Errorf("column %d is named %q, want a name that no other column has", place+1, name)
@@ -98,6 +99,16 @@ func (s *survey) chooseColumns() error {
 func (s *survey) isBlank(place int) bool {
 	return !slices.ContainsFunc(s.head, func(r table.Row) bool { return r.Cell(place) != "" })
 }
+
+// isIndex reports whether a column starts without fractions, which no index has.
+func (s *survey) isIndex(place int) bool {
+	return !slices.ContainsFunc(s.head, func(r table.Row) bool {
+		value, err := table.WithPoint().Number(strings.Replace(r.Cell(place), ",", ".", 1))
+		return err == nil && isFraction(value)
+	})
+}
+
+func isFraction(value float64) bool { return value != math.Round(value) }
 
 // quantity matches what is meant as a number, such as "12%", "$3.50" or "1 200".
 var quantity = regexp.MustCompile(`^[-+−$€£]* ?\d[\d.,' \x{a0}]*[%$€£]?$`)
@@ -122,20 +133,29 @@ func (s *survey) newColumn(place, limit int) *surveyed {
 	return c
 }
 
-func (s *survey) read() error {
-	columns, rows := slices.Concat(s.features, s.targets), 0
-	return s.each(func(note string) { s.notes = append(s.notes, note) }, func(row table.Row) error {
+func (s *survey) add(row table.Row) error {
+	for _, columns := range [][]*surveyed{s.features, s.targets} {
 		for _, c := range columns {
 			if err := c.add(row.Cell(c.place), s.numbers); err != nil {
-				return fmt.Errorf("column %q: %w", c.Name, err)
+				return s.cellError(row, c.place, err)
 			}
 		}
-		rows++
-		if rows&(rows-1) == 0 { // now and then
-			return memory.Check("the table", 32*float64(rows)*float64(len(columns)))
+	}
+	s.count++
+	return checkGrowth(s.count, len(s.features), 16)
+}
+
+func (s *survey) isTotal(row table.Row) bool {
+	sums, complete := map[int]float64{}, true
+	for _, c := range slices.Concat(s.features, s.targets) {
+		if c.places == nil {
+			sums[c.place] = floats.Sum(c.values)
+		} else if _, known := c.places[row.Cell(0)]; known && c.place == 0 {
+			return false
 		}
-		return nil
-	})
+		complete = complete && row.Cell(c.place) != ""
+	}
+	return s.count > 0 && s.holdsSums(row, sums, s.count, complete)
 }
 
 // unknown matches the marks for a missing value that no category would be named.
@@ -149,10 +169,13 @@ func (c *surveyed) add(cell string, numbers *table.Numbers) error {
 	}
 	place, ok := c.places[cell]
 	if !ok {
+		if err := table.CheckCell(cell); err != nil {
+			return err
+		}
 		if c.limit == maxLabels && unknown.MatchString(cell) {
 			return fmt.Errorf("%q marks a missing value, want a class: remove the row, or rename the class", cell)
 		} else if cell == c.Name && len(c.values) > 0 && c.limit == maxLabels {
-			return errors.New("the header is repeated, want it once")
+			return errors.New("the header is repeated, want it once; if the first line is data, give --no-header")
 		}
 		place = len(c.Categories)
 		if place == c.limit {
@@ -205,15 +228,19 @@ func (s *survey) settleFeatures() error {
 			s.settle(c)
 		}
 		rows, different := len(c.values), len(c.Categories)
-		if idName.MatchString(c.Name) {
+		isID := idName.MatchString(c.Name) && !slices.ContainsFunc(c.values, isFraction)
+		if isID {
 			different = len(slices.Compact(slices.Sorted(slices.Values(c.values))))
 		}
 		switch {
-		case idName.MatchString(c.Name) && different == rows || c.countsRows() && len(s.features) > 1 && (s.unnamed || s.targets[0].Categories != nil):
+		case isID && different == rows || c.countsRows() && len(s.features) > 1 && (s.unnamed || s.targets[0].Categories != nil):
 			s.note("left out column %q, as an index", c.Name)
 		case len(c.Categories) > fewClasses && 2*different > rows:
 			return fmt.Errorf("column %q has %d different texts in %d rows, want categories; leave it out with --ignore", c.Name, different, rows)
 		default:
+			if c.places == nil && needsOffset(c.values) {
+				c.Offset = slices.Sorted(slices.Values(c.values))[rows/2]
+			}
 			kept = append(kept, c)
 		}
 	}
@@ -222,6 +249,15 @@ func (s *survey) settleFeatures() error {
 		return errors.New("there is no column besides the target, want at least one feature")
 	}
 	return nil
+}
+
+// farOff is the distance from zero, in deviations, at which float32 keeps only three digits of the spread.
+const farOff = 1e4
+
+// needsOffset reports whether values lie too far from zero for float32, as Unix times may.
+func needsOffset(values []float64) bool {
+	mean, deviation := stat.PopMeanStdDev(values, nil)
+	return slices.Min(values) < slices.Max(values) && math.Abs(mean) > farOff*deviation
 }
 
 // countsRows reports whether a column is 0, 1, 2 or 1, 2, 3 and so on. In a file
@@ -235,8 +271,24 @@ func (c *surveyed) countsRows() bool {
 	return c.places == nil && len(c.values) > fewClasses && (c.values[0] == 0 || c.values[0] == 1)
 }
 
-// settleTargets decides between classes and regression.
+// settleTargets decides between classes and regression, and checks that there is something to learn.
 func (s *survey) settleTargets() error {
+	if err := s.settleKind(); err != nil {
+		return err
+	}
+	for _, c := range s.targets {
+		if len(c.Categories) == 1 {
+			return fmt.Errorf("target %q is %q in every row, want at least two classes", c.Name, c.Categories[0])
+		}
+		if mean, deviation := stat.PopMeanStdDev(c.values, nil); needsOffset(c.values) && math.Abs(mean) > 10*farOff*deviation {
+			return fmt.Errorf("target %q varies by %.3g around %.6g, which outputs of seven digits cannot follow: subtract a round number from it",
+				c.Name, deviation, mean)
+		}
+	}
+	return nil
+}
+
+func (s *survey) settleKind() error {
 	c := s.targets[0]
 	if i := slices.IndexFunc(s.targets, func(c *surveyed) bool { return c.places != nil }); i >= 0 && (len(s.targets) > 1 || s.Kind == Regression) {
 		return fmt.Errorf("target %q holds text, want numbers for a regression", s.targets[i].Name)
@@ -247,7 +299,7 @@ func (s *survey) settleTargets() error {
 		return nil
 	}
 	different := slices.Compact(slices.Sorted(slices.Values(c.values)))
-	whole := !slices.ContainsFunc(different, func(v float64) bool { return v != math.Round(v) })
+	whole := !slices.ContainsFunc(different, isFraction)
 	switch {
 	case s.Kind == Regression || len(s.targets) > 1 || s.Kind == "" && (!whole || 2*len(different) > len(c.values) && len(different) > 2):
 		return nil

@@ -1,18 +1,15 @@
 package datasets
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/seed"
 )
 
 // A Kind says whether a table's target is classes or amounts.
@@ -33,9 +30,15 @@ type TableOptions struct {
 	// Ignore names the columns that are no features.
 	Ignore []string
 	Kind   Kind
+	// Dialect settles the separator, the decimal mark and the header.
+	Dialect Dialect
 	// Like, if not nil, is the schema of a model that is to learn on. Its columns and
-	// categories are then used, by name.
+	// categories are then used, by name, and no row that it learned from is held out.
 	Like *Schema
+	// Resumed says that Like is from a checkpoint of this very run, whose split is to stay.
+	Resumed bool
+	// PixelMax is as in [ReadOptions], if Like is for images.
+	PixelMax float64
 	// TestFile has the test rows. Otherwise a TestShare of the rows is held out,
 	// 0.2 by default, and the same ones whatever the seed.
 	TestFile  string
@@ -52,102 +55,133 @@ type TableOptions struct {
 //
 // A missing cell is an error. Where a file can be read in two ways, the error says how to choose.
 func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
-	if o.TestFile != "" && o.TestShare != 0 || !slices.Contains([]Kind{"", Classification, Regression}, o.Kind) {
-		return Data{}, fmt.Errorf(
-			"the kind is %q, the test file %q and the test share %v; want a known kind, and a file or a share",
-			o.Kind,
-			o.TestFile,
-			o.TestShare,
-		)
-	}
-	if err := errors.Join(check.Fraction("the test share", o.TestShare), check.Fraction("the validation share", max(o.Validation, 0))); err != nil {
+	if err := o.check(); err != nil {
 		return Data{}, err
 	}
-	data, expected := Data{Name: filepath.Base(path)}, o.Targets
+	data, e := Data{Name: filepath.Base(path)}, expectation{Dialect: o.Dialect, names: o.Targets}
 	if o.Like != nil {
-		expected = slices.Concat(expected, ColumnNames(o.Like.Features), ColumnNames(o.Like.Targets))
+		e = o.Like.expect(o.reading())
 	}
-	err := readSheet(ctx, path, expected, func(sh *sheet) (err error) {
-		if o.Like != nil {
-			err = data.readLike(sh, o)
-		} else {
-			err = data.readAnew(sh, o)
-		}
-		if err == nil && sh.test != nil && o.TestFile == "" {
-			data.Test, _, err = data.Schema.readSet(sh.test, true)
-		}
-		return err
-	})
-	if err == nil && o.TestFile != "" {
-		data.Test, err = data.Schema.readFile(ctx, o.TestFile, o.Targets)
-	}
+	err := readSheet(ctx, path, e, func(sh *sheet) error { return data.read(sh, o) })
 	if err != nil {
 		return Data{}, err
 	}
-	if err := data.split(o); err != nil {
+	if o.TestFile != "" {
+		test, err := data.Schema.readLabeled(ctx, o.TestFile, o.reading())
+		if err != nil {
+			return Data{}, err
+		}
+		data.Test = test.Set
+		data.Notes = append(data.Notes, lists.Map(test.Notes, func(note string) string { return "in the test file, " + note })...)
+	}
+	given := data.Test != nil
+	if err = data.split(o); err == nil && given {
+		err = data.purgeTest(o.Resumed)
+	}
+	if err != nil {
 		return Data{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, nil
 }
 
-func (d *Data) readAnew(sh *sheet, o TableOptions) (err error) {
+func (o TableOptions) check() error {
+	switch {
+	case o.TestFile != "" && o.TestShare != 0:
+		return fmt.Errorf("both the test file %s and a test share of %v are given, want one of them", o.TestFile, o.TestShare)
+	case !slices.Contains([]Kind{"", Classification, Regression}, o.Kind):
+		return fmt.Errorf("the kind is %q, want %s or %s", o.Kind, Classification, Regression)
+	case o.PixelMax != 0 && o.Like == nil:
+		return errors.New("--pixel-max does not apply without an earlier model of images")
+	}
+	return errors.Join(o.Dialect.Check(), check.Fraction("the test share", o.TestShare), check.Fraction("the validation share", max(o.Validation, 0)))
+}
+
+// reading returns the options for a file whose columns are known.
+func (o TableOptions) reading() ReadOptions {
+	r := ReadOptions{Dialect: o.Dialect, PixelMax: o.PixelMax}
+	if len(o.Targets) == 1 {
+		r.Target = o.Targets[0]
+	}
+	return r
+}
+
+// read puts all rows of a sheet into d.Train, and those that it sets apart into d.Test.
+func (d *Data) read(sh *sheet, o TableOptions) (err error) {
+	if o.Like != nil {
+		err = d.readLike(sh, o)
+	} else {
+		err = d.readAnew(sh, o)
+	}
+	d.Notes = sh.notes
+	switch {
+	case err != nil || sh.test == nil:
+		return err
+	case o.TestFile != "":
+		d.Notes = append(d.Notes, "left out the test arrays, for the test file")
+		return nil
+	case o.TestShare != 0:
+		return errors.New("the archive has its own test arrays, so --test-share does not apply")
+	}
+	test, err := d.Schema.readSet(sh.test, true, o.reading())
+	d.Test = test.Set
+	return err
+}
+
+func (d *Data) readAnew(sh *sheet, o TableOptions) error {
 	s := &survey{sheet: sh, TableOptions: o}
-	for _, step := range []func() error{s.chooseColumns, s.read, s.settleTargets, s.settleFeatures} {
+	for _, step := range []func() error{s.chooseColumns, func() error { return sh.readRows(s) }, s.settleTargets, s.settleFeatures} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	column, values := func(c *surveyed) Column { return c.Column }, func(c *surveyed) []float64 { return c.values }
-	d.Schema, d.Notes = &Schema{Features: lists.Map(s.features, column), Targets: lists.Map(s.targets, column), Unnamed: sh.unnamed}, s.notes
-	d.Train, err = d.Schema.set(lists.Map(slices.Concat(s.features, s.targets), values))
-	return err
-}
-
-func (d *Data) readLike(sh *sheet, o TableOptions) (err error) {
-	if names := ColumnNames(o.Like.Targets); o.Targets != nil && !o.Like.Unnamed && !slices.EqualFunc(o.Targets, names, strings.EqualFold) {
-		return fmt.Errorf("--target is %q, want the earlier model's %q", o.Targets, names)
-	}
-	d.Schema = &Schema{Features: o.Like.Features, Targets: o.Like.Targets, Unnamed: o.Like.Unnamed}
-	d.Train, _, err = d.Schema.readSet(sh, true)
-	return err
-}
-
-func (d *Data) split(o TableOptions) (err error) {
-	d.Schema.Fingerprint = d.Train.Fingerprint()
-	if d.Test == nil {
-		d.Schema.TestShare = cmp.Or(o.TestShare, 0.2)
-		d.Train, d.Test, err = d.Train.splitEvenly(d.Schema.TestShare, 0)
-	}
-	if err == nil && o.Validation >= 0 {
-		d.Train, d.Validation, err = d.Train.splitEvenly(cmp.Or(o.Validation, 0.1), o.Seed+1)
-	}
-	if err != nil {
-		return err
-	}
-	hashes := d.Train.rowHashes()
-	slices.Sort(hashes)
-	d.Schema.Witnesses = slices.Clone(hashes[:min(len(hashes), witnesses)])
-	if d.Schema.TestShare == 0 && d.Schema.HasTrainingRows(d.Test) {
-		d.Notes = append(d.Notes, "most of the training rows are among the test rows too, so the test score is too good")
+	column := func(c *surveyed) Column { return c.Column }
+	d.Schema = &Schema{Features: lists.Map(s.features, column), Targets: lists.Map(s.targets, column), Unnamed: sh.unnamed}
+	d.Train = d.Schema.newSet()
+	columns := slices.Concat(s.features, s.targets)
+	values := make([]float64, len(columns))
+	for i := range s.count {
+		for k, c := range columns {
+			values[k] = c.values[i]
+		}
+		d.Schema.addRow(d.Train, values)
 	}
 	return nil
 }
 
-// splitEvenly is Split with the same share of each class.
-func (s *Set) splitEvenly(share float64, randomSeed uint64) (rest, heldOut *Set, err error) {
-	order, n := seed.Stream(randomSeed, "even split").Perm(s.Len()), max(1, int(math.Round(share*float64(s.Len()))))
-	if n >= s.Len() {
-		return nil, nil, fmt.Errorf("%d rows are too few to hold out a share of %v, want more rows", s.Len(), share)
+func (d *Data) readLike(sh *sheet, o TableOptions) error {
+	like := o.Like
+	if err := o.agreeWith(like); err != nil {
+		return err
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return s.Label(a) - s.Label(b) })
-	var parts [2][]int
-	for rank, i := range order {
-		held := (rank+1)*n/s.Len() - rank*n/s.Len()
-		parts[held] = append(parts[held], i)
+	d.Schema = &Schema{Features: like.Features, Targets: like.Targets, Unnamed: like.Unnamed, Pixels: like.Pixels}
+	rows, err := d.Schema.readSet(sh, true, o.reading())
+	d.Train = rows.Set
+	return err
+}
+
+// agreeWith refuses the options that an earlier model's columns would override.
+func (o TableOptions) agreeWith(like *Schema) error {
+	targets, isClasses := ColumnNames(like.Targets), like.Targets[0].Categories != nil
+	if len(o.Targets) > 1 && !slices.EqualFunc(o.Targets, targets, strings.EqualFold) {
+		return fmt.Errorf("--target is %q, want the earlier model's %q", o.Targets, targets)
 	}
-	slices.Sort(parts[0])
-	slices.Sort(parts[1])
-	rest, restErr := s.Subset(parts[0])
-	heldOut, err = s.Subset(parts[1])
-	return rest, heldOut, errors.Join(restErr, err)
+	if o.Kind != "" && isClasses != (o.Kind == Classification) {
+		return fmt.Errorf("--%s is given, but the earlier model is of the other kind", o.Kind)
+	}
+	for _, name := range o.Ignore {
+		if findName(ColumnNames(like.Features), name) >= 0 {
+			return fmt.Errorf("--ignore names %q, but the earlier model takes that column", name)
+		}
+	}
+	return nil
+}
+
+// purgeTest takes out of the given test rows those that the model learns from, or has.
+func (d *Data) purgeTest(resumed bool) error {
+	t := d.Schema.test(Rows{Set: d.Test})
+	if t.Tainted && !resumed { // a run that has begun may end
+		return errors.New("the model learns or has learned from the test rows too, want other rows to test on")
+	}
+	d.Test, d.Notes = t.Set, append(d.Notes, t.Notes...)
+	return nil
 }

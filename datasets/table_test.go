@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"encoding/binary"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -34,6 +35,14 @@ func readTable(t *testing.T, name, content string, o datasets.TableOptions) (dat
 		o.Targets = []string{"kind"}
 	}
 	return datasets.ReadTable(t.Context(), Write(t, name, content), o)
+}
+
+func readRows[T string | []byte](t *testing.T, s *datasets.Schema, name string, content T) (samples [][]float32, lines []int, err error) {
+	rows, err := s.ReadRows(t.Context(), Write(t, name, content), datasets.ReadOptions{})
+	for i := range rows.Lines {
+		samples = append(samples, rows.Sample(i))
+	}
+	return samples, rows.Lines, err
 }
 
 func TestATableBecomesSamples(t *testing.T) {
@@ -88,7 +97,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s gives %+v: %v", name, got.Schema, err)
 		}
 	}
-	rows, lines, err := want.Schema.ReadRows(t.Context(), Write(t, "new.csv", "New rows\nnote;COLOR;Size\n;blue;1,5\n\nx;red;2\n"))
+	rows, lines, err := readRows(t, want.Schema, "new.csv", "New rows\nnote;COLOR;Size\n;blue;1,5\n\nx;red;2\n")
 	OK(t, err)
 	if !slices.Equal(slices.Concat(rows...), []float32{1.5, 1, 0, 2, 0, 1}) || !slices.Equal(lines, []int{3, 5}) {
 		t.Errorf("got the rows %v from lines %v", rows, lines)
@@ -97,13 +106,9 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	if bare.Schema.Fingerprint != want.Schema.Fingerprint {
 		t.Error("a table without a header gives other samples")
 	}
-	for _, c := range []struct {
-		content string
-		rows    int
-	}{{clean, 6}, {clean + "1,red,tea\n", 31}} {
-		set, heldOut, err := want.Schema.ReadTest(t.Context(), Write(t, "b.csv", c.content))
-		if err != nil || set.Len() != c.rows || heldOut != (c.rows == 6) {
-			t.Errorf("got %v, want %d rows to test on", err, c.rows)
+	for content, rows := range map[string]int{clean: 6, clean + "1,red,tea\n": 7} {
+		if test := Must(want.Schema.ReadTest(t.Context(), Write(t, "b.csv", content), datasets.ReadOptions{})); test.Len() != rows || !test.HeldOut {
+			t.Errorf("got %d rows to test on, want the %d that training never saw", test.Len(), rows)
 		}
 	}
 }
@@ -112,9 +117,6 @@ func TestTruthValuesAndDatesAreAsInExcel(t *testing.T) {
 	data := Must(readTable(t, "a.csv", "on,day,kind\n"+rowsOf("True,2024-01-%02[1]d,%[4]s"), datasets.TableOptions{}))
 	for _, record := range []map[string]string{{"on": "FALSE", "day": "2024-08-24 12:00:00"}, {"on": "0", "day": "45528.5"}} {
 		Near(t, "sample", Must(data.Schema.Encode(record)), []float32{0, 45528.5}, 0)
-	}
-	if !data.Schema.HasTrainingRows(data.Train) || data.Schema.HasTrainingRows(data.Test) {
-		t.Error("the training rows are not told from the test rows")
 	}
 }
 
@@ -140,7 +142,7 @@ func TestBadTablesNameTheCause(t *testing.T) {
 	}
 	schema := Must(readTable(t, "a.csv", clean, datasets.TableOptions{})).Schema
 	for content, want := range map[string]string{"size,color\n1,green": `"green" was not in`, "size,colr\n1,red": `column "color"`, "1,red": "as in training"} {
-		_, _, err := schema.ReadRows(t.Context(), Write(t, "b.csv", content))
+		_, _, err := readRows(t, schema, "b.csv", content)
 		Fails(t, err, want)
 	}
 }
@@ -168,17 +170,18 @@ func npz(arrays map[string][]byte) []byte {
 
 func TestNumPyArrays(t *testing.T) {
 	y, want := npy("<U2", "2,", false, []int32{'n', 'o', 'é', 0}), []float32{1, -2, 3, 4, 5, 6, 7, 8}
+	other := npy("<f4", "2, 4", false, []float32{0, 0, 0, 0, 9, 9, 9, 9})
 	for _, x := range [][]byte{
 		npy("<f4", "2, 4", false, want), npy(">i2", "2, 2, 2", false, []int16{1, -2, 3, 4, 5, 6, 7, 8}),
 		npy("<f8", "2, 2, 2", true, []float64{1, 5, 3, 7, -2, 6, 4, 8}),
 	} {
-		path := Write(t, "a.npz", npz(map[string][]byte{"X_train": x, "y_train": y, "x_test": x, "y_test": y}))
+		path := Write(t, "a.npz", npz(map[string][]byte{"X_train": x, "y_train": y, "x_test": other, "y_test": y}))
 		data := Must(datasets.ReadTable(t.Context(), path, datasets.TableOptions{Validation: -1}))
-		Near(t, "samples", slices.Concat(data.Train.Sample(0), data.Test.Sample(1)), want, 0)
+		Near(t, "samples", slices.Concat(data.Train.Sample(0), data.Train.Sample(1), data.Test.Sample(1)), append(want, 9, 9, 9, 9), 0)
 		if !slices.Equal(data.Test.Classes(), []string{"no", "é"}) {
 			t.Errorf("the classes are %q", data.Test.Classes())
 		}
-		rows, _, err := data.Schema.ReadRows(t.Context(), Write(t, "x.npy", x))
+		rows, _, err := readRows(t, data.Schema, "x.npy", x)
 		OK(t, err)
 		Near(t, "rows", slices.Concat(rows...), want, 0)
 	}
@@ -211,7 +214,7 @@ func FuzzTable(f *testing.F) {
 		path := Write(t, []string{"a.csv", "a.npy", "a.npz"}[kind%3], content)
 		if data, err := datasets.ReadTable(t.Context(), path, datasets.TableOptions{Targets: []string{target}}); err == nil {
 			OK(t, data.Schema.Check(data.Train.Features(), data.Train.Outputs()))
-			if rows, _, err := data.Schema.ReadRows(t.Context(), path); err == nil && len(rows[0]) != data.Train.Features() {
+			if rows, _, err := readRows(t, data.Schema, filepath.Base(path), content); err == nil && len(rows[0]) != data.Train.Features() {
 				t.Errorf("a row has %d values, want %d", len(rows[0]), data.Train.Features())
 			}
 		}

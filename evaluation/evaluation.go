@@ -2,7 +2,6 @@
 package evaluation
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -53,13 +52,9 @@ func Of(ctx context.Context, net *layers.Network, set *datasets.Set) (Report, er
 	if err != nil {
 		return Report{}, err
 	}
-	var outputs [][]float32
-	for samples := range slices.Chunk(lists.Indices(set.Len()), 2048) {
-		some, err := net.Predict(lists.Map(samples, set.Sample))
-		outputs = append(outputs, some...)
-		if cmp.Or(err, ctx.Err()) != nil {
-			return Report{}, cmp.Or(err, ctx.Err())
-		}
+	outputs, err := net.PredictSet(ctx, set)
+	if err != nil {
+		return Report{}, err
 	}
 	r := Report{Samples: set.Len(), Loss: score.Loss}
 	if set.Classes() == nil {

@@ -12,8 +12,15 @@ import (
 // Off switches off a setting whose zero value stands for a default.
 const Off = -1
 
-// DefaultGenerations is the length of the paper's runs.
-const DefaultGenerations = 5000
+// The settings of the paper's runs.
+const (
+	DefaultGenerations = 5000
+	DefaultPopulation  = 1000
+	DefaultRate        = 0.01
+)
+
+// DefaultNeurons returns the paper's 16 neurons, or more if a task needs them.
+func DefaultNeurons(task Task) int { return max(16, len(task.Inputs)+len(task.Outputs)) }
 
 // A Config says how to evolve. The zero value is the paper's control condition.
 type Config struct {
@@ -86,8 +93,8 @@ func (c Config) withDefaults(task Task) (_ Config, err error) {
 	if err := c.checkRanges(); err != nil {
 		return c, err
 	}
-	c.Generations, c.Population = cmp.Or(c.Generations, DefaultGenerations), cmp.Or(c.Population, 1000)
-	c.Rate = max(cmp.Or(c.Rate, 0.01), 0)
+	c.Generations, c.Population = cmp.Or(c.Generations, DefaultGenerations), cmp.Or(c.Population, DefaultPopulation)
+	c.Rate = max(cmp.Or(c.Rate, DefaultRate), 0)
 	if c.Selection == nil {
 		c.Selection = BetterHalf{}
 	}
@@ -100,6 +107,6 @@ func (c Config) withDefaults(task Task) (_ Config, err error) {
 	if c.Body.Graph != nil {
 		return c, c.Body.Graph.Check()
 	}
-	c.Body, err = FullBody(task, cmp.Or(c.Neurons, max(16, len(task.Inputs)+len(task.Outputs))))
+	c.Body, err = FullBody(task, cmp.Or(c.Neurons, DefaultNeurons(task)))
 	return c, err
 }

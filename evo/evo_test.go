@@ -168,12 +168,13 @@ func (m mutation) Mutate(a *evo.Agent, _ *rand.Rand) { m(a) }
 func TestOddPopulations(t *testing.T) {
 	body := Must(evo.FullBody(world.Task(), 16))
 	body.Graph.Weights = slices.Repeat([]float64{50}, 256)
-	o := Must(evo.Evolve(t.Context(), world, evo.Config{Generations: 2, Population: 3, Body: body})).Outcome
-	if o.Fitness > -5e8 || o.Fitness < -1e9*9/16 {
-		t.Errorf("exploding states give the fitness %v, want that of nine neurons at the cap", o.Fitness)
+	exploded, err := evo.Evolve(t.Context(), world, evo.Config{Generations: 2, Population: 3, Body: body})
+	Fails(t, err, "all its outputs are at their cap", "too large")
+	if fitness := exploded.History[1].Best.Fitness; fitness > -5e8 || fitness < -1e9*9/16 {
+		t.Errorf("exploding states give the fitness %v, want that of nine neurons at the cap", fitness)
 	}
 	bare := Must(evo.Evolve(t.Context(), world, evo.Config{Generations: 2, Population: 2, Sever: 1}))
-	o = bare.Outcome
+	o := bare.Outcome
 	if o.Sparsity != 1 || o.Training <= 0 || bare.Best.Circuit().Size().Edges != 0 ||
 		Must(Must(evo.NewSubject(world, bare.Best, 0)).Outcome(t.Context())) != o {
 		t.Errorf("an agent without edges has %+v, want it to go straight to the first wall", o)

@@ -80,6 +80,9 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	if err != nil {
 		return result, err
 	}
+	if err := (&Subject{r.arena, best}).checkSaturation(); err != nil {
+		return result, err
+	}
 	result.Outcome = outcomes[0]
 	result.Best, err = r.body.network(r.task, &best)
 	return result, err

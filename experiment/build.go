@@ -1,133 +1,95 @@
 package experiment
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/graph/graphfile"
-	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
 
-// defaultDensity is that of a feed-forward model when a spec has no budget.
-const defaultDensity = 0.1
-
-// paperDegree is the mean degree that a full recurrent model is pruned to when a spec has no budget.
-const paperDegree = 22
-
-// network builds the model of a spec for some data, and its pruner if it has one.
-func (c Catalog) network(ctx context.Context, s Spec, data datasets.Data, options Options) (*layers.Network, *pruning.Pruner, error) {
-	if s.Start != "" {
-		return c.started(s, data)
-	}
-	model, err := models.Find(s.Model)
-	if err != nil {
-		return nil, nil, invalid(err)
-	}
-	config := models.For(data)
-	config.Seed, config.Activation, config.Dropout = s.Seed, layers.Activation(s.Activation), s.Dropout
-	pruner, err := c.sizing(s, model, &config)
-	if err != nil {
-		return nil, nil, invalid(err)
-	}
-	if config.Init, err = c.Initializers.make("init", s.Init, s); err != nil {
-		return nil, nil, err
-	}
-	g, err := s.loadGraph(ctx, model, options)
-	if err != nil {
-		return nil, nil, err
-	}
-	if config.Recurrence, err = s.recurrence(g); err != nil {
-		return nil, nil, invalid(err)
-	}
-	net, err := model.Build(g, config)
-	if err == nil {
-		err = net.Freeze(splitNames(s.Freeze)...)
+// network returns the network that a recipe begins with.
+func (r *resolver) network() (net *layers.Network, err error) {
+	if r.builds() {
+		net, err = r.build()
+	} else if net, err = r.earlier, r.earlier.Accepts(r.data.Train); err != nil {
+		err = invalid(fmt.Errorf("--start: %w", err))
 	}
 	if err != nil {
-		return nil, nil, invalid(err)
+		return nil, err
 	}
-	if !s.AllowDisconnected {
+	r.noteUntrained(net)
+	if err := net.Freeze(splitNames(r.Freeze)...); err != nil {
+		return nil, invalid(err)
+	}
+	if d := r.disturbance(); d != nil {
+		if err := d.Check(net); err != nil {
+			return nil, invalid(fmt.Errorf("--disturb %s: %w", r.Disturb, err))
+		}
+	}
+	if r.builds() && !r.AllowDisconnected {
 		err = net.Circuit().CheckConnected()
 	}
-	return net, pruner, err
+	return net, err
 }
 
-// sizing sets a model's budget and its spread, and returns the pruner, if any.
-func (c Catalog) sizing(s Spec, model models.Model, config *models.Config) (_ *pruning.Pruner, err error) {
-	if config.Budget, err = s.budget(model, *config); err != nil {
+// noteUntrained tells of the parts of a network that will not learn, though no flag says so.
+func (r *resolver) noteUntrained(net *layers.Network) {
+	if scale, ok := net.Layers()[0].(*layers.Scale); ok && r.data.Schema != nil {
+		if names := r.data.Schema.Ignored(scale.Scaling()); names != nil {
+			r.notes.add("table: these columns did not vary when the model was made, so they have no effect: %s", suggest.Some(names))
+		}
+	}
+	for _, p := range net.Params() {
+		if p.Frozen && !r.builds() {
+			r.notes.add("%s stays frozen, as in the earlier model", p.Name())
+		}
+	}
+}
+
+func (r *resolver) build() (*layers.Network, error) {
+	config := models.For(r.data)
+	config.Seed, config.Activation, config.Dropout = r.Seed, layers.Activation(r.Activation), r.Dropout
+	config.ToBePruned = r.prunes() && !r.startsSparse()
+	var errs [3]error
+	config.Budget, errs[0] = r.Value()
+	config.Spread, errs[1] = ParseSpread(r.Spread)
+	config.Init, errs[2] = r.catalog.Initializers.make("init", r.Init, *r.Spec)
+	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if config.Spread, err = ParseSpread(s.Spread); err != nil {
+	g, err := r.loadGraph()
+	if err != nil {
 		return nil, err
 	}
-	if s.Prune == "" {
-		if s.Spread != "" && (!model.FeedForward || config.Spread == nil) {
-			return nil, fmt.Errorf("--spread is %q, which needs --prune on %s", s.Spread, model.Name)
-		}
-		if config.Spread == nil && s.isTable() { // its first and last layers may be tiny
-			config.Spread = graph.ErdosRenyi
-		}
-		return nil, nil
+	if config.Recurrence, err = r.recurrence(g); err != nil {
+		return nil, invalid(err)
 	}
-	pruner, err := c.pruner(s, config.Budget, config.Spread)
-	_, regrows := pruner.Strategy.(pruning.Regrow)
-	config.ToBePruned = !regrows || !model.FeedForward
-	if !config.ToBePruned && config.Spread == nil {
-		config.Spread = graph.ErdosRenyi
+	net, err := r.model.Build(g, config)
+	if err != nil {
+		return nil, invalid(err)
 	}
-	return pruner, err
-}
-
-// pruner returns the spec's pruner. It is not nil even with an error.
-func (c Catalog) pruner(s Spec, budget graph.Budget, spread graph.Spread) (*pruning.Pruner, error) {
-	strategy, err := c.Strategies.make("prune", s.Prune, s)
-	return &pruning.Pruner{Strategy: strategy, Budget: budget, Spread: spread, AllowDisconnected: s.AllowDisconnected}, err
-}
-
-// budget returns the spec's budget, or the one that its other settings imply.
-func (s Spec) budget(model models.Model, config models.Config) (graph.Budget, error) {
-	budget, err := s.Value()
-	switch densities := parseDensities(s.Spread); {
-	case err != nil || !budget.IsZero():
-		return budget, err
-	case densities != nil:
-		return sumOfDensities(densities, model, config)
-	case !model.FeedForward && s.Prune != "" && model.Name == "full-1194":
-		return graph.MeanDegree(paperDegree), nil
-	case !model.FeedForward:
-		return budget, nil
-	case s.isTable() && s.Prune == "" && s.From == "" && !s.NeedsParent():
-		return budget, nil
+	if r.earlier != nil { // what a ticket's parent learned from, the ticket has too
+		net.Info.Data, net.Info.Splits = r.earlier.Info.Data, r.earlier.Info.Splits
 	}
-	if earlier := s.earlier(); earlier != nil && s.Prune == "" && earlier.Circuit().Size().Density() < 1 { // it is a ticket already
-		return graph.Edges(earlier.Circuit().Size().Edges), nil
-	}
-	return graph.Density(defaultDensity), nil
+	return net, nil
 }
 
 // loadGraph returns the spec's wiring file, or else the model's connectome, if it has one.
-func (s Spec) loadGraph(ctx context.Context, model models.Model, options Options) (*graph.Graph, error) {
-	if s.Graph == "" {
-		return model.Graph(ctx, options.Finder)
+func (r *resolver) loadGraph() (*graph.Graph, error) {
+	if r.Graph == "" {
+		return r.model.Graph(r.ctx, r.options.Finder)
 	}
-	return options.readGraph(ctx, s.Graph, s.Options)
-}
-
-func (o Options) readGraph(ctx context.Context, path string, how graphfile.Options) (*graph.Graph, error) {
-	g, summary, err := LoadGraph(ctx, path, how)
-	if err == nil && o.OnGraph != nil {
-		o.OnGraph(g, summary)
+	how := r.Options
+	if !r.isTable() {
+		how.Dialect = r.Table.Dialect
 	}
-	return g, err
+	return r.notes.readGraph(r.ctx, r.Graph, how)
 }
 
 func (s Spec) recurrence(g *graph.Graph) (r models.Recurrence, err error) {
@@ -135,9 +97,10 @@ func (s Spec) recurrence(g *graph.Graph) (r models.Recurrence, err error) {
 		Steps: s.Steps, Sequence: s.Sequence, GraphWeights: s.GraphWeights,
 		SpectralRadius: s.SpectralRadius, Reservoir: s.Reservoir, KeepSigns: s.Dale,
 	}
-	if r.InputNeurons, err = selectNeurons(g, "inputs", s.Inputs); err == nil {
-		r.OutputNeurons, err = selectNeurons(g, "outputs", s.Outputs)
+	if r.InputNeurons, err = selectNeurons(g, "inputs", s.Inputs); err != nil {
+		return r, err
 	}
+	r.OutputNeurons, err = selectNeurons(g, "outputs", s.Outputs)
 	return r, err
 }
 
@@ -156,52 +119,45 @@ func selectNeurons(g *graph.Graph, flag, list string) ([]int, error) {
 	return neurons, nil
 }
 
-// training returns the training settings of a spec.
-func (c Catalog) training(s Spec) (train.Config, error) {
-	if s.Patience == train.Off {
-		s.Patience = 0
-	}
+// config returns the training settings of a recipe, with new callbacks.
+func (c Catalog) config(s Spec) (train.Config, error) {
 	optimizer, err1 := c.Optimizers.make("optimizer", s.Optimizer, s)
 	schedule, err2 := c.Schedules.make("schedule", s.Schedule, s)
-	err := errors.Join(err1, err2, invalid(check.NotNegative("--warmup", s.Warmup)), invalid(check.NotNegative("--patience", s.Patience)))
-	if err != nil {
+	if err := errors.Join(err1, err2); err != nil {
 		return train.Config{}, err
 	}
 	config := train.Config{
 		Epochs: s.Epochs, BatchSize: s.Batch, Optimizer: optimizer, Schedule: train.Warmup(s.Warmup, schedule),
-		ClipNorm: s.Clip, Validation: s.Validation, Seed: s.Seed,
+		ClipNorm: orOff(s.Clip), Validation: orOff(s.Validation), Seed: s.Seed,
 	}
-	disturbance, err := s.disturbance()
-	if err != nil {
-		return config, invalid(err)
-	} else if disturbance != nil {
-		config.Callbacks = append(config.Callbacks, disturbance)
+	if s.prunes() {
+		pruner, err := c.pruner(s)
+		if err != nil {
+			return config, invalid(err)
+		}
+		config.Callbacks = append(config.Callbacks, pruner)
+	}
+	if s.Disturb != "" && s.Noise == 0 {
+		return config, invalid(fmt.Errorf("--disturb %s needs --noise", s.Disturb))
+	} else if s.Disturb != "" {
+		config.Callbacks = append(config.Callbacks, s.disturbance())
 	}
 	if s.Patience > 0 {
-		if s.Validation == train.Off {
-			return config, invalid(errors.New("--patience needs a validation set, and --validation is 0"))
-		}
 		config.Callbacks = append(config.Callbacks, &train.EarlyStopping{Patience: s.Patience})
 	}
 	return config, invalid(config.Check())
 }
 
-// Disturbances returns the values of --disturb.
-func Disturbances() []string {
-	return []string{"weights", "biases", "blocked-weights", "blocked-biases"}
+func (c Catalog) pruner(s Spec) (*pruning.Pruner, error) {
+	budget, err1 := s.Value()
+	spread, err2 := ParseSpread(s.Spread)
+	strategy, err3 := c.Strategies.make("prune", s.Prune, s)
+	return &pruning.Pruner{Strategy: strategy, Budget: budget, Spread: spread, AllowDisconnected: s.AllowDisconnected}, errors.Join(err1, err2, err3)
 }
 
-func (s Spec) disturbance() (*train.Disturbance, error) {
-	switch {
-	case s.Disturb == "" && s.Noise == 0:
-		return nil, nil
-	case !slices.Contains(Disturbances(), s.Disturb) || !(s.Noise > 0):
-		return nil, fmt.Errorf(
-			"--disturb is %q and --noise is %v, want one of %s and more than 0",
-			s.Disturb,
-			s.Noise,
-			strings.Join(Disturbances(), ", "),
-		)
+func (s Spec) disturbance() *train.Disturbance {
+	if s.Disturb == "" || s.Noise == 0 {
+		return nil
 	}
-	return &train.Disturbance{Sigma: s.Noise, Biases: strings.HasSuffix(s.Disturb, "biases"), Blocked: strings.HasPrefix(s.Disturb, "blocked")}, nil
+	return &train.Disturbance{Sigma: s.Noise, Biases: strings.HasSuffix(s.Disturb, "biases"), Blocked: strings.HasPrefix(s.Disturb, "blocked")}
 }

@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	"github.com/coppice-ml/coppice/evo/cartpole"
 	"github.com/coppice-ml/coppice/evo/maze"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
@@ -24,9 +25,52 @@ type Choice[T any] map[string]func(Spec) (T, error)
 func (c Choice[T]) Names() []string { return slices.Sorted(maps.Keys(c)) }
 
 // Add registers a value that has no settings and no state.
-func (c Choice[T]) Add(name string, value T) { c[name] = fixed(value) }
+func (c Choice[T]) Add(name string, value T) {
+	c[name] = reading(nil, func(Spec) (T, error) { return value, nil })
+}
 
-func fixed[T any](value T) func(Spec) (T, error) { return func(Spec) (T, error) { return value, nil } }
+// defaults has the settings that a method reads, each with its default or nil.
+type defaults map[string]any
+
+// reading declares the settings that a method's function reads. Any others are refused.
+func reading[T any](settings defaults, build func(Spec) (T, error)) func(Spec) (T, error) {
+	return func(s Spec) (T, error) {
+		if s.probe != nil {
+			s.probe.settings, s.probe.readsAny = settings, false
+		}
+		return build(s)
+	}
+}
+
+// A method is what is known of an initializer, strategy or optimizer before its settings are.
+type method struct {
+	value    any
+	settings defaults
+	readsAny bool // as a plug-in's own function may
+}
+
+// describe tries a method's function, to learn what it makes and what it reads.
+func (c Choice[T]) describe(name string, s Spec) (m method) {
+	build, err := find("", name, c)
+	if err != nil {
+		return m
+	}
+	m.readsAny, s.probe, s.From = true, &m, ""
+	_ = check.Safely(func() (err error) { // it may fail for want of its settings, and is made again with them
+		m.value, err = build(s)
+		return err
+	})
+	return m
+}
+
+// readBy makes a setting apply where one of some methods reads it, with that one's default.
+func readBy(s *Setting, help, needs string, methods ...*method) *Setting {
+	return s.only(needs, func() bool {
+		return slices.ContainsFunc(methods, func(m *method) bool { _, reads := m.settings[s.Name]; return reads || m.readsAny })
+	}).chosen(help, func() any {
+		return cmp.Or(lists.Map(methods, func(m *method) any { return m.settings[s.Name] })...)
+	})
+}
 
 func (c Choice[T]) make(flag, name string, s Spec) (value T, err error) {
 	build, err := find(flag, name, c)
@@ -69,32 +113,38 @@ func Builtin() Catalog {
 	}
 }
 
+const sgdRate, usualMomentum = 0.05, 0.9
+
+// orOff returns a recipe's number as the library takes it, where zero stands for a default.
+func orOff(value float64) float64 { return cmp.Or(value, train.Off) }
+
 func optimizers() Choice[train.Optimizer] {
+	with := func(rate, momentum, decay float64) defaults {
+		return defaults{"rate": rate, "momentum": momentum, "weight-decay": decay}
+	}
 	return Choice[train.Optimizer]{
-		"adam": func(s Spec) (train.Optimizer, error) {
-			return &train.Adam{Rate: s.Rate, Beta1: s.Momentum, WeightDecay: s.WeightDecay}, nil
-		},
-		"adamw": func(s Spec) (train.Optimizer, error) {
-			return &train.AdamW{Rate: s.Rate, Beta1: s.Momentum, WeightDecay: s.WeightDecay}, nil
-		},
-		"rmsprop": func(s Spec) (train.Optimizer, error) {
-			if s.Momentum != 0 {
-				return nil, SpecError{errors.New("--momentum does not apply to rmsprop")}
-			}
+		"adam": reading(with(train.DefaultRate, usualMomentum, 0), func(s Spec) (train.Optimizer, error) {
+			return &train.Adam{Rate: s.Rate, Beta1: orOff(s.Momentum), WeightDecay: s.WeightDecay}, nil
+		}),
+		"adamw": reading(with(train.DefaultRate, usualMomentum, 0.01), func(s Spec) (train.Optimizer, error) {
+			return &train.AdamW{Rate: s.Rate, Beta1: orOff(s.Momentum), WeightDecay: orOff(s.WeightDecay)}, nil
+		}),
+		"rmsprop": reading(defaults{"rate": train.DefaultRate, "weight-decay": 0}, func(s Spec) (train.Optimizer, error) {
 			return &train.RMSProp{Rate: s.Rate, WeightDecay: s.WeightDecay}, nil
-		},
-		"sgd": func(s Spec) (train.Optimizer, error) {
+		}),
+		"sgd": reading(with(sgdRate, 0, 0), func(s Spec) (train.Optimizer, error) {
 			return &train.SGD{Rate: s.Rate, Momentum: s.Momentum, WeightDecay: s.WeightDecay}, nil
-		},
-		"nesterov": func(s Spec) (train.Optimizer, error) {
-			return &train.SGD{Rate: s.Rate, Momentum: cmp.Or(s.Momentum, 0.9), Nesterov: true, WeightDecay: s.WeightDecay}, nil
-		},
+		}),
+		"nesterov": reading(with(sgdRate, usualMomentum, 0), func(s Spec) (train.Optimizer, error) {
+			return &train.SGD{Rate: s.Rate, Momentum: s.Momentum, Nesterov: s.Momentum > 0, WeightDecay: s.WeightDecay}, nil
+		}),
 	}
 }
 
 func schedules() Choice[train.Schedule] {
 	c := Choice[train.Schedule]{}
 	c.Add("constant", train.Constant)
+	c.Add("cooldown", train.Cooldown)
 	c.Add("cosine", train.Cosine)
 	c.Add("linear", train.Linear)
 	c.Add("drops", train.Drops(0.1, 0.5, 0.75))

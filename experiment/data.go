@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"cmp"
-	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -12,20 +11,20 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets"
-	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
-	"github.com/coppice-ml/coppice/train"
 )
 
 // A Table is the flags that say what to learn from a user's table.
 type Table struct {
-	Targets        string  `json:"target,omitempty"`
-	Ignore         string  `json:"ignore,omitempty"`
-	Classification bool    `json:"classification,omitempty"`
-	Regression     bool    `json:"regression,omitempty"`
-	Test           string  `json:"test,omitempty"`
-	TestShare      float64 `json:"test-share,omitempty"`
+	Targets, Ignore            string
+	Classification, Regression bool
+	Test                       string
+	TestShare                  float64
+	PixelMax                   float64
+	// Dialect is that of the table or, if the data is none, of the wiring file.
+	Dialect datasets.Dialect
 }
 
 // isTable reports whether the spec's data is a file, as opposed to a name or a folder.
@@ -34,28 +33,19 @@ func (s Spec) isTable() bool {
 	return err == nil && !info.IsDir() && !slices.Contains(datasets.Names(), strings.ToLower(s.Data))
 }
 
-func (s Spec) tableOptions() (o datasets.TableOptions, err error) {
-	o = datasets.TableOptions{
-		Targets: splitNames(
-			s.Targets,
-		),
-		Ignore:     splitNames(s.Ignore),
-		TestFile:   s.Test,
-		TestShare:  s.TestShare,
-		Validation: s.Validation,
-		Seed:       s.Seed,
+// locateData makes --data a name in lower case, or an absolute path.
+func (s *Spec) locateData() (err error) {
+	if name := strings.ToLower(s.Data); slices.Contains(datasets.Names(), name) {
+		s.Data = name
+		return nil
 	}
-	switch {
-	case s.Classification && s.Regression:
-		err = errors.New("both --classification and --regression are given, want one of them")
-	case s.Test != "" && s.TestShare != 0:
-		err = errors.New("both --test and --test-share are given, want one of them")
-	case s.Classification:
-		o.Kind = datasets.Classification
-	case s.Regression:
-		o.Kind = datasets.Regression
+	if _, err := os.Stat(s.Data); err != nil && filepath.Ext(s.Data) != "" {
+		return fmt.Errorf("--data: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("--data is %q, want a file, a folder, or %s", s.Data, suggest.OneOf(s.Data, datasets.Names()))
 	}
-	return o, invalid(cmp.Or(err, check.Fraction("--test-share", s.TestShare)))
+	s.Data, err = filepath.Abs(s.Data)
+	return err
 }
 
 // splitNames splits a list at commas. A name with a comma in it goes in double quotes.
@@ -66,71 +56,166 @@ func splitNames(list string) []string {
 	return names
 }
 
-// loadData returns the spec's data, cut to its limit.
-func (s Spec) loadData(ctx context.Context, options Options) (data datasets.Data, err error) {
-	o, err := s.tableOptions()
-	if err = cmp.Or(err, invalid(check.NotNegative("--limit", s.Limit))); err != nil {
+// dataFacts are what defaults and keys need to know of the data.
+type dataFacts struct {
+	name                     string
+	rows, features, outputs  int
+	testShare                float64
+	isClasses, hasValidation bool
+	fingerprint              string // only in planning
+}
+
+// loadData reads the data, and adds to the recipe what was settled in doing so.
+func (r *resolver) loadData() (err error) {
+	if r.Classification && r.Regression {
+		return invalid(errors.New("both --classification and --regression are given, want one of them"))
+	}
+	r.facts, err = r.learnFacts()
+	if err != nil {
+		return err
+	}
+	if !r.isTable() {
+		return r.keepEarlierSplit()
+	}
+	r.TestShare, r.Classification, r.Regression = r.facts.testShare, r.facts.isClasses, !r.facts.isClasses
+	if err := r.Set(map[bool]string{true: "regression", false: "classification"}[r.facts.isClasses], "false"); err != nil {
+		return err
+	}
+	if r.facts.hasValidation || r.Validation == 0 {
+		return nil
+	}
+	if r.wasAsked("validation") {
+		return invalid(fmt.Errorf("--validation is %v, but the earlier model has learned from nearly all rows: want 0, or new rows", r.Validation))
+	}
+	return r.Set("validation", "0")
+}
+
+func (r *resolver) learnFacts() (dataFacts, error) {
+	learn := func() (f dataFacts, err error) {
+		if r.data, err = r.readData(); err != nil {
+			return f, err
+		}
+		d := r.data
+		f = dataFacts{
+			name: d.Name, rows: d.Train.Len(), features: d.Train.Features(), outputs: d.Train.Outputs(),
+			isClasses: d.Train.Classes() != nil, hasValidation: d.Validation != nil,
+		}
+		if d.Schema != nil {
+			f.testShare = d.Schema.TestShare
+		}
+		if r.planning {
+			f.fingerprint = fingerprintOf(d.Train.Fingerprint(), d.Test.Fingerprint(), cmp.Or(d.Validation, d.Test).Fingerprint(), d.Train.Classes())
+		}
+		return f, nil
+	}
+	if !r.planning {
+		return learn()
+	}
+	key := fmt.Sprintf("facts %q %d", r.Data, r.Limit)
+	if r.isTable() {
+		key += fmt.Sprintf(" %#v %v %d %q", r.Table, r.Validation, r.Seed, r.From+r.Start)
+	}
+	return cached(r.options.Cache, key, learn)
+}
+
+// keepEarlierSplit makes the validation share that of an earlier model of the same images.
+func (r *resolver) keepEarlierSplit() error {
+	if r.earlier == nil || r.checkpoint != nil || r.earlier.Info.Data != r.facts.name || r.Validation == 0 {
+		return nil
+	}
+	splits := r.earlier.Info.Splits
+	if len(splits) == 0 {
+		r.notes.add("the earlier model does not say what it held out of %s, so it may have learned from the validation samples", r.facts.name)
+		return nil
+	}
+	last := splits[len(splits)-1]
+	if r.wasAsked("validation") && r.Validation != last.Share && r.facts.rows <= last.End {
+		return invalid(fmt.Errorf("--validation is %v, want 0 or the earlier model's %v, since it has learned from the other samples", r.Validation, last.Share))
+	}
+	if r.facts.rows > last.End {
+		return nil
+	}
+	return r.Set("validation", fmt.Sprint(last.Share))
+}
+
+// readData returns the spec's data, cut to its limit.
+func (r *resolver) readData() (data datasets.Data, err error) {
+	if r.isTable() {
+		data, err = datasets.ReadTable(r.ctx, r.Data, r.tableOptions()) // not shared, since its split depends on the seed
+	} else {
+		data, err = cached(r.options.Cache, r.Data, func() (datasets.Data, error) { return r.options.Finder.Open(r.ctx, r.Data) })
+	}
+	if err != nil {
 		return data, err
 	}
-	if s.isTable() {
-		if earlier := s.earlier(); earlier != nil {
-			o.Like = earlier.Info.Schema
-		}
-		data, err = datasets.ReadTable(ctx, s.Data, o) // not shared, since its split depends on the seed
-	} else if s.Table != (Table{}) {
-		return data, invalid(fmt.Errorf("a flag such as --target says how to read a table, but --data is %s", s.Data))
-	} else {
-		data, err = cached(options.Cache, s.Data, func() (datasets.Data, error) { return options.Finder.Open(ctx, s.Data) })
-	}
 	for _, set := range []**datasets.Set{&data.Train, &data.Test} {
-		if err == nil && 0 < s.Limit && s.Limit < (*set).Len() {
-			step := 1.0
-			if data.Schema != nil { // a table may be sorted by class
-				step = float64((*set).Len()) / float64(s.Limit)
-			}
-			*set, err = (*set).Subset(lists.Map(lists.Indices(s.Limit), func(i int) int { return int(step * float64(i)) }))
+		if r.Limit == 0 || r.Limit >= (*set).Len() {
+			continue
+		}
+		step := 1.0
+		if data.Schema != nil { // a table may be sorted by class
+			step = float64((*set).Len()) / float64(r.Limit)
+		}
+		if *set, err = (*set).Subset(lists.Map(lists.Indices(r.Limit), func(i int) int { return int(step * float64(i)) })); err != nil {
+			return data, err
 		}
 	}
-	if err == nil && data.Schema != nil && options.OnTable != nil {
-		options.OnTable(data)
+	if data.Schema != nil && r.checkpoint == nil {
+		r.noteTable(data)
 	}
-	return data, err
+	return data, nil
 }
 
-// dataKey returns a text that two specs share only if they have the same data.
-func (s Spec) dataKey() string {
-	if s.isTable() {
-		return fmt.Sprintf("%q %d %#v %v %d %q", s.Data, s.Limit, s.Table, s.Validation, s.Seed, s.From+s.Start)
+func (r *resolver) tableOptions() datasets.TableOptions {
+	o := datasets.TableOptions{
+		Targets: splitNames(r.Targets), Ignore: splitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
+		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
 	}
-	return fmt.Sprintf("%q %d %#v", s.Data, s.Limit, s.Table)
+	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && (net.Info.Schema != nil || net.Info.Images) {
+		o.Like = net.Schema()
+	}
+	switch {
+	case o.Resumed:
+		o.Ignore = nil // the checkpoint has the columns
+	case r.Classification:
+		o.Kind = datasets.Classification
+	case r.Regression:
+		o.Kind = datasets.Regression
+	}
+	return o
 }
 
-// forTable fills in the defaults that suit a table with some training rows: small
-// batches, enough epochs for some thousand steps, and early stopping.
-func (s Spec) forTable(rows int) Spec {
-	if rows < 20_000 {
-		s.Batch = cmp.Or(s.Batch, 32)
+func (r *resolver) noteTable(data datasets.Data) {
+	kind := "a regression"
+	if classes := data.Train.Classes(); classes != nil {
+		kind = fmt.Sprintf("%d classes", len(classes))
 	}
-	if s.Epochs == 0 && s.Validation != train.Off {
-		s.Patience = cmp.Or(s.Patience, 30)
+	r.notes.add("table: %d features for %s of %s; %d rows to train on, %d to test on",
+		len(data.Schema.Features), kind, suggest.Some(datasets.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
+	for _, note := range data.Notes {
+		r.notes.add("table: %s", note)
 	}
-	s.Epochs = cmp.Or(s.Epochs, max(20, min(6000*cmp.Or(s.Batch, 128)/rows, 300)))
-	if s.Optimizer == "adam" {
-		s.Rate = cmp.Or(s.Rate, 0.003)
-	}
-	return s
 }
 
-// TestData returns the name or path of the data that a model is tested on, or "" if
-// that is unknown. A model file keeps no paths, but the run folder around it does.
-func TestData(modelPath string, net *layers.Network) string {
+// TestData returns the name or path of the data that a model is tested on, or "" if that is
+// unknown, and how its run read it. A model file keeps no paths, but the run folder around it does.
+func TestData(modelPath string, net *layers.Network) (string, datasets.ReadOptions) {
 	for _, dir := range []string{modelPath, filepath.Dir(modelPath)} {
-		if spec, err := ReadSpec(dir); err == nil && filepath.Base(spec.Data) == net.Info.Data {
-			return cmp.Or(spec.Test, spec.Data)
+		s, err := ReadSpec(dir)
+		if err != nil || filepath.Base(s.Data) != net.Info.Data {
+			continue
 		}
+		if !s.isTable() {
+			return s.Data, datasets.ReadOptions{}
+		}
+		o := datasets.ReadOptions{Dialect: s.Table.Dialect, PixelMax: s.PixelMax}
+		if targets := splitNames(s.Targets); len(targets) == 1 {
+			o.Target = targets[0]
+		}
+		return cmp.Or(s.Test, s.Data), o
 	}
 	if slices.Contains(datasets.Names(), net.Info.Data) {
-		return net.Info.Data
+		return net.Info.Data, datasets.ReadOptions{}
 	}
-	return ""
+	return "", datasets.ReadOptions{}
 }

@@ -5,41 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"path/filepath"
 	"time"
 
 	"github.com/coppice-ml/coppice/evo"
-	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
-
-// An EvoSpec is everything that decides the result of an evolution. Its fields
-// are the flags of coppice evolve, and a zero field takes the flag's default.
-type EvoSpec struct {
-	Task        string `json:"task,omitempty"`
-	Condition   string `json:"condition,omitempty"`
-	Generations int    `json:"generations,omitempty"`
-	Population  int    `json:"population,omitempty"`
-	Neurons     int    `json:"neurons,omitempty"`
-
-	// These override the condition. Each may be evo.Off.
-	Rate           float64 `json:"mutation-rate,omitempty"`
-	Sever          float64 `json:"sever,omitempty"`
-	Reconnect      float64 `json:"reconnect,omitempty"`
-	SparsityReward float64 `json:"sparsity-reward,omitempty"`
-	Threshold      bool    `json:"threshold-gene,omitempty"`
-
-	// From is a model or a run to start from. Graph is a wiring file, which Options say how to read.
-	From  string `json:"from,omitempty"`
-	Graph string `json:"graph,omitempty"`
-	graphfile.Options
-	Inputs  string `json:"inputs,omitempty"`
-	Outputs string `json:"outputs,omitempty"`
-	// NoEssential skips the search for the essential edges.
-	NoEssential bool   `json:"no-essential,omitempty"`
-	Seed        uint64 `json:"seed"`
-}
 
 // An EvoResult is the outcome of an evolution, and the content of its [ResultFile].
 // The distances are the best agent's mean scores.
@@ -69,55 +41,27 @@ type EvoResult struct {
 	Kernel          string  `json:"kernel"`
 	Dir             string  `json:"run_folder"`
 	ModelFile       string  `json:"model_file"`
+	Remarks
+	Recipe EvoSpec `json:"recipe"`
 }
 
-// ReadEvoSpec returns the spec of the evolution in a folder.
-func ReadEvoSpec(dir string) (s EvoSpec, err error) {
-	err = readSpec(dir, "evolve", &s)
-	return s, err
-}
-
-func (s EvoSpec) normalized() (EvoSpec, error) {
-	s.Task, s.Condition = strings.ToLower(cmp.Or(s.Task, "maze")), strings.ToLower(cmp.Or(s.Condition, "severance"))
-	s.Generations = cmp.Or(s.Generations, evo.DefaultGenerations)
-	switch {
-	case s.From != "" && s.Graph != "":
-		return s, errors.New("both --from and --graph are given, want one of them")
-	case s.Graph == "" && s.Options != (graphfile.Options{}):
-		return s, errNoGraph
-	case s.From+s.Graph != "" && s.Neurons != 0:
-		return s, errors.New("--neurons does not apply with --from or --graph")
-	}
-	err := absolute(&s.From, &s.Graph)
-	return s, err
-}
-
-// evolution returns the environment and the settings of a normalized spec.
-func (c Catalog) evolution(ctx context.Context, s EvoSpec, options Options) (evo.Environment, evo.Config, error) {
+// evolution returns the environment and the settings of a recipe.
+func (c Catalog) evolution(ctx context.Context, s EvoSpec, notes *notebook) (evo.Environment, evo.Config, error) {
 	env, err1 := find("task", s.Task, c.Tasks)
 	config, err2 := find("condition", s.Condition, c.Conditions)
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, config, err
 	}
-	override := func(setting *float64, value float64) {
-		*setting = cmp.Or(value, *setting)
-		if value == evo.Off {
-			*setting = 0
-		}
-	}
-	override(&config.Sever, s.Sever)
-	override(&config.Reconnect, s.Reconnect)
-	override(&config.SparsityReward, s.SparsityReward)
-	config.Rate, config.Threshold = cmp.Or(s.Rate, config.Rate), s.Threshold || config.Threshold
-	config.Population, config.Neurons = cmp.Or(s.Population, config.Population), cmp.Or(s.Neurons, config.Neurons)
-	config.Generations, config.Seed, config.Threads = s.Generations, s.Seed, options.Threads
-	if err := s.loadBody(ctx, &config.Body, options); err != nil {
+	config.Generations, config.Population, config.Neurons, config.Seed = s.Generations, s.Population, s.Neurons, s.Seed
+	config.Rate, config.SparsityReward, config.Threshold = cmp.Or(s.Rate, evo.Off), s.SparsityReward, s.Threshold
+	config.Sever, config.Reconnect = s.Sever, s.Reconnect
+	if err := s.loadBody(ctx, &config.Body, notes); err != nil {
 		return nil, config, err
 	}
 	return env, config, invalid(config.Check(env))
 }
 
-func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, options Options) error {
+func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) error {
 	if s.From != "" {
 		net, err := LoadModel(s.From)
 		if err == nil {
@@ -127,7 +71,7 @@ func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, options Options) err
 			return fmt.Errorf("--from: %w", err)
 		}
 	} else if s.Graph != "" {
-		g, err := options.readGraph(ctx, s.Graph, s.Options)
+		g, err := notes.readGraph(ctx, s.Graph, s.Options)
 		if err != nil {
 			return err
 		}
@@ -144,44 +88,115 @@ func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, options Options) err
 	return invalid(errors.Join(err1, err2))
 }
 
+// An evolution is a recipe that is ready to run.
+type evolution struct {
+	EvoSpec
+	options Options
+	notes   *notebook
+	folder  *openFolder
+	env     evo.Environment
+	config  evo.Config
+}
+
 // Evolve runs a spec, and leaves the best agent, its analyses and pictures in the
 // run folder. If it fails after the start, the result names that folder.
 func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (EvoResult, error) {
-	start := time.Now()
-	spec, err := spec.normalized()
-	if err = cmp.Or(err, options.checkSpared(spec.From)); err != nil {
-		return EvoResult{}, invalid(err)
+	start, e := time.Now(), &evolution{options: options, notes: &notebook{show: options.OnNote}}
+	prepare := e.begin
+	if options.Resume {
+		prepare = e.resume
 	}
-	env, config, err := c.evolution(ctx, spec, options)
+	err := prepare(ctx, c, spec)
+	if e.folder != nil {
+		defer e.folder.close()
+	}
 	if err != nil {
 		return EvoResult{}, err
 	}
-	folder, err := options.open("evolve", spec.Condition, spec, "generations", "no-essential")
+	e.notes.say("recipe: %v", e.Settings(c))
+	result, err := e.run(ctx)
 	if err != nil {
-		return EvoResult{}, err
+		result.Dir, err = e.folder.failed(err, result.Generations == 0 || errors.Is(err, evo.ErrSaturated))
+		return result, err
 	}
-	defer folder.close()
+	result.Seconds = time.Since(start).Seconds()
+	return result, e.folder.finish(e.EvoSpec, result)
+}
 
-	config.Checkpoint, config.Resume, config.OnGeneration = folder.path(CheckpointFile), options.Resume, options.OnGeneration
-	evolved, err := evo.Evolve(ctx, env, config)
+func (e *evolution) begin(ctx context.Context, c Catalog, spec EvoSpec) (err error) {
+	e.EvoSpec = spec
+	if err := cmp.Or(e.Settings(c).resolve(refuseUnused), e.options.checkSpared(e.From)); err != nil {
+		return err
+	}
+	if e.env, e.config, err = c.evolution(ctx, e.EvoSpec, e.notes); err != nil {
+		return err
+	}
+	r := record{Command: evolveCommand, Notes: e.notes.lines, Files: e.files()}
+	e.folder, err = e.options.create(e.Condition, r, e.EvoSpec)
+	return err
+}
+
+func (e *evolution) resume(ctx context.Context, c Catalog, asked EvoSpec) (err error) {
+	if e.folder, err = e.options.reopen(evolveCommand, &e.EvoSpec); err != nil {
+		return err
+	}
+	if err := e.Settings(c).resolve(keepUnused); err != nil {
+		return err
+	}
+	if err := e.Settings(c).extend(asked.Settings(c), e.folder.dir); err != nil {
+		return err
+	}
+	if e.env, e.config, err = c.evolution(ctx, e.EvoSpec, e.notes); err != nil {
+		return err
+	}
+	return e.folder.claim(e.files())
+}
+
+func (e *evolution) run(ctx context.Context) (EvoResult, error) {
+	evolved, err := e.breed(ctx)
 	o := evolved.Outcome
 	r := EvoResult{
-		Version: recordVersion, Task: spec.Task, Condition: spec.Condition, Generations: len(evolved.History),
+		Version: resultVersion, Task: e.Task, Condition: e.Condition, Generations: len(evolved.History), Recipe: e.EvoSpec,
 		TrainDistance: o.Training, ValidationDistance: o.Validation, Fitness: o.Fitness, Sparsity: o.Sparsity,
-		MsPerGeneration: evolved.PerGeneration.Seconds() * 1000, Kernel: kernel.Name(), Dir: folder.dir, ModelFile: folder.path(ModelFile),
-	}
-	if err == nil || errors.Is(err, context.Canceled) { // the run has taken on its new length
-		err = errors.Join(err, folder.writeSpec("evolve", spec))
-	}
-	if err == nil && evolved.PerGeneration > 0 { // what a shorter run left is about another agent
-		err = folder.remove(append([]string{ResultFile}, studyFiles...)...)
-	}
-	if err == nil {
-		err = study{folder, env, evolved, &r}.write(ctx, !spec.NoEssential, options)
+		MsPerGeneration: evolved.PerGeneration.Seconds() * 1000, Kernel: kernel.Name(),
+		Dir: e.folder.dir, ModelFile: filepath.Join(e.folder.dir, ModelFile), Remarks: Remarks{Notes: e.notes.lines},
 	}
 	if err != nil {
 		return r, err
 	}
-	r.Seconds = time.Since(start).Seconds()
-	return r, files.ReplaceJSON(folder.path(ResultFile), r)
+	if first := evolved.History[0]; r.Generations > 1 && o.Training <= first.Mean.Training {
+		r.Warnings = []string{fmt.Sprintf("evolution has gained nothing: the first generation had a mean training score of %.1f", first.Mean.Training)}
+	}
+	for _, name := range e.folder.record.Files { // what a shorter run left is about another agent
+		if e.folder.record.Extending && name != CheckpointFile && name != ModelFile {
+			err = errors.Join(err, files.Remove(e.folder.path(name)))
+		}
+	}
+	if err != nil {
+		return r, err
+	}
+	err = study{e.folder, e.env, evolved, &r}.write(ctx, !e.NoEssential, e.options)
+	return r, err
+}
+
+// breed runs the generations. It marks a resumed run as going on before a checkpoint can show that.
+func (e *evolution) breed(ctx context.Context) (evo.Result, error) {
+	config, marked := e.config, !e.options.Resume
+	var markErr error
+	mark := func() {
+		if !marked {
+			marked, markErr = true, e.folder.goOn(e.EvoSpec)
+		}
+	}
+	config.Threads, config.Checkpoint, config.Resume = e.options.Threads, e.folder.path(CheckpointFile), e.options.Resume
+	config.OnGeneration = func(g evo.Generation) {
+		if mark(); e.options.OnGeneration != nil {
+			e.options.OnGeneration(g, e.Generations)
+		}
+	}
+	evolved, err := evo.Evolve(ctx, e.env, config)
+	if errors.Is(err, context.Canceled) { // the run has taken on its new length
+		mark()
+	}
+	return evolved, errors.Join(err, markErr)
 }

@@ -1,11 +1,11 @@
 package experiment
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,10 +24,9 @@ const (
 	ResultFile     = "result.json"
 	CurveFile      = "learning-curve.png"
 	lockFile       = ".lock"
+	// stagingDir holds a run that is to replace the folder's, until it has its result.
+	stagingDir = ".replacement"
 )
-
-// runFiles are the patterns of all that a run may write, and so may replace.
-var runFiles = slices.Concat([]string{CheckpointFile, ModelFile, ResultFile, CurveFile, "epoch-*.safetensors"}, studyFiles, []string{SpecFile})
 
 // EpochFile returns the name of the model after some epochs. That of epoch 0, before
 // any training or pruning, is always kept.
@@ -37,156 +36,167 @@ func EpochFile(epoch int) string { return fmt.Sprintf("epoch-%d.safetensors", ep
 type Folder struct {
 	// Dir is made if need be. By default it is a new folder under "runs".
 	Dir string
-	// Resume continues the run in Dir. Only its length, and an evolution's NoEssential, may differ from the first time.
+	// Resume continues the run in Dir with its stored recipe. Only its length may differ.
 	Resume bool
-	// Overwrite replaces the run in Dir. Other files in it stay.
+	// Overwrite replaces the run in Dir, once the new one has finished. Other files stay.
 	Overwrite bool
-}
-
-// A record is the content of a SpecFile.
-type record struct {
-	Version int             `json:"version"`
-	Command string          `json:"command"`
-	Spec    json.RawMessage `json:"spec"`
-}
-
-const recordVersion = 1
-
-// ReadSpec returns the spec of the training run in a folder.
-func ReadSpec(dir string) (s Spec, err error) {
-	err = readSpec(dir, "train", &s)
-	return s, err
-}
-
-func readSpec(dir, command string, spec any) error {
-	path := filepath.Join(dir, SpecFile)
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s holds no run: it has no %s", dir, SpecFile)
-	} else if err != nil {
-		return err
-	}
-	var r record
-	if err = json.Unmarshal(content, &r); err == nil && (r.Version != recordVersion || r.Command != command) {
-		err = fmt.Errorf("it is version %d of a run of %q, want version %d of a run of %q", r.Version, r.Command, recordVersion, command)
-	}
-	if err == nil {
-		err = json.Unmarshal(r.Spec, spec)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
 }
 
 // An openFolder is a run folder that this process has locked.
 type openFolder struct {
-	dir  string
-	lock *flock.Flock
+	dir    string
+	work   string // where the run writes: dir, or its stagingDir
+	lock   *flock.Flock
+	record record
 }
 
-func (f openFolder) path(name string) string { return filepath.Join(f.dir, name) }
+func (f *openFolder) path(name string) string { return filepath.Join(f.work, name) }
+func (f *openFolder) staging() string         { return filepath.Join(f.dir, stagingDir) }
 
 // close releases the lock, as the end of the process would.
-func (f openFolder) close() { _ = f.lock.Close() }
+func (f *openFolder) close() { _ = f.lock.Close() }
 
-// open prepares the folder for a run with the given spec, of which only the
-// fields named free may differ on resuming. A default name starts with label.
-func (f Folder) open(command, label string, spec any, free ...string) (openFolder, error) {
-	if f.Resume && (f.Overwrite || f.Dir == "") {
-		return openFolder{}, invalid(errors.New("--resume needs --out, and excludes --overwrite"))
-	}
-	dir, err := f.make(label)
-	if err != nil {
-		return openFolder{}, err
-	}
-	open := openFolder{dir, flock.New(filepath.Join(dir, lockFile))}
-	if locked, err := open.lock.TryLock(); err != nil {
-		return openFolder{}, err
+func lockFolder(dir string) (*openFolder, error) {
+	f := &openFolder{dir: dir, work: dir, lock: flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(files.FileMode))}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, err
 	} else if !locked {
-		return openFolder{}, fmt.Errorf("%s is in use by another run", dir)
+		return nil, fmt.Errorf("%s is in use by another run", dir)
 	}
-	if f.Resume {
-		err = sameSpec(dir, command, spec, free)
-	} else if err = open.clear(f.Overwrite); err == nil {
-		err = open.writeSpec(command, spec)
+	if err := f.commit(); err != nil { // a process may have been killed in it
+		f.close()
+		return nil, err
 	}
-	if err != nil {
-		open.close()
-		return openFolder{}, err
-	}
-	for _, name := range open.find(".tmp-", "*") {
-		_ = os.Remove(open.path(name)) // half written by a killed process, and harmless if it stays
-	}
-	return open, nil
+	return f, nil
 }
 
-func (f openFolder) writeSpec(command string, spec any) error {
-	text, err := json.Marshal(spec)
-	if err != nil {
-		return err
+// reopen locks the folder of a run that is to be resumed, and reads its recipe.
+func (o Folder) reopen(command string, recipe any) (f *openFolder, err error) {
+	if o.Overwrite || o.Dir == "" {
+		return nil, invalid(errors.New("--resume needs --out, the folder of the run, and excludes --overwrite"))
 	}
-	return files.ReplaceJSON(f.path(SpecFile), record{recordVersion, command, text})
+	if _, err := readRecord(o.Dir); err != nil { // so that no lock is left in some other folder
+		return nil, err
+	}
+	if f, err = lockFolder(o.Dir); err != nil {
+		return nil, err
+	}
+	if files.Exists(filepath.Join(f.staging(), SpecFile)) {
+		f.work = f.staging()
+	}
+	if f.record, err = readRecord(f.work); err == nil {
+		err = f.record.decode(f.dir, command, recipe)
+	}
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	files.RemoveLeftovers(f.work, append(f.record.Files, SpecFile))
+	return f, nil
 }
 
-func (f Folder) make(label string) (string, error) {
-	if f.Dir != "" {
-		return f.Dir, os.MkdirAll(f.Dir, 0o755)
+// create locks the folder for a new run, and stores its record. A default name starts with label.
+func (o Folder) create(label string, r record, recipe any) (*openFolder, error) {
+	dir, err := o.make(label)
+	if err != nil {
+		return nil, err
 	}
-	if err := os.MkdirAll("runs", 0o755); err != nil {
+	f, err := lockFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	f.record = r
+	if err = f.makeRoom(o.Overwrite); err == nil {
+		err = f.store(recipe)
+	}
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (o Folder) make(label string) (string, error) {
+	if o.Dir != "" {
+		return o.Dir, os.MkdirAll(o.Dir, files.DirMode)
+	}
+	if err := os.MkdirAll("runs", files.DirMode); err != nil {
 		return "", err
 	}
 	base := filepath.Join("runs", label+time.Now().Format("-20060102-150405"))
 	for i, dir := 2, base; ; i, dir = i+1, fmt.Sprintf("%s-%d", base, i) {
-		if err := os.Mkdir(dir, 0o755); !errors.Is(err, fs.ErrExist) {
+		if err := os.Mkdir(dir, files.DirMode); !errors.Is(err, fs.ErrExist) {
 			return dir, err
 		}
 	}
 }
 
-// find returns the names of the folder's run files, with a prefix and a suffix added to each pattern.
-func (f openFolder) find(prefix, suffix string) (names []string) {
-	for _, pattern := range runFiles {
-		found, _ := fs.Glob(os.DirFS(f.dir), prefix+pattern+suffix) // the patterns are well formed
-		names = append(names, found...)
+// makeRoom finds a place for a new run that destroys nothing.
+func (f *openFolder) makeRoom(overwrite bool) error {
+	if !files.Exists(f.path(SpecFile)) {
+		return f.checkFree(f.record.Files, nil)
 	}
-	return names
-}
-
-func (f openFolder) clear(overwrite bool) error {
-	names := f.find("", "")
-	if len(names) > 0 && !overwrite {
-		return fmt.Errorf("%s already holds %s: continue with --resume, replace it with --overwrite, or choose another --out", f.dir, names[0])
+	old, err := readRecord(f.dir)
+	if err != nil {
+		return fmt.Errorf("%w; choose another --out", err)
 	}
-	return f.remove(names...)
-}
-
-// remove deletes those of some files that exist.
-func (f openFolder) remove(names ...string) error {
-	for _, name := range names {
-		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if !overwrite {
+		return fmt.Errorf("%s already holds a run: continue it with --resume, replace it with --overwrite, or choose another --out", f.dir)
 	}
-	return nil
-}
-
-func sameSpec(dir, command string, spec any, free []string) error {
-	var was, is map[string]json.RawMessage
-	text, err := json.Marshal(spec)
-	if err := errors.Join(err, readSpec(dir, command, &was), json.Unmarshal(text, &is)); err != nil {
+	if err := f.checkFree(f.record.Files, old.Files); err != nil {
 		return err
 	}
-	show := func(value json.RawMessage) string {
-		if value == nil {
-			return "the default"
-		}
-		return string(value)
+	if err := os.RemoveAll(f.staging()); err != nil {
+		return err
 	}
-	for _, key := range slices.Concat(slices.Sorted(maps.Keys(is)), slices.Sorted(maps.Keys(was))) {
-		if !slices.Contains(free, key) && show(was[key]) != show(is[key]) {
-			return invalid(fmt.Errorf("--%s is %s, want %s as in the run in %s", key, show(is[key]), show(was[key]), dir))
+	f.work = f.staging()
+	return os.Mkdir(f.work, files.DirMode)
+}
+
+// checkFree refuses to write files that exist, unless a run has made them.
+func (f *openFolder) checkFree(names, ours []string) error {
+	ours = slices.Sorted(slices.Values(ours))
+	for _, name := range names {
+		if _, isOurs := slices.BinarySearch(ours, name); !isOurs && files.Exists(filepath.Join(f.dir, name)) {
+			return fmt.Errorf("%s holds %s, which no run has made: move it away, or choose another --out", f.dir, name)
 		}
 	}
 	return nil
+}
+
+// claim adds to the files of a resumed run.
+func (f *openFolder) claim(names []string) error {
+	old, err := readRecord(f.dir) // another one, while this run is to replace it
+	if err := cmp.Or(err, f.checkFree(names, slices.Concat(old.Files, f.record.Files))); err != nil {
+		return err
+	}
+	f.record.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.record.Files, names))))
+	return nil
+}
+
+// store writes the record, with a recipe.
+func (f *openFolder) store(recipe any) (err error) {
+	f.record.Version = recordVersion
+	if f.record.Spec, err = json.Marshal(recipe); err != nil {
+		return err
+	}
+	return files.ReplaceJSON(f.path(SpecFile), f.record)
+}
+
+// goOn stores the recipe of a resumed run that is about to get further, which outdates any result.
+func (f *openFolder) goOn(recipe any) error {
+	f.record.Extending = f.record.Extending || files.Exists(f.path(ResultFile))
+	return f.store(recipe)
+}
+
+// finish writes a run's result, and puts the run in the place of any that it replaces.
+func (f *openFolder) finish(recipe, result any) error {
+	if err := files.ReplaceJSON(f.path(ResultFile), result); err != nil {
+		return err
+	}
+	f.record.Extending = false
+	if err := f.store(recipe); err != nil {
+		return err
+	}
+	return f.commit()
 }

@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 
@@ -21,6 +22,9 @@ func LoadGraph(ctx context.Context, path string, options graphfile.Options) (*gr
 	if !isModel(path) {
 		return graphfile.Read(ctx, path, options)
 	}
+	if options != (graphfile.Options{}) {
+		return nil, graphfile.Summary{}, invalid(fmt.Errorf("%s is a model, so the flags that say how to read a wiring file do not apply", path))
+	}
 	net, err := LoadModel(path)
 	if err != nil {
 		return nil, graphfile.Summary{}, err
@@ -28,4 +32,17 @@ func LoadGraph(ctx context.Context, path string, options graphfile.Options) (*gr
 	c := net.Circuit()
 	g, _, err := c.Graph()
 	return g, graphfile.Summary{Format: "model", Records: c.Size().Edges}, err
+}
+
+// readGraph is LoadGraph, with notes on how the file was read.
+func (n *notebook) readGraph(ctx context.Context, path string, how graphfile.Options) (*graph.Graph, error) {
+	g, s, err := LoadGraph(ctx, path, how)
+	if err != nil {
+		return nil, err
+	}
+	n.add("wiring: %d neurons and %d edges from %d records; %d left out, %d repeats summed", g.Len(), g.Wiring.Len(), s.Records, s.Skipped, s.Repeats)
+	for _, note := range s.Notes {
+		n.add("wiring: %s", note)
+	}
+	return g, nil
 }

@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/layers"
-	"github.com/coppice-ml/coppice/models"
 )
 
 // A Cache keeps data and fingerprints for many runs. The zero value is ready.
@@ -25,13 +23,18 @@ func cached[T any](c *Cache, key any, load func() (T, error)) (T, error) {
 	return once.(func() (T, error))()
 }
 
-// fingerprint returns a short hash of the values that describe yields.
+// fingerprintOf returns a short hash of some values.
+func fingerprintOf(values ...any) string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%#v", values)
+	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
+}
+
+// fingerprint is fingerprintOf for the values that describe yields, once for each key.
 func (c *Cache) fingerprint(key string, describe func() ([]any, error)) (string, error) {
 	return cached(c, [2]string{"fingerprint", key}, func() (string, error) {
 		values, err := describe()
-		hash := sha256.New()
-		fmt.Fprintf(hash, "%#v", values)
-		return fmt.Sprintf("%x", hash.Sum(nil)[:8]), err
+		return fingerprintOf(values...), err
 	})
 }
 
@@ -61,97 +64,69 @@ func describeModel(path string, rewound func(*graph.Circuit) (*graph.Circuit, er
 	return values, err
 }
 
-// Identify checks a spec's names and ranges without running it. It returns the spec
-// with its usual defaults filled in, and its identity: the same with a fingerprint
-// of the content in place of each path. Specs of one identity give one result.
-func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (normal, identity Spec, err error) {
-	if normal, err = spec.normalized(); err != nil {
-		return normal, identity, invalid(err)
+// An Identity is what a sweep knows of a run before it starts.
+type Identity[S Spec | EvoSpec] struct {
+	// Recipe has the defaults filled in, but for those that a parent which is yet to run decides.
+	Recipe S
+	// Content is the recipe with a fingerprint in place of each path. Runs of one content give one result.
+	Content S
+	// Unused are the settings that were given and do not apply. The recipe lacks them.
+	Unused []Unused
+}
+
+// Identify checks a spec without running it.
+func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (id Identity[Spec], err error) {
+	r := c.newResolver(ctx, spec, options)
+	r.planning = true
+	if err := r.settings().resolve(dropUnused(&id.Unused)); err != nil {
+		return id, err
 	}
-	if err := c.checkNames(normal); err != nil {
-		return normal, identity, err
+	if _, err := c.config(*r.Spec); err != nil {
+		return id, err
 	}
-	var errs [3]error
-	identity = normal
-	identity.Data, errs[0] = options.Cache.fingerprint(normal.dataKey(), func() ([]any, error) {
-		data, err := normal.loadData(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		values := []any{data.Train.Fingerprint(), data.Test.Fingerprint(), data.Train.Classes()}
-		if data.Validation != nil {
-			values = append(values, data.Validation.Fingerprint())
-		}
-		return values, nil
-	})
-	identity.Test = ""
-	if normal.Start != "" {
-		identity.Start, errs[1] = options.Cache.fingerprint(normal.Start, func() ([]any, error) { return describeModel(normal.Start, nil) })
+	id.Recipe, id.Content = *r.Spec, *r.Spec
+	id.Content.Data, id.Content.Test = r.facts.fingerprint, ""
+	var errs [2]error
+	if r.builds() {
+		key := fmt.Sprintf("%q %q %#v %#v %q %q", r.Model, r.Graph, r.Options, r.Table.Dialect, r.Inputs, r.Outputs)
+		id.Content.Graph, errs[0] = options.Cache.fingerprint(key, r.describeWiring)
 	} else {
-		key := fmt.Sprintf("%q %q %#v %q %q", normal.Model, normal.Graph, normal.Options, normal.Inputs, normal.Outputs)
-		identity.Graph, errs[1] = options.Cache.fingerprint(key, func() ([]any, error) { return normal.describeWiring(ctx, options) })
+		id.Content.Start, errs[0] = options.Cache.fingerprint(r.Start, func() ([]any, error) { return describeModel(r.Start, nil) })
 	}
-	if normal.From != "" {
-		identity.From, errs[2] = options.Cache.fingerprint(
-			normal.From+" "+normal.Rewind,
-			func() ([]any, error) { return describeModel(normal.From, normal.rewound) },
-		)
+	if r.From != "" {
+		id.Content.From, errs[1] = options.Cache.fingerprint(r.From+" "+r.Rewind, func() ([]any, error) { return describeModel(r.From, r.rewound) })
 	}
-	return normal, identity, errors.Join(errs[:]...)
+	return id, errors.Join(errs[:]...)
 }
 
 // describeWiring also makes sure that the wiring has the spec's inputs and outputs.
-func (s Spec) describeWiring(ctx context.Context, options Options) ([]any, error) {
-	model, err := models.Find(s.Model)
+func (r *resolver) describeWiring() ([]any, error) {
+	g, err := r.loadGraph()
 	if err != nil {
-		return nil, invalid(err)
+		return nil, err
 	}
-	g, err := s.loadGraph(ctx, model, options)
-	if err == nil {
-		_, err = s.recurrence(g)
-		err = invalid(err)
-	}
-	return describeGraph(g, err)
-}
-
-func (c Catalog) checkNames(s Spec) error {
-	_, err := c.training(s)
-	errs := []error{err, s.checkUnused()}
-	if s.Prune != "" {
-		_, err := find("prune", s.Prune, c.Strategies)
-		errs = append(errs, err)
-	}
-	if s.Activation != "" {
-		errs = append(errs, layers.Activation(s.Activation).Check())
-	}
-	if s.Start == "" {
-		_, initErr := find("init", s.Init, c.Initializers)
-		model, err := models.Find(s.Model)
-		if err == nil && errors.Join(errs...) == nil {
-			_, err = c.sizing(s, model, new(models.Config))
-		}
-		errs = append(errs, initErr, err)
-	}
-	return invalid(errors.Join(errs...))
+	_, err = r.recurrence(g)
+	return describeGraph(g, invalid(err))
 }
 
 // IdentifyEvolution is [Catalog.Identify] for an evolution.
-func (c Catalog) IdentifyEvolution(ctx context.Context, spec EvoSpec, options Options) (normal, identity EvoSpec, err error) {
-	if normal, err = spec.normalized(); err != nil {
-		return normal, identity, invalid(err)
+func (c Catalog) IdentifyEvolution(ctx context.Context, spec EvoSpec, options Options) (id Identity[EvoSpec], err error) {
+	if err := spec.Settings(c).resolve(dropUnused(&id.Unused)); err != nil {
+		return id, err
 	}
-	_, config, err := c.evolution(ctx, normal, options)
+	_, config, err := c.evolution(ctx, spec, new(notebook))
 	if err != nil {
-		return normal, identity, err
+		return id, err
 	}
-	identity = normal
-	identity.From, identity.Graph = "", ""
-	if normal.From+normal.Graph != "" {
-		identity.Graph, err = options.Cache.fingerprint(fmt.Sprint("body", normal.From, normal.Graph, normal.Options), func() ([]any, error) {
+	id.Recipe, id.Content = spec, spec
+	id.Content.From, id.Content.Graph = "", ""
+	if spec.From+spec.Graph != "" {
+		key := fmt.Sprintf("body %q %q %#v %q %q", spec.From, spec.Graph, spec.Options, spec.Inputs, spec.Outputs)
+		id.Content.Graph, err = options.Cache.fingerprint(key, func() ([]any, error) {
 			values, err := describeGraph(config.Body.Graph, nil)
 			b := config.Body
 			return append(values, b.Inputs, b.Outputs, b.Activation, b.Bias), err
 		})
 	}
-	return normal, identity, err
+	return id, err
 }

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
@@ -29,22 +25,24 @@ const (
 
 func initializers() Choice[initializer.Initializer] {
 	c := Choice[initializer.Initializer]{
-		"uniform": func(s Spec) (initializer.Initializer, error) { return initializer.Uniform{Limit: s.Strength}, nil },
-		"lightning": func(s Spec) (initializer.Initializer, error) {
+		"uniform": reading(defaults{"strength": 0.05}, func(s Spec) (initializer.Initializer, error) {
+			return initializer.Uniform{Limit: s.Strength}, nil
+		}),
+		"lightning": reading(defaults{"strength": 0.1, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
 			return initializer.Lightning{Strength: s.Strength, Budget: s.initBudget()}, nil
-		},
-		ticket: func(s Spec) (initializer.Initializer, error) {
+		}),
+		ticket: reading(defaults{"from": nil, "rewind": 0, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
 			trained, err := s.parent()
 			if err != nil {
 				return nil, err
 			}
 			rewound, err := s.rewound(trained)
 			return initializer.WinningTicket{Trained: trained, Rewound: rewound, Budget: s.initBudget()}, err
-		},
-		implantation: func(s Spec) (initializer.Initializer, error) {
+		}),
+		implantation: reading(defaults{"from": nil, "strength": nil, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
 			trained, err := s.parent()
 			return initializer.Implantation{Trained: trained, Strength: s.Strength, Budget: s.initBudget()}, err
-		},
+		}),
 	}
 	c.Add("standard", initializer.Standard{})
 	c.Add("glorot", initializer.Glorot{})
@@ -67,48 +65,15 @@ func strategies() Choice[pruning.Strategy] {
 		c.Add(name, strategy)
 	}
 	for name, control := range lotteries {
-		c[name] = func(s Spec) (pruning.Strategy, error) {
+		c[name] = reading(defaults{"rounds": 5, "rewind": 0}, func(s Spec) (pruning.Strategy, error) {
 			if s.Init == ticket { // --rewind is the ticket's
 				s.Rewind = ""
 			}
 			epoch, err := s.rewindEpoch()
 			return pruning.Lottery{Rounds: s.Rounds, Rewind: epoch, Control: control}, err
-		}
+		})
 	}
 	return c
-}
-
-// Unused returns the flags that the spec's built-in initializer and strategy
-// would ignore. A plug-in may read any of them.
-func (s Spec) Unused() (flags []string) {
-	s.Init, s.Prune = strings.ToLower(cmp.Or(s.Init, "standard")), strings.TrimSuffix(strings.ToLower(s.Prune), "none")
-	_, builtinInit := initializers()[s.Init]
-	_, builtinStrategy := strategies()[s.Prune]
-	_, lottery := lotteries[s.Prune]
-	if !builtinInit || !builtinStrategy && s.Prune != "" {
-		return nil
-	}
-	initIs := func(names ...string) bool { return slices.Contains(names, s.Init) }
-	for flag, ignored := range map[string]bool{
-		"from":        s.From != "" && !initIs(ticket, implantation),
-		"rewind":      s.Rewind != "" && !initIs(ticket) && !lottery,
-		"strength":    s.Strength != 0 && !initIs("lightning", "uniform", implantation),
-		"init-degree": s.InitDegree != 0 && !initIs("lightning", ticket, implantation),
-		"rounds":      s.Rounds != 0 && !lottery,
-	} {
-		if ignored {
-			flags = append(flags, flag)
-		}
-	}
-	slices.Sort(flags)
-	return flags
-}
-
-func (s Spec) checkUnused() error {
-	if flags := s.Unused(); len(flags) > 0 {
-		return fmt.Errorf("--%s does not apply to --init %s and --prune %s", flags[0], s.Init, cmp.Or(s.Prune, "none"))
-	}
-	return nil
 }
 
 // NeedsParent reports whether the spec's initializer wants an earlier run, and none is named.
@@ -120,8 +85,11 @@ func (s Spec) NeedsParent() bool {
 // disturbance, from standard weights, with all the edges that its model starts with.
 func (s Spec) Parent() Spec {
 	p := s
-	p.Init, p.Strength, p.InitDegree, p.Rewind, p.Budget, p.Spread = "", 0, 0, "", Budget{}, ""
-	p.Prune, p.Rounds, p.AllowDisconnected, p.Compact, p.Freeze, p.Disturb, p.Noise = "", 0, false, false, "", "", 0
+	settings := p.Settings(Catalog{})
+	for _, name := range strings.Fields("init strength init-degree rewind edges mean-degree density spread " +
+		"prune rounds allow-disconnected compact freeze disturb noise") {
+		settings.Find(name).Unset()
+	}
 	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); err == nil && model.FeedForward && s.Graph == "" {
 		p.Density = 1
 	}
@@ -202,13 +170,4 @@ func parseDensities(list string) (densities []float64) {
 		densities = append(densities, density)
 	}
 	return densities
-}
-
-// sumOfDensities returns the budget that gives each layer of an MLP its density.
-func sumOfDensities(densities []float64, model models.Model, config models.Config) (graph.Budget, error) {
-	if !model.FeedForward {
-		return graph.Budget{}, fmt.Errorf("a density for each layer of %s needs a budget too", model.Name)
-	}
-	shares, err := graph.PerLayer(densities...)(model.Shapes(config))
-	return graph.Edges(int(math.Round(floats.Sum(shares)))), err
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/coppice-ml/coppice/bench"
@@ -26,8 +27,8 @@ import (
 	"github.com/coppice-ml/coppice/train"
 )
 
-// The files in testdata/v1 are of the first formats. Every later version must open
-// them, so never write them anew: add a folder for a new format.
+// Each folder of testdata has files of one version of the formats. Every later release
+// must open them, so never write them anew: add a folder for a new format.
 
 func TestMain(m *testing.M) { Offline(m) }
 
@@ -141,4 +142,56 @@ func FuzzCheckpoints(f *testing.F) {
 			t.Errorf("the run has a length of %d, want at most 4", length)
 		}
 	})
+}
+
+func TestStoredRunsResumeWithTheDefaultsThatTheyBeganWith(t *testing.T) {
+	inCopy(t)
+	for dir, rate := range map[string]float64{"defaults": 0.003, "dense-rmsprop": 0.001, "snip-rmsprop": 0.003} {
+		var stored experiment.Result
+		OK(t, files.ReadJSON(dir+"/result.json", &stored))
+		for _, epochs := range []int{400, 401} { // the second time from a record of today's version
+			options := experiment.Options{Folder: experiment.Folder{Dir: dir, Resume: true}, NoPictures: true}
+			r := Must(experiment.Builtin().Train(t.Context(), experiment.Spec{Epochs: epochs}, options))
+			last, patience := r.History[r.Epochs-1], map[string]int{"defaults": 30}[dir]
+			if last.Rate != rate || r.History[1].Train != stored.History[1].Train || r.Recipe.Patience != patience || patience == 0 && r.Epochs != epochs {
+				t.Errorf("%s ends with %+v under %v, want the rate %v and the patience %d", dir, last, r.Recipe.Settings(experiment.Catalog{}), rate, patience)
+			}
+		}
+	}
+}
+
+func TestAStoredModelIsNotTestedOnItsTrainingRows(t *testing.T) {
+	inCopy(t)
+	schema := Must(experiment.LoadModel("train")).Schema()
+	lines := strings.SplitAfter(string(Must(os.ReadFile("rows.csv"))), "\n")
+	grown := Write(t, "grown.csv", strings.Join(lines, "")+"north,1,2,3,4,fine\n")
+	want := Must(datasets.ReadTable(t.Context(), "rows.csv", datasets.TableOptions{Targets: []string{"state"}})).Test
+	if got := Must(datasets.ReadTable(t.Context(), grown, datasets.TableOptions{Like: schema, Validation: -1})).Test; got.Fingerprint() != want.Fingerprint() {
+		t.Error("the grown file has other test rows")
+	}
+	slices.Sort(lines[1:])
+	Fails(t, Err(datasets.ReadTable(t.Context(), Write(t, "sorted.csv", strings.Join(lines, "")), datasets.TableOptions{Like: schema})), "too old to tell")
+}
+
+func TestVersion2Opens(t *testing.T) {
+	dir := t.TempDir()
+	OK(t, os.CopyFS(dir, os.DirFS("testdata/v2")))
+	t.Chdir(dir)
+	var stored experiment.Result
+	OK(t, files.ReadJSON("train/result.json", &stored))
+	net := Must(experiment.LoadModel("train"))
+	test := Must(net.Schema().ReadTest(t.Context(), "rows.csv", datasets.ReadOptions{}))
+	Near(t, "test loss", []float64{Must(net.Evaluate(t.Context(), test.Set)).Loss}, []float64{stored.TestLoss}, 1e-5)
+
+	resume := func(dir string) experiment.Options {
+		return experiment.Options{Folder: experiment.Folder{Dir: dir, Resume: true}, NoPictures: true}
+	}
+	longer := Must(experiment.Builtin().Train(t.Context(), experiment.Spec{Epochs: 4}, resume("train")))
+	evolved := Must(experiment.Builtin().Evolve(t.Context(), experiment.EvoSpec{Generations: 4}, resume("evolve")))
+	if longer.Epochs != 4 || longer.History[2].Train != stored.History[2].Train || evolved.Generations != 4 {
+		t.Errorf("the resumed runs have %d epochs and %d generations, want 4 of each, after the stored ones", longer.Epochs, evolved.Generations)
+	}
+	if page := Must(os.ReadFile(Must(report.Write(t.Context(), "sweeps", report.Options{})))); !bytes.Contains(page, []byte("momentum 0")) {
+		t.Error("the report lacks the stored sweep's setting")
+	}
 }

@@ -22,13 +22,32 @@ const (
 	EssentialFile = "essential.safetensors"
 )
 
-var studyFiles = []string{
-	HistoryFile, EssentialFile, "evolution.png", "weights.png", "wiring.png", "essential-wiring.png", "path.png", "path.gif",
+// files returns those that an evolution of the recipe writes, besides its record.
+func (s EvoSpec) files(pictures, isMaze bool) []string {
+	names := []string{CheckpointFile, ModelFile, ResultFile, HistoryFile}
+	if !s.NoEssential {
+		names = append(names, EssentialFile)
+	}
+	if !pictures {
+		return names
+	}
+	if !s.NoEssential {
+		names = append(names, "essential-wiring.png")
+	}
+	if isMaze {
+		names = append(names, "path.png", "path.gif")
+	}
+	return append(names, "evolution.png", "weights.png", "wiring.png")
+}
+
+func (e *evolution) files() []string {
+	_, isMaze := e.env.(*maze.World)
+	return e.EvoSpec.files(!e.options.NoPictures, isMaze)
 }
 
 // A study analyzes the best agent of an evolution.
 type study struct {
-	folder  openFolder
+	folder  *openFolder
 	env     evo.Environment
 	evolved evo.Result
 	result  *EvoResult
@@ -47,7 +66,7 @@ func (s study) write(ctx context.Context, essential bool, options Options) error
 		r.TrainOptimum, r.ValidationOptimum = known.Optimum()
 	}
 	subject, err := evo.NewSubject(s.env, best, options.Threads)
-	if err = errors.Join(err, best.Save(r.ModelFile), files.ReplaceJSON(s.folder.path(HistoryFile), s.evolved.History)); err != nil {
+	if err = errors.Join(err, best.Save(s.folder.path(ModelFile)), files.ReplaceJSON(s.folder.path(HistoryFile), s.evolved.History)); err != nil {
 		return err
 	}
 	if !options.NoPictures {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/layers"
@@ -27,14 +25,12 @@ type Options struct {
 	Folder
 	Threads int
 	Finder  datasets.Finder
-	// OnGraph, if not nil, hears how the wiring file was read.
-	OnGraph func(*graph.Graph, graphfile.Summary)
-	// OnTable, if not nil, hears how a table was read.
-	OnTable func(datasets.Data)
+	// OnNote, if not nil, hears of the recipe, and of what is chosen or left out in reading files.
+	OnNote func(string)
 	// Watchers are callbacks that only look, such as a progress bar.
 	Watchers []train.Callback
-	// OnGeneration, if not nil, hears of each generation of an evolution.
-	OnGeneration func(evo.Generation)
+	// OnGeneration, if not nil, hears of each generation of an evolution, and how many there are to be.
+	OnGeneration func(g evo.Generation, of int)
 	// OnEssential, if not nil, hears how the search for its essential edges goes.
 	OnEssential func(tried, edges int)
 	// Cache, if not nil, lets runs share their data.
@@ -56,123 +52,223 @@ type Result struct {
 	LargestWeakComponent float64        `json:"largest_weak_component"`
 	Disturbance          *train.Effects `json:"disturbance,omitempty"`
 
-	Epochs    int           `json:"epochs"`
-	Seconds   float64       `json:"seconds"` // of this call, without earlier ones that it resumed
-	Kernel    string        `json:"kernel"`
-	Dir       string        `json:"run_folder"`
-	ModelFile string        `json:"model_file"`
-	History   []train.Epoch `json:"history"`
+	Epochs    int     `json:"epochs"`
+	Seconds   float64 `json:"seconds"` // of this call, without earlier ones that it resumed
+	Kernel    string  `json:"kernel"`
+	Dir       string  `json:"run_folder"`
+	ModelFile string  `json:"model_file"`
+	Remarks
+	Recipe  Spec          `json:"recipe"`
+	History []train.Epoch `json:"history"`
 }
 
-// A training is a spec that is ready to run.
+// Remarks are what a result says besides its figures.
+type Remarks struct {
+	// Notes tell of what was chosen or left out.
+	Notes []string `json:"notes,omitempty"`
+	// Warnings say that the outcome is not what was asked for: it is at chance, or misses its budget.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// resultVersion is that of a [ResultFile].
+const resultVersion = 1
+
+// files returns those that a run of the recipe writes, besides its record.
+func (s Spec) files(pictures bool) []string {
+	names := []string{CheckpointFile, ModelFile, ResultFile, EpochFile(0)}
+	if pictures {
+		names = append(names, CurveFile)
+	}
+	for epoch := 1; s.KeepEpochs && epoch <= min(s.Epochs, maxKeptEpochs); epoch++ {
+		names = append(names, EpochFile(epoch))
+	}
+	return names
+}
+
+// maxKeptEpochs bounds the list of a run's files.
+const maxKeptEpochs = 100_000
+
+// A training is a recipe that is ready to run.
 type training struct {
-	spec   Spec
-	data   datasets.Data
+	*resolver
+	folder *openFolder
 	net    *layers.Network
 	config train.Config
-}
-
-func (c Catalog) prepare(ctx context.Context, spec Spec, options Options) (t training, err error) {
-	if t.spec, err = spec.normalized(); err == nil {
-		err = errors.Join(t.spec.checkUnused(), options.checkSpared(t.spec.From, t.spec.Start), kernel.Check())
-	}
-	if err != nil {
-		return t, invalid(err)
-	}
-	if t.config, err = c.training(t.spec); err != nil {
-		return t, err
-	}
-	if t.data, err = t.spec.loadData(ctx, options); err == nil && t.data.Schema != nil {
-		t.config, err = c.training(t.spec.forTable(t.data.Train.Len()))
-	}
-	if err != nil {
-		return t, err
-	}
-	var pruner *pruning.Pruner
-	t.net, pruner, err = c.network(ctx, t.spec, t.data, options)
-	if pruner != nil {
-		t.config.Callbacks = slices.Insert(t.config.Callbacks, 0, train.Callback(pruner))
-	}
-	return t, err
 }
 
 // Train runs a spec and leaves the model, the result and a learning curve in the
 // run folder. If it fails after the start, the result names that folder, whose
 // checkpoint can be resumed.
 func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result, error) {
-	start := time.Now()
-	t, err := c.prepare(ctx, spec, options)
+	start, prepare := time.Now(), c.beginTraining
+	if options.Resume {
+		prepare = c.resumeTraining
+	}
+	if err := kernel.Check(); err != nil {
+		return Result{}, invalid(err)
+	}
+	t, err := prepare(ctx, spec, options)
+	if t.folder != nil {
+		defer t.folder.close()
+	}
 	if err != nil {
 		return Result{}, err
 	}
-	folder, err := options.open("train", cmp.Or(t.spec.Model, "tuned"), t.spec, "epochs")
+	t.notes.say("recipe: %v", t.settings())
+	result, err := t.run()
 	if err != nil {
-		return Result{}, err
-	}
-	defer folder.close()
-
-	t.config.Threads, t.config.Checkpoint, t.config.Resume = options.Threads, folder.path(CheckpointFile), options.Resume
-	t.config.Callbacks = slices.Concat(t.config.Callbacks, []train.Callback{t.keepEpochs(folder)}, options.Watchers)
-	fitted, err := train.Fit(ctx, t.net, t.data, t.config)
-	result := Result{
-		Version: recordVersion, Model: t.net.Info.Model, Data: t.data.Name,
-		Epochs: len(fitted.History), Kernel: kernel.Name(), Dir: folder.dir, History: fitted.History,
-	}
-	if result.Epochs > 0 && !options.NoPictures { // also of a failed run, where it shows what went wrong
-		err = errors.Join(err, plots.LearningCurve(folder.path(CurveFile), fitted.History))
-	}
-	if err == nil || errors.Is(err, context.Canceled) { // the run has taken on its new length
-		err = errors.Join(err, folder.writeSpec("train", t.spec))
-	}
-	if err != nil {
-		return result, err
-	}
-	result.TestLoss, result.ModelFile = fitted.Test.Loss, folder.path(ModelFile)
-	if t.data.Test.Classes() != nil {
-		result.TestAccuracy = &fitted.Test.Accuracy
-	}
-	if err := t.finish(&result); err != nil {
+		result.Dir, err = t.folder.failed(err, result.Epochs == 0 || errors.Is(err, train.ErrDiverged) || errors.As(err, new(*graph.DisconnectedError)))
 		return result, err
 	}
 	result.Seconds = time.Since(start).Seconds()
-	return result, files.ReplaceJSON(folder.path(ResultFile), result)
+	return result, t.folder.finish(t.Spec, result)
 }
 
-// keepEpochs returns the callback that saves what a ticket can be rewound to.
-func (t training) keepEpochs(folder openFolder) train.Callback {
+func (c Catalog) beginTraining(ctx context.Context, spec Spec, options Options) (t training, err error) {
+	t.resolver = c.newResolver(ctx, spec, options)
+	if err := options.checkSpared(spec.From, spec.Start); err != nil {
+		return t, err
+	}
+	if err := t.settings().resolve(refuseUnused); err != nil {
+		return t, err
+	}
+	if t.config, err = c.config(*t.Spec); err != nil {
+		return t, err
+	}
+	if t.net, err = t.network(); err != nil {
+		return t, err
+	}
+	t.folder, err = options.create(cmp.Or(t.Model, "tuned"), record{Command: trainCommand, Notes: t.notes.lines, Files: t.files(!options.NoPictures)}, t.Spec)
+	return t, err
+}
+
+// resumeTraining takes the network from the checkpoint, so the files that it was built from may be gone.
+func (c Catalog) resumeTraining(ctx context.Context, asked Spec, options Options) (t training, err error) {
+	var stored Spec
+	if t.folder, err = options.reopen(trainCommand, &stored); err != nil {
+		return t, err
+	}
+	t.resolver = c.newResolver(ctx, stored, options)
+	if path := t.folder.path(CheckpointFile); !files.Exists(path) {
+		t.notes.say("%s has no checkpoint, so the run starts from its beginning", t.folder.dir)
+	} else if t.checkpoint, err = layers.Load(path); err != nil {
+		return t, err
+	}
+	if err := t.settings().resolve(keepUnused); err != nil {
+		return t, err
+	}
+	if t.folder.record.Version == 1 {
+		if err := t.upgradeRate(t.folder.work); err != nil {
+			return t, err
+		}
+	}
+	if err := t.extend(asked); err != nil {
+		return t, err
+	}
+	if t.config, err = c.config(*t.Spec); err != nil {
+		return t, err
+	}
+	if t.net = t.checkpoint; t.net == nil {
+		t.net, err = t.network()
+	}
+	t.notes.lines = t.folder.record.Notes
+	return t, err
+}
+
+func (t training) extend(asked Spec) error {
+	patience := t.Patience
+	if err := t.settings().extend(asked.Settings(t.catalog), t.folder.dir); err != nil {
+		return err
+	}
+	if (patience == 0) != (t.Patience == 0) {
+		return invalid(fmt.Errorf("--patience is %d, and the run began with %d: early stopping cannot be switched on or off on resuming", t.Patience, patience))
+	}
+	return t.folder.claim(t.files(!t.options.NoPictures))
+}
+
+func (t training) run() (Result, error) {
+	config, edges := t.config, t.frozenEdges()
+	config.Threads, config.Checkpoint, config.Resume = t.options.Threads, t.folder.path(CheckpointFile), t.options.Resume
+	config.Callbacks = slices.Concat(config.Callbacks, []train.Callback{t.keepFolder()}, t.options.Watchers)
+	fitted, err := train.Fit(t.ctx, t.net, t.data, config)
+	r := Result{
+		Version: resultVersion, Model: t.net.Info.Model, Data: t.data.Name, Recipe: *t.Spec,
+		Epochs: len(fitted.History), Kernel: kernel.Name(), Dir: t.folder.dir, History: fitted.History,
+	}
+	if r.Epochs > 0 && !t.options.NoPictures { // also of a failed run, where it shows what went wrong
+		err = errors.Join(err, plots.LearningCurve(t.folder.path(CurveFile), fitted.History))
+	}
+	if errors.Is(err, context.Canceled) && t.options.Resume { // the run has taken on its new length
+		err = errors.Join(err, t.folder.goOn(t.Spec))
+	}
+	if err != nil {
+		return r, err
+	}
+	r.TestLoss, r.ModelFile = fitted.Test.Loss, filepath.Join(t.folder.dir, ModelFile)
+	if t.data.Test.Classes() != nil {
+		r.TestAccuracy = &fitted.Test.Accuracy
+	}
+	r.Size, r.LargestWeakComponent = t.net.Circuit().Size(), t.net.Circuit().LargestWeakShare()
+	if lost := edges - t.frozenEdges(); lost > 0 {
+		t.notes.add("pruning took %d edges from frozen layers; their other weights are as they were", lost)
+	}
+	t.judge(&r, *fitted.Test)
+	if t.Compact {
+		if t.net, err = t.net.Compact(); err != nil {
+			return r, err
+		}
+		r.Size = t.net.Circuit().Size()
+	}
+	return r, t.net.Save(t.folder.path(ModelFile))
+}
+
+func (t training) frozenEdges() (edges int) {
+	for _, l := range t.net.Circuit().Budgeted() {
+		if l.Frozen {
+			edges += l.Wiring.Len()
+		}
+	}
+	return edges
+}
+
+// keepFolder returns the callback that saves what a ticket can be rewound to, and
+// marks a resumed run as going on before it takes a step.
+func (t training) keepFolder() train.Callback {
+	marked := !t.options.Resume
 	return train.Func(func(event train.Event, s *train.State) error {
-		if event == train.Start || event == train.AfterEpoch && t.spec.KeepEpochs {
-			return s.Net.Save(folder.path(EpochFile(s.Epoch)))
+		switch {
+		case event == train.BeforeStep && !marked:
+			marked = true
+			return t.folder.goOn(t.Spec)
+		case event == train.Start || event == train.AfterEpoch && t.KeepEpochs && s.Epoch <= maxKeptEpochs:
+			return s.Net.Save(t.folder.path(EpochFile(s.Epoch)))
 		}
 		return nil
 	})
 }
 
-// finish measures the trained network and saves it.
-func (t training) finish(r *Result) (err error) {
+// judge adds to a result what the callbacks found, and what a user should know of it.
+func (t training) judge(r *Result, test layers.Score) {
 	for _, c := range t.config.Callbacks {
-		if d, ok := c.(*train.Disturbance); ok {
-			r.Disturbance = new(d.Effects())
+		switch c := c.(type) {
+		case *train.Disturbance:
+			r.Disturbance = new(c.Effects())
+		case *pruning.Pruner:
+			if r.Edges != c.Target() {
+				r.Warnings = append(r.Warnings, fmt.Sprintf("--prune %s missed its budget: it left %d edges, and the budget is %d", t.Prune, r.Edges, c.Target()))
+			}
+		case *train.EarlyStopping:
+			if r.Epochs < t.Epochs {
+				t.notes.add("stopped at epoch %d of %d, after %d without a lower validation loss; resuming with a larger --patience goes on",
+					r.Epochs, t.Epochs, r.Epochs-c.BestEpoch())
+			}
+			if c.BestEpoch() > 0 {
+				t.notes.add("kept the weights of epoch %d, the best on validation", c.BestEpoch())
+			}
 		}
 	}
-	r.Size, r.LargestWeakComponent = t.net.Circuit().Size(), t.net.Circuit().LargestWeakShare()
-	if t.spec.Compact {
-		if t.net, err = t.net.Compact(); err != nil {
-			return err
-		}
-		r.Size = t.net.Circuit().Size()
+	if warning := chanceWarning(test, t.data.Test); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
 	}
-	return t.net.Save(r.ModelFile)
-}
-
-// LoadModel loads a model file, a checkpoint, or the model in a run folder.
-func LoadModel(path string) (*layers.Network, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		model := filepath.Join(path, ModelFile)
-		if _, err := os.Stat(model); err != nil {
-			return nil, fmt.Errorf("%s has no %s: finish the run with --resume, or name a file", path, ModelFile)
-		}
-		path = model
-	}
-	return layers.Load(path)
+	r.Notes = t.notes.lines
 }

@@ -95,6 +95,11 @@ func (c *Circuit) Find(name string) (int, error) {
 	return 0, fmt.Errorf("there is no layer %q with edges, want one of %q", name, names)
 }
 
+// IsRecurrent reports whether any layer is.
+func (c *Circuit) IsRecurrent() bool {
+	return slices.ContainsFunc(c.Layers, func(l *Layer) bool { return l.Steps > 0 })
+}
+
 // Budgeted returns the layers whose edges a budget covers.
 func (c *Circuit) Budgeted() []*Layer {
 	return slices.DeleteFunc(slices.Clone(c.Layers), func(l *Layer) bool { return l.Auxiliary })

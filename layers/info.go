@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/coppice-ml/coppice/datasets"
@@ -13,6 +14,10 @@ type Info struct {
 	Data    string   `json:"data,omitempty"`
 	Shape   []int    `json:"shape,omitempty"`   // of one sample
 	Classes []string `json:"classes,omitempty"` // one name for each output
+	// Images says that the features are pixels, from 0 to 1.
+	Images bool `json:"images,omitempty"`
+	// Splits say which training samples were held out for validation, if training chose them.
+	Splits []datasets.Split `json:"splits,omitempty"`
 	// Schema has the columns of a table, or is nil for other data.
 	Schema *datasets.Schema `json:"schema,omitempty"`
 }
@@ -20,6 +25,15 @@ type Info struct {
 // Describe notes in Info the data that the network learns from.
 func (n *Network) Describe(data datasets.Data) {
 	n.Info.Data, n.Info.Shape, n.Info.Classes, n.Info.Schema = data.Name, data.Train.Shape(), data.Train.Classes(), data.Schema
+	n.Info.Images = data.Train.IsImages()
+}
+
+// SplitsOf returns the Splits if they are of some data: it has their name or, without one, their size.
+func (i Info) SplitsOf(data datasets.Data) []datasets.Split {
+	if len(i.Splits) == 0 || i.Data != data.Name || data.Name == "" && i.Splits[len(i.Splits)-1].End != data.Train.Len() {
+		return nil
+	}
+	return slices.Clone(i.Splits)
 }
 
 // Schema returns the columns that the network takes from a table. If it did not learn
@@ -32,6 +46,9 @@ func (n *Network) Schema() *datasets.Schema {
 		return lists.Map(lists.Indices(count), func(i int) datasets.Column { return datasets.Column{Name: strconv.Itoa(first + i)} })
 	}
 	s := &datasets.Schema{Features: numbered(1, n.Inputs()), Targets: numbered(n.Inputs()+1, n.Outputs()), Unnamed: true}
+	if n.Info.Images {
+		s.Pixels = n.Info.Shape
+	}
 	if n.loss == CrossEntropy {
 		s.Targets = s.Targets[:1]
 		s.Targets[0].Categories = n.Info.Classes

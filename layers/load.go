@@ -1,13 +1,16 @@
 package layers
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
@@ -35,7 +38,7 @@ func Unmarshal(content []byte) (*Network, error) {
 }
 
 // Restore sets the network to a model file or [Network.Snapshot] of the same
-// architecture; the wiring may differ. It first passes the snapshot's notes to
+// architecture; the wiring and the scaling may differ. It first passes the snapshot's notes to
 // accept, if that is not nil. On any error the network stays as it was.
 func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) error) error {
 	f, err := safetensors.Decode(content)
@@ -60,8 +63,16 @@ func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) e
 		s := n.Synapses()[i]
 		s.wiring, s.matrix, s.dormant, s.dormantWeights = from.wiring, from.matrix, from.dormant, from.dormantWeights
 	}
+	for i, from := range saved.layers {
+		if scale, ok := from.(*Scale); ok {
+			n.layers[i].(*Scale).scaling = scale.scaling
+		}
+	}
 	params := n.Params()
 	for i, from := range saved.Params() {
+		if params[i].blocked {
+			from.Block(true)
+		}
 		*params[i] = *from
 	}
 	return nil
@@ -72,7 +83,8 @@ func (n *Network) sameArchitecture(saved *Network) error {
 		return fmt.Errorf("the saved network has %d layers and loss %s, want %d and %s", len(saved.layers), saved.loss, len(n.layers), n.loss)
 	}
 	for i, l := range n.layers {
-		if got, want := saved.layers[i].describe(), l.describe(); !reflect.DeepEqual(got, want) {
+		got, want := saved.layers[i].describe(), l.describe()
+		if got.Scaling = want.Scaling; !reflect.DeepEqual(got, want) {
 			return fmt.Errorf("the saved layer %q (%s, %d → %d) differs in size or settings from layer %q (%s, %d → %d)",
 				got.Name, got.Kind, got.Inputs, got.Outputs, want.Name, want.Kind, want.Inputs, want.Outputs)
 		}
@@ -84,8 +96,9 @@ func decode(f *safetensors.File) (*Network, error) {
 	if format := f.Metadata["format"]; format != formatName {
 		return nil, fmt.Errorf("the format is %q, want %q", format, formatName)
 	}
-	if version := f.Metadata["version"]; version != formatVersion {
-		return nil, fmt.Errorf("the format version is %q, want %q: a newer Coppice may read it", version, formatVersion)
+	version := f.Metadata["version"]
+	if version != "1" && version != formatVersion {
+		return nil, fmt.Errorf("the format version is %q, want 1 to %s: a newer Coppice may read it", version, formatVersion)
 	}
 	var a architecture
 	if err := json.Unmarshal([]byte(f.Metadata["network"]), &a); err != nil {
@@ -102,14 +115,11 @@ func decode(f *safetensors.File) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.Classes != nil && len(a.Classes) != n.Outputs() {
-		return nil, fmt.Errorf("there are %d class names, want one for each of the %d outputs", len(a.Classes), n.Outputs())
+	if version == "1" { // in which only the named sets and IDX folders had both a name and a shape
+		a.Images = a.Schema == nil && a.Data != "" && len(a.Shape) > 1
 	}
-	n.Info = a.Info
-	if a.Schema != nil {
-		if err := a.Schema.Check(n.Inputs(), n.Outputs()); err != nil {
-			return nil, err
-		}
+	if err := n.decodeInfo(a.Info, f); err != nil {
+		return nil, err
 	}
 	for _, p := range n.Params() {
 		values, err := safetensors.Get[float32](f, p.name, len(p.values))
@@ -123,6 +133,23 @@ func decode(f *safetensors.File) (*Network, error) {
 		p.Frozen = slices.Contains(a.Frozen, p.name)
 	}
 	return n, nil
+}
+
+func (n *Network) decodeInfo(info Info, f *safetensors.File) (err error) {
+	n.Info = info
+	if info.Classes != nil && len(info.Classes) != n.Outputs() {
+		return fmt.Errorf("there are %d class names, want one for each of the %d outputs", len(info.Classes), n.Outputs())
+	}
+	if slices.ContainsFunc(info.Splits, func(s datasets.Split) bool { return s.End > math.MaxInt32 || !(0 <= s.Share && s.Share < 1) }) {
+		return fmt.Errorf("the validation splits are %v, want shares from 0 to 1", info.Splits)
+	}
+	if info.Schema == nil {
+		return nil
+	}
+	if f.Has(historyName) {
+		info.Schema.History, err = safetensors.Get[byte](f, historyName, safetensors.AnyLength)
+	}
+	return cmp.Or(err, info.Schema.Check(n.Inputs(), n.Outputs()))
 }
 
 // decode returns the described layer, with its wiring and with zero weights.

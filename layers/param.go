@@ -13,10 +13,11 @@ type Param struct {
 	// Frozen keeps optimizers from changing the values.
 	Frozen bool
 
-	name   string
-	values []float32
-	grad   []float32
-	slots  map[string][]float32
+	blocked bool // frozen for one run
+	name    string
+	values  []float32
+	grad    []float32
+	slots   map[string][]float32
 }
 
 func newParam(name string, n int) *Param {
@@ -30,6 +31,10 @@ func (p *Param) Name() string { return p.name }
 // Values returns the values themselves, which the caller may change. Rewiring
 // replaces the slice.
 func (p *Param) Values() []float32 { return p.values }
+
+// Block freezes the values, or lets them train again, for a run in progress. Unlike
+// Frozen it is not saved, and [Network.Restore] leaves it as it is.
+func (p *Param) Block(blocked bool) { p.Frozen, p.blocked = blocked, blocked }
 
 // Grad returns the gradient that a [Program] last computed, or nil if there is
 // none for the present wiring.

@@ -3,17 +3,21 @@ package layers
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // Predict returns a row of outputs for each row of features: class
 // probabilities if the loss is [CrossEntropy], else the last layer's values. A
 // row's result does not depend on the other rows.
+//
+// Pixels run from 0 to 1. A table's features are as datasets.Schema.Encode gives them.
 func (n *Network) Predict(rows [][]float32) ([][]float32, error) {
 	for i, row := range rows {
 		if len(row) != n.Inputs() {
@@ -25,6 +29,21 @@ func (n *Network) Predict(rows [][]float32) ([][]float32, error) {
 		return nil, err
 	}
 	return slices.Collect(slices.Chunk(outputs, n.Outputs())), nil
+}
+
+// PredictSet is [Network.Predict] for the samples of a set, of which it holds a few at a time.
+func (n *Network) PredictSet(ctx context.Context, set *datasets.Set) (outputs [][]float32, err error) {
+	const heldValues = 1 << 21
+	for samples := range slices.Chunk(lists.Indices(set.Len()), kernel.Width*max(2, heldValues/kernel.Width/set.Features())) {
+		some, err := n.Predict(lists.Map(samples, set.Sample))
+		if err != nil {
+			return nil, fmt.Errorf("counting rows from sample %d: %w", samples[0], err)
+		}
+		if outputs = append(outputs, some...); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+	return outputs, nil
 }
 
 // Classify returns, for each row, the number of its largest output.
@@ -40,6 +59,9 @@ func (n *Network) Classify(rows [][]float32) ([]int, error) {
 	return classes, nil
 }
 
+// maxPixel leaves room for noise on an image, and none for pixels from 0 to 255.
+const maxPixel = 16
+
 // PredictInto is [Network.Predict] for rows that lie one after another. For up
 // to 32 rows it allocates nothing, after the first call.
 func (n *Network) PredictInto(outputs, features []float32) error {
@@ -54,14 +76,19 @@ func (n *Network) PredictInto(outputs, features []float32) error {
 	if err := check.Finite(features, in); err != nil {
 		return fmt.Errorf("features: %w", err)
 	}
+	if n.Info.Images {
+		if i := slices.IndexFunc(features, func(v float32) bool { return v > maxPixel }); i >= 0 {
+			return fmt.Errorf("features: row %d, column %d is %v, want a pixel from 0 to 1", i/in, i%in, features[i])
+		}
+	}
 	if tiles := kernel.Tiles(rows); tiles == 1 {
 		p := n.predictor()
-		p.predict(outputs, features)
+		p.predict(outputs, features, n.Info.Schema)
 		n.predictors.Put(p)
 	} else {
 		n.eachTile(tiles, func(p *predictor, t int) {
 			from, to := t*kernel.Width, min((t+1)*kernel.Width, rows)
-			p.predict(outputs[from*out:to*out], features[from*in:to*in])
+			p.predict(outputs[from*out:to*out], features[from*in:to*in], n.Info.Schema)
 		})
 	}
 	if err := check.Finite(outputs, out); err != nil {
@@ -137,10 +164,13 @@ func (p *predictor) forward() []lanes {
 	return p.values[len(p.passes)]
 }
 
-func (p *predictor) predict(outputs, features []float32) {
+func (p *predictor) predict(outputs, features []float32, schema *datasets.Schema) {
 	width := len(p.values[0])
 	rows := len(features) / width
 	kernel.Interleave(p.values[0], rows, func(k int) []float32 { return features[k*width:][:width] })
+	if schema != nil {
+		center(p.values[0], schema.Features)
+	}
 	y := p.forward()
 	if p.loss == CrossEntropy {
 		top, _ := largest(y)
@@ -152,4 +182,17 @@ func (p *predictor) predict(outputs, features []float32) {
 		}
 	}
 	kernel.Deinterleave(outputs, y)
+}
+
+// center subtracts a column's offset from the values that still have it. An offset is
+// thousands of deviations from zero, so there is no doubt which those are.
+func center(x []lanes, columns []datasets.Column) {
+	for _, c := range columns {
+		for k := 0; c.Offset != 0 && k < kernel.Width; k++ {
+			if v := float64(x[0][k]); math.Abs(v-c.Offset) < math.Abs(v) {
+				x[0][k] = float32(v - c.Offset)
+			}
+		}
+		x = x[c.Width():]
+	}
 }

@@ -13,7 +13,8 @@ import (
 // The model file is described in docs/formats.md.
 const (
 	formatName    = "coppice"
-	formatVersion = "1"
+	formatVersion = "2"
+	historyName   = "history/rows"
 	notePrefix    = "note/"
 	dormantSuffix = "/dormant"
 )
@@ -98,7 +99,7 @@ func (n *Network) encode() (*safetensors.File, error) {
 		if err := p.checkFinite(); err != nil {
 			return nil, err
 		}
-		if p.Frozen {
+		if p.Frozen && !p.blocked {
 			a.Frozen = append(a.Frozen, p.name)
 		}
 	}
@@ -107,6 +108,9 @@ func (n *Network) encode() (*safetensors.File, error) {
 		if s.bias != nil {
 			safetensors.Put(f, s.bias.name, s.bias.values)
 		}
+	}
+	if s := n.Info.Schema; s != nil && s.History != nil {
+		safetensors.Put(f, historyName, s.History)
 	}
 	text, err := json.Marshal(a)
 	f.Metadata["format"], f.Metadata["version"], f.Metadata["network"] = formatName, formatVersion, string(text)

@@ -19,7 +19,8 @@ type Scale struct {
 	inverse bool
 }
 
-// NewScale returns the layer y = (x - mean) / deviation, or its inverse.
+// NewScale returns the layer y = (x - mean) / deviation, or its inverse. Where the
+// deviation is 0, y is 0.
 //
 // A [Program] passes gradients through an inverse as if the loss were on the
 // standardized values, so that no rate depends on the units of the targets.
@@ -28,7 +29,7 @@ func NewScale(name string, s datasets.Scaling, inverse bool) (*Scale, error) {
 		return nil, err
 	}
 	if len(s.Mean) == 0 || len(s.Mean) != len(s.Deviation) || check.NonFinite(slices.Concat(s.Mean, s.Deviation)) >= 0 ||
-		slices.Min(s.Deviation) <= 0 {
+		slices.Min(s.Deviation) < 0 || inverse && slices.Min(s.Deviation) == 0 {
 		return nil, fmt.Errorf(
 			"layer %q: there are %d means and %d deviations, want as many of each, all finite, and deviations above 0",
 			name,
@@ -54,6 +55,13 @@ func (l *Scale) describe() description {
 
 func (l *Scale) newPass(int, bool) pass { return &scalePass{Scale: l} }
 
+func reciprocal(deviation float32) float32 {
+	if deviation == 0 {
+		return 0
+	}
+	return 1 / deviation
+}
+
 type scalePass struct {
 	*Scale
 	dy []lanes
@@ -63,7 +71,7 @@ func (*scalePass) load(*scope) {}
 
 func (p *scalePass) forward(_ *scope, y, x []lanes) {
 	for i := range y {
-		before, factor, after := -p.scaling.Mean[i%p.width], 1/p.scaling.Deviation[i%p.width], float32(0)
+		before, factor, after := -p.scaling.Mean[i%p.width], reciprocal(p.scaling.Deviation[i%p.width]), float32(0)
 		if p.inverse {
 			before, factor, after = 0, p.scaling.Deviation[i%p.width], -before
 		}
@@ -81,7 +89,7 @@ func (p *scalePass) inputs(s *scope, dx []lanes) {
 	for i := range dx {
 		factor := p.scaling.Deviation[i%p.width]
 		if !p.inverse || s.owned {
-			factor = 1 / factor
+			factor = reciprocal(factor)
 		}
 		for k, v := range &p.dy[i] {
 			dx[i][k] = v * factor

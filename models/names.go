@@ -19,26 +19,29 @@ type Model struct {
 	Name string
 	// FeedForward marks the MLPs, whose wiring a budget alone decides.
 	FeedForward bool
+	// Recurrent marks the models that run in time steps.
+	Recurrent bool
 
-	hidden []int
-	build  func(Config) (*layers.Network, error) // or, for a model of a graph:
-	wrap   func(*graph.Graph, Config) (*layers.Network, error)
-	fetch  func(datasets.Finder, context.Context) (*graph.Graph, error)
+	hidden  []int
+	muscles bool                                  // a layer of them follows the neurons
+	build   func(Config) (*layers.Network, error) // or, for a model of a graph:
+	wrap    func(*graph.Graph, Config) (*layers.Network, error)
+	fetch   func(datasets.Finder, context.Context) (*graph.Graph, error)
 }
 
 var named = []Model{
 	{Name: "lenet-300-100", build: LeNet300100, FeedForward: true, hidden: []int{300, 100}},
 	{Name: "lenet-4x300", build: LeNet4x300, FeedForward: true, hidden: []int{300, 300, 300, 300}},
-	{Name: "gnp-1194", build: GNP1194},
-	{Name: "small-world-1194", build: SmallWorld1194},
-	{Name: "full-1194", build: Full1194},
-	{Name: "gnp-177", build: GNP177},
-	{Name: "small-world-177", build: SmallWorld177},
-	{Name: "human", wrap: Human, fetch: datasets.Finder.Human},
-	{Name: "celegans", wrap: CElegans, fetch: datasets.Finder.Worm},
-	{Name: "celegans-gnp", wrap: CElegansGNP, fetch: datasets.Finder.Worm},
-	{Name: "celegans-lenet", wrap: CElegansLeNet, fetch: datasets.Finder.Worm},
-	{Name: "recurrent", wrap: Recurrent},
+	{Name: "gnp-1194", build: GNP1194, Recurrent: true},
+	{Name: "small-world-1194", build: SmallWorld1194, Recurrent: true},
+	{Name: "full-1194", build: Full1194, Recurrent: true},
+	{Name: "gnp-177", build: GNP177, Recurrent: true},
+	{Name: "small-world-177", build: SmallWorld177, Recurrent: true},
+	{Name: "human", wrap: Human, fetch: datasets.Finder.Human, Recurrent: true},
+	{Name: "celegans", wrap: CElegans, fetch: datasets.Finder.Worm, Recurrent: true, muscles: true},
+	{Name: "celegans-gnp", wrap: CElegansGNP, fetch: datasets.Finder.Worm, Recurrent: true, muscles: true},
+	{Name: "celegans-lenet", wrap: CElegansLeNet, fetch: datasets.Finder.Worm, muscles: true},
+	{Name: "recurrent", wrap: Recurrent, Recurrent: true},
 }
 
 // Names returns the names that [Find] knows.
@@ -57,6 +60,9 @@ func Find(name string) (Model, error) {
 	}
 	return Model{}, fmt.Errorf("unknown model %q, want hidden sizes as in mlp-256-64, or %s", name, suggest.OneOf(name, Names()))
 }
+
+// OneLayer reports whether a budget covers only one of the model's layers.
+func (m Model) OneLayer() bool { return len(m.hidden) == 0 && !m.muscles }
 
 // Shapes returns the shape of each layer of a feed-forward model.
 func (m Model) Shapes(c Config) []graph.Shape { return c.shapes(m.hidden) }

@@ -14,9 +14,12 @@ import (
 	"github.com/coppice-ml/coppice/layers"
 )
 
+// DefaultSteps is the number of time steps of Pircher et al.
+const DefaultSteps = 25
+
 // Recurrence holds the choices that only recurrent models have.
 type Recurrence struct {
-	// Steps is 25 by default.
+	// Steps is [DefaultSteps] by default.
 	Steps int
 	// InputNeurons receive the input: directly if they are as many as the
 	// features, and otherwise through a fixed random encoder. By default they are
@@ -107,7 +110,7 @@ func (c *chain) signs(g *graph.Graph, wanted bool) []int8 {
 
 // addNeurons adds the recurrent layer, behind an encoder if need be.
 func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
-	d := layers.Dynamics{Steps: cmp.Or(c.Steps, 25), InputNeurons: c.InputNeurons, OutputNeurons: c.OutputNeurons, Sequence: c.Sequence}
+	d := layers.Dynamics{Steps: cmp.Or(c.Steps, DefaultSteps), InputNeurons: c.InputNeurons, OutputNeurons: c.OutputNeurons, Sequence: c.Sequence}
 	features := c.inputs()
 	if c.Sequence {
 		features /= max(d.Steps, 1)

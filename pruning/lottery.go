@@ -99,6 +99,9 @@ func (t Lottery) nextRound(v *View, round, length int) (Plan, error) {
 	}
 	ticket, origins, err := v.Circuit.Edited(plan.Edits)
 	for i, l := range v.Layers {
+		if l.Frozen {
+			continue
+		}
 		wiring, weights := l.Wiring, v.Slot(l, "control")
 		if k := v.place(l); err == nil && origins[k] != nil {
 			wiring, weights = ticket.Layers[k].Wiring, origins[k].Move(weights)

@@ -104,3 +104,13 @@ func TestARegrownMaskedWeightHasNoMomentum(t *testing.T) {
 	OK(t, masks.Step(gorgonia.NodesToValueGrads(n.weights)))
 	Near(t, "weight", n.run(t, nil, 0)[72+5:][:1], []float32{-1e-3 * gradient}, 1e-8)
 }
+
+// Adam's first step moves each weight by the rate, and so must its first after a restart.
+func TestARestartUnderMasksForgetsTheCountOfSteps(t *testing.T) {
+	n := newConvNet()
+	masks := n.masks(once{15, func(*pruning.View) (pruning.Plan, error) { return pruning.Plan{Restart: 5}, nil }}, &train.Adam{Rate: 0.01})
+	before := n.run(t, masks, 15)
+	for i, w := range n.run(t, masks, 1) {
+		Near(t, "step", []float32{max(w-before[i], before[i]-w)}, []float32{0.01}, 1e-5)
+	}
+}

@@ -26,6 +26,7 @@ type maskedNodes struct {
 // A forgetter is a solver whose moments can be cleared.
 type forgetter interface {
 	Forget(node gorgonia.Valuer, elements []int)
+	Restart(node gorgonia.Valuer)
 }
 
 func newMaskedNodes(config MaskConfig) (*maskedNodes, error) {
@@ -198,8 +199,8 @@ func (m *maskedNodes) findRemoved(layer int) {
 
 func (m *maskedNodes) restart(int) {
 	if f, ok := m.solver.(forgetter); ok {
-		for i, node := range m.nodes {
-			f.Forget(node, lists.Indices(len(m.memory[i])))
+		for _, node := range m.nodes {
+			f.Restart(node)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package pruning
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -13,7 +14,7 @@ type Prune struct {
 	Score Score    // Magnitude by default
 	When  Schedule // by default from a tenth of the run to 60%, as in Gradual
 	// Rounds, if above 1, goes the way in that many equal ratios, scoring anew each
-	// time, without training between. Score must then need no gradients.
+	// time, without training between. A Score that asks for gradients is then refused.
 	Rounds int
 }
 
@@ -68,6 +69,9 @@ func (p Prune) Propose(v *View) (Plan, error) {
 		return Plan{}, v.checkBudget()
 	}
 	whole, trial := Plan{Edits: make([]graph.Edit, len(v.Layers))}, *v
+	if rounds > 1 {
+		trial.subject = withoutGradients{v.subject, rounds}
+	}
 	for round := 1; round <= rounds; round++ {
 		scores, err := trial.score(p.Score)
 		if err != nil {
@@ -86,6 +90,17 @@ func (p Prune) Propose(v *View) (Plan, error) {
 		}
 	}
 	return whole, nil
+}
+
+// withoutGradients is the subject of a [Prune] in rounds. The network changes only
+// after the last round, so each would see the first one's gradients.
+type withoutGradients struct {
+	subject
+	rounds int
+}
+
+func (w withoutGradients) gradient(int, *graph.Wiring) ([]float32, error) {
+	return nil, fmt.Errorf("the score takes gradients, which do not change between rounds: Rounds is %d, want at most 1", w.rounds)
 }
 
 // geometric returns the number that lies some equal ratios along the way between two.

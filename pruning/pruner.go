@@ -122,6 +122,9 @@ func (p *Pruner) view(s subject, clock Clock, rng *rand.Rand) *View {
 }
 
 func (p *Pruner) carryOut(s subject, plan Plan) error {
+	if err := checkFrozen(s.circuit(), plan.Edits); err != nil {
+		return err
+	}
 	var present, before [][]float32
 	if plan.Rewind {
 		if !p.state.HasSnapshot {
@@ -146,6 +149,31 @@ func (p *Pruner) carryOut(s subject, plan Plan) error {
 	}
 	return nil
 }
+
+// checkFrozen refuses new edges in a frozen layer. Dormant ones may return.
+func checkFrozen(c *graph.Circuit, edits []graph.Edit) error {
+	for _, edit := range edits {
+		i, err := c.Find(edit.Layer)
+		if err != nil {
+			return err
+		}
+		l := c.Layers[i]
+		isNew := func(e graph.Edge) bool {
+			if l.Dormant == nil || edit.Weights != nil {
+				return true
+			}
+			_, dormant := l.Dormant.Find(e)
+			return !dormant
+		}
+		if l.Frozen && slices.ContainsFunc(edit.Add, isNew) {
+			return fmt.Errorf("the plan adds edges to layer %q, which is frozen: want it to skip a layer that is Frozen", l.Name)
+		}
+	}
+	return nil
+}
+
+// Target returns the budget as a number of edges, once a run has begun.
+func (p *Pruner) Target() int { return p.state.Budget }
 
 func copyEach(to, from [][]float32) {
 	for i := range from {

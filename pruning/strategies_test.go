@@ -1,6 +1,8 @@
 package pruning_test
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"testing"
@@ -166,5 +168,59 @@ func TestCompactingKeepsPredictions(t *testing.T) {
 		if before, after := net.Circuit().Neurons, compact.Circuit().Neurons; after >= before || Must(compact.Compact()).Circuit().Neurons != after {
 			t.Errorf("network %d went from %d to %d neurons, want fewer, and no fewer the second time", i, before, after)
 		}
+	}
+}
+
+// Evci's reference keeps the largest weights, and of all other places those with the largest gradient.
+func TestRigLLetsADroppedEdgeCompete(t *testing.T) {
+	net := Must(models.MLP(models.Config{Inputs: 12, Outputs: 3, Budget: graph.Density(0.5), Seed: 1}, 20))
+	layer, rigl := net.Synapses()[0], pruning.RigL()
+	rigl.When = func(c pruning.Clock) (float64, bool) { return 0.5, c.Step == 9 }
+	var weights, moments, gradients map[graph.Edge]float32
+	before := at(9, func(s *train.State) {
+		full := Must(graph.Full(12, 20))
+		weights, moments = byEdge(layer.Wiring(), layer.Weights().Values()), byEdge(layer.Wiring(), layer.Weights().Slot("mean"))
+		gradients = byEdge(full, Must(Must(s.Rehearse()).Probe("hidden1", full)))
+	})
+	largestFirst := func(values map[graph.Edge]float32) []graph.Edge {
+		return slices.SortedFunc(maps.Keys(values), func(a, b graph.Edge) int { return cmp.Compare(max(values[b], -values[b]), max(values[a], -values[a])) })
+	}
+	returned := 0
+	after := at(9, func(*train.State) {
+		kept := largestFirst(weights)[:60]
+		grown := slices.DeleteFunc(largestFirst(gradients), func(e graph.Edge) bool { return slices.Contains(kept, e) })[:60]
+		now, nowMoments := byEdge(layer.Wiring(), layer.Weights().Values()), byEdge(layer.Wiring(), layer.Weights().Slot("mean"))
+		for i, e := range slices.Concat(kept, grown) {
+			if w, present := now[e]; !present || w != weights[e] || nowMoments[e] != moments[e] {
+				t.Fatalf("edge %v is present: %v, with the weight %v; want it with %v", e, present, w, weights[e])
+			}
+			if i >= len(kept) && weights[e] != 0 {
+				returned++
+			}
+		}
+	})
+	Must(train.Fit(t.Context(), net, blobs(), config(&train.Adam{}, 2, before, pruning.To(graph.Budget{}, rigl), after)))
+	if returned == 0 || layer.Wiring().Len() != 120 {
+		t.Errorf("%d dropped edges returned, and there are %d, want some and 120", returned, layer.Wiring().Len())
+	}
+}
+
+func TestPlansWithoutTheirEffectAreRefused(t *testing.T) {
+	fit := func(net *layers.Network, s pruning.Strategy) error {
+		return Err(train.Fit(t.Context(), net, blobs(), config(&train.Adam{}, 1, pruning.To(graph.Density(0.5), s))))
+	}
+	Fails(t, fit(newNet(), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}), "Rounds is 5")
+	frozen, edge := newNet(), []graph.Edge{{}}
+	OK(t, frozen.Freeze("weights"))
+	Fails(t, fit(frozen, pruning.SET()), "frozen")
+	Fails(t, fit(frozen, once{0, func(*pruning.View) (pruning.Plan, error) {
+		return pruning.Plan{Edits: []graph.Edit{{Layer: "hidden1", Remove: edge, Add: edge}}}, nil
+	}}), "hidden1", "frozen")
+}
+
+func TestThePrunerDoesNotChangeTheDefaultRate(t *testing.T) {
+	for _, s := range []pruning.Strategy{pruning.SNIP(), pruning.OneShot()} {
+		history := Must(train.Fit(t.Context(), newNet(), blobs(), config(nil, 2, pruning.To(graph.Density(0.3), s)))).History
+		Near(t, "rates", []float64{history[0].Rate, history[1].Rate}, []float64{0.003, 0.003 / 12 / 0.3}, 1e-12)
 	}
 }

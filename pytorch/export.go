@@ -2,6 +2,7 @@ package pytorch
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,9 +23,10 @@ var modulesOf = map[layers.Activation]string{
 //
 // Absent edges become zeros. With masks, each weight is the pair weight_orig and
 // weight_mask, as torch.nn.utils.prune keeps it. Dropout is left out, and a table's
-// scaling is folded into the first and last weights.
+// scaling is folded into the first and last weights. Where features lie so far from zero
+// that folding would cost digits, the module first subtracts their means, in a Conv1d.
 func Export(path string, net *layers.Network, masks bool) (module string, err error) {
-	modules, activations, err := flatten(net)
+	modules, activations, centers, err := flatten(net)
 	if err != nil {
 		return "", err
 	}
@@ -34,6 +36,12 @@ func Export(path string, net *layers.Network, masks bool) (module string, err er
 		f.Metadata[activationKey] = string(hidden[0])
 	}
 	var parts []string
+	if n := len(centers); n > 0 { // the one stock module that adds a number to each value, and does nothing else
+		parts = []string{fmt.Sprintf("nn.Unflatten(-1, (%d, 1))", n), fmt.Sprintf("nn.Conv1d(%d, %d, 1, groups=%d)", n, n, n), "nn.Flatten(-2)"}
+		f.Metadata[centerKey] = "1."
+		safetensors.Put(f, "1.weight", slices.Repeat([]float32{1}, n), n, 1, 1)
+		safetensors.Put(f, "1.bias", lists.Map(centers, func(c float32) float32 { return -c }))
+	}
 	for i, m := range modules {
 		name := fmt.Sprint(len(parts), ".weight")
 		if masks {
@@ -51,11 +59,16 @@ func Export(path string, net *layers.Network, masks bool) (module string, err er
 	if err != nil {
 		return "", err
 	}
-	return "nn.Sequential(" + strings.Join(parts, ", ") + ")", files.Replace(path, content)
+	module = "nn.Sequential(" + strings.Join(parts, ", ") + ")"
+	if slices.ContainsFunc(offsets(net), func(offset float64) bool { return offset != 0 }) {
+		module += ".double()" // float32 cannot hold such a feature
+	}
+	return module, files.Replace(path, content)
 }
 
-// flatten returns a network's layers as full matrices, and the activation after each.
-func flatten(net *layers.Network) (modules []*linear, activations []layers.Activation, err error) {
+// flatten returns a network's layers as full matrices, the activation after each, and
+// anything to subtract from the inputs first.
+func flatten(net *layers.Network) (modules []*linear, activations []layers.Activation, centers []float32, err error) {
 	var pending *layers.Scale
 	for _, l := range net.Layers() {
 		scale, isScale := l.(*layers.Scale)
@@ -69,21 +82,20 @@ func flatten(net *layers.Network) (modules []*linear, activations []layers.Activ
 			modules[len(modules)-1].scaleOutputs(scale)
 		case isSparse:
 			if err := memory.Check(fmt.Sprintf("the full matrix of layer %q", l.Name()), 24*float64(sparse.Wiring().Possible())); err != nil {
-				return nil, nil, err
+				return nil, nil, nil, err
 			}
 			modules, activations = append(modules, full(sparse)), append(activations, sparse.Activation())
-			if pending != nil {
-				modules[0].scaleInputs(pending)
-				pending = nil
+			if len(modules) == 1 {
+				centers = modules[0].scaleInputs(pending, offsets(net))
 			}
 		default:
-			return nil, nil, fmt.Errorf(
+			return nil, nil, nil, fmt.Errorf(
 				"layer %q is no part of an MLP, so it cannot be exported; docs/pytorch.md shows how to read any model in SciPy",
 				l.Name(),
 			)
 		}
 	}
-	return modules, activations, nil
+	return modules, activations, centers, nil
 }
 
 func full(l *layers.Sparse) *linear {
@@ -98,15 +110,45 @@ func full(l *layers.Sparse) *linear {
 	return m
 }
 
-func (m *linear) scaleInputs(l *layers.Scale) {
-	s := l.Scaling()
-	for t := range m.Targets {
-		row := m.weights[t*m.Sources:][:m.Sources]
-		for i := range row {
-			row[i] /= s.Deviation[i]
-		}
-		m.bias[t] -= float32(lists.Sum(lists.Indices(m.Sources), func(i int) float64 { return float64(row[i]) * float64(s.Mean[i]) }))
+// offsets returns what a table's schema subtracts from each input.
+func offsets(net *layers.Network) (all []float64) {
+	for _, c := range net.Schema().Features {
+		all = append(all, slices.Repeat([]float64{c.Offset}, c.Width())...)
 	}
+	return all
+}
+
+// maxCancellation is the sum of terms that must cancel up to which float32 keeps their result within 1e-6.
+const maxCancellation = 16
+
+// scaleInputs folds offsets and any scaling into the module. It returns the part of the
+// means that must be subtracted before it, or nil.
+func (m *linear) scaleInputs(l *layers.Scale, means []float64) (centers []float32) {
+	if l != nil {
+		s := l.Scaling()
+		for i, mean := range s.Mean {
+			means[i] += float64(mean)
+		}
+		for i := range m.weights {
+			if deviation := s.Deviation[i%m.Sources]; deviation == 0 {
+				m.weights[i] = 0
+			} else {
+				m.weights[i] /= deviation
+			}
+		}
+	}
+	terms := func(target int, of func(float64) float64) float64 {
+		return lists.Sum(lists.Indices(m.Sources), func(i int) float64 { return of(float64(m.weights[target*m.Sources+i]) * means[i]) })
+	}
+	if slices.ContainsFunc(lists.Indices(m.Targets), func(t int) bool { return terms(t, math.Abs) > maxCancellation }) {
+		for i, mean := range means {
+			centers, means[i] = append(centers, float32(mean)), mean-float64(float32(mean))
+		}
+	}
+	for t := range m.Targets {
+		m.bias[t] -= float32(terms(t, func(term float64) float64 { return term }))
+	}
+	return centers
 }
 
 func (m *linear) scaleOutputs(l *layers.Scale) {

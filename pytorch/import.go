@@ -12,6 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -20,6 +21,7 @@ import (
 const (
 	activationKey = "activation"
 	lossKey       = "loss"
+	centerKey     = "centering" // the prefix of the module that subtracts the means
 )
 
 // Options say what a state dict does not.
@@ -81,11 +83,43 @@ func decode(content []byte, o Options) (*layers.Network, error) {
 		return nil, errors.New("a state dict does not say what lies between its layers: give --activation relu, tanh, sigmoid or linear")
 	}
 	o.Regression = o.Regression || f.Metadata[lossKey] == string(layers.SquaredError) || modules[len(modules)-1].Targets == 1
-	return build(modules, o)
+	if o.Activation != "" && len(modules) == 1 && f.Metadata[activationKey] == "" {
+		return nil, errors.New("--activation does not apply, as the file has only one layer")
+	}
+	scaling, err := readScaling(f, o, modules[0].Sources)
+	if err != nil {
+		return nil, err
+	}
+	return build(modules, scaling, o)
+}
+
+// readScaling returns what is done to the inputs, or the zero scaling.
+func readScaling(f *safetensors.File, o Options, inputs int) (s datasets.Scaling, err error) {
+	each := func(value float32) []float32 { return slices.Repeat([]float32{value}, inputs) }
+	prefix, centers := f.Metadata[centerKey]
+	switch given := o.Mean != 0 || o.Deviation != 0; {
+	case given && centers:
+		return s, errors.New("--mean and --std do not apply, as the file has its own scaling")
+	case given && !(o.Deviation > 0):
+		return s, fmt.Errorf("--std is %v, want more than 0", o.Deviation)
+	case given:
+		return datasets.Scaling{Mean: each(o.Mean), Deviation: each(o.Deviation)}, nil
+	case !centers:
+		return s, nil
+	}
+	ones, _, err1 := f.Floats(prefix + "weight")
+	bias, _, err2 := f.Floats(prefix + "bias")
+	if err := errors.Join(err1, err2); err != nil || !slices.Equal(ones, each(1)) {
+		return s, cmp.Or(err, fmt.Errorf("tensor %q is not all ones, as it was exported", prefix+"weight"))
+	}
+	return datasets.Scaling{Mean: lists.Map(bias, func(b float32) float32 { return -b }), Deviation: ones}, nil
 }
 
 func readModules(f *safetensors.File) (modules []*linear, err error) {
 	used := map[string]bool{}
+	if prefix, ok := f.Metadata[centerKey]; ok {
+		used[prefix+"weight"], used[prefix+"bias"] = true, true
+	}
 	for _, name := range f.Names() {
 		if prefix, ok := strings.CutSuffix(strings.TrimSuffix(name, "_orig"), "weight"); ok && !used[prefix+"weight"] {
 			m, err := readLinear(f, prefix)
@@ -145,14 +179,10 @@ func readPruned(f *safetensors.File, name string) (values, mask []float32, shape
 	return values, mask, shape, err
 }
 
-func build(modules []*linear, o Options) (*layers.Network, error) {
+func build(modules []*linear, scaling datasets.Scaling, o Options) (*layers.Network, error) {
 	var chain []layers.Layer
-	if inputs := modules[0].Sources; o.Deviation != 0 || o.Mean != 0 {
-		scale, err := layers.NewScale(
-			"scale",
-			datasets.Scaling{Mean: slices.Repeat([]float32{o.Mean}, inputs), Deviation: slices.Repeat([]float32{o.Deviation}, inputs)},
-			false,
-		)
+	if scaling.Mean != nil {
+		scale, err := layers.NewScale("scale", scaling, false)
 		chain = append(chain, scale)
 		if err != nil {
 			return nil, err

@@ -48,6 +48,9 @@ func EachEpoch(do func(Epoch)) Callback {
 	})
 }
 
+// A resumer is a callback that has something to set up in a resumed run.
+type resumer interface{ resume(s *State) }
+
 func (s *State) notify(event Event) error {
 	for _, c := range s.config.Callbacks {
 		if err := check.Safely(func() error { return c.On(event, s) }); err != nil {

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -54,16 +55,15 @@ func newSaver(s *State) *saver {
 			v.stateful = append(v.stateful, c)
 		}
 	}
-	u := s.updater.update
-	if s.updater.sparseRate > 0 {
-		u.Rate = 0 // the default, whichever it turned out to be
+	rate := s.updater.update.Rate
+	if s.updater.fitRate > 0 {
+		rate = 0 // the default, which the books keep
 	}
 	v.settings = map[string]string{
 		"training set": s.Train.Fingerprint(), "validation set": "none",
 		"batch size": fmt.Sprint(s.config.BatchSize), "seed": fmt.Sprint(s.config.Seed),
 		"clipping norm": fmt.Sprint(s.config.ClipNorm), "number of callbacks with state": fmt.Sprint(len(v.stateful)),
-		"optimizer": fmt.Sprintf("%s(rate %v, momentum %v, Nesterov %v, decay %v, epsilon %v, weight decay %v)",
-			s.updater.name, u.Rate, u.Momentum, u.Nesterov, u.Decay, u.Epsilon, u.L2+u.Shrink),
+		"optimizer": s.updater.describe(rate),
 	}
 	if s.Validation != nil {
 		v.settings["validation set"] = s.Validation.Fingerprint()
@@ -134,6 +134,11 @@ func (v *saver) resume() (resumed bool, err error) {
 	if err := v.state.Net.Restore(content, v.accept); err != nil {
 		return false, fmt.Errorf("checkpoint %s: %w", v.path, err)
 	}
+	for _, c := range v.state.config.Callbacks {
+		if c, ok := c.(resumer); ok {
+			c.resume(v.state)
+		}
+	}
 	v.savedAt, v.savedEpoch = time.Now(), v.state.Epoch
 	return true, nil
 }
@@ -146,12 +151,15 @@ func (v *saver) accept(notes map[string][]byte) error {
 	if err := json.Unmarshal(notes[recordNote], &r); err != nil {
 		return err
 	}
+	s := v.state
+	if rate := s.updater.update.Rate; r.Settings["optimizer"] == s.updater.describe(0) && cmp.Or(r.Books.BaseRate, rate) == rate {
+		r.Settings["optimizer"] = v.settings["optimizer"] // the rate that was a default is now given
+	}
 	for _, name := range slices.Sorted(maps.Keys(v.settings)) {
 		if was, is := r.Settings[name], v.settings[name]; was != is {
 			return fmt.Errorf("the %s is %s, want %s as in the run that wrote it", name, is, was)
 		}
 	}
-	s := v.state
 	p := r.Progress
 	if p.Epoch != len(p.History) || p.Step < p.Epoch*s.StepsPerEpoch || p.Step > (p.Epoch+1)*s.StepsPerEpoch || r.Books.From > p.Step {
 		return fmt.Errorf("the record is damaged: it has step %d, epoch %d, and %d epochs of history", p.Step, p.Epoch, len(p.History))

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -26,15 +25,17 @@ type Config struct {
 	// BatchSize is 128 by default, and 256 for a recurrent network. Multiples of
 	// 32 are the fastest. An epoch's last batch may be short.
 	BatchSize int
-	// Optimizer is Adam by default.
+	// Optimizer is Adam at [DefaultRate] by default.
 	Optimizer Optimizer
-	// Schedule varies the optimizer's rate, which by default is constant.
+	// Schedule varies the optimizer's rate. By default it is [Cooldown] for the default
+	// optimizer, and [Constant] for one that is given.
 	Schedule Schedule
 	// ClipNorm scales down any gradient whose norm, over all parameters, is
 	// larger. It is 1 by default for a recurrent network, and otherwise [Off].
 	ClipNorm float64
 	// Validation is the share of the training set that is held out, if the data
-	// brings no validation set. It is 0.05 by default, and may be [Off].
+	// brings no validation set. It is 0.05 by default, and may be [Off]. A network
+	// that has learned from the data before holds out only what it held out then.
 	Validation float64
 
 	// Seed decides the validation split, the order of samples, dropout, and the
@@ -54,19 +55,22 @@ type Config struct {
 	Resume bool
 }
 
+// Defaults returns the numbers that the zero ones of a [Config] stand for.
+func Defaults(recurrent bool) Config {
+	c := Config{Epochs: 10, BatchSize: 128, ClipNorm: Off, Validation: 0.05}
+	if recurrent {
+		c.BatchSize, c.ClipNorm = 256, 1
+	}
+	return c
+}
+
 // withDefaults checks the settings and fills in the zero ones.
 func (c Config) withDefaults(net *layers.Network) (Config, error) {
-	batch, clip := 128, float64(Off)
-	if slices.ContainsFunc(net.Circuit().Layers, func(l *graph.Layer) bool { return l.Steps > 0 }) {
-		batch, clip = 256, 1
-	}
-	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, 10), cmp.Or(c.BatchSize, batch)
-	c.ClipNorm, c.Validation = cmp.Or(c.ClipNorm, clip), cmp.Or(c.Validation, 0.05)
+	d := Defaults(net.Circuit().IsRecurrent())
+	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, d.Epochs), cmp.Or(c.BatchSize, d.BatchSize)
+	c.ClipNorm, c.Validation = cmp.Or(c.ClipNorm, d.ClipNorm), cmp.Or(c.Validation, d.Validation)
 	if c.Optimizer == nil {
 		c.Optimizer = &Adam{}
-	}
-	if c.Schedule == nil {
-		c.Schedule = Constant
 	}
 	return c, c.Check()
 }

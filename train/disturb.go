@@ -51,18 +51,13 @@ func (d *Disturbance) Effects() Effects { return d.state.effects }
 // On implements [Callback].
 func (d *Disturbance) On(event Event, s *State) error {
 	if event == Start {
-		if !(d.Sigma > 0) || math.IsInf(d.Sigma, 0) {
-			return fmt.Errorf("the noise's deviation is %v, want a finite number above 0", d.Sigma)
+		if err := d.Check(s.Net); err != nil {
+			return err
 		}
-		d.state = disturbanceState{}
-		for _, p := range s.Net.Params() {
-			if !p.Frozen {
-				d.state.Params = append(d.state.Params, p.Name())
-			}
-		}
+		d.state = disturbanceState{Params: trainable(s.Net)}
 	}
 	for kind, effect := range []*Effect{&d.state.effects.Weights, &d.state.effects.Biases} {
-		params, disturbed := d.params(s.Net, kind), d.Biases == (kind == 1)
+		params, disturbed := among(s.Net, d.state.Params, kind), d.kind() == kind
 		switch event {
 		case Start:
 			block(params, disturbed && d.Blocked)
@@ -82,10 +77,40 @@ func (d *Disturbance) On(event Event, s *State) error {
 	return nil
 }
 
-// params returns the weights for kind 0, and the biases for kind 1.
-func (d *Disturbance) params(net *layers.Network, kind int) (params []*layers.Param) {
+// Check returns an error if the noise is out of range, or would reach nothing in a network.
+func (d *Disturbance) Check(net *layers.Network) error {
+	if !(d.Sigma > 0) || math.IsInf(d.Sigma, 0) {
+		return fmt.Errorf("the noise's deviation is %v, want a finite number above 0", d.Sigma)
+	}
+	if among(net, trainable(net), d.kind()) == nil {
+		return fmt.Errorf("all %s are frozen, so the noise would have no effect: want some that are not", []string{"weights", "biases"}[d.kind()])
+	}
+	return nil
+}
+
+func (d *Disturbance) resume(s *State) { block(among(s.Net, d.state.Params, d.kind()), d.Blocked) }
+
+// kind returns what is disturbed: 0 for the weights, and 1 for the biases.
+func (d *Disturbance) kind() int {
+	if d.Biases {
+		return 1
+	}
+	return 0
+}
+
+func trainable(net *layers.Network) (names []string) {
+	for _, p := range net.Params() {
+		if !p.Frozen {
+			names = append(names, p.Name())
+		}
+	}
+	return names
+}
+
+// among returns those of the named parameters that are of a kind.
+func among(net *layers.Network, names []string, kind int) (params []*layers.Param) {
 	for _, s := range net.Synapses() {
-		if all := s.Params(); kind < len(all) && slices.Contains(d.state.Params, all[kind].Name()) {
+		if all := s.Params(); kind < len(all) && slices.Contains(names, all[kind].Name()) {
 			params = append(params, all[kind])
 		}
 	}
@@ -94,7 +119,7 @@ func (d *Disturbance) params(net *layers.Network, kind int) (params []*layers.Pa
 
 func block(params []*layers.Param, blocked bool) {
 	for _, p := range params {
-		p.Frozen = blocked
+		p.Block(blocked)
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/layers"
 )
 
 // EarlyStopping ends training when the validation loss has stopped falling, and
@@ -11,6 +14,7 @@ import (
 // before [State.SettlesAt], so it never undoes pruning.
 type EarlyStopping struct {
 	// Patience is the number of epochs without a new best that ends training. At least 1.
+	// A run that it has ended goes on when it is resumed with more.
 	Patience int
 	// MinDelta is how much the loss must fall to count as a new best.
 	MinDelta float64
@@ -36,12 +40,29 @@ func (e *EarlyStopping) On(event Event, s *State) (err error) {
 			e.bestEpoch = s.Epoch
 			e.bestModel, err = s.Net.MarshalBinary()
 		} else if s.Epoch-e.bestEpoch >= e.Patience {
-			s.Stop()
+			s.Stopped = true
 		}
 	case event == End && e.bestEpoch > 0:
-		return s.Net.Restore(e.bestModel, nil)
+		return e.restore(s.Net)
 	}
 	return err
+}
+
+// restore goes back to the best weights. What is frozen now stays so, and nothing else.
+func (e *EarlyStopping) restore(net *layers.Network) error {
+	frozen := lists.Map(net.Params(), func(p *layers.Param) bool { return p.Frozen })
+	err := net.Restore(e.bestModel, nil)
+	for i, p := range net.Params() {
+		p.Frozen = frozen[i]
+	}
+	return err
+}
+
+// resume lets a run that has stopped go on, if it now has more patience.
+func (e *EarlyStopping) resume(s *State) {
+	if s.Stopped && !s.books.Asked && s.Epoch-e.bestEpoch < e.Patience {
+		s.Stopped = false
+	}
 }
 
 // BestEpoch returns the number, from 1, of the best epoch so far, or 0.

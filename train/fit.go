@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,10 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 	"github.com/coppice-ml/coppice/layers"
 )
-
-// ErrDiverged is the cause of the error when the loss or a weight becomes NaN or infinite.
-var ErrDiverged = errors.New("training diverged")
 
 // A Result is the outcome of [Fit].
 type Result struct {
@@ -41,6 +40,9 @@ func Fit(ctx context.Context, net *layers.Network, data datasets.Data, config Co
 	if err = errors.Join(err, saver.wait()); err == nil {
 		err = s.notify(End)
 	}
+	if err == nil {
+		err = s.checkOutcome(ctx)
+	}
 	result := Result{History: s.History}
 	if err != nil || data.Test == nil {
 		return result, err
@@ -56,6 +58,7 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 	if net == nil {
 		return nil, errors.New("the network is nil")
 	}
+	cooldown := config.Optimizer == nil && config.Schedule == nil
 	config, err := config.withDefaults(net)
 	if err != nil {
 		return nil, err
@@ -68,10 +71,9 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 		return nil, err
 	}
 	s := &State{Net: net, Train: data.Train, Validation: data.Validation, Epochs: config.Epochs}
-	if s.Validation == nil && config.Validation != Off {
-		if s.Train, s.Validation, err = data.Train.Split(config.Validation, config.Seed); err != nil {
-			return nil, fmt.Errorf("validation: %w", err)
-		}
+	splits, err := s.holdOut(data, config)
+	if err != nil {
+		return nil, fmt.Errorf("validation: %w", err)
 	}
 	config.BatchSize = min(config.BatchSize, s.Train.Len())
 	s.config, s.StepsPerEpoch = config, (s.Train.Len()+config.BatchSize-1)/config.BatchSize
@@ -79,18 +81,11 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 		return nil, fmt.Errorf("the number of epochs is %d, want at most %d", s.Epochs, math.MaxInt/s.StepsPerEpoch)
 	}
 	s.updater = &updater{rule: rule, params: net.Params(), clipNorm: config.ClipNorm, threads: parallel.Threads(config.Threads)}
+	s.books.Cooldown, s.chanceLoss = cooldown, chanceLoss(net, s.Train, lists.Indices(s.Train.Len()))
 	net.Describe(data)
+	net.Info.Splits = splits
 	s.program, err = net.Compile(config.BatchSize, config.Threads, config.Seed)
 	return s, err
-}
-
-func checkData(net *layers.Network, data datasets.Data) error {
-	for i, set := range []*datasets.Set{data.Train, data.Validation, data.Test} {
-		if err := net.Accepts(set); err != nil && (set != nil || i == 0) {
-			return fmt.Errorf("%s set: %w", []string{"training", "validation", "test"}[i], err)
-		}
-	}
-	return nil
 }
 
 // run is the loop. Between any two of its turns, the state can be saved.
@@ -134,18 +129,15 @@ func (s *State) step() error {
 	if err := s.notify(BeforeStep); err != nil {
 		return err
 	}
-	if s.Step == 0 { // only now, as a callback may have pruned
-		s.books.BaseRate = s.updater.update.Rate
-		if s.updater.sparseRate > 0 && s.Net.Circuit().Size().Density() < 0.5 {
-			s.books.BaseRate = s.updater.sparseRate
-		}
-	}
 	samples := s.batch()
 	score, err := s.program.Run(s.Train, samples, s.Step)
 	if err != nil {
 		return err
 	}
-	if err := s.checkLoss("the loss", score); err != nil {
+	if s.Step == 0 {
+		s.books.BaseRate, s.books.FirstLoss = cmp.Or(s.updater.fitRate, s.updater.update.Rate), score.Loss
+	}
+	if err := s.checkFinite("the loss", score); err != nil {
 		return err
 	}
 	s.Batch, s.Rate = score, s.rate()
@@ -170,12 +162,15 @@ func (s *State) closeEpoch(ctx context.Context) error {
 		Number: s.Epoch + 1, Edges: s.Net.Circuit().Size().Edges, Rate: s.Rate,
 		Train: layers.Score{Loss: s.books.Sum.Loss / samples, Accuracy: s.books.Sum.Accuracy / samples},
 	}
+	if err := s.checkSize("the epoch's loss", epoch.Train.Loss, s.chanceLoss, hopeless); err != nil {
+		return err
+	}
 	if s.Validation != nil {
 		score, err := s.Net.Evaluate(ctx, s.Validation)
 		if ctx.Err() != nil {
 			return nil // the loop ends, and a resumed run validates again
 		}
-		if err = errors.Join(err, s.checkLoss("the validation loss", score)); err != nil {
+		if err = errors.Join(err, s.checkFinite("the validation loss", score)); err != nil {
 			return err
 		}
 		epoch.Validation = &score
@@ -186,13 +181,6 @@ func (s *State) closeEpoch(ctx context.Context) error {
 	return s.notify(AfterEpoch)
 }
 
-func (s *State) checkLoss(name string, score layers.Score) error {
-	if math.IsNaN(score.Loss) || math.IsInf(score.Loss, 0) {
-		return s.diverged(name, score.Loss)
-	}
-	return nil
-}
-
 // save writes a checkpoint, unless a weight has overflowed.
 func (s *State) save(saver *saver) error {
 	for _, p := range s.updater.params {
@@ -201,9 +189,4 @@ func (s *State) save(saver *saver) error {
 		}
 	}
 	return saver.save()
-}
-
-func (s *State) diverged(what string, value float64) error {
-	return fmt.Errorf("%w: %s is %v after step %d, in epoch %d; try a rate below %g, or clipping",
-		ErrDiverged, what, value, s.Step, s.Epoch+1, s.books.BaseRate)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"path/filepath"
 	"runtime"
@@ -167,7 +168,7 @@ func TestDivergenceKeepsTheLastGoodCheckpoint(t *testing.T) {
 	// The last step of an epoch, and one in the middle.
 	for _, badStep := range []int{8, 6} {
 		path := filepath.Join(t.TempDir(), "checkpoint")
-		result, err := train.Fit(t.Context(), newNet(0.2), blobs(420), train.Config{Checkpoint: path, Callbacks: []train.Callback{
+		result, err := train.Fit(t.Context(), newNet(0.2), blobs(420), train.Config{Checkpoint: path, Schedule: train.Constant, Callbacks: []train.Callback{
 			train.Func(func(event train.Event, s *train.State) error {
 				if event == train.AfterStep && s.Step == badStep {
 					s.Net.Params()[0].Values()[0] = float32(math.NaN())
@@ -178,7 +179,7 @@ func TestDivergenceKeepsTheLastGoodCheckpoint(t *testing.T) {
 		if !errors.Is(err, train.ErrDiverged) || len(result.History) != 1 {
 			t.Fatalf("got %v after %d epochs, want divergence after 1", err, len(result.History))
 		}
-		if !bytes.Equal(Must(Must(layers.Load(path)).MarshalBinary()), fit(t, 0.2, train.Config{Epochs: 1})) {
+		if !bytes.Equal(Must(Must(layers.Load(path)).MarshalBinary()), fit(t, 0.2, train.Config{Epochs: 1, Schedule: train.Constant})) {
 			t.Error("the checkpoint is not that of epoch 1")
 		}
 	}
@@ -225,4 +226,21 @@ func TestSchedules(t *testing.T) {
 	} {
 		Near(t, name, []float64{c.schedule(0, 4), c.schedule(1, 4), c.schedule(2, 4), c.schedule(3, 4)}, c.want, 1e-7)
 	}
+}
+
+func TestANetworkIsNotTestedOnWhatItLearnedFrom(t *testing.T) {
+	read := func(rows int, like *datasets.Schema) datasets.Data {
+		text := "x,y\n"
+		for i := range rows {
+			text += fmt.Sprint(i*i, ",", i%2, "\n")
+		}
+		return Must(datasets.ReadTable(t.Context(), Write(t, "a.csv", text), datasets.TableOptions{Like: like}))
+	}
+	data := read(100, nil)
+	net, brief := Must(models.MLP(models.For(data))), train.Config{Epochs: 1}
+	for range 2 {
+		Must(train.Fit(t.Context(), net, data, brief))
+	}
+	Fails(t, Err(train.Fit(t.Context(), net, read(101, nil), brief)), "now holds out", "Like")
+	Must(train.Fit(t.Context(), net, read(101, net.Schema()), brief))
 }

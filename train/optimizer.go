@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"gorgonia.org/gorgonia"
 
@@ -11,7 +12,8 @@ import (
 )
 
 // An Optimizer is one of *[SGD], *[RMSProp], *[Adam] and *[AdamW]. They follow
-// PyTorch's formulas.
+// PyTorch's formulas. A setting whose zero value stands for a default other than 0
+// takes [Off] for a real 0.
 //
 // [Fit] only reads an optimizer's settings and keeps the moments with the
 // network, so one value can serve many runs. Each optimizer is also a
@@ -28,16 +30,26 @@ type rule struct {
 	stepper func(kernel.Update) *kernel.Stepper
 	moments []string // the names of their slots
 
-	// sparseRate, unless it is 0, replaces a default rate for a network that is
-	// less than half full.
-	sparseRate float64
+	// fitRate, unless it is 0, replaces a default rate in Fit.
+	fitRate float64
+}
+
+// DefaultRate is the rate of Adam, AdamW and RMSProp in [Fit], whatever the network and its pruner.
+const DefaultRate = 0.003
+
+// orDefault returns a setting whose zero value stands for a default.
+func orDefault(value, usual float64) float64 {
+	if value == Off {
+		return 0
+	}
+	return cmp.Or(value, usual)
 }
 
 // newRule checks the settings and applies the default rates.
-func newRule(r rule, denseRate, sparseRate float64) (rule, error) {
+func newRule(r rule, solverRate, fitRate float64) (rule, error) {
 	u := &r.update
 	if u.Rate == 0 {
-		u.Rate, r.sparseRate = denseRate, sparseRate
+		u.Rate, r.fitRate = solverRate, fitRate
 	}
 	return r, errors.Join(
 		check.NotNegative(r.name+"'s rate", u.Rate),
@@ -46,6 +58,13 @@ func newRule(r rule, denseRate, sparseRate float64) (rule, error) {
 		check.Fraction(r.name+"'s momentum", u.Momentum),
 		check.Fraction(r.name+"'s decay of the mean square", u.Decay),
 	)
+}
+
+// describe returns the settings as a checkpoint records them, with the given rate.
+func (r rule) describe(rate float64) string {
+	u := r.update
+	return fmt.Sprintf("%s(rate %v, momentum %v, Nesterov %v, decay %v, epsilon %v, weight decay %v)",
+		r.name, rate, u.Momentum, u.Nesterov, u.Decay, u.Epsilon, u.L2+u.Shrink)
 }
 
 const defaultEpsilon = 1e-8
@@ -71,7 +90,7 @@ func (o *SGD) rule() (rule, error) {
 
 // RMSProp divides each gradient by its running root mean square.
 type RMSProp struct {
-	Rate        float64 // 0.001 by default; in Fit, 0.003 if the network is less than half full
+	Rate        float64 // 0.001 by default; in Fit, DefaultRate
 	Decay       float64 // 0.99 by default
 	Epsilon     float64 // 1e-8 by default
 	WeightDecay float64 // L2
@@ -81,36 +100,36 @@ type RMSProp struct {
 func (o *RMSProp) rule() (rule, error) {
 	return newRule(rule{
 		name: "RMSProp", stepper: kernel.Update.RMSProp, moments: []string{"mean-square"},
-		update: kernel.Update{Rate: o.Rate, Decay: cmp.Or(o.Decay, 0.99), Epsilon: cmp.Or(o.Epsilon, defaultEpsilon), L2: o.WeightDecay},
-	}, 1e-3, 3e-3)
+		update: kernel.Update{Rate: o.Rate, Decay: orDefault(o.Decay, 0.99), Epsilon: cmp.Or(o.Epsilon, defaultEpsilon), L2: o.WeightDecay},
+	}, 1e-3, DefaultRate)
 }
 
 // Adam is the optimizer of Kingma and Ba.
 type Adam struct {
-	Rate         float64 // 0.001 by default; in Fit, 0.003 if the network is less than half full
+	Rate         float64 // 0.001 by default; in Fit, DefaultRate
 	Beta1, Beta2 float64 // 0.9 and 0.999 by default
 	Epsilon      float64 // 1e-8 by default
 	WeightDecay  float64 // L2 in Adam. In AdamW it is decoupled, and 0.01 by default.
 	solver
 }
 
-func (o *Adam) rule() (rule, error) { return o.ruleWith("Adam", o.WeightDecay, 0) }
+func (o *Adam) rule() (rule, error) { return o.ruleWith("Adam", orDefault(o.WeightDecay, 0), 0) }
 
 func (o *Adam) ruleWith(name string, l2, shrink float64) (rule, error) {
 	return newRule(rule{
 		name: name, stepper: kernel.Update.Adam, moments: []string{"mean", "mean-square"},
 		update: kernel.Update{
-			Rate: o.Rate, Momentum: cmp.Or(o.Beta1, 0.9), Decay: cmp.Or(o.Beta2, 0.999),
+			Rate: o.Rate, Momentum: orDefault(o.Beta1, 0.9), Decay: orDefault(o.Beta2, 0.999),
 			Epsilon: cmp.Or(o.Epsilon, defaultEpsilon), L2: l2, Shrink: shrink,
 		},
-	}, 1e-3, 3e-3)
+	}, 1e-3, DefaultRate)
 }
 
 // AdamW is [Adam] with weight decay that shrinks the parameters directly.
 type AdamW Adam
 
 func (o *AdamW) rule() (rule, error) {
-	return (*Adam)(o).ruleWith("AdamW", 0, cmp.Or(o.WeightDecay, 0.01))
+	return (*Adam)(o).ruleWith("AdamW", 0, orDefault(o.WeightDecay, 0.01))
 }
 
 // Step implements gorgonia.Solver.

@@ -14,6 +14,12 @@ func Cosine(step, steps int) float64 {
 	return (1 + math.Cos(math.Pi*float64(step)/float64(steps))) / 2
 }
 
+// Cooldown keeps the rate for 70% of the run, and then lowers it to zero along a line.
+func Cooldown(step, steps int) float64 {
+	const last = 0.3
+	return min(1, Linear(step, steps)/last)
+}
+
 // Linear lowers the rate to zero along a line.
 func Linear(step, steps int) float64 { return 1 - float64(step)/float64(steps) }
 

@@ -59,6 +59,13 @@ func (s *solver) Forget(node gorgonia.Valuer, elements []int) {
 	}
 }
 
+// Restart forgets a node's moments and its count of steps, as if Step had never seen it.
+func (s *solver) Restart(node gorgonia.Valuer) {
+	if values, err := tensors.Memory(node.Value()); err == nil {
+		delete(s.states, &values[0])
+	}
+}
+
 func (s *solver) state(values []float32, moments int) *solverState {
 	if s.states == nil {
 		s.states = map[*float32]*solverState{}

@@ -17,6 +17,8 @@ type State struct {
 	StepsPerEpoch     int
 	Progress
 
+	chanceLoss float64 // of a network that ignores its input
+
 	books   books
 	config  Config
 	program *layers.Program
@@ -45,7 +47,13 @@ type Progress struct {
 
 // books are the loop's own records, which a checkpoint keeps too.
 type books struct {
+	// BaseRate and Cooldown are the defaults that the run began with.
 	BaseRate float64 `json:"base_rate"`
+	Cooldown bool    `json:"cooldown,omitempty"`
+	// FirstLoss is that of the first batch.
+	FirstLoss float64 `json:"first_loss,omitempty"`
+	// Asked says that the run ended by State.Stop, and not for lack of progress.
+	Asked bool `json:"asked_to_stop,omitempty"`
 	// The optimizer last restarted at step From, for Steps steps; 0 is to the end.
 	From  int `json:"from"`
 	Steps int `json:"steps"`
@@ -70,7 +78,7 @@ type Epoch struct {
 func (s *State) Steps() int { return s.Epochs * s.StepsPerEpoch }
 
 // Stop ends training, without an error, before the next step.
-func (s *State) Stop() { s.Stopped = true }
+func (s *State) Stop() { s.Stopped, s.books.Asked = true, true }
 
 // Rand returns a random stream that depends on the run's seed, the purpose and
 // the step, and so is the same in a resumed run.
@@ -107,5 +115,12 @@ func (s *State) rate() float64 {
 	if steps <= 0 {
 		steps = s.Steps() - s.books.From
 	}
-	return s.books.BaseRate * s.config.Schedule(min(s.Step-s.books.From, steps-1), steps)
+	schedule := s.config.Schedule
+	if schedule == nil {
+		schedule = Constant
+		if s.books.Cooldown {
+			schedule = Cooldown
+		}
+	}
+	return s.books.BaseRate * schedule(min(s.Step-s.books.From, steps-1), steps)
 }

@@ -12,7 +12,6 @@ import (
 	"html/template"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/experiment"
@@ -35,11 +34,11 @@ var page = template.Must(template.New("page").Parse(pageText))
 
 // A report is a page in the making.
 type report struct {
-	Title    string
-	Plan     *bench.Plan
-	Common   string // the settings that all variants share
-	Missing  []bench.Failure
-	Sections []*section
+	Title             string
+	Plan              *bench.Plan
+	Common            string // the settings that all variants share
+	Missing, Warnings []bench.Failure
+	Sections          []*section
 
 	ctx         context.Context
 	store       bench.Store
@@ -82,7 +81,10 @@ func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 	if err := errors.Join(append(r.errs, ctx.Err())...); err != nil {
 		return "", err
 	}
-	path := filepath.Join(r.dir, "report.html")
+	path, err := store.Claim(r.Plan.Name, "report.html")
+	if err != nil {
+		return "", err
+	}
 	return path, files.ReplaceWith(path, func(w io.Writer) error { return page.Execute(w, r) })
 }
 
@@ -102,10 +104,11 @@ func (r *report) add(title, text string) *section {
 // draw makes a figure file and embeds it. As an image, it can run no script.
 func (r *report) draw(s *section, name string, draw func(path string) error) {
 	file := name + "." + r.format
-	if !r.note(draw(filepath.Join(r.dir, file))) {
+	path, err := r.store.Claim(r.Plan.Name, file)
+	if !r.note(err) || !r.note(draw(path)) {
 		return
 	}
-	if content, err := os.ReadFile(filepath.Join(r.dir, file)); r.note(err) {
+	if content, err := os.ReadFile(path); r.note(err) {
 		kind := map[string]string{"svg": "svg+xml", "png": "png"}[r.format]
 		s.Figures = append(s.Figures, figure{file, template.URL("data:image/" + kind + ";base64," + base64.StdEncoding.EncodeToString(content))})
 	}

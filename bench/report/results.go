@@ -49,6 +49,7 @@ func (r *report) load() error {
 			r.Missing = append(r.Missing, bench.Failure{Label: planned.Label, Reason: r.store.Problem(planned.Key)})
 		}
 	}
+	r.Warnings = r.store.Warnings(r.Plan)
 	read := (*run).readTraining
 	if r.Plan.Runs[0].Evolve != nil {
 		read = (*run).readEvolution

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"math"
-	"path/filepath"
 	"slices"
 
 	"github.com/coppice-ml/coppice/bench/stats"
@@ -107,7 +106,9 @@ func (f *csvFile) add(cells ...any) {
 }
 
 func (r *report) save(name string, f csvFile) {
-	r.note(files.ReplaceWith(filepath.Join(r.dir, name), func(w io.Writer) error { return csv.NewWriter(w).WriteAll(f) }))
+	if path, err := r.store.Claim(r.Plan.Name, name); r.note(err) {
+		r.note(files.ReplaceWith(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(f) }))
+	}
 }
 
 // saveResults writes the tidy files: a row for each run, each summary, and each point of a curve.

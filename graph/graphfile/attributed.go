@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -44,29 +45,25 @@ func (a *attributed) addEdge(e element) {
 	a.edges = append(a.edges, e)
 }
 
-// names returns the nodes' names or labels if those tell them apart, or else their ids.
-func (a *attributed) names() []string {
-	names := make([]string, len(a.nodes))
+// nodeNames returns the nodes' names or labels if those tell them apart, or else their ids.
+func (c *collector) nodeNames(nodes []element) []string {
 	for _, key := range []string{"name", "label"} {
-		distinct := map[string]bool{}
-		for i, n := range a.nodes {
-			names[i] = n.get(key)
-			distinct[names[i]] = true
-		}
-		if len(distinct) == len(names) && !distinct[""] {
+		names := lists.Map(nodes, func(n element) string { return n.get(key) })
+		distinct := slices.Compact(slices.Sorted(slices.Values(names)))
+		if len(distinct) == len(names) && !slices.Contains(distinct, "") {
 			return names
 		}
+		if distinct[len(distinct)-1] != "" {
+			c.note("left out the nodes' %ss, since some are missing or repeated", key)
+		}
 	}
-	for i, n := range a.nodes {
-		names[i] = n.id
-	}
-	return names
+	return lists.Map(nodes, func(n element) string { return n.id })
 }
 
 func (c *collector) collect(a *attributed) error {
 	c.ordered = true
 	numbers := make(map[string]int32, len(a.nodes))
-	for i, name := range a.names() {
+	for i, name := range c.nodeNames(a.nodes) {
 		node := a.nodes[i]
 		if _, repeated := numbers[node.id]; repeated || node.id == "" {
 			return fmt.Errorf("line %d: a node has the id %q, want one that no other node has", node.line, node.id)
@@ -78,6 +75,7 @@ func (c *collector) collect(a *attributed) error {
 	if err != nil {
 		return err
 	}
+	c.noteIgnored(a, keys)
 	var weights table.Numbers
 	var types typeTally
 	for _, e := range a.edges {
@@ -91,7 +89,20 @@ func (c *collector) collect(a *attributed) error {
 			return fmt.Errorf("line %d: %w", e.line, err)
 		}
 	}
-	return nil
+	return weights.Settled()
+}
+
+// noteIgnored tells of the numbers on the edges that might have been their weights.
+func (c *collector) noteIgnored(a *attributed, keys edgeKeys) {
+	if keys.weight != "" || len(keys.byType) > 0 || c.options.Weight != "" {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.edgeKeys)) {
+		isNumeric := !slices.ContainsFunc(a.edges, func(e element) bool { return isText(e.get(name)) })
+		if isNumeric && !slices.Contains([]string{"id", "source", "target", "directed"}, name) {
+			c.note("ignored the attribute %q; --weight-column makes it the weight", name)
+		}
+	}
 }
 
 // edgeKeys names the attributes that matter. Any may be empty.
@@ -119,8 +130,11 @@ func (c *collector) edgeAttributes(names []string) (edgeKeys, error) {
 
 func (c *collector) collectEdge(e element, source, target int32, keys edgeKeys, numbers *table.Numbers, types *typeTally) error {
 	number := func(key string) (float64, error) {
-		if e.get(key) == "" {
+		if key == "" {
 			return 1, nil
+		}
+		if e.get(key) == "" {
+			return 0, errNoWeight
 		}
 		c.weighted = true
 		return numbers.Number(e.get(key))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/table"
 )
 
 // The values of Options.Synapses.
@@ -19,8 +20,8 @@ const (
 	allSynapses = "all"
 )
 
-// maxNeurons bounds what a file's header can make the reader allocate.
-const maxNeurons = 1 << 24
+// MaxNeurons is the most that a wiring file may have.
+const MaxNeurons = 1 << 24
 
 // maxNesting bounds the lists of GML and the elements of GraphML that are open at once.
 const maxNesting = 1000
@@ -40,6 +41,7 @@ type collector struct {
 
 	oneWay, bothWays []connection
 	weighted         bool
+	unweighted       bool // an edge with attributes had no weight
 	typed            bool // the file tells chemical from electrical synapses
 }
 
@@ -106,10 +108,19 @@ func (c *collector) graph() (*graph.Graph, error) {
 	if err := c.checkNames(); err != nil {
 		return nil, err
 	}
+	if len(c.names) > MaxNeurons {
+		return nil, fmt.Errorf("the file has %d neurons, want at most %d", len(c.names), MaxNeurons)
+	}
+	if c.options.Weight == "none" {
+		c.weighted = false
+	}
 	c.mirror()
 	place := c.order()
 	var b graph.Builder
 	for _, e := range c.oneWay {
+		if c.options.Weight == "none" {
+			e.weight = 1
+		}
 		b.Add(place[e.source], place[e.target], e.weight)
 	}
 	c.oneWay = nil
@@ -165,12 +176,15 @@ func (c *collector) order() []int {
 func isWhole(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // rounded matches a long id after a spreadsheet has made a number of it.
-var rounded = regexp.MustCompile(`^\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)$`)
+var rounded = regexp.MustCompile(`^\d([.,]\d+[eE]\+?|[eE]\+)0*(1[1-9]|[2-9]\d)$`)
 
 // checkNames looks for one neuron under two names, and two under one.
 func (c *collector) checkNames() error {
 	folded, noted := make(map[string]string, len(c.names)), false
 	for _, name := range c.names {
+		if err := table.CheckCell(name); err != nil {
+			return fmt.Errorf("a neuron's name: %w", err)
+		}
 		if rounded.MatchString(name) {
 			return fmt.Errorf("the id %q has lost digits, as long ids do in a spreadsheet: export the column as text", name)
 		}

@@ -1,6 +1,7 @@
 package graphfile
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -65,6 +66,10 @@ func (r role) matches(headings []string, option string) (numbers []int) {
 			numbers = append(numbers, i)
 		}
 	}
+	exact := slices.DeleteFunc(slices.Clone(numbers), func(i int) bool { return !slices.Contains(r.keys, strings.ToLower(headings[i])) })
+	if len(exact) == 1 { // pre, and not pre.Label
+		return exact
+	}
 	return numbers
 }
 
@@ -114,6 +119,9 @@ func (c *collector) namedColumns(headings []string, rows []table.Row) (at column
 		headings = append([]string{""}, headings...) // R's row names have no heading
 	}
 	at.count = len(headings)
+	if c.options.Dialect.Header && c.options.Source+c.options.Target == "" && sourceRole.matches(headings, "") == nil {
+		c.options.Source, c.options.Target = "1", "2"
+	}
 	if at.source, err = sourceRole.choose(headings, c.options.Source, true); err != nil {
 		return at, err
 	}
@@ -134,11 +142,25 @@ func (c *collector) namedColumns(headings []string, rows []table.Row) (at column
 			(known && (typeRole.fits(h) || at.kind < 0 && all(rows, i, isType)) || at.kind < 0 && typeRole.fits(h)) {
 			at.kind = i
 		}
-		if at.weight < 0 && c.options.Weight == "" && h != "" && i != at.source && i != at.target && len(rows) > 0 && all(rows, i, table.IsNumber) {
+	}
+	for i, h := range headings {
+		switch {
+		case slices.Contains([]int{at.source, at.target, at.weight, at.kind}, i) || all(rows, i, isEmpty):
+		case at.weight < 0 && c.options.Weight == "" && h != "" && all(rows, i, table.IsNumber):
 			c.note("ignored the column %q; --weight-column makes it the weight", h)
+		default:
+			c.note("ignored column %d, %q", i+1, h)
 		}
 	}
 	return at, nil
+}
+
+// checkNoColumns refuses the options that choose columns, for a matrix.
+func (c *collector) checkNoColumns() error {
+	if o := c.options; o.Source+o.Target != "" || o.Weight != "" && o.Weight != "none" {
+		return errors.New("the file is a matrix, so the flags that choose an edge list's columns do not apply")
+	}
+	return nil
 }
 
 // areNumbered reports whether the rows' first cells count 1, 2, 3.

@@ -1,6 +1,7 @@
 package graphfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -42,15 +43,15 @@ func (c *collector) readEdges(t *table.Table, header table.Row) error {
 
 // readBareEdges reads an edge list that has no header, or one with unknown names.
 func (c *collector) readBareEdges(t *table.Table, rows []table.Row) error {
-	if hasHeader(rows) {
+	if d := c.options.Dialect; d.Header || !d.NoHeader && hasHeader(rows) {
 		return c.readEdges(t, rows[0])
 	}
 	at, err := c.bareColumns(rows)
 	if err != nil {
 		return err
 	}
-	if all(rows, at.source, isText) && all(rows, at.target, isText) && at.weight < 0 {
-		c.note("found no header, and took %q → %q for an edge", rows[0].Cell(at.source), rows[0].Cell(at.target))
+	if all(rows, at.source, isText) && all(rows, at.target, isText) && at.weight < 0 && !c.options.Dialect.NoHeader {
+		c.note("found no header, and took %q → %q for an edge; --header says otherwise", rows[0].Cell(at.source), rows[0].Cell(at.target))
 	}
 	return c.readRecords(t, table.Row{Line: rows[0].Line - 1}, at)
 }
@@ -68,18 +69,28 @@ func hasHeader(rows []table.Row) bool {
 func (c *collector) readRecords(t *table.Table, header table.Row, at columns) error {
 	c.Format = "edge list"
 	var types typeTally
+	var repeated []int
 	for row, err := range t.Rows(header.Line) {
 		if err != nil {
 			return err
 		}
 		if slices.Equal(row.Cells, header.Cells) { // files joined end to end
+			repeated = append(repeated, row.Line)
 			continue
 		}
 		if err := c.readRecord(t, row, at, &types); err != nil {
 			return fmt.Errorf("line %d: %w", row.Line, err)
 		}
 	}
-	return nil
+	if repeated != nil {
+		c.note("left out %s, as the header once more", table.Lines(repeated))
+	}
+	firstLine := header.Line
+	if header.Cells == nil {
+		firstLine++
+	}
+	c.Notes = append(c.Notes, t.LeftOut(firstLine)...)
+	return t.Settled()
 }
 
 func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types *typeTally) error {
@@ -92,6 +103,9 @@ func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types 
 		return fmt.Errorf("the source is %q and the target %q, want a name for each", from, to)
 	case len(row.Cells) > at.count:
 		return fmt.Errorf("there are %d cells, want at most %d", len(row.Cells), at.count)
+	}
+	if err := cmp.Or(table.CheckCell(from), table.CheckCell(to)); err != nil {
+		return err
 	}
 	weight, err := c.weightOf(t, row, at.weight)
 	if err != nil {
@@ -123,6 +137,8 @@ func (c *collector) connectAs(kind string, source, target int32, weight float64,
 	}
 }
 
+var errNoWeight = errors.New("the weight is missing: fill it in, or pass --weight-column none")
+
 // networkXWeight finds the weight in attributes such as {'weight': 0.5}.
 var networkXWeight = regexp.MustCompile(`'weight': (?:np\.\w+\()?([^,})]+)`)
 
@@ -133,13 +149,17 @@ func (c *collector) weightOf(t *table.Table, row table.Row, column int) (float64
 	cell := row.Cell(column)
 	if strings.HasPrefix(cell, "{") {
 		found := networkXWeight.FindStringSubmatch(cell)
-		if found == nil {
+		c.unweighted = c.unweighted || found == nil
+		if found == nil && !c.weighted {
 			return 1, nil
+		}
+		if c.unweighted {
+			return 0, fmt.Errorf("some edges have a weight, and for others %w", errNoWeight)
 		}
 		cell = found[1]
 	}
 	if cell == "" {
-		return 0, errors.New("the weight is missing: fill it in, or pass --weight-column none")
+		return 0, errNoWeight
 	}
 	c.weighted = true
 	weight, err := t.Number(cell)

@@ -63,7 +63,8 @@ func (c *collector) readGML(r io.Reader) error {
 		return fmt.Errorf("the file has %d graphs, want one", graphs)
 	}
 	for i := range a.edges {
-		a.edges[i].undirected = !isDirected
+		own := a.edges[i].get("directed") // as Gephi writes a graph with both kinds
+		a.edges[i].undirected = own == "0" || own == "" && !isDirected
 	}
 	return c.collect(&a)
 }

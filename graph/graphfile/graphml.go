@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -26,8 +27,11 @@ type graphMLElement struct {
 	Directed string    `xml:"directed,attr"`
 	Nested   *struct{} `xml:"graph"`
 	Data     []struct {
-		Key   string `xml:"key,attr"`
-		Value string `xml:",chardata"`
+		Key    string `xml:"key,attr"`
+		Value  string `xml:",chardata"`
+		Shapes []struct {
+			Labels []string `xml:"NodeLabel"`
+		} `xml:",any"` // yEd's
 	} `xml:"data"`
 }
 
@@ -105,6 +109,11 @@ func (g *graphMLReader) read(decoder *xml.Decoder, start xml.StartElement, line 
 		if x.Nested != nil {
 			return fmt.Errorf("%s %q holds a nested graph, want a flat one", kind, x.ID)
 		}
+		for _, d := range x.Data {
+			if !slices.ContainsFunc(g.keys, func(key graphMLKey) bool { return key.ID == d.Key }) {
+				g.keys = append(g.keys, graphMLKey{ID: d.Key}) // not declared, so it goes by its id
+			}
+		}
 		e := element{line: line, id: x.ID, source: x.Source, target: x.Target, attributes: g.attributes(kind, x)}
 		if kind == "node" {
 			g.nodes = append(g.nodes, e)
@@ -116,22 +125,27 @@ func (g *graphMLReader) read(decoder *xml.Decoder, start xml.StartElement, line 
 	return nil
 }
 
-func (g *graphMLReader) attributes(kind string, x graphMLElement) (attributes [][2]string) {
+// attributes returns an element's own values, and then the defaults. Several keys
+// may have one name, as NetworkX writes values of mixed types.
+func (g *graphMLReader) attributes(kind string, x graphMLElement) [][2]string {
+	var own, labels, defaults [][2]string
 	for _, key := range g.keys {
 		if key.For != kind && key.For != "all" && key.For != "" {
 			continue
 		}
-		value := key.Default
+		name := cmp.Or(key.Name, key.ID)
+		defaults = append(defaults, [2]string{name, key.Default})
 		for _, d := range x.Data {
-			if d.Key == key.ID {
-				value = d.Value
+			if d.Key != key.ID {
+				continue
+			}
+			own = append(own, [2]string{name, d.Value})
+			if len(d.Shapes) > 0 && len(d.Shapes[0].Labels) > 0 {
+				labels = append(labels, [2]string{"label", d.Shapes[0].Labels[0]})
 			}
 		}
-		if value != "" {
-			attributes = append(attributes, [2]string{cmp.Or(key.Name, key.ID), value})
-		}
 	}
-	return attributes
+	return slices.DeleteFunc(slices.Concat(own, labels, defaults), func(a [2]string) bool { return strings.TrimSpace(a[1]) == "" })
 }
 
 func writeGraphML(w *bufio.Writer, g *graph.Graph) error {

@@ -15,16 +15,16 @@ func (c *collector) readTable(t *table.Table) error {
 		return errors.New("the file has no row of two or more cells, want an edge list or an adjacency matrix")
 	}
 	header, hasHeader := c.findHeader(t.Head)
-	if c.options.Layout != "matrix" && hasHeader {
+	if c.options.Layout != "matrix" && hasHeader && !c.options.Dialect.NoHeader {
 		return c.readEdges(t, header)
 	}
-	if c.options.Layout != "edges" && c.options.Source == "" {
+	if c.options.Layout != "edges" && c.options.Source == "" && !c.options.Dialect.NoHeader {
 		if frame, ok := findLabels(body); ok {
 			return c.readMatrix(t, frame)
 		}
 	}
 	body = withoutTitle(body)
-	frame := bareFrame(body)
+	frame := bareFrame(body, c.options.Dialect)
 	isMatrix, err := c.isMatrix(body, frame, t.Whole)
 	if err != nil {
 		return err
@@ -133,10 +133,10 @@ func (f frame) fits(rows []table.Row) bool {
 }
 
 // bareFrame returns where a matrix with names on at most one side would lie.
-func bareFrame(rows []table.Row) frame {
+func bareFrame(rows []table.Row, d Dialect) frame {
 	f := frame{names: -1, first: margin(rows), after: rows[0].Line - 1}
 	switch {
-	case len(rows) > 1 && allFrom(rows[:1], f.first, isText):
+	case len(rows) > 1 && (d.Header || !d.NoHeader && allFrom(rows[:1], f.first, isText)):
 		f.header, f.after = &rows[0], rows[0].Line
 	case all(rows, f.first, isText):
 		f.names, f.first = f.first, f.first+1

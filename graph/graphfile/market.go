@@ -2,6 +2,7 @@ package graphfile
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,8 +25,8 @@ type marketReader struct {
 	labels              map[int][2]string // name and group
 	numbers             table.Numbers
 
-	size, entries, seen int
-	row, column         int // of an array's next value
+	size, entries, seen, zeros int
+	row, column                int // of an array's next value
 }
 
 func (c *collector) readMarket(r io.Reader) error {
@@ -42,6 +43,12 @@ func (c *collector) readMarket(r io.Reader) error {
 	}
 	if m.size == 0 || m.seen != m.entries {
 		return fmt.Errorf("the file has %d entries, want a line of sizes and then the %d that it announces", m.seen, m.entries)
+	}
+	if m.zeros > 0 && m.coordinate {
+		c.note("left out %d entries of 0, which is no edge", m.zeros)
+	}
+	if err := cmp.Or(m.numbers.Settled(), c.checkNoColumns()); err != nil {
+		return err
 	}
 	for n := 1; n <= m.size; n++ {
 		label, ok := m.labels[n]
@@ -79,7 +86,7 @@ func (m *marketReader) readBanner(words []string) error {
 	if len(words) != 5 || words[0] != "%%matrixmarket" || words[1] != "matrix" || words[2] != "coordinate" && words[2] != "array" {
 		return errors.New(`the banner is missing, want one such as "%%MatrixMarket matrix coordinate real general"`)
 	}
-	if !slices.Contains([]string{"real", "double", "integer", "pattern"}, words[3]) ||
+	if !slices.Contains([]string{"real", "double", "integer", "unsigned-integer", "pattern"}, words[3]) ||
 		!slices.Contains([]string{"general", "symmetric", "skew-symmetric"}, words[4]) {
 		return fmt.Errorf("the matrix is %s %s, want real, integer or pattern, and general, symmetric or skew-symmetric", words[3], words[4])
 	}
@@ -99,8 +106,8 @@ func (m *marketReader) readSizes(words []string) error {
 		return fmt.Errorf("the sizes are %.40q, want rows, columns and, for coordinates, entries", words)
 	}
 	n := sizes[0]
-	if n != sizes[1] || n < 1 || n > maxNeurons {
-		return fmt.Errorf("the matrix is %d × %d, want a square one of 1 to %d rows", n, sizes[1], maxNeurons)
+	if n != sizes[1] || n < 1 || n > MaxNeurons {
+		return fmt.Errorf("the matrix is %d × %d, want a square one of 1 to %d rows", n, sizes[1], MaxNeurons)
 	}
 	m.size, m.entries = n, map[string]int{"general": n * n, "symmetric": n * (n + 1) / 2, "skew-symmetric": n * (n - 1) / 2}[m.symmetry]
 	m.row = m.firstRow()
@@ -146,9 +153,13 @@ func (m *marketReader) readEntry(words []string) (err error) {
 		return fmt.Errorf("the entry has %d values, which does not fit the banner", len(words))
 	}
 	if !m.pattern {
-		if weight, err = m.numbers.Number(words[0]); err != nil || weight == 0 && !m.coordinate {
+		if weight, err = m.numbers.Number(words[0]); err != nil {
 			return err
 		}
+	}
+	if weight == 0 {
+		m.zeros++
+		return nil
 	}
 	m.Records++
 	m.connect(int32(i), int32(j), weight, m.symmetry == "symmetric")

@@ -23,23 +23,36 @@ func (c *collector) readMatrix(t *table.Table, f frame) error {
 		}
 		rows = append(rows, row)
 	}
-	f, rows = c.withoutTotals(f, rows)
+	if err := c.checkNoColumns(); err != nil {
+		return err
+	}
+	c.Notes = append(c.Notes, t.LeftOut(f.firstLine())...)
+	f, rows, err := c.withoutTotals(f, rows)
+	if err != nil {
+		return err
+	}
 	columns, err := c.columnNames(f, rows)
 	if err != nil {
 		return err
 	}
 	if last := len(rows) - 1; f.names >= 0 && last > 0 && rows[last].Cell(f.names) == "" && rows[last].Cell(f.first) == columns[0] {
-		rows = rows[:last] // WormWiring repeats the names below
+		c.note("left out line %d, which repeats the names", rows[last].Line) // as WormWiring does
+		rows = rows[:last]
 	}
 	sources, err := c.rowNames(f, rows, columns)
 	if err != nil {
 		return err
 	}
 	c.addGroups(f, rows, columns, sources)
+	var remarks []int
 	for i, row := range rows {
 		source := c.neuron(sources[i])
 		for j, cell := range row.Cells[min(f.first, len(row.Cells)):] {
-			if cell == "" || j >= len(columns) && f.names >= 0 && isText(cell) { // and on the right
+			if cell == "" {
+				continue
+			}
+			if j >= len(columns) && f.names >= 0 && isText(cell) {
+				remarks = append(remarks, row.Line)
 				continue
 			}
 			if j >= len(columns) {
@@ -55,28 +68,26 @@ func (c *collector) readMatrix(t *table.Table, f frame) error {
 			}
 		}
 	}
-	return checkRagged(f, rows, len(columns))
+	if remarks != nil {
+		c.note("left out the text right of the matrix on %s", table.Lines(slices.Compact(remarks)))
+	}
+	return cmp.Or(checkRagged(f, rows, len(columns)), t.Settled())
 }
 
-// withoutTotals drops a last row and a last column of sums.
-func (c *collector) withoutTotals(f frame, rows []table.Row) (frame, []table.Row) {
-	if last := len(rows) - 1; last > 0 && table.IsTotal(rows[last].Cell(f.names)) {
-		c.note("left out the row %q, as a sum", rows[last].Cell(f.names))
-		rows = rows[:last]
+// groups returns the rows above the header that label groups. A title starts left of the names, and those do not.
+func (f frame) groups() []table.Row {
+	return slices.DeleteFunc(slices.Clone(f.above), func(r table.Row) bool { return margin([]table.Row{r}) < f.first })
+}
+
+// firstLine returns where the matrix starts, with its labels.
+func (f frame) firstLine() int {
+	if groups := f.groups(); len(groups) > 0 {
+		return groups[0].Line
 	}
-	if f.header == nil {
-		return f, rows
+	if f.header != nil {
+		return f.header.Line
 	}
-	if last := len(f.header.Cells) - 1; last > f.first && table.IsTotal(f.header.Cell(last)) {
-		c.note("left out the column %q, as a sum", f.header.Cell(last))
-		f.header = &table.Row{Line: f.header.Line, Cells: f.header.Cells[:last]}
-		for i, r := range rows {
-			if at := last + f.shift; at < len(r.Cells) {
-				rows[i].Cells = slices.Delete(slices.Clone(r.Cells), at, at+1)
-			}
-		}
-	}
-	return f, rows
+	return f.after + 1
 }
 
 // checkRagged finds a row that was cut short, in a matrix that writes its zeros.
@@ -191,8 +202,7 @@ func (c *collector) addGroups(f frame, rows []table.Row, columns, sources []stri
 			c.groups[n] = cmp.Or(c.groups[n], strings.Join(slices.DeleteFunc(slices.Clone(current), isEmpty), " / "))
 		}
 	}
-	// A title starts left of the names, and a row of groups does not.
-	above := slices.DeleteFunc(slices.Clone(f.above), func(r table.Row) bool { return margin([]table.Row{r}) < f.first })
+	above := f.groups()
 	label(columns, len(above), func(level, i int) string { return above[level].Cell(f.first + i) })
 	label(sources, max(f.names, 0), func(level, i int) string { return rows[i].Cell(level) })
 }

@@ -7,7 +7,6 @@ package graphfile
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -24,19 +23,34 @@ import (
 // Options decide what a file leaves open. Each is a flag too.
 type Options struct {
 	// Sheet names the sheet of a workbook.
-	Sheet string `json:"sheet,omitempty"`
+	Sheet string
 	// Layout is "edges" or "matrix", for a table that could be either.
-	Layout string `json:"layout,omitempty"`
+	Layout string
 	// Source, Target and Weight name columns of an edge list, or give their
 	// numbers, from 1. Weight may also name an attribute, or be "none".
-	Source string `json:"source-column,omitempty"`
-	Target string `json:"target-column,omitempty"`
-	Weight string `json:"weight-column,omitempty"`
+	Source, Target, Weight string
 	// Synapses is "chemical", the default, "electrical" or "all". Electrical
 	// synapses run both ways.
-	Synapses string `json:"synapses,omitempty"`
+	Synapses string
 	// Undirected makes each edge run both ways.
-	Undirected bool `json:"undirected,omitempty"`
+	Undirected bool
+	// Dialect gives a table's separator, decimal mark and header.
+	Dialect Dialect
+}
+
+// A Dialect settles a table's separator, decimal mark and header.
+type Dialect = table.Dialect
+
+// check refuses the options that a format has no use for.
+func (o Options) check(format string) error {
+	isTable := format == files.Text || format == files.Workbook
+	switch {
+	case o.Sheet != "" && format != files.Workbook:
+		return errors.New("--sheet does not apply, as only an .xlsx workbook has sheets")
+	case !isTable && (o.Layout+o.Source+o.Target != "" || o.Dialect != Dialect{}):
+		return fmt.Errorf("the format is %s, so --layout, --source-column and the other flags for tables do not apply", format)
+	}
+	return nil
 }
 
 // A Summary says how a file was read.
@@ -76,36 +90,31 @@ func Read(ctx context.Context, path string, options Options) (g *graph.Graph, su
 }
 
 func (c *collector) read(r *bufio.Reader) error {
-	start, _ := r.Peek(64) // a short file gives what it has
-	starts := func(prefix string) bool {
-		return bytes.HasPrefix(bytes.TrimPrefix(start, []byte("\ufeff")), []byte(prefix))
-	}
-	ext := files.Extension(c.path)
-	if ext == ".xlsx" || starts("PK\x03\x04") {
-		return c.readWorkbook(r)
-	}
-	if c.options.Sheet != "" { // as in a sweep over a workbook and its null model
-		c.note("--sheet does not apply, as only an .xlsx workbook has sheets")
-	}
-	switch {
-	case ext == ".graphml" || starts("<?xml") || starts("<graphml"):
-		return c.readGraphML(table.Decode(r))
-	case ext == ".gml":
-		return c.readGML(table.Decode(r))
-	case ext == ".mtx" || starts("%%MatrixMarket"):
-		return c.readMarket(table.Decode(r))
-	case slices.Contains([]string{".xls", ".ods", ".dot", ".gv", ".json", ".npy", ".npz", ".mat"}, ext):
-		return fmt.Errorf("%s files cannot be read: save it as CSV, .xlsx, GraphML, GML or Matrix Market", ext)
-	}
-	t, err := table.Text(r)
-	if err != nil {
+	format := files.Format(c.path, r)
+	if err := c.options.check(format); err != nil {
 		return err
 	}
-	return c.readTable(t)
+	switch format {
+	case files.Workbook:
+		return c.readWorkbook(r)
+	case files.GraphML:
+		return c.readGraphML(table.Decode(r))
+	case files.GML:
+		return c.readGML(table.Decode(r))
+	case files.MatrixMarket:
+		return c.readMarket(table.Decode(r))
+	case files.Text:
+		t, err := table.Text(r, c.options.Dialect)
+		if err != nil {
+			return err
+		}
+		return c.readTable(t)
+	}
+	return fmt.Errorf("the format is %s, which cannot be read as a wiring: save it as CSV, .xlsx, GraphML, GML or Matrix Market", format)
 }
 
 func (c *collector) readWorkbook(r io.Reader) error {
-	book, err := table.OpenWorkbook(r)
+	book, err := table.OpenWorkbook(r, c.options.Dialect)
 	if err != nil {
 		return err
 	}

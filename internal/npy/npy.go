@@ -92,6 +92,9 @@ func parseHeader(header string) (*Array, error) {
 	return a, nil
 }
 
+// Shape returns the array's dimensions.
+func (a *Array) Shape() []int { return a.shape }
+
 // IsText reports whether the elements are text.
 func (a *Array) IsText() bool { return a.kind == 'U' || a.kind == 'S' }
 

@@ -24,3 +24,12 @@ func OneOf(wrong string, valid []string) string {
 	}
 	return fmt.Sprintf("one of %s; the nearest is %q", list, nearest)
 }
+
+// Some joins the first of some names, and counts the others.
+func Some(names []string) string {
+	const most = 20
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", Some(names[:most]), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

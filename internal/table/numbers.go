@@ -12,6 +12,10 @@ import (
 type Numbers struct {
 	separator rune
 	mark      byte // the decimal mark that the table has shown, or 0
+	given     bool // the mark is the user's choice
+
+	doubtful string // the first cell whose mark may separate thousands, while no cell has shown
+	hundreds bool   // a whole number of three digits has been seen
 }
 
 // WithPoint returns the reader of numbers that must have a decimal point.
@@ -29,26 +33,60 @@ func parse(cell string) (float64, bool) {
 	return v, err == nil && !math.IsNaN(v) && !math.IsInf(v, 0) && !strings.ContainsAny(cell, "xX_")
 }
 
-// grouped matches what may be thousands, with a separator.
-var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+// grouped matches, for each decimal mark, a number whose thousands the other one separates.
+var grouped = map[byte]*regexp.Regexp{
+	'.': regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$`),
+	',': regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$`),
+}
 
-// Number returns the value of a cell. It refuses one such as "1,234" where the
-// table does not show whether that is about one or about a thousand.
+func otherMark(mark byte) byte { return '.' + ',' - mark }
+
+// Number returns the value of a cell. After the last one, ask [Numbers.Settled].
 func (n *Numbers) Number(cell string) (float64, error) {
+	if other := otherMark(n.mark); n.given && strings.IndexByte(cell, other) >= 0 && grouped[n.mark].MatchString(cell) {
+		cell = strings.ReplaceAll(cell, string(other), "")
+	}
 	v, ok := parse(cell)
 	if !ok {
-		return 0, fmt.Errorf("%q is not a number, want one such as 12 or 0.5", cell)
+		return 0, notANumber(cell)
 	}
 	i := strings.IndexAny(cell, ".,")
-	if i < 0 || cell[i] == n.mark {
+	if i < 0 {
+		n.hundreds = n.hundreds || 100 <= math.Abs(v) && math.Abs(v) < 1000
 		return v, nil
 	}
-	if n.mark != 0 {
-		return 0, fmt.Errorf("%q has the decimal mark %q, want %q like the numbers before it, and no thousands separator", cell, cell[i], n.mark)
+	switch mark := cell[i]; {
+	case mark == n.mark && n.doubtful == "":
+	case mark != n.mark && n.mark != 0:
+		return 0, fmt.Errorf("%q has the decimal mark %q, want %q like the other numbers; if one separates thousands, name the other with --decimal",
+			cell, mark, n.mark)
+	case !grouped[otherMark(mark)].MatchString(cell):
+		n.mark, n.doubtful = mark, ""
+	case n.mark == 0:
+		n.mark, n.doubtful = mark, strings.Clone(cell)
 	}
-	if cell[i] == ',' && n.separator != ';' && grouped.MatchString(cell) {
-		return 0, fmt.Errorf("%q is ambiguous: write it with a decimal point, or without the thousands separator", cell)
-	}
-	n.mark = cell[i]
 	return v, nil
+}
+
+func notANumber(cell string) error {
+	if grouped['.'].MatchString(cell) || grouped[','].MatchString(cell) {
+		return fmt.Errorf("%q has a thousands separator: name the decimal mark with --decimal point or --decimal comma", cell)
+	}
+	return fmt.Errorf("%q is not a number, want one such as 12 or 0.5", cell)
+}
+
+// Settled returns an error if the table never showed whether a cell such as "1.234"
+// is about one or about a thousand. A point is taken for a decimal one, except
+// where spreadsheets with decimal commas would write the same file.
+func (n *Numbers) Settled() error {
+	if n.doubtful == "" || n.mark == '.' && n.separator != ';' && (n.separator != '\t' || !n.hundreds) {
+		return nil
+	}
+	return fmt.Errorf("%q is ambiguous, as its mark may separate thousands: choose with --decimal point or --decimal comma", n.doubtful)
+}
+
+// IsSum reports whether a cell holds a sum, as far as a spreadsheet shows its digits.
+func IsSum(cell string, sum float64) bool {
+	v, ok := parse(cell)
+	return ok && math.Abs(v-sum) <= 1e-3*math.Abs(sum)
 }

@@ -3,12 +3,16 @@
 package table
 
 import (
+	"fmt"
 	"iter"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Row is a line that is not blank. Its cells are trimmed, and it does not end
@@ -47,15 +51,17 @@ type Table struct {
 	Head  []Row
 	Whole bool
 	Numbers
+	Dialect Dialect
 
-	next func() (row Row, ok bool, err error)
+	comments []int // the lines of those that Rows has passed
+	next     func() (row Row, ok bool, err error)
 }
 
-// headRows is the number of rows, besides comments, in a full Head.
-const headRows = 64
+// HeadRows is the number of rows, besides comments, in a full Head.
+const HeadRows = 64
 
-func newTable(next func() (Row, bool, error), separator rune) (*Table, error) {
-	t := &Table{Numbers: Numbers{separator: separator}}
+func newTable(next func() (Row, bool, error), separator rune, d Dialect) (*Table, error) {
+	t := &Table{Numbers: Numbers{separator: separator, mark: byte(character(d.Decimal)), given: d.Decimal != ""}, Dialect: d}
 	t.next = func() (Row, bool, error) {
 		for {
 			row, ok, err := next()
@@ -65,7 +71,7 @@ func newTable(next func() (Row, bool, error), separator rune) (*Table, error) {
 			}
 		}
 	}
-	for rows := 0; rows < headRows; {
+	for rows := 0; rows < HeadRows; {
 		row, ok, err := t.next()
 		if err != nil {
 			return nil, err
@@ -83,37 +89,51 @@ func newTable(next func() (Row, bool, error), separator rune) (*Table, error) {
 }
 
 func (r *Row) clean() {
-	if first := strings.TrimSpace(r.Cell(0)); first != "" && isMark(first[0]) && (len(r.Cells) == 1 || looksLikeComment(first)) {
+	for len(r.Cells) > 0 && strings.TrimSpace(r.Cells[len(r.Cells)-1]) == "" {
+		r.Cells = r.Cells[:len(r.Cells)-1]
+	}
+	if first := strings.TrimSpace(r.Cell(0)); startsComment(first, len(r.Cells) == 1) {
 		r.Comment, r.Cells[0] = true, strings.TrimLeft(first, "#%")
 		if r.Cells[0] == "" {
-			r.Cells = r.Cells[1:]
+			r.Cells = nil
 		}
 	}
 	for i, cell := range r.Cells {
-		cell = Clean(cell)
-		if rest, guarded := strings.CutPrefix(cell, "'"); guarded && needsGuard(rest) {
-			cell = rest
-		}
-		r.Cells[i] = cell
-	}
-	for len(r.Cells) > 0 && r.Cells[len(r.Cells)-1] == "" {
-		r.Cells = r.Cells[:len(r.Cells)-1]
+		r.Cells[i] = unguard(Clean(cell))
 	}
 }
 
 func isMark(c byte) bool { return c == '#' || c == '%' }
 
-// looksLikeComment tells "# note" from a name such as "#12".
-func looksLikeComment(cell string) bool {
-	rest := strings.TrimLeft(cell, "#%")
-	return rest != cell && (rest == "" || rest[0] == ' ')
+// startsComment tells "# note" from a first cell such as "#12", "#" or "% change".
+func startsComment(cell string, alone bool) bool {
+	if alone {
+		return cell != "" && isMark(cell[0]) && CheckCell(cell) == nil
+	}
+	return strings.HasPrefix(cell, "#") && strings.HasPrefix(strings.TrimLeft(cell, "#"), " ")
+}
+
+var failedFormula = regexp.MustCompile(`^(#(REF|DIV/0|VALUE|NUM|NULL|SPILL|CALC|ERROR)!|#NAME\?|#N/A|Err:\d{3})$`)
+
+// CheckCell returns an error for what a spreadsheet writes where a formula has failed.
+func CheckCell(cell string) error {
+	if (strings.HasPrefix(cell, "#") || strings.HasPrefix(cell, "Err:")) && failedFormula.MatchString(cell) {
+		return fmt.Errorf("the cell holds the spreadsheet error %s, want a value: mend its formula, or remove its row", cell)
+	}
+	return nil
 }
 
 // Rows yields the rows after the given line, without comments. It can run once.
 func (t *Table) Rows(afterLine int) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
+		pass := func(row Row) bool {
+			if row.Comment {
+				t.comments = append(t.comments, row.Line)
+			}
+			return row.Comment || yield(row, nil)
+		}
 		for _, row := range t.Head {
-			if row.Line > afterLine && !row.Comment && !yield(row, nil) {
+			if row.Line > afterLine && !pass(row) {
 				return
 			}
 		}
@@ -122,11 +142,41 @@ func (t *Table) Rows(afterLine int) iter.Seq2[Row, error] {
 			if err != nil {
 				yield(Row{}, err)
 			}
-			if err != nil || !ok || !row.Comment && !yield(row, nil) {
+			if err != nil || !ok || !pass(row) {
 				return
 			}
 		}
 	}
+}
+
+// LeftOut tells of the rows above the table's first line, and of the comments that Rows has passed.
+func (t *Table) LeftOut(firstLine int) (notes []string) {
+	var above []int
+	for _, row := range t.Head {
+		if row.Line < firstLine {
+			above = append(above, row.Line)
+		}
+	}
+	if above != nil {
+		notes = append(notes, fmt.Sprintf("left out %s, above the table: %.40q", Lines(above), strings.Join(t.Head[0].Cells, " ")))
+	}
+	if t.comments != nil {
+		notes = append(notes, fmt.Sprintf("left out %s, as comments", Lines(t.comments)))
+	}
+	return notes
+}
+
+// Lines names some lines in a few words.
+func Lines(lines []int) string {
+	const most = 8
+	list := strings.Join(lists.Map(lines[:min(len(lines), most)], strconv.Itoa), ", ")
+	switch {
+	case len(lines) == 1:
+		return "line " + list
+	case len(lines) > most:
+		return fmt.Sprintf("lines %s and %d more", list, len(lines)-most)
+	}
+	return "lines " + list
 }
 
 // Body returns the rows of Head that are not comments.
@@ -137,13 +187,31 @@ func (t *Table) Body() []Row {
 // Guard returns a text as a cell that a spreadsheet will not run as a formula.
 // Reading undoes it.
 func Guard(text string) string {
-	if needsGuard(text) {
-		return "'" + text
+	switch {
+	case !needsGuard(text) && Unquote(text) == text:
+		return text
+	case strings.HasSuffix(text, "'"):
+		return "'" + text + "'"
+	}
+	return "'" + text
+}
+
+func unguard(cell string) string {
+	if rest, guarded := strings.CutPrefix(cell, "'"); guarded && !strings.HasSuffix(rest, "'") && needsGuard(rest) {
+		return rest
+	}
+	return Unquote(cell)
+}
+
+// Unquote removes the single quotes that Weka and SQL put around a text.
+func Unquote(text string) string {
+	if len(text) >= 2 && text[0] == '\'' && text[len(text)-1] == '\'' {
+		return text[1 : len(text)-1]
 	}
 	return text
 }
 
 func needsGuard(text string) bool {
 	text = strings.TrimLeft(text, "'")
-	return text != "" && (strings.ContainsRune("=+-@\t\r", rune(text[0])) && !IsNumber(text) || looksLikeComment(text))
+	return text != "" && (strings.ContainsRune("=+-@\t\r", rune(text[0])) && !IsNumber(text) || startsComment(text, false))
 }

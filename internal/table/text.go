@@ -51,15 +51,22 @@ const (
 )
 
 // Text opens a table whose cells are separated by tabs, semicolons, commas, bars
-// or spaces. The separator is the one that splits the first lines most evenly.
-func Text(r io.Reader) (*Table, error) {
+// or spaces. Unless the dialect names it, the separator is the one that splits
+// the first lines most evenly.
+func Text(r io.Reader, d Dialect) (*Table, error) {
+	if err := d.Check(); err != nil {
+		return nil, err
+	}
 	buffered := bufio.NewReaderSize(Decode(r), sampleBytes)
 	sample, err := buffered.Peek(sampleBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	separator := findSeparator(sample)
-	return newTable(rowsOf(buffered, separator), separator)
+	separator := character(d.Separator)
+	if separator == 0 {
+		separator = findSeparator(sample)
+	}
+	return newTable(rowsOf(buffered, separator), separator, d)
 }
 
 var (
@@ -81,17 +88,20 @@ func findSeparator(sample []byte) rune {
 			best, bestScore = separator, score
 		}
 	}
-	if best == '\t' && bestScore < 1 && evenness(sample, ' ') > 1.0999 { // tabs and spaces, mixed
+	if best == '\t' && bestScore < 1 && evenness(sample, ' ') >= perfect { // tabs and spaces, mixed
 		return ' '
 	}
 	return best
 }
 
+// perfect is, but for rounding, the evenness of a separator that splits all rows alike.
+const perfect = 1.1 - 1e-9
+
 // evenness returns about the share of rows that a separator splits at all, and a
 // little more the more of them it splits into equally many cells.
 func evenness(sample []byte, separator rune) float64 {
 	next, counts, rows, split, commonest := rowsOf(bytes.NewReader(sample), separator), map[int]int{}, 0, 0, 0
-	for rows < headRows {
+	for rows < HeadRows {
 		row, ok, err := next()
 		if !ok || err != nil {
 			break

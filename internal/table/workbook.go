@@ -2,9 +2,15 @@ package table
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/xuri/excelize/v2"
 
@@ -12,12 +18,21 @@ import (
 )
 
 // A Workbook is an open .xlsx file.
-type Workbook struct{ file *excelize.File }
+type Workbook struct {
+	file    *excelize.File
+	dialect Dialect
+	// from1904 says that days count from 1904, as in old Mac workbooks, and not from 1900.
+	from1904    bool
+	hasFormulas bool
+}
 
 // OpenWorkbook reads an .xlsx file. Close it after use.
-func OpenWorkbook(r io.Reader) (*Workbook, error) {
+func OpenWorkbook(r io.Reader, d Dialect) (*Workbook, error) {
+	if d.Separator != "" {
+		return nil, errors.New("--separator does not apply to a workbook")
+	}
 	content, err := io.ReadAll(r)
-	if err != nil {
+	if err = cmp.Or(err, d.Check()); err != nil {
 		return nil, err
 	}
 	limit := int64(files.UnpackedLimit(uint64(len(content))))
@@ -25,7 +40,36 @@ func OpenWorkbook(r io.Reader) (*Workbook, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the file is not an .xlsx workbook that can be read: %w", err)
 	}
-	return &Workbook{file}, nil
+	props, err := file.GetWorkbookProps()
+	w := &Workbook{file: file, dialect: d, from1904: props.Date1904 != nil && *props.Date1904}
+	if err = cmp.Or(err, w.scan()); err != nil {
+		return nil, fmt.Errorf("the workbook is damaged: %w", err)
+	}
+	return w, nil
+}
+
+// scan reads through the cells' XML, since excelize takes a fault in it for the end of a sheet.
+func (w *Workbook) scan() (err error) {
+	w.file.Pkg.Range(func(key, value any) bool {
+		part, content := key.(string), value.([]byte)
+		if name := strings.ToLower(part); !strings.HasSuffix(name, ".xml") || !strings.Contains(name, "sheets/") && !strings.Contains(name, "strings") {
+			return true
+		}
+		decoder := xml.NewDecoder(bytes.NewReader(content))
+		decoder.CharsetReader = w.file.CharsetReader
+		for err == nil {
+			var token xml.Token
+			token, err = decoder.Token()
+			if start, ok := token.(xml.StartElement); ok && start.Name.Local == "f" {
+				w.hasFormulas = true
+			}
+		}
+		if err = fmt.Errorf("%s: %w", part, err); errors.Is(err, io.EOF) {
+			err = nil
+		}
+		return err == nil
+	})
+	return err
 }
 
 // Close releases the workbook.
@@ -47,6 +91,78 @@ func (w *Workbook) Sheet(name string) (*Table, error) {
 		}
 		line++
 		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		for i := 0; i < len(cells) && err == nil; i++ {
+			cells[i], err = w.value(name, i, line, cells[i])
+		}
 		return Row{Line: line, Cells: cells}, true, err
-	}, 0)
+	}, 0, w.dialect)
+}
+
+// CellName returns a name such as B9, for a column from 0 and a line from 1.
+func CellName(column, line int) string {
+	name, _ := excelize.CoordinatesToCellName(column+1, line) // the cell comes from a sheet
+	return name
+}
+
+// daysTo1904 is the serial number of the first day of 1904.
+const daysTo1904 = 1462
+
+// value returns what a cell's stored text stands for.
+func (w *Workbook) value(sheet string, column, line int, stored string) (string, error) {
+	if stored == "" && !w.hasFormulas || stored != "" && !w.from1904 && w.dialect.Decimal == "" {
+		return stored, nil
+	}
+	cell := CellName(column, line)
+	if stored == "" {
+		return "", w.checkCalculated(sheet, cell)
+	}
+	kind, err := w.file.GetCellType(sheet, cell)
+	number, parseErr := strconv.ParseFloat(stored, 64)
+	if err != nil || parseErr != nil || kind != excelize.CellTypeNumber && kind != excelize.CellTypeUnset {
+		return stored, err
+	}
+	if w.from1904 && w.isDate(sheet, cell) {
+		stored = strconv.FormatFloat(number+daysTo1904, 'f', -1, 64)
+	}
+	if character(w.dialect.Decimal) == ',' { // which is about the numbers that are stored as text
+		stored = strings.Replace(stored, ".", ",", 1)
+	}
+	return stored, nil
+}
+
+// checkCalculated refuses an empty cell that has a formula, unless its result is an empty text.
+func (w *Workbook) checkCalculated(sheet, cell string) error {
+	formula, err := w.file.GetCellFormula(sheet, cell)
+	if err != nil || formula == "" {
+		return err
+	}
+	if kind, err := w.file.GetCellType(sheet, cell); err != nil || kind == excelize.CellTypeFormula || w.isCovered(sheet, cell) {
+		return err
+	}
+	return fmt.Errorf("cell %s has the formula %.40q without its result: open the workbook in a spreadsheet program and save it", cell, formula)
+}
+
+// isCovered reports whether an empty cell is merged with one that has a value.
+func (w *Workbook) isCovered(sheet, cell string) bool {
+	value, err := w.file.GetCellValue(sheet, cell)
+	return err == nil && value != ""
+}
+
+var (
+	// literals matches the parts of a number format that are no placeholders.
+	literals = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|\\.`)
+	// dateFormats are the ranges of built-in number formats that show a day.
+	dateFormats = [][2]int{{14, 17}, {22, 22}, {27, 31}, {36, 36}, {50, 51}, {54, 54}, {57, 58}}
+)
+
+func (w *Workbook) isDate(sheet, cell string) bool {
+	id, _ := w.file.GetCellStyle(sheet, cell) // the plain style, on an error
+	style, err := w.file.GetStyle(id)
+	if err != nil {
+		return false
+	}
+	if style.CustomNumFmt != nil {
+		return strings.ContainsAny(literals.ReplaceAllString(*style.CustomNumFmt, ""), "yYdD")
+	}
+	return slices.ContainsFunc(dateFormats, func(ids [2]int) bool { return ids[0] <= style.NumFmt && style.NumFmt <= ids[1] })
 }

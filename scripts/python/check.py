@@ -67,6 +67,23 @@ def check_export() -> None:
         agree(f"export {masks}", "run", rows, module(rows).softmax(1))
 
 
+def check_export_far_from_zero() -> None:
+    """Features such as a latitude or a Unix time keep their digits, in PyTorch and back."""
+    for mean, deviation, dtype in ((37.77, 0.02, torch.float32), (1.7e9, 500.0, torch.float64)):
+        noise = torch.randn(400, 3, dtype=torch.float64)
+        rows = (mean + deviation * noise).to(dtype)
+        rows[:, 2] = 5
+        np.savez("far.npz", x=rows.numpy(), y=(noise[:, 0] > noise[:, 1]).numpy())
+        np.testing.assert_array_less(0.9, coppice("train --data far.npz --epochs 40 --out far --overwrite")["test_accuracy"])
+        module = eval(coppice("export far far.safetensors --overwrite")["module"])
+        module.load_state_dict(load_file("far.safetensors"))
+        rows[:, 2] = 1000
+        agree(f"export of {mean} ± {deviation}", "far", rows, module(rows).softmax(1))
+        coppice("import far.safetensors back.safetensors --overwrite")
+        rows = rows.float().to(dtype)
+        agree(f"import of {mean} ± {deviation}", "back.safetensors", rows, module(rows).softmax(1))
+
+
 def check_graphs() -> None:
     """NetworkX and SciPy read what we write, and measure the same."""
     for kind in ("small-world", "scale-free", "gnm"):
@@ -92,4 +109,5 @@ if __name__ == "__main__":
         torch.manual_seed(1)
         check_import()
         check_export()
+        check_export_far_from_zero()
         check_graphs()

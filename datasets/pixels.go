@@ -1,0 +1,107 @@
+package datasets
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// placePixels finds the columns of a table of images: the pixels in order, and at most a label beside them.
+func (r *knownReader) placePixels(target string) error {
+	s, sh := r.schema, r.sheet
+	wide := func(shape []int) []int {
+		return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
+	}
+	if got := wide(sh.shape); len(got) > 1 && !slices.Equal(got, wide(s.Pixels)) {
+		return fmt.Errorf("the images have the shape %v, want %v", sh.shape, s.Pixels)
+	}
+	r.places = lists.Indices(len(sh.names))
+	if !sh.unnamed && indexName.MatchString(sh.names[0]) {
+		sh.note("left out column 1, as an index")
+		r.places = r.places[1:]
+	}
+	pixels, wantsLabel := len(s.Features), len(r.columns) > len(s.Features)
+	if len(r.places) == pixels && !wantsLabel && target == "" {
+		return nil
+	}
+	if len(r.places) != pixels+1 {
+		return fmt.Errorf("the file has %d columns, want %d pixels, and for a score their label", len(r.places), pixels)
+	}
+	label, err := r.findLabel(target)
+	if err != nil {
+		return err
+	}
+	r.places = slices.DeleteFunc(r.places, func(place int) bool { return place == label })
+	if !wantsLabel {
+		return nil
+	}
+	r.places = append(r.places, label)
+	if classes := r.columns[pixels].Categories; classes != nil && !slices.ContainsFunc(classes, table.IsNumber) && table.IsNumber(sh.head[0].Cell(label)) {
+		r.columns[pixels].Categories = lists.Map(lists.Indices(len(classes)), strconv.Itoa) // as IDX files number them
+	}
+	return nil
+}
+
+// findLabel returns the place of the column that is no pixel.
+func (r *knownReader) findLabel(target string) (int, error) {
+	sh := r.sheet
+	if sh.targets != nil {
+		return len(sh.names) - 1, nil
+	}
+	if target != "" {
+		return sh.find(target)
+	}
+	if i := slices.IndexFunc(sh.names, targetName.MatchString); i >= 0 {
+		return i, nil
+	}
+	// A corner pixel may pass for a class, but is mostly the same in every image.
+	ends := []int{r.places[0], r.places[len(r.places)-1]}
+	for _, fits := range []func(place int) bool{r.holdsClasses, r.varies} {
+		if ends = slices.DeleteFunc(ends, func(place int) bool { return !fits(place) }); len(ends) == 1 {
+			sh.note("took column %d for the labels; --target says otherwise", ends[0]+1)
+			return ends[0], nil
+		}
+	}
+	return 0, errors.New("the file has a column besides the pixels, and it is not clear which: choose with --target 1 or --target last")
+}
+
+func (r *knownReader) holdsClasses(place int) bool {
+	classes := r.schema.Targets[0].Categories
+	return !slices.ContainsFunc(r.sheet.head, func(row table.Row) bool {
+		n, err := table.WithPoint().Number(row.Cell(place))
+		return findName(classes, row.Cell(place)) < 0 && (err != nil || n != math.Round(n) || n < 0 || int(n) >= len(classes))
+	})
+}
+
+func (r *knownReader) varies(place int) bool {
+	return slices.ContainsFunc(r.sheet.head, func(row table.Row) bool { return row.Cell(place) != r.sheet.head[0].Cell(place) })
+}
+
+// scalePixels brings a table's pixels into the range from 0 to 1.
+func (r *knownReader) scalePixels(white float64) error {
+	const byteMax, roundingSlack = 255, 1.001
+	values := r.Set.values
+	r.shape, r.scaled = r.schema.Pixels, true
+	low, high := slices.Min(values), slices.Max(values)
+	switch whole := !slices.ContainsFunc(values, func(v float32) bool { return v != float32(int(v)) }); {
+	case white < 0:
+		return fmt.Errorf("--pixel-max is %v, want more than 0", white)
+	case white > 0:
+	case low >= 0 && high <= roundingSlack:
+		return nil
+	case low >= 0 && high <= byteMax && whole:
+		white = byteMax
+		r.sheet.note("took the pixels to run from 0 to 255, as the largest is %v; --pixel-max says otherwise", high)
+	default:
+		return fmt.Errorf("the pixels run from %v to %v, want 0 to 1, or whole numbers from 0 to 255; --pixel-max gives the value of white", low, high)
+	}
+	for i := range values {
+		values[i] *= float32(1 / white)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package experiment
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// A notebook collects what a run has chosen or left out for the user, and shows it as it comes.
+type notebook struct {
+	show  func(string) // may be nil
+	lines []string
+}
+
+func (n *notebook) add(format string, args ...any) {
+	n.lines = append(n.lines, fmt.Sprintf(format, args...))
+	n.say("%s", n.lines[len(n.lines)-1])
+}
+
+// say shows what is stored in another form.
+func (n *notebook) say(format string, args ...any) {
+	if n.show != nil {
+		n.show(fmt.Sprintf(format, args...))
+	}
+}
+
+// chanceWarning returns a text if a score is no better than ignoring the input would give, or else "".
+func chanceWarning(score layers.Score, test *datasets.Set) string {
+	all := lists.Indices(test.Len())
+	if test.Classes() == nil {
+		const explained = 0.02 // of the variance, which chance may give
+		if variance := test.Variance(all); variance > 0 && score.Loss >= (1-explained)*variance {
+			return fmt.Sprintf("the model is at chance: always predicting the mean has an RMSE of %.4g", math.Sqrt(variance))
+		}
+		return ""
+	}
+	counts := make([]int, test.Outputs())
+	for _, i := range all {
+		counts[test.Label(i)]++
+	}
+	n := float64(test.Len())
+	if chance := float64(slices.Max(counts)) / n; chance < 1 && score.Accuracy <= chance+2*math.Sqrt(chance*(1-chance)/n) && score.Accuracy < 1 {
+		return fmt.Sprintf("the model is at chance, as far as %d test samples can tell: always guessing the commonest class gives %.1f%%", test.Len(), 100*chance)
+	}
+	return ""
+}

@@ -1,0 +1,274 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/graph"
+	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/pruning"
+	"github.com/coppice-ml/coppice/train"
+)
+
+const (
+	defaultModel, defaultTableModel = "lenet-300-100", "mlp-64-32"
+	// defaultDensity is that of a feed-forward model when a spec has no budget.
+	defaultDensity = 0.1
+	// paperDegree is the mean degree that a full recurrent model is pruned to when a spec has no budget.
+	paperDegree = 22
+
+	// A table gets small batches, enough epochs for some thousand steps, and early stopping.
+	smallTableRows, smallTableBatch = 20_000, 32
+	tableSteps, tablePatience       = 6000, 30
+	minTableEpochs, maxTableEpochs  = 20, 300
+)
+
+// A resolver makes a recipe of a spec, and keeps what it has to load for that.
+type resolver struct {
+	*Spec
+	asked   Spec
+	catalog Catalog
+	ctx     context.Context
+	options Options
+	notes   *notebook
+
+	// planning says that the run is only to be identified: its data is not kept, and its parent may be yet to come.
+	planning bool
+	// checkpoint is that of a run that is being resumed, or nil.
+	checkpoint *layers.Network
+
+	init, strategy, optimizer method
+	earlier                   *layers.Network // of --start or --from, or nil
+	model                     models.Model    // zero with --start
+	data                      datasets.Data
+	facts                     dataFacts
+}
+
+func (c Catalog) newResolver(ctx context.Context, spec Spec, options Options) *resolver {
+	return &resolver{Spec: &spec, asked: spec, catalog: c, ctx: ctx, options: options, notes: &notebook{show: options.OnNote}}
+}
+
+// wasAsked reports whether a setting has a value that is not its default.
+func (r *resolver) wasAsked(name string) bool { return r.asked.Settings(Catalog{}).Find(name).Given() }
+
+func (r *resolver) builds() bool { return r.Start == "" }
+
+// awaitsParent reports whether some defaults must wait for an earlier run of a sweep.
+func (r *resolver) awaitsParent() bool { return r.planning && r.NeedsParent() }
+
+func (r *resolver) strategyNames() []string {
+	if r.catalog.Strategies == nil {
+		return nil
+	}
+	return append([]string{noPruning}, r.catalog.Strategies.Names()...)
+}
+
+func (r *resolver) findMethods() error {
+	r.init, r.strategy = r.catalog.Initializers.describe(r.Init, *r.Spec), r.catalog.Strategies.describe(r.Prune, *r.Spec)
+	return nil
+}
+
+func (r *resolver) findOptimizer() error {
+	r.optimizer = r.catalog.Optimizers.describe(r.Optimizer, *r.Spec)
+	return nil
+}
+
+// ofMethod makes a setting one of the initializer's or the strategy's.
+func (r *resolver) ofMethod(s *Setting, help, needs string) *Setting {
+	return readBy(s, help, needs, &r.init, &r.strategy)
+}
+
+func (r *resolver) loadEarlier() (err error) {
+	switch {
+	case r.Start != "" && r.From != "":
+		return invalid(errors.New("both --start and --from are given, want one of them"))
+	case r.Start+r.From == "":
+		return nil
+	}
+	if r.earlier, err = LoadModel(r.Start + r.From); err != nil && r.checkpoint == nil { // which has all that is left of it
+		return fmt.Errorf("%s: %w", map[bool]string{true: "--from", false: "--start"}[r.builds()], err)
+	}
+	return nil
+}
+
+func (r *resolver) findModel() (err error) {
+	if r.builds() {
+		r.model, err = models.Find(r.Model)
+	}
+	return invalid(err)
+}
+
+// given returns the network that the run takes as it is, or nil.
+func (r *resolver) given() *layers.Network {
+	if r.builds() {
+		return nil
+	}
+	return cmp.Or(r.earlier, r.checkpoint)
+}
+
+// usual returns the library's defaults for the run's kind of network.
+func (r *resolver) usual() train.Config {
+	return train.Defaults(r.model.Recurrent || r.given() != nil && r.given().Circuit().IsRecurrent())
+}
+
+func (r *resolver) defaultInit() any {
+	if r.From != "" {
+		return ticket
+	}
+	return "standard"
+}
+
+func (r *resolver) defaultValidation() any {
+	if !r.isTable() {
+		return r.usual().Validation
+	}
+	if r.earlier != nil && r.earlier.Info.Schema != nil && r.earlier.Info.Schema.ValidationShare > 0 {
+		return r.earlier.Info.Schema.ValidationShare
+	}
+	return datasets.DefaultValidationShare
+}
+
+func (r *resolver) defaultModel() any {
+	if r.Graph != "" {
+		return "recurrent"
+	}
+	if r.earlier != nil {
+		if _, err := models.Find(r.earlier.Info.Model); err == nil {
+			return r.earlier.Info.Model
+		}
+	}
+	if r.isTable() {
+		return defaultTableModel
+	}
+	return defaultModel
+}
+
+func (r *resolver) defaultActivation() any {
+	if r.awaitsParent() {
+		return nil
+	}
+	if r.earlier != nil {
+		if i := slices.IndexFunc(r.earlier.Circuit().Layers, func(l *graph.Layer) bool { return !l.Auxiliary }); i >= 0 {
+			return r.earlier.Synapses()[i].Activation()
+		}
+	}
+	if _, isIRNN := r.init.value.(initializer.IRNN); isIRNN || r.model.FeedForward {
+		return layers.ReLU
+	}
+	return layers.Tanh
+}
+
+// startsSparse reports whether the model is built at its budget.
+func (r *resolver) startsSparse() bool {
+	_, regrows := r.strategy.value.(pruning.Regrow)
+	return r.model.FeedForward && (regrows || !r.prunes())
+}
+
+func (r *resolver) spreads() bool {
+	if _, ok := r.strategy.value.(pruning.Neurons); ok || !r.prunes() && !r.model.FeedForward {
+		return false
+	}
+	if net := r.given(); net != nil {
+		return len(net.Circuit().Budgeted()) > 1
+	}
+	return !r.model.OneLayer() || parseDensities(r.Spread) != nil
+}
+
+func (r *resolver) defaultSpread() any {
+	switch {
+	case !r.startsSparse():
+		return "global"
+	case r.prunes() || r.isTable(): // whose first and last layers may be tiny
+		return "erdos-renyi"
+	}
+	return "uniform"
+}
+
+func (r *resolver) defaultEdges() any {
+	if r.Budget != (Budget{}) || !r.model.FeedForward {
+		return nil
+	}
+	if densities := parseDensities(r.Spread); densities != nil {
+		shares, err := graph.PerLayer(densities...)(r.model.Shapes(models.Config{Inputs: r.facts.features, Outputs: r.facts.outputs}))
+		if err != nil { // which checkBudget reports
+			return nil
+		}
+		return int(math.Round(floats.Sum(shares)))
+	}
+	if r.earlier != nil && !r.prunes() && r.earlier.Circuit().Size().Density() < 1 { // it is a ticket already
+		return r.earlier.Circuit().Size().Edges
+	}
+	return nil
+}
+
+func (r *resolver) defaultDegree() any {
+	if r.Budget == (Budget{}) && r.prunes() && r.Model == "full-1194" {
+		return paperDegree
+	}
+	return nil
+}
+
+func (r *resolver) defaultDensity() any {
+	switch {
+	case r.Budget != Budget{} || !r.model.FeedForward || r.awaitsParent() && !r.prunes():
+		return nil
+	case r.isTable() && !r.prunes() && r.earlier == nil:
+		return 1
+	}
+	return defaultDensity
+}
+
+// checkBudget refuses a budget and a spread that do not fit the model or the strategy.
+func (r *resolver) checkBudget() error {
+	budget, err := r.Value()
+	if err != nil || r.checkpoint != nil {
+		return invalid(err)
+	}
+	densities := parseDensities(r.Spread)
+	switch r.strategy.value.(type) {
+	case pruning.Prune, pruning.Neurons, pruning.Lottery:
+		if budget.IsZero() {
+			return invalid(fmt.Errorf("--prune %s would have no effect without a budget: want --density, --mean-degree or --edges", r.Prune))
+		}
+	}
+	switch {
+	case r.startsSparse() && r.Spread == "global":
+		err = errors.New("--spread is global, which needs a strategy that prunes a dense model: want uniform, erdos-renyi, or a density for each layer")
+	case densities != nil && r.model.FeedForward:
+		_, err = graph.PerLayer(densities...)(r.model.Shapes(models.Config{Inputs: r.facts.features, Outputs: r.facts.outputs}))
+	case densities != nil && budget.IsZero():
+		err = errors.New("a density for each layer needs a budget too, except in a new MLP")
+	}
+	return invalid(err)
+}
+
+func (r *resolver) defaultBatch() any {
+	if r.isTable() && r.facts.rows < smallTableRows {
+		return smallTableBatch
+	}
+	return r.usual().BatchSize
+}
+
+func (r *resolver) defaultEpochs() any {
+	if !r.isTable() {
+		return r.usual().Epochs
+	}
+	batch := cmp.Or(r.asked.Batch, min(r.Batch, train.Defaults(false).BatchSize))
+	return max(minTableEpochs, min(tableSteps*batch/r.facts.rows, maxTableEpochs))
+}
+
+func (r *resolver) defaultPatience() any {
+	if r.isTable() && r.asked.Epochs == 0 && r.Validation > 0 {
+		return tablePatience
+	}
+	return 0
+}

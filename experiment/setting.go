@@ -1,0 +1,313 @@
+package experiment
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
+)
+
+// A Setting is the one declaration of a field of a spec: its name, help, range and
+// default, and the runs that it applies to. Flags, the keys of sweeps and run.json
+// all derive from it. It is bound to that field, and is a pflag.Value.
+type Setting struct {
+	Name, Help string
+	// Choices are names to offer for it.
+	Choices []string
+	// IsList marks a value that may hold commas, and IsPath one that may name a file.
+	IsList, IsPath bool
+
+	field reflect.Value
+	zeros *zeroSet
+
+	checks      []func() error
+	defaultHelp string
+	choose      func() any // the default, or nil for none
+	needs       string
+	applies     func() bool
+	mayChange   bool // on resuming
+	after       func() error
+}
+
+// A zeroSet names the settings that were given as zero, between spaces.
+type zeroSet string
+
+func declare[T bool | int | uint64 | float64 | string](field *T, name, help string) *Setting {
+	return &Setting{Name: name, Help: help, field: reflect.ValueOf(field).Elem(), zeros: new(zeroSet)}
+}
+
+// byDefault gives the setting a fixed default.
+func (s *Setting) byDefault(value any) *Setting {
+	return s.chosen(fmt.Sprint(value), func() any { return value })
+}
+
+// chosen gives the setting a default that depends on those before it.
+func (s *Setting) chosen(help string, choose func() any) *Setting {
+	s.defaultHelp, s.choose = help, choose
+	return s
+}
+
+// only limits the setting to the runs that have what it needs.
+func (s *Setting) only(needs string, applies func() bool) *Setting {
+	s.needs, s.applies = needs, applies
+	return s
+}
+
+// then adds a step that follows the setting when a recipe is made, whether it applies or not.
+func (s *Setting) then(step func() error) *Setting {
+	s.after = step
+	return s
+}
+
+// checked adds a test of a value that is given. It may bring the value into its one spelling.
+func (s *Setting) checked(check func() error) *Setting {
+	s.checks = append(s.checks, check)
+	return s
+}
+
+func (s *Setting) within(want string, ok func(v float64) bool) *Setting {
+	return s.checked(func() error {
+		if !ok(s.field.Convert(reflect.TypeFor[float64]()).Float()) {
+			return fmt.Errorf("--%s is %v, want %s", s.Name, s, want)
+		}
+		return nil
+	})
+}
+
+func (s *Setting) positive() *Setting {
+	return s.within("more than 0", func(v float64) bool { return v > 0 })
+}
+
+func (s *Setting) notNegative() *Setting {
+	return s.within("0 or more", func(v float64) bool { return v >= 0 })
+}
+
+func (s *Setting) fraction() *Setting {
+	return s.within("at least 0 and less than 1", func(v float64) bool { return 0 <= v && v < 1 })
+}
+
+func (s *Setting) probability() *Setting {
+	return s.within("0 to 1", func(v float64) bool { return 0 <= v && v <= 1 })
+}
+
+// named makes the value a name in any letter case, and offers some.
+func (s *Setting) named(choices ...string) *Setting {
+	s.Choices = choices
+	return s.checked(func() error {
+		s.field.SetString(strings.ToLower(s.String()))
+		return nil
+	})
+}
+
+// oneOf is named, for a value that must be one of the choices. Without any, as when
+// a spec is only read or written, it may be anything.
+func (s *Setting) oneOf(choices ...string) *Setting {
+	return s.named(choices...).checked(func() error {
+		if choices != nil && !slices.ContainsFunc(choices, func(c string) bool { return strings.EqualFold(c, s.String()) }) {
+			return fmt.Errorf("--%s is %q, want %s", s.Name, s, suggest.OneOf(s.String(), choices))
+		}
+		return nil
+	})
+}
+
+// path makes the value absolute, so that a run can be resumed from any folder.
+func (s *Setting) path() *Setting {
+	s.IsPath = true
+	return s.checked(func() error {
+		path, err := filepath.Abs(s.String())
+		s.field.SetString(path)
+		return err
+	})
+}
+
+func (s *Setting) list() *Setting {
+	s.IsList = true
+	return s
+}
+
+// extensible lets a resumed run have another value.
+func (s *Setting) extensible() *Setting {
+	s.mayChange = true
+	return s
+}
+
+// Usage returns the help with the choices and the default.
+func (s *Setting) Usage() string {
+	usage := s.Help
+	if s.Choices != nil {
+		usage += ": " + strings.Join(s.Choices, ", ")
+	}
+	if s.defaultHelp != "" {
+		usage += " (default " + s.defaultHelp + ")"
+	}
+	return usage
+}
+
+// Type names the kind of value: bool, int, uint, float or string.
+func (s *Setting) Type() string { return strings.TrimSuffix(s.field.Kind().String(), "64") }
+
+func (s *Setting) String() string { return fmt.Sprint(s.field) }
+
+// Given reports whether the setting has a value, which may be zero.
+func (s *Setting) Given() bool {
+	return !s.field.IsZero() || strings.Contains(string(*s.zeros), " "+s.Name+" ")
+}
+
+// Unset takes the value away, so that the default applies.
+func (s *Setting) Unset() {
+	s.field.SetZero()
+	s.markZero(false)
+}
+
+func (s *Setting) markZero(zero bool) {
+	names := slices.DeleteFunc(strings.Fields(string(*s.zeros)), func(name string) bool { return name == s.Name })
+	if zero {
+		names = append(names, s.Name)
+		slices.Sort(names)
+	}
+	*s.zeros = zeroSet(strings.Join(lists.Map(names, func(name string) string { return " " + name + " " }), ""))
+}
+
+// Set gives the setting what a user wrote. A 0 is a value like any other, and an empty text is none.
+func (s *Setting) Set(text string) error {
+	if want, ok := parseInto(s.field, text); !ok {
+		return invalid(fmt.Errorf("--%s is %q, want %s", s.Name, text, want))
+	}
+	s.markZero(s.field.IsZero() && text != "")
+	return nil
+}
+
+func parseInto(field reflect.Value, text string) (want string, ok bool) {
+	switch field.Kind() {
+	case reflect.Bool:
+		v, err := strconv.ParseBool(text)
+		field.SetBool(v)
+		return "true or false", err == nil
+	case reflect.Int:
+		v, err := strconv.ParseInt(text, 10, 0)
+		field.SetInt(v)
+		return "a whole number", err == nil
+	case reflect.Uint64:
+		v, err := strconv.ParseUint(text, 10, 64)
+		field.SetUint(v)
+		return "a whole number, 0 or more", err == nil
+	case reflect.Float64:
+		v, err := strconv.ParseFloat(text, 64)
+		field.SetFloat(v)
+		return "a number such as 0.5", err == nil && !math.IsNaN(v) && !math.IsInf(v, 0)
+	}
+	field.SetString(text)
+	return "", true
+}
+
+// Settings are those of one spec, each after those that its default depends on.
+type Settings []*Setting
+
+// keeping makes the settings note their zeros in a spec.
+func (all Settings) keeping(zeros *zeroSet) Settings {
+	for _, s := range all {
+		s.zeros = zeros
+	}
+	return all
+}
+
+// only is [Setting.only] for those that have no limit of their own.
+func (all Settings) only(needs string, applies func() bool) Settings {
+	for _, s := range all {
+		if s.applies == nil {
+			s.only(needs, applies)
+		}
+	}
+	return all
+}
+
+// Names returns the names, in order.
+func (all Settings) Names() []string {
+	return lists.Map(all, func(s *Setting) string { return s.Name })
+}
+
+// Find returns a setting, or nil if none has the name.
+func (all Settings) Find(name string) *Setting {
+	if i := slices.IndexFunc(all, func(s *Setting) bool { return s.Name == name }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// Set is [Setting.Set] by name.
+func (all Settings) Set(name, text string) error {
+	if s := all.Find(name); s != nil {
+		return s.Set(text)
+	}
+	return invalid(fmt.Errorf("there is no setting %q, want %s", name, suggest.OneOf(name, all.Names())))
+}
+
+// Check tests the values that are given, and spells names and paths one way.
+func (all Settings) Check() error {
+	var errs []error
+	for _, s := range all {
+		for _, check := range s.checks {
+			if s.Given() {
+				errs = append(errs, check())
+			}
+		}
+	}
+	return invalid(errors.Join(errs...))
+}
+
+// String lists the values that are given, other than switches that are off.
+func (all Settings) String() string {
+	var parts []string
+	for _, s := range all {
+		switch {
+		case s.Type() == "bool" && s.field.Bool():
+			parts = append(parts, s.Name)
+		case s.Type() != "bool" && s.Given():
+			parts = append(parts, s.Name+" "+s.String())
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// marshal writes the values that are given as a JSON object, in order.
+func (all Settings) marshal() ([]byte, error) {
+	var members [][]byte
+	for _, s := range all {
+		value, err := json.Marshal(s.field.Interface())
+		if err != nil {
+			return nil, err
+		}
+		if s.Given() {
+			members = append(members, fmt.Appendf(nil, "%q:%s", s.Name, value))
+		}
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
+}
+
+func (all Settings) unmarshal(text []byte) error {
+	var values map[string]json.RawMessage
+	if err := json.Unmarshal(text, &values); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		s := all.Find(name)
+		if s == nil {
+			return fmt.Errorf("there is no setting %q: a newer Coppice may know it", name)
+		}
+		if err := json.Unmarshal(values[name], s.field.Addr().Interface()); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		s.markZero(s.field.IsZero() && s.Type() != "string")
+	}
+	return nil
+}

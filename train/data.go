@@ -1,0 +1,53 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+func checkData(net *layers.Network, data datasets.Data) error {
+	for i, set := range []*datasets.Set{data.Train, data.Validation, data.Test} {
+		if err := net.Accepts(set); err != nil && (set != nil || i == 0) {
+			return fmt.Errorf("%s set: %w", []string{"training", "validation", "test"}[i], err)
+		}
+	}
+	had, has := net.Info.Schema, data.Schema
+	if had == nil || has == nil {
+		return nil
+	}
+	const advice = "read the table with TableOptions.Like set to the network's schema"
+	if !reflect.DeepEqual(had.Features, has.Features) || !reflect.DeepEqual(had.Targets, has.Targets) {
+		return errors.New("the table's columns or categories differ from those that the network learned from: " + advice)
+	}
+	if !has.Continues(had) {
+		return errors.New("the network has learned from rows that the table now holds out: " + advice)
+	}
+	return nil
+}
+
+// holdOut splits a validation set off the training set, unless the data brings one.
+// A network that learned from this data before keeps its split, so that it is never
+// validated on what it was trained on; only further samples are split anew.
+func (s *State) holdOut(data datasets.Data, config Config) (splits []datasets.Split, err error) {
+	if data.Validation != nil {
+		return nil, nil
+	}
+	splits, end, n := s.Net.Info.SplitsOf(data), 0, data.Train.Len()
+	if len(splits) > 0 {
+		end = splits[len(splits)-1].End
+	}
+	if config.Validation == Off {
+		return []datasets.Split{{End: max(end, n)}}, nil
+	}
+	if end < n {
+		splits = append(splits, datasets.Split{End: n, Share: config.Validation, Seed: config.Seed})
+	}
+	if s.Train, s.Validation = data.Train.SplitBy(splits); s.Train == nil {
+		return nil, fmt.Errorf("cannot hold out a share of %v of %d samples: want a share that leaves some", config.Validation, n)
+	}
+	return splits, nil
+}
