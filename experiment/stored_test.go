@@ -162,7 +162,7 @@ func TestStoredRunsResumeWithTheDefaultsThatTheyBeganWith(t *testing.T) {
 
 func TestAStoredModelIsNotTestedOnItsTrainingRows(t *testing.T) {
 	inCopy(t)
-	schema := Must(experiment.LoadModel("train")).Schema()
+	schema := Must(experiment.LoadModel("defaults")).Schema()
 	lines := strings.SplitAfter(string(Must(os.ReadFile("rows.csv"))), "\n")
 	grown := Write(t, "grown.csv", strings.Join(lines, "")+"north,1,2,3,4,fine\n")
 	want := Must(datasets.ReadTable(t.Context(), "rows.csv", datasets.TableOptions{Targets: []string{"state"}})).Test
