@@ -146,12 +146,15 @@ func FuzzCheckpoints(f *testing.F) {
 
 func TestStoredRunsResumeWithTheDefaultsThatTheyBeganWith(t *testing.T) {
 	inCopy(t)
-	for dir, rate := range map[string]float64{"defaults": 0.003, "dense-rmsprop": 0.001, "snip-rmsprop": 0.003} {
+	for dir, rate := range map[string]float64{"defaults": 0.003, "dense-rmsprop": 0.001, "snip-rmsprop": 0.003, "blocked-rmsprop": 0.001} {
 		var stored experiment.Result
 		OK(t, files.ReadJSON(dir+"/result.json", &stored))
 		for _, epochs := range []int{400, 401} { // the second time from a record of today's version
 			options := experiment.Options{Folder: experiment.Folder{Dir: dir, Resume: true}, NoPictures: true}
 			r := Must(experiment.Builtin().Train(t.Context(), experiment.Spec{Epochs: epochs}, options))
+			if Must(experiment.LoadModel(dir)).Params()[0].Frozen {
+				t.Errorf("%s has left its weights frozen", dir)
+			}
 			last, patience := r.History[r.Epochs-1], map[string]int{"defaults": 30}[dir]
 			if last.Rate != rate || r.History[1].Train != stored.History[1].Train || r.Recipe.Patience != patience || patience == 0 && r.Epochs != epochs {
 				t.Errorf("%s ends with %+v under %v, want the rate %v and the patience %d", dir, last, r.Recipe.Settings(experiment.Catalog{}), rate, patience)

@@ -59,7 +59,9 @@ func (r *resolver) upgradeRate(dir string) error {
 	if err != nil {
 		net, err = r.network()
 	}
-	config, configErr := r.catalog.config(*r.Spec)
+	calm := *r.Spec
+	calm.Disturb = "" // it changes no edges, and version 1 saved what it blocks as frozen
+	config, configErr := r.catalog.config(calm)
 	if err := cmp.Or(err, configErr); err != nil {
 		return err
 	}
