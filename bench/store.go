@@ -34,6 +34,12 @@ type Store string
 // RunDir returns the run folder of a key.
 func (s Store) RunDir(key string) string { return filepath.Join(string(s), storeFolder, key) }
 
+// IsStoredRun reports whether a folder is that of a sweep's run, which only the sweep may change.
+func IsStoredRun(dir string) bool {
+	path, err := filepath.Abs(dir)
+	return err == nil && filepath.Base(filepath.Dir(path)) == storeFolder && files.Exists(filepath.Join(dir, originFile))
+}
+
 // SweepDir returns the folder of a sweep's plan and report.
 func (s Store) SweepDir(name string) string { return filepath.Join(string(s), name) }
 

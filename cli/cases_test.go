@@ -35,7 +35,12 @@ func TestWiringsAsProgramsWriteThem(t *testing.T) {
 	} {
 		refused(t, "graph stats "+file, 1, message)
 	}
-	if notes := fmt.Sprint(result(t, "graph stats other-weight-name.graphml")["notes"]); !strings.Contains(notes, `"number_of_fibers"; --weight-column`) {
+	if notes := fmt.Sprint(
+		result(t, "graph stats other-weight-name.graphml")["notes"],
+	); !strings.Contains(
+		notes,
+		`"number_of_fibers"; --weight-column`,
+	) {
 		t.Errorf("the notes are %s, want one on the attribute", notes)
 	}
 	OK(t, os.WriteFile("networkx.txt", []byte("a b {'weight': 0.02}\nb c {}\n"), 0o644))

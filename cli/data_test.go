@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
@@ -45,7 +46,13 @@ func TestAHeldOutRowWasNeverTrainedOn(t *testing.T) {
 		r := result(t, fmt.Sprintf("train --data %d.csv --out %[1]d --seed %d --epochs 30 %s", i+1, i+2, how))
 		scored := result(t, fmt.Sprint("eval ", i+1))
 		if r["test_accuracy"].(float64) > 0.68 || lastValidation(r) > 0.75 || scored["test_accuracy"] != r["test_accuracy"] {
-			t.Errorf("%s: random labels are predicted at %v and %v, and by eval at %v", how, r["test_accuracy"], lastValidation(r), scored["test_accuracy"])
+			t.Errorf(
+				"%s: random labels are predicted at %v and %v, and by eval at %v",
+				how,
+				r["test_accuracy"],
+				lastValidation(r),
+				scored["test_accuracy"],
+			)
 		}
 	}
 	if scored := result(t, "eval 0 --data 3.csv"); scored["samples"] != 220.0 {
@@ -111,13 +118,14 @@ func TestOnlyARowOfSumsIsLeftOut(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeTable(t, "a.csv", "scope,x,y", 40, func(i int) string { return fmt.Sprint([]string{"Some", "All"}[i%2], ",", i%7, ",", i%2) })
 	result(t, "train --data a.csv --epochs 1 --out run")
-	for rows, want := range map[string]int{"Some,1\nSome,2\nAll,3": 3, "All,3": 1, "Some,1\nSome,2\nTotal,3": 2} {
+	for rows, want := range map[string]int{"Some,1\nSome,2\nAll,3": 3, "All,3": 1, "Some,1\nSome,2\nTotal,3": 2, "Some,1\nSome,2\nTotal,3\nMean,2": 2} {
 		OK(t, os.WriteFile("b.csv", []byte("scope,x\n"+rows), 0o644))
 		if got := len(predicted(t, "run b.csv")) / 2; got != want {
 			t.Errorf("%q gives %d predictions, want %d", rows, got, want)
 		}
 	}
-	for content, edges := range map[string]float64{",a,b,All\na,0,2,2\nb,3,0,3\nAll,3,2,5": 2, ",a,b,ALL\na,0,2,1\nb,3,0,0\nALL,0,4,0": 4} {
+	for content, edges := range map[string]float64{",a,b,All\na,0,2,2\nb,3,0,3\nAll,3,2,5": 2, ",a,b,ALL\na,0,2,1\nb,3,0,0\nALL,0,4,0": 4,
+		"from,to,weight\na,b,2\nb,a,3\nTotal,Total,5": 2} {
 		OK(t, os.WriteFile("m.csv", []byte(content), 0o644))
 		if got := result(t, "graph stats m.csv")["edges"]; got != edges {
 			t.Errorf("%q has %v edges, want %v", content, got, edges)
@@ -199,9 +207,55 @@ func TestCostFollowsTheCellsOfATable(t *testing.T) {
 	for i := range 50_000 {
 		names = append(names, fmt.Sprint("gene", i))
 	}
-	writeTable(t, "wide.csv", strings.Join(names, ",")+",y", 10, func(i int) string { return strings.Repeat(fmt.Sprint(i%3, ","), len(names)) + fmt.Sprint(i%2) })
+	writeTable(
+		t,
+		"wide.csv",
+		strings.Join(names, ",")+",y",
+		10,
+		func(i int) string { return strings.Repeat(fmt.Sprint(i%3, ","), len(names)) + fmt.Sprint(i%2) },
+	)
 	result(t, "train --data wide.csv --target y --model mlp --epochs 1 --out wide")
 	if got := len(predicted(t, "wide wide.csv")); got != 20 { // which takes a quarter of an hour if it is quadratic in the columns
 		t.Errorf("there are %d outputs, want 20", got)
+	}
+}
+
+func TestCopiesOfARowStayTogether(t *testing.T) {
+	t.Chdir(t.TempDir())
+	batch := func(n int) func(int) string { return func(i int) string { return fmt.Sprint(n, ",", noise(i%400)) } }
+	writeTable(t, "twice.csv", "batch,"+noiseHeader, 800, batch(1))
+	writeTable(t, "again.csv", "batch,"+noiseHeader, 400, batch(2))
+	trained, scored := result(t, "train --data twice.csv --epochs 40 --out run"), result(t, "eval run --data again.csv")
+	if trained["test_accuracy"].(float64) > 0.68 || scored["test_accuracy"] != trained["test_accuracy"] || scored["samples"] != 80.0 {
+		t.Errorf(
+			"random labels are predicted at %v, and by eval at %v in %v rows",
+			trained["test_accuracy"],
+			scored["test_accuracy"],
+			scored["samples"],
+		)
+	}
+	refused(t, "train --data twice.csv --test again.csv", 1, "test rows too")
+	refused(t, "train --start run", 2, "want a table")
+}
+
+func TestImagesAreRecognizedInTablesAndInNamedSets(t *testing.T) {
+	t.Chdir(t.TempDir())
+	mnist := Must(datasets.MNIST(t.Context()))
+	images := func(set *datasets.Set, first int) func(int) string {
+		return func(i int) string {
+			return strings.ReplaceAll(strings.Trim(fmt.Sprint(set.Sample(first+i)), "[]"), " ", ",") + fmt.Sprint(",", set.Label(first+i))
+		}
+	}
+	writeTable(t, "train.csv", "", 100, images(mnist.Train, 130))
+	writeTable(t, "test.csv", "", 50, images(mnist.Test, 0))
+	result(t, "train --model mlp --limit 200 --epochs 1 --out named")
+	result(t, "train --start named --data test.csv --epochs 1 --out table")
+	for line, want := range map[string]float64{"named --data train.csv": 30, "table --data train.csv": 30, "table --data mnist": 9960} {
+		if got := result(t, "eval "+line)["samples"]; got != want {
+			t.Errorf("eval %s scores %v images, want the %v that are new to it", line, got, want)
+		}
+	}
+	if notes := fmt.Sprint(result(t, "train --start table --limit 100 --epochs 1")["notes"]); !strings.Contains(notes, "left out 40 of the 100") {
+		t.Errorf("the notes are %s, want 40 test images left out", notes)
 	}
 }

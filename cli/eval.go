@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -74,15 +76,28 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 		)
 	case e.Data == "":
 		return nil, usage(errors.New("the model does not say where its test data is, want --data"))
-	case isTableFor(net, e.Data):
-		test, err := net.Schema().ReadTest(ctx, e.Data, o)
-		e.HeldOut, e.Tainted, e.Notes = test.HeldOut, test.Tainted, test.Notes
-		return test.Set, err
+	case net.Info.Schema != nil && !net.Info.Images && slices.Contains(datasets.Names(), strings.ToLower(e.Data)):
+		return nil, usage(fmt.Errorf("--data is %s, want a table with the columns that the model learned from", e.Data))
 	}
-	bar := a.newProgress()
-	defer bar.clear()
-	data, err := bar.finder().Open(ctx, e.Data)
-	return data.Test, err
+	var test datasets.Test
+	if isTableFor(net, e.Data) {
+		schema, notes := experiment.SchemaOf(ctx, net)
+		var err error
+		if test, err = schema.ReadTest(ctx, e.Data, o); err != nil {
+			return nil, err
+		}
+		test.Notes = append(notes, test.Notes...)
+	} else {
+		bar := a.newProgress()
+		defer bar.clear()
+		data, err := bar.finder().Open(ctx, e.Data)
+		if err != nil {
+			return nil, err
+		}
+		test = experiment.Unseen(net, data.Test)
+	}
+	e.HeldOut, e.Tainted, e.Notes = test.HeldOut, test.Tainted, test.Notes
+	return test.Set, nil
 }
 
 // isTableFor reports whether a model takes a file as a table.

@@ -33,6 +33,9 @@ Gerum et al. 2020 with severance, 1000 agents of 16 neurons, 5000 generations.`,
 }
 
 func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder experiment.Folder) error {
+	if err := checkOwnFolder(folder); err != nil {
+		return err
+	}
 	bar := a.newProgress()
 	r, err := a.catalog.Evolve(ctx, spec, experiment.Options{
 		Folder: folder, Threads: a.threads, OnNote: bar.note,

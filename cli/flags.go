@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
@@ -72,6 +73,14 @@ func folderFlags(flags *pflag.FlagSet, f *experiment.Folder) {
 	flags.StringVar(&f.Dir, "out", "", "the run folder `DIR` (default a new one under runs/)")
 	flags.BoolVar(&f.Resume, "resume", false, "continue the run in --out, with the settings that it has")
 	flags.BoolVar(&f.Overwrite, "overwrite", false, "replace the run in --out, once the new one has finished")
+}
+
+// checkOwnFolder keeps a command from changing a run that a sweep counts on.
+func checkOwnFolder(f experiment.Folder) error {
+	if f.Dir != "" && bench.IsStoredRun(f.Dir) {
+		return usage(fmt.Errorf("--out is %s, a run of a sweep: want a copy of that folder, or another", f.Dir))
+	}
+	return nil
 }
 
 // An outputFile is a file that a command makes.

@@ -129,6 +129,7 @@ func TestAFlagWithoutEffectIsRefused(t *testing.T) {
 		small + "--disturb weights --noise 1 --freeze weights":       "no effect",
 		small + "--optimizer rmsprop --momentum 0":                   "--momentum does not apply",
 		small + "--validation 0 --patience 3":                        "--patience does not apply",
+		small + "--freeze weights,biases":                            "no effect",
 		small + "--steps 25":                                         "--steps does not apply",
 		small + "--no-header":                                        "--no-header does not apply",
 		"train --data data --model mlp --dropout 0.1":                "--dropout does not apply",

@@ -75,12 +75,15 @@ func TestAnUnfinishedRunIsNotMistakenForTheOneBeforeIt(t *testing.T) {
 			OK(t, os.RemoveAll("run"))
 			result(t, small+"--epochs 1")
 			before := Must(os.ReadFile("run/model.safetensors"))
-			interrupt(t, small+"--epochs 1000000 "+how, signal, 0, func() {})
+			interrupt(t, small+"--epochs 1000000 "+how, signal, 20*time.Millisecond, func() {})
 			refused(t, "eval run", 1, "unfinished")
 			if !bytes.Equal(Must(os.ReadFile("run/model.safetensors")), before) {
 				t.Errorf("%s: the model is gone before its replacement exists", how)
 			}
 			finished := result(t, "train --out run --resume"+epochsBegun(t, "run"))
+			if finished["epochs"] == 1.0 || finished["recipe"].(map[string]any)["seed"] != float64(1+strings.Count(how, "2")) {
+				t.Errorf("%s: resuming gives another run, %v", how, finished["recipe"])
+			}
 			if scored := result(t, "eval run"); scored["test_loss"] != finished["test_loss"] {
 				t.Errorf("%s: eval gives the loss %v, want %v", how, scored["test_loss"], finished["test_loss"])
 			}

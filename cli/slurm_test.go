@@ -59,7 +59,10 @@ func TestSlurmWithinASitesRules(t *testing.T) {
 	OK(t, os.Remove("submitted"))
 	t.Setenv("FAIL_AT", "102")
 	output, err := asCommand(sweep + "half --array-size 1").CombinedOutput()
-	if programs := Must(filepath.Glob("half/sweep/slurm-*/coppice")); err == nil || !strings.Contains(string(output), "100, 101") || len(programs) != 1 {
+	if programs := Must(
+		filepath.Glob("half/sweep/slurm-*/coppice"),
+	); err == nil || !strings.Contains(string(output), "100, 101") ||
+		len(programs) != 1 {
 		t.Errorf("a submission that fails half-way prints %s and leaves the programs %v, want the two jobs' ids and their program", output, programs)
 	}
 }

@@ -39,6 +39,9 @@ a fixed random 10% of its edges, on MNIST, for 10 epochs.`,
 }
 
 func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder experiment.Folder) error {
+	if err := checkOwnFolder(folder); err != nil {
+		return err
+	}
 	bar := a.newProgress()
 	r, err := a.catalog.Train(ctx, spec, experiment.Options{
 		Folder: folder, Threads: a.threads, Finder: bar.finder(), OnNote: bar.note,

@@ -18,6 +18,8 @@ type Finder struct {
 	// Progress, if not nil, hears of each download as it goes. The total is -1
 	// if the server does not tell it.
 	Progress func(file string, done, total int64)
+	// Offline forbids downloads, as COPPICE_OFFLINE does.
+	Offline bool
 	// StallTimeout ends a try at a download when nothing has arrived for that long.
 	// It is 30 seconds by default. A download gets four tries.
 	StallTimeout time.Duration
@@ -61,7 +63,7 @@ func (f Finder) find(ctx context.Context, s source) (string, error) {
 	if cacheErr != nil {
 		return "", s.unavailable(cacheErr)
 	}
-	if offline := os.Getenv("COPPICE_OFFLINE"); offline != "" && offline != "0" {
+	if offline := os.Getenv("COPPICE_OFFLINE"); f.Offline || offline != "" && offline != "0" {
 		return "", s.unavailable(errors.New("COPPICE_OFFLINE forbids downloads"))
 	}
 	for _, d := range s.missing(cache) {

@@ -76,7 +76,13 @@ func TestADownloadIsTriedAgain(t *testing.T) {
 	defer server.Close()
 	fetch := func(path string) error {
 		requests.Store(0)
-		return Finder{StallTimeout: 300 * time.Millisecond}.fetch(t.Context(), download{"a", server.URL + path, "900150983cd24fb0d6963f7d28e17f72"}, t.TempDir())
+		return Finder{
+			StallTimeout: 300 * time.Millisecond,
+		}.fetch(
+			t.Context(),
+			download{"a", server.URL + path, "900150983cd24fb0d6963f7d28e17f72"},
+			t.TempDir(),
+		)
 	}
 	OK(t, fetch("/flaky"))
 	Fails(t, fetch("/stalls"), "sent nothing for 300ms")

@@ -52,38 +52,108 @@ func decodeHistory(content []byte) history {
 	}
 }
 
-// rowIDs returns a checksum of each sample's features that no other sample of the set
-// has: equal ones are counted through. It also returns the share of such repeats.
-func (s *Set) rowIDs() (ids []uint64, repeats float64) {
+// rowIDs returns a checksum of each sample's features that no other sample of the set has, as
+// equal ones are counted through. It also returns, for each sample, the first that equals it.
+func (s *Schema) rowIDs(set *Set) (ids []uint64, firsts []int) {
 	checksum := func(content []byte) uint64 {
 		sum := sha256.Sum256(content)
 		return binary.LittleEndian.Uint64(sum[:]) >> (64 - rowIDBits)
 	}
-	counts := make(map[uint64]uint64, s.Len())
+	type group struct{ first, count int }
+	groups := make(map[uint64]group, set.Len())
 	var encoded []byte
-	for i := range s.Len() {
-		encoded = appendFloats(encoded[:0], s.stored(i))
+	for i := range set.Len() {
+		encoded = s.appendRow(encoded[:0], set, i)
 		id := checksum(encoded)
-		counts[id]++
-		if n := counts[id]; n > 1 {
-			id = checksum(binary.AppendUvarint(encoded, n))
+		g, met := groups[id]
+		if !met {
+			g.first = i
 		}
-		ids = append(ids, id)
+		if groups[id] = (group{g.first, g.count + 1}); met {
+			id = checksum(binary.AppendUvarint(encoded, uint64(g.count+1)))
+		}
+		ids, firsts = append(ids, id), append(firsts, g.first)
 	}
-	for _, n := range counts {
-		if n > 1 {
-			repeats += float64(n)
+	return ids, firsts
+}
+
+// appendRow adds what tells a sample from others: its pixels as bytes, or its features that are not constant.
+func (s *Schema) appendRow(encoded []byte, set *Set, i int) []byte {
+	if set.pixels != nil {
+		return append(encoded, row(set.pixels, set.features, set.rows[i])...)
+	}
+	for k, v := range set.stored(i) {
+		if s.Pixels != nil {
+			encoded = append(encoded, byte(int(v/pixelScale+0.5)))
+		} else if !s.Features[k].Constant {
+			encoded = binary.LittleEndian.AppendUint32(encoded, math.Float32bits(v))
 		}
 	}
-	return ids, repeats / float64(s.Len())
+	return encoded
+}
+
+// chanceRepeats returns the share of a set's samples that equal another, or 0 if they are too
+// varied for that to be chance, so that equal ones are copies of one.
+func chanceRepeats(set *Set, firsts []int) float64 {
+	counts := map[int]int{}
+	for _, first := range firsts {
+		counts[first]++
+	}
+	if len(counts) == set.Len() {
+		return 0
+	}
+	// The matches that a new sample would have among the distinct ones, if its columns were independent.
+	distinct := slices.Sorted(maps.Keys(counts))
+	n := float64(len(distinct))
+	matches := n
+	const rare, commonShare, fewCopies = 0.01, 0.05, 10
+	for k := 0; k < len(set.stored(0)) && matches > rare; k++ {
+		pairs, seen := 0, map[float32]int{}
+		for _, i := range distinct {
+			pairs += seen[set.stored(i)[k]]
+			seen[set.stored(i)[k]]++
+		}
+		matches *= (2*float64(pairs) + n) / (n * n)
+	}
+	if most := slices.Max(slices.Collect(maps.Values(counts))); matches <= rare && most <= max(fewCopies, portion(commonShare, set.Len())) {
+		return 0
+	}
+	return float64(lists.Sum(firsts, func(first int) int { return min(counts[first]-1, 1) })) / float64(set.Len())
+}
+
+// Recall returns a schema of images whose history also covers a data set that the model has learned
+// from under the given splits; for none, from all of it. Such sets are too large to list in the model.
+func (s *Schema) Recall(train *Set, splits []Split) *Schema {
+	if len(splits) > 0 {
+		train = train.pick(lists.Indices(min(splits[len(splits)-1].End, train.Len())))
+	}
+	recalled := *s
+	recalled.recalled = history{}
+	maps.Copy(recalled.recalled, s.recalled)
+	rest, heldOut := train.SplitBy(splits)
+	for r, set := range map[role]*Set{trained: rest, validated: heldOut} {
+		if set == nil {
+			continue
+		}
+		ids, _ := s.rowIDs(set)
+		for _, id := range ids {
+			recalled.recalled[id] = max(recalled.recalled[id], r)
+		}
+	}
+	return &recalled
 }
 
 // roles returns what the model's history has used each row of a file for. It cannot
 // tell if that goes back to a model of format 1, and the file has some of its rows.
 func (s *Schema) roles(set *Set) (roles []role, known bool) {
-	ids, _ := set.rowIDs()
+	ids, firsts := s.rowIDs(set)
 	past := decodeHistory(s.History)
-	roles = lists.Map(ids, func(id uint64) role { return past[id] })
+	for i, id := range ids {
+		roles = append(roles, max(past[id], s.recalled[id]))
+		if s.Repeats == 0 { // a copy is the row itself
+			roles[i] = max(roles[i], roles[firsts[i]])
+		}
+	}
 	if first := s.formerRows(set); first != nil {
 		copy(roles, slices.Repeat([]role{trained}, first.Len()))
 		for _, i := range first.holdOut(lists.Indices(first.Len()), s.TestShare, 0) {
@@ -126,6 +196,9 @@ func (s *Schema) ReadTest(ctx context.Context, path string, o ReadOptions) (Test
 	return s.test(rows), nil
 }
 
+// Unseen returns the images of a set that the model has not learned from in any table.
+func (s *Schema) Unseen(images *Set) Test { return s.test(Rows{Set: images}) }
+
 func (s *Schema) test(rows Rows) Test {
 	t := Test{Rows: rows}
 	roles, known := s.roles(rows.Set)
@@ -142,7 +215,10 @@ func (s *Schema) test(rows Rows) Test {
 		t.Tainted = true
 	default:
 		t.Set, t.Lines, t.HeldOut = rows.pick(unseen), lists.Pick(rows.Lines, unseen), true
-		t.Notes = append(t.Notes, fmt.Sprintf("left out %d of the %d rows to test on, since the model learns or has learned from them", seen, rows.Len()))
+		t.Notes = append(
+			t.Notes,
+			fmt.Sprintf("left out %d of the %d rows to test on, since the model learns or has learned from them", seen, rows.Len()),
+		)
 	}
 	return t
 }

@@ -41,7 +41,8 @@ func (r *knownReader) placePixels(target string) error {
 		return nil
 	}
 	r.places = append(r.places, label)
-	if classes := r.columns[pixels].Categories; classes != nil && !slices.ContainsFunc(classes, table.IsNumber) && table.IsNumber(sh.head[0].Cell(label)) {
+	if classes := r.columns[pixels].Categories; classes != nil && !slices.ContainsFunc(classes, table.IsNumber) &&
+		table.IsNumber(sh.head[0].Cell(label)) {
 		r.columns[pixels].Categories = lists.Map(lists.Indices(len(classes)), strconv.Itoa) // as IDX files number them
 	}
 	return nil
@@ -98,7 +99,11 @@ func (r *knownReader) scalePixels(white float64) error {
 		white = byteMax
 		r.sheet.note("took the pixels to run from 0 to 255, as the largest is %v; --pixel-max says otherwise", high)
 	default:
-		return fmt.Errorf("the pixels run from %v to %v, want 0 to 1, or whole numbers from 0 to 255; --pixel-max gives the value of white", low, high)
+		return fmt.Errorf(
+			"the pixels run from %v to %v, want 0 to 1, or whole numbers from 0 to 255; --pixel-max gives the value of white",
+			low,
+			high,
+		)
 	}
 	for i := range values {
 		values[i] *= float32(1 / white)

@@ -37,10 +37,12 @@ type Schema struct {
 	// History has a checksum of each row that the model and its forerunners have met, and
 	// whether it was held out. Predicting does not need it.
 	History []byte `json:"-"`
-	// Repeats is the share of the training file's rows whose features another row has too.
+	// Repeats is the share of the training file's rows that equal another by chance. It is 0 if equal rows are copies.
 	Repeats float64 `json:"repeats,omitempty"`
 	// Witnesses stand for the History in a model of format 1: the checksums of a few training rows.
 	Witnesses []uint32 `json:"witnesses,omitempty"`
+
+	recalled history
 }
 
 // A Column holds numbers, or one of some categories. As a feature, a column of
@@ -48,6 +50,8 @@ type Schema struct {
 type Column struct {
 	Name       string   `json:"name"`
 	Categories []string `json:"categories,omitempty"`
+	// Constant marks a feature that had one value in all of the first training file.
+	Constant bool `json:"constant,omitempty"`
 	// Offset is subtracted from a feature before it becomes a float32. It is 0 unless the
 	// values lie so far from zero, for their spread, that their digits would be lost.
 	Offset float64 `json:"offset,omitempty"`
@@ -151,7 +155,7 @@ func asExcelHasIt(cell string) (value float64, ok bool) {
 	case len(cell) < len(time.DateOnly) || cell[4] != '-':
 		return 0, strings.EqualFold(cell, "false")
 	}
-	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
+	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339, time.DateTime + "Z07:00"} {
 		if t, err := time.Parse(layout, cell); err == nil {
 			return (float64(t.Unix()-excelEpoch.Unix()) + float64(t.Nanosecond())/1e9) / (24 * 60 * 60), true
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -185,30 +186,45 @@ func (s *sheet) find(name string) (int, error) {
 // A rowReader takes in the rows of a sheet.
 type rowReader interface {
 	add(row table.Row) error
-	// isTotal is asked about a last row that is named like one of sums.
+	// isTotal is asked about the last rows, if they are named like sums or means.
 	isTotal(row table.Row) bool
 }
 
 // readRows passes each row of data to a reader, and adds the line to its error.
 func (s *sheet) readRows(r rowReader) error {
-	var held table.Row
+	const mostSummaries = 4
+	var held []table.Row // the last rows, while they are named like summaries
 	for row, err := range s.rows {
-		if err == nil && held.Cells != nil {
-			err = s.pass(held, r)
-		}
-		if held = row; err != nil {
+		if err != nil {
 			return err
+		}
+		held = append(held, row)
+		for len(held) > mostSummaries || len(held) > 0 && !isSummary(row) {
+			if err := s.pass(held[0], r); err != nil {
+				return err
+			}
+			held = slices.Delete(held, 0, 1)
 		}
 	}
 	if s.leftOut != nil {
 		s.notes = append(s.notes, s.leftOut()...)
 	}
-	if table.IsTotal(held.Cell(0)) && r.isTotal(held) {
-		s.note("left out line %d, as the sums of the others", held.Line)
-	} else if err := s.pass(held, r); err != nil {
-		return err
+	for i, row := range held {
+		if r.isTotal(row) {
+			s.note("left out %s, as a summary of the others", table.Lines(lists.Map(held[i:], func(r table.Row) int { return r.Line })))
+			break
+		}
+		if err := s.pass(row, r); err != nil {
+			return err
+		}
 	}
 	return s.numbers.Settled()
+}
+
+var meanName = regexp.MustCompile(`(?i)^(mean|average|avg\.?):?$`)
+
+func isSummary(row table.Row) bool {
+	return table.IsTotal(row.Cell(0)) || meanName.MatchString(row.Cell(0))
 }
 
 func (s *sheet) pass(row table.Row, r rowReader) error {
@@ -233,6 +249,9 @@ func (s *sheet) cellError(row table.Row, place int, err error) error {
 func (s *sheet) holdsSums(row table.Row, sums map[int]float64, rows int, complete bool) bool {
 	equal, other := 0, 0
 	for place, sum := range sums {
+		if meanName.MatchString(row.Cell(0)) {
+			sum /= float64(rows)
+		}
 		switch cell := row.Cell(place); {
 		case !table.IsNumber(cell):
 			complete = false
@@ -245,6 +264,6 @@ func (s *sheet) holdsSums(row table.Row, sums map[int]float64, rows int, complet
 	if equal > other && (rows > 1 || !complete) || other == 0 && !complete {
 		return true
 	}
-	s.note("took line %d for data, as %q does not have the sums of the others", row.Line, row.Cell(0))
+	s.note("took line %d for data, as %q does not have the sums or means of the others", row.Line, row.Cell(0))
 	return false
 }

@@ -111,27 +111,37 @@ func (p splitter) settle(r role, share, earlierShare float64, randomSeed uint64)
 
 // split divides the rows in d.Train, and records that in the schema.
 func (d *Data) split(o TableOptions) error {
-	s, all, past := d.Schema, d.Train, cmp.Or(o.Like, &Schema{})
+	s, all, blank := d.Schema, d.Train, &Schema{Features: d.Schema.Features, Pixels: d.Schema.Pixels}
+	past := cmp.Or(o.Like, blank)
 	s.ValidationShare = max(cmp.Or(o.Validation, DefaultValidationShare), 0)
 	if d.Test == nil {
 		s.TestShare = cmp.Or(o.TestShare, past.TestShare, DefaultTestShare)
 	}
-	if o.Resumed && past.History == nil { // as format 1 did it
-		all, past = cmp.Or(past.formerRows(all), all), &Schema{}
+	asFormat1 := o.Resumed && past.History == nil
+	if asFormat1 {
+		all, past = cmp.Or(past.formerRows(all), all), blank
+	}
+	ids, firsts := s.rowIDs(all)
+	s.Repeats = chanceRepeats(all, firsts)
+	if asFormat1 || s.Repeats > 0 {
+		firsts = lists.Indices(all.Len())
 	}
 	roles, known := past.roles(all)
 	p := splitter{all, roles}
 	switch {
-	case o.Resumed && past.History != nil:
-		p.assign(placesOf(roles, unmet), trained) // there are none, unless the file has changed
+	case o.Resumed && !asFormat1:
+		h := decodeHistory(past.History)
+		for i, id := range ids {
+			roles[i] = cmp.Or(h[id], trained) // it has them all, unless the file has changed
+		}
 	case !known && d.Test == nil:
 		return errors.New("the earlier model learned from some of these rows, but is too old to tell which: " +
-			"want its own file with new rows only at the end, a file of new rows, or test rows in --test")
+			"want a file of new rows, test rows in --test or, from the old model itself, its own file with new rows only at the end")
 	default:
 		if !known {
 			p.assign(lists.Indices(all.Len()), trained)
 		}
-		d.divide(p, past, o.Seed)
+		d.divideCopies(p, firsts, past, o.Seed)
 	}
 	d.Train, d.Validation = all.pick(placesOf(roles, trained)), all.pick(placesOf(roles, validated))
 	d.Test = cmp.Or(d.Test, all.pick(placesOf(roles, tested)))
@@ -140,23 +150,44 @@ func (d *Data) split(o TableOptions) error {
 	} else if d.Test == nil {
 		return errors.New("the earlier model has learned from all of these rows, so none is left to test on: want new rows, or test rows in --test")
 	}
-	ids, repeats := all.rowIDs()
 	h := decodeHistory(past.History)
 	for i, id := range ids {
 		h[id] = max(h[id], roles[i])
 	}
-	s.History, s.Repeats, s.Fingerprint = h.encode(), repeats, all.Fingerprint()
+	s.History, s.Fingerprint, s.recalled = h.encode(), all.Fingerprint(), past.recalled
 	if past.formerRows(all) == nil && known {
 		s.Witnesses = past.Witnesses
 	}
 	return nil
 }
 
+// divideCopies gives the copies of a row, each of which names the first, one role.
+func (d *Data) divideCopies(p splitter, firsts []int, past *Schema, randomSeed uint64) {
+	for i, first := range firsts {
+		p.roles[first] = max(p.roles[first], p.roles[i])
+	}
+	originals := slices.DeleteFunc(lists.Indices(len(firsts)), func(i int) bool { return firsts[i] != i })
+	if copies := len(firsts) - len(originals); copies > 0 {
+		d.Notes = append(d.Notes, fmt.Sprintf("%d rows repeat the features of another, and stay in one part of the split with it", copies))
+	}
+	distinct := splitter{p.set.pick(originals), lists.Pick(p.roles, originals)}
+	d.divide(distinct, past, randomSeed)
+	for k, i := range originals {
+		p.roles[i] = distinct.roles[k]
+	}
+	for i, first := range firsts {
+		p.roles[i] = p.roles[first]
+	}
+}
+
 // divide leaves no row without a role.
 func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) {
 	s, met := d.Schema, p.set.Len()-len(placesOf(p.roles, unmet))
 	if met > 0 {
-		d.Notes = append(d.Notes, fmt.Sprintf("the earlier model has met %d of the %d rows; only rows that it never learned from are held out", met, p.set.Len()))
+		d.Notes = append(
+			d.Notes,
+			fmt.Sprintf("the earlier model has met %d of the %d rows; only rows that it never learned from are held out", met, p.set.Len()),
+		)
 	}
 	p.settle(tested, s.TestShare, past.TestShare, 0)
 	p.settle(validated, s.ValidationShare, past.ValidationShare, randomSeed+1)

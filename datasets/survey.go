@@ -241,6 +241,7 @@ func (s *survey) settleFeatures() error {
 			if c.places == nil && needsOffset(c.values) {
 				c.Offset = slices.Sorted(slices.Values(c.values))[rows/2]
 			}
+			c.Constant = slices.Min(c.values) == slices.Max(c.values)
 			kept = append(kept, c)
 		}
 	}

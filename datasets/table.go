@@ -180,7 +180,7 @@ func (o TableOptions) agreeWith(like *Schema) error {
 func (d *Data) purgeTest(resumed bool) error {
 	t := d.Schema.test(Rows{Set: d.Test})
 	if t.Tainted && !resumed { // a run that has begun may end
-		return errors.New("the model learns or has learned from the test rows too, want other rows to test on")
+		return errors.New("the model learns or has learned from the test rows too, those of --test or of the archive: want other rows to test on")
 	}
 	d.Test, d.Notes = t.Set, append(d.Notes, t.Notes...)
 	return nil

@@ -3,6 +3,7 @@ package experiment
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -26,6 +27,9 @@ func (r *resolver) network() (net *layers.Network, err error) {
 	r.noteUntrained(net)
 	if err := net.Freeze(splitNames(r.Freeze)...); err != nil {
 		return nil, invalid(err)
+	}
+	if !slices.ContainsFunc(net.Params(), func(p *layers.Param) bool { return !p.Frozen }) && !r.prunes() {
+		return nil, invalid(errors.New("all parameters are frozen, so training would have no effect: want fewer in --freeze"))
 	}
 	if d := r.disturbance(); d != nil {
 		if err := d.Check(net); err != nil {
@@ -75,7 +79,10 @@ func (r *resolver) build() (*layers.Network, error) {
 		return nil, invalid(err)
 	}
 	if r.earlier != nil { // what a ticket's parent learned from, the ticket has too
-		net.Info.Data, net.Info.Splits = r.earlier.Info.Data, r.earlier.Info.Splits
+		net.Info.Learned = r.earlier.Info.Learned
+		if r.earlier.Info.Images && r.data.Schema == nil && r.earlier.Accepts(r.data.Train) == nil {
+			net.Info.Images, net.Info.Schema = true, r.earlier.Info.Schema
+		}
 	}
 	return net, nil
 }

@@ -2,9 +2,11 @@ package experiment
 
 import (
 	"cmp"
+	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,6 +72,9 @@ func (r *resolver) loadData() (err error) {
 	if r.Classification && r.Regression {
 		return invalid(errors.New("both --classification and --regression are given, want one of them"))
 	}
+	if net := r.given(); net != nil && net.Info.Schema != nil && !net.Info.Images && !r.isTable() {
+		return invalid(fmt.Errorf("--data is %s, want a table with the columns that the model of --start learned from", r.Data))
+	}
 	r.facts, err = r.learnFacts()
 	if err != nil {
 		return err
@@ -120,17 +125,21 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 
 // keepEarlierSplit makes the validation share that of an earlier model of the same images.
 func (r *resolver) keepEarlierSplit() error {
-	if r.earlier == nil || r.checkpoint != nil || r.earlier.Info.Data != r.facts.name || r.Validation == 0 {
+	if r.earlier == nil || r.checkpoint != nil || r.Validation == 0 {
 		return nil
 	}
-	splits := r.earlier.Info.Splits
+	splits := r.earlier.Info.Learned[r.facts.name]
 	if len(splits) == 0 {
-		r.notes.add("the earlier model does not say what it held out of %s, so it may have learned from the validation samples", r.facts.name)
+		if r.earlier.Info.Data == r.facts.name {
+			r.notes.add("the earlier model does not say what it held out of %s, so it may have learned from the validation samples", r.facts.name)
+		}
 		return nil
 	}
 	last := splits[len(splits)-1]
 	if r.wasAsked("validation") && r.Validation != last.Share && r.facts.rows <= last.End {
-		return invalid(fmt.Errorf("--validation is %v, want 0 or the earlier model's %v, since it has learned from the other samples", r.Validation, last.Share))
+		return invalid(
+			fmt.Errorf("--validation is %v, want 0 or the earlier model's %v, since it has learned from the other samples", r.Validation, last.Share),
+		)
 	}
 	if r.facts.rows > last.End {
 		return nil
@@ -163,7 +172,50 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 	if data.Schema != nil && r.checkpoint == nil {
 		r.noteTable(data)
 	}
+	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && data.Schema == nil {
+		test := Unseen(net, data.Test)
+		if test.Tainted {
+			return data, fmt.Errorf("the earlier model has learned from the test images of %s in a table, so none is left to test on", data.Name)
+		}
+		for _, note := range test.Notes {
+			r.notes.add("%s", note)
+		}
+		data.Test = test.Set
+	}
 	return data, nil
+}
+
+// Unseen returns the test images that a model has not learned from in a table.
+func Unseen(net *layers.Network, images *datasets.Set) datasets.Test {
+	if !net.Info.Images || net.Info.Schema == nil {
+		return datasets.Test{Rows: datasets.Rows{Set: images}}
+	}
+	return net.Info.Schema.Unseen(images)
+}
+
+// SchemaOf returns a model's schema. For a model of images, its history covers the named sets that
+// the model has learned from, as far as they are on this machine; the notes name the others.
+func SchemaOf(ctx context.Context, net *layers.Network) (schema *datasets.Schema, notes []string) {
+	schema, names := net.Schema(), slices.Sorted(maps.Keys(net.Info.Learned))
+	if !net.Info.Images {
+		return schema, nil
+	}
+	if names == nil && net.Info.Schema == nil { // it is imported, or of format 1
+		names = []string{net.Info.Data}
+	}
+	for _, name := range names {
+		if slices.Contains(datasets.Names(), name) {
+			if data, err := (datasets.Finder{Offline: true}).Open(ctx, name); err == nil {
+				schema = schema.Recall(data.Train, net.Info.Learned[name])
+				continue
+			}
+		}
+		notes = append(
+			notes,
+			fmt.Sprintf("the model has learned from %q, which is not at hand, so rows that come from there are not recognized", name),
+		)
+	}
+	return schema, notes
 }
 
 func (r *resolver) tableOptions() datasets.TableOptions {
@@ -172,7 +224,11 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
 	}
 	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && (net.Info.Schema != nil || net.Info.Images) {
-		o.Like = net.Schema()
+		var notes []string
+		o.Like, notes = SchemaOf(r.ctx, net)
+		for _, note := range notes {
+			r.notes.add("table: %s", note)
+		}
 	}
 	switch {
 	case o.Resumed:

@@ -116,7 +116,7 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 	e.notes.say("recipe: %v", e.Settings(c))
 	result, err := e.run(ctx)
 	if err != nil {
-		result.Dir, err = e.folder.failed(err, result.Generations == 0 || errors.Is(err, evo.ErrSaturated))
+		result.Dir, err = e.folder.failed(err, result.Generations == 0 && !options.Resume || errors.Is(err, evo.ErrSaturated))
 		return result, err
 	}
 	result.Seconds = time.Since(start).Seconds()
@@ -165,7 +165,9 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 		return r, err
 	}
 	if first := evolved.History[0]; r.Generations > 1 && o.Training <= first.Mean.Training {
-		r.Warnings = []string{fmt.Sprintf("evolution has gained nothing: the first generation had a mean training score of %.1f", first.Mean.Training)}
+		r.Warnings = []string{
+			fmt.Sprintf("evolution has gained nothing: the first generation had a mean training score of %.1f", first.Mean.Training),
+		}
 	}
 	for _, name := range e.folder.record.Files { // what a shorter run left is about another agent
 		if e.folder.record.Extending && name != CheckpointFile && name != ModelFile {

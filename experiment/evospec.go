@@ -59,7 +59,13 @@ func (s *EvoSpec) Settings(c Catalog) Settings {
 	return slices.Concat(
 		Settings{
 			declare(&s.Task, "task", "the environment").oneOf(slices.Sorted(maps.Keys(c.Tasks))...).byDefault("maze"),
-			declare(&s.Condition, "condition", "mutations and reward").oneOf(slices.Sorted(maps.Keys(c.Conditions))...).byDefault("severance").then(lookUp),
+			declare(
+				&s.Condition,
+				"condition",
+				"mutations and reward",
+			).oneOf(slices.Sorted(maps.Keys(c.Conditions))...).
+				byDefault("severance").
+				then(lookUp),
 			declare(&s.Generations, "generations", "rounds of selection and mutation").positive().byDefault(evo.DefaultGenerations).extensible(),
 			declare(&s.Population, "population", "agents").positive().
 				chosen(fmt.Sprint(evo.DefaultPopulation), func() any { return cmp.Or(condition.Population, evo.DefaultPopulation) }),

@@ -242,7 +242,9 @@ func (r *resolver) checkBudget() error {
 	}
 	switch {
 	case r.startsSparse() && r.Spread == "global":
-		err = errors.New("--spread is global, which needs a strategy that prunes a dense model: want uniform, erdos-renyi, or a density for each layer")
+		err = errors.New(
+			"--spread is global, which needs a strategy that prunes a dense model: want uniform, erdos-renyi, or a density for each layer",
+		)
 	case densities != nil && r.model.FeedForward:
 		_, err = graph.PerLayer(densities...)(r.model.Shapes(models.Config{Inputs: r.facts.features, Outputs: r.facts.outputs}))
 	case densities != nil && budget.IsZero():

@@ -33,13 +33,19 @@ type record struct {
 
 func readRecord(dir string) (r record, err error) {
 	path := filepath.Join(dir, SpecFile)
-	switch err := files.ReadJSON(path, &r); {
+	switch err = files.ReadJSON(path, &r); {
 	case errors.Is(err, fs.ErrNotExist):
 		return r, fmt.Errorf("%s holds no run: it has no %s", dir, SpecFile)
 	case err != nil:
 		return r, err
 	case r.Version < 1 || r.Version > recordVersion || r.Command != trainCommand && r.Command != evolveCommand:
-		return r, fmt.Errorf("%s is version %d of a run of %q, want version 1 to %d of a run of train or evolve", path, r.Version, r.Command, recordVersion)
+		return r, fmt.Errorf(
+			"%s is version %d of a run of %q, want version 1 to %d of a run of train or evolve",
+			path,
+			r.Version,
+			r.Command,
+			recordVersion,
+		)
 	case r.Version == 1:
 		err = r.upgrade(dir)
 	}

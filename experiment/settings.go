@@ -55,7 +55,9 @@ func (r *resolver) dataSettings() Settings {
 				only("a table, and no --test", func() bool { return r.isTable() && r.Test == "" }),
 			PixelSetting(&r.PixelMax),
 		}.only("a table as --data", func() bool { return r.isTable() }),
-		DialectSettings(&r.Table.Dialect).only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || isWiringTable(r.Graph) }),
+		DialectSettings(
+			&r.Table.Dialect,
+		).only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || isWiringTable(r.Graph) }),
 		Settings{
 			declare(&r.Validation, "validation", "the share of the training set held out; 0 for none").fraction().
 				chosen("0.05; for a table 0.1; with an earlier model, its own", r.defaultValidation),
@@ -68,7 +70,7 @@ func (r *resolver) dataSettings() Settings {
 const newModel = "a new model, and --start takes one as it is"
 
 func (r *resolver) modelSettings() Settings {
-	hasHidden := func() bool { return r.builds() && !(r.model.FeedForward && r.model.OneLayer()) }
+	hasHidden := func() bool { return r.builds() && (!r.model.FeedForward || !r.model.OneLayer()) }
 	return slices.Concat(
 		Settings{declare(&r.Graph, "graph", "train the recurrent network of this wiring `FILE`").path().only(newModel, r.builds)},
 		wiringSettings(&r.Options, &r.Graph),

@@ -156,8 +156,16 @@ func TestStoredRunsResumeWithTheDefaultsThatTheyBeganWith(t *testing.T) {
 				t.Errorf("%s has left its weights frozen", dir)
 			}
 			last, patience := r.History[r.Epochs-1], map[string]int{"defaults": 30}[dir]
-			if last.Rate != rate || r.History[1].Train != stored.History[1].Train || r.Recipe.Patience != patience || patience == 0 && r.Epochs != epochs {
-				t.Errorf("%s ends with %+v under %v, want the rate %v and the patience %d", dir, last, r.Recipe.Settings(experiment.Catalog{}), rate, patience)
+			if last.Rate != rate || r.History[1].Train != stored.History[1].Train || r.Recipe.Patience != patience ||
+				patience == 0 && r.Epochs != epochs {
+				t.Errorf(
+					"%s ends with %+v under %v, want the rate %v and the patience %d",
+					dir,
+					last,
+					r.Recipe.Settings(experiment.Catalog{}),
+					rate,
+					patience,
+				)
 			}
 		}
 	}
@@ -169,11 +177,17 @@ func TestAStoredModelIsNotTestedOnItsTrainingRows(t *testing.T) {
 	lines := strings.SplitAfter(string(Must(os.ReadFile("rows.csv"))), "\n")
 	grown := Write(t, "grown.csv", strings.Join(lines, "")+"north,1,2,3,4,fine\n")
 	want := Must(datasets.ReadTable(t.Context(), "rows.csv", datasets.TableOptions{Targets: []string{"state"}})).Test
-	if got := Must(datasets.ReadTable(t.Context(), grown, datasets.TableOptions{Like: schema, Validation: -1})).Test; got.Fingerprint() != want.Fingerprint() {
+	if got := Must(
+		datasets.ReadTable(t.Context(), grown, datasets.TableOptions{Like: schema, Validation: -1}),
+	).Test; got.Fingerprint() != want.Fingerprint() {
 		t.Error("the grown file has other test rows")
 	}
 	slices.Sort(lines[1:])
-	Fails(t, Err(datasets.ReadTable(t.Context(), Write(t, "sorted.csv", strings.Join(lines, "")), datasets.TableOptions{Like: schema})), "too old to tell")
+	Fails(
+		t,
+		Err(datasets.ReadTable(t.Context(), Write(t, "sorted.csv", strings.Join(lines, "")), datasets.TableOptions{Like: schema})),
+		"too old to tell",
+	)
 }
 
 func TestVersion2Opens(t *testing.T) {

@@ -117,7 +117,10 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 	t.notes.say("recipe: %v", t.settings())
 	result, err := t.run()
 	if err != nil {
-		result.Dir, err = t.folder.failed(err, result.Epochs == 0 || errors.Is(err, train.ErrDiverged) || errors.As(err, new(*graph.DisconnectedError)))
+		result.Dir, err = t.folder.failed(
+			err,
+			result.Epochs == 0 && !options.Resume || errors.Is(err, train.ErrDiverged) || errors.As(err, new(*graph.DisconnectedError)),
+		)
 		return result, err
 	}
 	result.Seconds = time.Since(start).Seconds()
@@ -138,7 +141,11 @@ func (c Catalog) beginTraining(ctx context.Context, spec Spec, options Options) 
 	if t.net, err = t.network(); err != nil {
 		return t, err
 	}
-	t.folder, err = options.create(cmp.Or(t.Model, "tuned"), record{Command: trainCommand, Notes: t.notes.lines, Files: t.files(!options.NoPictures)}, t.Spec)
+	t.folder, err = options.create(
+		cmp.Or(t.Model, "tuned"),
+		record{Command: trainCommand, Notes: t.notes.lines, Files: t.files(!options.NoPictures)},
+		t.Spec,
+	)
 	return t, err
 }
 
@@ -181,7 +188,9 @@ func (t training) extend(asked Spec) error {
 		return err
 	}
 	if (patience == 0) != (t.Patience == 0) {
-		return invalid(fmt.Errorf("--patience is %d, and the run began with %d: early stopping cannot be switched on or off on resuming", t.Patience, patience))
+		return invalid(
+			fmt.Errorf("--patience is %d, and the run began with %d: early stopping cannot be switched on or off on resuming", t.Patience, patience),
+		)
 	}
 	return t.folder.claim(t.files(!t.options.NoPictures))
 }
@@ -255,7 +264,10 @@ func (t training) judge(r *Result, test layers.Score) {
 			r.Disturbance = new(c.Effects())
 		case *pruning.Pruner:
 			if r.Edges != c.Target() {
-				r.Warnings = append(r.Warnings, fmt.Sprintf("--prune %s missed its budget: it left %d edges, and the budget is %d", t.Prune, r.Edges, c.Target()))
+				r.Warnings = append(
+					r.Warnings,
+					fmt.Sprintf("--prune %s missed its budget: it left %d edges, and the budget is %d", t.Prune, r.Edges, c.Target()),
+				)
 			}
 		case *train.EarlyStopping:
 			if r.Epochs < t.Epochs {

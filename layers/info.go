@@ -16,24 +16,28 @@ type Info struct {
 	Classes []string `json:"classes,omitempty"` // one name for each output
 	// Images says that the features are pixels, from 0 to 1.
 	Images bool `json:"images,omitempty"`
-	// Splits say which training samples were held out for validation, if training chose them.
-	Splits []datasets.Split `json:"splits,omitempty"`
+	// Learned has, for each named data set that the network has trained on, the samples that were held out for validation.
+	Learned map[string][]datasets.Split `json:"learned,omitempty"`
 	// Schema has the columns of a table, or is nil for other data.
 	Schema *datasets.Schema `json:"schema,omitempty"`
 }
 
 // Describe notes in Info the data that the network learns from.
 func (n *Network) Describe(data datasets.Data) {
-	n.Info.Data, n.Info.Shape, n.Info.Classes, n.Info.Schema = data.Name, data.Train.Shape(), data.Train.Classes(), data.Schema
-	n.Info.Images = data.Train.IsImages()
+	i := &n.Info
+	if data.Schema != nil || !i.Images || !data.Train.IsImages() { // or it keeps the history of its tables of images
+		i.Schema = data.Schema
+	}
+	i.Data, i.Shape, i.Classes, i.Images = data.Name, data.Train.Shape(), data.Train.Classes(), data.Train.IsImages()
 }
 
-// SplitsOf returns the Splits if they are of some data: it has their name or, without one, their size.
+// SplitsOf returns how the network has split some data before. Data without a name goes by its size.
 func (i Info) SplitsOf(data datasets.Data) []datasets.Split {
-	if len(i.Splits) == 0 || i.Data != data.Name || data.Name == "" && i.Splits[len(i.Splits)-1].End != data.Train.Len() {
+	splits := i.Learned[data.Name]
+	if len(splits) == 0 || data.Name == "" && splits[len(splits)-1].End != data.Train.Len() {
 		return nil
 	}
-	return slices.Clone(i.Splits)
+	return slices.Clone(splits)
 }
 
 // Schema returns the columns that the network takes from a table. If it did not learn
@@ -51,6 +55,9 @@ func (n *Network) Schema() *datasets.Schema {
 	}
 	if n.loss == CrossEntropy {
 		s.Targets = s.Targets[:1]
+		if n.Info.Images {
+			s.Targets[0].Name = "label"
+		}
 		s.Targets[0].Categories = n.Info.Classes
 		if n.Info.Classes == nil {
 			s.Targets[0].Categories = lists.Map(lists.Indices(n.Outputs()), strconv.Itoa)

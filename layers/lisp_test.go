@@ -31,13 +31,16 @@ func TestTheLispMachineTrainsAsTheTapeMachineDoes(t *testing.T) {
 		if !lisp {
 			Must(G.Grad(loss, nodes...))
 		}
-		for range steps { // a LispMachine runs once
+		for step := range steps { // a LispMachine runs once
 			if lisp {
 				OK(t, G.NewLispMachine(g).RunAll())
 			} else {
 				OK(t, G.NewTapeMachine(g).RunAll())
 			}
 			OK(t, solver.Step(G.NodesToValueGrads(nodes)))
+			if lisp && step > 0 {
+				g.UnbindAllNonInputs()
+			}
 		}
 		for _, node := range nodes {
 			values = append(values, node.Value().Data().([]float32)...)

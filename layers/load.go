@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
@@ -140,8 +140,10 @@ func (n *Network) decodeInfo(info Info, f *safetensors.File) (err error) {
 	if info.Classes != nil && len(info.Classes) != n.Outputs() {
 		return fmt.Errorf("there are %d class names, want one for each of the %d outputs", len(info.Classes), n.Outputs())
 	}
-	if slices.ContainsFunc(info.Splits, func(s datasets.Split) bool { return s.End > math.MaxInt32 || !(0 <= s.Share && s.Share < 1) }) {
-		return fmt.Errorf("the validation splits are %v, want shares from 0 to 1", info.Splits)
+	for _, s := range slices.Concat(slices.Collect(maps.Values(info.Learned))...) {
+		if s.End < 1 || s.End > math.MaxInt32 || !(0 <= s.Share && s.Share < 1) {
+			return fmt.Errorf("a validation split is %+v, want an end above 0 and a share from 0 to 1", s)
+		}
 	}
 	if info.Schema == nil {
 		return nil

@@ -60,6 +60,10 @@ func (o *op) Do(inputs ...gorgonia.Value) (output gorgonia.Value, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.name, err)
 	}
+	if t, ok := output.(*tensor.Dense); ok && !o.scope.owned {
+		// A new header, as stock ops may reshape the last one, and unbinding a graph empties it.
+		return tensor.New(tensor.WithShape(t.Shape()...), tensor.WithBacking(t.Float32s())), nil
+	}
 	return output, nil
 }
 

@@ -183,7 +183,10 @@ func TestRigLLetsADroppedEdgeCompete(t *testing.T) {
 		gradients = byEdge(full, Must(Must(s.Rehearse()).Probe("hidden1", full)))
 	})
 	largestFirst := func(values map[graph.Edge]float32) []graph.Edge {
-		return slices.SortedFunc(maps.Keys(values), func(a, b graph.Edge) int { return cmp.Compare(max(values[b], -values[b]), max(values[a], -values[a])) })
+		return slices.SortedFunc(
+			maps.Keys(values),
+			func(a, b graph.Edge) int { return cmp.Compare(max(values[b], -values[b]), max(values[a], -values[a])) },
+		)
 	}
 	returned := 0
 	after := at(9, func(*train.State) {

@@ -16,6 +16,9 @@ func checkData(net *layers.Network, data datasets.Data) error {
 		}
 	}
 	had, has := net.Info.Schema, data.Schema
+	if had != nil && had.Pixels == nil && data.Train.IsImages() {
+		return errors.New("the network learned from a table, and has the scaling of its columns: want such a table, not images")
+	}
 	if had == nil || has == nil {
 		return nil
 	}
@@ -33,7 +36,7 @@ func checkData(net *layers.Network, data datasets.Data) error {
 // A network that learned from this data before keeps its split, so that it is never
 // validated on what it was trained on; only further samples are split anew.
 func (s *State) holdOut(data datasets.Data, config Config) (splits []datasets.Split, err error) {
-	if data.Validation != nil {
+	if data.Validation != nil || data.Schema != nil && config.Validation == Off {
 		return nil, nil
 	}
 	splits, end, n := s.Net.Info.SplitsOf(data), 0, data.Train.Len()
@@ -48,6 +51,13 @@ func (s *State) holdOut(data datasets.Data, config Config) (splits []datasets.Sp
 	}
 	if s.Train, s.Validation = data.Train.SplitBy(splits); s.Train == nil {
 		return nil, fmt.Errorf("cannot hold out a share of %v of %d samples: want a share that leaves some", config.Validation, n)
+	}
+	if tables := s.Net.Info.Schema; s.Validation != nil && tables != nil && tables.Pixels != nil && data.Schema == nil {
+		if unseen := tables.Unseen(s.Validation); unseen.Tainted {
+			s.Validation = nil
+		} else {
+			s.Validation = unseen.Set
+		}
 	}
 	return splits, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"time"
 
@@ -83,7 +84,11 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 	s.updater = &updater{rule: rule, params: net.Params(), clipNorm: config.ClipNorm, threads: parallel.Threads(config.Threads)}
 	s.books.Cooldown, s.chanceLoss = cooldown, chanceLoss(net, s.Train, lists.Indices(s.Train.Len()))
 	net.Describe(data)
-	net.Info.Splits = splits
+	if splits != nil {
+		learned := map[string][]datasets.Split{}
+		maps.Copy(learned, net.Info.Learned)
+		learned[data.Name], net.Info.Learned = splits, learned
+	}
 	s.program, err = net.Compile(config.BatchSize, config.Threads, config.Seed)
 	return s, err
 }

@@ -168,14 +168,19 @@ func TestDivergenceKeepsTheLastGoodCheckpoint(t *testing.T) {
 	// The last step of an epoch, and one in the middle.
 	for _, badStep := range []int{8, 6} {
 		path := filepath.Join(t.TempDir(), "checkpoint")
-		result, err := train.Fit(t.Context(), newNet(0.2), blobs(420), train.Config{Checkpoint: path, Schedule: train.Constant, Callbacks: []train.Callback{
-			train.Func(func(event train.Event, s *train.State) error {
-				if event == train.AfterStep && s.Step == badStep {
-					s.Net.Params()[0].Values()[0] = float32(math.NaN())
-				}
-				return nil
-			}),
-		}})
+		result, err := train.Fit(
+			t.Context(),
+			newNet(0.2),
+			blobs(420),
+			train.Config{Checkpoint: path, Schedule: train.Constant, Callbacks: []train.Callback{
+				train.Func(func(event train.Event, s *train.State) error {
+					if event == train.AfterStep && s.Step == badStep {
+						s.Net.Params()[0].Values()[0] = float32(math.NaN())
+					}
+					return nil
+				}),
+			}},
+		)
 		if !errors.Is(err, train.ErrDiverged) || len(result.History) != 1 {
 			t.Fatalf("got %v after %d epochs, want divergence after 1", err, len(result.History))
 		}

@@ -40,6 +40,7 @@ type collector struct {
 	ordered bool
 
 	oneWay, bothWays []connection
+	weightSum        float64 // of an edge list
 	weighted         bool
 	unweighted       bool // an edge with attributes had no weight
 	typed            bool // the file tells chemical from electrical synapses

@@ -70,17 +70,32 @@ func (c *collector) readRecords(t *table.Table, header table.Row, at columns) er
 	c.Format = "edge list"
 	var types typeTally
 	var repeated []int
-	for row, err := range t.Rows(header.Line) {
-		if err != nil {
-			return err
-		}
-		if slices.Equal(row.Cells, header.Cells) { // files joined end to end
-			repeated = append(repeated, row.Line)
-			continue
-		}
+	var total *table.Row // a row that is named like the sum, until another follows
+	read := func(row table.Row) error {
 		if err := c.readRecord(t, row, at, &types); err != nil {
 			return fmt.Errorf("line %d: %w", row.Line, err)
 		}
+		return nil
+	}
+	for row, err := range t.Rows(header.Line) {
+		if err == nil && total != nil {
+			err, total = read(*total), nil
+		}
+		switch {
+		case err != nil:
+			return err
+		case slices.Equal(row.Cells, header.Cells): // files joined end to end
+			repeated = append(repeated, row.Line)
+		case table.IsTotal(row.Cell(0)) && c.Records > 1 && table.IsSum(row.Cell(at.weight), c.weightSum):
+			total = new(row)
+		default:
+			if err := read(row); err != nil {
+				return err
+			}
+		}
+	}
+	if total != nil {
+		c.note("left out line %d, as the sum of the others", total.Line)
 	}
 	if repeated != nil {
 		c.note("left out %s, as the header once more", table.Lines(repeated))
@@ -100,7 +115,7 @@ func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types 
 		c.neuron(from)
 		return nil
 	case from == "" || to == "":
-		return fmt.Errorf("the source is %q and the target %q, want a name for each", from, to)
+		return fmt.Errorf("the source is %q and the target %q, want a name for each; merged cells count only in their first row", from, to)
 	case len(row.Cells) > at.count:
 		return fmt.Errorf("there are %d cells, want at most %d", len(row.Cells), at.count)
 	}
@@ -116,6 +131,7 @@ func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types 
 		return err
 	}
 	c.Records++
+	c.weightSum += weight
 	source := c.neuron(from)
 	if kind == muscle && strings.EqualFold(to, "NMJ") {
 		c.Skipped++

@@ -138,7 +138,7 @@ func bareFrame(rows []table.Row, d Dialect) frame {
 	switch {
 	case len(rows) > 1 && (d.Header || !d.NoHeader && allFrom(rows[:1], f.first, isText)):
 		f.header, f.after = &rows[0], rows[0].Line
-	case all(rows, f.first, isText):
+	case all(rows, f.first, isText) || d.NoHeader && width(rows)-f.first == len(rows)+1:
 		f.names, f.first = f.first, f.first+1
 	}
 	return f

@@ -39,6 +39,11 @@ func (c *collector) readMatrix(t *table.Table, f frame) error {
 		c.note("left out line %d, which repeats the names", rows[last].Line) // as WormWiring does
 		rows = rows[:last]
 	}
+	if f.names >= 0 && len(rows) > 1 && rows[0].Filled() == 1 && sourceRole.fits(rows[0].Cell(f.names)) &&
+		!slices.Contains(columns, rows[0].Cell(f.names)) {
+		c.note("left out line %d, as the heading of the names", rows[0].Line) // as pandas writes a pivot table
+		rows, f.above = rows[1:], nil
+	}
 	sources, err := c.rowNames(f, rows, columns)
 	if err != nil {
 		return err
@@ -98,7 +103,12 @@ func checkRagged(f frame, rows []table.Row, columns int) error {
 		return slices.ContainsFunc(r.Cells[min(f.first, len(r.Cells)):], func(cell string) bool { return strings.Trim(cell, "0.,e+") == "" })
 	})
 	if short >= 0 && !hasGaps && (hasZeros || f.names < 0) {
-		return fmt.Errorf("line %d has %d weights, want %d", rows[short].Line, max(0, len(rows[short].Cells)-f.first), columns)
+		return fmt.Errorf(
+			"line %d has %d weights, want %d; if a row of names is among them, give --header",
+			rows[short].Line,
+			max(0, len(rows[short].Cells)-f.first),
+			columns,
+		)
 	}
 	return nil
 }
@@ -118,7 +128,11 @@ func (c *collector) columnNames(f frame, rows []table.Row) (names []string, err 
 		}
 	}
 	if (f.header == nil || f.names < 0) && (len(names) != len(rows) || len(names) < width(rows)-f.first) {
-		return nil, fmt.Errorf("the matrix has %d rows and %d columns, want as many of each, or names on both sides", len(rows), width(rows)-f.first)
+		return nil, fmt.Errorf(
+			"the matrix has %d rows and %d columns, want as many of each; --header says that the first row has names",
+			len(rows),
+			width(rows)-f.first,
+		)
 	}
 	for i, name := range names {
 		if name == "" || int(c.neuron(name)) != i {

@@ -52,7 +52,10 @@ func OpenWorkbook(r io.Reader, d Dialect) (*Workbook, error) {
 func (w *Workbook) scan() (err error) {
 	w.file.Pkg.Range(func(key, value any) bool {
 		part, content := key.(string), value.([]byte)
-		if name := strings.ToLower(part); !strings.HasSuffix(name, ".xml") || !strings.Contains(name, "sheets/") && !strings.Contains(name, "strings") {
+		if name := strings.ToLower(
+			part,
+		); !strings.HasSuffix(name, ".xml") ||
+			!strings.Contains(name, "sheets/") && !strings.Contains(name, "strings") {
 			return true
 		}
 		decoder := xml.NewDecoder(bytes.NewReader(content))
