@@ -83,7 +83,7 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 	if isTableFor(net, e.Data) {
 		schema, notes := experiment.SchemaOf(ctx, net)
 		var err error
-		if test, err = schema.ReadTest(ctx, e.Data, o); err != nil {
+		if test, err = datasets.ReadTest(ctx, schema, e.Data, o); err != nil {
 			return nil, err
 		}
 		test.Notes = append(notes, test.Notes...)
@@ -123,14 +123,17 @@ func (e evaluated) show(w io.Writer) {
 		kind = "samples, which include training rows: this is no test"
 	}
 	fmt.Fprintf(w, "data\t%s, %d %s\n", text(e.Data), e.Samples, kind)
-	if e.Accuracy == nil {
+	if e.Accuracy != nil {
+		fmt.Fprintf(w, "test accuracy\t%.2f%%\n", 100**e.Accuracy)
+	}
+	if e.Classes == nil {
 		fmt.Fprintf(w, "test loss\t%.4g\n\ntarget\tRMSE\tMAE\tR²\n", e.Loss)
 		for _, t := range e.Targets {
 			fmt.Fprintf(w, "%s\t%.4g\t%.4g\t%.3f\n", text(t.Name), t.RMSE, t.MAE, t.R2)
 		}
 		return
 	}
-	fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n\nclass\tsamples\tprecision\trecall\tF1\n", 100**e.Accuracy, e.Loss)
+	fmt.Fprintf(w, "test loss\t%.4f\n\nclass\tsamples\tprecision\trecall\tF1\n", e.Loss)
 	for _, c := range e.Classes {
 		fmt.Fprintf(w, "%s\t%d\t%.1f%%\t%.1f%%\t%.3f\n", text(c.Name), c.Samples, 100*c.Precision, 100*c.Recall, c.F1)
 	}

@@ -3,40 +3,44 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
 
 type inspection struct {
 	layers.Info
-	Loss    layers.Loss `json:"loss"`
-	Inputs  int         `json:"inputs"`
-	Outputs int         `json:"outputs"`
-	Scaled  bool        `json:"standardizes_inputs,omitempty"`
+	Loss    string `json:"loss"`
+	Inputs  int    `json:"inputs"`
+	Outputs int    `json:"outputs"`
+	Scaled  bool   `json:"standardizes_inputs,omitempty"`
 	graph.Size
-	Density    float64           `json:"density"`
-	MeanDegree float64           `json:"mean_degree"`
-	Live       int               `json:"live_neurons"`
-	Layers     []layerInspection `json:"layers"`
+	Density    float64 `json:"density"`
+	MeanDegree float64 `json:"mean_degree"`
+	Live       int     `json:"live_neurons"`
+	// Structure shows how the layers nest, and their kinds.
+	Structure string            `json:"structure"`
+	Layers    []layerInspection `json:"layers"`
 }
 
 type layerInspection struct {
-	Name       string            `json:"name"`
-	Sources    int               `json:"sources"`
-	Targets    int               `json:"targets"`
-	Activation layers.Activation `json:"activation"`
-	Steps      int               `json:"steps,omitempty"`
-	Edges      int               `json:"edges"`
-	Density    float64           `json:"density"`
-	Negative   float64           `json:"negative_share"`
-	Auxiliary  bool              `json:"auxiliary,omitempty"`
-	Frozen     bool              `json:"frozen,omitempty"`
+	Name       string  `json:"name"`
+	Sources    int     `json:"sources"`
+	Targets    int     `json:"targets"`
+	Activation string  `json:"activation"`
+	Steps      int     `json:"steps,omitempty"`
+	Edges      int     `json:"edges"`
+	Density    float64 `json:"density"`
+	Negative   float64 `json:"negative_share"`
+	Auxiliary  bool    `json:"auxiliary,omitempty"`
+	Frozen     bool    `json:"frozen,omitempty"`
 }
 
 func (a *app) inspect() *cobra.Command {
@@ -60,13 +64,13 @@ func inspectNetwork(net *layers.Network) inspection {
 	c := net.Circuit()
 	size := c.Size()
 	in := inspection{
-		Info: net.Info, Loss: net.Loss(), Inputs: net.Inputs(), Outputs: net.Outputs(),
-		Size: size, Density: size.Density(), MeanDegree: size.MeanDegree(), Live: c.Live(),
+		Info: net.Info, Loss: layers.LossName(net.Loss()), Inputs: net.Inputs(), Outputs: net.Outputs(),
+		Size: size, Density: size.Density(), MeanDegree: size.MeanDegree(), Live: c.Live(), Structure: structureOf(net.Layers()),
 	}
 	_, in.Scaled = net.Layers()[0].(*layers.Scale)
-	for i, l := range c.Layers {
+	for _, l := range c.Layers {
 		in.Layers = append(in.Layers, layerInspection{
-			Name: l.Name, Sources: l.Wiring.Sources(), Targets: l.Wiring.Targets(), Activation: net.Synapses()[i].Activation(),
+			Name: l.Name, Sources: l.Wiring.Sources(), Targets: l.Wiring.Targets(), Activation: l.Activation,
 			Steps: l.Steps, Edges: l.Wiring.Len(), Density: l.Wiring.Density(), Negative: l.NegativeShare(),
 			Auxiliary: l.Auxiliary, Frozen: l.Frozen,
 		})
@@ -74,8 +78,17 @@ func inspectNetwork(net *layers.Network) inspection {
 	return in
 }
 
+func structureOf(all []layers.Layer) string {
+	return strings.Join(lists.Map(all, func(l layers.Layer) string {
+		if g, ok := l.(*layers.Group); ok {
+			return layers.KindOf(l) + "(" + structureOf(g.Layers()) + ")"
+		}
+		return layers.KindOf(l)
+	}), ", ")
+}
+
 func (in inspection) show(w io.Writer) {
-	for _, row := range [][2]string{{"model", in.Model}, {"data", in.Data}, {"loss", string(in.Loss)}} {
+	for _, row := range [][2]string{{"model", in.Model}, {"data", in.Data}, {"loss", in.Loss}, {"structure", in.Structure}} {
 		if row[1] != "" {
 			fmt.Fprintf(w, "%s\t%s\n", row[0], text(row[1]))
 		}
@@ -84,8 +97,8 @@ func (in inspection) show(w io.Writer) {
 		fmt.Fprintf(
 			w,
 			"features\t%s\ntargets\t%s\n",
-			listed(datasets.ColumnNames(in.Schema.Features)),
-			listed(datasets.ColumnNames(in.Schema.Targets)),
+			listed(samples.ColumnNames(in.Schema.Features)),
+			listed(samples.ColumnNames(in.Schema.Targets)),
 		)
 	}
 	if in.Scaled {

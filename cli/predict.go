@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/table"
@@ -93,7 +94,7 @@ models a picture with a light border is inverted. The output says so.`,
 }
 
 func predictTable(ctx context.Context, net *layers.Network, path string, o datasets.ReadOptions) ([]prediction, []string, error) {
-	rows, err := net.Schema().ReadRows(ctx, path, o)
+	rows, err := datasets.ReadRows(ctx, net.Schema(), path, o)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -132,7 +133,7 @@ func outputNames(net *layers.Network) []string {
 	if targets[0].Categories != nil {
 		return targets[0].Categories
 	}
-	return datasets.ColumnNames(targets)
+	return samples.ColumnNames(targets)
 }
 
 // place says where in its file a prediction's sample is.

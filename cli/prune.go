@@ -38,7 +38,7 @@ func (a *app) prune() *cobra.Command {
 		}
 		net, err := experiment.LoadModel(args[0])
 		if err = errors.Join(err, out.check(args[1])); err == nil {
-			err = pruner.Apply(net, 0)
+			err = pruner.PruneNow(net, 0)
 		}
 		if err == nil && compact {
 			net, err = net.Compact()

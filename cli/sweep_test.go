@@ -3,9 +3,11 @@
 package cli_test
 
 import (
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -18,10 +20,13 @@ import (
 
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/report"
+	"github.com/coppice-ml/coppice/cli"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
+	"github.com/coppice-ml/coppice/pruning"
 )
 
 // grid has 12 runs and the 3 parents of its tickets.
@@ -84,10 +89,17 @@ func TestASweepGivesOneResultHoweverItIsRun(t *testing.T) {
 	}
 	OK(t, killed.Process.Kill())
 	Fails(t, killed.Wait(), "killed")
+	finished := Must(filepath.Glob("killed/store/*/result.json"))
+	before := lists.Map(finished, func(path string) os.FileInfo { return Must(os.Stat(path)) })
 	second := asCommand(grid + "killed")
 	OK(t, second.Start())
 	result(t, grid+"killed")
 	OK(t, second.Wait())
+	for i, path := range finished {
+		if !os.SameFile(before[i], Must(os.Stat(path))) || !before[i].ModTime().Equal(Must(os.Stat(path)).ModTime()) {
+			t.Errorf("%s was written again", path)
+		}
+	}
 
 	if os.Getenv("SLURM_CONF") == "" {
 		for name, script := range standInForSlurm {
@@ -193,5 +205,38 @@ func TestAnEvolutionSweep(t *testing.T) {
 	want := result(t, "evolve --condition severance --reconnect 0 --generations 3 --population 8 --seed 2")["validation_distance"]
 	if text := Must(os.ReadFile("sweeps/sweep/runs.csv")); !strings.Contains(string(text), ","+string(Must(json.Marshal(want)))+",") {
 		t.Errorf("the sweep's results lack the distance %v of the same run on its own: %s", want, text)
+	}
+}
+
+// A stepCounter is a strategy that prunes nothing. It counts the steps that it is asked about, and can interrupt a run.
+type stepCounter struct {
+	steps  *[]int
+	cancel func(step int)
+}
+
+func (c stepCounter) Due(clock pruning.Clock) bool {
+	*c.steps = append(*c.steps, clock.Step)
+	c.cancel(clock.Step)
+	return false
+}
+
+func (stepCounter) Propose(*pruning.View) (pruning.Plan, error) { return pruning.Plan{}, nil }
+
+func TestASweepResumesARunAndDoesNotRestartIt(t *testing.T) {
+	workspace(t)
+	var steps []int
+	ctx, cancel := context.WithCancel(t.Context())
+	catalog := experiment.Builtin()
+	catalog.Strategies.Add("count", stepCounter{&steps, func(step int) {
+		if step == 4 {
+			cancel()
+		}
+	}})
+	line := strings.Fields("bench run --data data --model mlp-8 --prune count --density 1 --epochs 3 --batch 32 --seeds 1 --out counted")
+	if cli.Run(ctx, catalog, line, io.Discard, io.Discard) == 0 || cli.Run(t.Context(), catalog, line, io.Discard, io.Discard) != 0 {
+		t.Fatal("want an interrupted sweep, and then a finished one")
+	}
+	if len(steps) < 7 || !slices.Equal(steps, lists.Indices(len(steps))) {
+		t.Errorf("the steps were %v, want each once", steps)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/train"
 )
 
@@ -56,7 +56,7 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 		if r.TestAccuracy != nil {
 			fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n", 100**r.TestAccuracy, r.TestLoss)
 		} else {
-			fmt.Fprintf(w, "test RMSE\t%.4g\n", math.Sqrt(r.TestLoss))
+			fmt.Fprintf(w, "test RMSE\t%.4g\n", *r.TestRMSE)
 		}
 		fmt.Fprintf(w, "edges\t%d of %d (%.3g%%)\n", r.Edges, r.Possible, 100*r.Density())
 		if r.LargestWeakComponent < 1 {
@@ -102,7 +102,7 @@ func (p *progress) watchTraining(event train.Event, s *train.State) error {
 				len(fmt.Sprint(s.Epochs)),
 				e.Number,
 				s.Epochs,
-				scores(e, s.Train.Label(0) >= 0),
+				scores(e, s.Train.Label(0) >= 0 || s.Net.Loss().Head() != layers.Identity),
 				e.Edges,
 				e.Seconds,
 			)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/files"
 )
 
@@ -96,8 +97,8 @@ func readCIFAR(dir string, classes int) (data Data, err error) {
 		return Data{}, err
 	}
 	shape := []int{3, 32, 32}
-	if data.Train, err = withLabels(fromPixels(slices.Concat(p.pixels[:5]...), shape), slices.Concat(p.labels[:5]...), classes); err == nil {
-		data.Test, err = withLabels(fromPixels(p.pixels[5], shape), p.labels[5], classes)
+	if data.Train, err = samples.FromImages(slices.Concat(p.pixels[:5]...), shape, slices.Concat(p.labels[:5]...), classes); err == nil {
+		data.Test, err = samples.FromImages(p.pixels[5], shape, p.labels[5], classes)
 	}
 	return data, err
 }

@@ -42,12 +42,12 @@ func (s *sheet) findHeader(t *table.Table, e expectation) (first table.Row, err 
 
 // rowWithMost returns the first of the rows that have the most of some names.
 func rowWithMost(rows []table.Row, names []string, minCells int) (best table.Row, found bool) {
-	wanted, most := indexNames(slices.DeleteFunc(slices.Clone(names), table.IsNumber)), 0
+	wanted, most := table.IndexNames(slices.DeleteFunc(slices.Clone(names), table.IsNumber)), 0
 	for _, row := range rows {
-		has := map[string]bool{}
+		has := map[int]bool{}
 		for _, cell := range row.Cells {
-			if wanted.find(cell) != nil {
-				has[foldName(cell)] = true
+			if found := wanted.Find(cell); found != nil {
+				has[found[0]] = true
 			}
 		}
 		if len(has) > most && len(row.Cells) >= minCells {
@@ -59,7 +59,7 @@ func rowWithMost(rows []table.Row, names []string, minCells int) (best table.Row
 
 // isValue reports whether a cell is a number, a date or a truth value.
 func isValue(cell string) bool {
-	_, stored := asExcelHasIt(cell)
+	_, stored := table.AsExcelHasIt(cell)
 	return stored || table.IsNumber(cell)
 }
 

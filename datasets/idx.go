@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/files"
 )
 
@@ -31,7 +32,7 @@ func ReadIDX(imageFile, labelFile string, classes int) (*Set, error) {
 	if classes == 0 {
 		classes = int(slices.Max(labels)) + 1
 	}
-	s, err := withLabels(fromPixels(pixels, shape[1:]), labels, classes)
+	s, err := samples.FromImages(pixels, shape[1:], labels, classes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", labelFile, err)
 	}

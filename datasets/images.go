@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"go/build"
 	"os"
@@ -90,8 +91,9 @@ func (f Finder) Open(ctx context.Context, nameOrFolder string) (Data, error) {
 	if err != nil {
 		return Data{}, err
 	}
-	data.Name, data.Train.classes, data.Test.classes = s.name, s.classes, s.classes
-	return data, nil
+	train, trainErr := data.Train.WithClasses(s.classes)
+	test, testErr := data.Test.WithClasses(s.classes)
+	return Data{Name: s.name, Train: train, Test: test}, errors.Join(trainErr, testErr)
 }
 
 var idxNames = [4]string{
@@ -121,8 +123,8 @@ func readIDXFolder(dir string, classes int) (data Data, err error) {
 	if data.Test, err = ReadIDX(paths[2], paths[3], data.Train.Outputs()); err != nil {
 		return Data{}, err
 	}
-	if !slices.Equal(data.Test.shape, data.Train.shape) {
-		return Data{}, fmt.Errorf("%s has images of shape %v, want %v like the training images", paths[2], data.Test.shape, data.Train.shape)
+	if !slices.Equal(data.Test.Shape(), data.Train.Shape()) {
+		return Data{}, fmt.Errorf("%s has images of shape %v, want %v like the training images", paths[2], data.Test.Shape(), data.Train.Shape())
 	}
 	return data, nil
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/image/draw"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A PictureFormat says what the images that a network learned from are like.
@@ -38,7 +40,7 @@ type Picture struct {
 	Inverted, Resized bool
 }
 
-const maxPixels = 1 << 26
+const maxPixels, pixelScale = 1 << 26, 1.0 / 255
 
 // ReadAll reads the images of an IDX file, which must have the format's shape.
 // It takes a file whose name has neither "ubyte" nor ".idx" for one picture.
@@ -54,10 +56,9 @@ func (f PictureFormat) ReadAll(path string) ([]Picture, error) {
 	if len(shape) < 2 || !slices.Equal(shape[1:], f.Shape) {
 		return nil, fmt.Errorf("%s has images of shape %v, want %v", path, shape[1:], f.Shape)
 	}
-	set := fromPixels(pixels, f.Shape)
-	pictures := make([]Picture, set.Len())
-	for i := range pictures {
-		pictures[i].Features = set.Sample(i)
+	var pictures []Picture
+	for image := range slices.Chunk(pixels, len(pixels)/shape[0]) {
+		pictures = append(pictures, Picture{Features: lists.Map(image, func(p byte) float32 { return float32(p) * pixelScale })})
 	}
 	return pictures, nil
 }

@@ -75,7 +75,7 @@ func (r *knownReader) holdsClasses(place int) bool {
 	classes := r.schema.Targets[0].Categories
 	return !slices.ContainsFunc(r.sheet.head, func(row table.Row) bool {
 		n, err := table.WithPoint().Number(row.Cell(place))
-		return findName(classes, row.Cell(place)) < 0 && (err != nil || n != math.Round(n) || n < 0 || int(n) >= len(classes))
+		return table.FindName(classes, row.Cell(place)) < 0 && (err != nil || n != math.Round(n) || n < 0 || int(n) >= len(classes))
 	})
 }
 
@@ -86,8 +86,7 @@ func (r *knownReader) varies(place int) bool {
 // scalePixels brings a table's pixels into the range from 0 to 1.
 func (r *knownReader) scalePixels(white float64) error {
 	const byteMax, roundingSlack = 255, 1.001
-	values := r.Set.values
-	r.shape, r.scaled = r.schema.Pixels, true
+	values := r.rows.Values()
 	low, high := slices.Min(values), slices.Max(values)
 	switch whole := !slices.ContainsFunc(values, func(v float32) bool { return v != float32(int(v)) }); {
 	case white < 0:

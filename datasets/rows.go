@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -25,40 +26,6 @@ type ReadOptions struct {
 	PixelMax float64
 }
 
-// Rows are the samples of a table, as a model takes them.
-type Rows struct {
-	*Set
-	// Lines has each sample's line in the file, from 1.
-	Lines []int
-	// Notes tell of each choice made in reading it, and of all that was left out.
-	Notes []string
-}
-
-// newSet returns a set without samples, for the schema's columns.
-func (s *Schema) newSet() *Set {
-	width := lists.Sum(s.Features, Column.Width)
-	set := &Set{shape: []int{width}, features: width, outputs: lists.Sum(s.Targets, Column.Width), classes: s.Targets[0].Categories}
-	if slices.ContainsFunc(s.Features, func(c Column) bool { return c.Categories != nil }) {
-		set.categories = lists.Map(s.Features, func(c Column) int { return len(c.Categories) })
-	}
-	return set
-}
-
-// addRow adds to a set the values of the schema's features and, if they follow, of its targets.
-func (s *Schema) addRow(set *Set, values []float64) {
-	for k, c := range s.Features {
-		set.values = append(set.values, float32(values[k]-c.Offset))
-	}
-	for _, v := range values[len(s.Features):] {
-		if set.classes != nil {
-			set.labels = append(set.labels, int32(v))
-		} else {
-			set.targets = append(set.targets, float32(v))
-		}
-	}
-	set.rows = append(set.rows, len(set.rows))
-}
-
 // checkGrowth refuses, now and then, a table whose rows no longer fit.
 func checkGrowth(rows, columns, cellBytes int) error {
 	if rows&(rows-1) != 0 {
@@ -69,7 +36,8 @@ func checkGrowth(rows, columns, cellBytes int) error {
 
 // A knownReader reads the columns of a schema.
 type knownReader struct {
-	Rows
+	rows    *samples.Builder
+	lines   []int
 	schema  *Schema
 	sheet   *sheet
 	columns []Column
@@ -80,14 +48,14 @@ type knownReader struct {
 
 func (r *knownReader) add(row table.Row) (err error) {
 	for k, c := range r.columns {
-		if r.values[k], err = c.parse(row.Cell(r.places[k]), r.sheet.numbers); err != nil {
+		if r.values[k], err = c.Parse(row.Cell(r.places[k]), r.sheet.numbers); err != nil {
 			return r.sheet.cellError(row, r.places[k], err)
 		}
 		r.sums[k] += r.values[k]
 	}
-	r.schema.addRow(r.Set, r.values)
-	r.Lines = append(r.Lines, row.Line)
-	return checkGrowth(r.Len(), len(r.columns), 8)
+	r.rows.Add(r.values)
+	r.lines = append(r.lines, row.Line)
+	return checkGrowth(len(r.lines), len(r.columns), 8)
 }
 
 func (r *knownReader) isTotal(row table.Row) bool {
@@ -97,18 +65,18 @@ func (r *knownReader) isTotal(row table.Row) bool {
 			sums[r.places[k]] = r.sums[k]
 			continue
 		}
-		_, err := c.parse(row.Cell(r.places[k]), r.sheet.numbers)
+		_, err := c.Parse(row.Cell(r.places[k]), r.sheet.numbers)
 		if err == nil && r.places[k] == 0 { // its name is a category
 			return false
 		}
 		complete = complete && row.Cell(r.places[k]) != ""
 	}
-	return r.Len() > 0 && r.sheet.holdsSums(row, sums, r.Len(), complete)
+	return len(r.lines) > 0 && r.sheet.holdsSums(row, sums, len(r.lines), complete)
 }
 
 // readSet reads the schema's columns of a sheet.
-func (s *Schema) readSet(sh *sheet, withTargets bool, o ReadOptions) (_ Rows, err error) {
-	r := &knownReader{Rows: Rows{Set: s.newSet()}, schema: s, sheet: sh, columns: s.Features}
+func readSet(s *Schema, sh *sheet, withTargets bool, o ReadOptions) (_ Rows, err error) {
+	r := &knownReader{rows: samples.NewBuilder(s), schema: s, sheet: sh, columns: s.Features}
 	if withTargets {
 		r.columns = slices.Concat(s.Features, s.Targets)
 	}
@@ -117,8 +85,8 @@ func (s *Schema) readSet(sh *sheet, withTargets bool, o ReadOptions) (_ Rows, er
 		err = r.placePixels(o.Target)
 	case o.PixelMax != 0:
 		err = errors.New("--pixel-max does not apply, as the model did not learn from images")
-	case o.Target != "" && sh.targets == nil && !strings.EqualFold(o.Target, "last") && findName(ColumnNames(s.Targets), table.Clean(o.Target)) < 0:
-		err = fmt.Errorf("--target is %q, want the model's %q, a .npy file or an array", o.Target, ColumnNames(s.Targets))
+	case o.Target != "" && sh.targets == nil && !strings.EqualFold(o.Target, "last") && table.FindName(samples.ColumnNames(s.Targets), table.Clean(o.Target)) < 0:
+		err = fmt.Errorf("--target is %q, want the model's %q, a .npy file or an array", o.Target, samples.ColumnNames(s.Targets))
 	default:
 		err = r.place(o.Dialect.Header)
 	}
@@ -130,8 +98,7 @@ func (s *Schema) readSet(sh *sheet, withTargets bool, o ReadOptions) (_ Rows, er
 	if err = sh.readRows(r); err == nil && s.Pixels != nil {
 		err = r.scalePixels(o.PixelMax)
 	}
-	r.Notes = sh.notes
-	return r.Rows, err
+	return Rows{Set: r.rows.Set(), Lines: r.lines, Notes: sh.notes}, err
 }
 
 // place finds the columns in the sheet. Without names, it must have exactly the
@@ -143,7 +110,7 @@ func (r *knownReader) place(hasHeader bool) error {
 	}
 	if s.Unnamed != sh.unnamed {
 		return fmt.Errorf("the file's columns are %.40q, want %.40q as in training",
-			sh.names[:min(len(sh.names), 12)], ColumnNames(r.columns[:min(len(r.columns), 12)]))
+			sh.names[:min(len(sh.names), 12)], samples.ColumnNames(r.columns[:min(len(r.columns), 12)]))
 	}
 	if own := len(sh.names) - len(sh.targets); s.Unnamed && own == len(s.Features) && len(r.columns) <= len(sh.names) {
 		r.places = lists.Indices(len(r.columns))
@@ -160,7 +127,7 @@ func (r *knownReader) place(hasHeader bool) error {
 		}
 		r.places = append(r.places, place)
 	}
-	if last := sh.names[len(sh.names)-1]; s.Unnamed && !slices.Contains(ColumnNames(slices.Concat(s.Features, s.Targets)), last) {
+	if last := sh.names[len(sh.names)-1]; s.Unnamed && !slices.Contains(samples.ColumnNames(slices.Concat(s.Features, s.Targets)), last) {
 		return mismatch
 	}
 	return nil
@@ -178,10 +145,10 @@ func (r *knownReader) noteUnused() {
 	}
 }
 
-func (s *Schema) expect(o ReadOptions) expectation {
+func expect(s *Schema, o ReadOptions) expectation {
 	e := expectation{Dialect: o.Dialect, unnamed: s.Unnamed}
 	if !s.Unnamed {
-		e.names = ColumnNames(slices.Concat(s.Features, s.Targets))
+		e.names = samples.ColumnNames(slices.Concat(s.Features, s.Targets))
 	}
 	if o.Target != "" {
 		e.names = append(e.names, o.Target)
@@ -190,22 +157,31 @@ func (s *Schema) expect(o ReadOptions) expectation {
 }
 
 // readLabeled reads a file with its targets: of an archive, its test arrays if it has some.
-func (s *Schema) readLabeled(ctx context.Context, path string, o ReadOptions) (rows Rows, err error) {
-	err = readSheet(ctx, path, s.expect(o), func(sh *sheet) error {
-		rows, err = s.readSet(cmp.Or(sh.test, sh), true, o)
+func readLabeled(ctx context.Context, s *Schema, path string, o ReadOptions) (rows Rows, err error) {
+	err = readSheet(ctx, path, expect(s, o), func(sh *sheet) error {
+		rows, err = readSet(s, cmp.Or(sh.test, sh), true, o)
 		return err
 	})
 	return rows, err
 }
 
 // ReadRows reads the samples of a table to predict for.
-func (s *Schema) ReadRows(ctx context.Context, path string, o ReadOptions) (rows Rows, err error) {
-	err = readSheet(ctx, path, s.expect(o), func(sh *sheet) error {
+func ReadRows(ctx context.Context, s *Schema, path string, o ReadOptions) (rows Rows, err error) {
+	err = readSheet(ctx, path, expect(s, o), func(sh *sheet) error {
 		if sh.test != nil {
 			sh.note("left out the test arrays")
 		}
-		rows, err = s.readSet(sh, false, o)
+		rows, err = readSet(s, sh, false, o)
 		return err
 	})
 	return rows, err
+}
+
+// ReadTest reads the rows of a table to score a model on, without those that it learned from.
+func ReadTest(ctx context.Context, s *Schema, path string, o ReadOptions) (Test, error) {
+	rows, err := readLabeled(ctx, s, path, o)
+	if err != nil {
+		return Test{}, err
+	}
+	return s.Unseen(rows), nil
 }

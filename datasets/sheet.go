@@ -17,6 +17,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/internal/table/workbook"
 )
 
 // A Dialect settles a table's separator, decimal mark and header.
@@ -40,7 +41,7 @@ type sheet struct {
 	// notes tell of each choice in reading it. Those of leftOut are known at its end.
 	notes   []string
 	leftOut func() []string
-	index   nameIndex
+	index   table.NameIndex
 	isBook  bool
 }
 
@@ -93,7 +94,7 @@ func openText(r io.Reader, e expectation) (*sheet, error) {
 }
 
 func openWorkbook(r io.Reader, e expectation) (*sheet, error) {
-	book, err := table.OpenWorkbook(r, e.Dialect)
+	book, err := workbook.Open(r, e.Dialect)
 	if err != nil {
 		return nil, err
 	}
@@ -167,9 +168,9 @@ func (s *sheet) note(format string, args ...any) {
 // find returns the place of a column.
 func (s *sheet) find(name string) (int, error) {
 	if s.index == nil {
-		s.index = indexNames(s.names)
+		s.index = table.IndexNames(s.names)
 	}
-	places := s.index.find(table.Clean(name))
+	places := s.index.Find(table.Clean(name))
 	switch {
 	case len(places) == 1:
 		return places[0], nil
@@ -239,7 +240,7 @@ func (s *sheet) pass(row table.Row, r rowReader) error {
 func (s *sheet) cellError(row table.Row, place int, err error) error {
 	cell := ""
 	if s.isBook {
-		cell = fmt.Sprintf(" (cell %s)", table.CellName(place, row.Line))
+		cell = fmt.Sprintf(" (cell %s)", workbook.CellName(place, row.Line))
 	}
 	return fmt.Errorf("line %d, column %q%s: %w", row.Line, s.names[place], cell, err)
 }

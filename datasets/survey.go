@@ -119,7 +119,7 @@ func (s *survey) newColumn(place, limit int) *surveyed {
 	c, balance := &surveyed{Column: Column{Name: s.names[place]}, place: place, limit: limit}, 0
 	for _, row := range s.head {
 		cell := row.Cell(place)
-		if _, stored := asExcelHasIt(cell); table.IsNumber(cell) || quantity.MatchString(cell) || stored && limit == maxCategories {
+		if _, stored := table.AsExcelHasIt(cell); table.IsNumber(cell) || quantity.MatchString(cell) || stored && limit == maxCategories {
 			balance++
 		} else if cell != "" && !missingMark.MatchString(cell) {
 			balance--
@@ -163,7 +163,7 @@ var unknown = regexp.MustCompile(`^(#?N/A|NA|NaN|nan|NULL|null|<NA>|\?)$`)
 
 func (c *surveyed) add(cell string, numbers *table.Numbers) error {
 	if c.places == nil || cell == "" {
-		value, err := Column{}.parse(cell, numbers)
+		value, err := Column{}.Parse(cell, numbers)
 		c.values = append(c.values, value)
 		return err
 	}
@@ -317,6 +317,6 @@ func (s *survey) settleKind() error {
 		place, _ := slices.BinarySearch(different, v)
 		c.values[i] = float64(place)
 	}
-	c.Categories = lists.Map(different, numberName)
+	c.Categories = lists.Map(different, table.NumberName)
 	return nil
 }

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/table"
 )
 
 // A Kind says whether a table's target is classes or amounts.
@@ -60,14 +62,14 @@ func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
 	}
 	data, e := Data{Name: filepath.Base(path)}, expectation{Dialect: o.Dialect, names: o.Targets}
 	if o.Like != nil {
-		e = o.Like.expect(o.reading())
+		e = expect(o.Like, o.reading())
 	}
-	err := readSheet(ctx, path, e, func(sh *sheet) error { return data.read(sh, o) })
+	err := readSheet(ctx, path, e, func(sh *sheet) error { return readData(&data, sh, o) })
 	if err != nil {
 		return Data{}, err
 	}
 	if o.TestFile != "" {
-		test, err := data.Schema.readLabeled(ctx, o.TestFile, o.reading())
+		test, err := readLabeled(ctx, data.Schema, o.TestFile, o.reading())
 		if err != nil {
 			return Data{}, err
 		}
@@ -75,8 +77,9 @@ func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
 		data.Notes = append(data.Notes, lists.Map(test.Notes, func(note string) string { return "in the test file, " + note })...)
 	}
 	given := data.Test != nil
-	if err = data.split(o); err == nil && given {
-		err = data.purgeTest(o.Resumed)
+	err = data.HoldOut(samples.HoldOutOptions{Like: o.Like, Resumed: o.Resumed, TestShare: o.TestShare, Validation: o.Validation, Seed: o.Seed})
+	if err == nil && given {
+		err = purgeTest(&data, o.Resumed)
 	}
 	if err != nil {
 		return Data{}, fmt.Errorf("%s: %w", path, err)
@@ -105,12 +108,12 @@ func (o TableOptions) reading() ReadOptions {
 	return r
 }
 
-// read puts all rows of a sheet into d.Train, and those that it sets apart into d.Test.
-func (d *Data) read(sh *sheet, o TableOptions) (err error) {
+// readData puts all rows of a sheet into d.Train, and those that it sets apart into d.Test.
+func readData(d *Data, sh *sheet, o TableOptions) (err error) {
 	if o.Like != nil {
-		err = d.readLike(sh, o)
+		err = readLike(d, sh, o)
 	} else {
-		err = d.readAnew(sh, o)
+		err = readAnew(d, sh, o)
 	}
 	d.Notes = sh.notes
 	switch {
@@ -122,12 +125,12 @@ func (d *Data) read(sh *sheet, o TableOptions) (err error) {
 	case o.TestShare != 0:
 		return errors.New("the archive has its own test arrays, so --test-share does not apply")
 	}
-	test, err := d.Schema.readSet(sh.test, true, o.reading())
+	test, err := readSet(d.Schema, sh.test, true, o.reading())
 	d.Test = test.Set
 	return err
 }
 
-func (d *Data) readAnew(sh *sheet, o TableOptions) error {
+func readAnew(d *Data, sh *sheet, o TableOptions) error {
 	s := &survey{sheet: sh, TableOptions: o}
 	for _, step := range []func() error{s.chooseColumns, func() error { return sh.readRows(s) }, s.settleTargets, s.settleFeatures} {
 		if err := step(); err != nil {
@@ -136,32 +139,33 @@ func (d *Data) readAnew(sh *sheet, o TableOptions) error {
 	}
 	column := func(c *surveyed) Column { return c.Column }
 	d.Schema = &Schema{Features: lists.Map(s.features, column), Targets: lists.Map(s.targets, column), Unnamed: sh.unnamed}
-	d.Train = d.Schema.newSet()
+	rows := samples.NewBuilder(d.Schema)
 	columns := slices.Concat(s.features, s.targets)
 	values := make([]float64, len(columns))
 	for i := range s.count {
 		for k, c := range columns {
 			values[k] = c.values[i]
 		}
-		d.Schema.addRow(d.Train, values)
+		rows.Add(values)
 	}
+	d.Train = rows.Set()
 	return nil
 }
 
-func (d *Data) readLike(sh *sheet, o TableOptions) error {
+func readLike(d *Data, sh *sheet, o TableOptions) error {
 	like := o.Like
 	if err := o.agreeWith(like); err != nil {
 		return err
 	}
 	d.Schema = &Schema{Features: like.Features, Targets: like.Targets, Unnamed: like.Unnamed, Pixels: like.Pixels}
-	rows, err := d.Schema.readSet(sh, true, o.reading())
+	rows, err := readSet(d.Schema, sh, true, o.reading())
 	d.Train = rows.Set
 	return err
 }
 
 // agreeWith refuses the options that an earlier model's columns would override.
 func (o TableOptions) agreeWith(like *Schema) error {
-	targets, isClasses := ColumnNames(like.Targets), like.Targets[0].Categories != nil
+	targets, isClasses := samples.ColumnNames(like.Targets), like.Targets[0].Categories != nil
 	if len(o.Targets) > 1 && !slices.EqualFunc(o.Targets, targets, strings.EqualFold) {
 		return fmt.Errorf("--target is %q, want the earlier model's %q", o.Targets, targets)
 	}
@@ -169,7 +173,7 @@ func (o TableOptions) agreeWith(like *Schema) error {
 		return fmt.Errorf("--%s is given, but the earlier model is of the other kind", o.Kind)
 	}
 	for _, name := range o.Ignore {
-		if findName(ColumnNames(like.Features), name) >= 0 {
+		if table.FindName(samples.ColumnNames(like.Features), name) >= 0 {
 			return fmt.Errorf("--ignore names %q, but the earlier model takes that column", name)
 		}
 	}
@@ -177,8 +181,8 @@ func (o TableOptions) agreeWith(like *Schema) error {
 }
 
 // purgeTest takes out of the given test rows those that the model learns from, or has.
-func (d *Data) purgeTest(resumed bool) error {
-	t := d.Schema.test(Rows{Set: d.Test})
+func purgeTest(d *Data, resumed bool) error {
+	t := d.Schema.Unseen(Rows{Set: d.Test})
 	if t.Tainted && !resumed { // a run that has begun may end
 		return errors.New("the model learns or has learned from the test rows too, those of --test or of the archive: want other rows to test on")
 	}

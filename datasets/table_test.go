@@ -38,7 +38,7 @@ func readTable(t *testing.T, name, content string, o datasets.TableOptions) (dat
 }
 
 func readRows[T string | []byte](t *testing.T, s *datasets.Schema, name string, content T) (samples [][]float32, lines []int, err error) {
-	rows, err := s.ReadRows(t.Context(), Write(t, name, content), datasets.ReadOptions{})
+	rows, err := datasets.ReadRows(t.Context(), s, Write(t, name, content), datasets.ReadOptions{})
 	for i := range rows.Lines {
 		samples = append(samples, rows.Sample(i))
 	}
@@ -107,7 +107,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		t.Error("a table without a header gives other samples")
 	}
 	for content, rows := range map[string]int{clean: 6, clean + "1,red,tea\n": 7} {
-		if test := Must(want.Schema.ReadTest(t.Context(), Write(t, "b.csv", content), datasets.ReadOptions{})); test.Len() != rows || !test.HeldOut {
+		if test := Must(datasets.ReadTest(t.Context(), want.Schema, Write(t, "b.csv", content), datasets.ReadOptions{})); test.Len() != rows || !test.HeldOut {
 			t.Errorf("got %d rows to test on, want the %d that training never saw", test.Len(), rows)
 		}
 	}

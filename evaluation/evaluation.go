@@ -57,10 +57,12 @@ func Of(ctx context.Context, net *layers.Network, set *datasets.Set) (Report, er
 		return Report{}, err
 	}
 	r := Report{Samples: set.Len(), Loss: score.Loss}
+	if set.Classes() != nil || net.Loss().Head() != layers.Identity {
+		r.Accuracy = &score.Accuracy
+	}
 	if set.Classes() == nil {
 		r.addTargets(net, set, outputs)
 	} else {
-		r.Accuracy = &score.Accuracy
 		r.addClasses(set, outputs)
 	}
 	return r, nil

@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/coppice-ml/coppice/internal/checkpoint"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/safetensors"
@@ -25,13 +23,13 @@ const (
 
 // A record is the part of a checkpoint that is not the agents.
 type record struct {
-	Settings map[string]string `json:"settings"`
-	Fitness  []float64         `json:"fitness"`
-	History  []Generation      `json:"history"`
+	Settings checkpoint.Settings `json:"settings"`
+	Fitness  []float64           `json:"fitness"`
+	History  []Generation        `json:"history"`
 }
 
 // settings returns what must be the same in a resumed run.
-func (r *run) settings() map[string]string {
+func (r *run) settings() checkpoint.Settings {
 	c, b := r.config, r.body
 	describe := func(plugIn any) string {
 		settings, _ := json.Marshal(plugIn) // one that cannot be encoded goes by its type alone
@@ -39,7 +37,7 @@ func (r *run) settings() map[string]string {
 	}
 	start, source := b.Graph.Wiring.Rows()
 	body := sha256.Sum256(fmt.Append(nil, start, source, b.Graph.Weights, b.Inputs, b.Outputs, b.Activation, b.Bias))
-	return map[string]string{
+	return checkpoint.Settings{
 		"task": describe(r.task), "population": fmt.Sprint(c.Population), "seed": fmt.Sprint(c.Seed),
 		"body":          fmt.Sprintf("%d neurons and %d edges (%x)", b.Graph.Len(), r.edges(), body[:4]),
 		"mutation rate": fmt.Sprint(c.Rate), "sparsity reward": fmt.Sprint(c.SparsityReward), "selection": describe(c.Selection),
@@ -82,14 +80,9 @@ func (r *run) save() error {
 // resume loads the checkpoint, if there is one.
 func (r *run) resume() error {
 	path := r.config.Checkpoint
-	content, err := os.ReadFile(path)
-	switch {
-	case path == "" || errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
+	content, err := checkpoint.Open(path, r.config.Resume)
+	if content == nil || err != nil {
 		return err
-	case !r.config.Resume:
-		return fmt.Errorf("checkpoint %s exists: resume from it, remove it, or choose another path", path)
 	}
 	f, err := safetensors.Decode(content)
 	if err == nil {
@@ -116,11 +109,8 @@ func (r *run) restoreRecord(f *safetensors.File) error {
 	if err != nil {
 		return err
 	}
-	settings := r.settings()
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if was, is := saved.Settings[name], settings[name]; was != is {
-			return fmt.Errorf("the %s is %s, want %s as in the run that wrote it", name, is, was)
-		}
+	if err := r.settings().Check(saved.Settings); err != nil {
+		return err
 	}
 	if len(saved.Fitness) != r.config.Population || len(saved.History) == 0 {
 		return fmt.Errorf(

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,7 +19,7 @@ import (
 func (r *resolver) network() (net *layers.Network, err error) {
 	if r.builds() {
 		net, err = r.build()
-	} else if net, err = r.earlier, r.earlier.Accepts(r.data.Train); err != nil {
+	} else if net, err = r.earlier, cmp.Or(r.changeLoss(r.earlier), r.earlier.Accepts(r.data.Train)); err != nil {
 		err = invalid(fmt.Errorf("--start: %w", err))
 	}
 	if err != nil {
@@ -60,7 +61,11 @@ func (r *resolver) build() (*layers.Network, error) {
 	config := models.For(r.data)
 	config.Seed, config.Activation, config.Dropout = r.Seed, layers.Activation(r.Activation), r.Dropout
 	config.ToBePruned = r.prunes() && !r.startsSparse()
-	var errs [3]error
+	if config.Hidden = r.Hidden; r.Norm == noNorm {
+		config.Norm = ""
+	}
+	var errs [4]error
+	config.Loss, errs[3] = r.loss()
 	config.Budget, errs[0] = r.Value()
 	config.Spread, errs[1] = ParseSpread(r.Spread)
 	config.Init, errs[2] = r.catalog.Initializers.make("init", r.Init, *r.Spec)
@@ -77,6 +82,9 @@ func (r *resolver) build() (*layers.Network, error) {
 	net, err := r.model.Build(g, config)
 	if err != nil {
 		return nil, invalid(err)
+	}
+	if err := net.Accepts(r.data.Train); err != nil {
+		return nil, invalid(fmt.Errorf("--loss %s with %s: %w", r.Loss, r.Model, err))
 	}
 	if r.earlier != nil { // what a ticket's parent learned from, the ticket has too
 		net.Info.Learned = r.earlier.Info.Learned
@@ -158,7 +166,7 @@ func (c Catalog) config(s Spec) (train.Config, error) {
 func (c Catalog) pruner(s Spec) (*pruning.Pruner, error) {
 	budget, err1 := s.Value()
 	spread, err2 := ParseSpread(s.Spread)
-	strategy, err3 := c.Strategies.make("prune", s.Prune, s)
+	strategy, err3 := c.strategies(s.Prune).make("prune", s.Prune, s)
 	return &pruning.Pruner{Strategy: strategy, Budget: budget, Spread: spread, AllowDisconnected: s.AllowDisconnected}, errors.Join(err1, err2, err3)
 }
 

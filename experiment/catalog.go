@@ -14,6 +14,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
@@ -27,6 +28,11 @@ func (c Choice[T]) Names() []string { return slices.Sorted(maps.Keys(c)) }
 // Add registers a value that has no settings and no state.
 func (c Choice[T]) Add(name string, value T) {
 	c[name] = reading(nil, func(Spec) (T, error) { return value, nil })
+}
+
+// Optimizer makes an entry for [Catalog.Optimizers] of a function of --rate, which is called for each run.
+func Optimizer(defaultRate float64, build func(rate float64) train.Optimizer) func(Spec) (train.Optimizer, error) {
+	return reading(defaults{"rate": defaultRate}, func(s Spec) (train.Optimizer, error) { return build(s.Rate), nil })
 }
 
 // defaults has the settings that a method reads, each with its default or nil.
@@ -95,6 +101,8 @@ type Catalog struct {
 	Strategies   Choice[pruning.Strategy]
 	Optimizers   Choice[train.Optimizer]
 	Schedules    Choice[train.Schedule]
+	// Models has architectures of your own. Layers and losses are named by layers.Register and layers.RegisterLoss.
+	Models map[string]models.Builder
 
 	Tasks map[string]evo.Environment
 	// Conditions hold mutations, selection and their settings.
@@ -109,8 +117,30 @@ func Builtin() Catalog {
 	}
 	return Catalog{
 		Initializers: initializers(), Strategies: strategies(), Optimizers: optimizers(), Schedules: schedules(),
-		Tasks: tasks, Conditions: maze.Conditions(),
+		Models: map[string]models.Builder{}, Tasks: tasks, Conditions: maze.Conditions(),
 	}
+}
+
+func (c Catalog) modelNames() []string {
+	return slices.Concat(models.Names(), slices.Sorted(maps.Keys(c.Models)), []string{"mlp-256-64 and the like"})
+}
+
+func (c Catalog) findModel(name string) (models.Model, error) {
+	if build, err := find("model", name, c.Models); err == nil {
+		return models.Custom(name, build), nil
+	}
+	return models.Find(name)
+}
+
+// strategies returns the strategies, with a pattern such as 2:4 if that is the name.
+func (c Catalog) strategies(name string) Choice[pruning.Strategy] {
+	var p pruning.Pattern
+	if _, err := fmt.Sscanf(name, "%d:%d", &p.N, &p.M); err != nil || name != fmt.Sprintf("%d:%d", p.N, p.M) {
+		return c.Strategies
+	}
+	pattern := Choice[pruning.Strategy]{}
+	pattern.Add(name, p)
+	return pattern
 }
 
 const sgdRate, usualMomentum = 0.05, 0.9

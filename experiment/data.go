@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
@@ -190,7 +191,7 @@ func Unseen(net *layers.Network, images *datasets.Set) datasets.Test {
 	if !net.Info.Images || net.Info.Schema == nil {
 		return datasets.Test{Rows: datasets.Rows{Set: images}}
 	}
-	return net.Info.Schema.Unseen(images)
+	return net.Info.Schema.Unseen(samples.Rows{Set: images})
 }
 
 // SchemaOf returns a model's schema. For a model of images, its history covers the named sets that
@@ -247,7 +248,7 @@ func (r *resolver) noteTable(data datasets.Data) {
 		kind = fmt.Sprintf("%d classes", len(classes))
 	}
 	r.notes.add("table: %d features for %s of %s; %d rows to train on, %d to test on",
-		len(data.Schema.Features), kind, suggest.Some(datasets.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
+		len(data.Schema.Features), kind, suggest.Some(samples.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
 	for _, note := range data.Notes {
 		r.notes.add("table: %s", note)
 	}

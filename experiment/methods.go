@@ -28,7 +28,7 @@ func initializers() Choice[initializer.Initializer] {
 		"uniform": reading(defaults{"strength": 0.05}, func(s Spec) (initializer.Initializer, error) {
 			return initializer.Uniform{Limit: s.Strength}, nil
 		}),
-		"lightning": reading(defaults{"strength": 0.1, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
+		"lightning": reading(defaults{"strength": nil, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
 			return initializer.Lightning{Strength: s.Strength, Budget: s.initBudget()}, nil
 		}),
 		ticket: reading(defaults{"from": nil, "rewind": 0, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
@@ -47,6 +47,8 @@ func initializers() Choice[initializer.Initializer] {
 	c.Add("standard", initializer.Standard{})
 	c.Add("glorot", initializer.Glorot{})
 	c.Add("he", initializer.He{})
+	c.Add("orthogonal", initializer.Orthogonal{})
+	c.Add("lsuv", initializer.LSUV{})
 	c.Add("irnn", initializer.IRNN{})
 	c.Add("dense-diversity", initializer.DenseDiversity())
 	c.Add("sparse-diversity", initializer.SparseDiversity())
@@ -60,7 +62,8 @@ func strategies() Choice[pruning.Strategy] {
 	for name, strategy := range map[string]pruning.Strategy{
 		"iterative": pruning.Iterative{}, "bio": pruning.Bio{}, "one-shot": pruning.OneShot(), "gradual": pruning.Gradual(),
 		"random": pruning.Random(), "snip": pruning.SNIP(), "synflow": pruning.SynFlow(), "set": pruning.SET(), "rigl": pruning.RigL(),
-		"neurons": pruning.Neurons{},
+		"neurons": pruning.Neurons{}, "lamp": pruning.LAMP(), "grasp": pruning.GraSP(), "obd": pruning.OBD(), "wanda": pruning.Wanda(),
+		"movement": pruning.Movement{}, "iterative-snip": pruning.IterativeSNIP(),
 	} {
 		c.Add(name, strategy)
 	}
@@ -90,7 +93,7 @@ func (s Spec) Parent() Spec {
 		"prune rounds allow-disconnected compact freeze disturb noise") {
 		settings.Find(name).Unset()
 	}
-	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); err == nil && model.FeedForward && s.Graph == "" {
+	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); (err != nil || model.FeedForward) && s.Graph == "" {
 		p.Density = 1
 	}
 	epoch, _ := strconv.Atoi(s.Rewind) // 0 for any other text

@@ -29,6 +29,7 @@ func (n *notebook) say(format string, args ...any) {
 }
 
 // chanceWarning returns a text if a score is no better than ignoring the input would give, or else "".
+// For target values, its loss is the mean squared error.
 func chanceWarning(score layers.Score, test *datasets.Set) string {
 	all := lists.Indices(test.Len())
 	if test.Classes() == nil {

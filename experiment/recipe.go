@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/layers"
@@ -69,11 +70,32 @@ func (r *resolver) strategyNames() []string {
 	if r.catalog.Strategies == nil {
 		return nil
 	}
-	return append([]string{noPruning}, r.catalog.Strategies.Names()...)
+	return slices.Concat([]string{noPruning}, r.catalog.Strategies.Names(), []string{"2:4 and the like"})
+}
+
+func (r *resolver) checkStrategy() (err error) {
+	if r.catalog.Strategies != nil && r.prunes() {
+		_, err = find("prune", r.Prune, r.catalog.strategies(r.Prune))
+	}
+	return err
+}
+
+// hasOwnBudget reports whether the strategy decides how many edges are left, and where.
+func (r *resolver) hasOwnBudget() bool {
+	_, ok := r.strategy.value.(pruning.Budgeter)
+	return ok
+}
+
+// shapes returns those of the model's layers, if they are known before it is built.
+func (r *resolver) shapes() []graph.Shape {
+	if !r.model.FeedForward || r.model.Custom || cmp.Or(r.Layer, "sparse") != "sparse" {
+		return nil
+	}
+	return r.model.Shapes(models.Config{Inputs: r.facts.features, Outputs: r.facts.outputs})
 }
 
 func (r *resolver) findMethods() error {
-	r.init, r.strategy = r.catalog.Initializers.describe(r.Init, *r.Spec), r.catalog.Strategies.describe(r.Prune, *r.Spec)
+	r.init, r.strategy = r.catalog.Initializers.describe(r.Init, *r.Spec), r.catalog.strategies(r.Prune).describe(r.Prune, *r.Spec)
 	return nil
 }
 
@@ -102,7 +124,7 @@ func (r *resolver) loadEarlier() (err error) {
 
 func (r *resolver) findModel() (err error) {
 	if r.builds() {
-		r.model, err = models.Find(r.Model)
+		r.model, err = r.catalog.findModel(r.Model)
 	}
 	return invalid(err)
 }
@@ -134,7 +156,7 @@ func (r *resolver) defaultValidation() any {
 	if r.earlier != nil && r.earlier.Info.Schema != nil && r.earlier.Info.Schema.ValidationShare > 0 {
 		return r.earlier.Info.Schema.ValidationShare
 	}
-	return datasets.DefaultValidationShare
+	return samples.DefaultValidationShare
 }
 
 func (r *resolver) defaultModel() any {
@@ -142,7 +164,7 @@ func (r *resolver) defaultModel() any {
 		return "recurrent"
 	}
 	if r.earlier != nil {
-		if _, err := models.Find(r.earlier.Info.Model); err == nil {
+		if _, err := r.catalog.findModel(r.earlier.Info.Model); err == nil {
 			return r.earlier.Info.Model
 		}
 	}
@@ -157,14 +179,22 @@ func (r *resolver) defaultActivation() any {
 		return nil
 	}
 	if r.earlier != nil {
-		if i := slices.IndexFunc(r.earlier.Circuit().Layers, func(l *graph.Layer) bool { return !l.Auxiliary }); i >= 0 {
-			return r.earlier.Synapses()[i].Activation()
+		if budgeted := r.earlier.Circuit().Budgeted(); len(budgeted) > 0 {
+			return budgeted[0].Activation
 		}
 	}
 	if _, isIRNN := r.init.value.(initializer.IRNN); isIRNN || r.model.FeedForward {
 		return layers.ReLU
 	}
 	return layers.Tanh
+}
+
+// earlierHidden returns what the hidden layers of the model of --from are made of.
+func (r *resolver) earlierHidden() models.Hidden {
+	if r.earlier == nil {
+		return models.Hidden{Layer: "sparse"}
+	}
+	return models.HiddenOf(r.earlier)
 }
 
 // startsSparse reports whether the model is built at its budget.
@@ -174,7 +204,7 @@ func (r *resolver) startsSparse() bool {
 }
 
 func (r *resolver) spreads() bool {
-	if _, ok := r.strategy.value.(pruning.Neurons); ok || !r.prunes() && !r.model.FeedForward {
+	if _, ok := r.strategy.value.(pruning.Neurons); ok || r.hasOwnBudget() || !r.prunes() && !r.model.FeedForward {
 		return false
 	}
 	if net := r.given(); net != nil {
@@ -198,7 +228,7 @@ func (r *resolver) defaultEdges() any {
 		return nil
 	}
 	if densities := parseDensities(r.Spread); densities != nil {
-		shares, err := graph.PerLayer(densities...)(r.model.Shapes(models.Config{Inputs: r.facts.features, Outputs: r.facts.outputs}))
+		shares, err := graph.PerLayer(densities...)(r.shapes())
 		if err != nil { // which checkBudget reports
 			return nil
 		}
@@ -235,7 +265,7 @@ func (r *resolver) checkBudget() error {
 	}
 	densities := parseDensities(r.Spread)
 	switch r.strategy.value.(type) {
-	case pruning.Prune, pruning.Neurons, pruning.Lottery:
+	case pruning.Prune, pruning.Neurons, pruning.Lottery, pruning.Movement:
 		if budget.IsZero() {
 			return invalid(fmt.Errorf("--prune %s would have no effect without a budget: want --density, --mean-degree or --edges", r.Prune))
 		}
@@ -245,8 +275,8 @@ func (r *resolver) checkBudget() error {
 		err = errors.New(
 			"--spread is global, which needs a strategy that prunes a dense model: want uniform, erdos-renyi, or a density for each layer",
 		)
-	case densities != nil && r.model.FeedForward:
-		_, err = graph.PerLayer(densities...)(r.model.Shapes(models.Config{Inputs: r.facts.features, Outputs: r.facts.outputs}))
+	case densities != nil && r.shapes() != nil:
+		_, err = graph.PerLayer(densities...)(r.shapes())
 	case densities != nil && budget.IsZero():
 		err = errors.New("a density for each layer needs a budget too, except in a new MLP")
 	}

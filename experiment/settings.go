@@ -1,10 +1,12 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/layers"
@@ -14,10 +16,10 @@ import (
 
 // This file declares the settings of a training run. The defaults that take more than a line are in recipe.go.
 
-const noPruning = "none"
+const noPruning, noNorm = "none", "none"
 
 func (r *resolver) settings() Settings {
-	return slices.Concat(r.methodSettings(), r.dataSettings(), r.modelSettings(), r.sizeSettings(), r.trainingSettings()).keeping(&r.zeros)
+	return slices.Concat(r.methodSettings(), r.dataSettings(), r.modelSettings(), r.lossSettings(), r.sizeSettings(), r.trainingSettings()).keeping(&r.zeros)
 }
 
 func (r *resolver) methodSettings() Settings {
@@ -26,7 +28,7 @@ func (r *resolver) methodSettings() Settings {
 		declare(&r.Start, "start", "train on from this `MODEL` or run, with its layers, weights and columns").path(),
 		declare(&r.Init, "init", "the initializer").oneOf(r.catalog.Initializers.Names()...).
 			chosen("standard; with --from, winning-ticket", r.defaultInit).only(newModel, r.builds),
-		declare(&r.Prune, "prune", "the strategy that takes the network to its budget").oneOf(r.strategyNames()...).
+		declare(&r.Prune, "prune", "the strategy that takes the network to its budget").named(r.strategyNames()...).checked(r.checkStrategy).
 			byDefault(noPruning).then(r.findMethods),
 		r.ofMethod(declare(&r.From, "from", "the earlier run `DIR` that a ticket or an implanted structure comes from").path(),
 			"", "a winning ticket or an implantation").then(r.loadEarlier),
@@ -51,7 +53,7 @@ func (r *resolver) dataSettings() Settings {
 			declare(&r.Regression, "regression", "table: the target's numbers are amounts"),
 			declare(&r.Test, "test", "table: the `FILE` with the test rows").path(),
 			declare(&r.TestShare, "test-share", "table: the share of rows held out to test on").positive().fraction().
-				chosen(fmt.Sprint(datasets.DefaultTestShare), func() any { return nil }). // known once the file is read
+				chosen(fmt.Sprint(samples.DefaultTestShare), func() any { return nil }). // known once the file is read
 				only("a table, and no --test", func() bool { return r.isTable() && r.Test == "" }),
 			PixelSetting(&r.PixelMax),
 		}.only("a table as --data", func() bool { return r.isTable() }),
@@ -75,8 +77,8 @@ func (r *resolver) modelSettings() Settings {
 		Settings{declare(&r.Graph, "graph", "train the recurrent network of this wiring `FILE`").path().only(newModel, r.builds)},
 		wiringSettings(&r.Options, &r.Graph),
 		Settings{
-			declare(&r.Model, "model", "the architecture").named(append(models.Names(), "mlp-256-64 and the like")...).
-				checked(func() error { _, err := models.Find(r.Model); return err }).
+			declare(&r.Model, "model", "the architecture").named(r.catalog.modelNames()...).
+				checked(func() error { _, err := r.catalog.findModel(r.Model); return err }).
 				chosen(defaultModel+"; for a table "+defaultTableModel, r.defaultModel).only(newModel, r.builds).then(r.findModel),
 			declare(&r.Activation, "activation", "of the hidden neurons").named(Activations()...).
 				checked(func() error { return layers.Activation(r.Activation).Check() }).chosen("the model's", r.defaultActivation),
@@ -84,6 +86,13 @@ func (r *resolver) modelSettings() Settings {
 			declare(&r.Dale, "dale", "recurrent: keep each neuron excitatory or inhibitory").
 				only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
 		}.only("a new model with hidden neurons", hasHidden),
+		Settings{
+			declare(&r.Layer, "layer", "MLP: the kind of the hidden layers").oneOf(layers.Kinds()...).chosen("sparse", func() any { return r.earlierHidden().Layer }),
+			declare(&r.Norm, "norm", "MLP: the normalization before each hidden activation").oneOf(noNorm, "batch", "layer").
+				chosen(noNorm, func() any { return cmp.Or(r.earlierHidden().Norm, noNorm) }),
+			declare(&r.Residual, "residual", "MLP: add its input to each hidden layer that is as wide as the one before").
+				chosen("", func() any { return r.earlierHidden().Residual }),
+		}.only("a new MLP with hidden layers", func() bool { return hasHidden() && r.model.FeedForward && !r.model.Custom }),
 		Settings{
 			declare(&r.Inputs, "inputs", "recurrent: the neurons that take the input: names, groups or prefix*, with commas").list(),
 			declare(&r.Outputs, "outputs", "recurrent: the neurons that are read out (default all)").list(),
@@ -96,8 +105,26 @@ func (r *resolver) modelSettings() Settings {
 	)
 }
 
+func (r *resolver) lossSettings() Settings {
+	lossIs := func(name string) func() bool { return func() bool { return r.Loss == name } }
+	return slices.Concat(
+		Settings{
+			declare(&r.Loss, "loss", "what training lowers").oneOf(lossNames()...).
+				chosen("cross-entropy; for amounts squared-error; with --start, the model's", r.defaultLoss),
+			declare(&r.HuberDelta, "huber-delta", "the miss beyond which the loss grows along a line (default the targets' deviation)").positive().
+				only("--loss huber", lossIs("huber")),
+		},
+		Settings{
+			declare(&r.LabelSmoothing, "label-smoothing", "the share of each target that is spread over all classes").fraction().byDefault(0),
+			declare(&r.ClassWeights, "class-weights", "balanced, or how much each class counts, in their order, as in 1:5"),
+		}.only("--loss cross-entropy", lossIs(string(layers.CrossEntropy))),
+	)
+}
+
 func (r *resolver) sizeSettings() Settings {
-	budget := r.Budget.Settings().only("--prune, when there is --start", func() bool { return r.builds() || r.prunes() })
+	budget := r.Budget.Settings().only("--prune when there is --start, and no strategy with a budget of its own", func() bool {
+		return (r.builds() || r.prunes()) && !r.hasOwnBudget()
+	})
 	budget.Find("edges").chosen("", r.defaultEdges)
 	budget.Find("mean-degree").chosen("", r.defaultDegree)
 	budget.Find("density").chosen("0.1 for an MLP; for a table 1, unless it is pruned", r.defaultDensity).then(r.checkBudget)
@@ -139,7 +166,9 @@ func (r *resolver) trainingSettings() Settings {
 }
 
 // Activations returns the names to offer for an activation.
-func Activations() []string { return []string{"relu", "tanh", "sigmoid", "linear"} }
+func Activations() []string {
+	return []string{"relu", "leaky-relu", "gelu", "tanh", "sigmoid", "linear"}
+}
 
 // SpreadSetting declares how layers share a budget. See [ParseSpread].
 func SpreadSetting(spread *string) *Setting {

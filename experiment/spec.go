@@ -8,6 +8,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/models"
 )
 
 // A Spec is everything that decides the result of a training run. Its fields
@@ -22,6 +23,12 @@ type Spec struct {
 	Init       string
 	Activation string
 	Dropout    float64
+	models.Hidden
+
+	Loss           string
+	LabelSmoothing float64
+	ClassWeights   string // "balanced", or a number for each class
+	HuberDelta     float64
 
 	// Start is a model to train on from, in place of a new one.
 	Start string

@@ -197,7 +197,7 @@ func TestVersion2Opens(t *testing.T) {
 	var stored experiment.Result
 	OK(t, files.ReadJSON("train/result.json", &stored))
 	net := Must(experiment.LoadModel("train"))
-	test := Must(net.Schema().ReadTest(t.Context(), "rows.csv", datasets.ReadOptions{}))
+	test := Must(datasets.ReadTest(t.Context(), net.Schema(), "rows.csv", datasets.ReadOptions{}))
 	Near(t, "test loss", []float64{Must(net.Evaluate(t.Context(), test.Set)).Loss}, []float64{stored.TestLoss}, 1e-5)
 
 	resume := func(dir string) experiment.Options {

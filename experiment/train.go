@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/plots"
 	"github.com/coppice-ml/coppice/pruning"
@@ -44,8 +47,9 @@ type Result struct {
 	Version int    `json:"version"`
 	Model   string `json:"model"`
 	Data    string `json:"data"`
-	// TestAccuracy is nil for a regression, whose loss is the mean squared error in the targets' units.
+	// A regression has no TestAccuracy, and only a regression has TestRMSE, in the targets' units.
 	TestAccuracy *float64 `json:"test_accuracy"`
+	TestRMSE     *float64 `json:"test_rmse,omitempty"`
 	TestLoss     float64  `json:"test_loss"`
 	graph.Size
 	// LargestWeakComponent is the share of the budgeted layers' neurons in it.
@@ -214,14 +218,14 @@ func (t training) run() (Result, error) {
 		return r, err
 	}
 	r.TestLoss, r.ModelFile = fitted.Test.Loss, filepath.Join(t.folder.dir, ModelFile)
-	if t.data.Test.Classes() != nil {
-		r.TestAccuracy = &fitted.Test.Accuracy
+	if err := t.score(&r, *fitted.Test); err != nil {
+		return r, err
 	}
 	r.Size, r.LargestWeakComponent = t.net.Circuit().Size(), t.net.Circuit().LargestWeakShare()
 	if lost := edges - t.frozenEdges(); lost > 0 {
 		t.notes.add("pruning took %d edges from frozen layers; their other weights are as they were", lost)
 	}
-	t.judge(&r, *fitted.Test)
+	t.judge(&r)
 	if t.Compact {
 		if t.net, err = t.net.Compact(); err != nil {
 			return r, err
@@ -229,6 +233,28 @@ func (t training) run() (Result, error) {
 		r.Size = t.net.Circuit().Size()
 	}
 	return r, t.net.Save(t.folder.path(ModelFile))
+}
+
+// score adds to a result the figure that does not depend on the loss, and a warning if that is at chance.
+func (t training) score(r *Result, test layers.Score) error {
+	set := t.data.Test
+	if set.Classes() != nil || t.net.Loss().Head() != layers.Identity {
+		r.TestAccuracy = &test.Accuracy
+	}
+	if set.Classes() == nil && t.net.Loss() != layers.SquaredError {
+		report, err := evaluation.Of(t.ctx, t.net, set)
+		if err != nil {
+			return err
+		}
+		test.Loss = lists.Sum(report.Targets, func(t evaluation.Target) float64 { return t.RMSE * t.RMSE }) / float64(set.Outputs())
+	}
+	if r.TestAccuracy == nil {
+		r.TestRMSE = new(math.Sqrt(test.Loss))
+	}
+	if warning := chanceWarning(test, set); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
+	}
+	return nil
 }
 
 func (t training) frozenEdges() (edges int) {
@@ -257,7 +283,7 @@ func (t training) keepFolder() train.Callback {
 }
 
 // judge adds to a result what the callbacks found, and what a user should know of it.
-func (t training) judge(r *Result, test layers.Score) {
+func (t training) judge(r *Result) {
 	for _, c := range t.config.Callbacks {
 		switch c := c.(type) {
 		case *train.Disturbance:
@@ -278,9 +304,6 @@ func (t training) judge(r *Result, test layers.Score) {
 				t.notes.add("kept the weights of epoch %d, the best on validation", c.BestEpoch())
 			}
 		}
-	}
-	if warning := chanceWarning(test, t.data.Test); warning != "" {
-		r.Warnings = append(r.Warnings, warning)
 	}
 	r.Notes = t.notes.lines
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Version 1 of run.json had only the settings that were not zero, with -1 for one that
-// was switched off. Its defaults were today's, but for the rate.
+// was switched off. Its defaults were today's, but for the rate and lightning's strength.
 
 // upgrade fills in what a record of version 1 lacks.
 func (r *record) upgrade(dir string) (err error) {
@@ -26,6 +26,9 @@ func (r *record) upgrade(dir string) (err error) {
 		if string(value) == "-1" {
 			values[name] = json.RawMessage("0")
 		}
+	}
+	if strings.EqualFold(string(values["init"]), `"lightning"`) && values["strength"] == nil {
+		values["strength"] = json.RawMessage("0.1")
 	}
 	if r.Spec, err = json.Marshal(values); err != nil {
 		return err

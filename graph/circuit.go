@@ -14,6 +14,8 @@ type Circuit struct {
 	Neurons         int
 	Inputs, Outputs []int    // the neurons that take the features and give the result
 	Layers          []*Layer // in the order in which a signal meets them
+
+	links []link
 }
 
 // A Layer is one weighted wiring of a [Circuit].
@@ -22,6 +24,9 @@ type Layer struct {
 	Wiring  *Wiring
 	Weights []float32 // one per edge
 	Bias    []float32 // one per target, or nil
+
+	// Activation names the function that the targets apply, such as "relu".
+	Activation string
 
 	// Dormant, unless it is nil, has the edges that are masked and may return.
 	Dormant        *Wiring
@@ -46,6 +51,8 @@ type Layer struct {
 	Given bool
 	// Frozen marks weights that neither initializers nor training change.
 	Frozen bool
+
+	coupling bool
 }
 
 // Hops returns the number of edges that a signal can pass in the layer.
@@ -128,28 +135,28 @@ func (c *Circuit) Size() Size {
 	return s
 }
 
-// budgetedNeurons returns the neurons of the budgeted layers, in ascending order.
+// budgetedNeurons returns the neurons of the budgeted layers in ascending order, without mere meeting points of links.
 func (c *Circuit) budgetedNeurons() []int {
-	belongs := make([]bool, c.Neurons)
-	for _, l := range c.Budgeted() {
-		for _, n := range slices.Concat(l.Sources, l.Targets) {
-			belongs[n] = true
+	belongs := c.ends(c.Budgeted())
+	for _, l := range c.links {
+		for _, n := range l.Targets {
+			belongs[n] = belongs[n] && l.Sources[0] > n // else the link made it
 		}
 	}
-	var neurons []int
-	for n := range belongs {
-		if belongs[n] {
-			neurons = append(neurons, n)
-		}
-	}
-	return neurons
+	return lists.Marked(belongs)
 }
 
-// Graph returns the budgeted layers as one weighted graph, and the circuit's
+// ends marks the sources and targets of some layers.
+func (c *Circuit) ends(layers []*Layer) []bool {
+	return mark(c.Neurons, lists.Flat(layers, func(l *Layer) []int { return slices.Concat(l.Sources, l.Targets) }))
+}
+
+// Graph returns the budgeted layers and the links as one weighted graph, and the circuit's
 // number for each of its neurons. A neuron's group is the layer that it is a
 // target of, or else "input".
 func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
-	neurons = c.budgetedNeurons()
+	drawn := c.skeleton()
+	neurons = lists.Marked(c.ends(drawn))
 	place := make([]int, c.Neurons)
 	for i, n := range neurons {
 		place[n] = i
@@ -159,17 +166,17 @@ func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 		names[n], groups[n] = fmt.Sprint("input.", i), "input"
 	}
 	var b Builder
-	for _, l := range c.Layers {
+	for _, l := range slices.Concat(drawn, c.Layers) {
 		for i, n := range l.Targets {
 			names[n], groups[n] = fmt.Sprint(l.Name, ".", i), l.Name
 			if l.Names != nil {
 				names[n] = l.Names[i]
 			}
 		}
+	}
+	for _, l := range drawn {
 		for i, e := range l.Wiring.All() {
-			if !l.Auxiliary {
-				b.Add(place[l.Sources[e.Source]], place[l.Targets[e.Target]], float64(l.Weights[i]))
-			}
+			b.Add(place[l.Sources[e.Source]], place[l.Targets[e.Target]], float64(l.Weights[i]))
 		}
 	}
 	if g, err = b.Graph(len(neurons)); err != nil {

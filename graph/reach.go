@@ -11,26 +11,26 @@ import (
 // it, within the steps that the recurrent layers take.
 func (c *Circuit) Reached() []bool {
 	reached := mark(c.Neurons, c.Inputs)
-	for _, l := range c.Layers {
+	for _, l := range c.Stages() {
 		l.spread(reached, false)
 	}
 	return reached
 }
 
-// Heard reports for each neuron whether it can affect an output.
-func (c *Circuit) Heard() []bool {
-	heard := mark(c.Neurons, c.Outputs)
-	for _, l := range slices.Backward(c.Layers) {
-		l.spread(heard, true)
+// Observable reports for each neuron whether it can affect an output.
+func (c *Circuit) Observable() []bool {
+	observable := mark(c.Neurons, c.Outputs)
+	for _, l := range slices.Backward(c.Stages()) {
+		l.spread(observable, true)
 	}
-	return heard
+	return observable
 }
 
-// Live counts the budgeted layers' neurons that are both reached and heard.
+// Live counts the budgeted layers' neurons that are both reached and observable.
 func (c *Circuit) Live() (n int) {
-	reached, heard := c.Reached(), c.Heard()
+	reached, observable := c.Reached(), c.Observable()
 	for _, i := range c.budgetedNeurons() {
-		if reached[i] && heard[i] {
+		if reached[i] && observable[i] {
 			n++
 		}
 	}
@@ -103,7 +103,7 @@ func (c *Circuit) LargestWeakShare() float64 {
 		}
 		return n
 	}
-	for _, l := range c.Budgeted() {
+	for _, l := range c.skeleton() {
 		for _, e := range l.Wiring.All() {
 			parent[root(l.Sources[e.Source])] = root(l.Targets[e.Target])
 		}

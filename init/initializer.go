@@ -22,6 +22,16 @@ type Initializer interface {
 	Init(c *graph.Circuit, budget int, rng *rand.Rand) error
 }
 
+// A Calibrator is an [Initializer] that goes on with data. Init comes when the network is built, and
+// Calibrate before its first training step.
+//
+// Calibrate changes the circuit as Init may, and starts from what Init left. It can ask for a batch of
+// any number of training samples; batch(n).At(c) has the changes made so far.
+type Calibrator interface {
+	Initializer
+	Calibrate(c *graph.Circuit, batch func(samples int) graph.Batch) error
+}
+
 // PerLayer makes an [Initializer] of a function that fills one layer's Weights.
 // Where the layer prescribes signs, they are applied afterwards.
 type PerLayer func(l *graph.Layer, rng *rand.Rand)

@@ -3,19 +3,21 @@ package initializer
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// Lightning draws random paths from an input to an output, through one neuron of
-// each layer, and gives each edge on a path the weight ±Strength. All other
-// weights are zero. It is for feed-forward networks.
+// Lightning draws random paths from an input to an output, and gives each edge on a path a weight
+// of one size and a random sign. All other weights are zero. A path takes one edge of a feed-forward
+// layer, and in a recurrent one as many as fit its time steps, or fewer.
 type Lightning struct {
-	// Strength is 0.1 by default.
+	// Strength is that size. By default it follows from the number of such edges that a
+	// neuron has on average, in each layer: √(2 / fan-in), and in a recurrent layer 0.5 / √fan-in.
 	Strength float64
 	// Budget is the number of edges on paths. By default it is the network's
 	// budget or, for one that stays dense, a mean degree of 22.
@@ -30,36 +32,109 @@ func (g Lightning) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 	if err := errors.Join(err, check.NotNegative("the strength", g.Strength), check.NotNegative("the number of paths", g.Paths)); err != nil {
 		return err
 	}
-	layers := open(c)
-	for i, l := range layers {
-		if l.Steps > 0 || i > 0 && !slices.Equal(l.Sources, layers[i-1].Targets) {
-			return fmt.Errorf("lightning's paths pass each layer once, and layer %q is not feed-forward: want an MLP or celegans-lenet", l.Name)
-		}
-	}
-	s, strength := Structure{}, float32(cmp.Or(g.Strength, 0.1))
-	// Paths are drawn from their end. In a given wiring they may not reach every
-	// edge, so the drawing also ends when it has long found nothing new.
+	layers, w := open(c), newWalker(c, edges, rng)
+	// In a given wiring paths may not reach every edge, so the drawing also ends when it has long found nothing new.
 	patience := 20 * min(c.Size().Possible, 50*countEdges(layers))
-	for paths, idle, n := 0, 0, 0; n < edges && idle < patience && (paths < g.Paths || g.Paths == 0); paths, idle = paths+1, idle+1 {
-		neuron := rng.IntN(layers[len(layers)-1].Wiring.Targets())
-		for _, l := range slices.Backward(layers) {
-			sources := drawSources(l, neuron, 1, rng)
-			if len(sources) == 0 || n == edges {
-				break
-			}
-			if e := (graph.Edge{Source: sources[0], Target: neuron}); s[l.Name][e] == 0 {
-				s.set(l, e, strength*randomSign(rng))
-				n, idle = n+1, 0
-			}
-			neuron = sources[0]
+	for paths, idle := 0, 0; w.left > 0 && idle < patience && (paths < g.Paths || g.Paths == 0); paths, idle = paths+1, idle+1 {
+		before := w.left
+		if w.walk(); w.left < before {
+			idle = 0
 		}
 	}
-	return s.drawn(c, rng)
+	if w.left == edges && len(layers) > 0 {
+		return errors.New("lightning found no path from an input to an output")
+	}
+	for _, l := range layers {
+		strength := float32(cmp.Or(g.Strength, fanInStrength(l, w.signs[l.Name])))
+		for e := range w.signs[l.Name] {
+			w.signs[l.Name][e] *= strength
+		}
+	}
+	return w.signs.drawn(c, rng)
+}
+
+func fanInStrength(l *graph.Layer, edges map[graph.Edge]float32) float64 {
+	targets := map[int]bool{}
+	for e := range edges {
+		targets[e.Target] = true
+	}
+	if l.Steps > 0 {
+		return recurrentScale(len(edges), len(targets))
+	}
+	return math.Sqrt(2 * float64(len(targets)) / float64(len(edges)))
+}
+
+// A walker draws paths, from their end.
+type walker struct {
+	*graph.Circuit
+	stages  []*graph.Layer
+	targets []map[int]int // for each stage, the place of a neuron among its targets
+	fed     [][]bool      // for each recurrent stage, the neurons that have a signal before it
+	signs   Structure
+	left    int // edges to find
+	rng     *rand.Rand
+}
+
+func newWalker(c *graph.Circuit, edges int, rng *rand.Rand) *walker {
+	w, fed := &walker{Circuit: c, signs: Structure{}, left: edges, rng: rng}, make([]bool, c.Neurons)
+	for _, n := range c.Inputs {
+		fed[n] = true
+	}
+	for _, l := range c.Stages() {
+		if l.IsCoupling() {
+			continue
+		}
+		w.stages, w.fed, w.targets = append(w.stages, l), append(w.fed, lists.Pick(fed, l.Targets)), append(w.targets, map[int]int{})
+		for place, n := range l.Targets {
+			w.targets[len(w.targets)-1][n], fed[n] = place, true
+		}
+	}
+	return w
+}
+
+func (w *walker) walk() {
+	neuron := w.Outputs[w.rng.IntN(len(w.Outputs))]
+	for i, l := range slices.Backward(w.stages) {
+		target, ok := w.targets[i][neuron]
+		if !ok {
+			continue
+		}
+		path := w.cross(i, target)
+		if path == nil {
+			return
+		}
+		for _, e := range path {
+			if !l.Auxiliary && !l.Frozen && w.left > 0 && w.signs[l.Name][e] == 0 {
+				w.signs.set(l, e, randomSign(w.rng))
+				w.left--
+			}
+			neuron = l.Sources[e.Source]
+		}
+	}
+}
+
+// cross returns a random way back through a stage, or nil at a dead end.
+func (w *walker) cross(stage, target int) (path []graph.Edge) {
+	l, least := w.stages[stage], 1
+	if l.Steps > 0 {
+		least += w.rng.IntN(max(l.Hops(), 1))
+	}
+	for len(path) < l.Hops() {
+		sources := drawSources(l, target, 1, w.rng)
+		if len(sources) == 0 {
+			break
+		}
+		path, target = append(path, graph.Edge{Source: sources[0], Target: target}), sources[0]
+		if l.Steps == 0 || len(path) >= least && w.fed[stage][target] {
+			return path
+		}
+	}
+	return nil
 }
 
 // drawSources returns n different sources for a target, or all that the layer offers.
 func drawSources(l *graph.Layer, target, n int, rng *rand.Rand) []int {
-	if !l.Given {
+	if !l.Given && !l.Auxiliary && !l.Frozen {
 		return graph.Sample(l.Wiring.Sources(), n, rng)
 	}
 	start, source := l.Wiring.Rows()

@@ -45,10 +45,11 @@ func TestLightningDrawsWholePaths(t *testing.T) {
 		if net.Circuit().Size().Edges != c.edges || drawn.Size().Edges != c.live {
 			t.Fatalf("%d of %d edges have a weight, want %d of %d", drawn.Size().Edges, net.Circuit().Size().Edges, c.live, c.edges)
 		}
-		reached, heard, loose := drawn.Reached(), drawn.Heard(), 0
+		reached, heard, loose := drawn.Reached(), drawn.Observable(), 0
 		for _, l := range drawn.Layers {
+			fanIn := float64(l.Wiring.Len()) / float64(len(slices.DeleteFunc(l.Wiring.InDegrees(), func(n int) bool { return n == 0 })))
 			for i, e := range l.Wiring.All() {
-				Near(t, "magnitude", []float32{max(l.Weights[i], -l.Weights[i])}, []float32{0.1}, 0)
+				Near(t, "magnitude", []float32{max(l.Weights[i], -l.Weights[i])}, []float64{math.Sqrt(2 / fanIn)}, 1e-6)
 				if !reached[l.Sources[e.Source]] || !heard[l.Targets[e.Target]] {
 					loose++
 				}
@@ -58,7 +59,6 @@ func TestLightningDrawsWholePaths(t *testing.T) {
 			t.Errorf("%d edges lie on no path", loose)
 		}
 	}
-	Fails(t, Err(models.GNP177(models.Config{Init: initializer.Lightning{}})), "recurrent", "not feed-forward")
 }
 
 func TestDiversityHasThePapersDegrees(t *testing.T) {

@@ -1,13 +1,20 @@
 package layers
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
+
+func init() {
+	Register("activation", func(c Config) (*Function, error) { return NewFunction(c.Name, c.Inputs, c.Activation) })
+}
 
 // An Activation is the function that a layer applies to each neuron's sum.
 type Activation string
@@ -20,10 +27,16 @@ const (
 	Sigmoid Activation = "sigmoid"
 	// CappedReLU is ReLU up to 1e9, so that a recurrent layer cannot overflow.
 	CappedReLU Activation = "capped-relu"
+	// LeakyReLU has the slope 0.01 below zero.
+	LeakyReLU Activation = "leaky-relu"
+	// GELU is x Φ(x), with the normal distribution function. A recurrent layer cannot have it.
+	GELU Activation = "gelu"
 )
 
+// activationKernels has the part of each activation that a product applies as it goes.
 var activationKernels = map[Activation]kernel.Activation{
 	Linear: kernel.Identity, ReLU: kernel.ReLU, Tanh: kernel.Tanh, Sigmoid: kernel.Sigmoid, CappedReLU: kernel.CappedReLU,
+	LeakyReLU: kernel.LeakyReLU, GELU: kernel.Identity,
 }
 
 // Check returns an error unless the activation is one of the constants.
@@ -35,66 +48,149 @@ func (a Activation) Check() error {
 func (a Activation) kernel() (kernel.Activation, error) {
 	k, ok := activationKernels[a]
 	if !ok {
-		return 0, fmt.Errorf("the activation is %q, want linear, relu, tanh, sigmoid or capped-relu", string(a))
+		return 0, fmt.Errorf("the activation is %q, want linear, relu, leaky-relu, gelu, tanh, sigmoid or capped-relu", string(a))
 	}
 	return k, nil
 }
 
+func (a Activation) hasKink() bool { return a == ReLU || a == LeakyReLU || a == CappedReLU }
+
 // Apply adds the activation by itself to the graph of x, a float32 matrix.
 func (a Activation) Apply(x *gorgonia.Node) (*gorgonia.Node, error) {
-	k, err := a.kernel()
-	if err != nil {
-		return nil, err
-	}
+	a = cmp.Or(a, Linear)
 	if _, err := newScope(x, anyWidth, 0); err != nil {
 		return nil, fmt.Errorf("%s: %w", a, err)
 	}
-	return apply(x, 0, &activationLayer{elementwise{string(a), x.Shape()[1]}, k})
+	l, err := NewFunction(string(a), x.Shape()[1], a)
+	if err != nil {
+		return nil, err
+	}
+	return l.Apply(x)
 }
 
-// elementwise is the common part of the layers that have no edges.
-type elementwise struct {
-	name  string
+// An activator applies an activation to the sums of a batch, and takes gradients back through it.
+type activator struct {
+	activation Activation
+	act        kernel.Activation
+	slopes     []lanes // where the outputs do not tell them
+}
+
+// first returns what to apply to the sums before finish.
+func (a *activator) first(s *scope) kernel.Activation {
+	if s.holdKinks && a.activation.hasKink() {
+		return kernel.Identity
+	}
+	return a.act
+}
+
+func (a *activator) usesSlopes(s *scope) bool {
+	return a.activation == GELU || (s.noteKinks || s.holdKinks) && a.activation.hasKink()
+}
+
+func (a *activator) finish(s *scope, y []lanes) {
+	if !a.usesSlopes(s) {
+		return
+	}
+	if a.slopes == nil {
+		a.slopes = make([]lanes, len(y))
+	}
+	switch parts := min(len(y), 4*s.threads); {
+	case a.activation == GELU && s.threads == 1: // spares Predict the closure
+		kernel.GELU(y, a.slopes)
+	case a.activation == GELU:
+		parallel.For(s.threads, parts, func(i int) {
+			from, to := i*len(y)/parts, (i+1)*len(y)/parts
+			kernel.GELU(y[from:to], a.slopes[from:to])
+		})
+	case s.holdKinks:
+		multiply(y, y, a.slopes)
+	default:
+		for i := range kernel.Floats(a.slopes) {
+			kernel.Floats(a.slopes)[i] = 1
+		}
+		a.act.Backward(a.slopes, a.slopes, y)
+	}
+}
+
+// backward sets one tile of dz to the gradient of the sums.
+func (a *activator) backward(s *scope, dz, dy, y []lanes, width, t int) {
+	dz, dy = kernel.Tile(dz, width, t), kernel.Tile(dy, width, t)
+	if a.usesSlopes(s) {
+		multiply(dz, dy, kernel.Tile(a.slopes, width, t))
+		return
+	}
+	a.act.Backward(dz, dy, kernel.Tile(y, width, t))
+}
+
+func multiply(dst, a, b []lanes) {
+	for i := range dst {
+		dst, a, b := &dst[i], &a[i], &b[i]
+		for k := range dst {
+			dst[k] = a[k] * b[k]
+		}
+	}
+}
+
+// Function is an [Activation] as a layer of its own, such as after a normalization or a sum.
+type Function struct{ Base }
+
+// NewFunction returns a layer that applies an activation to each of width values.
+func NewFunction(name string, width int, a Activation) (*Function, error) {
+	base, err := newElementwise(name, width)
+	base.made.Activation = a
+	if err != nil {
+		return nil, err
+	}
+	if err := a.Check(); err != nil {
+		return nil, fmt.Errorf("layer %q: %w", name, err)
+	}
+	return &Function{base}, nil
+}
+
+// Apply implements [Layer].
+func (l *Function) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
+
+func (l *Function) place(c *graph.Circuit, in []int) []int {
+	if last := len(c.Layers) - 1; last >= 0 && c.Layers[last].Activation == string(Linear) && slices.Equal(c.Layers[last].Targets, in) {
+		c.Layers[last].Activation = string(l.made.Activation)
+	}
+	return in
+}
+
+func (*Function) need(in, out []bool) { tie(in, out) }
+
+func (l *Function) shrunk(in, _ []int) (Layer, error) {
+	return NewFunction(l.Name(), len(in), l.made.Activation)
+}
+
+func (l *Function) newPass(int, bool) reversible {
+	return &functionPass{activator{l.made.Activation, activationKernels[l.made.Activation], nil}, l.Inputs()}
+}
+
+type functionPass struct {
+	activator
 	width int
 }
 
-// Name implements [Layer].
-func (e elementwise) Name() string { return e.name }
+func (*functionPass) load(*scope) {}
 
-// Inputs implements [Layer].
-func (e elementwise) Inputs() int { return e.width }
-
-// Outputs implements [Layer].
-func (e elementwise) Outputs() int { return e.width }
-
-// Params implements [Layer].
-func (elementwise) Params() []*Param { return nil }
-
-func (elementwise) place(_ *graph.Circuit, in []int) []int { return in }
-
-// An activationLayer serves Activation.Apply, and is never part of a Network.
-type activationLayer struct {
-	elementwise
-	act kernel.Activation
-}
-
-func (l *activationLayer) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
-func (l *activationLayer) describe() description                          { return description{} }
-func (l *activationLayer) newPass(int, bool) pass                         { return &activationPass{act: l.act} }
-
-type activationPass struct {
-	act   kernel.Activation
-	dy, y []lanes
-}
-
-func (*activationPass) load(*scope) {}
-
-func (p *activationPass) forward(_ *scope, y, x []lanes) {
+func (p *functionPass) forward(s *scope, y, x []lanes) {
 	copy(y, x)
-	p.act.Apply(y)
+	p.first(s).Apply(y)
+	p.finish(s, y)
 }
 
-func (p *activationPass) reverse() reversePass { return &activationPass{act: p.act} }
+func (p *functionPass) reverse() reversePass {
+	return &plainReverse{gradient: func(s *scope, dx, dy, y []lanes) {
+		parallel.For(s.threads, len(y)/p.width, func(t int) { p.backward(s, dx, dy, y, p.width, t) })
+	}}
+}
 
-func (p *activationPass) backward(_ *scope, _ [][]float32, dy, y, _ []lanes) { p.dy, p.y = dy, y }
-func (p *activationPass) inputs(_ *scope, dx []lanes)                        { p.act.Backward(dx, p.dy, p.y) }
+// A plainReverse is the reverse pass of a layer without parameters.
+type plainReverse struct {
+	gradient func(s *scope, dx, dy, y []lanes)
+	dy, y    []lanes
+}
+
+func (r *plainReverse) backward(_ *scope, _ [][]float32, dy, y, _ []lanes) { r.dy, r.y = dy, y }
+func (r *plainReverse) inputs(s *scope, dx []lanes)                        { r.gradient(s, dx, r.dy, r.y) }

@@ -35,8 +35,8 @@ func (n *Network) Answer(record map[string]string) (Answer, error) {
 
 // Interpret returns the answer that a row from [Network.Predict] stands for.
 func (n *Network) Interpret(outputs []float32) Answer {
-	a := Answer{Outputs: outputs}
-	if n.loss == CrossEntropy && len(outputs) > 0 {
+	a, head := Answer{Outputs: outputs}, n.loss.Head()
+	if (head == Softmax || head == Logistic && n.Info.Classes != nil) && len(outputs) > 0 {
 		a.Probability = slices.Max(outputs)
 		class := slices.Index(outputs, a.Probability)
 		a.Label = strconv.Itoa(class)

@@ -3,29 +3,48 @@ package layers
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
-// apply adds a chain of layers to a user's graph. Between them the batch stays in tiles.
-func apply(x *gorgonia.Node, threads int, chain ...Layer) (*gorgonia.Node, error) {
-	s, err := newScope(x, chain[0].Inputs(), threads)
+// apply adds a layer to a user's graph. Inside a group the batch stays in tiles.
+func apply(x *gorgonia.Node, threads int, l Layer) (*gorgonia.Node, error) {
+	s, err := newScope(x, l.Inputs(), threads)
 	if err != nil {
-		return nil, fmt.Errorf("layer %q: %w", chain[0].Name(), err)
+		return nil, fmt.Errorf("layer %q: %w", stepsOf(l)[0].Name(), err)
 	}
-	if x, err = s.toTiles(x, chain[0].Inputs()); err != nil {
+	if x, err = s.toTiles(x, l.Inputs()); err != nil {
 		return nil, err
 	}
-	for _, l := range chain {
-		if x, err = s.attach(l).forward(x); err != nil {
-			return nil, fmt.Errorf("layer %q: %w", l.Name(), err)
-		}
+	if x, err = s.attach(l, x); err != nil {
+		return nil, err
 	}
-	return s.toRows(x, chain[len(chain)-1].Outputs())
+	return s.toRows(x, l.Outputs())
+}
+
+// attach returns a layer's output for a node of tiles.
+func (s *scope) attach(l Layer, x *gorgonia.Node) (_ *gorgonia.Node, err error) {
+	values := gorgonia.Nodes{x}
+	for _, st := range stepsOf(l) {
+		if f, isFused := as[fused](st.Layer); st.branches != nil {
+			x, err = st.branches.attachMerge(s, lists.Pick(values, st.from))
+		} else if isFused {
+			x, err = s.attachPass(f, values[st.from[0]])
+		} else {
+			x, err = s.attachForeign(st.Layer, values[st.from[0]])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("layer %q: %w", st.Name(), err)
+		}
+		values = append(values, x)
+	}
+	return x, nil
 }
 
 // anyWidth makes newScope accept a matrix with any number of columns.
@@ -43,21 +62,38 @@ func newScope(x *gorgonia.Node, width, threads int) (*scope, error) {
 	case x.Dtype() != tensor.Float32:
 		return nil, fmt.Errorf("the input holds %v, want float32", x.Dtype())
 	}
-	return &scope{threads: parallel.Threads(threads), training: true, samples: x.Shape()[0]}, kernel.Check()
+	return scopeIn(x.Graph(), threads, x.Shape()[0]), kernel.Check()
 }
 
-// samplesIn returns the number of real samples in a tile, and the first one's row.
-func (s *scope) samplesIn(tile int) (first, n int) {
-	first = tile * kernel.Width
-	return first, max(0, min(kernel.Width, s.samples-first))
+// scopeIn returns a new scope, which in a graph that this package built follows that one's.
+func scopeIn(g *gorgonia.ExprGraph, threads, samples int) *scope {
+	for _, o := range opsIn(g) {
+		if o.scope.owned && o.scope.samples == samples {
+			return o.scope
+		} else if s := *o.scope; s.owned {
+			s.samples, s.standardized = samples, false
+			return &s
+		}
+	}
+	return &scope{threads: parallel.Threads(threads), training: true, samples: samples}
+}
+
+// scopesIn returns the scopes of a graph.
+func scopesIn(g *gorgonia.ExprGraph) (all []*scope) {
+	for _, o := range opsIn(g) {
+		if !slices.Contains(all, o.scope) {
+			all = append(all, o.scope)
+		}
+	}
+	return all
 }
 
 // toTiles turns a [batch, width] node into tiles. Its gradient is toRows.
 func (s *scope) toTiles(x *gorgonia.Node, width int) (*gorgonia.Node, error) {
-	tiles := kernel.Tiles(s.samples)
+	tiles := s.tiles()
 	output, y := newTiles(tiles, width)
 	return (&op{
-		name: "tiles", scope: s, shape: output.Shape(), differentiable: 1,
+		name: "tiles", scope: s, relayout: true, shape: output.Shape(), differentiable: 1,
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
 			rows, err := elementsOf[float32](in[0], s.samples*width)
 			if err != nil {
@@ -84,10 +120,10 @@ func (s *scope) toTiles(x *gorgonia.Node, width int) (*gorgonia.Node, error) {
 func (s *scope) toRows(x *gorgonia.Node, width int) (*gorgonia.Node, error) {
 	rows := make([]float32, s.samples*width)
 	return (&op{
-		name: "rows", scope: s, shape: tensor.Shape{s.samples, width}, differentiable: 1,
+		name: "rows", scope: s, relayout: true, shape: tensor.Shape{s.samples, width}, differentiable: 1,
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
 			batch := tilesOf(in[0])
-			parallel.For(s.threads, kernel.Tiles(s.samples), func(t int) {
+			parallel.For(s.threads, s.tiles(), func(t int) {
 				first, n := s.samplesIn(t)
 				kernel.Deinterleave(rows[first*width:][:n*width], kernel.Tile(batch, width, t))
 			})

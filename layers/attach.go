@@ -6,7 +6,9 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/tensors"
 )
 
 // An attachment is one use of a layer in a graph. It makes the ops.
@@ -18,47 +20,69 @@ type attachment struct {
 	layer  Layer
 	params []*Param
 	tiles  int
-	pass   pass
+	pass   reversible
 	back   reversePass // the latest one
 }
 
-func (s *scope) attach(l Layer) *attachment {
-	tiles := kernel.Tiles(s.samples)
-	return &attachment{scope: s, layer: l, params: l.Params(), tiles: tiles, pass: l.newPass(tiles, true)}
-}
-
-// forward returns the layer's output for a node of tiles.
-func (a *attachment) forward(x *gorgonia.Node) (*gorgonia.Node, error) {
+// attachPass returns a fused layer's output for a node of tiles.
+func (s *scope) attachPass(l fused, x *gorgonia.Node) (*gorgonia.Node, error) {
+	a := &attachment{scope: s, layer: l, params: l.Params(), tiles: s.tiles(), pass: l.newPass(s.tiles(), true)}
 	inputs := gorgonia.Nodes{x}
 	for _, p := range a.params {
 		inputs = append(inputs, p.node(x.Graph()))
 	}
-	output, y := newTiles(a.tiles, a.layer.Outputs())
+	output, y := newTiles(a.tiles, l.Outputs())
 	return (&op{
-		name: a.layer.Name(), scope: a.scope, shape: output.Shape(),
+		name: l.Name(), scope: s, shape: output.Shape(), layer: l, params: a.params, tap: a,
 		differentiable: len(inputs), diff: a.gradients,
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
-			if err := a.checkBound(in[1:]); err != nil {
+			if err := checkBound(s, a.params, in[1:]); err != nil {
 				return nil, err
 			}
-			if w, ok := a.layer.(weighted); ok && !a.scope.owned {
-				w.synapses().EnforceSigns() // the user's solver knows nothing of them
-			}
-			a.pass.load(a.scope)
-			a.pass.forward(a.scope, y, tilesOf(in[0]))
+			a.pass.load(s)
+			a.pass.forward(s, y, tilesOf(in[0]))
 			return output, nil
 		},
 	}).apply(inputs...)
 }
 
-// checkBound makes sure that the graph's parameter nodes still are the layer's memory.
-func (a *attachment) checkBound(values []gorgonia.Value) error {
-	for i, p := range a.params {
-		if t, ok := values[i].(*tensor.Dense); !ok || &t.Float32s()[0] != &padded(p.values)[0] {
-			return fmt.Errorf("%s was rewired or bound to another tensor since Apply; apply the layer to a new graph", p.name)
+// checkBound makes sure that a graph's parameter nodes still are the layer's memory.
+func checkBound(s *scope, params []*Param, values []gorgonia.Value) error {
+	for i, p := range params {
+		if !p.isIn(values[i]) {
+			return fmt.Errorf("%s was rewired or bound to another tensor since Apply; rewire it through a Model, or apply the layer to a new graph", p.name)
+		}
+		if !s.owned && !s.examining {
+			p.EnforceSigns() // the user's solver knows nothing of them
 		}
 	}
 	return nil
+}
+
+// An edgeReverse is the reverse pass of a layer with edges. Both methods come after backward.
+type edgeReverse interface {
+	// gradientOf computes the gradient that the edges of any matrix have, or would have at weight zero.
+	gradientOf(s *scope, grad []float32, m *kernel.Matrix)
+	deltas(s *scope) [][]float32
+}
+
+func (a *attachment) gradientOf(s *scope, edges *graph.Wiring) []float32 {
+	grad, own := make([]float32, edges.Len()), a.params[0].synapses
+	m := own.matrix
+	if edges != own.wiring {
+		m = matrixOf(edges)
+	}
+	a.back.(edgeReverse).gradientOf(s, grad, m)
+	return grad
+}
+
+func (a *attachment) values(s *scope, of side) [][]float32 {
+	if of == deltas {
+		return a.back.(edgeReverse).deltas(s)
+	}
+	return a.pass.(interface {
+		values(s *scope, of side) [][]float32
+	}).values(s, of)
 }
 
 // gradients returns the gradient nodes of the input and of each parameter.
@@ -71,8 +95,8 @@ func (a *attachment) gradients(inputs gorgonia.Nodes, output, grad *gorgonia.Nod
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
 			for i, p := range a.params {
 				if n := len(p.values); values[i] == nil || len(grads[i]) != n {
-					grads[i] = make([]float32, n, max(n, 1))
-					values[i] = vector(grads[i])
+					grads[i] = newValues(n)
+					values[i] = tensors.Vector(grads[i])
 				}
 			}
 			back.backward(a.scope, grads, tilesOf(in[0]), tilesOf(in[1]), tilesOf(in[2]))
@@ -93,9 +117,6 @@ func (a *attachment) gradients(inputs gorgonia.Nodes, output, grad *gorgonia.Nod
 	}}}
 	for i, p := range a.params {
 		outputs = append(outputs, &op{name: p.name + " gradient", do: func([]gorgonia.Value) (gorgonia.Value, error) {
-			if a.scope.owned {
-				p.grad = grads[i]
-			}
 			return values[i], nil
 		}})
 	}

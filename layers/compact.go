@@ -1,187 +1,156 @@
 package layers
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
+// A shrinker is a layer that can do with fewer values.
+type shrinker interface {
+	// need marks further inputs and outputs that must stay if the marked ones do.
+	need(in, out []bool)
+	// shrunk returns the layer for the inputs and outputs that stay.
+	shrunk(in, out []int) (Layer, error)
+}
+
 // Compact returns a copy of the network without the neurons that no longer
 // matter. Its inputs, outputs and, up to rounding, predictions are the same.
 //
-// A neuron goes if it has no path to an output. A feed-forward neuron without
-// inputs goes too, and its constant output into the next layer's bias.
+// A neuron goes if it has no path to an output. A feed-forward neuron that no input reaches goes too, and
+// its constant output into the next layer's bias. A layer from another package keeps its size.
 func (n *Network) Compact() (*Network, error) {
 	content, err := n.MarshalBinary()
 	if err != nil {
 		return nil, err
 	}
 	work, err := Unmarshal(content)
-	if err == nil {
-		err = work.foldConstants()
-	}
 	if err != nil {
 		return nil, err
 	}
-	chain, needed := work.layers, lists.Indices(work.Outputs())
-	for i, l := range slices.Backward(chain) {
-		if chain[i], needed, err = shrink(l, needed, hasFixedOutputs(chain[:i])); err != nil {
-			return nil, err
+	if err := work.foldConstants(); err != nil {
+		return nil, err
+	}
+	kept, smaller := work.needed(), map[string]Layer{}
+	for i, st := range work.steps {
+		if s, ok := as[shrinker](st.Layer); ok {
+			if smaller[st.Name()], err = s.shrunk(lists.Marked(kept[st.from[0]]), lists.Marked(kept[i+1])); err != nil {
+				return nil, err
+			}
 		}
 	}
-	compact, err := NewNetwork(n.loss, chain...)
+	body, err := replaced(work.body, smaller)
 	if err != nil {
 		return nil, err
+	}
+	compact, err := NewNetwork(n.loss, body.(*Group).parts...)
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range compact.Params() {
+		p.Frozen = work.body.params[i].Frozen
 	}
 	compact.Info, compact.Threads = work.Info, n.Threads
 	return compact, nil
 }
 
-// foldConstants moves the output of sparse layers' neurons that have no edges in
-// into the bias of the next sparse layer.
+// foldConstants moves what no input reaches into the bias of the sparse layers that read it.
 func (n *Network) foldConstants() error {
-	var previous *Sparse
-	for _, l := range n.layers {
-		if _, ok := l.(*Dropout); ok {
+	c, p := n.Circuit(), n.predictor()
+	for _, values := range p.values {
+		clear(values)
+	}
+	p.forward()
+	reached := c.Reached()
+	var edits []graph.Edit
+	for i, st := range n.steps {
+		if slices.ContainsFunc(synapsesOf(st.Params()), func(s *Synapses) bool { return c.Layers[slices.Index(n.synapses, s)].Steps > 0 }) {
+			break // a circuit does not show all that enters a recurrent layer over time
+		}
+		l, ok := st.Layer.(*Sparse)
+		if !ok || l.bias == nil {
 			continue
 		}
-		next, _ := l.(*Sparse)
-		if previous != nil && next != nil && next.bias != nil {
-			edit, degrees := graph.Edit{Layer: next.name}, previous.wiring.InDegrees()
-			outputs := make([]lanes, len(degrees))
-			for i, b := range previous.biasValues() {
-				outputs[i][0] = b
-			}
-			previous.act.Apply(outputs)
-			for i, e := range next.wiring.All() {
-				if degrees[e.Source] == 0 {
-					next.bias.values[e.Target] += next.weights.values[i] * outputs[e.Source][0]
-					edit.Remove = append(edit.Remove, e)
-				}
-			}
-			if err := n.Rewire([]graph.Edit{edit}, true); err != nil {
-				return err
+		edit, sources := graph.Edit{Layer: l.name}, c.Layers[slices.Index(n.synapses, l.Synapses)].Sources
+		for k, e := range l.wiring.All() {
+			if !reached[sources[e.Source]] {
+				l.bias.values[e.Target] += l.weights.values[k] * p.values[n.steps[i].from[0]][e.Source][0]
+				edit.Remove = append(edit.Remove, e)
 			}
 		}
-		previous = next
+		edits = append(edits, edit)
 	}
-	return nil
+	return cmp.Or(p.scope.err, n.Rewire(edits, true))
 }
 
-// hasFixedOutputs reports whether the layers must keep all of their outputs.
-func hasFixedOutputs(chain []Layer) bool {
-	for i, l := range slices.Backward(chain) {
-		if d := l.describe(); d.Kind == "relay" { // it drops an input with each driven neuron
-			return hasFixedOutputs(chain[:i])
-		} else if l.Params() != nil {
-			return d.EveryStep
+// needed marks what must stay of the input and of each step's result. A mark can call
+// for others both before and after it, so it goes round until none is added.
+func (n *Network) needed() [][]bool {
+	kept := [][]bool{make([]bool, n.Inputs())}
+	for _, st := range n.steps {
+		kept = append(kept, make([]bool, st.Outputs()))
+	}
+	keepAll(kept[0], kept[len(kept)-1])
+	for before := []bool(nil); !slices.Equal(before, slices.Concat(kept...)); {
+		before = slices.Concat(kept...)
+		for i, st := range slices.Backward(n.steps) {
+			in, out := kept[st.from[0]], kept[i+1]
+			keepOne(out)
+			if s, ok := as[shrinker](st.Layer); ok {
+				s.need(in, out)
+			} else if st.branches == nil {
+				keepAll(in, out)
+			}
+			for branch := 0; st.branches != nil && branch < len(st.from); branch++ {
+				tie(kept[st.from[branch]], partOf(st.branches, branch, out))
+			}
 		}
 	}
-	return true // these are the network's inputs
+	return kept
 }
 
-// shrink returns a layer that gives only the listed outputs, and the inputs that it takes.
-func shrink(l Layer, outputs []int, allInputs bool) (_ Layer, inputs []int, err error) {
-	d := l.describe()
-	var sources, targets []int
-	switch l := l.(type) {
-	case *Dropout:
-		l, err = NewDropout(d.Name, len(outputs), d.Rate, d.Seed)
-		return l, outputs, err
-	case *Scale:
-		l, err = NewScale(d.Name, datasets.Scaling{Mean: lists.Pick(d.Mean, outputs), Deviation: lists.Pick(d.Deviation, outputs)}, d.Inverse)
-		return l, outputs, err
-	case *Sparse:
-		targets, sources = outputs, l.sourcesOf(outputs, allInputs)
-		inputs = sources
-	case *Relay:
-		sources, targets, inputs, d.Bypass = l.shrunk(outputs, allInputs)
-	case *Recurrent:
-		sources, inputs, d.Dynamics = l.shrunk(outputs, allInputs)
-		targets = sources
+func keepAll(lists ...[]bool) {
+	for _, marks := range lists {
+		for i := range marks {
+			marks[i] = true
+		}
 	}
-	smaller, err := l.(weighted).synapses().between(d, sources, targets)
-	return smaller, inputs, err
 }
 
-// sourcesOf returns the sources with an edge to one of the targets, and at least one.
-func (s *Synapses) sourcesOf(targets []int, all bool) []int {
-	start, source := s.wiring.Rows()
-	used := make([]bool, s.wiring.Sources())
-	for _, t := range targets {
-		for _, from := range source[start[t]:start[t+1]] {
-			used[from] = true
-		}
+// keepOne keeps a layer from having no neurons.
+func keepOne(marks []bool) { marks[0] = marks[0] || !slices.Contains(marks, true) }
+
+// tie marks in both lists what is marked in either.
+func tie(a, b []bool) {
+	for i := range a {
+		a[i] = a[i] || b[i]
+		b[i] = a[i]
 	}
-	used[0] = used[0] || !slices.Contains(used, true)
-	return slices.DeleteFunc(lists.Indices(len(used)), func(i int) bool { return !used[i] && !all })
 }
 
-// shrunk keeps the neurons and carried values that are among the outputs.
-func (l *Relay) shrunk(outputs []int, allInputs bool) (sources, targets, inputs []int, b Bypass) {
-	own, _ := slices.BinarySearch(outputs, l.wiring.Targets())
-	targets = outputs[:own]
-	sources = l.sourcesOf(targets, allInputs)
-	inputs = slices.Clone(sources)
-	for i, n := range l.bypass.Driven {
-		if place, kept := slices.BinarySearch(targets, n); kept {
-			b.Driven, inputs = append(b.Driven, place), append(inputs, l.wiring.Sources()+i)
+// placesIn returns where some neurons stand in an ascending list, and leaves out those that it lacks.
+func placesIn(list, neurons []int) (places []int) {
+	for _, n := range neurons {
+		if place, found := slices.BinarySearch(list, n); found {
+			places = append(places, place)
 		}
 	}
-	for _, carried := range outputs[own:] {
-		b.Carried, inputs = b.Carried+1, append(inputs, l.Inputs()-l.Outputs()+carried)
-	}
-	return sources, targets, inputs, b
+	return places
 }
 
-// shrunk keeps the neurons with a path to one of the outputs.
-func (l *Recurrent) shrunk(outputs []int, allInputs bool) (neurons, inputs []int, d Dynamics) {
-	d = l.Dynamics()
-	if !d.EveryStep {
-		d.OutputNeurons = lists.Pick(d.OutputNeurons, outputs)
+// replaced returns a layer with others in the place of those of their names.
+func replaced(l Layer, others map[string]Layer) (_ Layer, err error) {
+	g, ok := l.(*Group)
+	if !ok {
+		return cmp.Or(others[l.Name()], l), nil
 	}
-	distances := (&graph.Graph{Wiring: l.wiring}).DistancesTo(d.OutputNeurons...)
-	for i, n := range d.InputNeurons {
-		if allInputs || d.Sequence || i == 0 {
-			distances[n] = 0
-		}
-		if distances[n] >= 0 {
-			inputs = append(inputs, i)
+	parts := g.Layers()
+	for i := range parts {
+		if parts[i], err = replaced(parts[i], others); err != nil {
+			return nil, err
 		}
 	}
-	d.InputNeurons = lists.Pick(d.InputNeurons, inputs)
-	if d.Sequence {
-		inputs = lists.Indices(l.Inputs())
-	}
-	neurons = slices.DeleteFunc(lists.Indices(len(distances)), func(n int) bool { return distances[n] < 0 })
-	for _, list := range [][]int{d.InputNeurons, d.OutputNeurons} {
-		for i, n := range list {
-			list[i], _ = slices.BinarySearch(neurons, n)
-		}
-	}
-	return neurons, inputs, d
-}
-
-// between returns the described layer with the edges between two ascending lists of neurons.
-func (s *Synapses) between(d description, sources, targets []int) (Layer, error) {
-	wiring, err := (&graph.Graph{Wiring: s.wiring}).Between(sources, targets)
-	if err != nil {
-		return nil, err
-	}
-	d.Names, d.Signs = lists.Pick(d.Names, targets), lists.Pick(d.Signs, sources)
-	l, err := d.build(wiring)
-	if err != nil {
-		return nil, err
-	}
-	for i, e := range wiring.All() {
-		from, _ := s.wiring.Find(graph.Edge{Source: sources[e.Source], Target: targets[e.Target]})
-		l.synapses().weights.values[i] = s.weights.values[from]
-	}
-	copy(l.synapses().biasValues(), lists.Pick(s.biasValues(), targets))
-	for i, p := range l.Params() {
-		p.Frozen = s.Params()[i].Frozen
-	}
-	return l, nil
+	return newGroup(g.how, g.Name(), parts)
 }

@@ -1,13 +1,16 @@
 // Package layers has sparse layers as Gorgonia ops, the losses, and the
 // [Network] that chains layers, predicts, and is saved to a file.
 //
+// [Layer] and [Loss] are open: one of your own, made of stock ops, is trained,
+// pruned, saved and served like these. Layers nest through [Group].
+//
 // # In a graph of your own
 //
 // Every layer has an Apply method that takes a float32 node shaped
 // [batch, inputs] and returns one shaped [batch, outputs], so it fits between
 // stock ops. [Learnables] returns the nodes to pass to gorgonia.Grad and to a
 // solver. Those nodes share the layer's memory: what the graph learns, the layer
-// keeps.
+// keeps. A [Model] lets such a graph be pruned and saved.
 //
 // # The mask is the storage
 //

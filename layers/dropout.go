@@ -7,47 +7,63 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/parallel"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
+func init() {
+	Register("dropout", func(c Config) (*Dropout, error) {
+		var s dropoutSettings
+		if err := c.Settings(&s); err != nil {
+			return nil, err
+		}
+		return NewDropout(c.Name, c.Inputs, s.Rate, c.Seed)
+	})
+}
+
+type dropoutSettings struct {
+	Rate float64 `json:"rate,omitempty"`
+}
+
 // Dropout zeroes a random share of its values during training, and scales up
 // the others to keep the mean. It does nothing in Predict, nor on a machine made
 // with gorgonia.EvalMode.
 type Dropout struct {
-	elementwise
+	Base
 	rate float64
-	seed uint64
 	runs atomic.Int64 // in users' graphs
 }
 
 // NewDropout returns a layer that drops each of width values with probability rate.
 func NewDropout(name string, width int, rate float64, randomSeed uint64) (*Dropout, error) {
-	if err := checkName(name); err != nil {
+	base, err := newElementwise(name, width)
+	if err != nil {
 		return nil, err
-	}
-	if width < 1 {
-		return nil, fmt.Errorf("layer %q: the width is %d, want at least 1", name, width)
 	}
 	if err := check.Fraction("the dropout rate", rate); err != nil {
 		return nil, fmt.Errorf("layer %q: %w", name, err)
 	}
-	return &Dropout{elementwise: elementwise{name, width}, rate: rate, seed: randomSeed}, nil
+	base.made.Seed = randomSeed
+	return &Dropout{Base: base, rate: rate}, nil
 }
 
 // Apply implements [Layer].
 func (d *Dropout) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, d) }
 
-func (d *Dropout) describe() description {
-	return description{Kind: "dropout", Name: d.name, Inputs: d.width, Outputs: d.width, Rate: d.rate, Seed: d.seed}
-}
+func (d *Dropout) settings() any                        { return dropoutSettings{d.rate} }
+func (*Dropout) place(_ *graph.Circuit, in []int) []int { return in }
+func (*Dropout) need(in, out []bool)                    { tie(in, out) }
 
-func (d *Dropout) newPass(tiles int, reversible bool) pass {
+func (d *Dropout) shrunk(in, _ []int) (Layer, error) {
+	return NewDropout(d.Name(), len(in), d.rate, d.made.Seed)
+}
+func (d *Dropout) newPass(tiles int, backward bool) reversible {
 	p := &dropoutPass{Dropout: d}
-	if reversible {
-		p.factors = make([]lanes, tiles*d.width)
+	if backward {
+		p.factors = make([]lanes, tiles*d.Inputs())
 	}
 	return p
 }
@@ -60,21 +76,21 @@ type dropoutPass struct {
 func (*dropoutPass) load(*scope) {}
 
 func (p *dropoutPass) forward(s *scope, y, x []lanes) {
-	if s.training {
+	if s.training && (s.owned || !s.examining) { // in a user's graph, a further run keeps the last draw
 		step := s.step
 		if !s.owned {
 			step = int(p.runs.Add(1))
 		}
-		parallel.For(s.threads, len(x)/p.width, func(t int) { p.draw(s.seed, step, t) })
+		parallel.For(s.threads, len(x)/p.Inputs(), func(t int) { p.draw(s.seed, step, t) })
 	}
 	p.scale(s, y, x)
 }
 
 // draw decides on two values with each random word.
 func (p *dropoutPass) draw(runSeed uint64, step, tile int) {
-	random := seed.Source(p.seed, "dropout/"+p.name, int(runSeed), step, tile)
+	random := seed.Source(p.made.Seed, "dropout/"+p.Name(), int(runSeed), step, tile)
 	threshold, choices := uint64(p.rate*(1<<32)), [2]float32{float32(1 / (1 - p.rate)), 0}
-	factors := kernel.Floats(kernel.Tile(p.factors, p.width, tile))
+	factors := kernel.Floats(kernel.Tile(p.factors, p.Inputs(), tile))
 	for i := 0; i < len(factors); i += 2 {
 		word := random.Uint64()
 		factors[i] = choices[(word&math.MaxUint32-threshold)>>63]
@@ -87,22 +103,11 @@ func (p *dropoutPass) scale(s *scope, y, x []lanes) {
 		copy(y, x)
 		return
 	}
-	parallel.For(s.threads, len(x)/p.width, func(t int) {
-		for i := t * p.width; i < (t+1)*p.width; i++ {
-			y, x, factors := &y[i], &x[i], &p.factors[i]
-			for k := range y {
-				y[k] = x[k] * factors[k]
-			}
-		}
+	parallel.For(s.threads, len(x)/p.Inputs(), func(t int) {
+		multiply(kernel.Tile(y, p.Inputs(), t), kernel.Tile(x, p.Inputs(), t), kernel.Tile(p.factors, p.Inputs(), t))
 	})
 }
 
-func (p *dropoutPass) reverse() reversePass { return &dropoutReverse{dropoutPass: p} }
-
-type dropoutReverse struct {
-	*dropoutPass
-	dy []lanes
+func (p *dropoutPass) reverse() reversePass {
+	return &plainReverse{gradient: func(s *scope, dx, dy, _ []lanes) { p.scale(s, dx, dy) }}
 }
-
-func (r *dropoutReverse) backward(_ *scope, _ [][]float32, dy, _, _ []lanes) { r.dy = dy }
-func (r *dropoutReverse) inputs(s *scope, dx []lanes)                        { r.scale(s, dx, r.dy) }

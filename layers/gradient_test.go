@@ -56,29 +56,32 @@ func differentiate(cost *G.Node, wrt ...*G.Node) func() (float64, [][]float64) {
 	}
 }
 
-// checkDifferences compares a sample of each gradient with finite differences.
+// checkDifferences compares a sample of each gradient with a central difference. It passes
+// over a value beside a kink, where the two sides disagree, but most must be compared.
 func checkDifferences(t *testing.T, run func() (float64, [][]float64), inputs ...[]float32) {
 	t.Helper()
+	const h = 3e-3
 	cost, grads := run()
+	var sampled, compared int
 	for k, values := range inputs {
+		tolerance := 0.005 * (0.5 + max(slices.Max(grads[k]), -slices.Min(grads[k])))
 		for _, i := range graph.Sample(len(values), 6, Rand(7)) {
-			miss := math.Inf(1)
-			for _, h := range []float32{1e-2, 3e-3, 1e-3} {
-				v := values[i]
-				values[i] = v + h
-				up, _ := run()
-				values[i] = v - h
-				down, _ := run()
-				values[i] = v
-				// Beside a kink of ReLU, only one side tells the slope.
-				for _, rise := range []float64{(up - down) / 2, up - cost, cost - down} {
-					miss = min(miss, math.Abs(rise/float64(h)-grads[k][i]))
-				}
+			v := values[i]
+			values[i] = v + h
+			up, _ := run()
+			values[i] = v - h
+			down, _ := run()
+			values[i] = v
+			if sampled++; math.Abs(up-2*cost+down)/h > 2*tolerance {
+				continue
 			}
-			if miss > 0.005*(0.5+max(slices.Max(grads[k]), -slices.Min(grads[k]))) {
-				t.Fatalf("gradient %d[%d] = %g, which differences miss by %g", k, i, grads[k][i], miss)
+			if compared++; math.Abs((up-down)/(2*h)-grads[k][i]) > tolerance {
+				t.Fatalf("gradient %d[%d] = %g, want %g", k, i, grads[k][i], (up-down)/(2*h))
 			}
 		}
+	}
+	if 2*compared < sampled {
+		t.Fatalf("only %d of %d values could be compared", compared, sampled)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -17,13 +17,13 @@ type Info struct {
 	// Images says that the features are pixels, from 0 to 1.
 	Images bool `json:"images,omitempty"`
 	// Learned has, for each named data set that the network has trained on, the samples that were held out for validation.
-	Learned map[string][]datasets.Split `json:"learned,omitempty"`
+	Learned map[string][]samples.Split `json:"learned,omitempty"`
 	// Schema has the columns of a table, or is nil for other data.
-	Schema *datasets.Schema `json:"schema,omitempty"`
+	Schema *samples.Schema `json:"schema,omitempty"`
 }
 
 // Describe notes in Info the data that the network learns from.
-func (n *Network) Describe(data datasets.Data) {
+func (n *Network) Describe(data samples.Data) {
 	i := &n.Info
 	if data.Schema != nil || !i.Images || !data.Train.IsImages() { // or it keeps the history of its tables of images
 		i.Schema = data.Schema
@@ -32,7 +32,7 @@ func (n *Network) Describe(data datasets.Data) {
 }
 
 // SplitsOf returns how the network has split some data before. Data without a name goes by its size.
-func (i Info) SplitsOf(data datasets.Data) []datasets.Split {
+func (i Info) SplitsOf(data samples.Data) []samples.Split {
 	splits := i.Learned[data.Name]
 	if len(splits) == 0 || data.Name == "" && splits[len(splits)-1].End != data.Train.Len() {
 		return nil
@@ -42,18 +42,18 @@ func (i Info) SplitsOf(data datasets.Data) []datasets.Split {
 
 // Schema returns the columns that the network takes from a table. If it did not learn
 // from one, they have no names, and hold what [Network.Predict] takes.
-func (n *Network) Schema() *datasets.Schema {
+func (n *Network) Schema() *samples.Schema {
 	if n.Info.Schema != nil {
 		return n.Info.Schema
 	}
-	numbered := func(first, count int) []datasets.Column {
-		return lists.Map(lists.Indices(count), func(i int) datasets.Column { return datasets.Column{Name: strconv.Itoa(first + i)} })
+	numbered := func(first, count int) []samples.Column {
+		return lists.Map(lists.Indices(count), func(i int) samples.Column { return samples.Column{Name: strconv.Itoa(first + i)} })
 	}
-	s := &datasets.Schema{Features: numbered(1, n.Inputs()), Targets: numbered(n.Inputs()+1, n.Outputs()), Unnamed: true}
+	s := &samples.Schema{Features: numbered(1, n.Inputs()), Targets: numbered(n.Inputs()+1, n.Outputs()), Unnamed: true}
 	if n.Info.Images {
 		s.Pixels = n.Info.Shape
 	}
-	if n.loss == CrossEntropy {
+	if n.loss.Head() == Softmax || n.loss.Head() == Logistic && n.Info.Classes != nil {
 		s.Targets = s.Targets[:1]
 		if n.Info.Images {
 			s.Targets[0].Name = "label"

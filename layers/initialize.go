@@ -8,6 +8,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
@@ -15,6 +16,8 @@ import (
 // that sees the whole network; nil means initializer.Standard. The budget tells
 // it how many edges the network is to end with; the zero budget, as many as it
 // has. On an error nothing changes.
+//
+// It sets the weights that have a wiring, and their biases. An initializer that needs data gets it in [Network.Calibrate].
 func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, randomSeed uint64) error {
 	c := n.Circuit()
 	edges := c.Size().Edges
@@ -24,35 +27,67 @@ func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, 
 			return err
 		}
 	}
-	return initialize(n.Synapses(), c, init, edges, seed.Stream(randomSeed, "init"))
+	if err := initialize(n.synapses, c, init, edges, seed.Stream(randomSeed, "init")); err != nil {
+		return err
+	}
+	n.calibrator, _ = init.(initializer.Calibrator)
+	return nil
+}
+
+// Calibrate shows a batch to the last initializer, if that has asked for data and has not yet had
+// any. train.Fit calls it before the first step. On an error nothing changes.
+func (n *Network) Calibrate(batch func(samples int) graph.Batch) error {
+	if n.calibrator == nil {
+		return nil
+	}
+	c := n.Circuit().Clone()
+	err := propose(n.synapses, c, func() error { return n.calibrator.Calibrate(c, batch) })
+	if err != nil {
+		return fmt.Errorf("initializer %T: %w", n.calibrator, err)
+	}
+	n.calibrator = nil
+	return nil
 }
 
 // initializeAlone initializes a new layer as if it were a whole network.
-func initializeAlone(l weighted, config Config) error {
+func (s *Synapses) initializeAlone(l Layer, config Config) error {
+	if _, ok := config.Init.(initializer.Calibrator); ok {
+		return fmt.Errorf("layer %q: initializer %T needs data, which one layer does not have: want it in Network.Initialize", s.name, config.Init)
+	}
+	if config.file != nil {
+		return nil
+	}
 	c := circuitOf(l)
 	c.Layers[0].Frozen, c.Layers[0].Auxiliary = false, false
-	return initialize([]*Synapses{l.synapses()}, c, config.Init, c.Size().Edges, seed.Stream(config.Seed, "init/"+l.Name()))
+	return initialize([]*Synapses{s}, c, config.Init, c.Size().Edges, seed.Stream(config.Seed, "init/"+s.name))
 }
 
 func initialize(synapses []*Synapses, c *graph.Circuit, init initializer.Initializer, budget int, rng *rand.Rand) error {
 	if init == nil {
 		init = initializer.Standard{}
 	}
-	proposals := slices.Clone(c.Layers)
-	frozen := make([]bool, len(proposals))
-	for i, l := range proposals {
-		frozen[i], l.Weights, l.Bias = l.Frozen, slices.Clone(l.Weights), slices.Clone(l.Bias)
+	c = c.Clone()
+	for _, l := range c.Layers {
 		if !l.Frozen {
 			clear(l.Weights)
 			clear(l.Bias)
 		}
 	}
-	if err := check.Safely(func() error { return init.Init(c, budget, rng) }); err != nil {
+	if err := propose(synapses, c, func() error { return init.Init(c, budget, rng) }); err != nil {
 		return fmt.Errorf("initializer %T: %w", init, err)
+	}
+	return nil
+}
+
+// propose lets a plug-in change a copy of the circuit, checks the result, and takes it over.
+func propose(synapses []*Synapses, c *graph.Circuit, change func() error) error {
+	proposals, frozen := slices.Clone(c.Layers), lists.Map(c.Layers, func(l *graph.Layer) bool { return l.Frozen })
+	if err := check.Safely(change); err != nil {
+		return err
 	}
 	for i, s := range synapses {
 		if err := s.fits(proposals[i]); err != nil && !frozen[i] {
-			return fmt.Errorf("initializer %T: layer %q: %w", init, s.name, err)
+			return fmt.Errorf("layer %q: %w", s.name, err)
 		}
 	}
 	for i, s := range synapses {

@@ -1,70 +1,69 @@
 package layers
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"gorgonia.org/gorgonia"
 
-	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
-// A Layer is one stage of a [Network]. Only this package implements it; to mix
-// layers with other computations, apply them in a Gorgonia graph of your own.
+// A Layer is one stage of a [Network]. These five methods are enough for it to be
+// trained, pruned and served; embed [Base] for the first four. [Register] lets it be loaded.
 type Layer interface {
 	// Name identifies the layer in errors and files.
 	Name() string
 	// Inputs and Outputs return the number of values that go in and come out for a sample.
 	Inputs() int
 	Outputs() int
-	// Params returns the weights and the bias, as far as the layer has them.
+	// Params returns all parameters, those of the layers inside it included.
 	Params() []*Param
-	// Apply adds the layer to the graph of x, a float32 [batch, inputs] matrix.
+	// Apply adds the layer to the graph of x, a float32 [batch, inputs] matrix, and
+	// returns one shaped [batch, outputs]. It is called for several graphs and batch sizes.
 	Apply(x *gorgonia.Node) (*gorgonia.Node, error)
-
-	// newPass returns a workspace for batches of the given number of tiles.
-	// Only a reversible one can compute gradients.
-	newPass(tiles int, reversible bool) pass
-	// place adds the layer to a circuit, fed by the given neurons, and returns
-	// the neurons of its output.
-	place(c *graph.Circuit, in []int) (out []int)
-	// describe returns what the model file says of the layer.
-	describe() description
 }
 
-type lanes = kernel.Lanes
-
-// A pass computes one layer's output, in tiles. Gorgonia's ops and Predict both run on it.
-type pass interface {
-	// load takes in the layer's present wiring and weights.
-	load(s *scope)
-	forward(s *scope, y, x []lanes)
-	// reverse returns a workspace for the gradients of this pass.
-	reverse() reversePass
+// Base has the methods of a [Layer] other than Apply.
+type Base struct {
+	made   Config
+	params []*Param
 }
 
-// A reversePass computes the gradients for the last batch of a pass.
-type reversePass interface {
-	// backward fills in a gradient for each of the layer's Params.
-	backward(s *scope, grads [][]float32, dy, y, x []lanes)
-	// inputs computes the gradient of the layer's input, after backward.
-	inputs(s *scope, dx []lanes)
+// NewBase returns the base of a layer with the config's name and size.
+func NewBase(c Config, params ...*Param) Base {
+	if c.Wiring != nil {
+		c.Inputs, c.Outputs = c.Wiring.Sources(), c.Wiring.Targets()
+	}
+	return Base{c.stored(), slices.Clone(params)}
 }
 
-// A prober is the reverse pass of a layer with edges.
-type prober interface {
-	// probe computes, after backward, the gradient that the edges of another
-	// matrix would have if they were added with weight zero.
-	probe(s *scope, grad []float32, m *kernel.Matrix)
+// newElementwise returns the base of a layer that gives a value for each that it takes.
+func newElementwise(name string, width int, params ...*Param) (Base, error) {
+	if width < 1 || width > maxWidth {
+		return Base{}, fmt.Errorf("layer %q: the width is %d, want 1 to %d", name, width, maxWidth)
+	}
+	return NewBase(Config{Name: name, Inputs: width, Outputs: width}, params...), checkName(name)
 }
 
-// A scope is what the ops of one graph share.
-type scope struct {
-	threads  int
-	training bool
-	samples  int // in the batch; the last tile's other lanes are padding
+// Name implements [Layer].
+func (b *Base) Name() string { return b.made.Name }
 
-	// owned marks the graph of a Program. It follows rewiring, and its
-	// randomness depends on seed and step alone.
-	owned bool
-	seed  uint64
-	step  int
+// Inputs implements [Layer].
+func (b *Base) Inputs() int { return b.made.Inputs }
+
+// Outputs implements [Layer].
+func (b *Base) Outputs() int { return b.made.Outputs }
+
+// Params implements [Layer].
+func (b *Base) Params() []*Param { return slices.Clone(b.params) }
+
+func (b *Base) config() Config { return b.made }
+
+func checkName(name string) error {
+	if name == "" || strings.Contains(name, "/") {
+		return fmt.Errorf("a layer's name is %q, want some text without a slash", name)
+	}
+	return kernel.Check()
 }

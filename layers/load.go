@@ -3,15 +3,16 @@ package layers
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"os"
 	"reflect"
 	"slices"
-	"strings"
 
-	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
@@ -45,94 +46,119 @@ func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) e
 	if err != nil {
 		return err
 	}
-	saved, err := decode(f)
+	a, err := decodeArchitecture(f)
 	if err != nil {
 		return err
 	}
-	if err := n.sameArchitecture(saved); err != nil {
-		return err
-	}
-	notes, err := saved.decodeState(f)
-	if err == nil && accept != nil {
-		err = accept(notes)
-	}
+	scalings, err := n.compare(a)
 	if err != nil {
 		return err
 	}
-	for i, from := range saved.Synapses() {
-		s := n.Synapses()[i]
-		s.wiring, s.matrix, s.dormant, s.dormantWeights = from.wiring, from.matrix, from.dormant, from.dormantWeights
+	if err := restore(f, n.Params(), a.Frozen, accept); err != nil {
+		return err
 	}
-	for i, from := range saved.layers {
-		if scale, ok := from.(*Scale); ok {
-			n.layers[i].(*Scale).scaling = scale.scaling
-		}
-	}
-	params := n.Params()
-	for i, from := range saved.Params() {
-		if params[i].blocked {
-			from.Block(true)
-		}
-		*params[i] = *from
+	for l, scaling := range scalings {
+		l.scaling = scaling
 	}
 	return nil
 }
 
-func (n *Network) sameArchitecture(saved *Network) error {
-	if saved.loss != n.loss || len(saved.layers) != len(n.layers) {
-		return fmt.Errorf("the saved network has %d layers and loss %s, want %d and %s", len(saved.layers), saved.loss, len(n.layers), n.loss)
+// compare refuses another architecture, and returns its scalings.
+func (n *Network) compare(a architecture) (scalings map[*Scale]samples.Scaling, err error) {
+	loss, err := describeLoss(n.loss)
+	if err != nil {
+		return nil, err
 	}
-	for i, l := range n.layers {
-		got, want := saved.layers[i].describe(), l.describe()
-		if got.Scaling = want.Scaling; !reflect.DeepEqual(got, want) {
-			return fmt.Errorf("the saved layer %q (%s, %d → %d) differs in size or settings from layer %q (%s, %d → %d)",
+	if !reflect.DeepEqual(loss, a.lossDescription) || len(a.Layers) != len(n.body.parts) {
+		return nil, fmt.Errorf("the saved network has %d layers and loss %v, want %d and %v", len(a.Layers), a.lossDescription, len(n.body.parts), loss)
+	}
+	scalings = map[*Scale]samples.Scaling{}
+	for i, l := range n.body.parts {
+		got := a.Layers[i]
+		if scale, ok := l.(*Scale); ok {
+			if saved, err := build(a.Layers[i:i+1], nil); err == nil && KindOf(saved[0]) == KindOf(l) && saved[0].Inputs() == l.Inputs() {
+				scalings[scale], l = saved[0].(*Scale).scaling, &Scale{scale.Base, saved[0].(*Scale).scaling, scale.inverse}
+			}
+		}
+		var want description
+		text, err := json.Marshal(describe(l))
+		if err = cmp.Or(err, json.Unmarshal(text, &want)); err != nil {
+			return nil, err
+		}
+		if !got.equal(want) {
+			return nil, fmt.Errorf("the saved layer %q (%s, %d → %d) differs in size or settings from layer %q (%s, %d → %d)",
 				got.Name, got.Kind, got.Inputs, got.Outputs, want.Name, want.Kind, want.Inputs, want.Outputs)
 		}
 	}
-	return nil
+	return scalings, nil
 }
 
-func decode(f *safetensors.File) (*Network, error) {
-	if format := f.Metadata["format"]; format != formatName {
-		return nil, fmt.Errorf("the format is %q, want %q", format, formatName)
+// equal compares two descriptions that were read.
+func (d description) equal(other description) bool {
+	var a, b any
+	err := cmp.Or(json.Unmarshal(d.settings.(json.RawMessage), &a), json.Unmarshal(other.settings.(json.RawMessage), &b))
+	return err == nil && reflect.DeepEqual(d.header, other.header) && reflect.DeepEqual(a, b)
+}
+
+func decodeArchitecture(f *safetensors.File) (a architecture, err error) {
+	if format := f.Metadata["format"]; format == modelFormat {
+		return a, errors.New("the file has the weights of a graph of your own: want a network, or Model.Load")
+	} else if format != formatName {
+		return a, fmt.Errorf("the format is %q, want %q", format, formatName)
 	}
 	version := f.Metadata["version"]
 	if version != "1" && version != formatVersion {
-		return nil, fmt.Errorf("the format version is %q, want 1 to %s: a newer Coppice may read it", version, formatVersion)
+		return a, fmt.Errorf("the format version is %q, want 1 to %s: a newer Coppice may read it", version, formatVersion)
 	}
-	var a architecture
 	if err := json.Unmarshal([]byte(f.Metadata["network"]), &a); err != nil {
-		return nil, fmt.Errorf("the architecture is damaged: %w", err)
-	}
-	chain := make([]Layer, len(a.Layers))
-	for i, d := range a.Layers {
-		var err error
-		if chain[i], err = d.decode(f); err != nil {
-			return nil, err
-		}
-	}
-	n, err := NewNetwork(a.Loss, chain...)
-	if err != nil {
-		return nil, err
+		return a, fmt.Errorf("the architecture is damaged: %w", err)
 	}
 	if version == "1" { // in which only the named sets and IDX folders had both a name and a shape
 		a.Images = a.Schema == nil && a.Data != "" && len(a.Shape) > 1
 	}
-	if err := n.decodeInfo(a.Info, f); err != nil {
+	return a, nil
+}
+
+func decode(f *safetensors.File) (*Network, error) {
+	a, err := decodeArchitecture(f)
+	if err != nil {
+		return nil, err
+	}
+	loss, lossErr := a.lossDescription.build()
+	chain, err := build(a.Layers, f)
+	if err = cmp.Or(lossErr, err); err != nil {
+		return nil, err
+	}
+	n, err := NewNetwork(loss, chain...)
+	if err != nil {
 		return nil, err
 	}
 	for _, p := range n.Params() {
-		values, err := safetensors.Get[float32](f, p.name, len(p.values))
+		s, err := p.getState(f, a.Frozen)
 		if err != nil {
 			return nil, err
 		}
-		copy(p.values, values)
-		if err := p.checkFinite(); err != nil {
-			return nil, err
-		}
-		p.Frozen = slices.Contains(a.Frozen, p.name)
+		p.set(s)
+	}
+	if err := cmp.Or(n.decodeInfo(a.Info, f), n.checkTrial(f)); err != nil {
+		return nil, err
 	}
 	return n, nil
+}
+
+func (n *Network) checkTrial(f *safetensors.File) error {
+	if !f.Has(trialName) {
+		return nil
+	}
+	saved, err := safetensors.Get[float32](f, trialName, safetensors.AnyLength)
+	const tolerance = 1e-3 // for another processor
+	near := func(a, b float32) bool { return !(math.Abs(float64(a-b)) > tolerance*(1+math.Abs(float64(a)))) }
+	if err != nil || slices.EqualFunc(saved, n.trial(), near) {
+		return err
+	}
+	foreign := lists.Filter(n.steps, func(st step) bool { return !isOurs(reflect.TypeOf(st.Layer)) })
+	return fmt.Errorf("one of the layers %q does not compute what it did when it was saved: its code has changed, or it has a setting "+
+		"that is no exported field; Network.Restore reads the weights into a network that you build", lists.Map(foreign, step.Name))
 }
 
 func (n *Network) decodeInfo(info Info, f *safetensors.File) (err error) {
@@ -152,70 +178,4 @@ func (n *Network) decodeInfo(info Info, f *safetensors.File) (err error) {
 		info.Schema.History, err = safetensors.Get[byte](f, historyName, safetensors.AnyLength)
 	}
 	return cmp.Or(err, info.Schema.Check(n.Inputs(), n.Outputs()))
-}
-
-// decode returns the described layer, with its wiring and with zero weights.
-func (d description) decode(f *safetensors.File) (Layer, error) {
-	switch d.Kind {
-	case "dropout":
-		return NewDropout(d.Name, d.Inputs, d.Rate, d.Seed)
-	case "scale":
-		return NewScale(d.Name, d.Scaling, d.Inverse)
-	}
-	wiring, err := getWiring(f, d.Name, graph.Shape{Sources: d.Inputs, Targets: d.Outputs})
-	if err != nil {
-		return nil, fmt.Errorf("layer %q: %w", d.Name, err)
-	}
-	return d.build(wiring)
-}
-
-// build returns the described layer with the given wiring and with zero weights.
-func (d description) build(wiring *graph.Wiring) (weighted, error) {
-	s, err := newSynapses(Config{Name: d.Name, Wiring: wiring, NoBias: d.NoBias, Auxiliary: d.Auxiliary, Neurons: d.Neurons}, d.Activation)
-	if err != nil {
-		return nil, err
-	}
-	switch d.Kind {
-	case "sparse":
-		return &Sparse{s}, nil
-	case "recurrent":
-		return newRecurrent(s, d.Dynamics)
-	case "relay":
-		return newRelay(s, d.Bypass)
-	}
-	return nil, fmt.Errorf("layer %q is of the unknown kind %q", d.Name, d.Kind)
-}
-
-// decodeState reads what Snapshot adds to a model.
-func (n *Network) decodeState(f *safetensors.File) (notes map[string][]byte, err error) {
-	notes, params := map[string][]byte{}, n.Params()
-	for _, s := range n.Synapses() {
-		if err := s.decodeDormant(f); err != nil {
-			return nil, fmt.Errorf("layer %q: dormant edges: %w", s.name, err)
-		}
-	}
-	for _, name := range f.Names() {
-		owner, slot, _ := strings.Cut(name, "/")
-		if owner+"/" == notePrefix {
-			notes[slot], err = safetensors.Get[byte](f, name, safetensors.AnyLength)
-		} else if i := slices.IndexFunc(params, func(p *Param) bool { return p.name == owner }); i >= 0 && name != owner {
-			params[i].slots[slot], err = safetensors.Get[float32](f, name, len(params[i].values))
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return notes, nil
-}
-
-func (s *Synapses) decodeDormant(f *safetensors.File) (err error) {
-	name := s.name + dormantSuffix
-	if !f.Has(name + ".weight") {
-		return nil
-	}
-	if s.dormant, err = getWiring(f, name, s.wiring.Shape()); err != nil {
-		return err
-	}
-	s.dormantWeights, err = safetensors.Get[float32](f, name+".weight", s.dormant.Len())
-	return err
 }

@@ -1,10 +1,41 @@
 package layers
 
 import (
+	"errors"
 	"reflect"
+	"sync"
 
 	"gorgonia.org/gorgonia"
+
+	"github.com/coppice-ml/coppice/internal/check"
 )
+
+// building guards Gorgonia's own global state, which building a graph changes.
+var building sync.Mutex
+
+// compile returns a function that computes the nodes that build gives, and no others.
+func compile(build func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error), options ...gorgonia.VMOpt) (run func() error, err error) {
+	building.Lock()
+	defer building.Unlock()
+	// Gorgonia takes two nodes of equal 32-bit hash for one. Ours hash their
+	// addresses, so in that rare case a second graph will differ.
+	for range 3 {
+		g := gorgonia.NewGraph()
+		roots, err := build(g)
+		if err != nil {
+			return nil, err
+		}
+		g = g.ExactSubgraphRoots(roots...)
+		hashes := map[uint32]bool{}
+		for _, node := range g.AllNodes() {
+			hashes[node.Hashcode()] = true
+		}
+		if len(hashes) == len(g.AllNodes()) {
+			return compileTape(g, options...), nil
+		}
+	}
+	return nil, errors.New("two nodes of the graph have the same hash; rename a layer")
+}
 
 // compileTape returns a function that runs a graph once on Gorgonia's tape machine.
 //
@@ -12,15 +43,15 @@ import (
 // costs two thread switches: as long as a whole step of a small network. Its Run
 // method stays on the calling goroutine, but takes instructions that no method
 // returns, so they are read by reflection.
-func compileTape(g *gorgonia.ExprGraph) func() error {
-	machine := gorgonia.NewTapeMachine(g)
+func compileTape(g *gorgonia.ExprGraph, options ...gorgonia.VMOpt) func() error {
+	machine := gorgonia.NewTapeMachine(g, options...)
 	run, ok := bindField(machine.Run, machine.Prog(), "instructions")
 	if !ok { // another version of Gorgonia: slower, and as right
 		run = machine.RunAll
 	}
 	return func() error {
 		defer machine.Reset()
-		return run()
+		return check.Safely(run)
 	}
 }
 

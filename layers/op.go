@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash"
 	"hash/fnv"
+	"strings"
 
 	"github.com/chewxy/hm"
 	"gorgonia.org/gorgonia"
@@ -26,6 +27,13 @@ type op struct {
 	// diff returns the gradient nodes of the first differentiable inputs.
 	differentiable int
 	diff           func(inputs gorgonia.Nodes, output, grad *gorgonia.Node) (gorgonia.Nodes, error)
+
+	// What the op stands for, if it is one of these.
+	relayout bool // between rows and tiles
+	layer    Layer
+	branches *Group
+	params   []*Param
+	tap      tap
 
 	inputTypes []hm.Type
 	tape       *gradientTape // once a LispMachine has asked for gradients
@@ -60,7 +68,7 @@ func (o *op) Do(inputs ...gorgonia.Value) (output gorgonia.Value, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.name, err)
 	}
-	if t, ok := output.(*tensor.Dense); ok && !o.scope.owned {
+	if t, ok := output.(*tensor.Dense); ok && (!o.scope.owned || o.scope.mixed) {
 		// A new header, as stock ops may reshape the last one, and unbinding a graph empties it.
 		return tensor.New(tensor.WithShape(t.Shape()...), tensor.WithBacking(t.Float32s())), nil
 	}
@@ -125,4 +133,27 @@ func elementsOf[T float32 | int](v gorgonia.Value, n int) (values []T, err error
 		err = fmt.Errorf("got %v of shape %v, want %d values of type %T", v.Dtype(), v.Shape(), n, T(0))
 	}
 	return values, err
+}
+
+// opsIn returns this package's ops in a graph.
+func opsIn(g *gorgonia.ExprGraph) (ops []*op) {
+	for _, node := range g.AllNodes() {
+		if o, ok := node.Op().(*op); ok {
+			ops = append(ops, o)
+		}
+	}
+	return ops
+}
+
+func childrenOf(node *gorgonia.Node) (children gorgonia.Nodes) {
+	for all := node.Graph().From(node.ID()); all != nil && all.Next(); {
+		children = append(children, all.Node().(*gorgonia.Node))
+	}
+	return children
+}
+
+// stockType returns the name of the type of a node's op, if that is one of Gorgonia's.
+func stockType(node *gorgonia.Node) string {
+	name, _ := strings.CutPrefix(strings.TrimPrefix(fmt.Sprintf("%T", node.Op()), "*"), "gorgonia.")
+	return name
 }

@@ -1,17 +1,16 @@
 package layers
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
@@ -19,22 +18,28 @@ import (
 // loss, compiled for the tape machine. It is what package train runs. It
 // follows the network through rewiring and freezing.
 type Program struct {
-	net   *Network
-	batch int
-	scope *scope
-	score Score
+	net     *Network
+	batch   int
+	threads int
+	seed    uint64
 
-	run         func() error
-	x, targets  []lanes
-	attachments []*attachment
-	bindings    []binding
+	lossChanges int // the variants are for these two
+	frozen      []bool
+	variants    map[variant]*compiled
+	examined    examination
 }
 
-// A binding is a parameter as the graph knows it.
-type binding struct {
-	param  *Param
-	value  *tensor.Dense
-	frozen bool
+// A variant is one of a program's graphs. Stock ops need one for each number of samples.
+type variant struct {
+	samples          int
+	gradients, watch bool
+}
+
+type compiled struct {
+	tape
+	scope      *scope
+	x, targets []lanes
+	result     scorer
 }
 
 // Compile returns the program for batches of up to the given size, on at most
@@ -46,139 +51,108 @@ func (n *Network) Compile(batch, threads int, randomSeed uint64) (*Program, erro
 	if err := n.checkMemory(batch); err != nil {
 		return nil, err
 	}
-	p := &Program{net: n, batch: batch, scope: &scope{threads: parallel.Threads(threads), owned: true, seed: randomSeed}}
-	return p, p.build()
+	p := &Program{net: n, batch: batch, threads: parallel.Threads(threads), seed: randomSeed}
+	_, err := p.variant(batch, true, false)
+	return p, err
 }
 
-// building guards Gorgonia's own global state, which Grad changes.
-var building sync.Mutex
-
-func (p *Program) build() error {
-	building.Lock()
-	defer building.Unlock()
-	// Gorgonia takes two nodes of equal 32-bit hash for one. Ours hash their
-	// addresses, so in that rare case a second graph will differ.
-	for range 3 {
-		g, err := p.newGraph()
-		if err != nil {
-			return err
-		}
-		hashes := map[uint32]bool{}
-		for _, node := range g.AllNodes() {
-			hashes[node.Hashcode()] = true
-		}
-		if len(hashes) == len(g.AllNodes()) {
-			p.run = compileTape(g)
-			return nil
-		}
+func (p *Program) variant(rows int, gradients, watch bool) (_ *compiled, err error) {
+	n := p.net
+	if !slices.EqualFunc(n.body.params, p.frozen, func(p *Param, was bool) bool { return p.Frozen == was }) || p.lossChanges != n.lossChanges {
+		p.variants, p.lossChanges = map[variant]*compiled{}, n.lossChanges
+		p.frozen = lists.Map(n.body.params, func(p *Param) bool { return p.Frozen })
 	}
-	return errors.New("two nodes of the graph have the same hash; rename a layer")
+	v := variant{p.batch, gradients, false}
+	if n.mixed || inTiles(n.loss) == nil {
+		v.samples, v.watch = rows, watch
+	}
+	if c := p.variants[v]; c != nil {
+		return c, nil
+	}
+	c := new(compiled)
+	if c.run, err = compile(func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error) { return p.build(c, g, v) }); err != nil {
+		return nil, err
+	}
+	p.variants[v] = c
+	return c, nil
 }
 
-func (p *Program) newGraph() (*gorgonia.ExprGraph, error) {
-	g, n := gorgonia.NewGraph(), p.net
-	p.scope.samples, p.attachments, p.bindings = p.batch, nil, nil
-	input := func(name string, width int) (*gorgonia.Node, []lanes) {
-		value, memory := newTiles(kernel.Tiles(p.batch), width)
-		return gorgonia.NewMatrix(g, tensor.Float32, gorgonia.WithName(name), gorgonia.WithShape(value.Shape()...), gorgonia.WithValue(value)), memory
-	}
+func (p *Program) build(c *compiled, g *gorgonia.ExprGraph, v variant) (_ gorgonia.Nodes, err error) {
+	n := p.net
+	_, isHuber := n.loss.(Huber)
+	c.scope = &scope{threads: p.threads, samples: v.samples, owned: true, seed: p.seed, standardized: isHuber || n.loss == Loss(SquaredError)}
 	var y, targets *gorgonia.Node
-	y, p.x = input("features", n.Inputs())
-	targets, p.targets = input("targets", n.Outputs())
-	for _, l := range n.layers {
-		a := p.scope.attach(l)
-		var err error
-		if y, err = a.forward(y); err != nil {
-			return nil, fmt.Errorf("layer %q: %w", l.Name(), err)
-		}
-		p.attachments = append(p.attachments, a)
+	y, c.x = c.scope.input(g, "features", n.Inputs())
+	targets, c.targets = c.scope.input(g, "targets", n.Outputs())
+	if y, err = c.scope.attach(n.body, y); err != nil {
+		return nil, err
 	}
-	loss, err := n.loss.attach(p.scope, y, targets, n.Outputs(), &p.score)
+	loss, err := c.scope.attachLoss(n.loss, y, targets, n.Outputs(), &c.result)
 	if err != nil {
 		return nil, err
 	}
-	var grads gorgonia.Nodes
-	if learnables := Learnables(g, n.layers...); len(learnables) > 0 {
-		if grads, err = gorgonia.Grad(loss, learnables...); err != nil {
-			return nil, err
-		}
+	c.loss = func() (float64, error) { return c.result.score().Loss, nil }
+	trained := lists.Filter(n.body.params, func(p *Param) bool { return p.Trains() && v.gradients })
+	if len(trained) > 0 {
+		err = check.Safely(func() error {
+			_, err := gorgonia.Grad(loss, Learnables(g, n.body)...)
+			return err
+		})
 	}
-	for _, param := range n.Params() {
-		p.bindings = append(p.bindings, binding{param, param.node(g).Value().(*tensor.Dense), param.Frozen})
+	if err != nil {
+		return nil, fmt.Errorf("taking the gradient of the loss: %w", err)
 	}
-	// The subgraph leaves out gradients that nobody asked for, such as the batch's.
-	return g.ExactSubgraphRoots(append(grads, loss)...), nil
+	return c.adopt(loss, n.body.params, trained, v.watch)
 }
 
 // Run computes the score of the given samples of a set, and the gradient of
 // their mean loss, which [Param.Grad] then returns for each parameter that is
 // not frozen. The number of the step decides what dropout drops.
-func (p *Program) Run(set *datasets.Set, samples []int, step int) (Score, error) {
-	if err := p.fill(set, samples); err != nil {
+func (p *Program) Run(set *samples.Set, rows []int, step int) (Score, error) {
+	p.examined.last = nil
+	c, err := p.run(set, rows, step, true, mode{})
+	if err != nil {
 		return Score{}, err
 	}
-	p.scope.step = step
-	for _, b := range p.bindings {
-		// Gorgonia checks no shapes at run time, so a rewired layer's node only
-		// needs its tensor pointed at the new memory.
-		if &b.value.Float32s()[0] != &padded(b.param.values)[0] {
-			*b.value = *vector(b.param.values)
-		}
-		b.param.grad = nil
-	}
-	err := p.run()
-	return p.score.on(set), err
+	return c.result.score(), nil
 }
 
-// Probe returns the gradient that the last run gives to any edges of a layer,
-// present or not. For an absent edge that is its gradient at weight zero.
-func (p *Program) Probe(layer string, edges *graph.Wiring) ([]float32, error) {
-	for _, a := range p.attachments {
-		w, ok := a.layer.(weighted)
-		if !ok || w.Name() != layer {
-			continue
+// Batch returns some samples of a set for a plug-in to examine, as the given step would see them.
+func (p *Program) Batch(set *samples.Set, rows []int, step int) graph.Batch {
+	return &batch{size: len(rows), synapses: p.net.synapses, examination: &p.examined, run: func(gradients bool, m mode) (*tape, error) {
+		c, err := p.run(set, rows, step, gradients, m)
+		if err != nil {
+			return nil, err
 		}
-		s := w.synapses()
-		switch {
-		case s.weights.Frozen:
-			return nil, fmt.Errorf("layer %q is frozen, so it has no gradient", layer)
-		case s.weights.grad == nil:
-			return nil, fmt.Errorf("layer %q has not been run since it was rewired", layer)
-		case edges == s.wiring:
-			return slices.Clone(s.weights.grad), nil
-		case edges == nil || edges.Shape() != s.wiring.Shape():
-			return nil, fmt.Errorf("the edges to probe do not fit layer %q, want the shape %v", layer, s.wiring.Shape())
-		}
-		grad := make([]float32, edges.Len())
-		a.back.(prober).probe(p.scope, grad, matrixOf(edges))
-		return grad, nil
-	}
-	return nil, fmt.Errorf("there is no layer %q with edges", layer)
+		return &c.tape, nil
+	}}
 }
 
-// fill checks a batch and copies it into the graph's inputs.
-func (p *Program) fill(set *datasets.Set, samples []int) error {
-	if err := p.net.Accepts(set); err != nil {
-		return err
+func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m mode) (*compiled, error) {
+	if err := p.net.fits(set); err != nil {
+		return nil, err
 	}
-	if len(samples) < 1 || len(samples) > p.batch {
-		return fmt.Errorf("the batch has %d samples, want 1 to %d", len(samples), p.batch)
+	if len(rows) < 1 || len(rows) > p.batch {
+		return nil, fmt.Errorf("the batch has %d samples, want 1 to %d", len(rows), p.batch)
 	}
-	if slices.Min(samples) < 0 || slices.Max(samples) >= set.Len() {
-		return fmt.Errorf("the batch has samples %d to %d, want 0 to %d", slices.Min(samples), slices.Max(samples), set.Len()-1)
+	if slices.Min(rows) < 0 || slices.Max(rows) >= set.Len() {
+		return nil, fmt.Errorf("the batch has samples %d to %d, want 0 to %d", slices.Min(rows), slices.Max(rows), set.Len()-1)
 	}
-	if slices.ContainsFunc(p.bindings, func(b binding) bool { return b.param.Frozen != b.frozen }) {
-		if err := p.build(); err != nil {
-			return err
-		}
+	c, err := p.variant(len(rows), gradients, m.examining)
+	if err != nil {
+		return nil, err
 	}
-	p.scope.samples = len(samples)
-	parallel.For(p.scope.threads, kernel.Tiles(p.batch), func(t int) {
-		first, n := p.scope.samplesIn(t)
+	c.scope.samples, c.result.judge = len(rows), judgeOf(p.net.loss, set)
+	for _, s := range c.scopes {
+		s.step = step
+	}
+	in, out := p.net.Inputs(), p.net.Outputs()
+	parallel.For(p.threads, len(c.x)/in, func(t int) {
+		first, n := c.scope.samplesIn(t)
 		if n == 0 { // a tile of padding, which the loss ignores
 			first, n = 0, 1
 		}
-		set.FillTile(kernel.Tile(p.x, p.net.Inputs(), t), kernel.Tile(p.targets, p.net.Outputs(), t), samples[first:first+n])
+		set.FillTile(kernel.Tile(c.x, in, t), kernel.Tile(c.targets, out, t), rows[first:first+n])
 	})
-	return nil
+	return c, c.play(m)
 }

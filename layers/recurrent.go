@@ -13,6 +13,16 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
+func init() {
+	Register("recurrent", func(c Config) (*Recurrent, error) {
+		var d Dynamics
+		if err := c.Settings(&d); err != nil {
+			return nil, err
+		}
+		return NewRecurrent(c, d)
+	})
+}
+
 // Dynamics say how a recurrent layer runs in time.
 type Dynamics struct {
 	// Steps is 25 by default.
@@ -52,7 +62,7 @@ func NewRecurrent(c Config, d Dynamics) (*Recurrent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l, initializeAlone(l, c)
+	return l, s.initializeAlone(l, c)
 }
 
 func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
@@ -64,6 +74,8 @@ func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
 	switch {
 	case s.wiring.Sources() != neurons:
 		err = fmt.Errorf("the wiring has %d sources and %d targets, want the same neurons", s.wiring.Sources(), neurons)
+	case s.activation == GELU:
+		err = errors.New("the activation is gelu, whose slope a state does not tell: want another in a recurrent layer")
 	case d.Steps < 1 || d.Steps > maxSteps:
 		err = fmt.Errorf("there are %d steps, want 1 to %d", d.Steps, maxSteps)
 	case d.Clamp && checkNeurons("", slices.Concat(d.InputNeurons, d.OutputNeurons), neurons) != nil:
@@ -176,13 +188,47 @@ func merged(c *graph.Circuit, n int, fed, in []int) []int {
 	return neurons
 }
 
-func (l *Recurrent) describe() description {
-	d := l.describeAs("recurrent")
-	d.Dynamics = l.dynamics
+func (l *Recurrent) settings() any {
+	d := l.dynamics
 	for _, list := range []*[]int{&d.InputNeurons, &d.OutputNeurons} {
 		if len(*list) == l.wiring.Targets() && slices.IsSorted(*list) {
 			*list = nil
 		}
 	}
 	return d
+}
+
+// kept marks the input neurons that are listed, and the neurons with a path to a listed output.
+func (l *Recurrent) kept(in, out []int) []bool {
+	d := l.dynamics
+	read := lists.Map(out, func(i int) int { return d.OutputNeurons[i%len(d.OutputNeurons)] })
+	kept := lists.Map((&graph.Graph{Wiring: l.wiring}).DistancesTo(read...), func(distance int) bool { return distance >= 0 })
+	for _, i := range in {
+		kept[d.InputNeurons[i%len(d.InputNeurons)]] = true
+	}
+	return kept
+}
+
+func (l *Recurrent) need(in, out []bool) {
+	d := l.dynamics
+	for i := range out {
+		out[i] = out[i] || d.EveryStep
+	}
+	kept := l.kept(lists.Marked(in), lists.Marked(out))
+	for i := range in {
+		in[i] = d.Sequence || kept[d.InputNeurons[i]]
+	}
+}
+
+func (l *Recurrent) shrunk(in, out []int) (Layer, error) {
+	d, neurons := l.dynamics, lists.Marked(l.kept(in, out))
+	if !d.EveryStep {
+		d.OutputNeurons = lists.Pick(d.OutputNeurons, out)
+	}
+	d.InputNeurons, d.OutputNeurons = placesIn(neurons, lists.Pick(d.InputNeurons, in[:len(in)/d.frames(d.Sequence)])), placesIn(neurons, d.OutputNeurons)
+	s, err := l.between(neurons, neurons)
+	if err != nil {
+		return nil, err
+	}
+	return newRecurrent(s, d)
 }

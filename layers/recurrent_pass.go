@@ -27,9 +27,9 @@ type recurrentPass struct {
 	drive  []lanes // x + b, by tile and neuron
 }
 
-func (l *Recurrent) newPass(tiles int, reversible bool) pass {
+func (l *Recurrent) newPass(tiles int, backward bool) reversible {
 	p := &recurrentPass{Synapses: l.Synapses, Dynamics: l.dynamics, neurons: l.wiring.Targets(), tiles: tiles, kept: 2}
-	if reversible {
+	if backward {
 		p.kept = p.Steps + 1
 	}
 	p.states, p.drive = kernel.NewTiles(tiles*p.kept, p.neurons), make([]lanes, tiles*p.neurons)
@@ -139,4 +139,25 @@ func offset(dst, x *lanes, bias []float32, neuron int) {
 	for k := 0; k < kernel.Width; k += 4 {
 		dst[k], dst[k+1], dst[k+2], dst[k+3] = x[k]+b, x[k+1]+b, x[k+2]+b, x[k+3]+b
 	}
+}
+
+// values returns the states that the edges read, or those that they lead to, step after step.
+func (p *recurrentPass) values(s *scope, of side) [][]float32 {
+	return p.bySteps(s, func(g group, step int) []lanes {
+		if of == sources {
+			step--
+		}
+		if step == 0 && !p.Clamp { // which the pass never reads
+			clear(p.state(g, 0))
+		}
+		return p.state(g, step)
+	})
+}
+
+// bySteps returns each neuron's values from those of each group at each step.
+func (p *recurrentPass) bySteps(s *scope, at func(g group, step int) []lanes) (values [][]float32) {
+	for step := 1; step <= p.Steps; step++ {
+		values = appendEach(values, s.byNeuron(func(t int) []lanes { return kernel.Tile(at(group{number: t / p.span}, step), p.neurons, t%p.span) }))
+	}
+	return values
 }

@@ -1,6 +1,8 @@
 package layers
 
 import (
+	"slices"
+
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
@@ -15,6 +17,8 @@ type recurrentReverse struct {
 
 	// For each team: the gradients of two neighboring steps, and the sum over all steps.
 	this, later, total []lanes
+	// noted, while it is not nil, gets each group's gradient of the sums at each step.
+	noted [][]lanes
 }
 
 func (p *recurrentPass) reverse() reversePass {
@@ -29,17 +33,17 @@ func (r *recurrentReverse) backward(s *scope, grads [][]float32, dy, _, _ []lane
 	r.dy = dy
 	if r.weights.Frozen { // a reservoir needs no gradient for its edges
 		clear(grads[0])
-		r.probe(s, nil, nil)
+		r.gradientOf(s, nil, nil)
 	} else {
-		r.probe(s, grads[0], r.matrix)
+		r.gradientOf(s, grads[0], r.matrix)
 	}
 	if r.bias != nil {
 		r.sums.Sum(grads[1])
 	}
 }
 
-// probe runs the backward pass, with the weight gradient for the edges of m, if any.
-func (r *recurrentReverse) probe(s *scope, grad []float32, m *kernel.Matrix) {
+// gradientOf runs the backward pass, with the weight gradient for the edges of m, if any.
+func (r *recurrentReverse) gradientOf(s *scope, grad []float32, m *kernel.Matrix) {
 	if m == r.matrix && !m.Dense() && !r.Clamp && !r.EveryStep {
 		r.retracer.Load(s.threads, m, r.weights.values, r.teams)
 		r.eachGroup(s, r.retrace)
@@ -100,6 +104,9 @@ func (r *recurrentReverse) unroll(g group, withEdges bool) {
 			r.exchange(this, dy, r.OutputNeurons, step, func(_ int, dh, dy *lanes) { add(dh, dy) })
 		}
 		r.throughActivation(g, this, total, r.state(g, step))
+		if r.noted != nil {
+			r.noted[g.number*r.Steps+step-1] = slices.Clone(this)
+		}
 		// The later step's edges wait until now, when their sources are in the cache.
 		if withEdges && step < r.Steps {
 			r.gradient.Add(g.threads, g.team, later, r.state(g, step))
@@ -138,3 +145,10 @@ func (r *recurrentReverse) throughActivation(g group, grad, total, state []lanes
 func add(sum, x *lanes) { kernel.Add(sum[:], sum[:], x[:]) }
 
 func (r *recurrentReverse) inputs(_ *scope, dx []lanes) { copy(dx, r.dx) }
+
+func (r *recurrentReverse) deltas(s *scope) [][]float32 {
+	r.noted = make([][]lanes, r.tiles/r.span*r.Steps)
+	defer func() { r.noted = nil }()
+	r.gradientOf(s, nil, nil)
+	return r.bySteps(s, func(g group, step int) []lanes { return r.noted[g.number*r.Steps+step-1] })
+}

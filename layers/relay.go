@@ -10,6 +10,16 @@ import (
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
+func init() {
+	Register("relay", func(c Config) (*Relay, error) {
+		var b Bypass
+		if err := c.Settings(&b); err != nil {
+			return nil, err
+		}
+		return NewRelay(c, b)
+	})
+}
+
 // A Bypass lets values skip layers of a chain, so that inputs can enter at any depth.
 type Bypass struct {
 	// Driven lists the neurons whose sums each get one input value added.
@@ -36,7 +46,7 @@ func NewRelay(c Config, b Bypass) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l, initializeAlone(l, c)
+	return l, s.initializeAlone(l, c)
 }
 
 func newRelay(s *Synapses, b Bypass) (*Relay, error) {
@@ -70,10 +80,27 @@ func (l *Relay) place(c *graph.Circuit, in []int) []int {
 	return slices.Concat(l.join(c, sources, merged(c, l.wiring.Targets(), l.bypass.Driven, drive)).Targets, carried)
 }
 
-func (l *Relay) describe() description {
-	d := l.describeAs("relay")
-	d.Bypass = l.bypass
-	return d
+func (l *Relay) settings() any { return l.bypass }
+
+func (l *Relay) need(in, out []bool) {
+	sources, drive, carried := split(l, in)
+	for i, n := range l.bypass.Driven {
+		tie(drive[i:i+1], out[n:n+1])
+	}
+	tie(carried, out[l.wiring.Targets():])
+	keepOne(out[:l.wiring.Targets()])
+	l.sourcesOf(sources, out)
+	keepOne(sources)
+}
+
+func (l *Relay) shrunk(in, out []int) (Layer, error) {
+	sources, _ := slices.BinarySearch(in, l.wiring.Sources())
+	targets, _ := slices.BinarySearch(out, l.wiring.Targets())
+	s, err := l.between(in[:sources], out[:targets])
+	if err != nil {
+		return nil, err
+	}
+	return newRelay(s, Bypass{Driven: placesIn(out[:targets], l.bypass.Driven), Carried: len(out) - targets})
 }
 
 // A relayPass moves values to and from the buffers of a sparse pass.
@@ -83,9 +110,10 @@ type relayPass struct {
 	sources, targets []lanes
 }
 
-func (l *Relay) newPass(tiles int, _ bool) pass {
+func (l *Relay) newPass(tiles int, _ bool) reversible {
 	size := tiles * l.wiring.Targets()
-	inner := &sparsePass{Synapses: l.Synapses, tiles: tiles, base: make([]lanes, size)}
+	inner := newSparsePass(l.Synapses, tiles)
+	inner.base = make([]lanes, size)
 	return &relayPass{inner, l, make([]lanes, tiles*l.wiring.Sources()), make([]lanes, size)}
 }
 

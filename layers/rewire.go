@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Rewire carries out all edits or, on an error, none. Weights and slots move with
@@ -14,7 +15,10 @@ import (
 // Edits that cut the last path from an input to an output give a
 // [*graph.DisconnectedError], unless that is allowed.
 func (n *Network) Rewire(edits []graph.Edit, allowDisconnected bool) error {
-	before := n.Circuit()
+	return rewire(n.Circuit(), n.synapses, edits, allowDisconnected)
+}
+
+func rewire(before *graph.Circuit, synapses []*Synapses, edits []graph.Edit, allowDisconnected bool) error {
 	after, origins, err := before.Edited(edits)
 	if err != nil {
 		return err
@@ -24,7 +28,7 @@ func (n *Network) Rewire(edits []graph.Edit, allowDisconnected bool) error {
 			return err
 		}
 	}
-	for i, s := range n.Synapses() {
+	for i, s := range synapses {
 		if l := after.Layers[i]; origins[i] != nil {
 			s.setEdges(l.Wiring)
 			s.dormant, s.dormantWeights = l.Dormant, l.DormantWeights
@@ -42,20 +46,18 @@ func (n *Network) Rewire(edits []graph.Edit, allowDisconnected bool) error {
 // parameter such as "hidden1.weight", that of a layer, "weights" or "biases".
 func (n *Network) Freeze(names ...string) error {
 	var chosen []*Param
+	params := lists.Filter(n.Params(), func(p *Param) bool { return p.role != Statistic })
 	for _, name := range names {
-		var known []string
-		before := len(chosen)
-		for _, s := range n.Synapses() {
-			for i, p := range s.Params() {
-				known = append(known, p.name)
-				if name == p.name || name == s.name || name == []string{"weights", "biases"}[i] {
-					chosen = append(chosen, p)
-				}
-			}
+		named := lists.Filter(params, func(p *Param) bool {
+			return name == p.name || name == "weights" && p.role == Weights || name == "biases" && p.role == Bias
+		})
+		named = append(named, paramsOf(lists.Filter(within(n.body), func(l Layer) bool { return l.Name() == name }))...)
+		named = append(named, lists.Flat(lists.Filter(n.synapses, func(s *Synapses) bool { return s.name == name }), (*Synapses).Params)...)
+		if len(named) == 0 {
+			return fmt.Errorf("there is no parameter %q to freeze: want weights, biases, a layer, or one of %s",
+				name, strings.Join(lists.Map(params, (*Param).Name), ", "))
 		}
-		if len(chosen) == before {
-			return fmt.Errorf("there is no parameter %q to freeze: want weights, biases, a layer, or one of %s", name, strings.Join(known, ", "))
-		}
+		chosen = append(chosen, named...)
 	}
 	for _, p := range chosen {
 		p.Frozen = true

@@ -3,10 +3,11 @@ package layers
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
-	"github.com/coppice-ml/coppice/datasets"
-	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
@@ -15,37 +16,15 @@ const (
 	formatName    = "coppice"
 	formatVersion = "2"
 	historyName   = "history/rows"
-	notePrefix    = "note/"
-	dormantSuffix = "/dormant"
+	trialName     = "trial/outputs"
 )
 
 // An architecture is the part of a model file that is not tensors.
 type architecture struct {
 	Info
-	Loss   Loss          `json:"loss"`
+	lossDescription
 	Layers []description `json:"layers"`
 	Frozen []string      `json:"frozen,omitempty"`
-}
-
-// A description is the part of a layer that is not tensors.
-type description struct {
-	Kind       string     `json:"kind"`
-	Name       string     `json:"name"`
-	Inputs     int        `json:"inputs"`
-	Outputs    int        `json:"outputs"`
-	Activation Activation `json:"activation,omitempty"`
-	NoBias     bool       `json:"no_bias,omitempty"`
-	Auxiliary  bool       `json:"auxiliary,omitempty"`
-	Neurons
-	Dynamics
-	Bypass
-
-	// Dropout.
-	Rate float64 `json:"rate,omitempty"`
-	Seed uint64  `json:"seed,omitempty"`
-
-	datasets.Scaling
-	Inverse bool `json:"inverse,omitempty"`
 }
 
 // Save writes the network to one safetensors file, replacing it atomically.
@@ -74,52 +53,49 @@ func (n *Network) Snapshot(notes map[string][]byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range n.Params() {
-		for name, values := range p.slots {
-			safetensors.Put(f, p.name+"/"+name, values)
-		}
-	}
-	for _, s := range n.Synapses() {
-		if s.dormant != nil {
-			putEdges(f, s.name+dormantSuffix, s.dormant, s.dormantWeights)
-		}
-	}
-	for name, note := range notes {
-		safetensors.Put(f, notePrefix+name, note)
-	}
+	putProgress(f, n.Params(), notes)
 	return f.Encode()
 }
 
-func (n *Network) encode() (*safetensors.File, error) {
-	f, a := safetensors.New(), architecture{Info: n.Info, Loss: n.loss}
-	for _, l := range n.layers {
-		a.Layers = append(a.Layers, l.describe())
+func (n *Network) encode() (_ *safetensors.File, err error) {
+	f, a := safetensors.New(), architecture{Info: n.Info, Layers: lists.Map(n.body.parts, describe)}
+	if a.lossDescription, err = describeLoss(n.loss); err != nil {
+		return nil, err
 	}
-	for _, p := range n.Params() {
-		if err := p.checkFinite(); err != nil {
-			return nil, err
-		}
-		if p.Frozen && !p.blocked {
-			a.Frozen = append(a.Frozen, p.name)
-		}
-	}
-	for _, s := range n.Synapses() {
-		putEdges(f, s.name, s.wiring, s.weights.values)
-		if s.bias != nil {
-			safetensors.Put(f, s.bias.name, s.bias.values)
-		}
+	if a.Frozen, err = putParams(f, n.Params()); err != nil {
+		return nil, err
 	}
 	if s := n.Info.Schema; s != nil && s.History != nil {
 		safetensors.Put(f, historyName, s.History)
+	}
+	if n.mixed {
+		if outputs := n.trial(); outputs != nil && slices.Compare(outputs, n.trial()) == 0 {
+			safetensors.Put(f, trialName, outputs)
+		}
 	}
 	text, err := json.Marshal(a)
 	f.Metadata["format"], f.Metadata["version"], f.Metadata["network"] = formatName, formatVersion, string(text)
 	return f, err
 }
 
-func (p *Param) checkFinite() error {
-	if i := check.NonFinite(p.values); i >= 0 {
-		return fmt.Errorf("%s[%d] is %v, want a finite number", p.name, i, p.values[i])
+// trial returns a few outputs of each layer from another package, on made-up inputs, or nil on an
+// error. A file keeps them, to tell whether such a layer still computes what it did.
+func (n *Network) trial() (outputs []float32) {
+	const rows, most = 4, 16
+	p := n.predictor()
+	defer n.predictors.Put(p)
+	for i, st := range n.steps {
+		if pass, ok := p.passes[i].(*foreignPass); ok {
+			x, y := make([]lanes, st.Inputs()), make([]lanes, st.Outputs())
+			for k := range kernel.Floats(x) {
+				kernel.Floats(x)[k] = float32(k*k%97-48) / 32
+			}
+			pass.forward(&p.scope, y, x)
+			outputs = append(outputs, lists.Flat(y[:min(len(y), most)], func(l lanes) []float32 { return l[:rows] })...)
+		}
 	}
-	return nil
+	if p.scope.err != nil {
+		return nil
+	}
+	return outputs
 }

@@ -6,42 +6,56 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
+
+func init() {
+	Register("scale", func(c Config) (*Scale, error) {
+		var s scaleSettings
+		if err := c.Settings(&s); err != nil {
+			return nil, err
+		}
+		return NewScale(c.Name, s.Scaling, s.Inverse)
+	})
+}
+
+type scaleSettings struct {
+	samples.Scaling
+	Inverse bool `json:"inverse,omitempty"`
+}
 
 // Scale is a fixed change of units. As a network's first layer it standardizes the
 // features, and as its last it gives a regression's outputs their units back. So
 // the network takes and gives values as they are in the user's data.
 type Scale struct {
-	elementwise
-	scaling datasets.Scaling
+	Base
+	scaling samples.Scaling
 	inverse bool
 }
 
 // NewScale returns the layer y = (x - mean) / deviation, or its inverse. Where the
 // deviation is 0, y is 0.
 //
-// A [Program] passes gradients through an inverse as if the loss were on the
-// standardized values, so that no rate depends on the units of the targets.
-func NewScale(name string, s datasets.Scaling, inverse bool) (*Scale, error) {
-	if err := checkName(name); err != nil {
-		return nil, err
-	}
+// Training passes the gradient of [SquaredError] and [Huber] through an inverse as if the loss
+// were on the standardized values, so that no rate depends on the units of the targets.
+func NewScale(name string, s samples.Scaling, inverse bool) (*Scale, error) {
 	if len(s.Mean) == 0 || len(s.Mean) != len(s.Deviation) || check.NonFinite(slices.Concat(s.Mean, s.Deviation)) >= 0 ||
 		slices.Min(s.Deviation) < 0 || inverse && slices.Min(s.Deviation) == 0 {
-		return nil, fmt.Errorf(
-			"layer %q: there are %d means and %d deviations, want as many of each, all finite, and deviations above 0",
-			name,
-			len(s.Mean),
-			len(s.Deviation),
-		)
+		return nil, fmt.Errorf("layer %q: there are %d means and %d deviations, want as many of each, all finite, and deviations above 0",
+			name, len(s.Mean), len(s.Deviation))
 	}
-	return &Scale{elementwise{name, len(s.Mean)}, datasets.Scaling{Mean: slices.Clone(s.Mean), Deviation: slices.Clone(s.Deviation)}, inverse}, nil
+	base, err := newElementwise(name, len(s.Mean))
+	if err != nil {
+		return nil, err
+	}
+	return &Scale{base, samples.Scaling{Mean: slices.Clone(s.Mean), Deviation: slices.Clone(s.Deviation)}, inverse}, nil
 }
 
 // Scaling returns the layer's numbers, which must not be changed.
-func (l *Scale) Scaling() datasets.Scaling { return l.scaling }
+func (l *Scale) Scaling() samples.Scaling { return l.scaling }
 
 // Inverse reports whether the layer gives units back.
 func (l *Scale) Inverse() bool { return l.inverse }
@@ -49,11 +63,14 @@ func (l *Scale) Inverse() bool { return l.inverse }
 // Apply implements [Layer].
 func (l *Scale) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
 
-func (l *Scale) describe() description {
-	return description{Kind: "scale", Name: l.name, Inputs: l.width, Outputs: l.width, Scaling: l.scaling, Inverse: l.inverse}
-}
+func (l *Scale) settings() any                        { return scaleSettings{l.scaling, l.inverse} }
+func (*Scale) place(_ *graph.Circuit, in []int) []int { return in }
+func (*Scale) need(in, out []bool)                    { tie(in, out) }
 
-func (l *Scale) newPass(int, bool) pass { return &scalePass{Scale: l} }
+func (l *Scale) shrunk(in, _ []int) (Layer, error) {
+	return NewScale(l.Name(), samples.Scaling{Mean: lists.Pick(l.scaling.Mean, in), Deviation: lists.Pick(l.scaling.Deviation, in)}, l.inverse)
+}
+func (l *Scale) newPass(int, bool) reversible { return scalePass{l} }
 
 func reciprocal(deviation float32) float32 {
 	if deviation == 0 {
@@ -62,18 +79,15 @@ func reciprocal(deviation float32) float32 {
 	return 1 / deviation
 }
 
-type scalePass struct {
-	*Scale
-	dy []lanes
-}
+type scalePass struct{ *Scale }
 
-func (*scalePass) load(*scope) {}
+func (scalePass) load(*scope) {}
 
-func (p *scalePass) forward(_ *scope, y, x []lanes) {
+func (p scalePass) forward(_ *scope, y, x []lanes) {
 	for i := range y {
-		before, factor, after := -p.scaling.Mean[i%p.width], reciprocal(p.scaling.Deviation[i%p.width]), float32(0)
+		before, factor, after := -p.scaling.Mean[i%p.Inputs()], reciprocal(p.scaling.Deviation[i%p.Inputs()]), float32(0)
 		if p.inverse {
-			before, factor, after = 0, p.scaling.Deviation[i%p.width], -before
+			before, factor, after = 0, p.scaling.Deviation[i%p.Inputs()], -before
 		}
 		for k, v := range &x[i] {
 			y[i][k] = (v+before)*factor + after
@@ -81,17 +95,15 @@ func (p *scalePass) forward(_ *scope, y, x []lanes) {
 	}
 }
 
-func (p *scalePass) reverse() reversePass { return &scalePass{Scale: p.Scale} }
+func (p scalePass) reverse() reversePass { return &plainReverse{gradient: p.gradient} }
 
-func (p *scalePass) backward(_ *scope, _ [][]float32, dy, _, _ []lanes) { p.dy = dy }
-
-func (p *scalePass) inputs(s *scope, dx []lanes) {
+func (p scalePass) gradient(s *scope, dx, dy, _ []lanes) {
 	for i := range dx {
-		factor := p.scaling.Deviation[i%p.width]
-		if !p.inverse || s.owned {
+		factor := p.scaling.Deviation[i%p.Inputs()]
+		if !p.inverse || s.standardized {
 			factor = reciprocal(factor)
 		}
-		for k, v := range &p.dy[i] {
+		for k, v := range &dy[i] {
 			dx[i][k] = v * factor
 		}
 	}

@@ -38,6 +38,13 @@ func (n Neurons) clone() Neurons {
 // Neurons returns the names and signs of the layer's neurons.
 func (s *Synapses) Neurons() Neurons { return s.neurons.clone() }
 
+// EnforceSigns is [Synapses.EnforceSigns] for weights with a wiring, and does nothing for other parameters.
+func (p *Param) EnforceSigns() {
+	if p.synapses != nil {
+		p.synapses.EnforceSigns()
+	}
+}
+
 // EnforceSigns sets to zero each weight that breaks Dale's law, if the layer
 // keeps signs. Training calls it after each step. In a graph of your own, the
 // layer does so before each run; call it once more after the last step.

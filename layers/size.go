@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 )
 
@@ -15,9 +16,9 @@ const laneBytes = 4 * kernel.Width
 // checkWidths refuses a network that could not even predict.
 func (n *Network) checkWidths() error {
 	var values float64
-	for _, l := range n.layers {
-		if max(l.Inputs(), l.Outputs()) > maxWidth {
-			return fmt.Errorf("layer %q takes %d values and gives %d, want at most %d of each", l.Name(), l.Inputs(), l.Outputs(), maxWidth)
+	for _, l := range n.steps {
+		if min(l.Inputs(), l.Outputs()) < 1 || max(l.Inputs(), l.Outputs()) > maxWidth {
+			return fmt.Errorf("layer %q takes %d values and gives %d, want 1 to %d of each", l.Name(), l.Inputs(), l.Outputs(), maxWidth)
 		}
 		values += float64(l.Outputs())
 	}
@@ -26,13 +27,10 @@ func (n *Network) checkWidths() error {
 
 // checkMemory refuses to train a network that cannot fit.
 func (n *Network) checkMemory(batch int) error {
-	edges, values := 0, float64(n.Inputs()+2*n.Outputs())
-	for _, l := range n.layers {
+	edges, values := lists.Sum(n.synapses, func(s *Synapses) int { return s.wiring.Len() }), float64(n.Inputs()+2*n.Outputs())
+	for _, l := range n.steps {
 		values += 3 * float64(l.Outputs()) // and their gradients, before and after the activation
-		if w, ok := l.(weighted); ok {
-			edges += w.synapses().wiring.Len()
-		}
-		if r, ok := l.(*Recurrent); ok {
+		if r, ok := l.Layer.(*Recurrent); ok {
 			values += float64(r.wiring.Targets()) * float64(r.dynamics.Steps+5)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
+func init() { Register("sparse", NewSparse) }
+
 // Sparse is a feed-forward layer, y = act(W x + b), that computes only the
 // edges it has. With all of them it is a dense layer, on dense kernels.
 type Sparse struct{ *Synapses }
@@ -19,7 +21,7 @@ func NewSparse(c Config) (*Sparse, error) {
 		return nil, err
 	}
 	l := &Sparse{s}
-	return l, initializeAlone(l, c)
+	return l, s.initializeAlone(l, c)
 }
 
 // Inputs implements [Layer].
@@ -35,23 +37,41 @@ func (l *Sparse) place(c *graph.Circuit, in []int) []int {
 	return l.join(c, in, c.AddNeurons(l.Outputs())).Targets
 }
 
-func (l *Sparse) describe() description { return l.describeAs("sparse") }
+func (l *Sparse) need(in, out []bool) { l.sourcesOf(in, out) }
 
-func (l *Sparse) newPass(tiles int, _ bool) pass {
-	return &sparsePass{Synapses: l.Synapses, tiles: tiles}
+func (l *Sparse) shrunk(in, out []int) (Layer, error) {
+	s, err := l.between(in, out)
+	return &Sparse{s}, err
 }
+func (l *Sparse) newPass(tiles int, _ bool) reversible { return newSparsePass(l.Synapses, tiles) }
 
 type sparsePass struct {
 	*Synapses
 	tiles   int
 	product kernel.Product
 	base    []lanes // added to the sums, or nil
+	after   activator
+	x, y    []lanes // of the last batch
+}
+
+func newSparsePass(s *Synapses, tiles int) *sparsePass {
+	return &sparsePass{Synapses: s, tiles: tiles, after: activator{activation: s.activation, act: s.act}}
 }
 
 func (p *sparsePass) load(s *scope) { p.product.Load(s.threads, p.matrix, p.weights.values) }
 
 func (p *sparsePass) forward(s *scope, y, x []lanes) {
-	p.product.Mul(s.threads, y, x, p.base, p.biasValues(), p.act)
+	p.product.Mul(s.threads, y, x, p.base, p.biasValues(), p.after.first(s))
+	p.after.finish(s, y)
+	p.x, p.y = x, y
+}
+
+func (p *sparsePass) values(s *scope, of side) [][]float32 {
+	return p.inTiles(s, [...][]lanes{sources: p.x, targets: p.y}[of])
+}
+
+func (p *sparsePass) inTiles(s *scope, batch []lanes) [][]float32 {
+	return s.byNeuron(func(t int) []lanes { return kernel.Tile(batch, len(batch)/p.tiles, t) })
 }
 
 func (p *sparsePass) reverse() reversePass {
@@ -61,18 +81,16 @@ func (p *sparsePass) reverse() reversePass {
 
 type sparseReverse struct {
 	*sparsePass
-	x, dz             []lanes // the input, and the gradient before the activation
+	dz                []lanes // the gradient before the activation
 	gradient, probing kernel.Gradient
 	sums              *kernel.RowSums
 }
 
 func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) {
-	r.x = x
 	neurons := r.wiring.Targets()
 	parallel.For(s.threads, r.tiles, func(t int) {
-		dz := kernel.Tile(r.dz, neurons, t)
-		r.act.Backward(dz, kernel.Tile(dy, neurons, t), kernel.Tile(y, neurons, t))
-		r.sums.SetTile(t, dz)
+		r.after.backward(s, r.dz, dy, y, neurons, t)
+		r.sums.SetTile(t, kernel.Tile(r.dz, neurons, t))
 	})
 	if r.weights.Frozen {
 		clear(grads[0])
@@ -89,6 +107,8 @@ func (r *sparseReverse) inputs(s *scope, dx []lanes) {
 	r.product.MulTransposed(s.threads, dx, r.dz)
 }
 
-func (r *sparseReverse) probe(s *scope, grad []float32, m *kernel.Matrix) {
+func (r *sparseReverse) gradientOf(s *scope, grad []float32, m *kernel.Matrix) {
 	r.probing.Compute(s.threads, grad, m, r.dz, r.x)
 }
+
+func (r *sparseReverse) deltas(s *scope) [][]float32 { return r.inTiles(s, r.dz) }

@@ -2,42 +2,14 @@ package layers
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
-	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/kernel"
-	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/safetensors"
 )
-
-// A Config describes a layer with edges. Only Name and the size are required.
-type Config struct {
-	// Name must be unique in a network. With Seed it decides the layer's randomness.
-	Name string
-	// Inputs and Outputs count the neurons that the edges start and end at.
-	Inputs, Outputs int
-	// Budget sizes a random wiring of even in-degree. By default it is full.
-	Budget graph.Budget
-	// Wiring gives the edges, and with them the size, in place of a Budget.
-	Wiring *graph.Wiring
-
-	// Activation is Linear by default, and Tanh for a recurrent layer.
-	Activation Activation
-	NoBias     bool
-	// Init is initializer.Standard by default.
-	Init initializer.Initializer
-	Seed uint64
-
-	// Frozen keeps the weights as they start. The bias still trains.
-	Frozen bool
-	// Auxiliary puts the layer outside a network's budget, as for an encoder.
-	Auxiliary bool
-	// Neurons has names and signs.
-	Neurons Neurons
-}
 
 // Synapses are the edges, weights and bias of a layer. Each layer with edges embeds them.
 type Synapses struct {
@@ -47,26 +19,11 @@ type Synapses struct {
 	auxiliary  bool
 	neurons    Neurons
 
-	wiring        *graph.Wiring
-	matrix        *kernel.Matrix
+	edges
 	weights, bias *Param // bias may be nil
 	given         bool   // the wiring was not drawn for a budget
 
-	dormant        *graph.Wiring // or nil
-	dormantWeights []float32
-}
-
-// A weighted layer is one with edges.
-type weighted interface {
-	Layer
-	synapses() *Synapses
-}
-
-func checkName(name string) error {
-	if name == "" || strings.Contains(name, "/") {
-		return fmt.Errorf("a layer's name is %q, want some text without a slash", name)
-	}
-	return kernel.Check()
+	readFrom *safetensors.File // while that is being loaded
 }
 
 // newSynapses returns the synapses of a config, with all values at zero.
@@ -78,7 +35,8 @@ func newSynapses(c Config, defaultActivation Activation) (*Synapses, error) {
 		name:       c.Name,
 		activation: cmp.Or(c.Activation, defaultActivation),
 		auxiliary:  c.Auxiliary,
-		given:      c.Wiring != nil,
+		given:      c.Wiring != nil || c.file != nil,
+		readFrom:   c.file,
 		neurons:    c.Neurons.clone(),
 	}
 	wiring, wiringErr := c.wiring()
@@ -89,41 +47,20 @@ func newSynapses(c Config, defaultActivation Activation) (*Synapses, error) {
 	if err := cmp.Or(wiringErr, actErr); err != nil {
 		return nil, fmt.Errorf("layer %q: %w", c.Name, err)
 	}
-	s.act, s.weights = act, newParam(c.Name+".weight", 0)
-	s.weights.Frozen = c.Frozen
+	s.act, s.weights = act, NewParam(c.Name+".weight", Weights, 0)
+	s.weights.Frozen, s.weights.synapses = c.Frozen, s
 	s.setWiring(wiring)
 	if !c.NoBias {
-		s.bias = newParam(c.Name+".bias", wiring.Targets())
+		s.bias = NewParam(c.Name+".bias", Bias, wiring.Targets())
 	}
 	return s, nil
-}
-
-func (c Config) wiring() (*graph.Wiring, error) {
-	if w := c.Wiring; w != nil {
-		if !c.Budget.IsZero() {
-			return nil, errors.New("both a wiring and a budget are given, want one of them")
-		}
-		if w.Sources() < 1 || cmp.Or(c.Inputs, w.Sources()) != w.Sources() || cmp.Or(c.Outputs, w.Targets()) != w.Targets() {
-			return nil, fmt.Errorf("the wiring joins %d to %d neurons, want %d to %d", w.Sources(), w.Targets(), c.Inputs, c.Outputs)
-		}
-		return w, nil
-	}
-	if c.Budget.IsZero() || min(c.Inputs, c.Outputs) < 1 {
-		return graph.Full(c.Inputs, c.Outputs)
-	}
-	edges, err := c.Budget.Count(c.Inputs*c.Outputs, c.Inputs+c.Outputs)
-	if err != nil {
-		return nil, err
-	}
-	return graph.Balanced(c.Inputs, c.Outputs, edges, seed.Stream(c.Seed, "wiring/"+c.Name))
 }
 
 // setWiring replaces the edges, with weights at zero and no slots.
 func (s *Synapses) setWiring(w *graph.Wiring) {
 	s.setEdges(w)
-	fresh := newParam(s.weights.name, w.Len())
-	fresh.Frozen = s.weights.Frozen
-	*s.weights, s.dormant, s.dormantWeights = *fresh, nil, nil
+	s.weights.values, s.weights.grad, s.weights.slots = newValues(w.Len()), nil, map[string][]float32{}
+	s.dormant, s.dormantWeights = nil, nil
 }
 
 func (s *Synapses) setEdges(w *graph.Wiring) {
@@ -143,6 +80,9 @@ func (s *Synapses) Name() string { return s.name }
 // Activation returns the function that the layer's neurons apply.
 func (s *Synapses) Activation() Activation { return s.activation }
 
+// Auxiliary reports whether the layer is outside a network's budget.
+func (s *Synapses) Auxiliary() bool { return s.auxiliary }
+
 // Wiring returns the present edges.
 func (s *Synapses) Wiring() *graph.Wiring { return s.wiring }
 
@@ -157,8 +97,10 @@ func (s *Synapses) Params() []*Param {
 	return slices.DeleteFunc([]*Param{s.weights, s.bias}, func(p *Param) bool { return p == nil })
 }
 
-func (s *Synapses) synapses() *Synapses { return s }
-
+// synapsesOf returns the synapses of the parameters that have a wiring.
+func synapsesOf(params []*Param) []*Synapses {
+	return lists.Map(lists.Filter(params, func(p *Param) bool { return p.synapses != nil }), func(p *Param) *Synapses { return p.synapses })
+}
 func (s *Synapses) biasValues() []float32 {
 	if s.bias == nil {
 		return nil
@@ -169,7 +111,7 @@ func (s *Synapses) biasValues() []float32 {
 // join adds the edges to a circuit, between the given neurons.
 func (s *Synapses) join(c *graph.Circuit, sources, targets []int) *graph.Layer {
 	l := &graph.Layer{
-		Name: s.name, Wiring: s.wiring, Weights: s.weights.values, Bias: s.biasValues(),
+		Name: s.name, Activation: string(s.activation), Wiring: s.wiring, Weights: s.weights.values, Bias: s.biasValues(),
 		Dormant: s.dormant, DormantWeights: s.dormantWeights, Sources: sources, Targets: targets, Given: s.given,
 		Auxiliary: s.auxiliary, Frozen: s.weights.Frozen, Names: s.neurons.Names, Signs: s.neurons.Signs,
 	}
@@ -177,9 +119,35 @@ func (s *Synapses) join(c *graph.Circuit, sources, targets []int) *graph.Layer {
 	return l
 }
 
-func (s *Synapses) describeAs(kind string) description {
-	return description{
-		Kind: kind, Name: s.name, Inputs: s.wiring.Sources(), Outputs: s.wiring.Targets(),
+func (s *Synapses) config() Config {
+	return Config{
+		Name: s.name, Inputs: s.wiring.Sources(), Outputs: s.wiring.Targets(),
 		Activation: s.activation, NoBias: s.bias == nil, Auxiliary: s.auxiliary, Neurons: s.neurons,
 	}
+}
+
+// sourcesOf marks the sources that have an edge to a marked target.
+func (s *Synapses) sourcesOf(sources, targets []bool) {
+	for _, e := range s.wiring.All() {
+		sources[e.Source] = sources[e.Source] || targets[e.Target]
+	}
+}
+
+// between returns a copy with the edges between two ascending lists of neurons.
+func (s *Synapses) between(sources, targets []int) (_ *Synapses, err error) {
+	c := s.config()
+	c.Inputs, c.Outputs, c.Neurons.Names, c.Neurons.Signs = 0, 0, lists.Pick(c.Neurons.Names, targets), lists.Pick(c.Neurons.Signs, sources)
+	if c.Wiring, err = (&graph.Graph{Wiring: s.wiring}).Between(sources, targets); err != nil {
+		return nil, err
+	}
+	part, err := newSynapses(c, Linear)
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range c.Wiring.All() {
+		from, _ := s.wiring.Find(graph.Edge{Source: sources[e.Source], Target: targets[e.Target]})
+		part.weights.values[i] = s.weights.values[from]
+	}
+	copy(part.biasValues(), lists.Pick(s.biasValues(), targets))
+	return part, nil
 }

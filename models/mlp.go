@@ -2,6 +2,7 @@ package models
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,34 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
+
+// Hidden says what the hidden layers of an MLP are made of.
+type Hidden struct {
+	// Layer is the name of a kind from layers.Register, and "sparse" by default.
+	Layer string
+	// Norm is "batch" or "layer" for that normalization before each activation.
+	Norm string
+	// Residual adds its input to each hidden layer that is as wide as the one before it.
+	Residual bool
+}
+
+var norms = map[string]func(name string, width int) (*layers.Norm, error){"batch": layers.NewBatchNorm, "layer": layers.NewLayerNorm}
+
+// HiddenOf returns what the hidden layers of an MLP are made of.
+func HiddenOf(net *layers.Network) Hidden {
+	h := Hidden{Layer: "sparse"}
+	for _, l := range net.Layers() {
+		switch kind := layers.KindOf(l); {
+		case l.Name() == "hidden1":
+			h.Layer = kind
+		case l.Name() == "hidden1-norm":
+			h.Norm = strings.TrimSuffix(kind, "-norm")
+		case strings.HasSuffix(l.Name(), "-residual"):
+			h.Residual = true
+		}
+	}
+	return h
+}
 
 // LeNet300100 returns the MLP with hidden layers of 300 and 100 neurons.
 func LeNet300100(c Config) (*layers.Network, error) { return mlp("lenet-300-100", c, 300, 100) }
@@ -32,26 +61,57 @@ func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
 	if !c.isZero() {
 		return nil, fmt.Errorf("%s %w", model, errNotRecurrent)
 	}
-	shapes := c.shapes(hidden)
+	h, shapes := c.Hidden, c.shapes(hidden)
+	h.Layer, c.Hidden = cmp.Or(h.Layer, "sparse"), Hidden{}
+	ch := chain{Config: c, thins: h.Layer != "sparse" && c.startsSparse()}
+	c.ToBePruned = c.ToBePruned || ch.thins // another kind may have any number of wirings, so it starts full
 	edges, err := c.split(shapes)
 	if err == nil {
-		err = checkMemory(lists.Sum(edges, func(n int) int { return n }))
+		err = cmp.Or(checkMemory(lists.Sum(edges, func(n int) int { return n })), h.check(hidden))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
-	ch := chain{Config: c}
 	for i, shape := range shapes {
 		config := layers.Config{Name: "output", Inputs: shape.Sources, Outputs: shape.Targets, Budget: graph.Edges(edges[i]), Seed: c.Seed}
-		if i < len(hidden) {
-			config.Name, config.Activation = fmt.Sprint("hidden", i+1), cmp.Or(c.Activation, layers.ReLU)
+		if i == len(hidden) {
+			ch.add(layers.NewSparse(config))
+			break
 		}
-		ch.add(layers.NewSparse(config))
-		if i < len(hidden) {
-			ch.dropout()
-		}
+		config.Name, config.Activation = fmt.Sprint("hidden", i+1), cmp.Or(c.Activation, layers.ReLU)
+		ch.addHidden(h, config, h.Residual && i > 0 && shape.Sources == shape.Targets)
 	}
 	return ch.network(model)
+}
+
+func (h Hidden) check(sizes []int) error {
+	switch {
+	case h.Norm != "" && norms[h.Norm] == nil:
+		return fmt.Errorf("the normalization is %q, want batch or layer", h.Norm)
+	case h.Residual && len(slices.Compact(slices.Clone(sizes))) == len(sizes):
+		return errors.New("residual connections need two hidden layers in a row of one size, as in mlp-256-256")
+	}
+	return nil
+}
+
+func (c *chain) addHidden(h Hidden, config layers.Config, residual bool) {
+	first, activation := len(c.layers), config.Activation
+	if h.Layer != "sparse" {
+		config.Budget = graph.Budget{}
+	}
+	if h.Norm != "" {
+		config.Activation = layers.Linear
+	}
+	c.add(layers.New(h.Layer, config))
+	if h.Norm != "" {
+		c.add(norms[h.Norm](config.Name+"-norm", config.Outputs))
+		c.add(layers.NewFunction(config.Name+"-activation", config.Outputs, activation))
+	}
+	if c.dropout(); residual && c.err == nil {
+		block := c.layers[first:]
+		c.layers = c.layers[:first]
+		c.add(layers.NewResidual(config.Name+"-residual", block...))
+	}
 }
 
 func (c Config) shapes(hidden []int) (shapes []graph.Shape) {

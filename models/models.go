@@ -38,9 +38,10 @@ type Config struct {
 	Dropout float64
 	// Loss is layers.CrossEntropy by default.
 	Loss layers.Loss
+	Hidden
 
 	// InputScaling and OutputScaling, unless they are zero, let the network take and
-	// give values in their own units, and standardize them inside.
+	// give values in their own units, and standardize them inside. A loss on probabilities takes no OutputScaling.
 	InputScaling, OutputScaling datasets.Scaling
 
 	Recurrence
@@ -67,6 +68,7 @@ type chain struct {
 	Config
 	layers []layers.Layer
 	err    error
+	thins  bool // the layers are yet to be brought to the budget
 }
 
 func (c *chain) add(l layers.Layer, err error) {
@@ -86,18 +88,28 @@ func (c *chain) dropout() {
 
 // network joins and initializes the layers.
 func (c *chain) network(model string) (*layers.Network, error) {
+	if c.Hidden != (Hidden{}) {
+		return nil, fmt.Errorf("%s is no MLP, so a kind of layer, a normalization and residual connections do not apply", model)
+	}
 	if inner := c.layers; c.InputScaling.Mean != nil {
 		c.layers = nil
 		c.add(layers.NewScale("scale", c.InputScaling, false))
 		c.layers = append(c.layers, inner...)
 	}
-	if c.OutputScaling.Mean != nil {
+	loss := c.Loss
+	if loss == nil {
+		loss = layers.CrossEntropy
+	}
+	if c.OutputScaling.Mean != nil && loss.Head() == layers.Identity {
 		c.add(layers.NewScale("units", c.OutputScaling, true))
 	}
 	if c.err != nil {
 		return nil, fmt.Errorf("%s: %w", model, c.err)
 	}
-	net, err := layers.NewNetwork(cmp.Or(c.Loss, layers.CrossEntropy), c.layers...)
+	net, err := layers.NewNetwork(loss, c.layers...)
+	if err == nil && c.thins {
+		err = net.Initialize(thinning{c.Spread}, c.Budget, c.Seed)
+	}
 	if err == nil {
 		err = c.checkBudget(net.Circuit())
 	}

@@ -21,6 +21,8 @@ type Model struct {
 	FeedForward bool
 	// Recurrent marks the models that run in time steps.
 	Recurrent bool
+	// Custom marks one from a [Builder], whose layers are not known until it is built.
+	Custom bool
 
 	hidden  []int
 	muscles bool                                  // a layer of them follows the neurons
@@ -62,7 +64,7 @@ func Find(name string) (Model, error) {
 }
 
 // OneLayer reports whether a budget covers only one of the model's layers.
-func (m Model) OneLayer() bool { return len(m.hidden) == 0 && !m.muscles }
+func (m Model) OneLayer() bool { return len(m.hidden) == 0 && !m.muscles && !m.Custom }
 
 // Shapes returns the shape of each layer of a feed-forward model.
 func (m Model) Shapes(c Config) []graph.Shape { return c.shapes(m.hidden) }

@@ -11,6 +11,8 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Chart is one panel of lines.
@@ -31,22 +33,37 @@ type Series struct {
 	Spread []float64
 }
 
+func (s *Series) add(x, y float64) { s.X, s.Y = append(s.X, x), append(s.Y, y) }
+
+// lines returns a panel of its own, with a legend of the named series inside.
+func lines(title, xLabel, yLabel string, all ...Series) *plot.Plot {
+	p := Chart{Title: title, XLabel: xLabel, YLabel: yLabel, Series: all}.panel(lists.Indices(len(all)))
+	for i, s := range all {
+		if s.Name != "" && s.X != nil {
+			p.Legend.Add(s.Name, &plotter.Line{LineStyle: lineStyle(i)})
+		}
+	}
+	return p
+}
+
 // Charts draws panels into a PNG or SVG file, up to three in a row. Series of one
 // name look alike in all of them, and share a legend below.
 func Charts(path string, charts ...Chart) error {
 	var names []string
 	var panels []*plot.Plot
 	for _, c := range charts {
+		var styles []int
 		for _, s := range c.Series {
+			if len(s.Y) != len(s.X) || s.Spread != nil && len(s.Spread) != len(s.X) {
+				return fmt.Errorf("%s: chart %q: series %q has %d x, %d y and %d spreads, want as many of each",
+					path, c.Title, s.Name, len(s.X), len(s.Y), len(s.Spread))
+			}
 			if !slices.Contains(names, s.Name) {
 				names = append(names, s.Name)
 			}
+			styles = append(styles, slices.Index(names, s.Name))
 		}
-		p, err := c.panel(names)
-		if err != nil {
-			return fmt.Errorf("%s: chart %q: %w", path, c.Title, err)
-		}
-		panels = append(panels, p)
+		panels = append(panels, c.panel(styles))
 	}
 	if len(panels) == 0 {
 		return errors.New("there is no chart to draw")
@@ -64,18 +81,16 @@ func Charts(path string, charts ...Chart) error {
 	return figure.save(path)
 }
 
-func (c Chart) panel(names []string) (*plot.Plot, error) {
+// panel draws each series in the style of the given number.
+func (c Chart) panel(styles []int) *plot.Plot {
 	p, whole := newChart(c.Title, c.XLabel, c.YLabel), true
 	var lines []plot.Plotter
-	for _, s := range c.Series {
-		if len(s.Y) != len(s.X) || s.Spread != nil && len(s.Spread) != len(s.X) {
-			return nil, fmt.Errorf("series %q has %d x, %d y and %d spreads, want as many of each", s.Name, len(s.X), len(s.Y), len(s.Spread))
-		}
+	for k, s := range c.Series {
 		points, band := c.points(s)
 		if len(points) == 0 {
 			continue
 		}
-		i := slices.Index(names, s.Name)
+		i := styles[k]
 		if r, g, b, _ := lineStyle(i).Color.RGBA(); s.Spread != nil {
 			shade := color.NRGBA{uint8(r >> 8), uint8(g >> 8), uint8(b >> 8), 45}
 			p.Add(&plotter.Polygon{XYs: []plotter.XYs{band}, Color: shade, LineStyle: draw.LineStyle{Color: shade, Width: 0.5}})
@@ -90,14 +105,14 @@ func (c Chart) panel(names []string) (*plot.Plot, error) {
 	}
 	p.Add(lines...)
 	if len(lines) == 0 {
-		return p, nil
+		return p
 	}
 	if !whole {
 		p.X.Tick.Marker = roundTicks{}
 	}
 	fitAxis(&p.X, c.LogX, 0.01)
 	fitAxis(&p.Y, c.LogY, 0.04)
-	return p, nil
+	return p
 }
 
 // points returns the points of a series that can be drawn, and the outline of its band.

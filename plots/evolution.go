@@ -30,20 +30,17 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		{"Validation", "mean score", func(o evo.Outcome) float64 { return o.Validation }},
 		{"Sparsity", "share of edges missing", func(o evo.Outcome) float64 { return o.Sparsity }},
 	} {
-		var best, mean series
+		var best, mean Series
 		for _, g := range history {
 			if g.Validated || m.title != "Validation" {
-				best.add(g.Number, m.of(g.Best))
-				mean.add(g.Number, m.of(g.Mean))
+				best.add(float64(g.Number), m.of(g.Best))
+				mean.add(float64(g.Number), m.of(g.Mean))
 			}
 		}
-		if len(best.points) == 0 {
+		if len(best.X) == 0 {
 			continue
 		}
-		p, err := chart(m.title, "generation", m.unit, best, mean)
-		if err != nil {
-			return err
-		}
+		p := lines(m.title, "generation", m.unit, best, mean)
 		p.Y.Min = min(p.Y.Min, 0)
 		if m.of(optimum) != 0 {
 			addLevel(p, m.of(optimum))
@@ -73,17 +70,14 @@ func Weights(path string, weights []float32, thresholds []float64, outcomes []ev
 	if len(thresholds) != len(outcomes) || len(outcomes) == 0 {
 		return fmt.Errorf("there are %d thresholds and %d outcomes, want as many of each, and some", len(thresholds), len(outcomes))
 	}
-	training, validation, sparsity := series{name: "training"}, series{name: "validation"}, series{}
+	training, validation, sparsity := Series{Name: "training"}, Series{Name: "validation"}, Series{}
 	for i, o := range outcomes {
-		training.addXY(thresholds[i], o.Training)
-		validation.addXY(thresholds[i], o.Validation)
-		sparsity.addXY(thresholds[i], o.Sparsity)
+		training.add(thresholds[i], o.Training)
+		validation.add(thresholds[i], o.Validation)
+		sparsity.add(thresholds[i], o.Sparsity)
 	}
-	scores, err1 := chart("Score without the small weights", "threshold", "mean score", training, validation)
-	missing, err2 := chart("Sparsity without them", "threshold", "share of edges missing", sparsity)
-	if err := errors.Join(err1, err2); err != nil {
-		return err
-	}
+	scores := lines("Score without the small weights", "threshold", "mean score", training, validation)
+	missing := lines("Sparsity without them", "threshold", "share of edges missing", sparsity)
 	scores.X.Tick.Marker, missing.X.Tick.Marker, scores.Legend.Top = roundTicks{}, roundTicks{}, true
 	return save(path, 4.4, 3.6, histogram("Weights", weights), scores, missing)
 }

@@ -14,27 +14,25 @@ func LearningCurve(path string, history []train.Epoch) error {
 	if len(history) == 0 {
 		return errors.New("the history is empty, want at least one epoch to draw")
 	}
-	loss := []series{{name: "training"}, {name: "validation"}}
-	accuracy := []series{{name: "training"}, {name: "validation"}}
-	var edges series
+	loss := []Series{{Name: "training"}, {Name: "validation"}}
+	accuracy := []Series{{Name: "training"}, {Name: "validation"}}
+	var edges Series
 	rewired, classifies := false, false
 	for _, e := range history {
-		loss[0].add(e.Number, e.Train.Loss)
-		accuracy[0].add(e.Number, 100*e.Train.Accuracy)
+		epoch := float64(e.Number)
+		loss[0].add(epoch, e.Train.Loss)
+		accuracy[0].add(epoch, 100*e.Train.Accuracy)
 		if e.Validation != nil {
-			loss[1].add(e.Number, e.Validation.Loss)
-			accuracy[1].add(e.Number, 100*e.Validation.Accuracy)
+			loss[1].add(epoch, e.Validation.Loss)
+			accuracy[1].add(epoch, 100*e.Validation.Accuracy)
 		}
-		edges.add(e.Number, float64(e.Edges))
+		edges.add(epoch, float64(e.Edges))
 		classifies = classifies || e.Train.Accuracy > 0
 		rewired = rewired || e.Edges != history[0].Edges
 	}
-	lossPanel, err1 := chart("Loss", "epoch", "", loss...)
-	accuracyPanel, err2 := chart("Accuracy", "epoch", "%", accuracy...)
-	edgePanel, err3 := chart("Edges", "epoch", "", edges)
-	if err := errors.Join(err1, err2, err3); err != nil {
-		return err
-	}
+	lossPanel := lines("Loss", "epoch", "", loss...)
+	accuracyPanel := lines("Accuracy", "epoch", "%", accuracy...)
+	edgePanel := lines("Edges", "epoch", "", edges)
 	lossPanel.Legend.Top, edgePanel.Y.Min = true, 0
 	panels := []*plot.Plot{lossPanel}
 	if classifies {

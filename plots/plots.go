@@ -2,7 +2,6 @@
 package plots
 
 import (
-	"fmt"
 	"image/color"
 	"math"
 	"strconv"
@@ -20,15 +19,6 @@ var (
 	green     = color.RGBA{0, 158, 115, 255}
 	palette   = []color.Color{blue, vermilion, green, color.RGBA{204, 121, 167, 255}, color.RGBA{230, 159, 0, 255}, color.RGBA{86, 180, 233, 255}}
 )
-
-// A series is one line of a chart.
-type series struct {
-	name   string
-	points plotter.XYs
-}
-
-func (s *series) add(x int, y float64) { s.addXY(float64(x), y) }
-func (s *series) addXY(x, y float64)   { s.points = append(s.points, plotter.XY{X: x, Y: y}) }
 
 // lineStyle tells series apart by color and, when those run out, by dashes.
 func lineStyle(i int) draw.LineStyle {
@@ -58,33 +48,6 @@ func newChart(title, xLabel, yLabel string) *plot.Plot {
 	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{230}, color.Gray{230}
 	p.Add(grid)
 	return p
-}
-
-// chart draws the series that have points, with a legend of the named ones inside.
-func chart(title, xLabel, yLabel string, all ...series) (*plot.Plot, error) {
-	p := newChart(title, xLabel, yLabel)
-	for i, s := range all {
-		if len(s.points) == 0 {
-			continue
-		}
-		line, dots, err := plotter.NewLinePoints(s.points)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", title, err)
-		}
-		line.LineStyle = lineStyle(i)
-		dots.Color, dots.Shape, dots.Radius = line.Color, draw.CircleGlyph{}, vg.Points(2)
-		p.Add(line)
-		if len(s.points) <= 40 {
-			p.Add(dots)
-		}
-		if s.name != "" {
-			p.Legend.Add(s.name, line)
-		}
-	}
-	if p.Y.Min <= p.Y.Max {
-		fitAxis(&p.Y, false, 0.04)
-	}
-	return p, nil
 }
 
 // roundTicks marks an axis at multiples of 1, 2 or 5 times a power of ten.

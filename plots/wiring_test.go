@@ -2,7 +2,10 @@ package plots_test
 
 import (
 	"bytes"
+	"image"
+	"image/color"
 	"image/png"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +14,9 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	. "github.com/coppice-ml/coppice/internal/testkit"
+	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/plots"
+	"github.com/coppice-ml/coppice/train"
 )
 
 func TestLongNamesStayInTheDiagram(t *testing.T) {
@@ -23,5 +28,43 @@ func TestLongNamesStayInTheDiagram(t *testing.T) {
 		if red, _, _, _ := picture.At(i%10, i/10).RGBA(); red != 0xffff {
 			t.Fatalf("the margin has ink at (%d, %d)", i%10, i/10)
 		}
+	}
+	if dark := pixelsOf(picture, color.RGBA{A: 255}); len(dark) < 500 {
+		t.Errorf("%d pixels are black, want the names", len(dark))
+	}
+}
+
+// pixelsOf returns the places that have nearly some color, from left to right.
+func pixelsOf(picture image.Image, want color.RGBA) (places []image.Point) {
+	near := func(a uint32, b uint8) bool { return max(int(a>>8)-int(b), int(b)-int(a>>8)) < 40 }
+	for x := range picture.Bounds().Dx() {
+		for y := range picture.Bounds().Dy() {
+			if r, g, b, _ := picture.At(x, y).RGBA(); near(r, want.R) && near(g, want.G) && near(b, want.B) {
+				places = append(places, image.Pt(x, y))
+			}
+		}
+	}
+	return places
+}
+
+func TestALearningCurveShowsItsLosses(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "curve.png")
+	var history []train.Epoch
+	for i := range 20 {
+		history = append(history, train.Epoch{Number: i + 1, Train: layers.Score{Loss: float64(20 - i)}, Validation: &layers.Score{Loss: float64(i) / 2}})
+	}
+	OK(t, plots.LearningCurve(path, history))
+	picture := Must(png.Decode(bytes.NewReader(Must(os.ReadFile(path)))))
+	// rise returns how far a line climbs over the left of the picture, away from the legend.
+	rise := func(c color.RGBA) float64 {
+		line := slices.DeleteFunc(pixelsOf(picture, c), func(p image.Point) bool { return p.X > picture.Bounds().Dx()*2/3 })
+		if len(line) < 100 {
+			t.Fatalf("%d pixels are %v, want a line", len(line), c)
+		}
+		return float64(line[0].Y - line[len(line)-1].Y)
+	}
+	training, validation := rise(color.RGBA{0, 114, 178, 255}), rise(color.RGBA{213, 94, 0, 255})
+	if training > -50 || math.Abs(validation/training+0.5) > 0.05 {
+		t.Errorf("the lines rise by %v and %v pixels, want one to fall, and the other to rise half as much", training, validation)
 	}
 }

@@ -34,14 +34,14 @@ const (
 
 const features, classes, neurons, epochs = 24, 4, 60, 6
 
-// A subject is a small model that the checks use.
-type subject struct {
+// A model is a small model that the checks use.
+type model struct {
 	name    string
 	refused Option // by the plug-ins with this option
 	build   func(models.Config) (*layers.Network, error)
 }
 
-var subjects = []subject{
+var testModels = []model{
 	{"feed-forward", RecurrentOnly, func(c models.Config) (*layers.Network, error) { return models.MLP(c, 40, 30) }},
 	{"recurrent", FeedForwardOnly, func(c models.Config) (*layers.Network, error) {
 		wiring, err := graph.Full(neurons, neurons)
@@ -100,7 +100,7 @@ func training(callbacks ...train.Callback) train.Config {
 // number of edges, and leaves a network whose loss falls in training.
 func Initializer(t testing.TB, init initializer.Initializer, options ...Option) {
 	t.Helper()
-	for _, s := range subjects {
+	for _, s := range testModels {
 		net, err := s.build(config(init))
 		if slices.Contains(options, s.refused) {
 			if err == nil {
@@ -111,14 +111,16 @@ func Initializer(t testing.TB, init initializer.Initializer, options ...Option) 
 		noError(t, s.name, err)
 		again, err := s.build(config(init))
 		noError(t, s.name, err)
+		result, err := train.Fit(t.Context(), net, data(t), training())
+		noError(t, s.name, err)
+		_, err = train.Fit(t.Context(), again, data(t), training())
+		noError(t, s.name, err)
 		if !bytes.Equal(encoded(t, net), encoded(t, again)) {
 			t.Errorf("%s: one seed gave two networks; take all randomness from rng, and never range over a map", s.name)
 		}
 		if size := net.Circuit().Size(); size.Edges != size.Possible {
 			t.Errorf("%s: there are %d edges, want the %d that the model had; give the others weight zero", s.name, size.Edges, size.Possible)
 		}
-		result, err := train.Fit(t.Context(), net, data(t), training())
-		noError(t, s.name, err)
 		if first, last := result.History[0].Train.Loss, result.History[epochs-1].Train.Loss; !(last < 0.9*first) {
 			t.Errorf("%s: the loss went from %.3g to %.3g, want a network that learns", s.name, first, last)
 		}
@@ -126,15 +128,20 @@ func Initializer(t testing.TB, init initializer.Initializer, options ...Option) 
 }
 
 // Strategy checks, on a feed-forward and a recurrent network, that a strategy's
-// plans are valid, that it ends at the budget, and that one seed gives one
-// result, also in a run that is interrupted and resumed. Each run gets a new strategy.
+// plans are valid, that its scores are not all tied, that it ends at the budget, and that one seed gives one
+// result, also in a run that is interrupted and resumed. Each run gets a new strategy, and data to examine.
 func Strategy(t testing.TB, newStrategy func() pruning.Strategy, options ...Option) {
 	t.Helper()
-	for _, s := range subjects {
+	for _, s := range testModels {
+		var pruner *pruning.Pruner
 		run := func(ctx context.Context, checkpoint string, others ...train.Callback) (*layers.Network, error) {
 			net, err := s.build(config(nil))
 			noError(t, s.name, err)
-			c := training(append(others, pruning.To(budget, newStrategy()))...)
+			pruner = &pruning.Pruner{Strategy: newStrategy(), Budget: budget, RefuseTies: true}
+			if _, own := pruner.Strategy.(pruning.Budgeter); own {
+				pruner.Budget = graph.Budget{}
+			}
+			c := training(append(others, pruner)...)
 			c.Checkpoint, c.Resume = checkpoint, checkpoint != ""
 			_, err = train.Fit(ctx, net, data(t), c)
 			return net, err
@@ -147,7 +154,7 @@ func Strategy(t testing.TB, newStrategy func() pruning.Strategy, options ...Opti
 			continue
 		}
 		noError(t, s.name, err)
-		checkBudget(t, s.name, whole.Circuit(), slices.Contains(options, Inexact))
+		checkBudget(t, s.name, whole.Circuit(), pruner.Target(), slices.Contains(options, Inexact))
 
 		checkpoint := filepath.Join(t.TempDir(), "checkpoint")
 		for _, step := range []int{45, 96, 150} {
@@ -167,10 +174,8 @@ func Strategy(t testing.TB, newStrategy func() pruning.Strategy, options ...Opti
 	}
 }
 
-func checkBudget(t testing.TB, name string, c *graph.Circuit, inexact bool) {
+func checkBudget(t testing.TB, name string, c *graph.Circuit, want int, inexact bool) {
 	t.Helper()
-	want, err := c.Count(budget)
-	noError(t, name, err)
 	if got := c.Size().Edges; got != want && (!inexact || 4*max(got-want, want-got) > want) {
 		t.Errorf("%s: the run ended with %d edges, want the budget of %d", name, got, want)
 	}

@@ -3,6 +3,7 @@ package plugintest_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -16,10 +17,11 @@ import (
 
 func TestBuiltInPlugIns(t *testing.T) {
 	options := map[string][]plugintest.Option{
-		"lightning": {plugintest.FeedForwardOnly}, "irnn": {plugintest.RecurrentOnly},
-		"bio": {plugintest.Inexact}, "neurons": {plugintest.Inexact},
+		"irnn": {plugintest.RecurrentOnly},
+		"bio":  {plugintest.Inexact}, "neurons": {plugintest.Inexact},
 	}
 	c := experiment.Builtin()
+	c.Strategies.Add("2:4", pruning.Pattern{N: 2, M: 4})
 	for name, newStrategy := range c.Strategies {
 		t.Run(name, func(t *testing.T) {
 			plugintest.Strategy(t, func() pruning.Strategy { return Must(newStrategy(experiment.Spec{})) }, options[name]...)
@@ -62,4 +64,22 @@ func TestFaultsAreFound(t *testing.T) {
 			t.Errorf("no complaint mentions %q: %s", want, r.String())
 		}
 	}
+}
+
+func TestTiedScoresAreCaught(t *testing.T) {
+	r, done := &recorder{TB: t}, make(chan struct{})
+	go func() {
+		defer close(done)
+		plugintest.Strategy(r, func() pruning.Strategy {
+			return pruning.Prune{Score: pruning.PerEdge(func(pruning.Edge) float32 { return 0 })}
+		})
+	}()
+	if <-done; !strings.Contains(r.String(), "want scores that differ") {
+		t.Errorf("the complaints are %q, want one about ties", r.String())
+	}
+}
+
+func (r *recorder) Fatalf(format string, args ...any) {
+	r.Errorf(format, args...)
+	runtime.Goexit()
 }

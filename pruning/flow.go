@@ -17,9 +17,10 @@ const maxHops = 32
 func Flow(v *View) ([][]float32, error) {
 	c := v.Circuit
 	arriving, leaving := ones(c.Neurons, c.Inputs), ones(c.Neurons, c.Outputs)
-	states := lists.Map(c.Layers, func(l *graph.Layer) [][]float64 { return flowForward(l, arriving) })
+	stages := c.Stages()
+	states := lists.Map(stages, func(l *graph.Layer) [][]float64 { return flowForward(l, arriving) })
 	var scores [][]float32
-	for i, l := range slices.Backward(c.Layers) {
+	for i, l := range slices.Backward(stages) {
 		if flows := flowBackward(l, states[i], leaving); !l.Auxiliary {
 			scores = slices.Insert(scores, 0, lists.Map(flows, func(f float64) float32 { return float32(math.Log(f)) }))
 		}

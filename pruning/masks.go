@@ -61,6 +61,9 @@ func (m *Masks) Step(model []gorgonia.ValueGrad) error {
 	if err := m.act(); err != nil {
 		return err
 	}
+	if err := m.nodes.show(m.config.Pruner); err != nil {
+		return err
+	}
 	gradients := m.nodes.gradients
 	if m.step+1 == m.config.Epochs*m.config.StepsPerEpoch {
 		gradients = lists.Map(gradients, slices.Clone) // the last plan comes after the solver has cleared them

@@ -3,52 +3,43 @@ package pruning
 import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/layers"
-	"github.com/coppice-ml/coppice/train"
 )
 
 // snapshotSlot holds the values that a plan can rewind to.
 const snapshotSlot = "rewind"
 
-// A network is the subject of one plan.
-type network struct {
-	net     *layers.Network
-	state   *train.State    // nil outside training
-	program *layers.Program // once the coming batch has been rehearsed
+// A model is a *layers.Network or a *layers.Model.
+type model interface {
+	Circuit() *graph.Circuit
+	Params() []*layers.Param
+	Synapses() []*layers.Synapses
+	Rewire(edits []graph.Edit, allowDisconnected bool) error
 }
 
-func (n *network) circuit() *graph.Circuit { return n.net.Circuit() }
-
-func (n *network) slot(layer int, name string) []float32 {
-	return n.net.Synapses()[layer].Weights().Slot(name)
+// A layerHost lets a pruner work on a model.
+type layerHost struct {
+	model
+	examine   func(samples int) graph.Batch
+	onRestart func(steps int)
 }
 
-func (n *network) gradient(layer int, edges *graph.Wiring) (_ []float32, err error) {
-	if n.state == nil {
-		return nil, errNoData
-	}
-	if n.program == nil {
-		if n.program, err = n.state.Rehearse(); err != nil {
-			return nil, err
-		}
-	}
-	return n.program.Probe(n.net.Synapses()[layer].Name(), edges)
+func (h *layerHost) circuit() *graph.Circuit       { return h.Circuit() }
+func (h *layerHost) batch(samples int) graph.Batch { return h.examine(samples) }
+func (h *layerHost) restart(steps int)             { h.onRestart(steps) }
+
+func (h *layerHost) slot(layer int, name string) []float32 {
+	return h.Synapses()[layer].Weights().Slot(name)
 }
 
-func (n *network) values() (present, snapshots [][]float32) {
-	for _, p := range n.net.Params() {
-		if !p.Frozen {
+func (h *layerHost) rewire(edits []graph.Edit, allowDisconnected bool) error {
+	return h.Rewire(edits, allowDisconnected)
+}
+
+func (h *layerHost) values() (present, snapshots [][]float32) {
+	for _, p := range h.Params() {
+		if !p.Frozen || p.Role() == layers.Statistic {
 			present, snapshots = append(present, p.Values()), append(snapshots, p.Slot(snapshotSlot))
 		}
 	}
 	return present, snapshots
-}
-
-func (n *network) rewire(edits []graph.Edit, allowDisconnected bool) error {
-	return n.net.Rewire(edits, allowDisconnected)
-}
-
-func (n *network) restart(steps int) {
-	if n.state != nil {
-		n.state.RestartOptimizer(steps)
-	}
 }

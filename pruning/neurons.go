@@ -52,7 +52,7 @@ func (n Neurons) Propose(v *View) (Plan, error) {
 func expendable(v *View) []int {
 	c := v.Circuit
 	in, out, fixed := make([]float64, c.Neurons), make([]float64, c.Neurons), ones(c.Neurons, slices.Concat(c.Inputs, c.Outputs))
-	for _, l := range c.Layers {
+	for _, l := range c.Stages() {
 		for i, e := range l.Wiring.All() {
 			square := float64(l.Weights[i]) * float64(l.Weights[i])
 			in[l.Targets[e.Target]] += square

@@ -1,6 +1,7 @@
 package pruning
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/tensors"
 )
 
-// maskedNodes are a user's nodes as the subject of plans.
+// maskedNodes are a user's nodes as the host of a pruner.
 type maskedNodes struct {
 	solver gorgonia.Solver
 	nodes  gorgonia.Nodes // the weights, then the biases
@@ -137,10 +138,34 @@ func (m *maskedNodes) slot(layer int, name string) []float32 {
 	return m.slots[layer][name]
 }
 
-func (m *maskedNodes) gradient(layer int, edges *graph.Wiring) ([]float32, error) {
-	return lists.Pick(m.gradients[layer], m.elements(layer, edges)), nil
+func (m *maskedNodes) batch(int) graph.Batch {
+	const advice = "masks see only the gradient of the last run, and the strategy asks for more: want sparse layers and a Solver"
+	return maskedBatch{graph.NoBatch{Err: errors.New(advice)}, m}
 }
 
+type maskedBatch struct {
+	graph.NoBatch
+	nodes *maskedNodes
+}
+
+func (b maskedBatch) Gradient(l *graph.Layer, edges *graph.Wiring) ([]float32, error) {
+	layer, err := b.nodes.shadow.Find(l.Name)
+	if err != nil {
+		return nil, err
+	}
+	return lists.Pick(b.nodes.gradients[layer], b.nodes.elements(layer, edges)), nil
+}
+
+// show lets an [Observer] see the last run.
+func (m *maskedNodes) show(p *Pruner) (err error) {
+	_, observes := p.Strategy.(Observer)
+	for i := 0; i < len(m.shadow.Layers) && observes && err == nil; i++ {
+		l := m.shadow.Layers[i]
+		places := m.elements(i, l.Wiring)
+		err = p.show(l.Name, lists.Pick(m.memory[i], places), lists.Pick(m.gradients[i], places), func(name string) []float32 { return m.slot(i, name) })
+	}
+	return err
+}
 func (m *maskedNodes) values() (present, snapshots [][]float32) {
 	if m.snapshots == nil {
 		m.snapshots = lists.Map(m.memory, slices.Clone)

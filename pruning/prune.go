@@ -1,7 +1,6 @@
 package pruning
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -14,7 +13,7 @@ type Prune struct {
 	Score Score    // Magnitude by default
 	When  Schedule // by default from a tenth of the run to 60%, as in Gradual
 	// Rounds, if above 1, goes the way in that many equal ratios, scoring anew each
-	// time, without training between. A Score that asks for gradients is then refused.
+	// time, without training between.
 	Rounds int
 }
 
@@ -29,6 +28,21 @@ func Random() Prune { return Prune{Score: Chance, When: At(0)} }
 
 // SNIP returns the pruning of Lee et al. 2019: by sensitivity on one batch, before training.
 func SNIP() Prune { return Prune{Score: Sensitivity, When: At(0)} }
+
+// IterativeSNIP returns the pruning of de Jorge et al. 2021: by sensitivity in 100 rounds, before training.
+func IterativeSNIP() Prune { return Prune{Score: Sensitivity, When: At(0), Rounds: 100} }
+
+// GraSP returns the pruning of Wang et al. 2020: by the effect on the gradient's norm, before training.
+func GraSP() Prune { return Prune{Score: GradientFlow, When: At(0)} }
+
+// LAMP returns the pruning of Lee et al. 2021: by relative magnitude, on the schedule of [Gradual].
+func LAMP() Prune { return Prune{Score: RelativeMagnitude} }
+
+// OBD returns the optimal brain damage of LeCun et al. 1990: by saliency, on the schedule of [Gradual].
+func OBD() Prune { return Prune{Score: Saliency} }
+
+// Wanda returns the pruning of Sun et al. 2024: by weight and input, in equal shares of each neuron's edges, after half of the run.
+func Wanda() Prune { return Prune{Score: PerNeuron(Signal), When: At(0.5)} }
 
 // SynFlow returns the pruning of Tanaka et al. 2020: by flow in 100 rounds, before training.
 func SynFlow() Prune { return Prune{Score: Flow, When: At(0), Rounds: 100} }
@@ -68,10 +82,7 @@ func (p Prune) Propose(v *View) (Plan, error) {
 	if to >= from {
 		return Plan{}, v.checkBudget()
 	}
-	whole, trial := Plan{Edits: make([]graph.Edit, len(v.Layers))}, *v
-	if rounds > 1 {
-		trial.subject = withoutGradients{v.subject, rounds}
-	}
+	whole, trial := Plan{Edits: make([]graph.Edit, len(v.Layers))}, v
 	for round := 1; round <= rounds; round++ {
 		scores, err := trial.score(p.Score)
 		if err != nil {
@@ -79,28 +90,16 @@ func (p Prune) Propose(v *View) (Plan, error) {
 		}
 		plan, err := trial.Keep(scores, geometric(from, to, round, rounds))
 		if err == nil && round < rounds {
-			trial.Circuit, _, err = trial.Circuit.Edited(plan.Edits)
+			trial, err = trial.After(plan.Edits)
 		}
 		if err != nil {
 			return Plan{}, err
 		}
-		trial.Layers = trial.Circuit.Budgeted()
 		for i, edit := range plan.Edits {
 			whole.Edits[i] = graph.Edit{Layer: edit.Layer, Remove: append(whole.Edits[i].Remove, edit.Remove...)}
 		}
 	}
 	return whole, nil
-}
-
-// withoutGradients is the subject of a [Prune] in rounds. The network changes only
-// after the last round, so each would see the first one's gradients.
-type withoutGradients struct {
-	subject
-	rounds int
-}
-
-func (w withoutGradients) gradient(int, *graph.Wiring) ([]float32, error) {
-	return nil, fmt.Errorf("the score takes gradients, which do not change between rounds: Rounds is %d, want at most 1", w.rounds)
 }
 
 // geometric returns the number that lies some equal ratios along the way between two.

@@ -20,16 +20,19 @@ import (
 // A Pruner carries out a strategy's plans. It is a train.Callback, for one run at a time.
 type Pruner struct {
 	Strategy Strategy
-	// Budget is what the strategy ends at or keeps to. By default it is the number
-	// of edges that the network starts with.
+	// Budget is what the strategy ends at or keeps to. By default it is what a
+	// [Budgeter] says, or else the number of edges that the network starts with.
 	Budget graph.Budget
 	// Spread shares the budget among the layers. By default all edges compete.
 	Spread graph.Spread
 	// AllowDisconnected lets a plan cut every path from an input to an output,
 	// which otherwise is a [*graph.DisconnectedError].
 	AllowDisconnected bool
+	// RefuseTies makes it an error if all scores of a layer are equal, which mostly shows a fault in a strategy.
+	RefuseTies bool
 
-	state prunerState
+	state  prunerState
+	before [][]float32 // the weights before the step, for an Observer
 }
 
 // prunerState is what a checkpoint keeps of a Pruner.
@@ -54,22 +57,65 @@ func (p *Pruner) On(event train.Event, s *train.State) error {
 		s.SettlesAt = math.MaxInt
 		return p.begin(s.Net.Circuit())
 	}
-	if event != train.BeforeStep && (event != train.AfterStep || !clock.Done()) {
+	if event != train.BeforeStep && event != train.AfterStep {
 		return nil
 	}
-	acted, err := p.act(&network{net: s.Net, state: s}, clock, func() *rand.Rand { return s.Rand("pruning") })
+	h := &layerHost{model: s.Net, examine: s.Examine, onRestart: s.RestartOptimizer}
+	if event == train.BeforeStep {
+		defer p.remember(s.Net)
+	} else if err := p.observe(s.Net); err != nil || !clock.Done() {
+		return err
+	}
+	acted, err := p.act(h, clock, func() *rand.Rand { return s.Rand("pruning") })
 	if acted && s.SettlesAt == math.MaxInt && s.Net.Circuit().Size().Edges <= p.state.Budget {
 		s.SettlesAt = s.Step + 1
 	}
 	return err
 }
 
-// Apply prunes a network to the budget at once, without data or training.
-func (p *Pruner) Apply(net *layers.Network, randomSeed uint64) error {
+// remember notes the weights before a step, if the strategy is to observe it.
+func (p *Pruner) remember(m model) {
+	if _, ok := p.Strategy.(Observer); !ok {
+		return
+	}
+	p.before = append(p.before, make([][]float32, len(m.Synapses()))...)[:len(m.Synapses())]
+	for i, s := range m.Synapses() {
+		p.before[i] = append(p.before[i][:0], s.Weights().Values()...)
+	}
+}
+
+func (p *Pruner) observe(m model) error {
+	if _, ok := p.Strategy.(Observer); !ok {
+		return nil
+	}
+	for i, s := range m.Synapses() {
+		if w := s.Weights(); !s.Auxiliary() && w.Grad() != nil {
+			if err := p.show(s.Name(), p.before[i], w.Grad(), w.Slot); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Pruner) show(layer string, weights, gradient []float32, slot func(name string) []float32) error {
+	err := check.Safely(func() error {
+		p.Strategy.(Observer).Observe(Observation{layer, weights, gradient, func(name string) []float32 { return slot(strategySlot + name) }})
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("strategy %T: %w", p.Strategy, err)
+	}
+	return nil
+}
+
+// PruneNow prunes a network to the budget at once, without data or training.
+func (p *Pruner) PruneNow(net *layers.Network, randomSeed uint64) error {
 	if err := p.begin(net.Circuit()); err != nil {
 		return err
 	}
-	_, err := p.act(&network{net: net}, Clock{StepsPerEpoch: 1}, func() *rand.Rand { return seed.Stream(randomSeed, "pruning") })
+	h := &layerHost{model: net, examine: func(int) graph.Batch { return graph.NoBatch{Err: errNoData} }, onRestart: func(int) {}}
+	_, err := p.act(h, Clock{StepsPerEpoch: 1}, func() *rand.Rand { return seed.Stream(randomSeed, "pruning") })
 	return err
 }
 
@@ -82,11 +128,22 @@ func (p *Pruner) begin(c *graph.Circuit) (err error) {
 	if !p.Budget.IsZero() {
 		p.state.Budget, err = c.Count(p.Budget)
 	}
-	return err
+	own, ok := p.Strategy.(Budgeter)
+	if !ok || err != nil {
+		return err
+	}
+	if edges, err = own.Budget(c); err != nil {
+		return fmt.Errorf("strategy %T: %w", p.Strategy, err)
+	}
+	if !p.Budget.IsZero() && edges != p.state.Budget {
+		return fmt.Errorf("the budget is %d edges, want none: strategy %T has its own, of %d", p.state.Budget, p.Strategy, edges)
+	}
+	p.state.Budget = edges
+	return nil
 }
 
 // act asks the strategy, and carries out at most one plan for each step.
-func (p *Pruner) act(s subject, clock Clock, rng func() *rand.Rand) (acted bool, err error) {
+func (p *Pruner) act(s host, clock Clock, rng func() *rand.Rand) (acted bool, err error) {
 	if clock.Step < p.state.Next {
 		return false, nil
 	}
@@ -110,18 +167,15 @@ func (p *Pruner) act(s subject, clock Clock, rng func() *rand.Rand) (acted bool,
 	return acted, nil
 }
 
-func (p *Pruner) view(s subject, clock Clock, rng *rand.Rand) *View {
-	c := s.circuit()
-	for _, l := range c.Layers {
-		l.Weights, l.Bias, l.DormantWeights = slices.Clone(l.Weights), slices.Clone(l.Bias), slices.Clone(l.DormantWeights)
-	}
+func (p *Pruner) view(s host, clock Clock, rng *rand.Rand) *View {
+	c := s.circuit().Clone()
 	return &View{
 		Clock: clock, Circuit: c, Layers: c.Budgeted(), Budget: p.state.Budget, Start: p.state.Start,
-		Spread: p.Spread, Rand: rng, subject: s,
+		Spread: p.Spread, Rand: rng, host: s, batches: map[int]graph.Batch{}, refuseTies: p.RefuseTies,
 	}
 }
 
-func (p *Pruner) carryOut(s subject, plan Plan) error {
+func (p *Pruner) carryOut(s host, plan Plan) error {
 	if err := checkFrozen(s.circuit(), plan.Edits); err != nil {
 		return err
 	}

@@ -131,9 +131,9 @@ func TestTiesMeetTheBudgetAndPruningTwiceChangesNothing(t *testing.T) {
 					copy(p.Values(), slices.Repeat([]float32{0.5, -0.5}, len(p.Values())))
 				}
 				pruner := pruning.Pruner{Strategy: strategy, Budget: graph.Edges(edges), Spread: spread}
-				OK(t, pruner.Apply(net, 1))
+				OK(t, pruner.PruneNow(net, 1))
 				first := Must(net.MarshalBinary())
-				OK(t, pruner.Apply(net, 2))
+				OK(t, pruner.PruneNow(net, 2))
 				if got := net.Circuit().Size().Edges; got != edges || !bytes.Equal(first, Must(net.MarshalBinary())) {
 					t.Errorf("%T left %d edges, want %d, and the same the second time", strategy, got, edges)
 				}
@@ -229,13 +229,13 @@ func TestABadPlanLeavesTheNetworkIntact(t *testing.T) {
 
 func TestDisconnectingCanBeAllowed(t *testing.T) {
 	net, pruner := newNet(), pruning.To(graph.Edges(2), pruning.OneShot())
-	if err := pruner.Apply(net, 0); !errors.As(err, new(*graph.DisconnectedError)) {
+	if err := pruner.PruneNow(net, 0); !errors.As(err, new(*graph.DisconnectedError)) {
 		t.Errorf("got %v, want a DisconnectedError", err)
 	}
 	pruner.AllowDisconnected = true
 	Must(train.Fit(t.Context(), net, blobs(), config(nil, 2, pruner)))
-	Fails(t, pruning.To(graph.Edges(3), pruning.Gradual()).Apply(net, 0), "budget is 3 edges", "the 2 that")
-	Fails(t, pruning.To(graph.Edges(99), pruning.SNIP()).Apply(newNet(), 0), "needs training")
+	Fails(t, pruning.To(graph.Edges(3), pruning.Gradual()).PruneNow(net, 0), "budget is 3 edges", "the 2 that")
+	Fails(t, pruning.To(graph.Edges(99), pruning.SNIP()).PruneNow(newNet(), 0), "needs training")
 }
 
 func TestTheFileAndTheWorkFollowTheEdges(t *testing.T) {
@@ -243,7 +243,7 @@ func TestTheFileAndTheWorkFollowTheEdges(t *testing.T) {
 	last := len(Must(net.MarshalBinary()))
 	for _, density := range []float64{0.9, 0.6, 0.4, 0.1, 0.03, 0.01} {
 		pruner := pruning.Pruner{Strategy: pruning.OneShot(), Budget: graph.Density(density), Spread: graph.Uniform}
-		OK(t, pruner.Apply(net, 0))
+		OK(t, pruner.PruneNow(net, 0))
 		content, edges := Must(net.MarshalBinary()), net.Circuit().Size().Edges
 		if len(content) >= last || len(content) > 8*edges+8*410+2000 || len(net.Params()[0].Values()) != net.Synapses()[0].Wiring().Len() {
 			t.Errorf("at density %v the file has %d bytes for %d edges, after %d", density, len(content), edges, last)

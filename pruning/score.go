@@ -1,7 +1,9 @@
 package pruning
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -20,19 +22,16 @@ type Edge struct {
 
 // PerEdge makes a [Score] of a function of one edge.
 func PerEdge(score func(e Edge) float32) Score {
-	return func(v *View) (all [][]float32, err error) {
-		for _, l := range v.Layers {
-			scores, err := v.Gradient(l, l.Wiring)
-			if err != nil {
-				return nil, err
-			}
-			for i, e := range l.Wiring.All() {
-				scores[i] = score(Edge{e, l, l.Weights[i], scores[i]})
-			}
-			all = append(all, scores)
+	return EachLayer(func(v *View, l *graph.Layer) ([]float32, error) {
+		scores, err := v.Gradient(l, l.Wiring)
+		if err != nil {
+			return nil, err
 		}
-		return all, nil
-	}
+		for i, e := range l.Wiring.All() {
+			scores[i] = score(Edge{e, l, l.Weights[i], scores[i]})
+		}
+		return scores, nil
+	})
 }
 
 func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
@@ -60,4 +59,55 @@ func Chance(v *View) ([][]float32, error) {
 // Sensitivity is the [Score] |weight × gradient|, of Lee et al. 2019.
 func Sensitivity(v *View) ([][]float32, error) {
 	return PerEdge(func(e Edge) float32 { return abs(e.Weight * e.Gradient) })(v)
+}
+
+// EachLayer makes a [Score] of a function that rates the edges of one layer.
+func EachLayer(score func(v *View, l *graph.Layer) ([]float32, error)) Score {
+	return func(v *View) (all [][]float32, err error) {
+		all = make([][]float32, len(v.Layers))
+		for i := 0; i < len(all) && err == nil; i++ {
+			all[i], err = score(v, v.Layers[i])
+		}
+		return all, err
+	}
+}
+
+// ascending returns the places of some scores, from the lowest score to the highest.
+func ascending(scores []float32) []int {
+	order := lists.Indices(len(scores))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[a], scores[b]) })
+	return order
+}
+
+// RelativeMagnitude is the [Score] of LAMP: a weight's square, over the sum of the squares in its layer that are at least as large.
+func RelativeMagnitude(v *View) ([][]float32, error) {
+	return lists.Map(v.Layers, func(l *graph.Layer) []float32 {
+		scores, sum := magnitudes(l.Weights), 0.0
+		for _, i := range slices.Backward(ascending(scores)) {
+			square := float64(scores[i]) * float64(scores[i])
+			sum += square
+			scores[i] = float32(square / cmp.Or(sum, 1))
+		}
+		return scores
+	}), nil
+}
+
+// PerNeuron turns a score into an edge's rank among those of its target, from 0 to 1. So each neuron keeps the same share.
+func PerNeuron(score Score) Score {
+	return func(v *View) ([][]float32, error) {
+		all, err := v.score(score)
+		if err != nil {
+			return nil, err
+		}
+		for i, l := range v.Layers {
+			start, _ := l.Wiring.Rows()
+			for t := range l.Wiring.Targets() {
+				own := all[i][start[t]:start[t+1]]
+				for rank, k := range ascending(own) {
+					own[k] = (float32(rank) + 0.5) / float32(len(own))
+				}
+			}
+		}
+		return all, nil
+	}
 }

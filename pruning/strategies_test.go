@@ -88,10 +88,10 @@ func TestADormantEdgeReturnsWithItsWeight(t *testing.T) {
 	net := Must(models.MLP(models.Config{Inputs: 4, Outputs: 1, Loss: layers.SquaredError}))
 	weights, pruner := net.Params()[0], pruning.To(graph.Edges(2), pruning.Iterative{})
 	copy(weights.Values(), []float32{1, -4, 3, -2})
-	OK(t, pruner.Apply(net, 0))
+	OK(t, pruner.PruneNow(net, 0))
 	Near(t, "the two strongest", weights.Values(), []float32{-4, 3}, 0)
 	weights.Values()[0] = 0.5
-	OK(t, pruner.Apply(net, 0))
+	OK(t, pruner.PruneNow(net, 0))
 	Near(t, "after one has faded", weights.Values(), []float32{3, -2}, 0)
 }
 
@@ -126,7 +126,7 @@ func TestGlorotFallsApartWhereLightningHolds(t *testing.T) {
 	}{{initializer.Glorot{}, 410.0 / 1194, 410.0 / 1194}, {initializer.Lightning{}, 0.99, 1}} {
 		budget := graph.MeanDegree(10)
 		net := Must(models.LeNet300100(models.Config{Init: c.init, Budget: budget, ToBePruned: true}))
-		OK(t, (&pruning.Pruner{Strategy: pruning.Iterative{}, Budget: budget, AllowDisconnected: true}).Apply(net, 0))
+		OK(t, (&pruning.Pruner{Strategy: pruning.Iterative{}, Budget: budget, AllowDisconnected: true}).PruneNow(net, 0))
 		g, _, err := net.Circuit().Graph()
 		OK(t, err)
 		if share := net.Circuit().LargestWeakShare(); share < c.low || share > c.high || share != float64(len(g.WeakComponents()[0]))/1194 {
@@ -180,7 +180,7 @@ func TestRigLLetsADroppedEdgeCompete(t *testing.T) {
 	before := at(9, func(s *train.State) {
 		full := Must(graph.Full(12, 20))
 		weights, moments = byEdge(layer.Wiring(), layer.Weights().Values()), byEdge(layer.Wiring(), layer.Weights().Slot("mean"))
-		gradients = byEdge(full, Must(Must(s.Rehearse()).Probe("hidden1", full)))
+		gradients = byEdge(full, Must(s.Examine(0).Gradient(net.Circuit().Layers[0], full)))
 	})
 	largestFirst := func(values map[graph.Edge]float32) []graph.Edge {
 		return slices.SortedFunc(
@@ -212,7 +212,6 @@ func TestPlansWithoutTheirEffectAreRefused(t *testing.T) {
 	fit := func(net *layers.Network, s pruning.Strategy) error {
 		return Err(train.Fit(t.Context(), net, blobs(), config(&train.Adam{}, 1, pruning.To(graph.Density(0.5), s))))
 	}
-	Fails(t, fit(newNet(), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}), "Rounds is 5")
 	frozen, edge := newNet(), []graph.Edge{{}}
 	OK(t, frozen.Freeze("weights"))
 	Fails(t, fit(frozen, pruning.SET()), "frozen")

@@ -1,8 +1,8 @@
 // Package pruning removes and regrows edges while a network trains.
 //
 // A [Strategy] reads a [View] and proposes a [Plan]. A [Pruner] attaches it to
-// train.Fit, checks each plan and carries it out; [Masks] does the same for the
-// ordinary weight nodes of any Gorgonia graph.
+// train.Fit, checks each plan and carries it out. A [Solver] does the same for sparse layers in
+// a Gorgonia graph of your own, and [Masks] for its ordinary weight nodes.
 //
 // Most strategies are a [Prune] or a [Regrow], made of three parts: what is
 // scored ([Score]), how the budget is spread (graph.Spread), and when ([Schedule]).
@@ -30,6 +30,27 @@ type Strategy interface {
 	// Propose is called when Due says so. An error, a panic or a plan that cannot
 	// be carried out stops the run, and leaves the network as it was.
 	Propose(v *View) (Plan, error)
+}
+
+// A Budgeter is a [Strategy] that decides by itself how many edges a network is to end with.
+type Budgeter interface {
+	// Budget is asked once, before any pruning.
+	Budget(c *graph.Circuit) (edges int, err error)
+}
+
+// An Observer is a [Strategy] that sees the gradient of each training step, at no further cost.
+type Observer interface {
+	// Observe is called after each step, for each of the budgeted layers that is not frozen.
+	Observe(o Observation)
+}
+
+// An Observation is one layer at one training step. Only its slots may be changed.
+type Observation struct {
+	Layer string
+	// Weights are those before the update, and Gradient is theirs.
+	Weights, Gradient []float32
+	// Slot is as [View.Slot].
+	Slot func(name string) []float32
 }
 
 // A Plan is what a strategy proposes. It is carried out in the order of its fields.
@@ -60,14 +81,17 @@ type View struct {
 	// Rand depends on the run's seed and the step.
 	Rand *rand.Rand
 
-	subject subject
+	host       host
+	batches    map[int]graph.Batch
+	tentative  bool // Circuit has edits that the network has not
+	refuseTies bool
 }
 
-// A subject is what is pruned: a network in training, or masked nodes.
-type subject interface {
+// A host is what a pruner works on: layers, or masked nodes.
+type host interface {
 	circuit() *graph.Circuit
 	slot(layer int, name string) []float32
-	gradient(layer int, edges *graph.Wiring) ([]float32, error)
+	batch(samples int) graph.Batch
 	// values returns all weights and biases, and their snapshots.
 	values() (present, snapshots [][]float32)
 	rewire(edits []graph.Edit, allowDisconnected bool) error
@@ -82,14 +106,37 @@ func (v *View) Edges() int {
 // Gradient returns the gradient of the loss on the coming batch for some edges of
 // a layer: l.Wiring, or any others of its shape. Its cost follows those edges.
 func (v *View) Gradient(l *graph.Layer, edges *graph.Wiring) ([]float32, error) {
-	return v.subject.gradient(v.place(l), edges)
+	return v.Batch(0).Gradient(l, edges)
+}
+
+// Batch returns the next n training samples, or for 0 the coming batch. No validation or test sample is ever
+// among them. In a graph of your own they are the samples that its inputs hold, whatever n is.
+func (v *View) Batch(n int) graph.Batch {
+	if v.batches[n] == nil {
+		if v.batches[n] = v.host.batch(n); v.tentative {
+			v.batches[n] = v.batches[n].At(v.Circuit)
+		}
+	}
+	return v.batches[n]
+}
+
+// After returns the view as it would be after some edits, with its batches and gradients. It changes nothing.
+func (v *View) After(edits []graph.Edit) (_ *View, err error) {
+	after := *v
+	if after.Circuit, _, err = v.Circuit.Edited(edits); err != nil {
+		return nil, err
+	}
+	after.Layers, after.batches, after.tentative = after.Circuit.Budgeted(), map[int]graph.Batch{}, true
+	return &after, nil
 }
 
 // Slot returns a named number for each edge of a layer, for the strategy to
 // write to. It follows its edge, and is zero for a new one.
 func (v *View) Slot(l *graph.Layer, name string) []float32 {
-	return v.subject.slot(v.place(l), "strategy-"+name)
+	return v.host.slot(v.place(l), strategySlot+name)
 }
+
+const strategySlot = "strategy-"
 
 func (v *View) place(l *graph.Layer) int {
 	return slices.IndexFunc(v.Circuit.Layers, func(other *graph.Layer) bool { return other.Name == l.Name })
@@ -140,6 +187,10 @@ func (v *View) checkScores(scores [][]float32, counts []int) error {
 		if slices.ContainsFunc(scores[i], func(s float32) bool { return math.IsNaN(float64(s)) }) {
 			return fmt.Errorf("layer %q has a score of NaN, want numbers", l.Name)
 		}
+		if v.refuseTies && len(scores[i]) > 1 && slices.Min(scores[i]) == slices.Max(scores[i]) {
+			return fmt.Errorf("all %d scores of layer %q are %v, so only their order would choose: want scores that differ",
+				len(scores[i]), l.Name, scores[i][0])
+		}
 	}
 	return nil
 }
@@ -174,4 +225,4 @@ func marked(w *graph.Wiring, marks []bool, want bool) (edges []graph.Edge) {
 	return edges
 }
 
-var errNoData = errors.New("there is no data to take gradients on, so the strategy needs training")
+var errNoData = errors.New("there is no data to examine, so the strategy needs training")

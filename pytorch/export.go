@@ -15,7 +15,12 @@ import (
 
 var modulesOf = map[layers.Activation]string{
 	layers.Linear: "nn.Identity()", layers.ReLU: "nn.ReLU()", layers.Tanh: "nn.Tanh()", layers.Sigmoid: "nn.Sigmoid()",
-	layers.CappedReLU: "nn.Hardtanh(0, 1e9)",
+	layers.CappedReLU: "nn.Hardtanh(0, 1e9)", layers.LeakyReLU: "nn.LeakyReLU()", layers.GELU: "nn.GELU()",
+}
+
+// lossOf has the loss by which a file tells what its outputs mean.
+var lossOf = map[layers.Head]layers.BasicLoss{
+	layers.Softmax: layers.CrossEntropy, layers.Logistic: layers.BinaryCrossEntropy, layers.Identity: layers.SquaredError,
 }
 
 // Export writes a feed-forward network as the state dict of a torch.nn.Sequential, and
@@ -31,7 +36,7 @@ func Export(path string, net *layers.Network, masks bool) (module string, err er
 		return "", err
 	}
 	f, last := safetensors.New(), len(modules)-1
-	f.Metadata["format"], f.Metadata[lossKey] = "pt", string(net.Loss())
+	f.Metadata["format"], f.Metadata[lossKey] = "pt", string(lossOf[net.Loss().Head()])
 	if hidden := slices.Compact(slices.Clone(activations[:last])); len(hidden) == 1 && activations[last] == layers.Linear {
 		f.Metadata[activationKey] = string(hidden[0])
 	}

@@ -6,12 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"slices"
 	"time"
 
+	"github.com/coppice-ml/coppice/internal/checkpoint"
 	"github.com/coppice-ml/coppice/internal/files"
 )
 
@@ -23,24 +20,27 @@ const recordNote = "training"
 
 // A record is what a checkpoint holds besides the network and the callbacks' states.
 type record struct {
-	Settings map[string]string `json:"settings"`
-	Progress Progress          `json:"progress"`
-	Books    books             `json:"books"`
+	Settings checkpoint.Settings `json:"settings"`
+	Progress Progress            `json:"progress"`
+	Loop     loopState           `json:"books"`
+	// Unsaved tells of any state that the checkpoint lacks.
+	Unsaved string `json:"unsaved,omitempty"`
 }
 
 // A saver writes and reads a run's checkpoint. Without a path it does nothing.
 type saver struct {
 	state    *State
 	path     string
-	settings map[string]string
-	stateful []statefulCallback
+	settings checkpoint.Settings
+	stateful []stateful
 
 	savedAt    time.Time
 	savedEpoch int
 	writing    chan error // the result of the write in the background, if any
 }
 
-type statefulCallback interface {
+// A stateful callback or optimizer is part of a checkpoint.
+type stateful interface {
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
 }
@@ -51,15 +51,18 @@ func newSaver(s *State) *saver {
 		return v
 	}
 	for _, c := range s.config.Callbacks {
-		if c, ok := c.(statefulCallback); ok {
+		if c, ok := c.(stateful); ok {
 			v.stateful = append(v.stateful, c)
 		}
 	}
+	if o, ok := s.config.Optimizer.(stateful); ok {
+		v.stateful = append(v.stateful, o)
+	}
 	rate := s.updater.update.Rate
 	if s.updater.fitRate > 0 {
-		rate = 0 // the default, which the books keep
+		rate = 0 // the default, which the loop's state keeps
 	}
-	v.settings = map[string]string{
+	v.settings = checkpoint.Settings{
 		"training set": s.Train.Fingerprint(), "validation set": "none",
 		"batch size": fmt.Sprint(s.config.BatchSize), "seed": fmt.Sprint(s.config.Seed),
 		"clipping norm": fmt.Sprint(s.config.ClipNorm), "number of callbacks with state": fmt.Sprint(len(v.stateful)),
@@ -81,8 +84,12 @@ func (v *saver) save() error {
 		return nil
 	}
 	s, notes := v.state, map[string][]byte{}
-	var err error
-	if notes[recordNote], err = json.Marshal(record{v.settings, s.Progress, s.books}); err != nil {
+	r := record{Settings: v.settings, Progress: s.Progress, Loop: s.loop}
+	err := s.updater.Resumable()
+	if err != nil && !isSaved(s.config.Optimizer) {
+		r.Unsaved = err.Error()
+	}
+	if notes[recordNote], err = json.Marshal(r); err != nil {
 		return err
 	}
 	for i, c := range v.stateful {
@@ -119,17 +126,9 @@ func (v *saver) wait() error {
 
 // resume loads the checkpoint, if there is one.
 func (v *saver) resume() (resumed bool, err error) {
-	if v.path == "" {
-		return false, nil
-	}
-	content, err := os.ReadFile(v.path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return false, nil
-	case err != nil:
+	content, err := checkpoint.Open(v.path, v.state.config.Resume)
+	if content == nil || err != nil {
 		return false, err
-	case !v.state.config.Resume:
-		return false, fmt.Errorf("checkpoint %s exists: resume from it, remove it, or choose another path", v.path)
 	}
 	if err := v.state.Net.Restore(content, v.accept); err != nil {
 		return false, fmt.Errorf("checkpoint %s: %w", v.path, err)
@@ -151,17 +150,18 @@ func (v *saver) accept(notes map[string][]byte) error {
 	if err := json.Unmarshal(notes[recordNote], &r); err != nil {
 		return err
 	}
+	if r.Unsaved != "" {
+		return fmt.Errorf("the run cannot be resumed: %s", r.Unsaved)
+	}
 	s := v.state
-	if rate := s.updater.update.Rate; r.Settings["optimizer"] == s.updater.describe(0) && cmp.Or(r.Books.BaseRate, rate) == rate {
+	if rate := s.updater.update.Rate; r.Settings["optimizer"] == s.updater.describe(0) && cmp.Or(r.Loop.BaseRate, rate) == rate {
 		r.Settings["optimizer"] = v.settings["optimizer"] // the rate that was a default is now given
 	}
-	for _, name := range slices.Sorted(maps.Keys(v.settings)) {
-		if was, is := r.Settings[name], v.settings[name]; was != is {
-			return fmt.Errorf("the %s is %s, want %s as in the run that wrote it", name, is, was)
-		}
+	if err := v.settings.Check(r.Settings); err != nil {
+		return err
 	}
 	p := r.Progress
-	if p.Epoch != len(p.History) || p.Step < p.Epoch*s.StepsPerEpoch || p.Step > (p.Epoch+1)*s.StepsPerEpoch || r.Books.From > p.Step {
+	if p.Epoch != len(p.History) || p.Step < p.Epoch*s.StepsPerEpoch || p.Step > (p.Epoch+1)*s.StepsPerEpoch || r.Loop.From > p.Step {
 		return fmt.Errorf("the record is damaged: it has step %d, epoch %d, and %d epochs of history", p.Step, p.Epoch, len(p.History))
 	}
 	if r.Progress.Step > s.Steps() {
@@ -173,6 +173,6 @@ func (v *saver) accept(notes map[string][]byte) error {
 			return fmt.Errorf("callback %T: %w", c, err)
 		}
 	}
-	s.Progress, s.books = r.Progress, r.Books
+	s.Progress, s.loop = r.Progress, r.Loop
 	return nil
 }

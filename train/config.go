@@ -25,7 +25,7 @@ type Config struct {
 	// BatchSize is 128 by default, and 256 for a recurrent network. Multiples of
 	// 32 are the fastest. An epoch's last batch may be short.
 	BatchSize int
-	// Optimizer is Adam at [DefaultRate] by default.
+	// Optimizer, which may be any gorgonia.Solver, is Adam at [DefaultRate] by default.
 	Optimizer Optimizer
 	// Schedule varies the optimizer's rate. By default it is [Cooldown] for the default
 	// optimizer, and [Constant] for one that is given.
@@ -95,7 +95,7 @@ func (c Config) Check() error {
 		errs = append(errs, errors.New("there is no checkpoint to resume from: Checkpoint is empty, want a path"))
 	}
 	if c.Optimizer != nil {
-		_, err := c.Optimizer.rule()
+		_, _, err := ruleOf(c.Optimizer)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/layers"
 )
 
-func checkData(net *layers.Network, data datasets.Data) error {
-	for i, set := range []*datasets.Set{data.Train, data.Validation, data.Test} {
+func checkData(net *layers.Network, data samples.Data) error {
+	for i, set := range []*samples.Set{data.Train, data.Validation, data.Test} {
 		if err := net.Accepts(set); err != nil && (set != nil || i == 0) {
 			return fmt.Errorf("%s set: %w", []string{"training", "validation", "test"}[i], err)
 		}
@@ -35,7 +35,7 @@ func checkData(net *layers.Network, data datasets.Data) error {
 // holdOut splits a validation set off the training set, unless the data brings one.
 // A network that learned from this data before keeps its split, so that it is never
 // validated on what it was trained on; only further samples are split anew.
-func (s *State) holdOut(data datasets.Data, config Config) (splits []datasets.Split, err error) {
+func (s *State) holdOut(data samples.Data, config Config) (splits []samples.Split, err error) {
 	if data.Validation != nil || data.Schema != nil && config.Validation == Off {
 		return nil, nil
 	}
@@ -44,16 +44,16 @@ func (s *State) holdOut(data datasets.Data, config Config) (splits []datasets.Sp
 		end = splits[len(splits)-1].End
 	}
 	if config.Validation == Off {
-		return []datasets.Split{{End: max(end, n)}}, nil
+		return []samples.Split{{End: max(end, n)}}, nil
 	}
 	if end < n {
-		splits = append(splits, datasets.Split{End: n, Share: config.Validation, Seed: config.Seed})
+		splits = append(splits, samples.Split{End: n, Share: config.Validation, Seed: config.Seed})
 	}
 	if s.Train, s.Validation = data.Train.SplitBy(splits); s.Train == nil {
 		return nil, fmt.Errorf("cannot hold out a share of %v of %d samples: want a share that leaves some", config.Validation, n)
 	}
 	if tables := s.Net.Info.Schema; s.Validation != nil && tables != nil && tables.Pixels != nil && data.Schema == nil {
-		if unseen := tables.Unseen(s.Validation); unseen.Tainted {
+		if unseen := tables.Unseen(samples.Rows{Set: s.Validation}); unseen.Tainted {
 			s.Validation = nil
 		} else {
 			s.Validation = unseen.Set

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -108,15 +109,10 @@ func trainable(net *layers.Network) (names []string) {
 }
 
 // among returns those of the named parameters that are of a kind.
-func among(net *layers.Network, names []string, kind int) (params []*layers.Param) {
-	for _, s := range net.Synapses() {
-		if all := s.Params(); kind < len(all) && slices.Contains(names, all[kind].Name()) {
-			params = append(params, all[kind])
-		}
-	}
-	return params
+func among(net *layers.Network, names []string, kind int) []*layers.Param {
+	role := [...]layers.Role{layers.Weights, layers.Bias}[kind]
+	return lists.Filter(net.Params(), func(p *layers.Param) bool { return p.Role() == role && slices.Contains(names, p.Name()) })
 }
-
 func block(params []*layers.Param, blocked bool) {
 	for _, p := range params {
 		p.Block(blocked)

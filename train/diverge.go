@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -22,17 +22,18 @@ const (
 	useless  = 1e4 // at the end
 )
 
-// chanceLoss returns the loss on some samples of a network that ignores its input.
-func chanceLoss(net *layers.Network, set *datasets.Set, samples []int) float64 {
+// chanceLoss returns about the loss on some samples of a network that ignores its input.
+func chanceLoss(net *layers.Network, set *samples.Set, rows []int) float64 {
 	switch {
-	case net.Loss() == layers.CrossEntropy:
+	case net.Loss().Head() != layers.Identity:
 		return math.Log(float64(max(set.Outputs(), 2)))
 	case set.Label(0) >= 0:
 		return 1
+	case net.Loss() == layers.SquaredError:
+		return cmp.Or(set.Variance(rows), 1)
 	}
-	return cmp.Or(set.Variance(samples), 1)
+	return max(set.Variance(rows), 1) // which bounds the losses that grow more slowly
 }
-
 func (s *State) checkFinite(what string, score layers.Score) error {
 	if math.IsNaN(score.Loss) || math.IsInf(score.Loss, 0) {
 		return s.diverged(what, score.Loss)
@@ -44,7 +45,7 @@ func (s *State) checkFinite(what string, score layers.Score) error {
 // guessing. A first loss that is itself hopeless does not excuse the later ones.
 func (s *State) checkSize(what string, loss, chance, multiple float64) error {
 	disturbed := slices.ContainsFunc(s.config.Callbacks, func(c Callback) bool { _, ok := c.(*Disturbance); return ok })
-	if disturbed || loss <= multiple*max(chance, min(s.books.FirstLoss, hopeless*chance)) { // what noise does is the experiment
+	if disturbed || loss <= multiple*max(chance, min(s.loop.FirstLoss, hopeless*chance)) { // what noise does is the experiment
 		return nil
 	}
 	return s.diverged(what, loss)
@@ -52,8 +53,8 @@ func (s *State) checkSize(what string, loss, chance, multiple float64) error {
 
 // checkOutcome scores the final network on one batch of training samples.
 func (s *State) checkOutcome(ctx context.Context) error {
-	samples := s.batch()
-	batch, err := s.Train.Subset(samples)
+	rows := s.batch()
+	batch, err := s.Train.Subset(rows)
 	if err != nil {
 		return err
 	}
@@ -62,13 +63,16 @@ func (s *State) checkOutcome(ctx context.Context) error {
 		return err
 	}
 	const what = "the final loss"
-	return cmp.Or(s.checkFinite(what, score), s.checkSize(what, score.Loss, max(s.chanceLoss, chanceLoss(s.Net, s.Train, samples)), useless))
+	return cmp.Or(s.checkFinite(what, score), s.checkSize(what, score.Loss, max(s.chanceLoss, chanceLoss(s.Net, s.Train, rows)), useless))
 }
 
 func (s *State) diverged(what string, value float64) error {
-	cause := fmt.Sprintf("the likely cause is too high a rate: try one below %g, or clipping", s.books.BaseRate)
-	if !(s.books.FirstLoss <= hopeless*s.chanceLoss) {
-		cause = fmt.Sprintf("it began with a loss of %.3g, so the likely cause is too large inputs or starting weights", s.books.FirstLoss)
+	cause := fmt.Sprintf("the likely cause is too high a rate: try one below %g, or clipping", s.loop.BaseRate)
+	if s.updater.foreign != nil {
+		cause = "the likely cause is too high a rate in the solver"
+	}
+	if !(s.loop.FirstLoss <= hopeless*s.chanceLoss) {
+		cause = fmt.Sprintf("it began with a loss of %.3g, so the likely cause is too large inputs or starting weights", s.loop.FirstLoss)
 	}
 	return fmt.Errorf("%w: %s is %.3g after step %d, where guessing has a loss of %.3g; %s", ErrDiverged, what, value, s.Step, s.chanceLoss, cause)
 }

@@ -60,7 +60,7 @@ func (e *EarlyStopping) restore(net *layers.Network) error {
 
 // resume lets a run that has stopped go on, if it now has more patience.
 func (e *EarlyStopping) resume(s *State) {
-	if s.Stopped && !s.books.Asked && s.Epoch-e.bestEpoch < e.Patience {
+	if s.Stopped && !s.loop.Asked && s.Epoch-e.bestEpoch < e.Patience {
 		s.Stopped = false
 	}
 }

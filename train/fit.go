@@ -9,7 +9,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
@@ -28,7 +28,7 @@ type Result struct {
 // If the context is canceled, Fit finishes the step, writes the checkpoint and
 // returns the context's error. After any other error the last checkpoint stays
 // as it was. The result then has the epochs that were finished.
-func Fit(ctx context.Context, net *layers.Network, data datasets.Data, config Config) (Result, error) {
+func Fit(ctx context.Context, net *layers.Network, data samples.Data, config Config) (Result, error) {
 	s, err := newState(net, data, config)
 	if err != nil {
 		return Result{}, err
@@ -55,7 +55,7 @@ func Fit(ctx context.Context, net *layers.Network, data datasets.Data, config Co
 	return result, err
 }
 
-func newState(net *layers.Network, data datasets.Data, config Config) (*State, error) {
+func newState(net *layers.Network, data samples.Data, config Config) (*State, error) {
 	if net == nil {
 		return nil, errors.New("the network is nil")
 	}
@@ -64,7 +64,7 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 	if err != nil {
 		return nil, err
 	}
-	rule, err := config.Optimizer.rule()
+	updater, err := NewUpdater(config.Optimizer, net.Params())
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +81,11 @@ func newState(net *layers.Network, data datasets.Data, config Config) (*State, e
 	if s.Epochs > math.MaxInt/s.StepsPerEpoch {
 		return nil, fmt.Errorf("the number of epochs is %d, want at most %d", s.Epochs, math.MaxInt/s.StepsPerEpoch)
 	}
-	s.updater = &updater{rule: rule, params: net.Params(), clipNorm: config.ClipNorm, threads: parallel.Threads(config.Threads)}
-	s.books.Cooldown, s.chanceLoss = cooldown, chanceLoss(net, s.Train, lists.Indices(s.Train.Len()))
+	s.updater, updater.clipNorm, updater.threads = updater, config.ClipNorm, parallel.Threads(config.Threads)
+	s.loop.Cooldown, s.chanceLoss = cooldown, chanceLoss(net, s.Train, lists.Indices(s.Train.Len()))
 	net.Describe(data)
 	if splits != nil {
-		learned := map[string][]datasets.Split{}
+		learned := map[string][]samples.Split{}
 		maps.Copy(learned, net.Info.Learned)
 		learned[data.Name], net.Info.Learned = splits, learned
 	}
@@ -122,7 +122,10 @@ func (s *State) begin(saver *saver) error {
 	if resumed, err := saver.resume(); resumed || err != nil {
 		return err
 	}
-	s.updater.forget()
+	s.updater.Restart()
+	if err := s.Net.Calibrate(s.Examine); err != nil {
+		return err
+	}
 	if err := s.notify(Start); err != nil {
 		return err
 	}
@@ -140,7 +143,7 @@ func (s *State) step() error {
 		return err
 	}
 	if s.Step == 0 {
-		s.books.BaseRate, s.books.FirstLoss = cmp.Or(s.updater.fitRate, s.updater.update.Rate), score.Loss
+		s.loop.BaseRate, s.loop.FirstLoss = cmp.Or(s.updater.fitRate, s.updater.update.Rate), score.Loss
 	}
 	if err := s.checkFinite("the loss", score); err != nil {
 		return err
@@ -149,15 +152,14 @@ func (s *State) step() error {
 	if err := check.NotNegative("the scheduled rate", s.Rate); err != nil {
 		return err
 	}
-	s.Step++
-	s.updater.apply(s.Step-s.books.From, s.Rate)
-	for _, synapses := range s.Net.Synapses() {
-		synapses.EnforceSigns()
+	if err := s.updater.apply(s.Step+1-s.loop.From, s.Rate); err != nil {
+		return fmt.Errorf("at step %d: %w", s.Step, err)
 	}
-	s.books.Sum.Loss += score.Loss * float64(len(samples))
-	s.books.Sum.Accuracy += score.Accuracy * float64(len(samples))
+	s.Step++
+	s.loop.Sum.Loss += score.Loss * float64(len(samples))
+	s.loop.Sum.Accuracy += score.Accuracy * float64(len(samples))
 	err = s.notify(AfterStep)
-	s.books.Seconds += time.Since(start).Seconds()
+	s.loop.Seconds += time.Since(start).Seconds()
 	return err
 }
 
@@ -165,7 +167,7 @@ func (s *State) closeEpoch(ctx context.Context) error {
 	start, samples := time.Now(), float64(s.Train.Len())
 	epoch := Epoch{
 		Number: s.Epoch + 1, Edges: s.Net.Circuit().Size().Edges, Rate: s.Rate,
-		Train: layers.Score{Loss: s.books.Sum.Loss / samples, Accuracy: s.books.Sum.Accuracy / samples},
+		Train: layers.Score{Loss: s.loop.Sum.Loss / samples, Accuracy: s.loop.Sum.Accuracy / samples},
 	}
 	if err := s.checkSize("the epoch's loss", epoch.Train.Loss, s.chanceLoss, hopeless); err != nil {
 		return err
@@ -180,8 +182,8 @@ func (s *State) closeEpoch(ctx context.Context) error {
 		}
 		epoch.Validation = &score
 	}
-	epoch.Seconds = s.books.Seconds + time.Since(start).Seconds()
-	s.books.Sum, s.books.Seconds = layers.Score{}, 0
+	epoch.Seconds = s.loop.Seconds + time.Since(start).Seconds()
+	s.loop.Sum, s.loop.Seconds = layers.Score{}, 0
 	s.Epoch, s.History = s.Epoch+1, append(s.History, epoch)
 	return s.notify(AfterEpoch)
 }

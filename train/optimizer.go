@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"gorgonia.org/gorgonia"
 
@@ -11,16 +12,29 @@ import (
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
-// An Optimizer is one of *[SGD], *[RMSProp], *[Adam] and *[AdamW]. They follow
-// PyTorch's formulas. A setting whose zero value stands for a default other than 0
-// takes [Off] for a real 0.
+// An Optimizer is any gorgonia.Solver.
 //
-// [Fit] only reads an optimizer's settings and keeps the moments with the
-// network, so one value can serve many runs. Each optimizer is also a
-// gorgonia.Solver for float32 nodes of any graph, and then holds their moments.
-type Optimizer interface {
-	gorgonia.Solver
-	rule() (rule, error)
+// Those of this package are *[SGD], *[RMSProp], *[Adam], *[AdamW] and *[Custom]. The first four follow PyTorch's
+// formulas, and a setting whose zero value stands for a default other than 0 takes [Off] for a real 0. In [Fit]
+// they keep their moments with the network, so one value can serve many runs. With other nodes they hold the moments.
+//
+// Any other solver is called once for each step, with a vector for each parameter that trains. A schedule scales the
+// change that it makes. If it keeps numbers of its own for each weight, as most of Gorgonia's do, those cannot follow
+// edges: a run that rewires or restarts is then refused. So is resuming, unless the solver has no state, or
+// implements encoding.BinaryMarshaler and BinaryUnmarshaler.
+type Optimizer = gorgonia.Solver
+
+// A ruled optimizer is one of this package's.
+type ruled interface{ rule() (rule, error) }
+
+// ruleOf returns the rule of one of this package's optimizers. A type that only embeds one has none.
+func ruleOf(o Optimizer) (r rule, ok bool, err error) {
+	switch o.(type) {
+	case *SGD, *RMSProp, *Adam, *AdamW, *Custom:
+		r, err = o.(ruled).rule()
+		return r, true, err
+	}
+	return rule{name: fmt.Sprintf("%T", o)}, false, nil
 }
 
 // A rule is an optimizer with its defaults filled in.
@@ -28,7 +42,8 @@ type rule struct {
 	name    string
 	update  kernel.Update
 	stepper func(kernel.Update) *kernel.Stepper
-	moments []string // the names of their slots
+	moments []string     // the names of their slots
+	custom  func(Update) // in place of a stepper
 
 	// fitRate, unless it is 0, replaces a default rate in Fit.
 	fitRate float64
@@ -69,6 +84,18 @@ func (r rule) describe(rate float64) string {
 
 const defaultEpsilon = 1e-8
 
+// The slots that hold moments.
+const (
+	velocity     = "velocity"
+	means        = "mean"
+	meanSquares  = "mean-square"
+	customMoment = "moment-" // and its name
+)
+
+func isMoment(slot string) bool {
+	return slot == velocity || slot == means || slot == meanSquares || strings.HasPrefix(slot, customMoment)
+}
+
 // SGD is stochastic gradient descent.
 type SGD struct {
 	Rate        float64 // 0.05 by default
@@ -83,7 +110,7 @@ func (o *SGD) rule() (rule, error) {
 		return rule{}, errors.New("SGD's momentum is 0, want more for Nesterov's method")
 	}
 	return newRule(rule{
-		name: "SGD", stepper: kernel.Update.SGD, moments: []string{"velocity"},
+		name: "SGD", stepper: kernel.Update.SGD, moments: []string{velocity},
 		update: kernel.Update{Rate: o.Rate, Momentum: o.Momentum, Nesterov: o.Nesterov, L2: o.WeightDecay},
 	}, 0.05, 0)
 }
@@ -99,7 +126,7 @@ type RMSProp struct {
 
 func (o *RMSProp) rule() (rule, error) {
 	return newRule(rule{
-		name: "RMSProp", stepper: kernel.Update.RMSProp, moments: []string{"mean-square"},
+		name: "RMSProp", stepper: kernel.Update.RMSProp, moments: []string{meanSquares},
 		update: kernel.Update{Rate: o.Rate, Decay: orDefault(o.Decay, 0.99), Epsilon: cmp.Or(o.Epsilon, defaultEpsilon), L2: o.WeightDecay},
 	}, 1e-3, DefaultRate)
 }
@@ -117,7 +144,7 @@ func (o *Adam) rule() (rule, error) { return o.ruleWith("Adam", orDefault(o.Weig
 
 func (o *Adam) ruleWith(name string, l2, shrink float64) (rule, error) {
 	return newRule(rule{
-		name: name, stepper: kernel.Update.Adam, moments: []string{"mean", "mean-square"},
+		name: name, stepper: kernel.Update.Adam, moments: []string{means, meanSquares},
 		update: kernel.Update{
 			Rate: o.Rate, Momentum: orDefault(o.Beta1, 0.9), Decay: orDefault(o.Beta2, 0.999),
 			Epsilon: cmp.Or(o.Epsilon, defaultEpsilon), L2: l2, Shrink: shrink,

@@ -6,42 +6,51 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/tensors"
+	"github.com/coppice-ml/coppice/layers"
 )
 
-// A solver is an optimizer's state outside Fit.
+// A solver keeps an optimizer's moments for nodes that are no parameters of a layer.
 type solver struct {
-	// states is keyed by a tensor's memory, so the order of nodes may change, and
-	// a rewired layer starts afresh.
+	// states is keyed by a tensor's memory, so the order of nodes may change.
 	states map[*float32]*solverState
 }
 
 type solverState struct {
-	steps   int
-	moments [][]float32
+	steps  int
+	holder *layers.Param
 }
 
 // step updates all nodes or, on an error, none. Like Gorgonia's own solvers it
 // then zeroes the gradients, which BindDualValues would otherwise add up.
-func (s *solver) step(o Optimizer, model []gorgonia.ValueGrad) error {
+func (s *solver) step(o ruled, model []gorgonia.ValueGrad) error {
 	r, err := o.rule()
 	if err != nil {
 		return err
 	}
-	values, grads := make([][]float32, len(model)), make([][]float32, len(model))
+	updates := make([]Update, len(model))
 	for i, node := range model {
-		if values[i], grads[i], err = valuesAndGradient(node); err != nil {
+		if p, ok := node.(paramNode); ok {
+			updates[i] = p.Update
+		} else if updates[i].Values, updates[i].Grad, err = valuesAndGradient(node); err != nil {
 			return fmt.Errorf("%s: node %d, %v: %w", r.name, i, node, err)
 		}
 	}
-	for i, w := range values {
-		state := s.state(w, len(r.moments))
-		state.steps++
-		r.update.Scale, r.update.Step = 1, state.steps
-		r.stepper(r.update).Apply(w, grads[i], state.moments, 0, len(w))
+	for i, u := range updates {
+		if u.holder == nil {
+			state := s.state(u.Values, model[i])
+			state.steps++
+			u.holder, u.Step, u.Name, u.Role = state.holder, state.steps, state.holder.Name(), state.holder.Role()
+		}
+		if r.update.Scale, r.update.Step, u.Rate = 1, u.Step, float32(r.update.Rate); r.custom != nil {
+			r.custom(u)
+		} else {
+			r.stepper(r.update).Apply(u.Values, u.Grad, lists.Map(r.moments, u.holder.Slot), 0, len(u.Values))
+		}
 	}
-	for _, g := range grads { // only now, since nodes may share one gradient
-		clear(g)
+	for _, u := range updates { // only now, since nodes may share one gradient
+		clear(u.Grad)
 	}
 	return nil
 }
@@ -52,7 +61,8 @@ func (s *solver) Forget(node gorgonia.Valuer, elements []int) {
 	if err != nil || s.states[&values[0]] == nil {
 		return // Step cannot have seen it
 	}
-	for _, moment := range s.states[&values[0]].moments {
+	holder := s.states[&values[0]].holder
+	for _, moment := range lists.Map(holder.Slots(), holder.Slot) {
 		for _, i := range elements {
 			moment[i] = 0
 		}
@@ -66,19 +76,18 @@ func (s *solver) Restart(node gorgonia.Valuer) {
 	}
 }
 
-func (s *solver) state(values []float32, moments int) *solverState {
+func (s *solver) state(values []float32, node gorgonia.ValueGrad) *solverState {
 	if s.states == nil {
 		s.states = map[*float32]*solverState{}
 	}
-	state := s.states[&values[0]]
-	if state == nil || len(state.moments[0]) != len(values) {
-		state = new(solverState)
-		for range moments {
-			state.moments = append(state.moments, make([]float32, len(values)))
+	if state := s.states[&values[0]]; state == nil || len(state.holder.Values()) != len(values) {
+		name := ""
+		if named, ok := node.(gorgonia.Namer); ok {
+			name = named.Name()
 		}
-		s.states[&values[0]] = state
+		s.states[&values[0]] = &solverState{holder: layers.NewParam(name, layers.Weights, len(values))}
 	}
-	return state
+	return s.states[&values[0]]
 }
 
 func valuesAndGradient(node gorgonia.ValueGrad) (values, grads []float32, err error) {

@@ -2,8 +2,10 @@ package train
 
 import (
 	"math/rand/v2"
+	"slices"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -12,17 +14,18 @@ import (
 // SettlesAt, they only read its fields.
 type State struct {
 	Net               *layers.Network
-	Train, Validation *datasets.Set // Validation may be nil
-	Epochs            int           // that the run is to have
+	Train, Validation *samples.Set // Validation may be nil
+	Epochs            int          // that the run is to have
 	StepsPerEpoch     int
 	Progress
 
 	chanceLoss float64 // of a network that ignores its input
 
-	books   books
-	config  Config
-	program *layers.Program
-	updater *updater
+	loop      loopState
+	config    Config
+	program   *layers.Program
+	updater   *Updater
+	examiners map[int]*layers.Program // of the last size that Examine was asked for
 
 	order      []int // of the samples
 	orderEpoch int
@@ -33,7 +36,8 @@ type Progress struct {
 	// Epoch and Step count the finished epochs and steps.
 	Epoch int `json:"epoch"`
 	Step  int `json:"step"`
-	// Batch is the score of the last batch, and Rate the rate of its update.
+	// Batch is the score of the last batch, and Rate the rate of its update. For a solver
+	// from another package, that is the schedule's factor.
 	Batch layers.Score `json:"batch"`
 	Rate  float64      `json:"rate"`
 	// History has the finished epochs.
@@ -45,8 +49,8 @@ type Progress struct {
 	Stopped bool `json:"stopped"`
 }
 
-// books are the loop's own records, which a checkpoint keeps too.
-type books struct {
+// A loopState is what a checkpoint keeps of the loop besides its Progress.
+type loopState struct {
 	// BaseRate and Cooldown are the defaults that the run began with.
 	BaseRate float64 `json:"base_rate"`
 	Cooldown bool    `json:"cooldown,omitempty"`
@@ -78,7 +82,7 @@ type Epoch struct {
 func (s *State) Steps() int { return s.Epochs * s.StepsPerEpoch }
 
 // Stop ends training, without an error, before the next step.
-func (s *State) Stop() { s.Stopped, s.books.Asked = true, true }
+func (s *State) Stop() { s.Stopped, s.loop.Asked = true, true }
 
 // Rand returns a random stream that depends on the run's seed, the purpose and
 // the step, and so is the same in a resumed run.
@@ -89,15 +93,27 @@ func (s *State) Rand(purpose string) *rand.Rand {
 // RestartOptimizer forgets all moments, and runs the rate schedule from its
 // start over the given number of steps.
 func (s *State) RestartOptimizer(steps int) {
-	s.updater.forget()
-	s.books.From, s.books.Steps = s.Step, steps
+	s.updater.Restart()
+	s.loop.From, s.loop.Steps = s.Step, steps
 }
 
-// Rehearse runs the coming batch without an update, and returns the program, to
-// be probed for gradients.
-func (s *State) Rehearse() (*layers.Program, error) {
-	_, err := s.program.Run(s.Train, s.batch(), s.Step)
-	return s.program, err
+// Examine returns the next n training samples, or all if they are fewer, for a callback to
+// compute with. For n = 0 they are the coming batch. It is good until the network changes.
+func (s *State) Examine(n int) graph.Batch {
+	rows := s.batch()
+	if n == 0 {
+		return s.program.Batch(s.Train, rows, s.Step)
+	}
+	n = min(n, s.Train.Len())
+	if s.examiners[n] == nil {
+		program, err := s.Net.Compile(n, s.config.Threads, s.config.Seed)
+		if err != nil {
+			return graph.NoBatch{Err: err}
+		}
+		s.examiners = map[int]*layers.Program{n: program}
+	}
+	first := s.Step % s.StepsPerEpoch * s.config.BatchSize
+	return s.examiners[n].Batch(s.Train, slices.Concat(s.order[first:], s.order[:first])[:n], s.Step)
 }
 
 // batch returns the samples of the coming step.
@@ -111,16 +127,16 @@ func (s *State) batch() []int {
 
 // rate returns the rate of the coming step.
 func (s *State) rate() float64 {
-	steps := s.books.Steps
+	steps := s.loop.Steps
 	if steps <= 0 {
-		steps = s.Steps() - s.books.From
+		steps = s.Steps() - s.loop.From
 	}
 	schedule := s.config.Schedule
 	if schedule == nil {
 		schedule = Constant
-		if s.books.Cooldown {
+		if s.loop.Cooldown {
 			schedule = Cooldown
 		}
 	}
-	return s.books.BaseRate * schedule(min(s.Step-s.books.From, steps-1), steps)
+	return s.loop.BaseRate * schedule(min(s.Step-s.loop.From, steps-1), steps)
 }

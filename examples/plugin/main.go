@@ -1,7 +1,6 @@
-// Plugin is the whole coppice command with a strategy and an initializer of its
-// own, in a module of its own:
+// Plugin is the whole coppice command with methods of its own, in a module of its own:
 //
-//	go run . train --prune movement --init signs --density 0.05
+//	go run . train --layer gated --loss focal --optimizer lion --init unit-sums --prune curvature --density 0.05
 package main
 
 import (
@@ -11,8 +10,11 @@ import (
 
 func main() {
 	catalog := experiment.Builtin()
-	catalog.Strategies.Add("movement", movement)
+	catalog.Strategies.Add("lookahead", lookahead)
 	catalog.Strategies.Add("halving", halving{})
+	catalog.Strategies.Add("curvature", curvature)
 	catalog.Initializers.Add("signs", signs)
+	catalog.Initializers.Add("unit-sums", unitSums{})
+	catalog.Optimizers["lion"] = experiment.Optimizer(3e-4, lion)
 	cli.Main(catalog)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/coppice-ml/coppice/pruning"
 )
 
-// movement keeps the weights that will be largest after a small step downhill.
-var movement = pruning.Prune{
+// lookahead keeps the weights that will be largest after a small step downhill.
+var lookahead = pruning.Prune{
 	Score: pruning.PerEdge(func(e pruning.Edge) float32 {
 		next := e.Weight - 0.1*e.Gradient
 		return next * next

@@ -18,6 +18,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/internal/table/workbook"
 )
 
 // Options decide what a file leaves open. Each is a flag too.
@@ -114,7 +115,7 @@ func (c *collector) read(r *bufio.Reader) error {
 }
 
 func (c *collector) readWorkbook(r io.Reader) error {
-	book, err := table.OpenWorkbook(r, c.options.Dialect)
+	book, err := workbook.Open(r, c.options.Dialect)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,11 @@ const (
 	Tanh
 	Sigmoid
 	CappedReLU
+	LeakyReLU
 )
+
+// Leak is the slope of LeakyReLU below zero.
+const Leak = 0.01
 
 // Cap is the largest output of CappedReLU.
 const Cap = 1e9
@@ -30,6 +34,8 @@ func (a Activation) Apply(x []Lanes) {
 		active.tanh(x)
 	case Sigmoid:
 		active.sigmoid(x)
+	case LeakyReLU:
+		leak(Floats(x), Floats(x), Floats(x))
 	}
 }
 
@@ -46,6 +52,8 @@ func (a Activation) Backward(dz, dy, y []Lanes) {
 		active.tanhGrad(dz, dy, y)
 	case Sigmoid:
 		active.sigmoidGrad(dz, dy, y)
+	case LeakyReLU:
+		leak(Floats(dz), Floats(dy), Floats(y))
 	default:
 		copy(dz, dy)
 	}
@@ -53,3 +61,30 @@ func (a Activation) Backward(dz, dy, y []Lanes) {
 
 // Exp replaces each value by its exponential, after clamping it to ±87.
 func Exp(x []Lanes) { active.exp(x) }
+
+// leak sets dst to x where the gate is above zero, and to Leak times x elsewhere.
+func leak(dst, x, gates []float32) {
+	slopes := [2]float32{Leak, 1}
+	for i, gate := range gates {
+		dst[i] = x[i] * slopes[uint64(-int64(int32(math.Float32bits(gate))))>>63] // without a branch, which would be a guess
+	}
+}
+
+// GELU replaces each z by z Φ(z), and sets slopes to the derivative. Φ, the normal distribution
+// function, is within 1e-7: formula 26.2.17 of Abramowitz and Stegun.
+func GELU(z, slopes []Lanes) {
+	const p, b1, b2, b3, b4, b5 = 0.2316419, 0.319381530, -0.356563782, 1.781477937, -1.821255978, 1.330274429
+	const sign = 1 << 31
+	values, bell := Floats(z), Floats(slopes)
+	for i, v := range values {
+		bell[i] = -v * v / 2
+	}
+	Exp(slopes)
+	for i, v := range values {
+		bits, density := math.Float32bits(v), flush(bell[i]*(1/(math.Sqrt2*math.SqrtPi)))
+		t := 1 / (1 + p*math.Float32frombits(bits&^sign))
+		tail := density * t * (b1 + t*(b2+t*(b3+t*(b4+t*b5))))
+		phi := [2]float32{1 - tail, tail}[bits>>31]
+		values[i], bell[i] = v*phi, phi+v*density
+	}
+}

@@ -37,3 +37,26 @@ func Sum[T any, N int | float64](values []T, f func(T) N) (sum N) {
 	}
 	return sum
 }
+
+// Flat returns the results of f for each value, one list after another.
+func Flat[T, U any](values []T, f func(T) []U) (results []U) {
+	for _, v := range values {
+		results = append(results, f(v)...)
+	}
+	return results
+}
+
+// Filter returns a new list of the values that keep accepts.
+func Filter[T any](values []T, keep func(T) bool) (kept []T) {
+	for _, v := range values {
+		if keep(v) {
+			kept = append(kept, v)
+		}
+	}
+	return kept
+}
+
+// Marked returns the places at which a list is true.
+func Marked(marks []bool) []int {
+	return Filter(Indices(len(marks)), func(i int) bool { return marks[i] })
+}

@@ -43,3 +43,6 @@ func (d Dialect) Check() error {
 	}
 	return nil
 }
+
+// DecimalComma reports whether the comma is given as the decimal mark.
+func (d Dialect) DecimalComma() bool { return character(d.Decimal) == ',' }

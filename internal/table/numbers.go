@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Numbers reads the numbers of one table, with a decimal point or a decimal comma.
@@ -89,4 +90,31 @@ func (n *Numbers) Settled() error {
 func IsSum(cell string, sum float64) bool {
 	v, ok := parse(cell)
 	return ok && math.Abs(v-sum) <= 1e-3*math.Abs(sum)
+}
+
+var excelEpoch = time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
+
+// AsExcelHasIt returns the number that a workbook stores for a truth value or a
+// date, so that a table means the same there and in text.
+func AsExcelHasIt(cell string) (value float64, ok bool) {
+	switch {
+	case strings.EqualFold(cell, "true"):
+		return 1, true
+	case len(cell) < len(time.DateOnly) || cell[4] != '-':
+		return 0, strings.EqualFold(cell, "false")
+	}
+	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339, time.DateTime + "Z07:00"} {
+		if t, err := time.Parse(layout, cell); err == nil {
+			return (float64(t.Unix()-excelEpoch.Unix()) + float64(t.Nanosecond())/1e9) / (24 * 60 * 60), true
+		}
+	}
+	return 0, false
+}
+
+// CheckRange refuses a number that float32 arithmetic would overflow on.
+func CheckRange(value float64) error {
+	if !(math.Abs(value) <= 1e30) {
+		return fmt.Errorf("the value is %v, want a number within ±1e30", value)
+	}
+	return nil
 }

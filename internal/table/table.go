@@ -1,5 +1,5 @@
 // Package table reads tables as people save them: text with any usual separator,
-// or a sheet of an Excel workbook.
+// or the rows that package workbook finds.
 package table
 
 import (
@@ -60,7 +60,8 @@ type Table struct {
 // HeadRows is the number of rows, besides comments, in a full Head.
 const HeadRows = 64
 
-func newTable(next func() (Row, bool, error), separator rune, d Dialect) (*Table, error) {
+// New returns the table of the rows that next gives. The separator is 0 if they are not from a text.
+func New(next func() (Row, bool, error), separator rune, d Dialect) (*Table, error) {
 	t := &Table{Numbers: Numbers{separator: separator, mark: byte(character(d.Decimal)), given: d.Decimal != ""}, Dialect: d}
 	t.next = func() (Row, bool, error) {
 		for {

@@ -66,7 +66,7 @@ func Text(r io.Reader, d Dialect) (*Table, error) {
 	if separator == 0 {
 		separator = findSeparator(sample)
 	}
-	return newTable(rowsOf(buffered, separator), separator, d)
+	return New(rowsOf(buffered, separator), separator, d)
 }
 
 var (

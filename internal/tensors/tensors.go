@@ -32,6 +32,13 @@ func Elements[T float32 | float64 | int](t tensor.Tensor) ([]T, error) {
 	return nil, fmt.Errorf("the tensor holds %v, want %T", dense.Dtype(), T(0))
 }
 
+// Vector returns a tensor on the memory of some values. Gorgonia cannot hold an empty
+// one, so for no values there must be room for one.
+func Vector(values []float32) *tensor.Dense {
+	values = values[:max(len(values), 1)]
+	return tensor.New(tensor.WithShape(len(values)), tensor.WithBacking(values))
+}
+
 // Memory returns a float32 value's own memory, for changing it in place.
 func Memory(v gorgonia.Value) ([]float32, error) {
 	switch v := v.(type) {

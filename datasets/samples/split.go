@@ -1,4 +1,4 @@
-package datasets
+package samples
 
 import (
 	"cmp"
@@ -109,8 +109,16 @@ func (p splitter) settle(r role, share, earlierShare float64, randomSeed uint64)
 	}
 }
 
-// split divides the rows in d.Train, and records that in the schema.
-func (d *Data) split(o TableOptions) error {
+// HoldOutOptions say how to divide a table. They are as in datasets.TableOptions.
+type HoldOutOptions struct {
+	Like                  *Schema
+	Resumed               bool
+	TestShare, Validation float64
+	Seed                  uint64
+}
+
+// HoldOut divides a table's rows, which are in d.Train, and records that in the schema.
+func (d *Data) HoldOut(o HoldOutOptions) error {
 	s, all, blank := d.Schema, d.Train, &Schema{Features: d.Schema.Features, Pixels: d.Schema.Pixels}
 	past := cmp.Or(o.Like, blank)
 	s.ValidationShare = max(cmp.Or(o.Validation, DefaultValidationShare), 0)
@@ -156,7 +164,7 @@ func (d *Data) split(o TableOptions) error {
 	}
 	s.History, s.Fingerprint, s.recalled = h.encode(), all.Fingerprint(), past.recalled
 	if past.formerRows(all) == nil && known {
-		s.Witnesses = past.Witnesses
+		s.Checksums = past.Checksums
 	}
 	return nil
 }

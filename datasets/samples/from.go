@@ -1,4 +1,4 @@
-package datasets
+package samples
 
 import (
 	"errors"
@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/petar/GoMNIST"
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/internal/check"
@@ -26,7 +25,7 @@ func FromLabels(rows [][]float32, labels []int, classes int) (*Set, error) {
 	return withLabels(s, labels, classes)
 }
 
-// FromTargets returns a regression set: a copy of the rows and of their targets.
+// FromTargets returns a copy of the rows and of their targets: amounts, or probabilities.
 func FromTargets(rows, targets [][]float32) (*Set, error) {
 	s, err := fromRows(rows)
 	if err != nil {
@@ -86,21 +85,6 @@ func tensorRows(t tensor.Tensor) ([][]float32, error) {
 	return slices.Collect(slices.Chunk(values, len(values)/t.Shape()[0])), nil
 }
 
-// FromGoMNIST returns a copy of a set that package GoMNIST loaded.
-func FromGoMNIST(set *GoMNIST.Set) (*Set, error) {
-	if set == nil || len(set.Images) == 0 {
-		return nil, errEmpty
-	}
-	pixels := make([]byte, 0, len(set.Images)*len(set.Images[0]))
-	for i, image := range set.Images {
-		if min(set.NRow, set.NCol) < 1 || len(image) != set.NRow*set.NCol {
-			return nil, fmt.Errorf("image %d has %d pixels, want %d × %d", i, len(image), set.NRow, set.NCol)
-		}
-		pixels = append(pixels, image...)
-	}
-	return withLabels(fromPixels(pixels, []int{set.NRow, set.NCol}), set.Labels, 10)
-}
-
 func fromRows(rows [][]float32) (*Set, error) {
 	values, width, err := flatten(rows)
 	if err != nil {
@@ -109,11 +93,24 @@ func fromRows(rows [][]float32) (*Set, error) {
 	return &Set{shape: []int{width}, features: width, values: values, rows: lists.Indices(len(rows))}, nil
 }
 
-func fromPixels(pixels []byte, shape []int) *Set {
-	features := tensor.ProdInts(shape)
-	return &Set{shape: shape, features: features, pixels: pixels, rows: lists.Indices(len(pixels) / features)}
+// FromImages returns a set that keeps the given pixels, from 0 to 255, image after image.
+func FromImages[T ~uint8](pixels []byte, shape []int, labels []T, classes int) (*Set, error) {
+	size := tensor.ProdInts(shape)
+	if size < 1 || len(pixels) == 0 || len(pixels)%size != 0 {
+		return nil, fmt.Errorf("there are %d pixels, want some images of the shape %v", len(pixels), shape)
+	}
+	return withLabels(&Set{shape: slices.Clone(shape), features: size, pixels: pixels, rows: lists.Indices(len(pixels) / size)}, labels, classes)
 }
 
+// WithClasses returns the set with a name for each of its classes.
+func (s *Set) WithClasses(names []string) (*Set, error) {
+	if len(names) != len(s.classes) {
+		return nil, fmt.Errorf("there are %d names, want one for each of the %d classes", len(names), len(s.classes))
+	}
+	named := *s
+	named.classes = slices.Clone(names)
+	return &named, nil
+}
 func flatten(rows [][]float32) (values []float32, width int, err error) {
 	if len(rows) == 0 {
 		return nil, 0, errEmpty

@@ -1,9 +1,10 @@
-// Package datasets finds, checks and batches the data that networks train on.
+// Package samples holds data in memory, and the columns of the table that it came from.
+// It reads no files, so a program that only predicts stays small. Package datasets has the readers.
 //
 // A [Set] is immutable and checked when it is made: its values are finite and
 // its labels in range. Images stay bytes in memory and reach the network as
 // values from 0 to 1.
-package datasets
+package samples
 
 import (
 	"cmp"

@@ -1,15 +1,12 @@
-package datasets
+package samples
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"gorgonia.org/tensor"
 
@@ -39,8 +36,8 @@ type Schema struct {
 	History []byte `json:"-"`
 	// Repeats is the share of the training file's rows that equal another by chance. It is 0 if equal rows are copies.
 	Repeats float64 `json:"repeats,omitempty"`
-	// Witnesses stand for the History in a model of format 1: the checksums of a few training rows.
-	Witnesses []uint32 `json:"witnesses,omitempty"`
+	// Checksums, of a few training rows, stand for the History in a model of format 1.
+	Checksums []uint32 `json:"witnesses,omitempty"`
 
 	recalled history
 }
@@ -87,21 +84,21 @@ func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 	}
 	var sample []float32
 	var keys []string
-	var index nameIndex
+	var index table.NameIndex
 	for _, c := range s.Features {
 		cell, ok := record[c.Name]
 		if !ok {
 			if index == nil {
 				keys = slices.Collect(maps.Keys(record))
-				index = indexNames(lists.Map(keys, table.Clean))
+				index = table.IndexNames(lists.Map(keys, table.Clean))
 			}
-			found := index.find(c.Name)
+			found := index.Find(c.Name)
 			if len(found) != 1 {
 				return nil, fmt.Errorf("the record has %d keys for the column %q, want one", len(found), c.Name)
 			}
 			cell = record[keys[found[0]]]
 		}
-		value, err := c.parse(table.Clean(cell), table.WithPoint())
+		value, err := c.Parse(table.Clean(cell), table.WithPoint())
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", c.Name, err)
 		}
@@ -112,28 +109,28 @@ func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 
 var errMissing = errors.New("the cell is empty, want a value: fill it in, or remove its row")
 
-// parse returns a cell's number, or the place of its category.
-func (c Column) parse(cell string, numbers *table.Numbers) (float64, error) {
+// Parse returns a cell's number, or the place of its category.
+func (c Column) Parse(cell string, numbers *table.Numbers) (float64, error) {
 	if cell == "" {
 		return 0, errMissing
 	}
 	if err := table.CheckCell(cell); err != nil && !slices.Contains(c.Categories, cell) {
 		return 0, err
 	}
-	if value, ok := asExcelHasIt(cell); ok && c.Categories == nil {
+	if value, ok := table.AsExcelHasIt(cell); ok && c.Categories == nil {
 		return value, nil
 	} else if c.Categories == nil {
 		value, err := numbers.Number(cell)
-		return value, cmp.Or(err, checkRange(value))
+		return value, cmp.Or(err, table.CheckRange(value))
 	}
-	i := findName(c.Categories, cell)
+	i := table.FindName(c.Categories, cell)
 	if i < 0 && table.IsNumber(cell) { // 1.0 for 1
 		if value, err := numbers.Number(cell); err == nil {
-			i = slices.Index(c.Categories, numberName(value))
+			i = slices.Index(c.Categories, table.NumberName(value))
 		}
 	}
 	if other, ok := otherTruth[strings.ToLower(cell)]; ok && i < 0 {
-		i = findName(c.Categories, other)
+		i = table.FindName(c.Categories, other)
 	}
 	if i < 0 {
 		return 0, fmt.Errorf("%q was not in the training data, want %s", cell, suggest.OneOf(cell, c.Categories))
@@ -141,48 +138,7 @@ func (c Column) parse(cell string, numbers *table.Numbers) (float64, error) {
 	return float64(i), nil
 }
 
-var (
-	otherTruth = map[string]string{"false": "0", "true": "1", "0": "false", "1": "true"}
-	excelEpoch = time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
-)
-
-// asExcelHasIt returns the number that a workbook stores for a truth value or a
-// date, so that a table means the same there and in text.
-func asExcelHasIt(cell string) (value float64, ok bool) {
-	switch {
-	case strings.EqualFold(cell, "true"):
-		return 1, true
-	case len(cell) < len(time.DateOnly) || cell[4] != '-':
-		return 0, strings.EqualFold(cell, "false")
-	}
-	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339, time.DateTime + "Z07:00"} {
-		if t, err := time.Parse(layout, cell); err == nil {
-			return (float64(t.Unix()-excelEpoch.Unix()) + float64(t.Nanosecond())/1e9) / (24 * 60 * 60), true
-		}
-	}
-	return 0, false
-}
-
-func checkRange(value float64) error {
-	if !(math.Abs(value) <= 1e30) {
-		return fmt.Errorf("the value is %v, want a number within ±1e30", value)
-	}
-	return nil
-}
-
-func numberName(value float64) string { return strconv.FormatFloat(value+0, 'f', -1, 64) }
-
-// findName returns the place of a name or, failing that, of the only one that differs in case or quotes.
-func findName(names []string, name string) int {
-	if i := slices.Index(names, name); i >= 0 {
-		return i
-	}
-	alike := func(other string) bool { return strings.EqualFold(table.Unquote(other), table.Unquote(name)) }
-	if i := slices.IndexFunc(names, alike); !slices.ContainsFunc(names[i+1:], alike) {
-		return i
-	}
-	return -1
-}
+var otherTruth = map[string]string{"false": "0", "true": "1", "0": "false", "1": "true"}
 
 // appendValue adds to a sample a number or, if there are categories, a 1 among zeros.
 func appendValue(sample []float32, categories int, value float32) []float32 {

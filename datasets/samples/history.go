@@ -1,7 +1,6 @@
-package datasets
+package samples
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -161,8 +160,8 @@ func (s *Schema) roles(set *Set) (roles []role, known bool) {
 		}
 		return roles, true
 	}
-	return roles, s.Witnesses == nil || !slices.ContainsFunc(lists.Indices(set.Len()), func(i int) bool {
-		return slices.Contains(s.Witnesses, crc32.ChecksumIEEE(appendFloats(nil, set.Sample(i))))
+	return roles, s.Checksums == nil || !slices.ContainsFunc(lists.Indices(set.Len()), func(i int) bool {
+		return slices.Contains(s.Checksums, crc32.ChecksumIEEE(appendFloats(nil, set.Sample(i))))
 	})
 }
 
@@ -187,19 +186,8 @@ type Test struct {
 	Tainted bool
 }
 
-// ReadTest reads the rows of a table to score a model on, without those that it learned from.
-func (s *Schema) ReadTest(ctx context.Context, path string, o ReadOptions) (Test, error) {
-	rows, err := s.readLabeled(ctx, path, o)
-	if err != nil {
-		return Test{}, err
-	}
-	return s.test(rows), nil
-}
-
-// Unseen returns the images of a set that the model has not learned from in any table.
-func (s *Schema) Unseen(images *Set) Test { return s.test(Rows{Set: images}) }
-
-func (s *Schema) test(rows Rows) Test {
+// Unseen returns the rows that the model has not learned from in any table.
+func (s *Schema) Unseen(rows Rows) Test {
 	t := Test{Rows: rows}
 	roles, known := s.roles(rows.Set)
 	unseen := slices.DeleteFunc(lists.Indices(rows.Len()), func(i int) bool { return roles[i] > tested })

@@ -1,4 +1,4 @@
-package datasets
+package samples
 
 import (
 	"cmp"

@@ -1,4 +1,5 @@
-package table
+// Package workbook reads the sheets of an Excel workbook as tables.
+package workbook
 
 import (
 	"bytes"
@@ -15,19 +16,20 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/table"
 )
 
 // A Workbook is an open .xlsx file.
 type Workbook struct {
 	file    *excelize.File
-	dialect Dialect
+	dialect table.Dialect
 	// from1904 says that days count from 1904, as in old Mac workbooks, and not from 1900.
 	from1904    bool
 	hasFormulas bool
 }
 
-// OpenWorkbook reads an .xlsx file. Close it after use.
-func OpenWorkbook(r io.Reader, d Dialect) (*Workbook, error) {
+// Open reads an .xlsx file. Close it after use.
+func Open(r io.Reader, d table.Dialect) (*Workbook, error) {
 	if d.Separator != "" {
 		return nil, errors.New("--separator does not apply to a workbook")
 	}
@@ -48,14 +50,13 @@ func OpenWorkbook(r io.Reader, d Dialect) (*Workbook, error) {
 	return w, nil
 }
 
+var hasCells = regexp.MustCompile(`(?i)(sheets/|strings).*\.xml$`)
+
 // scan reads through the cells' XML, since excelize takes a fault in it for the end of a sheet.
 func (w *Workbook) scan() (err error) {
 	w.file.Pkg.Range(func(key, value any) bool {
 		part, content := key.(string), value.([]byte)
-		if name := strings.ToLower(
-			part,
-		); !strings.HasSuffix(name, ".xml") ||
-			!strings.Contains(name, "sheets/") && !strings.Contains(name, "strings") {
+		if !hasCells.MatchString(part) {
 			return true
 		}
 		decoder := xml.NewDecoder(bytes.NewReader(content))
@@ -82,22 +83,22 @@ func (w *Workbook) Close() error { return w.file.Close() }
 func (w *Workbook) Sheets() []string { return w.file.GetSheetList() }
 
 // Sheet opens a sheet. Cells have their stored values, not the ones on display.
-func (w *Workbook) Sheet(name string) (*Table, error) {
+func (w *Workbook) Sheet(name string) (*table.Table, error) {
 	rows, err := w.file.Rows(name)
 	if err != nil {
 		return nil, err
 	}
 	line := 0
-	return newTable(func() (Row, bool, error) {
+	return table.New(func() (table.Row, bool, error) {
 		if !rows.Next() {
-			return Row{}, false, errors.Join(rows.Error(), rows.Close())
+			return table.Row{}, false, errors.Join(rows.Error(), rows.Close())
 		}
 		line++
 		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
 		for i := 0; i < len(cells) && err == nil; i++ {
 			cells[i], err = w.value(name, i, line, cells[i])
 		}
-		return Row{Line: line, Cells: cells}, true, err
+		return table.Row{Line: line, Cells: cells}, true, err
 	}, 0, w.dialect)
 }
 
@@ -127,7 +128,7 @@ func (w *Workbook) value(sheet string, column, line int, stored string) (string,
 	if w.from1904 && w.isDate(sheet, cell) {
 		stored = strconv.FormatFloat(number+daysTo1904, 'f', -1, 64)
 	}
-	if character(w.dialect.Decimal) == ',' { // which is about the numbers that are stored as text
+	if w.dialect.DecimalComma() { // which is about the numbers that are stored as text
 		stored = strings.Replace(stored, ".", ",", 1)
 	}
 	return stored, nil

@@ -1,0 +1,110 @@
+package experiment
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// lossNames returns the values of --loss. Weights and smoothing have flags of their own.
+func lossNames() []string {
+	losses := layers.Losses()
+	delete(losses, layers.LossName(layers.WeightedCrossEntropy{}))
+	return slices.Sorted(maps.Keys(losses))
+}
+
+func (r *resolver) defaultLoss() any {
+	switch {
+	case !r.builds():
+		return nil
+	case r.facts.isClasses:
+		return layers.CrossEntropy
+	}
+	return layers.SquaredError
+}
+
+// loss returns the loss that the recipe names.
+func (r *resolver) loss() (layers.Loss, error) {
+	loss, err := find("loss", r.Loss, layers.Losses())
+	if err != nil {
+		return nil, err
+	}
+	if _, isHuber := loss.(layers.Huber); isHuber {
+		return r.huber(), nil
+	}
+	if r.LabelSmoothing == 0 && r.ClassWeights == "" {
+		return loss, nil
+	}
+	weights, err := r.classWeights()
+	return layers.WeightedCrossEntropy{Smoothing: r.LabelSmoothing, Weights: weights}, invalid(err)
+}
+
+func (r *resolver) huber() layers.Huber {
+	if r.HuberDelta > 0 {
+		return layers.Huber{Delta: r.HuberDelta}
+	}
+	delta := cmp.Or(math.Sqrt(r.data.Train.Variance(lists.Indices(r.data.Train.Len()))), 1)
+	r.notes.add("Huber's delta is %.4g, the deviation of the training targets", delta)
+	return layers.Huber{Delta: delta}
+}
+
+func (r *resolver) classWeights() (weights []float32, err error) {
+	set := r.data.Train
+	switch given := parseDensities(r.ClassWeights); {
+	case r.ClassWeights == "":
+		return nil, nil
+	case strings.EqualFold(r.ClassWeights, "balanced"):
+		weights = balancedWeights(set)
+	case len(given) == set.Outputs():
+		weights = lists.Map(given, func(w float64) float32 { return float32(w) })
+	default:
+		return nil, fmt.Errorf("--class-weights is %q, want balanced, or %d numbers between colons, for %s", r.ClassWeights, set.Outputs(), suggest.Some(r.classNames()))
+	}
+	named := lists.Map(lists.Indices(len(weights)), func(i int) string { return fmt.Sprintf("%s %.3g", r.classNames()[i], weights[i]) })
+	r.notes.add("class weights: %s", suggest.Some(named))
+	return weights, nil
+}
+
+func (r *resolver) classNames() []string {
+	if classes := r.data.Train.Classes(); classes != nil {
+		return classes
+	}
+	return samples.ColumnNames(r.data.Schema.Targets) // soft targets come from a table
+}
+
+// balancedWeights makes each class count as much in all, as scikit-learn does.
+func balancedWeights(set *samples.Set) []float32 {
+	counts := make([]float64, set.Outputs())
+	for i := range set.Len() {
+		if label := set.Label(i); label >= 0 {
+			counts[label]++
+		}
+		for class, share := range set.Targets(i) {
+			counts[class] += float64(share)
+		}
+	}
+	return lists.Map(counts, func(n float64) float32 { return float32(float64(set.Len()) / float64(len(counts)) / max(n, 1)) })
+}
+
+// changeLoss gives the model of --start the recipe's loss, if there is one.
+func (r *resolver) changeLoss(net *layers.Network) error {
+	if r.Loss == "" {
+		return nil
+	}
+	loss, err := r.loss()
+	if err != nil {
+		return err
+	}
+	if had := net.Loss().Head(); had != loss.Head() && net.Info.Classes == nil && (had == layers.Identity || loss.Head() == layers.Identity) {
+		return fmt.Errorf("--loss %s is for %s outputs, and the model has %s outputs", r.Loss, loss.Head(), had)
+	}
+	return net.SetLoss(loss)
+}

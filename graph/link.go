@@ -1,0 +1,71 @@
+package graph
+
+import "slices"
+
+// A link is a layer that is no parameter. It follows the first few of a circuit's Layers.
+type link struct {
+	*Layer
+	after int
+}
+
+// Stages returns all that a signal passes, in order: the Layers and, where branches meet, the
+// fixed links between them. A link is an auxiliary, frozen layer, which cannot be edited.
+func (c *Circuit) Stages() []*Layer {
+	stages := slices.Clone(c.Layers)
+	for _, l := range slices.Backward(c.links) {
+		stages = slices.Insert(stages, l.after, l.Layer)
+	}
+	return stages
+}
+
+// skeleton returns the budgeted layers and the links that carry a signal.
+func (c *Circuit) skeleton() []*Layer {
+	layers := c.Budgeted()
+	for _, l := range c.links {
+		if !l.IsCoupling() {
+			layers = append(layers, l.Layer)
+		}
+	}
+	return layers
+}
+
+// link joins each source to a target. Where the sources are more, the targets come round again, and the reverse.
+func (c *Circuit) link(name string, sources, targets []int, weight float32) {
+	w := newEmpty(len(sources), len(targets))
+	for t := range targets {
+		for s := t % len(sources); s < len(sources); s += len(targets) {
+			w.add(Edge{s, t})
+		}
+	}
+	w.finish()
+	c.links = append(c.links, link{after: len(c.Layers), Layer: &Layer{
+		Name: name, Wiring: w, Weights: slices.Repeat([]float32{weight}, w.Len()), Sources: sources, Targets: targets,
+		Activation: "linear", Auxiliary: true, Given: true, Frozen: true, coupling: weight == 0,
+	}})
+}
+
+// Sum adds neurons that sum some lists of equal length, place by place, and returns them.
+func (c *Circuit) Sum(name string, branches ...[]int) []int {
+	sums := c.AddNeurons(len(branches[0]))
+	c.link(name, slices.Concat(branches...), sums, 1)
+	return sums
+}
+
+// Mix adds n neurons that each depend on all of the given ones, and returns them.
+func (c *Circuit) Mix(name string, sources []int, n int) []int {
+	hub := c.AddNeurons(1)
+	c.link(name+"-all", sources, hub, 1/float32(len(sources)))
+	targets := c.AddNeurons(n)
+	c.link(name, hub, targets, 1)
+	return targets
+}
+
+// Couple lets each of some neurons affect the others, as in layer normalization. These links have weight 0.
+func (c *Circuit) Couple(name string, neurons []int) {
+	hub := c.AddNeurons(1)
+	c.link(name+"-all", neurons, hub, 0)
+	c.link(name, hub, neurons, 0)
+}
+
+// IsCoupling reports whether a stage is a link of [Circuit.Couple].
+func (l *Layer) IsCoupling() bool { return l.coupling }

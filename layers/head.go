@@ -1,0 +1,154 @@
+package layers
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// A Head is what turns the last layer's values into predictions. It belongs to the loss, and is saved with a network.
+type Head string
+
+// The heads.
+const (
+	// Softmax gives the probabilities of classes that exclude each other.
+	Softmax Head = "softmax"
+	// Logistic gives each output a probability of its own, by the sigmoid function.
+	Logistic Head = "sigmoid"
+	// Identity leaves the values as they are.
+	Identity Head = "identity"
+)
+
+func (h Head) apply(y []lanes, rows int) {
+	switch h {
+	case Logistic:
+		kernel.Sigmoid.Apply(y)
+	case Softmax:
+		top := highest(y)
+		sums := exponentials(y, y, &top)
+		for i := range y {
+			for k := range rows {
+				y[i][k] /= sums[k]
+			}
+		}
+	}
+}
+
+// checkTargets refuses target values that are not the probabilities that the head gives.
+func (h Head) checkTargets(set *samples.Set) error {
+	const slack = 0.02 // for probabilities that were rounded
+	for i := 0; i < set.Len() && h != Identity && set.Label(0) < 0; i++ {
+		targets := set.Targets(i)
+		sum := lists.Sum(targets, func(t float32) float64 { return float64(t) })
+		switch {
+		case slices.Min(targets) < 0 || slices.Max(targets) > 1:
+			return fmt.Errorf("sample %d has the target values %v: want labels or probabilities from 0 to 1, or a loss for amounts, such as %s",
+				i, targets[:min(len(targets), 8)], SquaredError)
+		case h == Softmax && (math.Abs(sum-1) > slack || len(targets) < 2):
+			return fmt.Errorf("the %d target values of sample %d sum to %.4g: want 2 or more that sum to 1, or the loss %s or %s",
+				len(targets), i, sum, BinaryCrossEntropy, SquaredError)
+		}
+	}
+	return nil
+}
+
+// highest returns each sample's largest value.
+func highest(y []lanes) lanes {
+	top := y[0]
+	for i := range y {
+		for k, v := range &y[i] {
+			top[k] = max(top[k], v)
+		}
+	}
+	return top
+}
+
+// winners returns the first neuron that has each sample's largest value.
+func winners(y []lanes) (neuron [kernel.Width]int32) {
+	top := highest(y)
+	for i := int32(len(y) - 1); i >= 0; i-- {
+		for k, v := range &y[i] {
+			at := neuron[k]
+			if v == top[k] { // compiles to a conditional move
+				at = i
+			}
+			neuron[k] = at
+		}
+	}
+	return neuron
+}
+
+// exponentials sets e to exp(y - top), which cannot overflow, and returns each sample's sum.
+func exponentials(e, y []lanes, top *lanes) (sums lanes) {
+	for i := range y {
+		for k, v := range &y[i] {
+			e[i][k] = v - top[k]
+		}
+	}
+	kernel.Exp(e)
+	for i := range e {
+		for k, v := range &e[i] {
+			sums[k] += v
+		}
+	}
+	return sums
+}
+
+// LogSoftmax returns the logarithm of the softmax of each row of a float32 matrix. Use it in
+// a loss of your own: Gorgonia's SoftMax and LogSoftMax overflow.
+func LogSoftmax(x *gorgonia.Node) (*gorgonia.Node, error) {
+	if _, err := newScope(x, anyWidth, 0); err != nil {
+		return nil, fmt.Errorf("log-softmax: %w", err)
+	}
+	return apply(x, 0, &logSoftmax{NewBase(Config{Name: "log-softmax", Inputs: x.Shape()[1], Outputs: x.Shape()[1]})})
+}
+
+// logSoftmax is a layer, and its own pass.
+type logSoftmax struct{ Base }
+
+func (*logSoftmax) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return LogSoftmax(x) }
+func (l *logSoftmax) newPass(int, bool) reversible                 { return l }
+func (*logSoftmax) load(*scope)                                    {}
+
+func (l *logSoftmax) place(c *graph.Circuit, in []int) []int {
+	c.Couple(l.Name(), in)
+	return in
+}
+
+func (l *logSoftmax) forward(_ *scope, y, x []lanes) {
+	for t := range len(y) / l.Inputs() {
+		y, x := kernel.Tile(y, l.Inputs(), t), kernel.Tile(x, l.Inputs(), t)
+		top := highest(x)
+		for k, sum := range exponentials(y, x, &top) {
+			logSum := float32(math.Log(float64(sum)))
+			for i := range y {
+				y[i][k] = x[i][k] - top[k] - logSum
+			}
+		}
+	}
+}
+
+func (l *logSoftmax) reverse() reversePass {
+	return &plainReverse{gradient: func(_ *scope, dx, dy, y []lanes) {
+		copy(dx, y)
+		kernel.Exp(dx)
+		for first := 0; first < len(y); first += l.Inputs() {
+			var sums lanes
+			for i := range l.Inputs() {
+				add(&sums, &dy[first+i])
+			}
+			for i := first; i < first+l.Inputs(); i++ {
+				for k, sum := range &sums {
+					dx[i][k] = dy[i][k] - dx[i][k]*sum
+				}
+			}
+		}
+	}}
+}

@@ -1,0 +1,169 @@
+package layers
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/safetensors"
+)
+
+// A kind is a type of layer that a file can name.
+type kind struct {
+	name  string
+	of    reflect.Type
+	build func(Config) (Layer, error)
+}
+
+// registry has the kinds and the losses. It only grows.
+var registry struct {
+	sync.RWMutex
+	kinds  []kind
+	losses map[string]Loss
+}
+
+// Register names a kind of layer, so that [Load] and [New] can build it. Call it from an init function.
+// It panics if the name is taken, or if build does not return the layer's own type.
+//
+// A model file keeps the layer's parameters, its exported fields as JSON, and of its config the name, size,
+// activation, seed and switches. Loading calls build with that config, and then sets the rest.
+func Register[L Layer](name string, build func(Config) (L, error)) {
+	registry.Lock()
+	defer registry.Unlock()
+	if reflect.TypeFor[L]().Kind() == reflect.Interface {
+		panic(fmt.Sprintf("layers.Register: the function for %q returns an interface, want the layer's own type", name))
+	}
+	if name == "" || slices.ContainsFunc(registry.kinds, func(k kind) bool { return strings.EqualFold(k.name, name) }) {
+		panic(fmt.Sprintf("layers.Register: the name %q is empty or taken", name))
+	}
+	registry.kinds = append(registry.kinds, kind{name, reflect.TypeFor[L](), func(c Config) (Layer, error) {
+		l, err := build(c)
+		if err == nil && !isOurs(reflect.TypeFor[L]()) {
+			err = c.Settings(&l)
+		}
+		return l, err
+	}})
+}
+
+func kinds() []kind {
+	registry.RLock()
+	defer registry.RUnlock()
+	return registry.kinds
+}
+
+// Kinds returns "sparse" and the names of the layers that other packages have registered.
+func Kinds() []string {
+	foreign := lists.Filter(kinds(), func(k kind) bool { return !isOurs(k.of) })
+	return append([]string{"sparse"}, lists.Map(foreign, func(k kind) string { return k.name })...)
+}
+
+// New returns a layer of a registered kind.
+func New(kindName string, c Config) (l Layer, err error) {
+	all := kinds()
+	i := slices.IndexFunc(all, func(k kind) bool { return strings.EqualFold(k.name, kindName) || k.of.String() == kindName })
+	if i < 0 {
+		return nil, fmt.Errorf("layer %q is of the kind %q, which this program does not have: want one that calls layers.Register for it", c.Name, kindName)
+	}
+	err = check.Safely(func() (err error) {
+		l, err = all[i].build(c)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// KindOf returns the name that a layer's kind is registered under, or else that of its Go type.
+func KindOf(l Layer) string {
+	if named, ok := as[interface{ kind() string }](l); ok {
+		return named.kind()
+	}
+	for _, k := range kinds() {
+		if k.of == reflect.TypeOf(l) {
+			return k.name
+		}
+	}
+	return reflect.TypeOf(l).String()
+}
+
+// A description is what a model file says of a layer, besides its tensors.
+type description struct {
+	header
+	settings any // in writing, a struct; in reading, a json.RawMessage
+}
+
+type header struct {
+	Kind       string     `json:"kind"`
+	Name       string     `json:"name"`
+	Inputs     int        `json:"inputs"`
+	Outputs    int        `json:"outputs"`
+	Activation Activation `json:"activation,omitempty"`
+	NoBias     bool       `json:"no_bias,omitempty"`
+	Auxiliary  bool       `json:"auxiliary,omitempty"`
+	Neurons
+	Seed uint64 `json:"seed,omitempty"`
+}
+
+// foreignSettings keep the fields of another package's layer apart from the header.
+type foreignSettings[T any] struct {
+	Settings T `json:"settings"`
+}
+
+func describe(l Layer) description {
+	c := Config{Name: l.Name(), Inputs: l.Inputs(), Outputs: l.Outputs()}
+	if made, ok := l.(interface{ config() Config }); ok {
+		c = made.config()
+	}
+	d := description{header{KindOf(l), c.Name, c.Inputs, c.Outputs, c.Activation, c.NoBias, c.Auxiliary, c.Neurons, c.Seed}, struct{}{}}
+	if own, ok := as[interface{ settings() any }](l); ok {
+		d.settings = own.settings()
+	} else if !isOurs(reflect.TypeOf(l)) {
+		d.settings = foreignSettings[Layer]{l}
+	}
+	return d
+}
+
+// MarshalJSON writes the header and the settings as one object.
+func (d description) MarshalJSON() ([]byte, error) {
+	head, err1 := json.Marshal(d.header)
+	settings, err2 := json.Marshal(d.settings)
+	if err := cmp.Or(err1, err2); err != nil {
+		return nil, fmt.Errorf("layer %q: %w", d.Name, err)
+	}
+	if string(settings) == "{}" {
+		return head, nil
+	}
+	return slices.Concat(head[:len(head)-1], []byte(","), settings[1:]), nil
+}
+
+// UnmarshalJSON is the reverse of MarshalJSON.
+func (d *description) UnmarshalJSON(text []byte) error {
+	var foreign foreignSettings[json.RawMessage]
+	err := cmp.Or(json.Unmarshal(text, &d.header), json.Unmarshal(text, &foreign))
+	if d.settings = foreign.Settings; foreign.Settings == nil {
+		d.settings = json.RawMessage(slices.Clone(text))
+	}
+	return err
+}
+
+// build returns the described layers, with their wirings from a file and without their values.
+func build(described []description, f *safetensors.File) (layers []Layer, err error) {
+	for _, d := range described {
+		l, err := New(d.Kind, Config{
+			Name: d.Name, Inputs: d.Inputs, Outputs: d.Outputs, Activation: d.Activation, NoBias: d.NoBias, Auxiliary: d.Auxiliary,
+			Neurons: d.Neurons, Seed: d.Seed, file: f, settings: d.settings.(json.RawMessage),
+		})
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, l)
+	}
+	return layers, nil
+}

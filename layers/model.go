@@ -1,0 +1,209 @@
+package layers
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/tensors"
+)
+
+// A Model is a Gorgonia graph of your own that has some of this package's layers in it. Those
+// can be rewired while the graph and its machine stay, and are saved with the graph's other weights.
+// pruning.NewSolver trains one.
+type Model struct {
+	output, loss *gorgonia.Node
+	params       []*Param
+	synapses     []*Synapses // in the order of the circuit
+
+	tapes    map[bool]*tape // with gradients and without
+	examined examination
+	stale    bool // the graph's gradients are not those of its present weights
+}
+
+// NewModel takes a graph's output and its loss, the layers that were applied in it, and the
+// other float32 nodes that it learns, each with a name of its own.
+func NewModel(output, loss *gorgonia.Node, layers []Layer, others ...*gorgonia.Node) (*Model, error) {
+	if output == nil || loss == nil || !loss.IsScalar() || slices.Contains(others, nil) || slices.Contains(layers, nil) {
+		return nil, errors.New("a model wants an output node, a scalar loss, and no layer or node that is nil")
+	}
+	m := &Model{output: output, loss: loss, params: paramsOf(layers), tapes: map[bool]*tape{}}
+	for _, node := range others {
+		role := Weights
+		if node.Shape().TotalSize() == slices.Max(append([]int{1}, node.Shape()...)) {
+			role = Bias
+		}
+		m.params = append(m.params, &Param{name: node.Name(), role: role, shape: node.Shape().Clone(), stock: node, slots: map[string][]float32{}})
+	}
+	if err := cmp.Or(checkNames(m.params), m.follow()); err != nil {
+		return nil, err
+	}
+	used := lists.Flat(opsIn(loss.Graph().ExactSubgraphRoots(loss)), func(o *op) []*Param { return o.params })
+	for _, p := range used {
+		if !slices.Contains(m.params, p) {
+			return nil, fmt.Errorf("the graph uses %s, want its layer among the model's", p.name)
+		}
+	}
+	for _, s := range synapsesOf(m.params) {
+		if !slices.Contains(used, s.weights) {
+			return nil, fmt.Errorf("the loss does not depend on layer %q, want only layers that were applied in the graph", s.name)
+		}
+	}
+	if m.synapses = inOrderOf(m.Circuit(), m.params); len(m.synapses) == 0 {
+		return nil, errors.New("the model has no layer with edges, want at least one; pruning.NewMasks prunes stock nodes")
+	}
+	return m, nil
+}
+
+// follow brings the graph's nodes and the parameters to the same memory.
+func (m *Model) follow() (err error) {
+	for _, b := range bind(m.loss.Graph(), m.params) {
+		if b.stock != nil {
+			if b.values, err = tensors.Memory(b.stock.Value()); err != nil {
+				return fmt.Errorf("node %q: %w", b.name, err)
+			}
+			continue
+		}
+		b.follow()
+		if sums, ok := dualOf(b.node).(*tensor.Dense); ok && sums.Size() != max(len(b.values), 1) {
+			*sums = *tensors.Vector(newValues(len(b.values)))
+		}
+	}
+	return nil
+}
+
+// dualOf returns the value in which gorgonia.BindDualValues adds up a node's gradients, or nil.
+func dualOf(node *gorgonia.Node) gorgonia.Value {
+	if grad, err := node.Grad(); err == nil && node.Deriv() != nil && grad != node.Deriv().Value() {
+		return grad
+	}
+	return nil
+}
+
+// Params returns the parameters of the layers, and then one for each of the other nodes.
+func (m *Model) Params() []*Param {
+	_ = m.follow() // a node that was bound to another kind of value fails the next step
+	return slices.Clone(m.params)
+}
+
+// Synapses returns the edges of each layer of [Model.Circuit].
+func (m *Model) Synapses() []*Synapses { return slices.Clone(m.synapses) }
+
+// Learnables returns the nodes to give to gorgonia.Grad and to a solver.
+func (m *Model) Learnables() gorgonia.Nodes {
+	return lists.Map(lists.Filter(m.params, (*Param).Trains), func(p *Param) *gorgonia.Node { return p.node(m.loss.Graph()) })
+}
+
+// Circuit returns the graph up to its output as a circuit. Its inputs are all nodes that are not learned.
+func (m *Model) Circuit() *graph.Circuit {
+	c, g := new(graph.Circuit), m.output.Graph()
+	t := &tracer{c, "graph", map[*gorgonia.Node][]int{}, m.params}
+	learned := lists.Map(m.params, func(p *Param) *gorgonia.Node { return p.node(g) })
+	for _, node := range g.ExactSubgraphRoots(m.output).AllNodes() {
+		if node.IsVar() && !slices.Contains(learned, node) {
+			t.neurons[node] = c.AddNeurons(widthOf(node))
+			c.Inputs = append(c.Inputs, t.neurons[node]...)
+		}
+	}
+	if c.Inputs == nil {
+		c.Inputs = c.AddNeurons(1)
+	}
+	c.Outputs = t.output(m.output, c.Inputs, widthOf(m.output))
+	return c
+}
+
+// Rewire is [Network.Rewire]. The next run of the machine has the new edges.
+func (m *Model) Rewire(edits []graph.Edit, allowDisconnected bool) error {
+	m.stale, m.examined.last = true, nil
+	return cmp.Or(rewire(m.Circuit(), m.synapses, edits, allowDisconnected), m.follow())
+}
+
+// Batch returns the samples that the graph's inputs hold now, for a plug-in to examine.
+func (m *Model) Batch() graph.Batch {
+	m.examined.last = nil
+	return &batch{size: append(m.output.Shape().Clone(), 1)[0], synapses: m.synapses, examination: &m.examined, run: m.run}
+}
+
+// run computes the graph again, on a machine of its own.
+func (m *Model) run(gradients bool, how mode) (*tape, error) {
+	t, err := m.tape(gradients)
+	if err != nil {
+		return nil, err
+	}
+	m.stale = true
+	return t, t.play(how)
+}
+
+func (m *Model) tape(gradients bool) (*tape, error) {
+	trained := lists.Filter(m.params, func(p *Param) bool { return p.Trains() && gradients })
+	if t := m.tapes[gradients]; t != nil && slices.EqualFunc(t.trained, trained, func(b binding, p *Param) bool { return b.Param == p }) {
+		return t, nil
+	}
+	building.Lock()
+	defer building.Unlock()
+	var loss gorgonia.Value
+	t := &tape{loss: func() (float64, error) {
+		values, err := elementsOf[float32](loss, 1)
+		return lists.Sum(values, func(v float32) float64 { return float64(v) }), err
+	}}
+	roots, err := t.adopt(m.loss, m.params, trained, true)
+	if err != nil {
+		return nil, err
+	}
+	run := compileTape(m.loss.Graph().ExactSubgraphRoots(append(roots, gorgonia.Read(m.loss, &loss))...))
+	t.run = func() error {
+		defer func() { // for the user's own machine
+			for _, s := range t.scopes {
+				s.noteKinks, s.holdKinks, s.examining = false, false, false
+			}
+		}()
+		return run()
+	}
+	m.tapes[gradients] = t
+	return t, nil
+}
+
+// TakeGradients moves the gradients of the machine's last run to [Param.Grad]. If the model was
+// rewired or examined since, it computes them anew.
+func (m *Model) TakeGradients() error {
+	if err := m.follow(); err != nil {
+		return err
+	}
+	stale := m.stale
+	if stale {
+		if _, err := m.run(true, mode{examining: true}); err != nil {
+			return err
+		}
+	}
+	m.stale, m.examined.last = false, nil
+	for _, b := range bind(m.loss.Graph(), m.params) {
+		if b.Trains() && !stale {
+			if err := b.copyGradient(); err != nil {
+				return err
+			}
+		}
+		if sums, err := tensors.Memory(dualOf(b.node)); err == nil {
+			clear(sums)
+		}
+	}
+	return nil
+}
+
+func (b binding) copyGradient() error {
+	grad, err := b.node.Grad()
+	if err != nil || grad == nil || b.node.Deriv() == nil {
+		return fmt.Errorf("%s has no gradient: want gorgonia.Grad on the model's Learnables, and a run of the tape machine", b.name)
+	}
+	values, err := elementsOf[float32](grad, max(len(b.values), 1))
+	if err != nil {
+		return fmt.Errorf("the gradient of %s: %w", b.name, err)
+	}
+	b.grad = append(b.grad[:0], values[:len(b.values)]...)
+	return nil
+}

@@ -1,0 +1,91 @@
+package layers
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/safetensors"
+)
+
+// modelFormat marks the file of a [Model].
+const modelFormat = "coppice-weights"
+
+// Save writes the wirings and all values to one safetensors file, replacing it atomically.
+// The graph itself is not in the file: build it again, and call [Model.Load].
+func (m *Model) Save(path string) error {
+	f, err := m.encode()
+	if err != nil {
+		return fmt.Errorf("saving %s: %w", path, err)
+	}
+	content, err := f.Encode()
+	if err != nil {
+		return err
+	}
+	return files.Replace(path, content)
+}
+
+// Snapshot is [Network.Snapshot].
+func (m *Model) Snapshot(notes map[string][]byte) ([]byte, error) {
+	f, err := m.encode()
+	if err != nil {
+		return nil, err
+	}
+	putProgress(f, m.params, notes)
+	return f.Encode()
+}
+
+func (m *Model) encode() (*safetensors.File, error) {
+	if err := m.follow(); err != nil {
+		return nil, err
+	}
+	f := safetensors.New()
+	_, err := putParams(f, m.params)
+	f.Metadata["format"], f.Metadata["version"], f.Metadata["params"] = modelFormat, "1", m.contents()
+	return f, err
+}
+
+// contents lists the parameters with their shapes.
+func (m *Model) contents() string {
+	return strings.Join(slices.Sorted(slices.Values(lists.Map(m.params, func(p *Param) string {
+		switch {
+		case p.synapses != nil:
+			return fmt.Sprint(p.name, []int{p.Wiring().Sources(), p.Wiring().Targets()})
+		case p.shape != nil:
+			return fmt.Sprint(p.name, p.shape)
+		}
+		return fmt.Sprint(p.name, []int{len(p.values)})
+	}))), ", ")
+}
+
+// Load sets the model to a file that a model of the same parameters saved.
+func (m *Model) Load(path string) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := m.Restore(content, nil); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// Restore is [Network.Restore]. What is frozen stays so.
+func (m *Model) Restore(content []byte, accept func(notes map[string][]byte) error) error {
+	f, err := safetensors.Decode(content)
+	switch {
+	case cmp.Or(err, m.follow()) != nil:
+		return cmp.Or(err, m.follow())
+	case f.Metadata["format"] != modelFormat || f.Metadata["version"] != "1":
+		return fmt.Errorf("the format is %q %s, want %q 1, as Model.Save writes it", f.Metadata["format"], f.Metadata["version"], modelFormat)
+	case f.Metadata["params"] != m.contents():
+		return fmt.Errorf("the file has %s; want %s", f.Metadata["params"], m.contents())
+	}
+	m.stale = true
+	frozen := lists.Map(lists.Filter(m.params, func(p *Param) bool { return p.Frozen }), (*Param).Name)
+	return cmp.Or(restore(f, m.params, frozen, accept), m.follow())
+}

@@ -1,0 +1,101 @@
+package layers
+
+import (
+	"reflect"
+
+	"github.com/coppice-ml/coppice/internal/kernel"
+)
+
+// A fused layer has a faster way than Apply: a pass in tiles, which keeps the batch in the kernels' layout.
+type fused interface {
+	Layer
+	// newPass returns a workspace for batches of the given number of tiles.
+	// Without backward it keeps nothing for gradients.
+	newPass(tiles int, backward bool) reversible
+}
+
+// as returns a layer as one of this package's optional interfaces. A type from outside has
+// none, even if it embeds one of ours: those methods would pass by its own Apply.
+func as[T any](l Layer) (T, bool) {
+	t, ok := l.(T)
+	return t, ok && isOurs(reflect.TypeOf(l))
+}
+
+func isOurs(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.PkgPath() == reflect.TypeFor[Base]().PkgPath()
+}
+
+type lanes = kernel.Lanes
+
+// A pass computes one layer's output, in tiles. Gorgonia's ops and Predict both run on it.
+type pass interface {
+	// load takes in the layer's present wiring and weights.
+	load(s *scope)
+	forward(s *scope, y, x []lanes)
+}
+
+// A reversible pass can give gradients, as that of each fused layer can.
+type reversible interface {
+	pass
+	// reverse returns a workspace for the gradients of this pass.
+	reverse() reversePass
+}
+
+// A reversePass computes the gradients for the last batch of a pass.
+type reversePass interface {
+	// backward fills in a gradient for each of the layer's Params.
+	backward(s *scope, grads [][]float32, dy, y, x []lanes)
+	// inputs computes the gradient of the layer's input, after backward.
+	inputs(s *scope, dx []lanes)
+}
+
+// A scope is what the ops of one graph share.
+type scope struct {
+	threads  int
+	training bool
+	samples  int // in the batch; the last tile's other lanes are padding
+	mode
+
+	// owned marks a graph that this package built. Its randomness depends on seed and step alone.
+	owned bool
+	mixed bool // it has stock ops
+	seed  uint64
+	step  int
+
+	// standardized says that the loss grows with the square of the targets' units. See [NewScale].
+	standardized bool
+
+	err error // of a pass, in predicting
+}
+
+// A mode says how a run differs from a training step.
+type mode struct {
+	// examining marks a run for a plug-in. It leaves no trace in statistics or in dropout.
+	examining bool
+	// A run can note on which side of its kink each neuron is, and later ones hold them there.
+	noteKinks, holdKinks bool
+}
+
+// tiles returns the number of tiles that have samples.
+func (s *scope) tiles() int { return kernel.Tiles(s.samples) }
+
+// samplesIn returns the number of real samples in a tile, and the first one's row.
+func (s *scope) samplesIn(tile int) (first, n int) {
+	first = tile * kernel.Width
+	return first, max(0, min(kernel.Width, s.samples-first))
+}
+
+// byNeuron returns each neuron's value for each sample, from the tiles that tile gives.
+func (s *scope) byNeuron(tile func(t int) []lanes) [][]float32 {
+	values := make([][]float32, len(tile(0)))
+	for t := range s.tiles() {
+		_, n := s.samplesIn(t)
+		for i := range tile(t) {
+			values[i] = append(values[i], tile(t)[i][:n]...)
+		}
+	}
+	return values
+}

@@ -1,0 +1,108 @@
+package layers
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
+
+// A predictor runs the layers' forward passes on one tile, on one thread.
+type predictor struct {
+	net            *Network
+	scope          scope
+	loss           tileLoss
+	passes         []pass    // of each step; nil where branches meet
+	values         [][]lanes // the input, then each step's result
+	targets, spare []lanes
+}
+
+// eachTile shares tiles out among threads, each with a predictor.
+func (n *Network) eachTile(tiles int, do func(p *predictor, tile int)) error {
+	threads := parallel.Threads(n.Threads)
+	errs := make([]error, min(tiles, 4*threads))
+	parallel.For(threads, len(errs), func(i int) {
+		p := n.predictor()
+		defer n.predictors.Put(p)
+		for t := i * tiles / len(errs); t < (i+1)*tiles/len(errs); t++ {
+			do(p, t)
+		}
+		errs[i] = p.scope.err
+	})
+	return cmp.Or(errs...)
+}
+
+// predictor returns a predictor that is loaded with the present weights.
+func (n *Network) predictor() *predictor {
+	p, _ := n.predictors.Get().(*predictor)
+	if p == nil {
+		p = n.newPredictor()
+	}
+	p.scope.err = nil
+	for _, pass := range p.passes {
+		if pass != nil {
+			pass.load(&p.scope)
+		}
+	}
+	return p
+}
+
+func (n *Network) newPredictor() *predictor {
+	p := &predictor{
+		net: n, scope: scope{threads: 1}, passes: make([]pass, len(n.steps)), values: [][]lanes{make([]lanes, n.Inputs())},
+		targets: make([]lanes, n.Outputs()), spare: make([]lanes, n.Outputs()),
+	}
+	if p.loss = inTiles(n.loss); p.loss == nil {
+		p.loss = &foreignLoss{n.loss, &p.scope, map[int]func(y, targets []lanes) (float64, error){}}
+	}
+	for i, st := range n.steps {
+		if l, ok := as[fused](st.Layer); ok {
+			p.passes[i] = l.newPass(1, false)
+		} else if st.branches == nil {
+			p.passes[i] = newForeignPass(st.Layer)
+		}
+		p.values = append(p.values, make([]lanes, st.Outputs()))
+	}
+	return p
+}
+
+func (p *predictor) forward() []lanes {
+	for i, pass := range p.passes {
+		st := &p.net.steps[i]
+		if pass != nil {
+			pass.forward(&p.scope, p.values[i+1], p.values[st.from[0]])
+			continue
+		}
+		for branch, from := range st.from {
+			st.branches.merge(branch, p.values[i+1], p.values[from])
+		}
+	}
+	return p.values[len(p.passes)]
+}
+
+func (p *predictor) predict(outputs, features []float32) {
+	width := len(p.values[0])
+	rows := len(features) / width
+	kernel.Interleave(p.values[0], rows, func(k int) []float32 { return features[k*width:][:width] })
+	if schema := p.net.Info.Schema; schema != nil {
+		center(p.values[0], schema.Features)
+	}
+	y := p.forward()
+	p.net.loss.Head().apply(y, rows)
+	kernel.Deinterleave(outputs, y)
+}
+
+// center subtracts a column's offset from the values that still have it. An offset is
+// thousands of deviations from zero, so there is no doubt which those are.
+func center(x []lanes, columns []samples.Column) {
+	for _, c := range columns {
+		for k := 0; c.Offset != 0 && k < kernel.Width; k++ {
+			if v := float64(x[0][k]); math.Abs(v-c.Offset) < math.Abs(v) {
+				x[0][k] = float32(v - c.Offset)
+			}
+		}
+		x = x[c.Width():]
+	}
+}

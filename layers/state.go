@@ -1,0 +1,177 @@
+package layers
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/safetensors"
+)
+
+// A state is all of a parameter that changes.
+type state struct {
+	values, grad []float32
+	slots        map[string][]float32
+	frozen       bool
+	edges
+}
+
+// edges are the part of synapses that rewiring changes.
+type edges struct {
+	wiring         *graph.Wiring
+	matrix         *kernel.Matrix
+	dormant        *graph.Wiring // or nil
+	dormantWeights []float32
+}
+
+func (p *Param) state() state {
+	s := state{values: p.values, grad: p.grad, slots: p.slots, frozen: p.Frozen}
+	if p.synapses != nil {
+		s.edges = p.synapses.edges
+	}
+	return s
+}
+
+func (p *Param) set(s state) {
+	if p.stock != nil {
+		s.values = p.values[:copy(p.values, s.values)]
+	}
+	p.values, p.grad, p.slots, p.Frozen = s.values, s.grad, s.slots, s.frozen || p.blocked
+	if p.synapses != nil {
+		p.synapses.edges = s.edges
+	}
+}
+
+// The names of tensors that only a snapshot has.
+const (
+	notePrefix    = "note/"
+	dormantSuffix = "/dormant"
+)
+
+// putParams stores the values and wirings, and returns the names of what is frozen.
+func putParams(f *safetensors.File, params []*Param) (frozen []string, err error) {
+	for _, p := range params {
+		if err := checkFinite(p.name, p.values); err != nil {
+			return nil, err
+		}
+		if s := p.synapses; s != nil {
+			putEdges(f, s.name, s.wiring, p.values)
+		} else {
+			safetensors.Put(f, p.name, p.values, p.shape...)
+		}
+		if p.Frozen && !p.blocked && p.role != Statistic {
+			frozen = append(frozen, p.name)
+		}
+	}
+	return frozen, nil
+}
+
+func checkFinite(name string, values []float32) error {
+	if i := check.NonFinite(values); i >= 0 {
+		return fmt.Errorf("%s[%d] is %v, want a finite number", name, i, values[i])
+	}
+	return nil
+}
+
+// putProgress stores what training needs to go on.
+func putProgress(f *safetensors.File, params []*Param, notes map[string][]byte) {
+	for _, p := range params {
+		for name, values := range p.slots {
+			safetensors.Put(f, p.name+"/"+name, values)
+		}
+		if s := p.synapses; s != nil && s.dormant != nil {
+			putEdges(f, s.name+dormantSuffix, s.dormant, s.dormantWeights)
+		}
+	}
+	for name, note := range notes {
+		safetensors.Put(f, notePrefix+name, note)
+	}
+}
+
+// getState reads what putParams stored.
+func (p *Param) getState(f *safetensors.File, frozen []string) (s state, err error) {
+	s = state{slots: map[string][]float32{}, frozen: p.role == Statistic || slices.Contains(frozen, p.name)}
+	n := len(p.values)
+	if own := p.synapses; own != nil {
+		if s.wiring, s.matrix = own.wiring, own.matrix; own.readFrom != f {
+			if s.wiring, err = getWiring(f, own.name, own.wiring.Shape()); err != nil {
+				return s, fmt.Errorf("layer %q: %w", own.name, err)
+			}
+			s.matrix = matrixOf(s.wiring)
+		}
+		n, own.readFrom = s.wiring.Len(), nil
+	}
+	values, err := safetensors.Get[float32](f, p.name, n)
+	if err != nil {
+		return s, err
+	}
+	s.values = append(newValues(n)[:0], values...)
+	return s, checkFinite(p.name, values)
+}
+
+// getProgress adds to a state what putProgress stored.
+func (p *Param) getProgress(f *safetensors.File, s *state) (err error) {
+	for _, name := range f.Names() {
+		if slot, ok := strings.CutPrefix(name, p.name+"/"); ok {
+			if s.slots[slot], err = safetensors.Get[float32](f, name, len(s.values)); err != nil {
+				return err
+			}
+		}
+	}
+	if p.synapses == nil || !f.Has(p.synapses.name+dormantSuffix+".weight") {
+		return nil
+	}
+	name := p.synapses.name + dormantSuffix
+	if s.dormant, err = getWiring(f, name, s.wiring.Shape()); err != nil {
+		return fmt.Errorf("layer %q: dormant edges: %w", p.synapses.name, err)
+	}
+	s.dormantWeights, err = safetensors.Get[float32](f, name+".weight", s.dormant.Len())
+	return err
+}
+
+// restore sets all parameters to a snapshot or, on an error, none. Before that, accept sees the notes.
+func restore(f *safetensors.File, params []*Param, frozen []string, accept func(notes map[string][]byte) error) (err error) {
+	states, notes := make([]state, len(params)), map[string][]byte{}
+	for i, p := range params {
+		if states[i], err = p.getState(f, frozen); err != nil {
+			return err
+		}
+		if err := p.getProgress(f, &states[i]); err != nil {
+			return err
+		}
+	}
+	for _, name := range f.Names() {
+		if note, ok := strings.CutPrefix(name, notePrefix); ok && err == nil {
+			notes[note], err = safetensors.Get[byte](f, name, safetensors.AnyLength)
+		}
+	}
+	if err == nil && accept != nil {
+		err = accept(notes)
+	}
+	if err != nil {
+		return err
+	}
+	for i, p := range params {
+		p.set(states[i])
+	}
+	return nil
+}
+
+// checkNames refuses parameters that a file could not tell apart.
+func checkNames(params []*Param) error {
+	names := map[string]bool{}
+	for _, p := range params {
+		switch {
+		case p == nil:
+			return errors.New("a layer lists a nil parameter")
+		case p.name == "" || names[p.name] || strings.Contains(p.name, "/") || p.name+"/" == notePrefix:
+			return fmt.Errorf("a parameter is named %q, want each to be listed once, with a name of its own and no slash", p.name)
+		}
+		names[p.name] = true
+	}
+	return nil
+}

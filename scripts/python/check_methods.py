@@ -1,0 +1,159 @@
+"""Check layers, losses and pruning scores against PyTorch: go run ./scripts/scores | python check_methods.py
+
+Needs: pytorch numpy
+"""
+
+import json
+import sys
+from collections.abc import Callable
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+torch.set_default_dtype(torch.float64)
+GO = json.load(sys.stdin)
+X, LABELS, SOFT = torch.tensor(GO["x"]), torch.tensor(GO["labels"]), torch.tensor(GO["soft"])
+Tensors = dict[str, Tensor]
+
+
+class Net:
+    """One of the Go program's networks, with masks. It notes each product's inputs and results."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.p = {k: torch.tensor(v).double() for k, v in GO[name]["start"].items()}
+        self.weights = {k: v.view(len(self.p[k[:-6] + "bias"]), -1) for k, v in self.p.items() if k.endswith("weight")}
+        self.masks = {k: w != 0 for k, w in self.weights.items()}
+        self.p |= self.weights
+        self.learned = {k: v.requires_grad_() for k, v in self.p.items() if not k.endswith(("mean", "variance"))}
+        self.products: dict[str, list[tuple[Tensor, Tensor]]] = {}
+
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        y = F.linear(x, self.p[name + ".weight"] * self.masks[name + ".weight"], self.p[name + ".bias"])
+        self.products.setdefault(name + ".weight", []).append((x, y))
+        return y
+
+    def forward(self, training: bool = True, track: bool = False) -> Tensor:
+        self.products, p = {}, self.p
+        if self.name == "mlp":
+            return self.linear("out", self.linear("b", self.linear("a", X).relu()).relu())
+        if self.name == "recurrent":
+            h = torch.zeros_like(X)
+            for _ in range(4):
+                h = (self.linear("a", h) + X).tanh()
+            return self.linear("out", h)
+        mean, variance = (p[k] if track else p[k].clone() for k in ("bn.mean", "bn.variance"))
+        h = F.leaky_relu(F.batch_norm(self.linear("a", X), mean, variance, p["bn.gain"], p["bn.bias"], training))
+        h = h + F.gelu(self.linear("b", F.layer_norm(h, [10], p["ln.gain"], p["ln.bias"])))
+        return self.linear("out", torch.cat([self.linear("c", h).tanh(), self.linear("d", h).sigmoid()], 1))
+
+    def loss(self, track: bool = False) -> Tensor:
+        return F.cross_entropy(self.forward(track=track), LABELS)
+
+    def train(self) -> Tensors:
+        """Take three steps, and return the movement scores."""
+        moved = {k: torch.zeros_like(w) for k, w in self.weights.items()}
+        for _ in range(3):
+            for k, g in gradients(self.loss(track=True), self.learned).items():
+                if k in moved:
+                    moved[k] -= self.p[k].detach() * g.detach()
+                self.p[k].data -= 0.1 * g.detach()
+        return moved
+
+    def keep(self, scores: Tensors, n: int) -> None:
+        present = torch.cat([scores[k][m] for k, m in self.masks.items()])
+        self.masks = {k: m & (scores[k] >= present.topk(n).values[-1]) for k, m in self.masks.items()}
+
+    def values(self) -> Tensors:
+        return {k: v * self.masks.get(k, 1) for k, v in self.p.items()}
+
+
+def gradients(of: Tensor, wrt: Tensors) -> Tensors:
+    return dict(zip(wrt, torch.autograd.grad(of, list(wrt.values()), create_graph=True)))
+
+
+def agree(what: str, got: dict[str, list[float]], want: Tensors, tolerance: float = 1e-5) -> None:
+    """Compare relative to the largest value."""
+    np.testing.assert_equal(sorted(got), sorted(want))
+    largest = max(w.abs().max().item() for w in want.values())
+    miss = max((torch.tensor(got[k]).flatten() - w.flatten()).abs().max().item() for k, w in want.items()) / largest
+    print(f"{what}: differs by at most {miss:.1e} of the largest value")
+    np.testing.assert_array_less(miss, tolerance, err_msg=what)
+
+
+def lamp(net: Net) -> Tensors:
+    squares = {k: w.flatten() ** 2 for k, w in net.weights.items()}
+    return {k: s / ((s >= s[:, None]) * s).sum(1) for k, s in squares.items()}
+
+
+def grasp(net: Net) -> Tensors:
+    g = gradients(net.loss(), net.weights)
+    hg = gradients(torch.stack([(v * v.detach()).sum() for v in g.values()]).sum(), net.weights)
+    return {k: w * hg[k] for k, w in net.weights.items()}
+
+
+def obd(net: Net) -> Tensors:
+    loss, scores = net.loss(), {}
+    for k, uses in net.products.items():
+        deltas = torch.autograd.grad(len(X) * loss, [y for _, y in uses], retain_graph=True)
+        own = torch.stack([d[:, :, None] * x[:, None, :] for d, (x, _) in zip(deltas, uses)]).sum(0)
+        scores[k] = own.square().mean(0) * net.weights[k] ** 2 / 2
+    return scores
+
+
+def wanda(net: Net) -> Tensors:
+    net.forward()
+    return {k: w.abs() * torch.cat([x for x, _ in net.products[k]]).norm(dim=0) for k, w in net.weights.items()}
+
+
+def movement(net: Net) -> Tensors:
+    net.keep(net.train(), 50)
+    return net.values()
+
+
+def two_of_four(net: Net) -> Tensors:
+    net.train()
+    for k, w in net.weights.items():
+        ranks = [group.argsort(1, descending=True).argsort(1) for group in w.abs().split(4, 1)]
+        net.masks[k] &= torch.cat(ranks, 1) < 2
+    return net.values()
+
+
+def iterative_snip(net: Net) -> Tensors:
+    start = sum(int(m.sum()) for m in net.masks.values())
+    for i in range(1, 6):
+        scores = {k: (net.weights[k] * g).abs() for k, g in gradients(net.loss(), net.weights).items()}
+        net.keep(scores, round(start * (50 / start) ** (i / 5)))
+    net.train()
+    return net.values()
+
+
+METHODS = {"lamp": lamp, "grasp": grasp, "obd": obd, "wanda": wanda}
+METHODS |= {"movement": movement, "2:4": two_of_four, "iterative-snip": iterative_snip}
+LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "soft targets": lambda y: F.cross_entropy(y, SOFT),
+    "binary": lambda y: F.binary_cross_entropy_with_logits(y, SOFT),
+    "huber": lambda y: F.huber_loss(y, SOFT, delta=0.4),
+    "weighted": lambda y: F.cross_entropy(y, LABELS, weight=torch.tensor([1, 5, 0.3]), label_smoothing=0.1),
+}
+
+
+def main() -> None:
+    for name in ("mlp", "branches", "recurrent"):
+        net = Net(name)
+        net.train()
+        agree(f"{name}, trained", GO[name]["trained"], net.values())
+        agree(f"{name}, predicted", {"y": GO[name]["predicted"]}, {"y": net.forward(training=False).softmax(1)})
+        for method, of in METHODS.items():
+            agree(f"{name}, {method}", GO[name][method], of(Net(name)), 1e-3 if method == "grasp" else 1e-5)
+    for name, loss_of in LOSSES.items():
+        net = Net("mlp")
+        loss = loss_of(net.forward())
+        agree(f"{name} loss", {"loss": GO[name]["losses"]}, {"loss": loss.repeat(2)})
+        agree(f"{name} gradient", GO[name]["gradient"], gradients(loss, net.learned))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+// Scores prints small networks with their losses, gradients and pruning results as JSON, for
+// scripts/python/check_methods.py to compare with PyTorch.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"slices"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+	. "github.com/coppice-ml/coppice/internal/testkit" //nolint:revive,staticcheck // as in the tests
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/pruning"
+	"github.com/coppice-ml/coppice/train"
+)
+
+const samples, features, classes = 45, 12, 3
+
+func sparse(name string, in, out int, a layers.Activation) layers.Layer {
+	return Must(layers.NewSparse(layers.Config{Name: name, Inputs: in, Outputs: out, Budget: graph.Density(0.7), Activation: a, Seed: 1}))
+}
+
+var networks = map[string]func() []layers.Layer{
+	"mlp": func() []layers.Layer {
+		return []layers.Layer{sparse("a", features, 16, layers.ReLU), sparse("b", 16, 8, layers.ReLU), sparse("out", 8, classes, "")}
+	},
+	"branches": func() []layers.Layer {
+		return []layers.Layer{
+			sparse("a", features, 10, ""), Must(layers.NewBatchNorm("bn", 10)), Must(layers.NewFunction("f", 10, layers.LeakyReLU)),
+			Must(layers.NewResidual("res", Must(layers.NewLayerNorm("ln", 10)), sparse("b", 10, 10, layers.GELU))),
+			Must(layers.NewJoin("join", sparse("c", 10, 4, layers.Tanh), sparse("d", 10, 5, layers.Sigmoid))), sparse("out", 9, classes, ""),
+		}
+	},
+	"recurrent": func() []layers.Layer {
+		c := layers.Config{Name: "a", Inputs: features, Outputs: features, Budget: graph.Density(0.3), Seed: 1}
+		return []layers.Layer{Must(layers.NewRecurrent(c, layers.Dynamics{Steps: 4})), sparse("out", features, classes, "")}
+	},
+}
+
+func build(name string, loss layers.Loss) *layers.Network {
+	net := Must(layers.NewNetwork(loss, networks[name]()...))
+	for i, p := range net.Params() {
+		for k, noise := range Normal(Rand(uint64(i)), len(p.Values())) {
+			p.Values()[k] += 0.1 * noise
+		}
+	}
+	return net
+}
+
+// full returns values with zeros for the absent edges.
+func full(w *graph.Wiring, values []float32) []float32 {
+	if w == nil {
+		return values
+	}
+	cells := make([]float32, w.Possible())
+	for i, e := range w.All() {
+		cells[e.Target*w.Sources()+e.Source] = values[i]
+	}
+	return cells
+}
+
+func byName(net *layers.Network, of func(*layers.Param) []float32) map[string][]float32 {
+	all := map[string][]float32{}
+	for _, p := range net.Params() {
+		if values := of(p); values != nil {
+			all[p.Name()] = slices.Clone(full(p.Wiring(), values))
+		}
+	}
+	return all
+}
+
+// fit takes three steps of plain gradient descent on all samples.
+func fit(net *layers.Network, set *datasets.Set, callbacks ...train.Callback) *layers.Network {
+	config := train.Config{Epochs: 3, Optimizer: &train.SGD{Rate: 0.1}, Validation: train.Off, ClipNorm: train.Off, Callbacks: callbacks}
+	Must(train.Fit(context.Background(), net, datasets.Data{Train: set}, config))
+	return net
+}
+
+func scoresOf(name string, set *datasets.Set, score pruning.Score) (all map[string][]float32) {
+	all = map[string][]float32{}
+	fit(build(name, layers.CrossEntropy), set, pruning.To(graph.Density(0.25), pruning.Prune{When: pruning.At(0), Score: func(v *pruning.View) ([][]float32, error) {
+		for i, scores := range Must(score(v)) {
+			all[v.Layers[i].Name+".weight"] = full(v.Layers[i].Wiring, scores)
+		}
+		return pruning.Magnitude(v)
+	}}))
+	return all
+}
+
+func describe(name string, set *datasets.Set) map[string]any {
+	pruned := func(budget graph.Budget, s pruning.Strategy) any {
+		return byName(fit(build(name, layers.CrossEntropy), set, pruning.To(budget, s)), (*layers.Param).Values)
+	}
+	trained := fit(build(name, layers.CrossEntropy), set)
+	return map[string]any{
+		"start": byName(build(name, layers.CrossEntropy), (*layers.Param).Values), "trained": byName(trained, (*layers.Param).Values),
+		"predicted": Must(trained.PredictSet(context.Background(), set)),
+		"lamp":      scoresOf(name, set, pruning.RelativeMagnitude), "grasp": scoresOf(name, set, pruning.GradientFlow),
+		"obd": scoresOf(name, set, pruning.Saliency), "wanda": scoresOf(name, set, pruning.Signal),
+		"movement": pruned(graph.Edges(50), pruning.Movement{When: pruning.At(1)}), "2:4": pruned(graph.Budget{}, pruning.Pattern{N: 2, M: 4, When: pruning.At(1)}),
+		"iterative-snip": pruned(graph.Edges(50), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}),
+	}
+}
+
+func main() {
+	rows, labels := Blobs(1, samples, features, classes)
+	set, rng := Must(datasets.FromLabels(rows, labels, classes)), Rand(2)
+	soft := lists.Map(labels, func(int) []float32 { a, b := rng.Float32()/2, rng.Float32()/2; return []float32{a, b, 1 - a - b} })
+	softSet := Must(datasets.FromTargets(rows, soft))
+	results := map[string]any{"x": rows, "labels": labels, "soft": soft}
+	for name := range networks {
+		results[name] = describe(name, set)
+	}
+	for name, c := range map[string]struct {
+		layers.Loss
+		*datasets.Set
+	}{
+		"soft targets": {layers.CrossEntropy, softSet}, "binary": {layers.BinaryCrossEntropy, softSet}, "huber": {layers.Huber{Delta: 0.4}, softSet},
+		"weighted": {layers.WeightedCrossEntropy{Smoothing: 0.1, Weights: []float32{1, 5, 0.3}}, set},
+	} {
+		net := build("mlp", c.Loss)
+		score := Must(Must(net.Compile(64, 1, 0)).Run(c.Set, lists.Indices(samples), 0))
+		results[name] = map[string]any{
+			"losses": []float64{score.Loss, Must(net.Evaluate(context.Background(), c.Set)).Loss}, "gradient": byName(net, (*layers.Param).Grad),
+		}
+	}
+	Must(0, json.NewEncoder(os.Stdout).Encode(results))
+}
