@@ -91,7 +91,7 @@ func (s Spec) Parent() Spec {
 	settings := p.Settings(Catalog{})
 	for _, name := range strings.Fields("init strength init-degree rewind edges mean-degree density spread " +
 		"prune rounds allow-disconnected compact freeze disturb noise") {
-		settings.Find(name).Unset()
+		settings.Find(name).unset()
 	}
 	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); (err != nil || model.FeedForward) && s.Graph == "" {
 		p.Density = 1

@@ -9,7 +9,7 @@ type unusedPolicy func(s *Setting) error
 
 func refuseUnused(s *Setting) error {
 	if s.Type() == "bool" && s.field.IsZero() { // off is what it is without the flag
-		s.Unset()
+		s.unset()
 		return nil
 	}
 	return invalid(fmt.Errorf("--%s does not apply to this run: it needs %s", s.Name, s.needs))
@@ -22,7 +22,7 @@ func keepUnused(*Setting) error { return nil }
 func dropUnused(dropped *[]Unused) unusedPolicy {
 	return func(s *Setting) error {
 		*dropped = append(*dropped, Unused{s.Name, s.needs})
-		s.Unset()
+		s.unset()
 		return nil
 	}
 }

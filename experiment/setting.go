@@ -163,8 +163,8 @@ func (s *Setting) Given() bool {
 	return !s.field.IsZero() || strings.Contains(string(*s.zeros), " "+s.Name+" ")
 }
 
-// Unset takes the value away, so that the default applies.
-func (s *Setting) Unset() {
+// unset takes the value away, so that the default applies.
+func (s *Setting) unset() {
 	s.field.SetZero()
 	s.markZero(false)
 }

@@ -14,7 +14,7 @@ import (
 // The limits on the size of one wiring.
 const (
 	MaxNeurons = kernel.MaxNeurons
-	MaxEdges   = math.MaxInt32
+	maxEdges   = math.MaxInt32
 )
 
 // An Edge carries the output of neuron Source to neuron Target.
@@ -133,8 +133,8 @@ func checkSize(sources, targets, edges int) error {
 	if err := memory.Check(fmt.Sprintf("a wiring of %d edges", edges), float64(edges)*memory.BuiltEdge); err != nil {
 		return err
 	}
-	if edges < 0 || edges > MaxEdges {
-		return fmt.Errorf("a wiring has %d edges, want 0 to %d", edges, MaxEdges)
+	if edges < 0 || edges > maxEdges {
+		return fmt.Errorf("a wiring has %d edges, want 0 to %d", edges, maxEdges)
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ type recurrentReverse struct {
 	*recurrentPass
 	dy, dx   []lanes
 	gradient kernel.Gradient
-	retracer kernel.Retracer
+	bptt     kernel.BPTT
 	sums     *kernel.RowSums
 
 	// For each team: the gradients of two neighboring steps, and the sum over all steps.
@@ -45,9 +45,9 @@ func (r *recurrentReverse) backward(s *scope, grads [][]float32, dy, _, _ []lane
 // gradientOf runs the backward pass, with the weight gradient for the edges of m, if any.
 func (r *recurrentReverse) gradientOf(s *scope, grad []float32, m *kernel.Matrix) {
 	if m == r.matrix && !m.Dense() && !r.Clamp && !r.EveryStep {
-		r.retracer.Load(s.threads, m, r.weights.values, r.teams)
-		r.eachGroup(s, r.retrace)
-		r.retracer.Sum(s.threads, grad)
+		r.bptt.Load(s.threads, m, r.weights.values, r.teams)
+		r.eachGroup(s, r.unrollFused)
+		r.bptt.Sum(s.threads, grad)
 		return
 	}
 	r.product.LoadTransposed(s.threads)
@@ -77,9 +77,9 @@ func (r *recurrentReverse) finish(g group, total, dx []lanes) {
 	}
 }
 
-// retrace is unroll for the usual case, in which nothing enters between two
+// unrollFused is unroll for the usual case, in which nothing enters between two
 // steps' gradients, so that one kernel can do a whole step.
-func (r *recurrentReverse) retrace(g group) {
+func (r *recurrentReverse) unrollFused(g group) {
 	this, later, total, dy, dx := r.begin(g)
 	r.exchange(this, dy, r.OutputNeurons, r.Steps, func(_ int, dh, dy *lanes) { *dh = *dy })
 	r.throughActivation(g, this, total, r.state(g, r.Steps))
@@ -89,7 +89,7 @@ func (r *recurrentReverse) retrace(g group) {
 		}
 		this, later = later, this
 		if step > 1 {
-			r.retracer.Step(g.threads, g.team, this, total, later, r.state(g, step-1), r.act)
+			r.bptt.Step(g.threads, g.team, this, total, later, r.state(g, step-1), r.act)
 		}
 	}
 	r.finish(g, total, dx)

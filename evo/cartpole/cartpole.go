@@ -9,8 +9,8 @@ import (
 	"github.com/coppice-ml/coppice/evo"
 )
 
-// Steps is the length of an episode in which the pole stays up, and so the best score.
-const Steps = 500
+// steps is the length of an episode in which the pole stays up, and so the best score.
+const steps = 500
 
 // Environment is the evo.Environment of a pole on a cart.
 type Environment struct{}
@@ -18,7 +18,7 @@ type Environment struct{}
 // Task implements evo.Environment.
 func (Environment) Task() evo.Task {
 	return evo.Task{
-		Name: "cart-pole", Steps: Steps, Training: 10, Validation: 100,
+		Name: "cart-pole", Steps: steps, Training: 10, Validation: 100,
 		Inputs: []string{"position", "speed", "angle", "spin"}, Outputs: []string{"push left", "push right"},
 	}
 }

@@ -296,7 +296,7 @@ func TestRetracingIsBothGradients(t *testing.T) {
 				Add(Floats(wantTotal), Floats(wantTotal), Floats(wantDZ))
 				new(Gradient).Compute(1, want, m, later, h)
 
-				var r Retracer
+				var r BPTT
 				r.Load(2, m, w, 2)
 				r.Step(2, 1, dz, total, later, h, act)
 				r.Sum(2, grad)

@@ -11,7 +11,7 @@ func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []flo
 func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 
 //go:noescape
-func retraceAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+func backStepAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 
 //go:noescape
 func productAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)
@@ -83,7 +83,7 @@ func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []f
 func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 
 //go:noescape
-func retraceAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+func backStepAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 
 //go:noescape
 func productAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)

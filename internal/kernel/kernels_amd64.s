@@ -543,9 +543,9 @@ end11:
 	VZEROUPPER
 	RET
 
-// func retraceAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+// func backStepAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·retraceAVX2(SB), NOSPLIT, $8-193
+TEXT ·backStepAVX2(SB), NOSPLIT, $8-193
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
@@ -5902,9 +5902,9 @@ end125:
 	VZEROUPPER
 	RET
 
-// func retraceAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+// func backStepAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+
-TEXT ·retraceAVX512(SB), NOSPLIT, $8-193
+TEXT ·backStepAVX512(SB), NOSPLIT, $8-193
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX

@@ -12,7 +12,7 @@ type path struct {
 	name string
 
 	gather   func(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, tanh bool)
-	retrace  func(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+	backStep func(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
 	dots     func(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)
 	product  func(y, x, base []Lanes, bias, w []float32, rowStep, colStep int)
 	expand   func(dst []Lanes, src []float32, masks []uint32)

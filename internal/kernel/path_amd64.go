@@ -16,7 +16,7 @@ func vectorPaths() []*path {
 
 var avx2 = path{
 	name:   "avx2",
-	gather: gatherAVX2, dots: dotsAVX2, retrace: retraceAVX2, product: productAVX2,
+	gather: gatherAVX2, dots: dotsAVX2, backStep: backStepAVX2, product: productAVX2,
 	expand: expandAVX2, compress: compressAVX2,
 	interleave: interleaveAVX2, interleaveBytes: interleaveBytesAVX2,
 	relu: reluAVX2, tanh: tanhAVX2, sigmoid: sigmoidAVX2, exp: expAVX2,
@@ -28,7 +28,7 @@ var avx2 = path{
 
 var avx512 = path{
 	name:   "avx512",
-	gather: gatherAVX512, dots: dotsAVX512, retrace: retraceAVX512, product: productAVX512,
+	gather: gatherAVX512, dots: dotsAVX512, backStep: backStepAVX512, product: productAVX512,
 	expand: expandAVX512, compress: compressAVX512,
 	interleave: interleaveAVX512, interleaveBytes: interleaveBytesAVX512,
 	relu: reluAVX512, tanh: tanhAVX512, sigmoid: sigmoidAVX512, exp: expAVX512,

@@ -9,7 +9,7 @@ func vectorPaths() []*path { return []*path{&neon} }
 var neon = func() path {
 	p := plain
 	p.name = "neon"
-	p.gather, p.retrace, p.dots, p.product, p.lanewise = gatherNEON, retraceNEON, dotsNEON, productNEON, lanewiseNEON
+	p.gather, p.backStep, p.dots, p.product, p.lanewise = gatherNEON, backStepNEON, dotsNEON, productNEON, lanewiseNEON
 	p.relu, p.reluGrad, p.tanh, p.tanhGrad = reluNEON, reluGradNEON, tanhNEON, tanhGradNEON
 	p.add, p.addMagnitudes, p.adam = addNEON, addMagnitudesNEON, adamNEON
 	return p
@@ -40,10 +40,10 @@ func startNEON(y, base []Lanes, bias []float32, row int) {
 
 var noLanes Lanes
 
-func retraceNEON(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
+func backStepNEON(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
 	for _, source := range sources {
 		s, slots := source[0]/offsetScale, quad*source[1]
-		retraceSourceNEON(&dz[s], &h[s], later, w[:slots], g[:slots], offsets[:slots])
+		backStepSourceNEON(&dz[s], &h[s], later, w[:slots], g[:slots], offsets[:slots])
 		if tanh {
 			tanhGradNEON(dz[s:s+1], dz[s:s+1], h[s:s+1])
 			addNEON(total[s][:], total[s][:], dz[s][:])
@@ -96,10 +96,10 @@ func sumLanewiseNEON(sum, x *Lanes, w []Lanes, offsets []uint32, low, high float
 //go:noescape
 func sumPairNEON(a, b *Lanes, wa, wb *float32, x []Lanes, step int)
 
-// retraceSourceNEON is retracePlain for one source, without the activation.
+// backStepSourceNEON is backStepPlain for one source, without the activation.
 //
 //go:noescape
-func retraceSourceNEON(dz, h *Lanes, later []Lanes, w, g []float32, offsets []uint32)
+func backStepSourceNEON(dz, h *Lanes, later []Lanes, w, g []float32, offsets []uint32)
 
 //go:noescape
 func dotsNEON(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)

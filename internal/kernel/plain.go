@@ -9,7 +9,7 @@ import (
 // plain runs anywhere, and says what the assembly must compute.
 var plain = path{
 	name:   "generic",
-	gather: gatherPlain, dots: dotsPlain, retrace: retracePlain, product: productPlain,
+	gather: gatherPlain, dots: dotsPlain, backStep: backStepPlain, product: productPlain,
 	expand: expandPlain, compress: compressPlain,
 	interleave:      func(dst []Lanes, rows [Width]*float32) { interleavePlain(dst, rows, 1) },
 	interleaveBytes: interleavePlain[byte],

@@ -40,7 +40,7 @@ func check(page string) error {
 	if err != nil {
 		return err
 	}
-	for _, m := range link.FindAllStringSubmatch(string(text), -1) {
+	for _, m := range link.FindAllStringSubmatch(block.ReplaceAllString(string(text), ""), -1) {
 		if _, err := os.Stat(filepath.Join(filepath.Dir(page), m[1])); err != nil {
 			return fmt.Errorf("a link is broken: %w", err)
 		}

@@ -26,7 +26,7 @@ func main() {
 	for _, v := range []isa{{"AVX2", 32}, {"AVX512", 64}} {
 		v.gather()
 		v.dots()
-		v.retrace()
+		v.backStep()
 		v.product()
 		v.expand()
 		v.compress()

@@ -7,13 +7,13 @@ import (
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
-// quad is the number of a column's edges that retrace takes at once.
+// quad is the number of a column's edges that backStep takes at once.
 const quad = 4
 
-// A Retracer takes one step back through a sparse square matrix: it computes the
+// BPTT is backpropagation through time. It takes one step back through a sparse square matrix: it computes the
 // gradients of the weights and of the sources in one pass over the edges, and so
 // fetches each target's gradient once for both. The zero value is ready for Load.
-type Retracer struct {
+type BPTT struct {
 	columns *columns
 	w       []float32   // one per slot
 	parts   [][]float32 // of the weights' gradient, as in Gradient
@@ -58,8 +58,8 @@ func (m *Matrix) arrangeColumns() *columns {
 }
 
 // Load starts a sum in the given number of parts, with the present weights.
-func (r *Retracer) Load(threads int, m *Matrix, weights []float32, parts int) {
-	require(!m.Dense() && m.rows == m.cols && len(weights) == m.Edges(), "a retracer needs a sparse square matrix and its weights")
+func (r *BPTT) Load(threads int, m *Matrix, weights []float32, parts int) {
+	require(!m.Dense() && m.rows == m.cols && len(weights) == m.Edges(), "a BPTT needs a sparse square matrix and its weights")
 	r.columns = m.columns()
 	edgeOf := r.columns.edgeOf
 	r.w, r.parts = resize(r.w, len(edgeOf)), resize(r.parts, parts)
@@ -80,13 +80,13 @@ func (r *Retracer) Load(threads int, m *Matrix, weights []float32, parts int) {
 // Step takes one tile from later, the gradient of a step's sums, to dz, that of
 // the step before, whose states are h. It adds dz to total, and the weights'
 // gradient to one part. Different parts may be stepped concurrently.
-func (r *Retracer) Step(threads, part int, dz, total, later, h []Lanes, act Activation) {
+func (r *BPTT) Step(threads, part int, dz, total, later, h []Lanes, act Activation) {
 	blocks := r.columns.blocks
 	n := blocks[len(blocks)-1].end
-	require(len(dz) == n && len(total) == n && len(later) == n && len(h) == n, "a retracer's tiles do not fit its matrix")
+	require(len(dz) == n && len(total) == n && len(later) == n && len(h) == n, "a BPTT's tiles do not fit its matrix")
 	parallel.For(threads, len(blocks), func(i int) {
 		b := blocks[len(blocks)-1-i] // the earlier step's states come next in this direction
-		active.retrace(dz, total, later, h, r.w[b.slot:], r.parts[part][b.slot:], r.columns.offsets[b.slot:], b.sources, act == Tanh)
+		active.backStep(dz, total, later, h, r.w[b.slot:], r.parts[part][b.slot:], r.columns.offsets[b.slot:], b.sources, act == Tanh)
 		if act != Tanh {
 			act.Backward(dz[b.first:b.end], dz[b.first:b.end], h[b.first:b.end])
 			Add(Floats(total[b.first:b.end]), Floats(total[b.first:b.end]), Floats(dz[b.first:b.end]))
@@ -95,7 +95,7 @@ func (r *Retracer) Step(threads, part int, dz, total, later, h []Lanes, act Acti
 }
 
 // Sum writes the total of all parts to dst, one value per edge. It uses them up.
-func (r *Retracer) Sum(threads int, dst []float32) {
+func (r *BPTT) Sum(threads int, dst []float32) {
 	forSpans(threads, len(r.w), func(from, to int) {
 		sum := r.parts[0][from:to]
 		for _, p := range r.parts[1:] {
@@ -109,10 +109,10 @@ func (r *Retracer) Sum(threads int, dst []float32) {
 	})
 }
 
-// retracePlain sets dz to Wᵀ later at the listed sources, and adds to each of
+// backStepPlain sets dz to Wᵀ later at the listed sources, and adds to each of
 // their slots in g the dot product of its two ends. With tanh it also takes dz
 // through that activation, and adds it to total.
-func retracePlain(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
+func backStepPlain(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
 	for _, source := range sources {
 		s, slots := source[0]/offsetScale, quad*source[1]
 		var sum Lanes

@@ -9,11 +9,11 @@ import (
 // They lie beyond the L2 cache, so they are fetched while this block is computed.
 const nextBlock = 128 * laneBytes
 
-// retrace keeps a source's state and its gradient in registers, and streams the
+// backStep keeps a source's state and its gradient in registers, and streams the
 // gradients of its targets past both.
-func (v isa) retrace() {
+func (v isa) backStep() {
 	const quad = 4
-	v.kernel("retrace", "func(dz, total, later, h [][32]float32, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)", func() {
+	v.kernel("backStep", "func(dz, total, later, h [][32]float32, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)", func() {
 		later, h, w, g, offsets, sources := pointer("later"), pointer("h"), pointer("w"), pointer("g"), pointer("offsets"), pointer("sources")
 		while(length("sources"), 1, func() {
 			source, quads := GP64(), GP64()
