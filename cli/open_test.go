@@ -19,7 +19,15 @@ func labelTable(t *testing.T) {
 	rng, text := Rand(1), "a,b,rare,left,up,amount\n"
 	for range 900 {
 		a, b := rng.NormFloat64(), rng.NormFloat64()
-		text += fmt.Sprintf("%.3f,%.3f,%t,%d,%d,%.1f\n", a, b, a+rng.NormFloat64() > 2, max(cmp.Compare(a, 0), 0), max(cmp.Compare(b, 0), 0), 1000*a+50*rng.NormFloat64())
+		text += fmt.Sprintf(
+			"%.3f,%.3f,%t,%d,%d,%.1f\n",
+			a,
+			b,
+			a+rng.NormFloat64() > 2,
+			max(cmp.Compare(a, 0), 0),
+			max(cmp.Compare(b, 0), 0),
+			1000*a+50*rng.NormFloat64(),
+		)
 	}
 	OK(t, os.WriteFile("labels.csv", []byte(text), 0o644))
 }
@@ -51,6 +59,11 @@ func TestATicketKeepsItsParentsLayers(t *testing.T) {
 	workspace(t)
 	result(t, "train --data data --model mlp-8-8 --norm batch --residual --activation gelu --density 1 --epochs 1 --out parent")
 	result(t, "train --data data --from parent --density 0.5 --epochs 1 --out ticket")
+	result(t, "train --data data --from parent --rewind last --density 1 --epochs 1 --out same")
+	values := func(path string) []float32 {
+		return lists.Flat(Must(layers.Load(path)).Params(), (*layers.Param).Values)
+	}
+	Near(t, "a whole ticket's start", values("same/epoch-0.safetensors"), values("parent/model.safetensors"), 0)
 	const want = "sparse, batch-norm, activation, sum(activation, sequence(sparse, batch-norm, activation)), sparse"
 	if got := result(t, "inspect ticket"); got["structure"] != want || got["layers"].([]any)[1].(map[string]any)["activation"] != "gelu" {
 		t.Errorf("the ticket is %v, want %s with gelu", got, want)

@@ -107,7 +107,10 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		t.Error("a table without a header gives other samples")
 	}
 	for content, rows := range map[string]int{clean: 6, clean + "1,red,tea\n": 7} {
-		if test := Must(datasets.ReadTest(t.Context(), want.Schema, Write(t, "b.csv", content), datasets.ReadOptions{})); test.Len() != rows || !test.HeldOut {
+		if test := Must(
+			datasets.ReadTest(t.Context(), want.Schema, Write(t, "b.csv", content), datasets.ReadOptions{}),
+		); test.Len() != rows ||
+			!test.HeldOut {
 			t.Errorf("got %d rows to test on, want the %d that training never saw", test.Len(), rows)
 		}
 	}

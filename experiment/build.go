@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -51,7 +52,7 @@ func (r *resolver) noteUntrained(net *layers.Network) {
 		}
 	}
 	for _, p := range net.Params() {
-		if p.Frozen && !r.builds() {
+		if p.Frozen && p.Role() != layers.Statistic && !r.builds() {
 			r.notes.add("%s stays frozen, as in the earlier model", p.Name())
 		}
 	}
@@ -86,13 +87,38 @@ func (r *resolver) build() (*layers.Network, error) {
 	if err := net.Accepts(r.data.Train); err != nil {
 		return nil, invalid(fmt.Errorf("--loss %s with %s: %w", r.Loss, r.Model, err))
 	}
+	if r.Init == ticket {
+		err = r.rewindUnwired(net)
+	}
 	if r.earlier != nil { // what a ticket's parent learned from, the ticket has too
 		net.Info.Learned = r.earlier.Info.Learned
 		if r.earlier.Info.Images && r.data.Schema == nil && r.earlier.Accepts(r.data.Train) == nil {
 			net.Info.Images, net.Info.Schema = true, r.earlier.Info.Schema
 		}
 	}
-	return net, nil
+	return net, err
+}
+
+// rewindUnwired gives a ticket the parameters that no initializer sets, such as those of a normalization.
+func (r *resolver) rewindUnwired(net *layers.Network) error {
+	set := lists.Flat(net.Synapses(), (*layers.Synapses).Params)
+	unset := lists.Filter(net.Params(), func(p *layers.Param) bool { return !slices.Contains(set, p) })
+	if len(unset) == 0 {
+		return nil
+	}
+	rewound, err := r.rewound()
+	if err != nil {
+		return err
+	}
+	for _, p := range unset {
+		earlier := lists.Filter(rewound.Params(), func(q *layers.Param) bool { return q.Name() == p.Name() && len(q.Values()) == len(p.Values()) })
+		if earlier == nil {
+			r.notes.add("%s starts anew, as the earlier model has none of its size", p.Name())
+			continue
+		}
+		copy(p.Values(), earlier[0].Values())
+	}
+	return nil
 }
 
 // loadGraph returns the spec's wiring file, or else the model's connectome, if it has one.

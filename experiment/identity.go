@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/layers"
 )
 
 // A Cache keeps data and fingerprints for many runs. The zero value is ready.
@@ -47,7 +48,7 @@ func describeGraph(g *graph.Graph, err error) ([]any, error) {
 }
 
 // describeModel covers a model and, in a run folder, the one that a ticket is rewound to.
-func describeModel(path string, rewound func(*graph.Circuit) (*graph.Circuit, error)) ([]any, error) {
+func describeModel(path string, rewound func() (*layers.Network, error)) ([]any, error) {
 	net, err := LoadModel(path)
 	if err != nil {
 		return nil, err
@@ -55,9 +56,9 @@ func describeModel(path string, rewound func(*graph.Circuit) (*graph.Circuit, er
 	content, err := net.MarshalBinary()
 	values := []any{sha256.Sum256(content)}
 	if info, statErr := os.Stat(path); rewound != nil && statErr == nil && info.IsDir() {
-		if earlier, err := rewound(net.Circuit()); err == nil { // if not, the run will say so
-			for _, l := range earlier.Layers {
-				values = append(values, l.Weights, l.Bias)
+		if earlier, err := rewound(); err == nil { // if not, the run will say so
+			for _, p := range earlier.Params() {
+				values = append(values, p.Values())
 			}
 		}
 	}

@@ -36,8 +36,11 @@ func initializers() Choice[initializer.Initializer] {
 			if err != nil {
 				return nil, err
 			}
-			rewound, err := s.rewound(trained)
-			return initializer.WinningTicket{Trained: trained, Rewound: rewound, Budget: s.initBudget()}, err
+			rewound, err := s.rewound()
+			if err != nil {
+				return nil, err
+			}
+			return initializer.WinningTicket{Trained: trained, Rewound: rewound.Circuit(), Budget: s.initBudget()}, nil
 		}),
 		implantation: reading(defaults{"from": nil, "strength": nil, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
 			trained, err := s.parent()
@@ -128,9 +131,9 @@ func (s Spec) rewindEpoch() (int, error) {
 }
 
 // rewound returns the earlier run's network at the epoch that the spec asks for.
-func (s Spec) rewound(trained *graph.Circuit) (*graph.Circuit, error) {
+func (s Spec) rewound() (*layers.Network, error) {
 	if s.Rewind == "last" {
-		return trained, nil
+		return LoadModel(s.From)
 	}
 	epoch, err := s.rewindEpoch()
 	if err != nil {
@@ -146,10 +149,8 @@ func (s Spec) rewound(trained *graph.Circuit) (*graph.Circuit, error) {
 	net, err := layers.Load(filepath.Join(dir, EpochFile(epoch)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("--rewind: %s has no %s: train that run with --keep-epochs, or rewind to 0 or last", dir, EpochFile(epoch))
-	} else if err != nil {
-		return nil, err
 	}
-	return net.Circuit(), nil
+	return net, err
 }
 
 // ParseSpread returns the spread that a value of --spread names, which is nil for global.

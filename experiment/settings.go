@@ -19,7 +19,8 @@ import (
 const noPruning, noNorm = "none", "none"
 
 func (r *resolver) settings() Settings {
-	return slices.Concat(r.methodSettings(), r.dataSettings(), r.modelSettings(), r.lossSettings(), r.sizeSettings(), r.trainingSettings()).keeping(&r.zeros)
+	return slices.Concat(r.methodSettings(), r.dataSettings(), r.modelSettings(), r.lossSettings(), r.sizeSettings(), r.trainingSettings()).
+		keeping(&r.zeros)
 }
 
 func (r *resolver) methodSettings() Settings {
@@ -87,7 +88,12 @@ func (r *resolver) modelSettings() Settings {
 				only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
 		}.only("a new model with hidden neurons", hasHidden),
 		Settings{
-			declare(&r.Layer, "layer", "MLP: the kind of the hidden layers").oneOf(layers.Kinds()...).chosen("sparse", func() any { return r.earlierHidden().Layer }),
+			declare(
+				&r.Layer,
+				"layer",
+				"MLP: the kind of the hidden layers",
+			).oneOf(layers.Kinds()...).
+				chosen("sparse", func() any { return r.earlierHidden().Layer }),
 			declare(&r.Norm, "norm", "MLP: the normalization before each hidden activation").oneOf(noNorm, "batch", "layer").
 				chosen(noNorm, func() any { return cmp.Or(r.earlierHidden().Norm, noNorm) }),
 			declare(&r.Residual, "residual", "MLP: add its input to each hidden layer that is as wide as the one before").

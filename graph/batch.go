@@ -35,6 +35,9 @@ type Batch interface {
 
 	// At returns the same samples, with a copy of the edges, weights and biases of a changed circuit.
 	At(c *Circuit) Batch
+	// Tempered returns the batch with its logits divided by a temperature before the loss. That does
+	// not apply to a loss on amounts, nor to a loss of stock ops in a graph of your own.
+	Tempered(temperature float64) Batch
 }
 
 // NoBatch is the [Batch] that answers each question with an error.
@@ -63,6 +66,9 @@ func (b NoBatch) Deltas(*Layer) ([][]float32, error) { return nil, b.Err }
 
 // At implements [Batch].
 func (b NoBatch) At(*Circuit) Batch { return b }
+
+// Tempered implements [Batch].
+func (b NoBatch) Tempered(float64) Batch { return b }
 
 // Gradients returns the gradient on a batch for the edges of each layer.
 func Gradients(b Batch, layers []*Layer) (all [][]float32, err error) {

@@ -35,7 +35,14 @@ func TestOrthogonalHasSingularValuesOfOne(t *testing.T) {
 		for density, most := range map[float64]float64{1: 1e-6, 0.5: 0.15, 0.1: 0.2} {
 			got, glorot := spreadOf(size[0], size[1], density, initializer.Orthogonal{}), spreadOf(size[0], size[1], density, initializer.Glorot{})
 			if got > most || got > glorot/2 {
-				t.Errorf("%v at density %v: the singular values are %.3g from 1, want at most %v and half of Glorot's %.3g", size, density, got, most, glorot)
+				t.Errorf(
+					"%v at density %v: the singular values are %.3g from 1, want at most %v and half of Glorot's %.3g",
+					size,
+					density,
+					got,
+					most,
+					glorot,
+				)
 			}
 		}
 	}
@@ -75,7 +82,9 @@ func TestLightningCrossesRecurrentLayersAndBranches(t *testing.T) {
 		drawn := nonzero(net)
 		reached, observable, loose := drawn.Reached(), drawn.Observable(), 0
 		for _, l := range drawn.Budgeted() {
-			loose += len(lists.Filter(l.Wiring.Edges(), func(e graph.Edge) bool { return !reached[l.Sources[e.Source]] || !observable[l.Targets[e.Target]] }))
+			loose += len(
+				lists.Filter(l.Wiring.Edges(), func(e graph.Edge) bool { return !reached[l.Sources[e.Source]] || !observable[l.Targets[e.Target]] }),
+			)
 		}
 		if drawn.Size().Edges != 2000 || loose > 24 { // the budget may cut the last path short
 			t.Errorf("%s: %d edges have a weight, and %d of them lie on no path; want 2000 on paths", net.Info.Model, drawn.Size().Edges, loose)

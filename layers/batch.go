@@ -154,10 +154,19 @@ func appendEach(values, more [][]float32) [][]float32 {
 
 func (b *batch) At(c *graph.Circuit) graph.Batch { return b.with(c.Layers, mode{}) }
 
+func (b *batch) Tempered(temperature float64) graph.Batch {
+	other := b.with(nil, mode{})
+	if other.mode.temperature = temperature; !(temperature > 0) {
+		other.err = fmt.Errorf("the temperature is %v, want more than 0", temperature)
+	}
+	return other
+}
+
 // with returns the batch with the edges and values of some layers.
 func (b *batch) with(layers []*graph.Layer, m mode) *batch {
 	other := *b
 	other.at, other.mode = map[*Param]state{}, m
+	other.mode.temperature = b.mode.temperature
 	maps.Copy(other.at, b.at)
 	for _, l := range layers {
 		s, err := b.find(l, false)

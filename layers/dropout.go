@@ -71,16 +71,18 @@ func (d *Dropout) newPass(tiles int, backward bool) reversible {
 type dropoutPass struct {
 	*Dropout
 	factors []lanes // zero or the scale, for each value of the last batch
+	drawn   bool
 }
 
 func (*dropoutPass) load(*scope) {}
 
 func (p *dropoutPass) forward(s *scope, y, x []lanes) {
-	if s.training && (s.owned || !s.examining) { // in a user's graph, a further run keeps the last draw
+	if s.training && (s.owned || !s.examining || !p.drawn) { // in a user's graph, a further run keeps the last draw
 		step := s.step
 		if !s.owned {
 			step = int(p.runs.Add(1))
 		}
+		p.drawn = true
 		parallel.For(s.threads, len(x)/p.Inputs(), func(t int) { p.draw(s.seed, step, t) })
 	}
 	p.scale(s, y, x)

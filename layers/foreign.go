@@ -14,7 +14,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
-// This file runs the layers and losses that have only Apply.
+// This file runs the layers that have only Apply.
 
 // safely calls a user's Apply. It checks the result's shape, which Gorgonia does not.
 func safely(apply func() (*gorgonia.Node, error), want tensor.Shape) (y *gorgonia.Node, err error) {
@@ -108,78 +108,12 @@ func checkForeign(l Layer) error {
 	for _, node := range used {
 		listed := slices.ContainsFunc(p.bindings, func(b binding) bool { return b.node == node })
 		if name, _, _ := strings.Cut(node.Name(), "@"); node.IsVar() && node != p.in && !listed {
-			return fmt.Errorf("layer %q uses the node %q, which would be neither trained nor saved: want one of its Params, or a constant", l.Name(), name)
+			return fmt.Errorf(
+				"layer %q uses the node %q, which would be neither trained nor saved: want one of its Params, or a constant",
+				l.Name(),
+				name,
+			)
 		}
 	}
 	return nil
-}
-
-// attachForeignLoss is attachLoss for any loss.
-func (s *scope) attachForeignLoss(l Loss, outputs, targets *gorgonia.Node, width int, result *scorer) (*gorgonia.Node, error) {
-	s.mixed = true
-	y, err1 := s.toRows(outputs, width)
-	want, err2 := s.toRows(targets, width)
-	if err := cmp.Or(err1, err2); err != nil {
-		return nil, err
-	}
-	loss, err := safely(func() (*gorgonia.Node, error) { return l.Apply(y, want) }, nil)
-	if err != nil {
-		return nil, fmt.Errorf("the loss %s: %w", LossName(l), err)
-	}
-	return (&op{
-		name: "score", scope: s, differentiable: 1,
-		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
-			mean, err := elementsOf[float32](in[0], 1)
-			if err != nil {
-				return nil, err
-			}
-			n := float64(s.samples)
-			result.tally = tally{loss: float64(mean[0]) * n, weight: n, samples: n}
-			for t := range s.tiles() {
-				_, n := s.samplesIn(t)
-				result.hits += result.judge(kernel.Tile(tilesOf(in[1]), width, t), kernel.Tile(tilesOf(in[2]), width, t), n)
-			}
-			return gorgonia.NewF32(mean[0]), nil
-		},
-		diff: func(_ gorgonia.Nodes, _, grad *gorgonia.Node) (gorgonia.Nodes, error) {
-			return gorgonia.Nodes{grad}, nil
-		},
-	}).apply(loss, outputs, targets)
-}
-
-// A foreignLoss scores tiles with graphs of its own, one for each number of samples.
-type foreignLoss struct {
-	Loss
-	scope *scope // which gets any error
-	runs  map[int]func(y, targets []lanes) (float64, error)
-}
-
-func (f *foreignLoss) measure(_, y, targets []lanes, n int) (loss, weight float64) {
-	if f.runs[n] == nil {
-		f.runs[n] = f.compile(n, len(y))
-	}
-	loss, err := f.runs[n](y, targets)
-	f.scope.err = cmp.Or(f.scope.err, err)
-	return loss * float64(n), float64(n)
-}
-
-func (f *foreignLoss) compile(n, width int) func(y, targets []lanes) (float64, error) {
-	var given [2][]lanes
-	s, sum := &scope{threads: 1, owned: true, samples: n}, &scorer{judge: byNothing}
-	run, err := compile(func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error) {
-		var y, targets *gorgonia.Node
-		y, given[0] = s.input(g, "outputs", width)
-		targets, given[1] = s.input(g, "targets", width)
-		loss, err := s.attachLoss(f.Loss, y, targets, width, sum)
-		return gorgonia.Nodes{loss}, err
-	}, gorgonia.EvalMode())
-	return func(y, targets []lanes) (float64, error) {
-		if err != nil {
-			return 0, err
-		}
-		copy(given[0], y)
-		copy(given[1], targets)
-		err := run()
-		return sum.score().Loss, err
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
@@ -81,17 +82,39 @@ type scorer struct {
 	tally
 }
 
+// logitFactor returns what the outputs are multiplied by before a loss: 1, unless a batch is tempered.
+func (s *scope) logitFactor(l Loss) float32 {
+	if s.temperature == 0 || l.Head() == Identity {
+		return 1
+	}
+	return float32(1 / s.temperature)
+}
+
+// scaled returns a multiple of some tiles, which for 1 are those themselves.
+func scaled(x []lanes, factor float32) []lanes {
+	if factor == 1 {
+		return x
+	}
+	return kernel.AsLanes(lists.Map(kernel.Floats(x), func(v float32) float32 { return factor * v }))
+}
+
 // attachLoss returns the loss of two nodes of tiles.
 func (s *scope) attachLoss(l Loss, outputs, targets *gorgonia.Node, width int, result *scorer) (*gorgonia.Node, error) {
 	tiled, name, tiles := inTiles(l), LossName(l), s.tiles()
 	if tiled == nil {
 		return s.attachForeignLoss(l, outputs, targets, width, result)
 	}
+	logitFactor := func() float32 {
+		if s.foreignLoss { // which has tempered them, and has this loss inside
+			return 1
+		}
+		return s.logitFactor(l)
+	}
 	slope, sums := make([]lanes, tiles*width), make([]tally, tiles)
 	return (&op{
 		name: name, scope: s, differentiable: 1,
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
-			y, want := tilesOf(in[0]), tilesOf(in[1])
+			y, want := scaled(tilesOf(in[0]), logitFactor()), tilesOf(in[1])
 			parallel.For(s.threads, tiles, func(t int) {
 				_, n := s.samplesIn(t)
 				sums[t] = measure(tiled, result.judge, kernel.Tile(slope, width, t), kernel.Tile(y, width, t), kernel.Tile(want, width, t), n)
@@ -106,7 +129,7 @@ func (s *scope) attachLoss(l Loss, outputs, targets *gorgonia.Node, width int, r
 				if err != nil {
 					return nil, err
 				}
-				factor := upstream[0] / float32(result.weight)
+				factor := upstream[0] / float32(result.weight) * logitFactor()
 				parallel.For(s.threads, tiles, func(t int) {
 					dy := kernel.Floats(kernel.Tile(dy, width, t))
 					for i, v := range kernel.Floats(kernel.Tile(slope, width, t)) {

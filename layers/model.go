@@ -156,11 +156,15 @@ func (m *Model) tape(gradients bool) (*tape, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := compileTape(m.loss.Graph().ExactSubgraphRoots(append(roots, gorgonia.Read(m.loss, &loss))...))
+	var options []gorgonia.VMOpt
+	if !t.ops[0].scope.training { // a new machine sets the mode of the whole graph
+		options = append(options, gorgonia.EvalMode())
+	}
+	run := compileTape(m.loss.Graph().ExactSubgraphRoots(append(roots, gorgonia.Read(m.loss, &loss))...), options...)
 	t.run = func() error {
 		defer func() { // for the user's own machine
 			for _, s := range t.scopes {
-				s.noteKinks, s.holdKinks, s.examining = false, false, false
+				s.mode = mode{}
 			}
 		}()
 		return run()

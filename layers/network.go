@@ -2,8 +2,10 @@ package layers
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -22,12 +24,12 @@ type Network struct {
 	// Threads limits the cores that Predict, Evaluate and Apply use. 0 means all.
 	Threads int
 
-	loss        Loss
-	lossChanges int
-	body        *Group
-	steps       []step
-	synapses    []*Synapses // in the order of the circuit
-	mixed       bool        // some layer is from another package
+	loss     Loss
+	lossText string
+	body     *Group
+	steps    []step
+	synapses []*Synapses // in the order of the circuit
+	mixed    bool        // some layer is from another package
 
 	calibrator initializer.Calibrator // that is yet to see data, or nil
 	predictors sync.Pool
@@ -53,6 +55,9 @@ func NewNetwork(loss Loss, chain ...Layer) (*Network, error) {
 		}
 		n.mixed = true
 	}
+	if _, err := n.settings(); err != nil {
+		return nil, err
+	}
 	if n.synapses = inOrderOf(n.Circuit(), n.Params()); len(n.synapses) == 0 {
 		return nil, errors.New("the network has no layer with edges, want at least one")
 	}
@@ -71,6 +76,20 @@ func (n *Network) checkLayerNames() error {
 		names[l.Name()] = true
 	}
 	return nil
+}
+
+// settings returns a text that changes with the loss, and with the exported fields of what comes from other
+// packages. A graph holds those as constants, so it must then be built anew.
+func (n *Network) settings() (string, error) {
+	if !n.mixed && inTiles(n.loss) != nil {
+		return n.lossText, nil
+	}
+	foreign := lists.Filter(n.steps, func(st step) bool { return !isOurs(reflect.TypeOf(st.Layer)) })
+	text, err := json.Marshal([]any{n.lossText, n.loss, lists.Map(foreign, func(st step) description { return describe(st.Layer) })})
+	if err != nil {
+		return "", fmt.Errorf(`exported fields are saved as JSON, so want other ones unexported or tagged json:"-": %w`, err)
+	}
+	return string(text), nil
 }
 
 // inOrderOf returns the synapses of each layer of a circuit.
@@ -96,7 +115,7 @@ func (n *Network) SetLoss(loss Loss) error {
 	if err := checkLoss(loss, n.Outputs()); err != nil {
 		return err
 	}
-	n.loss, n.lossChanges, n.predictors = loss, n.lossChanges+1, sync.Pool{}
+	n.loss, n.lossText = loss, fmt.Sprintf("%#v", loss)
 	return nil
 }
 
@@ -134,7 +153,12 @@ func (n *Network) fits(set *samples.Set) error {
 	case set.Features() != n.Inputs():
 		return fmt.Errorf("the samples have %d features, want the %d inputs of layer %q", set.Features(), n.Inputs(), chain[0].Name())
 	case set.Outputs() != n.Outputs():
-		return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q", set.Outputs(), n.Outputs(), chain[len(chain)-1].Name())
+		return fmt.Errorf(
+			"the samples have %d classes or targets, want the %d outputs of layer %q",
+			set.Outputs(),
+			n.Outputs(),
+			chain[len(chain)-1].Name(),
+		)
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ type normPass struct {
 func (*normPass) load(*scope) {}
 
 func (p *normPass) usesBatch(s *scope) bool {
-	return s.training && s.samples > 1 && !(p.gain.Frozen && p.bias.Frozen)
+	return s.training && s.samples > 1 && (p.gain.Trains() || p.bias.Trains())
 }
 
 // each calls do with the place of a neuron in each tile, and the number of samples there.

@@ -139,7 +139,9 @@ func TestAnEmbeddedLayerKeepsItsOwnApply(t *testing.T) {
 func TestSettingsOfALayerAreSavedOrMissed(t *testing.T) {
 	l := Must(newStock(config("s", 9, 3, "")))
 	net := Must(layers.NewNetwork(layers.SquaredError, l))
-	l.Scale = 2.5
+	before := predictions(t, net)
+	l.Scale = 2
+	Near(t, "changed", predictions(t, net), lists.Map(before, func(v float32) float32 { return 2 * v }), 0)
 	Near(t, "loaded", predictions(t, Must(layers.Unmarshal(Must(net.MarshalBinary())))), predictions(t, net), 0)
 	l.unsaved = 1
 	Fails(t, Err(layers.Unmarshal(Must(Must(layers.NewNetwork(layers.SquaredError, l)).MarshalBinary()))), `"s"`, "exported field")
@@ -210,7 +212,9 @@ func TestABatchShowsEachLayerAndChangesNothing(t *testing.T) {
 // With one hidden ReLU neuron, the loss (u relu(w x) - y)² has a Hessian that is easy to write down.
 func TestHessianProductBesideAKink(t *testing.T) {
 	build := func(hidden ...layers.Layer) (graph.Batch, []*graph.Layer) {
-		net := Must(layers.NewNetwork(layers.SquaredError, append(hidden, Must(layers.NewSparse(layers.Config{Name: "u", Inputs: 1, Outputs: 1})))...))
+		net := Must(
+			layers.NewNetwork(layers.SquaredError, append(hidden, Must(layers.NewSparse(layers.Config{Name: "u", Inputs: 1, Outputs: 1})))...),
+		)
 		c := net.Circuit()
 		c.Layers[0].Weights[0], c.Layers[0].Bias[0], c.Layers[1].Weights[0] = 1, -1.9999, 3
 		return Must(net.Compile(1, 1, 0)).Batch(Must(datasets.FromTargets([][]float32{{2}}, [][]float32{{1}})), []int{0}, 0), c.Layers
@@ -266,5 +270,34 @@ func TestPredictingLinksNoReaders(t *testing.T) {
 				t.Errorf("package layers depends on %s", dependency)
 			}
 		}
+	}
+}
+
+func TestAGraphForEvaluationFollowsRewiring(t *testing.T) {
+	net, g := everything(true), G.NewGraph()
+	OK(t, net.SetLoss(layers.SquaredError))
+	y := Must(net.Apply(matrix(g, "x", 70, 9, lists.Flat(lists.Indices(70), blobSet().Sample))))
+	machine, other := G.NewTapeMachine(g, G.EvalMode()), everything(true)
+	thin(t, other, 0.3, 1)
+	for _, p := range other.Params() {
+		p.Values()[0]++
+	}
+	OK(t, other.SetLoss(layers.SquaredError))
+	OK(t, net.Restore(Must(other.MarshalBinary()), nil))
+	OK(t, machine.RunAll())
+	Near(t, "outputs", numbers(y.Value()), predictions(t, other), 1e-6)
+}
+
+func TestATemperatureReachesAnyLoss(t *testing.T) {
+	type wrapped struct{ layers.BasicLoss }
+	gradients := func(loss layers.Loss, temperature float64) []float32 {
+		net := everything(false)
+		OK(t, net.SetLoss(loss))
+		batch := Must(net.Compile(64, 0, 1)).Batch(blobSet(), lists.Indices(40), 0).Tempered(temperature)
+		return slices.Concat(Must(graph.Gradients(batch, net.Circuit().Layers))...)
+	}
+	Near(t, "gradients", gradients(wrapped{layers.CrossEntropy}, 3), gradients(layers.CrossEntropy, 3), 1e-6)
+	if slices.Equal(gradients(layers.CrossEntropy, 3), gradients(layers.CrossEntropy, 1)) {
+		t.Error("the temperature has no effect")
 	}
 }

@@ -60,10 +60,11 @@ type scope struct {
 	mode
 
 	// owned marks a graph that this package built. Its randomness depends on seed and step alone.
-	owned bool
-	mixed bool // it has stock ops
-	seed  uint64
-	step  int
+	owned       bool
+	mixed       bool // it has stock ops
+	foreignLoss bool
+	seed        uint64
+	step        int
 
 	// standardized says that the loss grows with the square of the targets' units. See [NewScale].
 	standardized bool
@@ -77,6 +78,7 @@ type mode struct {
 	examining bool
 	// A run can note on which side of its kink each neuron is, and later ones hold them there.
 	noteKinks, holdKinks bool
+	temperature          float64 // or 0 for none
 }
 
 // tiles returns the number of tiles that have samples.

@@ -12,6 +12,7 @@ import (
 // A predictor runs the layers' forward passes on one tile, on one thread.
 type predictor struct {
 	net            *Network
+	settings       string // that it was made for
 	scope          scope
 	loss           tileLoss
 	passes         []pass    // of each step; nil where branches meet
@@ -37,10 +38,11 @@ func (n *Network) eachTile(tiles int, do func(p *predictor, tile int)) error {
 // predictor returns a predictor that is loaded with the present weights.
 func (n *Network) predictor() *predictor {
 	p, _ := n.predictors.Get().(*predictor)
-	if p == nil {
+	settings, err := n.settings()
+	if p == nil || p.settings != settings {
 		p = n.newPredictor()
 	}
-	p.scope.err = nil
+	p.settings, p.scope.err = settings, err
 	for _, pass := range p.passes {
 		if pass != nil {
 			pass.load(&p.scope)

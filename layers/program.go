@@ -23,10 +23,10 @@ type Program struct {
 	threads int
 	seed    uint64
 
-	lossChanges int // the variants are for these two
-	frozen      []bool
-	variants    map[variant]*compiled
-	examined    examination
+	settings string // the variants are for these two
+	frozen   []bool
+	variants map[variant]*compiled
+	examined examination
 }
 
 // A variant is one of a program's graphs. Stock ops need one for each number of samples.
@@ -58,8 +58,12 @@ func (n *Network) Compile(batch, threads int, randomSeed uint64) (*Program, erro
 
 func (p *Program) variant(rows int, gradients, watch bool) (_ *compiled, err error) {
 	n := p.net
-	if !slices.EqualFunc(n.body.params, p.frozen, func(p *Param, was bool) bool { return p.Frozen == was }) || p.lossChanges != n.lossChanges {
-		p.variants, p.lossChanges = map[variant]*compiled{}, n.lossChanges
+	settings, err := n.settings()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.EqualFunc(n.body.params, p.frozen, func(p *Param, was bool) bool { return p.Frozen == was }) || p.settings != settings {
+		p.variants, p.settings = map[variant]*compiled{}, settings
 		p.frozen = lists.Map(n.body.params, func(p *Param) bool { return p.Frozen })
 	}
 	v := variant{p.batch, gradients, false}

@@ -37,9 +37,6 @@ func (p *Param) state() state {
 }
 
 func (p *Param) set(s state) {
-	if p.stock != nil {
-		s.values = p.values[:copy(p.values, s.values)]
-	}
 	p.values, p.grad, p.slots, p.Frozen = s.values, s.grad, s.slots, s.frozen || p.blocked
 	if p.synapses != nil {
 		p.synapses.edges = s.edges
@@ -156,6 +153,9 @@ func restore(f *safetensors.File, params []*Param, frozen []string, accept func(
 		return err
 	}
 	for i, p := range params {
+		if p.synapses == nil { // in place, since graphs may hold that memory
+			states[i].values = p.values[:copy(p.values, states[i].values)]
+		}
 		p.set(states[i])
 	}
 	return nil

@@ -107,7 +107,8 @@ func (t *tracer) through(node *gorgonia.Node, operands [][]int) []int {
 		return x.join(c, t.fit(in, x.wiring.Sources()), c.AddNeurons(width)).Targets
 	case kind == "concatOp" && node.Dims() == 2 && len(slices.Concat(operands...)) == width:
 		return slices.Concat(operands...)
-	case kind != "elemUnaryOp" && kind != "elemBinOp" && kind != "reshapeOp", slices.ContainsFunc(operands, func(o []int) bool { return len(o) != width }):
+	case kind != "elemUnaryOp" && kind != "elemBinOp" && kind != "reshapeOp",
+		slices.ContainsFunc(operands, func(o []int) bool { return len(o) != width }):
 		return c.Mix(t.name, slices.Concat(operands...), width)
 	case len(operands) == 2 && !slices.Equal(in, operands[1]):
 		return c.Sum(t.name, operands...)

@@ -51,7 +51,10 @@ func TestALearningCurveShowsItsLosses(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "curve.png")
 	var history []train.Epoch
 	for i := range 20 {
-		history = append(history, train.Epoch{Number: i + 1, Train: layers.Score{Loss: float64(20 - i)}, Validation: &layers.Score{Loss: float64(i) / 2}})
+		history = append(
+			history,
+			train.Epoch{Number: i + 1, Train: layers.Score{Loss: float64(20 - i)}, Validation: &layers.Score{Loss: float64(i) / 2}},
+		)
 	}
 	OK(t, plots.LearningCurve(path, history))
 	picture := Must(png.Decode(bytes.NewReader(Must(os.ReadFile(path)))))

@@ -12,9 +12,11 @@ import (
 const scoreSamples = 256
 
 // GradientFlow is the [Score] of GraSP: weight × (Hessian × gradient). Without an edge whose score is low, the
-// gradient's norm falls least, or grows.
+// gradient's norm falls least, or grows. As in its authors' code, the logits are first divided by 200; without
+// that, what is left of an MLP often cannot learn.
 func GradientFlow(v *View) ([][]float32, error) {
-	batch := v.Batch(scoreSamples)
+	const temperature = 200
+	batch := v.Batch(scoreSamples).Tempered(temperature)
 	gradients, err := graph.Gradients(batch, v.Layers)
 	if err != nil {
 		return nil, err

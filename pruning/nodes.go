@@ -162,7 +162,12 @@ func (m *maskedNodes) show(p *Pruner) (err error) {
 	for i := 0; i < len(m.shadow.Layers) && observes && err == nil; i++ {
 		l := m.shadow.Layers[i]
 		places := m.elements(i, l.Wiring)
-		err = p.show(l.Name, lists.Pick(m.memory[i], places), lists.Pick(m.gradients[i], places), func(name string) []float32 { return m.slot(i, name) })
+		err = p.show(
+			l.Name,
+			lists.Pick(m.memory[i], places),
+			lists.Pick(m.gradients[i], places),
+			func(name string) []float32 { return m.slot(i, name) },
+		)
 	}
 	return err
 }

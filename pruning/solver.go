@@ -95,7 +95,8 @@ func (s *Solver) Step(nodes []gorgonia.ValueGrad) error {
 }
 
 func sameNodes(given []gorgonia.ValueGrad, known gorgonia.Nodes) bool {
-	return len(given) == len(known) && !slices.ContainsFunc(known, func(n *gorgonia.Node) bool { return !slices.Contains(given, gorgonia.ValueGrad(n)) })
+	return len(given) == len(known) &&
+		!slices.ContainsFunc(known, func(n *gorgonia.Node) bool { return !slices.Contains(given, gorgonia.ValueGrad(n)) })
 }
 
 // act asks the strategy before each step of the run, and after the last.

@@ -54,7 +54,9 @@ func newOwnGraph(dual bool) ownGraph {
 }
 
 func (o ownGraph) solver(s pruning.Strategy) *pruning.Solver {
-	return Must(pruning.NewSolver(o.Model, pruning.SolverConfig{Pruner: halfPruner(s), Optimizer: ownOptimizer(), Epochs: ownSteps, StepsPerEpoch: 1}))
+	return Must(
+		pruning.NewSolver(o.Model, pruning.SolverConfig{Pruner: halfPruner(s), Optimizer: ownOptimizer(), Epochs: ownSteps, StepsPerEpoch: 1}),
+	)
 }
 
 func ownOptimizer() train.Optimizer { return &train.SGD{Rate: 0.1, Momentum: 0.9} }

@@ -80,7 +80,9 @@ func decode(content []byte, o Options) (*layers.Network, error) {
 	}
 	o.Activation = cmp.Or(o.Activation, layers.Activation(f.Metadata[activationKey]))
 	if o.Activation == "" && len(modules) > 1 {
-		return nil, errors.New("a state dict does not say what lies between its layers: give --activation relu, leaky-relu, gelu, tanh, sigmoid or linear")
+		return nil, errors.New(
+			"a state dict does not say what lies between its layers: give --activation relu, leaky-relu, gelu, tanh, sigmoid or linear",
+		)
 	}
 	o.Regression = o.Regression || f.Metadata[lossKey] == string(layers.SquaredError) || modules[len(modules)-1].Targets == 1
 	if o.Activation != "" && len(modules) == 1 && f.Metadata[activationKey] == "" {

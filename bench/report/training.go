@@ -21,6 +21,7 @@ var (
 	testAccuracy = measure{"test_accuracy", "Test accuracy at the end, %", 100, 2, false}
 	bestLoss     = measure{"best_validation_loss", "Best validation loss", 1, 4, true}
 	testLoss     = measure{"test_loss", "Test loss at the end", 1, 4, true}
+	testRMSE     = measure{"test_rmse", "Test RMSE at the end", 1, 4, true}
 	edges        = measure{"edges", "Edges", 1, 0, false}
 	component    = measure{"largest_weak_component", "Largest weak component, %", 100, 1, false}
 	seconds      = measure{"seconds", "Seconds", 1, 1, true}
@@ -45,6 +46,9 @@ func (r *run) readTraining(dir string) error {
 	if result.TestAccuracy != nil {
 		r.values[testAccuracy.name] = *result.TestAccuracy
 	}
+	if result.TestRMSE != nil {
+		r.values[testRMSE.name] = *result.TestRMSE
+	}
 	// An epoch before the end of pruning is another, larger network's. Bio pruning's drift is allowed for.
 	settled := max(0, slices.IndexFunc(result.History, func(e train.Epoch) bool {
 		return float64(e.Edges) <= 1.02*float64(result.History[len(result.History)-1].Edges)
@@ -63,13 +67,14 @@ func (r *run) readTraining(dir string) error {
 
 func (r *report) addTraining() {
 	scores := r.present(bestAccuracy, curveSum, bestLoss, testAccuracy)
+	how := "Variants are ranked by the first of their figures. The best epoch is one at the network's final size."
 	if !r.has(testAccuracy.name) {
-		scores = append(scores, testLoss)
+		scores = append(scores, r.present(testLoss, testRMSE)...)
 	}
-	r.addRanking(
-		"Variants are ranked by the first of their figures. The best epoch is one at the network's final size.",
-		slices.Concat(scores, []measure{edges, component, seconds}),
-	)
+	if r.has(testRMSE.name) && len(r.groupBy(r.variants, among("loss", "huber-delta"))) > 1 {
+		scores, how = []measure{testRMSE}, "The variants' losses differ and cannot be compared, so they are ranked by their error on the test set."
+	}
+	r.addRanking(how, slices.Concat(scores, []measure{edges, component, seconds}))
 	r.addLearningCurves()
 	r.addByEdges(scores[0])
 	r.addTests(scores)
@@ -94,6 +99,9 @@ func (r *report) addLearningCurves() {
 		curve, label = "validation_loss", "validation loss"
 	}
 	panels := []string{"model", "data", "graph"}
+	if curve != "validation_accuracy" { // each loss has a scale of its own
+		panels = append(panels, "loss")
+	}
 	if len(r.variants) > allPairsUpTo {
 		panels = append(panels, "density", "mean-degree", "edges", "noise", "prune")
 	}

@@ -71,7 +71,7 @@ class Net:
 
 
 def gradients(of: Tensor, wrt: Tensors) -> Tensors:
-    return dict(zip(wrt, torch.autograd.grad(of, list(wrt.values()), create_graph=True)))
+    return dict(zip(wrt, torch.autograd.grad(of, list(wrt.values()), create_graph=True), strict=True))
 
 
 def agree(what: str, got: dict[str, list[float]], want: Tensors, tolerance: float = 1e-5) -> None:
@@ -89,7 +89,7 @@ def lamp(net: Net) -> Tensors:
 
 
 def grasp(net: Net) -> Tensors:
-    g = gradients(net.loss(), net.weights)
+    g = gradients(F.cross_entropy(net.forward() / 200, LABELS), net.weights)
     hg = gradients(torch.stack([(v * v.detach()).sum() for v in g.values()]).sum(), net.weights)
     return {k: w * hg[k] for k, w in net.weights.items()}
 
@@ -98,7 +98,7 @@ def obd(net: Net) -> Tensors:
     loss, scores = net.loss(), {}
     for k, uses in net.products.items():
         deltas = torch.autograd.grad(len(X) * loss, [y for _, y in uses], retain_graph=True)
-        own = torch.stack([d[:, :, None] * x[:, None, :] for d, (x, _) in zip(deltas, uses)]).sum(0)
+        own = torch.stack([d[:, :, None] * x[:, None, :] for d, (x, _) in zip(deltas, uses, strict=True)]).sum(0)
         scores[k] = own.square().mean(0) * net.weights[k] ** 2 / 2
     return scores
 

@@ -81,12 +81,16 @@ func fit(net *layers.Network, set *datasets.Set, callbacks ...train.Callback) *l
 
 func scoresOf(name string, set *datasets.Set, score pruning.Score) (all map[string][]float32) {
 	all = map[string][]float32{}
-	fit(build(name, layers.CrossEntropy), set, pruning.To(graph.Density(0.25), pruning.Prune{When: pruning.At(0), Score: func(v *pruning.View) ([][]float32, error) {
-		for i, scores := range Must(score(v)) {
-			all[v.Layers[i].Name+".weight"] = full(v.Layers[i].Wiring, scores)
-		}
-		return pruning.Magnitude(v)
-	}}))
+	fit(
+		build(name, layers.CrossEntropy),
+		set,
+		pruning.To(graph.Density(0.25), pruning.Prune{When: pruning.At(0), Score: func(v *pruning.View) ([][]float32, error) {
+			for i, scores := range Must(score(v)) {
+				all[v.Layers[i].Name+".weight"] = full(v.Layers[i].Wiring, scores)
+			}
+			return pruning.Magnitude(v)
+		}}),
+	)
 	return all
 }
 
@@ -96,11 +100,18 @@ func describe(name string, set *datasets.Set) map[string]any {
 	}
 	trained := fit(build(name, layers.CrossEntropy), set)
 	return map[string]any{
-		"start": byName(build(name, layers.CrossEntropy), (*layers.Param).Values), "trained": byName(trained, (*layers.Param).Values),
+		"start":     byName(build(name, layers.CrossEntropy), (*layers.Param).Values),
+		"trained":   byName(trained, (*layers.Param).Values),
 		"predicted": Must(trained.PredictSet(context.Background(), set)),
-		"lamp":      scoresOf(name, set, pruning.RelativeMagnitude), "grasp": scoresOf(name, set, pruning.GradientFlow),
-		"obd": scoresOf(name, set, pruning.Saliency), "wanda": scoresOf(name, set, pruning.Signal),
-		"movement": pruned(graph.Edges(50), pruning.Movement{When: pruning.At(1)}), "2:4": pruned(graph.Budget{}, pruning.Pattern{N: 2, M: 4, When: pruning.At(1)}),
+		"lamp":      scoresOf(name, set, pruning.RelativeMagnitude),
+		"grasp":     scoresOf(name, set, pruning.GradientFlow),
+		"obd":       scoresOf(name, set, pruning.Saliency),
+		"wanda":     scoresOf(name, set, pruning.Signal),
+		"movement": pruned(
+			graph.Edges(50),
+			pruning.Movement{When: pruning.At(1)},
+		),
+		"2:4":            pruned(graph.Budget{}, pruning.Pattern{N: 2, M: 4, When: pruning.At(1)}),
 		"iterative-snip": pruned(graph.Edges(50), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}),
 	}
 }
