@@ -71,7 +71,7 @@ func (r *report) addTraining() {
 	if !r.has(testAccuracy.name) {
 		scores = append(scores, r.present(testLoss, testRMSE)...)
 	}
-	if r.has(testRMSE.name) && len(r.groupBy(r.variants, among("loss", "huber-delta"))) > 1 {
+	if r.has(testRMSE.name) && r.mixesLosses() {
 		scores, how = []measure{testRMSE}, "The variants' losses differ and cannot be compared, so they are ranked by their error on the test set."
 	}
 	r.addRanking(how, slices.Concat(scores, []measure{edges, component, seconds}))
@@ -84,6 +84,11 @@ func (r *report) addTraining() {
 	}
 	r.saveResults("epoch")
 }
+
+var lossSettings = []string{"loss", "huber-delta", "label-smoothing", "class-weights"}
+
+// mixesLosses reports whether the variants' losses are on different scales.
+func (r *report) mixesLosses() bool { return len(r.groupBy(r.variants, among(lossSettings...))) > 1 }
 
 func scaled(s plots.Series, factor float64) plots.Series {
 	floats.Scale(factor, s.Y)
@@ -99,14 +104,15 @@ func (r *report) addLearningCurves() {
 		curve, label = "validation_loss", "validation loss"
 	}
 	panels := []string{"model", "data", "graph"}
-	if curve != "validation_accuracy" { // each loss has a scale of its own
-		panels = append(panels, "loss")
+	apart := curve != "validation_accuracy" && r.mixesLosses()
+	if apart {
+		panels = append(panels, lossSettings...)
 	}
 	if len(r.variants) > allPairsUpTo {
 		panels = append(panels, "density", "mean-degree", "edges", "noise", "prune")
 	}
 	groups := r.groupBy(r.variants, among(panels...))
-	if len(groups) == len(r.variants) && len(groups) <= allPairsUpTo { // they are what is compared
+	if len(groups) == len(r.variants) && len(groups) <= allPairsUpTo && !apart { // they are what is compared
 		groups, panels = []group{{variants: r.variants}}, nil
 	}
 	for i, g := range slices.Backward(groups) { // one that fails would leave the others no room
