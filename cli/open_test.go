@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
+
+	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -42,9 +45,23 @@ func TestLossesOnATable(t *testing.T) {
 		t.Errorf("the accuracy is %v, and two labels that hold get %v", multi["test_accuracy"], answer.Outputs)
 	}
 
+	const more = "train --data labels.csv --epochs 1 "
+	if got := result(t, more+"--from multi --out ticket")["recipe"].(map[string]any)["loss"]; got != "binary-cross-entropy" {
+		t.Errorf("the ticket's loss is %v, want its parent's", got)
+	}
+	result(t, "bench run --data labels.csv --target amount --ignore rare,left,up --loss huber,squared-error --epochs 2 --seeds 2 --name losses")
+	if tests := string(Must(os.ReadFile("sweeps/losses/tests.csv"))); strings.Contains(tests, "_loss") || !strings.Contains(tests, "test_rmse") {
+		t.Errorf("the sweep tests %s, want only the RMSE", tests)
+	}
+
 	huber := result(t, line+"--target amount --ignore rare,left,up --loss huber --huber-delta 10 --out huber")
 	rmse := result(t, "eval huber")["targets"].([]any)[0].(map[string]any)["rmse"].(float64)
 	Near(t, "RMSE", []float64{huber["test_rmse"].(float64)}, []float64{rmse}, 1e-6)
+
+	result(t, more+"--start huber --huber-delta 3 --out further")
+	if got := Must(layers.Load("further/model.safetensors")).Loss(); got != (layers.Huber{Delta: 3}) {
+		t.Errorf("the loss is %v, want Huber's with a delta of 3", got)
+	}
 
 	recall := func(flags string) float64 {
 		result(t, line+"--target rare --ignore left,up,amount --overwrite --out rare "+flags)
@@ -85,4 +102,28 @@ func TestAModelOfOnesOwnGetsItsBudget(t *testing.T) {
 			t.Errorf("--prune %s left %d edges, want 50", prune, r.Edges)
 		}
 	}
+}
+
+// bottleneck is a layer whose first part has another activation than the whole.
+type bottleneck struct {
+	layers.Base
+	parts *layers.Group
+}
+
+func (b *bottleneck) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return b.parts.Apply(x) }
+
+func init() {
+	layers.Register("bottleneck", func(c layers.Config) (*bottleneck, error) {
+		down, up := c.Part("down"), c.Part("up")
+		down.Outputs, down.Activation, up.Inputs = 3, layers.Linear, 3
+		g, err := layers.NewSequence(c.Name, Must(layers.NewSparse(down)), Must(layers.NewSparse(up)))
+		return &bottleneck{layers.NewBase(c, g.Params()...), g}, err
+	})
+}
+
+func TestATicketOfOnesOwnLayersKeepsTheActivation(t *testing.T) {
+	workspace(t)
+	parent := result(t, "train --data data --model mlp-8 --layer bottleneck --activation gelu --density 1 --epochs 2 --out parent")
+	ticket := result(t, "train --data data --from parent --rewind last --density 1 --epochs 1 --rate 1e-12 --out ticket")
+	Near(t, "loss", []float64{ticket["test_loss"].(float64)}, []float64{parent["test_loss"].(float64)}, 1e-6)
 }

@@ -21,15 +21,46 @@ func lossNames() []string {
 	return slices.Sorted(maps.Keys(losses))
 }
 
-func (r *resolver) defaultLoss() any {
-	switch {
-	case !r.builds():
+// earlierLoss returns the loss of the model of --start or --from, if that learned targets like this run's.
+func (r *resolver) earlierLoss() layers.Loss {
+	net := r.earlier
+	if net == nil || r.builds() && (net.Outputs() != r.facts.outputs || (net.Info.Classes != nil) != r.facts.isClasses) {
 		return nil
-	case r.facts.isClasses:
+	}
+	return net.Loss()
+}
+
+func (r *resolver) earlierWeighting() layers.WeightedCrossEntropy {
+	weighting, _ := r.earlierLoss().(layers.WeightedCrossEntropy)
+	return weighting
+}
+
+func (r *resolver) defaultLoss() any {
+	switch earlier := r.earlierLoss(); earlier.(type) {
+	case nil:
+	case layers.WeightedCrossEntropy:
+		return layers.CrossEntropy
+	default:
+		return layers.LossName(earlier)
+	}
+	if r.facts.isClasses {
 		return layers.CrossEntropy
 	}
 	return layers.SquaredError
 }
+
+func (r *resolver) defaultDelta() any {
+	if huber, ok := r.earlierLoss().(layers.Huber); ok {
+		return cmp.Or(huber.Delta, 1)
+	}
+	return nil // known once the data is read
+}
+
+func (r *resolver) defaultClassWeights() any {
+	return cmp.Or(strings.Join(lists.Map(r.earlierWeighting().Weights, func(w float32) string { return fmt.Sprint(w) }), ":"), noWeights)
+}
+
+const noWeights = "none"
 
 // loss returns the loss that the recipe names.
 func (r *resolver) loss() (layers.Loss, error) {
@@ -40,7 +71,10 @@ func (r *resolver) loss() (layers.Loss, error) {
 	if _, isHuber := loss.(layers.Huber); isHuber {
 		return r.huber(), nil
 	}
-	if r.LabelSmoothing == 0 && r.ClassWeights == "" {
+	if earlier := r.earlierLoss(); r.Loss != string(layers.CrossEntropy) && earlier != nil && layers.LossName(earlier) == r.Loss {
+		return earlier, nil // with its settings
+	}
+	if r.LabelSmoothing == 0 && cmp.Or(r.ClassWeights, noWeights) == noWeights {
 		return loss, nil
 	}
 	weights, err := r.classWeights()
@@ -59,15 +93,15 @@ func (r *resolver) huber() layers.Huber {
 func (r *resolver) classWeights() (weights []float32, err error) {
 	set := r.data.Train
 	switch given := parseDensities(r.ClassWeights); {
-	case r.ClassWeights == "":
+	case r.ClassWeights == noWeights:
 		return nil, nil
-	case strings.EqualFold(r.ClassWeights, "balanced"):
+	case r.ClassWeights == "balanced":
 		weights = balancedWeights(set)
 	case len(given) == set.Outputs():
 		weights = lists.Map(given, func(w float64) float32 { return float32(w) })
 	default:
 		return nil, fmt.Errorf(
-			"--class-weights is %q, want balanced, or %d numbers between colons, for %s",
+			"--class-weights is %q, want none, balanced, or %d numbers between colons, for %s",
 			r.ClassWeights,
 			set.Outputs(),
 			suggest.Some(r.classNames()),
@@ -99,11 +133,8 @@ func balancedWeights(set *samples.Set) []float32 {
 	return lists.Map(counts, func(n float64) float32 { return float32(float64(set.Len()) / float64(len(counts)) / max(n, 1)) })
 }
 
-// changeLoss gives the model of --start the recipe's loss, if there is one.
+// changeLoss gives the model of --start the recipe's loss.
 func (r *resolver) changeLoss(net *layers.Network) error {
-	if r.Loss == "" {
-		return nil
-	}
 	loss, err := r.loss()
 	if err != nil {
 		return err

@@ -180,7 +180,7 @@ func (r *resolver) defaultActivation() any {
 	}
 	if r.earlier != nil {
 		if budgeted := r.earlier.Circuit().Budgeted(); len(budgeted) > 0 {
-			return budgeted[0].Activation
+			return cmp.Or(string(r.earlier.Info.Activation), budgeted[0].Activation)
 		}
 	}
 	if _, isIRNN := r.init.value.(initializer.IRNN); isIRNN || r.model.FeedForward {

@@ -116,13 +116,16 @@ func (r *resolver) lossSettings() Settings {
 	return slices.Concat(
 		Settings{
 			declare(&r.Loss, "loss", "what training lowers").oneOf(lossNames()...).
-				chosen("cross-entropy; for amounts squared-error; with --start, the model's", r.defaultLoss),
-			declare(&r.HuberDelta, "huber-delta", "the miss beyond which the loss grows along a line (default the targets' deviation)").positive().
+				chosen("cross-entropy; for amounts squared-error; with an earlier model, its own", r.defaultLoss),
+			declare(&r.HuberDelta, "huber-delta", "the miss beyond which the loss grows along a line").positive().
+				chosen("the targets' deviation", r.defaultDelta).
 				only("--loss huber", lossIs("huber")),
 		},
 		Settings{
-			declare(&r.LabelSmoothing, "label-smoothing", "the share of each target that is spread over all classes").fraction().byDefault(0),
-			declare(&r.ClassWeights, "class-weights", "balanced, or how much each class counts, in their order, as in 1:5"),
+			declare(&r.LabelSmoothing, "label-smoothing", "the share of each target that is spread over all classes").fraction().
+				chosen("0", func() any { return r.earlierWeighting().Smoothing }),
+			declare(&r.ClassWeights, "class-weights", "how much each class counts, as in 1:5, or by name").named(noWeights, "balanced").
+				chosen(noWeights, r.defaultClassWeights),
 		}.only("--loss cross-entropy", lossIs(string(layers.CrossEntropy))),
 	)
 }

@@ -47,7 +47,7 @@ type Result struct {
 	Version int    `json:"version"`
 	Model   string `json:"model"`
 	Data    string `json:"data"`
-	// A regression has no TestAccuracy, and only a regression has TestRMSE, in the targets' units.
+	// A regression has no TestAccuracy, and only target values have a TestRMSE, in their units.
 	TestAccuracy *float64 `json:"test_accuracy"`
 	TestRMSE     *float64 `json:"test_rmse,omitempty"`
 	TestLoss     float64  `json:"test_loss"`
@@ -248,7 +248,7 @@ func (t training) score(r *Result, test layers.Score) error {
 		}
 		test.Loss = lists.Sum(report.Targets, func(t evaluation.Target) float64 { return t.RMSE * t.RMSE }) / float64(set.Outputs())
 	}
-	if r.TestAccuracy == nil {
+	if set.Classes() == nil {
 		r.TestRMSE = new(math.Sqrt(test.Loss))
 	}
 	if warning := chanceWarning(test, set); warning != "" {

@@ -42,6 +42,8 @@ func (n *Network) Interpret(outputs []float32) Answer {
 		a.Label = strconv.Itoa(class)
 		if 0 <= class && class < len(n.Info.Classes) {
 			a.Label = n.Info.Classes[class]
+		} else if s := n.Info.Schema; s != nil && len(s.Targets) == len(outputs) && class >= 0 { // soft targets
+			a.Label = s.Targets[class].Name
 		}
 	}
 	return a

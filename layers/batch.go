@@ -132,7 +132,7 @@ func (b *batch) values(l *graph.Layer, of side) (values [][]float32, err error) 
 		for _, o := range t.uses(s) {
 			some := o.tap.values(o.scope, of)
 			if some == nil {
-				return fmt.Errorf("the inputs of layer %q are not known: want its matrix on the right of a gorgonia.Mul", s.name)
+				return fmt.Errorf("the inputs of layer %q are not known: want its matrix only on the right of gorgonia.Mul", s.name)
 			}
 			values = appendEach(values, some)
 		}

@@ -14,6 +14,8 @@ type Info struct {
 	Data    string   `json:"data,omitempty"`
 	Shape   []int    `json:"shape,omitempty"`   // of one sample
 	Classes []string `json:"classes,omitempty"` // one name for each output
+	// Activation is the one that the model was asked for, where its layers may not show it.
+	Activation Activation `json:"activation,omitempty"`
 	// Images says that the features are pixels, from 0 to 1.
 	Images bool `json:"images,omitempty"`
 	// Learned has, for each named data set that the network has trained on, the samples that were held out for validation.

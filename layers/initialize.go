@@ -12,12 +12,13 @@ import (
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
-// Initialize starts all layers that are not frozen afresh, with one initializer
+// Initialize starts the weights of all layers that are not frozen afresh, with one initializer
 // that sees the whole network; nil means initializer.Standard. The budget tells
 // it how many edges the network is to end with; the zero budget, as many as it
 // has. On an error nothing changes.
 //
-// It sets the weights that have a wiring, and their biases. An initializer that needs data gets it in [Network.Calibrate].
+// It sets the weights that have a wiring, and their biases; a normalization stays as it is.
+// An initializer that needs data gets it in [Network.Calibrate].
 func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, randomSeed uint64) error {
 	c := n.Circuit()
 	edges := c.Size().Edges
@@ -31,6 +32,13 @@ func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, 
 		return err
 	}
 	n.calibrator, _ = init.(initializer.Calibrator)
+	return nil
+}
+
+func (n *Network) checkCalibrated() error {
+	if n.calibrator != nil {
+		return fmt.Errorf("initializer %T has not seen data yet: want train.Fit or Network.Calibrate first", n.calibrator)
+	}
 	return nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
@@ -57,6 +56,7 @@ func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) e
 	if err := restore(f, n.Params(), a.Frozen, accept); err != nil {
 		return err
 	}
+	n.calibrator = nil
 	for l, scaling := range scalings {
 		l.scaling = scaling
 	}
@@ -146,25 +146,10 @@ func decode(f *safetensors.File) (*Network, error) {
 		}
 		p.set(s)
 	}
-	if err := cmp.Or(n.decodeInfo(a.Info, f), n.checkTrial(f)); err != nil {
+	if err := cmp.Or(n.decodeInfo(a.Info, f), n.checkTrial(f), n.checkLossTrial(f, a.lossDescription)); err != nil {
 		return nil, err
 	}
 	return n, nil
-}
-
-func (n *Network) checkTrial(f *safetensors.File) error {
-	if !f.Has(trialName) {
-		return nil
-	}
-	saved, err := safetensors.Get[float32](f, trialName, safetensors.AnyLength)
-	const tolerance = 1e-3 // for another processor
-	near := func(a, b float32) bool { return !(math.Abs(float64(a-b)) > tolerance*(1+math.Abs(float64(a)))) }
-	if err != nil || slices.EqualFunc(saved, n.trial(), near) {
-		return err
-	}
-	foreign := lists.Filter(n.steps, func(st step) bool { return !isOurs(reflect.TypeOf(st.Layer)) })
-	return fmt.Errorf("one of the layers %q does not compute what it did when it was saved: its code has changed, or it has a setting "+
-		"that is no exported field; Network.Restore reads the weights into a network that you build", lists.Map(foreign, step.Name))
 }
 
 func (n *Network) decodeInfo(info Info, f *safetensors.File) (err error) {

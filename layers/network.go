@@ -136,7 +136,12 @@ func (n *Network) Circuit() *graph.Circuit { return circuitOf(n.body) }
 // Apply adds all layers to the graph of x, a float32 [batch, inputs] matrix.
 // The result is the last layer's output, without a softmax. This is faster than
 // applying the layers one by one.
-func (n *Network) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, n.Threads, n.body) }
+func (n *Network) Apply(x *gorgonia.Node) (*gorgonia.Node, error) {
+	if err := n.checkCalibrated(); err != nil {
+		return nil, err
+	}
+	return apply(x, n.Threads, n.body)
+}
 
 // Accepts returns an error if the network cannot be trained or scored on a set.
 func (n *Network) Accepts(set *samples.Set) error {

@@ -154,6 +154,10 @@ func TestFaultsInALayerAreNamed(t *testing.T) {
 	Fails(t, Err(with(func(x *G.Node) (*G.Node, error) { return G.Sum(x, 1) })), `"mine"`, "want float32 of shape (32, 3)")
 	Fails(t, Err(with(func(*G.Node) (*G.Node, error) { panic("oops") })), `"mine"`, "oops")
 	Fails(t, Err(with(func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0.5) })), "NewDropout")
+	Fails(t, Err(with(G.InverseSqrt)), "Inverse of Sqrt")
+	Fails(t, Err(with(func(x *G.Node) (*G.Node, error) {
+		return G.Add(x, G.GaussianRandomNode(x.Graph(), x.Dtype(), 0, 1, x.Shape()...))
+	})), "random")
 	Fails(t, Err(with(G.Tanh, layers.NewParam("idle", layers.Gain, 3))), "idle", "does not use")
 	hidden := layers.NewParam("hidden", layers.Gain, 3, 3)
 	Fails(t, Err(with(func(x *G.Node) (*G.Node, error) { return G.Mul(x, hidden.Node(x.Graph())) })), `"hidden"`, "neither trained nor saved")

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/files"
-	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
@@ -17,6 +16,7 @@ const (
 	formatVersion = "2"
 	historyName   = "history/rows"
 	trialName     = "trial/outputs"
+	lossTrialName = "trial/loss"
 )
 
 // An architecture is the part of a model file that is not tensors.
@@ -58,6 +58,9 @@ func (n *Network) Snapshot(notes map[string][]byte) ([]byte, error) {
 }
 
 func (n *Network) encode() (_ *safetensors.File, err error) {
+	if err := n.checkCalibrated(); err != nil {
+		return nil, err
+	}
 	f, a := safetensors.New(), architecture{Info: n.Info, Layers: lists.Map(n.body.parts, describe)}
 	if a.lossDescription, err = describeLoss(n.loss); err != nil {
 		return nil, err
@@ -73,29 +76,10 @@ func (n *Network) encode() (_ *safetensors.File, err error) {
 			safetensors.Put(f, trialName, outputs)
 		}
 	}
+	if loss := n.lossTrial(); loss != nil {
+		safetensors.Put(f, lossTrialName, loss)
+	}
 	text, err := json.Marshal(a)
 	f.Metadata["format"], f.Metadata["version"], f.Metadata["network"] = formatName, formatVersion, string(text)
 	return f, err
-}
-
-// trial returns a few outputs of each layer from another package, on made-up inputs, or nil on an
-// error. A file keeps them, to tell whether such a layer still computes what it did.
-func (n *Network) trial() (outputs []float32) {
-	const rows, most = 4, 16
-	p := n.predictor()
-	defer n.predictors.Put(p)
-	for i, st := range n.steps {
-		if pass, ok := p.passes[i].(*foreignPass); ok {
-			x, y := make([]lanes, st.Inputs()), make([]lanes, st.Outputs())
-			for k := range kernel.Floats(x) {
-				kernel.Floats(x)[k] = float32(k*k%97-48) / 32
-			}
-			pass.forward(&p.scope, y, x)
-			outputs = append(outputs, lists.Flat(y[:min(len(y), most)], func(l lanes) []float32 { return l[:rows] })...)
-		}
-	}
-	if p.scope.err != nil {
-		return nil
-	}
-	return outputs
 }

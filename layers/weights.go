@@ -1,6 +1,9 @@
 package layers
 
 import (
+	"cmp"
+	"slices"
+
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -27,8 +30,14 @@ type expansion struct {
 	*Synapses
 	full, grad []float32
 
-	// If the matrix is the right side of a product: that product's input, result and gradient.
-	product [3]gorgonia.Value
+	// products has the input, result and gradient of each product with the matrix on the right.
+	products []*product
+	mixed    bool // the matrix is used in some other way too
+}
+
+type product struct {
+	node   *gorgonia.Node
+	values [3]gorgonia.Value
 }
 
 // cells calls do with each edge's number and its place in the matrix.
@@ -73,27 +82,38 @@ func (x *expansion) gradientOf(_ *scope, edges *graph.Wiring) []float32 {
 	return grad
 }
 
-func (x *expansion) values(_ *scope, of side) [][]float32 {
-	t, ok := x.product[of].(*tensor.Dense)
-	if !ok {
-		return nil
-	}
-	rows, _ := tensors.Elements[float32](t) // a product of these weights is float32
-	values := make([][]float32, t.Shape()[1])
-	for i, v := range rows {
-		values[i%len(values)] = append(values[i%len(values)], v)
+func (x *expansion) values(_ *scope, of side) (values [][]float32) {
+	for i := 0; i < len(x.products) && !x.mixed; i++ {
+		t := x.products[i].values[of].(*tensor.Dense)
+		rows, _ := tensors.Elements[float32](t) // a product of these weights is float32
+		columns := make([][]float32, t.Shape()[1])
+		for k, v := range rows {
+			columns[k%len(columns)] = append(columns[k%len(columns)], v)
+		}
+		values = appendEach(values, columns)
 	}
 	return values
 }
 
 // watchProducts returns nodes that keep a copy of what goes into and out of each product with an expansion.
 func watchProducts(forward gorgonia.Nodes, gradients bool) (reads gorgonia.Nodes) {
-	for _, node := range forward {
-		if x := productWith(node); x != nil {
-			for of, watched := range [...]*gorgonia.Node{sources: childrenOf(node)[0], targets: node, deltas: node.Deriv()} {
-				if watched != nil && (gradients || side(of) != deltas) {
-					reads = append(reads, gorgonia.Read(watched, &x.product[of]))
-				}
+	for _, node := range slices.SortedFunc(slices.Values(forward), func(a, b *gorgonia.Node) int { return cmp.Compare(a.ID(), b.ID()) }) {
+		x := productWith(node)
+		for i, child := range childrenOf(node) {
+			if used := expansionOf(child); used != nil && (x == nil || i == 0) {
+				used.mixed = true
+			}
+		}
+		if x == nil {
+			continue
+		}
+		if !slices.ContainsFunc(x.products, func(p *product) bool { return p.node == node }) {
+			x.products = append(x.products, &product{node: node})
+		}
+		p := x.products[slices.IndexFunc(x.products, func(p *product) bool { return p.node == node })]
+		for of, watched := range [...]*gorgonia.Node{sources: childrenOf(node)[0], targets: node, deltas: node.Deriv()} {
+			if watched != nil && (gradients || side(of) != deltas) {
+				reads = append(reads, gorgonia.Read(watched, &p.values[of]))
 			}
 		}
 	}
@@ -105,7 +125,11 @@ func productWith(node *gorgonia.Node) *expansion {
 	if stockType(node) != "linAlgBinOp" || node.Op().String() != "A × B" {
 		return nil
 	}
-	if o, ok := childrenOf(node)[1].Op().(*op); ok {
+	return expansionOf(childrenOf(node)[1])
+}
+
+func expansionOf(node *gorgonia.Node) *expansion {
+	if o, ok := node.Op().(*op); ok {
 		x, _ := o.tap.(*expansion)
 		return x
 	}

@@ -63,7 +63,7 @@ func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
 	}
 	h, shapes := c.Hidden, c.shapes(hidden)
 	h.Layer, c.Hidden = cmp.Or(h.Layer, "sparse"), Hidden{}
-	ch := chain{Config: c, thins: h.Layer != "sparse" && c.startsSparse()}
+	ch := chain{Config: c, foreign: h.Layer != "sparse", thins: h.Layer != "sparse" && c.startsSparse()}
 	c.ToBePruned = c.ToBePruned || ch.thins // another kind may have any number of wirings, so it starts full
 	edges, err := c.split(shapes)
 	if err == nil {

@@ -66,9 +66,10 @@ func (c Config) outputs() int { return cmp.Or(c.Outputs, 10) }
 // A chain collects layers, and keeps the first error.
 type chain struct {
 	Config
-	layers []layers.Layer
-	err    error
-	thins  bool // the layers are yet to be brought to the budget
+	layers  []layers.Layer
+	err     error
+	foreign bool // some of the layers are a user's
+	thins   bool // the layers are yet to be brought to the budget
 }
 
 func (c *chain) add(l layers.Layer, err error) {
@@ -119,7 +120,9 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
-	net.Info.Model = model
+	if net.Info.Model = model; c.foreign {
+		net.Info.Activation = cmp.Or(c.Activation, layers.ReLU)
+	}
 	return net, nil
 }
 

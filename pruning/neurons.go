@@ -59,11 +59,19 @@ func expendable(v *View) []int {
 			out[l.Sources[e.Source]] += square
 		}
 	}
+	wired := make([]bool, c.Neurons) // a link alone does not keep a neuron
+	for _, l := range c.Layers {
+		for i, e := range l.Wiring.All() {
+			if l.Weights[i] != 0 {
+				wired[l.Targets[e.Target]], wired[l.Sources[e.Source]] = true, true
+			}
+		}
+	}
 	worth := make([]float64, c.Neurons)
 	ascending := func(a, b int) int { return cmp.Or(cmp.Compare(worth[a], worth[b]), a-b) }
 	var order []int
 	for _, l := range v.Layers {
-		hidden := slices.DeleteFunc(slices.Clone(l.Targets), func(n int) bool { return fixed[n] > 0 || in[n]+out[n] == 0 })
+		hidden := slices.DeleteFunc(slices.Clone(l.Targets), func(n int) bool { return fixed[n] > 0 || !wired[n] })
 		norms := func(n int) float64 { return math.Sqrt(in[n] * out[n]) }
 		mean := cmp.Or(lists.Sum(hidden, norms), 1) / float64(len(hidden))
 		for _, n := range hidden {

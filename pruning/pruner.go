@@ -1,6 +1,7 @@
 package pruning
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -243,7 +244,7 @@ func (p *Pruner) MarshalBinary() (_ []byte, err error) {
 			return nil, err
 		}
 	}
-	return json.Marshal(savedPruner{p.Budget.String(), state})
+	return json.Marshal(savedPruner{p.Budget.String(), fmt.Sprintf("%T", p.Strategy), state})
 }
 
 // UnmarshalBinary takes the state from a checkpoint.
@@ -255,6 +256,9 @@ func (p *Pruner) UnmarshalBinary(content []byte) error {
 	if saved.Asked != p.Budget.String() {
 		return fmt.Errorf("the budget is %v, want %s as in the run that wrote it", p.Budget, saved.Asked)
 	}
+	if kind := fmt.Sprintf("%T", p.Strategy); cmp.Or(saved.Kind, kind) != kind {
+		return fmt.Errorf("the strategy is a %s, want a %s as in the run that wrote it", kind, saved.Kind)
+	}
 	p.state = saved.prunerState
 	if u, ok := p.Strategy.(encoding.BinaryUnmarshaler); ok {
 		return u.UnmarshalBinary(saved.Strategy)
@@ -263,6 +267,7 @@ func (p *Pruner) UnmarshalBinary(content []byte) error {
 }
 
 type savedPruner struct {
-	Asked string `json:"asked"` // the budget, as it was given
+	Asked string `json:"asked"`          // the budget, as it was given
+	Kind  string `json:"kind,omitempty"` // the strategy's type; empty in version 1
 	prunerState
 }

@@ -12,6 +12,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/checkpoint"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
@@ -39,9 +40,10 @@ type Solver struct {
 }
 
 type solverState struct {
-	Step   int    `json:"step"`
-	From   int    `json:"from"` // the step at which the optimizer last restarted
-	Pruner []byte `json:"pruner,omitempty"`
+	Step     int                 `json:"step"`
+	From     int                 `json:"from"` // the step at which the optimizer last restarted
+	Pruner   []byte              `json:"pruner,omitempty"`
+	Settings checkpoint.Settings `json:"settings"`
 }
 
 // NewSolver returns a solver for a model, without moments.
@@ -115,9 +117,16 @@ func (s *Solver) act(afterStep bool) error {
 
 const solverNote = "solver"
 
+func (s *Solver) settings() checkpoint.Settings {
+	return checkpoint.Settings{
+		"optimizer": s.updater.String(), "number of steps in an epoch": fmt.Sprint(s.config.StepsPerEpoch), "seed": fmt.Sprint(s.config.Seed),
+	}
+}
+
 // Save writes a checkpoint: the model's file with the moments, the step and the pruner's state.
 func (s *Solver) Save(path string) (err error) {
 	state := s.state
+	state.Settings = s.settings()
 	if s.config.Pruner != nil {
 		state.Pruner, err = s.config.Pruner.MarshalBinary()
 	}
@@ -145,6 +154,9 @@ func (s *Solver) accept(notes map[string][]byte) error {
 	var state solverState
 	if err := json.Unmarshal(notes[solverNote], &state); err != nil {
 		return errors.New("the file has no training state, want one from Solver.Save")
+	}
+	if err := s.settings().Check(state.Settings); err != nil {
+		return err
 	}
 	if (state.Pruner == nil) != (s.config.Pruner == nil) {
 		return errors.New("one of the saved run and this one has a pruner, want both or neither")

@@ -14,6 +14,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
@@ -152,4 +153,33 @@ func TestWandaAndPatternsGiveEachNeuronItsShare(t *testing.T) {
 	Fails(t, Err(pruning.NewSolver(newOwnGraph(false).Model, pruning.SolverConfig{
 		Pruner: pruning.To(graph.Edges(9), pruning.Pattern{N: 2, M: 4}), Epochs: 1, StepsPerEpoch: 1,
 	})), "has its own")
+}
+
+func TestACheckpointOfAnotherRunIsRefused(t *testing.T) {
+	path, o := filepath.Join(t.TempDir(), "checkpoint"), newOwnGraph(false)
+	OK(t, o.solver(pruning.SET()).Save(path))
+	Fails(t, o.solver(pruning.Gradual()).Load(path), "pruning.Prune", "pruning.Regrow")
+	adam := Must(pruning.NewSolver(o.Model, pruning.SolverConfig{Pruner: halfPruner(pruning.SET()), Epochs: ownSteps, StepsPerEpoch: 1}))
+	Fails(t, adam.Load(path), "Adam", "SGD")
+}
+
+func TestNeuronsGoEvenlyFromAResidualNetwork(t *testing.T) {
+	rows, labels := Blobs(1, 200, 30, 3)
+	net := Must(models.MLP(models.Config{Inputs: 30, Outputs: 3, Hidden: models.Hidden{Residual: true}}, 32, 32, 16))
+	Must(train.Fit(t.Context(), net, datasets.Data{Train: Must(datasets.FromLabels(rows, labels, 3))}, train.Config{
+		BatchSize: 16, Callbacks: []train.Callback{pruning.To(graph.Density(0.3), pruning.Neurons{})},
+	}))
+	if left := len(lists.Filter(net.Circuit().Layers[2].Wiring.InDegrees(), func(n int) bool { return n > 0 })); left < 4 {
+		t.Errorf("the last hidden layer keeps %d of 16 neurons, want its share", left)
+	}
+}
+
+func TestAStoredCheckpointOfASolverGoesOn(t *testing.T) {
+	whole, resumed := newOwnGraph(false), newOwnGraph(false)
+	solver := resumed.solver(pruning.Gradual())
+	OK(t, solver.Load("testdata/solver-v1.safetensors"))
+	if solver.Steps() != 5 {
+		t.Errorf("the checkpoint is at step %d, want 5", solver.Steps())
+	}
+	Near(t, "values", resumed.train(t, solver, ownSteps), whole.train(t, whole.solver(pruning.Gradual()), ownSteps), 1e-4)
 }

@@ -29,6 +29,7 @@ type Update struct {
 	Step int
 
 	holder *layers.Param
+	inFit  bool // which has a default rate of its own
 }
 
 // Moment returns a named number for each value, at first zero. It follows its edge, and is zero for a new one.

@@ -81,7 +81,7 @@ func newState(net *layers.Network, data samples.Data, config Config) (*State, er
 	if s.Epochs > math.MaxInt/s.StepsPerEpoch {
 		return nil, fmt.Errorf("the number of epochs is %d, want at most %d", s.Epochs, math.MaxInt/s.StepsPerEpoch)
 	}
-	s.updater, updater.clipNorm, updater.threads = updater, config.ClipNorm, parallel.Threads(config.Threads)
+	s.updater, updater.inFit, updater.clipNorm, updater.threads = updater, true, config.ClipNorm, parallel.Threads(config.Threads)
 	s.loop.Cooldown, s.chanceLoss = cooldown, chanceLoss(net, s.Train, lists.Indices(s.Train.Len()))
 	net.Describe(data)
 	if splits != nil {

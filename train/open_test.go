@@ -52,6 +52,8 @@ func fitWith(ctx context.Context, o train.Optimizer, checkpoint string, callback
 func TestAnySolverTrains(t *testing.T) {
 	ctx := t.Context()
 	Near(t, "Gorgonia's Adam", Must(fitWith(ctx, G.NewAdamSolver(G.WithLearnRate(0.01)), "")), Must(fitWith(ctx, &train.Adam{Rate: 0.01}, "")), 1e-4)
+	type embedding struct{ *train.Adam }
+	Near(t, "the default rate", Must(fitWith(ctx, embedding{&train.Adam{}}, "")), Must(fitWith(ctx, &train.Adam{}, "")), 1e-5)
 	for _, strategy := range []pruning.Strategy{pruning.Gradual(), pruning.SET(), pruning.Lottery{Rounds: 2}} {
 		pruned := func(o train.Optimizer) []float32 {
 			return Must(fitWith(ctx, o, "", &pruning.Pruner{Strategy: strategy, Budget: graph.Density(0.7), AllowDisconnected: true}))

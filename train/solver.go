@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 
 	"gorgonia.org/gorgonia"
@@ -42,6 +43,9 @@ func (s *solver) step(o ruled, model []gorgonia.ValueGrad) error {
 			state := s.state(u.Values, model[i])
 			state.steps++
 			u.holder, u.Step, u.Name, u.Role = state.holder, state.steps, state.holder.Name(), state.holder.Role()
+		}
+		if u.inFit {
+			r.update.Rate = cmp.Or(r.fitRate, r.update.Rate)
 		}
 		if r.update.Scale, r.update.Step, u.Rate = 1, u.Step, float32(r.update.Rate); r.custom != nil {
 			r.custom(u)

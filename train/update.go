@@ -20,6 +20,7 @@ type Updater struct {
 	params    []*layers.Param
 	clipNorm  float64
 	threads   int
+	inFit     bool
 	pieces    []piece
 }
 
@@ -94,7 +95,7 @@ func (u *Updater) delegate(k kernel.Update) error {
 	for _, p := range u.params {
 		if p.Trains() && len(p.Values()) > 0 {
 			grad := lists.Map(p.Grad(), func(g float32) float32 { return g * float32(k.Scale) })
-			updates = append(updates, Update{p.Name(), p.Role(), p.Values(), grad, float32(k.Rate), k.Step, p})
+			updates = append(updates, Update{p.Name(), p.Role(), p.Values(), grad, float32(k.Rate), k.Step, p, u.inFit})
 		}
 	}
 	if u.foreign != nil {
@@ -117,6 +118,9 @@ func (u *Updater) norm() float64 {
 	}
 	return math.Sqrt(sum)
 }
+
+// String describes the optimizer's settings, other than its rate.
+func (u *Updater) String() string { return u.describe(0) }
 
 // Restart drops all moments.
 func (u *Updater) Restart() {

@@ -71,7 +71,7 @@ func (r *report) addTraining() {
 	if !r.has(testAccuracy.name) {
 		scores = append(scores, r.present(testLoss, testRMSE)...)
 	}
-	if r.has(testRMSE.name) && r.mixesLosses() {
+	if r.has(testRMSE.name) && r.mixesLosses() && (r.has(bestLoss.name) || !r.has(testAccuracy.name)) {
 		scores, how = []measure{testRMSE}, "The variants' losses differ and cannot be compared, so they are ranked by their error on the test set."
 	}
 	r.addRanking(how, slices.Concat(scores, []measure{edges, component, seconds}))
@@ -98,7 +98,7 @@ func scaled(s plots.Series, factor float64) plots.Series {
 
 func (r *report) addLearningCurves() {
 	curve, label, scale := "training_loss", "training loss", 1.0
-	if r.has(bestAccuracy.name) {
+	if r.has(bestAccuracy.name) && (!r.has(bestLoss.name) || !r.mixesLosses()) {
 		curve, label, scale = "validation_accuracy", "validation accuracy, %", 100
 	} else if r.has(bestLoss.name) {
 		curve, label = "validation_loss", "validation loss"

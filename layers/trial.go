@@ -1,0 +1,81 @@
+package layers
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/safetensors"
+)
+
+// trial returns a few outputs of each layer from another package, on made-up inputs, or nil on an
+// error. A file keeps them, to tell whether such a layer still computes what it did.
+func (n *Network) trial() (outputs []float32) {
+	const rows, most = 4, 16
+	p := n.predictor()
+	defer n.predictors.Put(p)
+	for i, st := range n.steps {
+		if pass, ok := p.passes[i].(*foreignPass); ok {
+			y := make([]lanes, st.Outputs())
+			pass.forward(&p.scope, y, madeUp(st.Inputs()))
+			outputs = append(outputs, lists.Flat(y[:min(len(y), most)], func(l lanes) []float32 { return l[:rows] })...)
+		}
+	}
+	if p.scope.err != nil {
+		return nil
+	}
+	return outputs
+}
+
+// madeUp returns a tile of fixed values from -1.5 to 1.5.
+func madeUp(width int) []lanes {
+	return kernel.AsLanes(lists.Map(lists.Indices(width*kernel.Width), func(k int) float32 { return float32(k*k%97-48) / 32 }))
+}
+
+// lossTrial is trial for a loss from another package.
+func (n *Network) lossTrial() []float32 {
+	if inTiles(n.loss) != nil {
+		return nil
+	}
+	p, targets := n.predictor(), make([]lanes, n.Outputs())
+	defer n.predictors.Put(p)
+	for k := range kernel.Width {
+		targets[k%len(targets)][k] = 1
+	}
+	if loss, weight := p.loss.measure(p.spare, madeUp(n.Outputs()), targets, kernel.Width); p.scope.err == nil {
+		return []float32{float32(loss / weight)}
+	}
+	return nil
+}
+
+// near allows for the rounding of another processor.
+func near(a, b float32) bool { return !(math.Abs(float64(a-b)) > 1e-3*(1+math.Abs(float64(a)))) }
+
+// checkLossTrial takes away a loss that is not the one that was saved. The network can still predict.
+func (n *Network) checkLossTrial(f *safetensors.File, d lossDescription) error {
+	if !f.Has(lossTrialName) {
+		return nil
+	}
+	saved, err := safetensors.Get[float32](f, lossTrialName, 1)
+	if now := n.lossTrial(); err != nil || now == nil || slices.EqualFunc(saved, now, near) {
+		return err
+	}
+	d.Name += ", with other code or unexported settings than the registered one"
+	return n.SetLoss(missingLoss{d})
+}
+
+func (n *Network) checkTrial(f *safetensors.File) error {
+	if !f.Has(trialName) {
+		return nil
+	}
+	saved, err := safetensors.Get[float32](f, trialName, safetensors.AnyLength)
+	if err != nil || slices.EqualFunc(saved, n.trial(), near) {
+		return err
+	}
+	foreign := lists.Filter(n.steps, func(st step) bool { return !isOurs(reflect.TypeOf(st.Layer)) })
+	return fmt.Errorf("one of the layers %q does not compute what it did when it was saved: its code has changed, or it has a setting "+
+		"that is no exported field; Network.Restore reads the weights into a network that you build", lists.Map(foreign, step.Name))
+}
