@@ -109,12 +109,8 @@ func (r *Runner) Run(ctx context.Context, p *Plan) (Tally, error) {
 		r.work(ctx, p, r.work(ctx, p, stage, false), true)
 	}
 	if err := ctx.Err(); err != nil {
-		return Tally{}, fmt.Errorf(
-			"the sweep was interrupted with %d of %d runs to go; run it again to continue: %w",
-			len(r.Store.Missing(p)),
-			len(p.Runs),
-			err,
-		)
+		return Tally{}, fmt.Errorf("the sweep was interrupted with %d of %d runs to go; run it again to continue: %w",
+			len(r.Store.Missing(p)), len(p.Runs), err)
 	}
 	return r.Store.tally(p, len(missing)), nil
 }

@@ -46,13 +46,8 @@ func TestAHeldOutRowWasNeverTrainedOn(t *testing.T) {
 		r := result(t, fmt.Sprintf("train --data %d.csv --out %[1]d --seed %d --epochs 30 %s", i+1, i+2, how))
 		scored := result(t, fmt.Sprint("eval ", i+1))
 		if r["test_accuracy"].(float64) > 0.68 || lastValidation(r) > 0.75 || scored["test_accuracy"] != r["test_accuracy"] {
-			t.Errorf(
-				"%s: random labels are predicted at %v and %v, and by eval at %v",
-				how,
-				r["test_accuracy"],
-				lastValidation(r),
-				scored["test_accuracy"],
-			)
+			t.Errorf("%s: random labels are predicted at %v and %v, and by eval at %v",
+				how, r["test_accuracy"], lastValidation(r), scored["test_accuracy"])
 		}
 	}
 	if scored := result(t, "eval 0 --data 3.csv"); scored["samples"] != 220.0 {
@@ -227,12 +222,8 @@ func TestCopiesOfARowStayTogether(t *testing.T) {
 	writeTable(t, "again.csv", "batch,"+noiseHeader, 400, batch(2))
 	trained, scored := result(t, "train --data twice.csv --epochs 40 --out run"), result(t, "eval run --data again.csv")
 	if trained["test_accuracy"].(float64) > 0.68 || scored["test_accuracy"] != trained["test_accuracy"] || scored["samples"] != 80.0 {
-		t.Errorf(
-			"random labels are predicted at %v, and by eval at %v in %v rows",
-			trained["test_accuracy"],
-			scored["test_accuracy"],
-			scored["samples"],
-		)
+		t.Errorf("random labels are predicted at %v, and by eval at %v in %v rows",
+			trained["test_accuracy"], scored["test_accuracy"], scored["samples"])
 	}
 	refused(t, "train --data twice.csv --test again.csv", 1, "test rows too")
 	refused(t, "train --start run", 2, "want a table")

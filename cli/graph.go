@@ -199,13 +199,8 @@ func (r graphReport) show(w io.Writer) {
 		fmt.Fprint(w, " (from a sample)")
 	}
 	fmt.Fprintf(w, "\nsmall-worldness\t%.2f\n", r.SmallWorldness)
-	fmt.Fprintf(
-		w,
-		"weak components\t%d, the largest with %d neurons (%.1f%%)\n",
-		r.WeakComponents,
-		r.LargestWeak,
-		100*float64(r.LargestWeak)/float64(r.Nodes),
-	)
+	fmt.Fprintf(w, "weak components\t%d, the largest with %d neurons (%.1f%%)\n",
+		r.WeakComponents, r.LargestWeak, 100*float64(r.LargestWeak)/float64(r.Nodes))
 	fmt.Fprintf(w, "strong components\t%d, the largest with %d neurons\n", r.StrongComponents, r.LargestStrong)
 	if r.NoPath != nil {
 		fmt.Fprintf(w, "distance to outputs\t%v neurons at 0, 1, …; %d without a path\n", r.Distances, *r.NoPath)

@@ -94,12 +94,8 @@ func (in inspection) show(w io.Writer) {
 		}
 	}
 	if in.Schema != nil {
-		fmt.Fprintf(
-			w,
-			"features\t%s\ntargets\t%s\n",
-			listed(samples.ColumnNames(in.Schema.Features)),
-			listed(samples.ColumnNames(in.Schema.Targets)),
-		)
+		fmt.Fprintf(w, "features\t%s\ntargets\t%s\n",
+			listed(samples.ColumnNames(in.Schema.Features)), listed(samples.ColumnNames(in.Schema.Targets)))
 	}
 	if in.Scaled {
 		fmt.Fprintln(w, "inputs\tstandardized by the model")
@@ -111,17 +107,8 @@ func (in inspection) show(w io.Writer) {
 	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
 	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tnegative")
 	for _, l := range in.Layers {
-		fmt.Fprintf(
-			w,
-			"%s\t%d → %d\t%s\t%d\t%.3g%%\t%.0f%%",
-			text(l.Name),
-			l.Sources,
-			l.Targets,
-			l.Activation,
-			l.Edges,
-			100*l.Density,
-			100*l.Negative,
-		)
+		fmt.Fprintf(w, "%s\t%d → %d\t%s\t%d\t%.3g%%\t%.0f%%",
+			text(l.Name), l.Sources, l.Targets, l.Activation, l.Edges, 100*l.Density, 100*l.Negative)
 		if l.Steps > 0 {
 			fmt.Fprintf(w, "  (%d steps)", l.Steps)
 		}

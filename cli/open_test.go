@@ -22,15 +22,8 @@ func labelTable(t *testing.T) {
 	rng, text := Rand(1), "a,b,rare,left,up,amount\n"
 	for range 900 {
 		a, b := rng.NormFloat64(), rng.NormFloat64()
-		text += fmt.Sprintf(
-			"%.3f,%.3f,%t,%d,%d,%.1f\n",
-			a,
-			b,
-			a+rng.NormFloat64() > 2,
-			max(cmp.Compare(a, 0), 0),
-			max(cmp.Compare(b, 0), 0),
-			1000*a+50*rng.NormFloat64(),
-		)
+		text += fmt.Sprintf("%.3f,%.3f,%t,%d,%d,%.1f\n",
+			a, b, a+rng.NormFloat64() > 2, max(cmp.Compare(a, 0), 0), max(cmp.Compare(b, 0), 0), 1000*a+50*rng.NormFloat64())
 	}
 	OK(t, os.WriteFile("labels.csv", []byte(text), 0o644))
 }

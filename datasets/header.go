@@ -27,11 +27,8 @@ func (s *sheet) findHeader(t *table.Table, e expectation) (first table.Row, err 
 	isHeader, isSure := looksLikeHeader(first, body[i+1:], e.unnamed)
 	switch s.unnamed = !isHeader; {
 	case !isSure:
-		return first, fmt.Errorf(
-			"line %d, %.30q, could be a header or data: choose with --header or --no-header",
-			first.Line,
-			first.Cells[:min(len(first.Cells), 8)],
-		)
+		return first, fmt.Errorf("line %d, %.30q, could be a header or data: choose with --header or --no-header",
+			first.Line, first.Cells[:min(len(first.Cells), 8)])
 	case isHeader:
 		s.note("took line %d for the header; --no-header says otherwise", first.Line)
 	default:

@@ -98,11 +98,8 @@ func (r *knownReader) scalePixels(white float64) error {
 		white = byteMax
 		r.sheet.note("took the pixels to run from 0 to 255, as the largest is %v; --pixel-max says otherwise", high)
 	default:
-		return fmt.Errorf(
-			"the pixels run from %v to %v, want 0 to 1, or whole numbers from 0 to 255; --pixel-max gives the value of white",
-			low,
-			high,
-		)
+		return fmt.Errorf("the pixels run from %v to %v, want 0 to 1, or whole numbers from 0 to 255; --pixel-max gives the value of white",
+			low, high)
 	}
 	for i := range values {
 		values[i] *= float32(1 / white)

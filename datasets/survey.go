@@ -305,11 +305,8 @@ func (s *survey) settleKind() error {
 	case s.Kind == Regression || len(s.targets) > 1 || s.Kind == "" && (!whole || 2*len(different) > len(c.values) && len(different) > 2):
 		return nil
 	case s.Kind == "" && len(different) > fewClasses:
-		return fmt.Errorf(
-			"target %q has %d different whole numbers, which may be classes or amounts: choose with --classification or --regression",
-			c.Name,
-			len(different),
-		)
+		return fmt.Errorf("target %q has %d different whole numbers, which may be classes or amounts: choose with --classification or --regression",
+			c.Name, len(different))
 	case len(different) > maxLabels:
 		return fmt.Errorf("target %q has %d classes, want at most %d", c.Name, len(different), maxLabels)
 	}

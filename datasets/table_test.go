@@ -107,10 +107,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		t.Error("a table without a header gives other samples")
 	}
 	for content, rows := range map[string]int{clean: 6, clean + "1,red,tea\n": 7} {
-		if test := Must(
-			datasets.ReadTest(t.Context(), want.Schema, Write(t, "b.csv", content), datasets.ReadOptions{}),
-		); test.Len() != rows ||
-			!test.HeldOut {
+		test := Must(datasets.ReadTest(t.Context(), want.Schema, Write(t, "b.csv", content), datasets.ReadOptions{}))
+		if test.Len() != rows || !test.HeldOut {
 			t.Errorf("got %d rows to test on, want the %d that training never saw", test.Len(), rows)
 		}
 	}
@@ -151,12 +149,8 @@ func TestBadTablesNameTheCause(t *testing.T) {
 }
 
 func npy(descr, shape string, fortran bool, values any) []byte {
-	header := fmt.Sprintf(
-		"{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n",
-		descr,
-		map[bool]string{true: "True", false: "False"}[fortran],
-		shape,
-	)
+	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n",
+		descr, map[bool]string{true: "True", false: "False"}[fortran], shape)
 	order := map[bool]binary.ByteOrder{true: binary.BigEndian, false: binary.LittleEndian}[descr[0] == '>']
 	return Must(binary.Append(append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header))), header...), order, values))
 }

@@ -113,12 +113,8 @@ func (r *run) restoreRecord(f *safetensors.File) error {
 		return err
 	}
 	if len(saved.Fitness) != r.config.Population || len(saved.History) == 0 {
-		return fmt.Errorf(
-			"it has the fitness of %d agents after %d generations, want %d after at least 1",
-			len(saved.Fitness),
-			len(saved.History),
-			r.config.Population,
-		)
+		return fmt.Errorf("it has the fitness of %d agents after %d generations, want %d after at least 1",
+			len(saved.Fitness), len(saved.History), r.config.Population)
 	}
 	if len(saved.History) > r.config.Generations {
 		return fmt.Errorf("the number of generations is %d, want at least the %d that the run has", r.config.Generations, len(saved.History))

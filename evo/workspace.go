@@ -61,15 +61,12 @@ func (w *workspace) run(trials []trial, first, from, to int) (err error) {
 		return err
 	}
 	for g := range to - from {
-		for k, t := range trials {
+		for k := range trials {
+			t := &trials[k] // not a copy, since another thread may be writing its sparsity
 			t.scores[from+g], t.activities[from+g] = w.scores[g][k], w.averages[g][k]
 			if sum := w.scores[g][k] + w.averages[g][k]; math.IsNaN(sum) || math.IsInf(sum, 0) {
-				return fmt.Errorf(
-					"episode %d has the score %v and the activity %v, want finite scores and inputs",
-					numbers[g],
-					w.scores[g][k],
-					w.averages[g][k],
-				)
+				return fmt.Errorf("episode %d has the score %v and the activity %v, want finite scores and inputs",
+					numbers[g], w.scores[g][k], w.averages[g][k])
 			}
 		}
 	}

@@ -100,12 +100,8 @@ func (r *resolver) classWeights() (weights []float32, err error) {
 	case len(given) == set.Outputs():
 		weights = lists.Map(given, func(w float64) float32 { return float32(w) })
 	default:
-		return nil, fmt.Errorf(
-			"--class-weights is %q, want none, balanced, or %d numbers between colons, for %s",
-			r.ClassWeights,
-			set.Outputs(),
-			suggest.Some(r.classNames()),
-		)
+		return nil, fmt.Errorf("--class-weights is %q, want none, balanced, or %d numbers between colons, for %s",
+			r.ClassWeights, set.Outputs(), suggest.Some(r.classNames()))
 	}
 	named := lists.Map(lists.Indices(len(weights)), func(i int) string { return fmt.Sprintf("%s %.3g", r.classNames()[i], weights[i]) })
 	r.notes.add("class weights: %s", suggest.Some(named))

@@ -45,11 +45,8 @@ func chanceWarning(score layers.Score, test *datasets.Set) string {
 	}
 	n := float64(test.Len())
 	if chance := float64(slices.Max(counts)) / n; chance < 1 && score.Accuracy <= chance+2*math.Sqrt(chance*(1-chance)/n) && score.Accuracy < 1 {
-		return fmt.Sprintf(
-			"the model is at chance, as far as %d test samples can tell: always guessing the commonest class gives %.1f%%",
-			test.Len(),
-			100*chance,
-		)
+		return fmt.Sprintf("the model is at chance, as far as %d test samples can tell: always guessing the commonest class gives %.1f%%",
+			test.Len(), 100*chance)
 	}
 	return ""
 }

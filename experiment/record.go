@@ -39,13 +39,8 @@ func readRecord(dir string) (r record, err error) {
 	case err != nil:
 		return r, err
 	case r.Version < 1 || r.Version > recordVersion || r.Command != trainCommand && r.Command != evolveCommand:
-		return r, fmt.Errorf(
-			"%s is version %d of a run of %q, want version 1 to %d of a run of train or evolve",
-			path,
-			r.Version,
-			r.Command,
-			recordVersion,
-		)
+		return r, fmt.Errorf("%s is version %d of a run of %q, want version 1 to %d of a run of train or evolve",
+			path, r.Version, r.Command, recordVersion)
 	case r.Version == 1:
 		err = r.upgrade(dir)
 	}

@@ -88,11 +88,8 @@ func (r *resolver) modelSettings() Settings {
 				only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
 		}.only("a new model with hidden neurons", hasHidden),
 		Settings{
-			declare(
-				&r.Layer,
-				"layer",
-				"MLP: the kind of the hidden layers",
-			).oneOf(layers.Kinds()...).
+			declare(&r.Layer, "layer", "MLP: the kind of the hidden layers").
+				oneOf(layers.Kinds()...).
 				chosen("sparse", func() any { return r.earlierHidden().Layer }),
 			declare(&r.Norm, "norm", "MLP: the normalization before each hidden activation").oneOf(noNorm, "batch", "layer").
 				chosen(noNorm, func() any { return cmp.Or(r.earlierHidden().Norm, noNorm) }),

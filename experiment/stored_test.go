@@ -158,14 +158,8 @@ func TestStoredRunsResumeWithTheDefaultsThatTheyBeganWith(t *testing.T) {
 			last, patience := r.History[r.Epochs-1], map[string]int{"defaults": 30}[dir]
 			if last.Rate != rate || r.History[1].Train != stored.History[1].Train || r.Recipe.Patience != patience ||
 				patience == 0 && r.Epochs != epochs {
-				t.Errorf(
-					"%s ends with %+v under %v, want the rate %v and the patience %d",
-					dir,
-					last,
-					r.Recipe.Settings(experiment.Catalog{}),
-					rate,
-					patience,
-				)
+				t.Errorf("%s ends with %+v under %v, want the rate %v and the patience %d",
+					dir, last, r.Recipe.Settings(experiment.Catalog{}), rate, patience)
 			}
 		}
 	}

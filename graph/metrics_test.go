@@ -90,12 +90,8 @@ func TestGenerators(t *testing.T) {
 	// A ring lattice of degree k has clustering 3(k-2) / 4(k-1).
 	Near(t, "clustering of a ring", []float64{ring.Clustering}, []float64{3.0 * 8 / (4 * 9)}, 1e-12)
 	if math.Abs(gnm.SmallWorldness-1) > 0.1 || world.SmallWorldness < 5 || hubs.MaxInDegree < 25 || world.LargestStrong < 280 {
-		t.Errorf(
-			"σ is %v at random and %v in the small world; the largest hub has %d inputs",
-			gnm.SmallWorldness,
-			world.SmallWorldness,
-			hubs.MaxInDegree,
-		)
+		t.Errorf("σ is %v at random and %v in the small world; the largest hub has %d inputs",
+			gnm.SmallWorldness, world.SmallWorldness, hubs.MaxInDegree)
 	}
 	all, none := stats(graph.GNP(5, 1, Rand(1))), stats(graph.GNP(5, 0, Rand(1)))
 	if all.Edges != 20 || none.Edges != 0 || stats(graph.WattsStrogatz(6, 15, 1, Rand(1))).Pairs != 15 {

@@ -35,14 +35,8 @@ func TestOrthogonalHasSingularValuesOfOne(t *testing.T) {
 		for density, most := range map[float64]float64{1: 1e-6, 0.5: 0.15, 0.1: 0.2} {
 			got, glorot := spreadOf(size[0], size[1], density, initializer.Orthogonal{}), spreadOf(size[0], size[1], density, initializer.Glorot{})
 			if got > most || got > glorot/2 {
-				t.Errorf(
-					"%v at density %v: the singular values are %.3g from 1, want at most %v and half of Glorot's %.3g",
-					size,
-					density,
-					got,
-					most,
-					glorot,
-				)
+				t.Errorf("%v at density %v: the singular values are %.3g from 1, want at most %v and half of Glorot's %.3g",
+					size, density, got, most, glorot)
 			}
 		}
 	}

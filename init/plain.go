@@ -47,11 +47,8 @@ func (IRNN) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 		for n := range l.Wiring.Targets() {
 			loop, ok := l.Wiring.Find(graph.Edge{Source: n, Target: n})
 			if !ok {
-				return fmt.Errorf(
-					"irnn needs a loop at every neuron, and neuron %d of layer %q has none: want a wiring with loops, such as full-1194",
-					n,
-					l.Name,
-				)
+				return fmt.Errorf("irnn needs a loop at every neuron, and neuron %d of layer %q has none: "+
+					"want a wiring with loops, such as full-1194", n, l.Name)
 			}
 			l.Weights[loop] = 1
 		}

@@ -132,14 +132,8 @@ func counterpart(earlier *graph.Circuit, l *graph.Layer) (*graph.Layer, error) {
 	}
 	from := earlier.Layers[i]
 	if got, want := from.Wiring.Shape(), l.Wiring.Shape(); got != want {
-		return nil, fmt.Errorf(
-			"the earlier network's layer %q is %d → %d, want %d → %d",
-			l.Name,
-			got.Sources,
-			got.Targets,
-			want.Sources,
-			want.Targets,
-		)
+		return nil, fmt.Errorf("the earlier network's layer %q is %d → %d, want %d → %d",
+			l.Name, got.Sources, got.Targets, want.Sources, want.Targets)
 	}
 	if from.Names != nil && l.Names != nil && !slices.Equal(from.Names, l.Names) {
 		return nil, fmt.Errorf("the earlier network's layer %q has other neurons, want the same names in the same order", l.Name)

@@ -50,10 +50,8 @@ func (s *scope) attachPass(l fused, x *gorgonia.Node) (*gorgonia.Node, error) {
 func checkBound(s *scope, params []*Param, values []gorgonia.Value) error {
 	for i, p := range params {
 		if !p.isIn(values[i]) && s.training { // where nothing is learned, a pass needs only the layer itself
-			return fmt.Errorf(
-				"%s was rewired or bound to another tensor since Apply; rewire it through a Model, or apply the layer to a new graph",
-				p.name,
-			)
+			return fmt.Errorf("%s was rewired or bound to another tensor since Apply; rewire it through a Model, or apply the layer to a new graph",
+				p.name)
 		}
 		if !s.owned && !s.examining {
 			p.EnforceSigns() // the user's solver knows nothing of them

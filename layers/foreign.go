@@ -120,11 +120,8 @@ func checkForeign(l Layer) error {
 	for _, node := range used {
 		listed := slices.ContainsFunc(p.bindings, func(b binding) bool { return b.node == node })
 		if name, _, _ := strings.Cut(node.Name(), "@"); node.IsVar() && node != p.in && !listed {
-			return fmt.Errorf(
-				"layer %q uses the node %q, which would be neither trained nor saved: want one of its Params, or a constant",
-				l.Name(),
-				name,
-			)
+			return fmt.Errorf("layer %q uses the node %q, which would be neither trained nor saved: want one of its Params, or a constant",
+				l.Name(), name)
 		}
 	}
 	return nil

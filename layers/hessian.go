@@ -61,12 +61,8 @@ func (b *batch) center(layers []*graph.Layer, vector [][]float32) (c *graph.Circ
 		}
 		own := b.stateOf(s.weights)
 		if len(vector[i]) != len(own.values) || check.NonFinite(vector[i]) >= 0 {
-			return nil, 0, fmt.Errorf(
-				"the vector has %d values for layer %q, want a finite one for each of its %d edges",
-				len(vector[i]),
-				s.name,
-				len(own.values),
-			)
+			return nil, 0, fmt.Errorf("the vector has %d values for layer %q, want a finite one for each of its %d edges",
+				len(vector[i]), s.name, len(own.values))
 		}
 		c.Layers = append(c.Layers, &graph.Layer{Name: s.name, Wiring: own.wiring, Weights: own.values})
 		if s.bias != nil {

@@ -68,11 +68,8 @@ func New(kindName string, c Config) (l Layer, err error) {
 	all := kinds()
 	i := slices.IndexFunc(all, func(k kind) bool { return strings.EqualFold(k.name, kindName) || k.of.String() == kindName })
 	if i < 0 {
-		return nil, fmt.Errorf(
-			"layer %q is of the kind %q, which this program does not have: want one that calls layers.Register for it",
-			c.Name,
-			kindName,
-		)
+		return nil, fmt.Errorf("layer %q is of the kind %q, which this program does not have: want one that calls layers.Register for it",
+			c.Name, kindName)
 	}
 	err = check.Safely(func() (err error) {
 		l, err = all[i].build(c)

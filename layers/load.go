@@ -70,13 +70,8 @@ func (n *Network) compare(a architecture) (scalings map[*Scale]samples.Scaling, 
 		return nil, err
 	}
 	if !reflect.DeepEqual(loss, a.lossDescription) || len(a.Layers) != len(n.body.parts) {
-		return nil, fmt.Errorf(
-			"the saved network has %d layers and loss %v, want %d and %v",
-			len(a.Layers),
-			a.lossDescription,
-			len(n.body.parts),
-			loss,
-		)
+		return nil, fmt.Errorf("the saved network has %d layers and loss %v, want %d and %v",
+			len(a.Layers), a.lossDescription, len(n.body.parts), loss)
 	}
 	scalings = map[*Scale]samples.Scaling{}
 	for i, l := range n.body.parts {

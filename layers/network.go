@@ -158,12 +158,8 @@ func (n *Network) fits(set *samples.Set) error {
 	case set.Features() != n.Inputs():
 		return fmt.Errorf("the samples have %d features, want the %d inputs of layer %q", set.Features(), n.Inputs(), chain[0].Name())
 	case set.Outputs() != n.Outputs():
-		return fmt.Errorf(
-			"the samples have %d classes or targets, want the %d outputs of layer %q",
-			set.Outputs(),
-			n.Outputs(),
-			chain[len(chain)-1].Name(),
-		)
+		return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q",
+			set.Outputs(), n.Outputs(), chain[len(chain)-1].Name())
 	}
 	return nil
 }

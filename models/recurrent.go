@@ -62,11 +62,8 @@ func Recurrent(g *graph.Graph, c Config) (*layers.Network, error) {
 			return nil, err
 		}
 		if edges > g.Wiring.Len() || edges < g.Wiring.Len() && g.Weights == nil {
-			return nil, fmt.Errorf(
-				"a budget of %v does not fit the graph: want its %d edges, fewer if it has weights to choose by, or pruning",
-				c.Budget,
-				g.Wiring.Len(),
-			)
+			return nil, fmt.Errorf("a budget of %v does not fit the graph: want its %d edges, fewer if it has weights to choose by, or pruning",
+				c.Budget, g.Wiring.Len())
 		}
 		strengths := make([]float64, g.Wiring.Len())
 		for i := range strengths {
@@ -127,13 +124,8 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 	}
 	switch fed := len(d.InputNeurons); {
 	case c.Sequence && fed*d.Steps != c.inputs():
-		c.err = fmt.Errorf(
-			"a sequence of %d steps for %d input neurons has %d values, want the %d features of a sample",
-			d.Steps,
-			fed,
-			fed*d.Steps,
-			c.inputs(),
-		)
+		c.err = fmt.Errorf("a sequence of %d steps for %d input neurons has %d values, want the %d features of a sample",
+			d.Steps, fed, fed*d.Steps, c.inputs())
 	case fed != features && fed > 0:
 		c.addEncoder(fed)
 	}

@@ -166,10 +166,8 @@ func Strategy(t testing.TB, newStrategy func() pruning.Strategy, options ...Opti
 		resumed, err := run(t.Context(), checkpoint)
 		noError(t, s.name+", resumed", err)
 		if !bytes.Equal(encoded(t, whole), encoded(t, resumed)) {
-			t.Errorf(
-				"%s: a resumed run ends differently; take all randomness from the view, and keep state in its slots or implement MarshalBinary",
-				s.name,
-			)
+			t.Errorf("%s: a resumed run ends differently; take all randomness from the view, and keep state in its slots or implement MarshalBinary",
+				s.name)
 		}
 	}
 }

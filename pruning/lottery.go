@@ -56,11 +56,8 @@ func (t Lottery) Propose(v *View) (plan Plan, err error) {
 	case t.rounds() < 2 || length < 1:
 		return plan, fmt.Errorf("there are %d rounds in %d steps, want at least 2 rounds of at least 1 step", t.rounds(), v.Steps)
 	case mark < 0 || mark >= length:
-		return plan, fmt.Errorf(
-			"the epoch to rewind to is %d, want one before the first round ends, after %.3g epochs",
-			t.Rewind,
-			float64(length)/float64(v.StepsPerEpoch),
-		)
+		return plan, fmt.Errorf("the epoch to rewind to is %d, want one before the first round ends, after %.3g epochs",
+			t.Rewind, float64(length)/float64(v.StepsPerEpoch))
 	case !slices.Contains([]Control{"", NewWeights, ShuffledWiring}, t.Control):
 		return plan, fmt.Errorf("the control is %q, want %s or %s", t.Control, NewWeights, ShuffledWiring)
 	case v.Done():

@@ -145,12 +145,8 @@ func (grow Growth) best(v *View, l *graph.Layer, n int) ([]graph.Edge, []float32
 		return nil, nil, err
 	}
 	if len(scores) != candidates.Len() || check.NonFinite(scores) >= 0 {
-		return nil, nil, fmt.Errorf(
-			"layer %q: growth gave %d scores, want a finite one for each of the %d candidates",
-			l.Name,
-			len(scores),
-			candidates.Len(),
-		)
+		return nil, nil, fmt.Errorf("layer %q: growth gave %d scores, want a finite one for each of the %d candidates",
+			l.Name, len(scores), candidates.Len())
 	}
 	edges := marked(candidates, graph.Top(scores, n), true)
 	return edges, lists.Map(edges, func(e graph.Edge) float32 {

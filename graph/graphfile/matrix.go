@@ -103,12 +103,8 @@ func checkRagged(f frame, rows []table.Row, columns int) error {
 		return slices.ContainsFunc(r.Cells[min(f.first, len(r.Cells)):], func(cell string) bool { return strings.Trim(cell, "0.,e+") == "" })
 	})
 	if short >= 0 && !hasGaps && (hasZeros || f.names < 0) {
-		return fmt.Errorf(
-			"line %d has %d weights, want %d; if a row of names is among them, give --header",
-			rows[short].Line,
-			max(0, len(rows[short].Cells)-f.first),
-			columns,
-		)
+		return fmt.Errorf("line %d has %d weights, want %d; if a row of names is among them, give --header",
+			rows[short].Line, max(0, len(rows[short].Cells)-f.first), columns)
 	}
 	return nil
 }
@@ -128,11 +124,8 @@ func (c *collector) columnNames(f frame, rows []table.Row) (names []string, err 
 		}
 	}
 	if (f.header == nil || f.names < 0) && (len(names) != len(rows) || len(names) < width(rows)-f.first) {
-		return nil, fmt.Errorf(
-			"the matrix has %d rows and %d columns, want as many of each; --header says that the first row has names",
-			len(rows),
-			width(rows)-f.first,
-		)
+		return nil, fmt.Errorf("the matrix has %d rows and %d columns, want as many of each; --header says that the first row has names",
+			len(rows), width(rows)-f.first)
 	}
 	for i, name := range names {
 		if name == "" || int(c.neuron(name)) != i {

@@ -37,11 +37,8 @@ func (c *collector) withoutTotals(f frame, rows []table.Row) (frame, []table.Row
 			c.note("took %q for a neuron, as it does not hold the sums", cmp.Or(rowName, columnName))
 			return f, rows, nil
 		}
-		return f, nil, fmt.Errorf(
-			"the last row is named %q and the last column %q, but the sums do not add up: remove or rename it",
-			rowName,
-			columnName,
-		)
+		return f, nil, fmt.Errorf("the last row is named %q and the last column %q, but the sums do not add up: remove or rename it",
+			rowName, columnName)
 	}
 	if dropRow {
 		c.note("left out the row %q, as a sum", rowName)

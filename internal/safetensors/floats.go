@@ -30,13 +30,8 @@ func (f *File) Floats(name string) (values []float32, shape []int, err error) {
 	}
 	c, ok := converters[e.Dtype]
 	if !ok || !e.holds(c.size) {
-		return nil, nil, fmt.Errorf(
-			"tensor %q is %s of shape %v in %d bytes, want floating-point numbers that fill its shape",
-			name,
-			e.Dtype,
-			e.Shape,
-			len(e.data),
-		)
+		return nil, nil, fmt.Errorf("tensor %q is %s of shape %v in %d bytes, want floating-point numbers that fill its shape",
+			name, e.Dtype, e.Shape, len(e.data))
 	}
 	values = make([]float32, 0, len(e.data)/c.size)
 	for element := range slices.Chunk(e.data, c.size) {
