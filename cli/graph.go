@@ -14,8 +14,8 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/plots"
 	"github.com/coppice-ml/coppice/internal/seed"
-	"github.com/coppice-ml/coppice/plots"
 )
 
 func (a *app) graph() *cobra.Command {

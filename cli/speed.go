@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/coppice-ml/coppice/bench/speed"
+	"github.com/coppice-ml/coppice/internal/speed"
 )
 
 func (a *app) speed() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/coppice-ml/coppice/evo/maze"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/plots"
 	"github.com/coppice-ml/coppice/layers"
-	"github.com/coppice-ml/coppice/plots"
 )
 
 // The further files of an evolution's folder.

@@ -17,8 +17,8 @@ import (
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/plots"
 	"github.com/coppice-ml/coppice/layers"
-	"github.com/coppice-ml/coppice/plots"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )

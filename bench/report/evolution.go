@@ -10,7 +10,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/plots"
+	"github.com/coppice-ml/coppice/internal/plots"
 )
 
 // The measures of an evolution, all of the last generation's best agent.

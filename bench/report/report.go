@@ -16,7 +16,7 @@ import (
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
-	"github.com/coppice-ml/coppice/plots"
+	"github.com/coppice-ml/coppice/internal/plots"
 )
 
 // Options say which report to write, and how.

@@ -13,7 +13,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/plots"
+	"github.com/coppice-ml/coppice/internal/plots"
 )
 
 // A variant has the runs that were finished, by ascending seed.
