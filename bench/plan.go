@@ -14,6 +14,7 @@ import (
 
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 const (
@@ -31,7 +32,9 @@ type Plan struct {
 	Code   string `json:"code"`
 	Kernel string `json:"kernel"`
 	// Factors are the settings that differ between variants.
-	Factors  []string  `json:"factors"`
+	Factors []string `json:"factors"`
+	// Tuned are those of the Factors that the report chooses on validation.
+	Tuned    []string  `json:"tuned,omitempty"`
 	Variants []Variant `json:"variants"`
 	// Runs has each run once, a parent before its children.
 	Runs []Run `json:"runs"`
@@ -82,11 +85,16 @@ func (r *Runner) Plan(ctx context.Context, s Sweep) (*Plan, error) {
 	if err := r.Store.checkFree(p.Name); err != nil {
 		return nil, err
 	}
-	combinations, err := p.combine(s.grids())
+	grids, err := s.grids()
+	if err != nil {
+		return nil, err
+	}
+	combinations, err := p.combine(grids)
 	if err != nil {
 		return nil, err
 	}
 	p.findFactors(combinations)
+	p.Tuned = lists.Filter(p.Factors, func(key string) bool { return s.Tune[key] != nil })
 	p.keepEpochs = slices.ContainsFunc(combinations, func(s map[string]string) bool {
 		return experiment.Spec{Rewind: s["rewind"]}.Parent().KeepEpochs
 	})
@@ -126,6 +134,10 @@ func (v Variant) Describe(settings ...string) string {
 	for _, key := range settings {
 		switch value := v.Settings[key]; {
 		case value == "" || key == "prune" && value == "none":
+		case key == "null" && value == realWiring:
+			parts = append(parts, "real wiring")
+		case key == "null":
+			parts = append(parts, value+" null")
 		case slices.Contains([]string{"model", "data", "init", "prune", "task", "condition", "disturb", "optimizer", "graph"}, key):
 			parts = append(parts, filepath.Base(value))
 		default:
@@ -175,6 +187,9 @@ func (p *planner) addRun(v Variant, seed uint64) (string, error) {
 	}
 	id, parent, err := p.identifyTraining(settings)
 	run := Run{Label: label, Train: &id.Recipe}
+	if err == nil && p.Tuned != nil && id.Recipe.Validation == 0 {
+		return "", invalid("tuning needs a validation set, and validation is 0")
+	}
 	if err == nil && parent != nil {
 		run.Parent, err = p.keep(Run{Label: "the parent of " + label, Train: &parent.Recipe}, parent.Content)
 	}

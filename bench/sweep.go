@@ -38,6 +38,9 @@ type Sweep struct {
 	Settings    Grid
 	// Groups, if there are any, are several grids, each of which adds to Settings.
 	Groups []Grid
+	// Tune has settings of which each variant gets its best value: all are run, and the
+	// report takes the one with the best mean on validation.
+	Tune Grid
 }
 
 // Override sets some settings, also in the groups that have their own.
@@ -45,12 +48,24 @@ func (s *Sweep) Override(settings Grid) {
 	if s.Settings == nil {
 		s.Settings = Grid{}
 	}
-	for _, g := range append([]Grid{s.Settings}, s.Groups...) {
+	for _, g := range append([]Grid{s.Settings, s.Tune}, s.Groups...) {
 		maps.DeleteFunc(g, func(key string, _ []string) bool {
 			return settings[key] != nil || isBudget(key) && settings.hasBudget()
 		})
 	}
 	maps.Copy(s.Settings, settings)
+}
+
+// TuneOver makes some settings tuned ones, in place of any values that they had.
+func (s *Sweep) TuneOver(settings Grid) {
+	s.Override(settings)
+	if s.Tune == nil {
+		s.Tune = Grid{}
+	}
+	for key, values := range settings {
+		s.Tune[key] = values
+		delete(s.Settings, key)
+	}
 }
 
 // budgetKeys are the settings of which a run has at most one.
@@ -60,18 +75,32 @@ func isBudget(key string) bool { return slices.Contains(budgetKeys, key) }
 
 func (g Grid) hasBudget() bool { return slices.ContainsFunc(slices.Collect(maps.Keys(g)), isBudget) }
 
-// grids returns each group together with the common settings.
-func (s Sweep) grids() (all []Grid) {
-	for _, group := range s.Groups {
+// grids returns each group together with the common and the tuned settings.
+func (s Sweep) grids() (all []Grid, err error) {
+	groups := s.Groups
+	if groups == nil {
+		groups = []Grid{nil}
+	}
+	for _, group := range groups {
 		merged := Sweep{Settings: maps.Clone(s.Settings)}
 		merged.Override(group)
-		all = append(all, merged.Settings)
+		g := merged.Settings
+		for _, key := range slices.Sorted(maps.Keys(s.Tune)) {
+			if g[key] != nil || slices.Contains([]string{"seed", "seeds", "data", "task", "validation", "limit"}, key) || declared(key).IsList {
+				return nil, invalid("%s cannot be tuned: want a setting that has no other value, and that leaves the samples as they are", key)
+			}
+			g[key] = s.Tune[key]
+		}
+		if nulls := g["null"]; nulls != nil && !slices.Contains(nulls, realWiring) { // which is what they are compared with
+			g["null"] = append([]string{realWiring}, nulls...)
+		}
+		all = append(all, g)
 	}
-	if all == nil {
-		return []Grid{s.Settings}
-	}
-	return all
+	return all, nil
 }
+
+// realWiring is the value of the setting null that is no null model.
+const realWiring = "none"
 
 // maxSpec is the size limit of a sweep's file.
 const maxSpec = 1 << 20
@@ -117,6 +146,9 @@ func sweepOf(top map[string]any, dir string, quick bool) (s Sweep, err error) {
 		case key == "quick":
 			overrides = Grid{}
 			err = overrides.add("", value, dir)
+		case key == "tune":
+			s.Tune = Grid{}
+			err = s.Tune.add("", value, dir)
 		case key == "group" && isList:
 			for _, group := range groups {
 				s.Groups = append(s.Groups, Grid{})

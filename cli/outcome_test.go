@@ -80,7 +80,7 @@ func TestUsersFilesStay(t *testing.T) {
 	refused(t, sweep+"results", 1, "not the folder of a sweep")
 	result(t, sweep+"ours")
 	refused(t, "train --resume --epochs 2 --out "+Must(filepath.Glob("store/*"))[0], 2, "a run of a sweep")
-	mine("ours/learning-curves.png")
+	mine("ours/weight-relation.png")
 	refused(t, "bench report . --name ours --format png", 1, "no report has made it")
 
 	mine("other/model.safetensors")

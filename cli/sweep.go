@@ -23,6 +23,7 @@ type sweepOptions struct {
 	runner                 bench.Runner
 	slurm                  bench.Slurm
 	name, out              string
+	tune                   []string
 	quick, dryRun, onSlurm bool
 }
 
@@ -43,6 +44,7 @@ with lists of values; flags override the file. Runs that --out already holds are
 	f := cmd.Flags()
 	f.StringVar(&o.out, "out", "sweeps", "the folder `DIR` of all runs and reports")
 	f.StringVar(&o.name, "name", "", "of this sweep's report, within --out (default the file's, or sweep)")
+	f.StringArrayVar(&o.tune, "tune", nil, "give each variant its best `SETTING=VALUES` on validation, as in rate=0.001,0.01; may be repeated")
 	f.BoolVar(&o.quick, "quick", false, "use the smaller settings in the file's table [quick]")
 	f.BoolVar(&o.dryRun, "dry-run", false, "list the runs, and do none")
 	f.IntVar(&o.runner.Jobs, "jobs", 0, "runs at a time (default one for each core)")
@@ -63,7 +65,16 @@ with lists of values; flags override the file. Runs that --out already holds are
 				return err
 			}
 		}
-		sweep.Override(grid())
+		given := grid()
+		sweep.Override(given)
+		for _, text := range o.tune {
+			key, values, _ := strings.Cut(text, "=")
+			if values == "" || given[key] != nil {
+				return usage(fmt.Errorf("--tune is %q, want a setting that is given nowhere else, and its values, as in rate=0.001,0.01", text))
+			}
+			given[key] = splitValues(values)
+			sweep.TuneOver(bench.Grid{key: given[key]})
+		}
 		sweep.Name = cmp.Or(o.name, sweep.Name)
 		return a.runSweep(a.interruptible(cmd), sweep, &o)
 	}

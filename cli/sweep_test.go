@@ -190,6 +190,11 @@ func TestPlugInsTakePartAndTheirNamesStayText(t *testing.T) {
 		!strings.Contains(page, "&lt;b&gt;no luck") {
 		t.Error("the page lacks a name or a reason, or has it as markup")
 	}
+	for file, want := range map[string]string{"ranking.tex": `=1+\textless{}script\textgreater{}`, "ranking.md": `=1+\<script\>`} {
+		if text := string(Must(os.ReadFile("out/sweep/" + file))); !strings.Contains(text, want) {
+			t.Errorf("%s is %s, want the name as %s", file, text, want)
+		}
+	}
 	for _, file := range []string{"runs.csv", "summary.csv", "curves.csv", "tests.csv", "toasts.csv", "learning-curves.svg"} {
 		text := string(Must(os.ReadFile("out/sweep/" + file)))
 		if strings.Contains(text, `"=1+`) || !strings.Contains(text, "=1+") || strings.HasSuffix(file, "svg") && strings.Contains(text, "<script") {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -77,6 +79,11 @@ func (r *resolver) build() (*layers.Network, error) {
 	if err != nil {
 		return nil, err
 	}
+	if draw := nullModels[r.Null]; draw != nil && g != nil {
+		if g, err = draw(g, seed.Stream(r.Seed, "null model")); err != nil {
+			return nil, fmt.Errorf("--null %s: %w", r.Null, err)
+		}
+	}
 	if config.Recurrence, err = r.recurrence(g); err != nil {
 		return nil, invalid(err)
 	}
@@ -119,6 +126,10 @@ func (r *resolver) rewindUnwired(net *layers.Network) error {
 		copy(p.Values(), earlier[0].Values())
 	}
 	return nil
+}
+
+var nullModels = map[string]func(*graph.Graph, *rand.Rand) (*graph.Graph, error){
+	"degree-preserving": (*graph.Graph).Shuffled, "random": (*graph.Graph).Randomized,
 }
 
 // loadGraph returns the spec's wiring file, or else the model's connectome, if it has one.

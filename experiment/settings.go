@@ -97,6 +97,10 @@ func (r *resolver) modelSettings() Settings {
 				chosen("", func() any { return r.earlierHidden().Residual }),
 		}.only("a new MLP with hidden layers", func() bool { return hasHidden() && r.model.FeedForward && !r.model.Custom }),
 		Settings{
+			declare(&r.Null, "null", "replace the wiring by a null model, a new one for each seed").oneOf("none", "degree-preserving", "random").
+				byDefault("none").only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
+		},
+		Settings{
 			declare(&r.Inputs, "inputs", "recurrent: the neurons that take the input: names, groups or prefix*, with commas").list(),
 			declare(&r.Outputs, "outputs", "recurrent: the neurons that are read out (default all)").list(),
 			declare(&r.Steps, "steps", "recurrent: time steps").positive().byDefault(models.DefaultSteps),

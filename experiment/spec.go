@@ -55,6 +55,8 @@ type Spec struct {
 	// Graph is a wiring file, which Options say how to read.
 	Graph string
 	graphfile.Options
+	// Null replaces the wiring by a null model, which the seed draws.
+	Null           string
 	Steps          int
 	Inputs         string
 	Outputs        string

@@ -51,6 +51,9 @@ type Result struct {
 	TestAccuracy *float64 `json:"test_accuracy"`
 	TestRMSE     *float64 `json:"test_rmse,omitempty"`
 	TestLoss     float64  `json:"test_loss"`
+	// TestSamples and ValidationSamples count those that were scored. They are 0 in a result of the first release.
+	TestSamples       int `json:"test_samples,omitempty"`
+	ValidationSamples int `json:"validation_samples,omitempty"`
 	graph.Size
 	// LargestWeakComponent is the share of the budgeted layers' neurons in it.
 	LargestWeakComponent float64        `json:"largest_weak_component"`
@@ -202,7 +205,14 @@ func (t training) extend(asked Spec) error {
 func (t training) run() (Result, error) {
 	config, edges := t.config, t.frozenEdges()
 	config.Threads, config.Checkpoint, config.Resume = t.options.Threads, t.folder.path(CheckpointFile), t.options.Resume
-	config.Callbacks = slices.Concat(config.Callbacks, []train.Callback{t.keepFolder()}, t.options.Watchers)
+	validated := 0
+	count := train.Func(func(event train.Event, s *train.State) error {
+		if event == train.End && s.Validation != nil {
+			validated = s.Validation.Len()
+		}
+		return nil
+	})
+	config.Callbacks = slices.Concat(config.Callbacks, []train.Callback{t.keepFolder(), count}, t.options.Watchers)
 	fitted, err := train.Fit(t.ctx, t.net, t.data, config)
 	r := Result{
 		Version: resultVersion, Model: t.net.Info.Model, Data: t.data.Name, Recipe: *t.Spec,
@@ -217,6 +227,7 @@ func (t training) run() (Result, error) {
 	if err != nil {
 		return r, err
 	}
+	r.TestSamples, r.ValidationSamples = t.data.Test.Len(), validated
 	r.TestLoss, r.ModelFile = fitted.Test.Loss, filepath.Join(t.folder.dir, ModelFile)
 	if err := t.score(&r, *fitted.Test); err != nil {
 		return r, err

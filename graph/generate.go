@@ -161,13 +161,41 @@ func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
 	for i, e := range edges {
 		b.Add(e.Source, e.Target, g.Weight(i))
 	}
-	shuffled, err := b.Graph(g.Len())
+	return g.rewired(&b)
+}
+
+// Randomized returns the looser null model of a graph: as many edges between the same neurons, all at random
+// places. Loops stay, no new ones arise, and the other edges take the old weights in a random order.
+func (g *Graph) Randomized(rng *rand.Rand) (*Graph, error) {
+	var b Builder
+	var moved []int
+	for i, e := range g.Wiring.All() {
+		if e.Source == e.Target {
+			b.Add(e.Source, e.Target, g.Weight(i))
+		} else {
+			moved = append(moved, i)
+		}
+	}
+	places, err := GNM(g.Len(), len(moved), rng)
 	if err != nil {
 		return nil, err
 	}
-	shuffled.Names, shuffled.Groups = g.Names, g.Groups
-	if g.Weights == nil {
-		shuffled.Weights = nil
+	order := rng.Perm(len(moved))
+	for i, e := range places.All() {
+		b.Add(e.Source, e.Target, g.Weight(moved[order[i]]))
 	}
-	return shuffled, nil
+	return g.rewired(&b)
+}
+
+// rewired returns the graph's neurons with a builder's edges.
+func (g *Graph) rewired(b *Builder) (*Graph, error) {
+	other, err := b.Graph(g.Len())
+	if err != nil {
+		return nil, err
+	}
+	other.Names, other.Groups = g.Names, g.Groups
+	if g.Weights == nil {
+		other.Weights = nil
+	}
+	return other, nil
 }

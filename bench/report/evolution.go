@@ -15,8 +15,8 @@ import (
 
 // The measures of an evolution, all of the last generation's best agent.
 var (
-	validationScore = measure{"validation_distance", "Validation", 1, 1, false}
-	trainingScore   = measure{"train_distance", "Training", 1, 1, false}
+	validationScore = measure{"validation_distance", "Validation score", 1, 1, false}
+	trainingScore   = measure{"train_distance", "Training score", 1, 1, false}
 	scoreGap        = measure{"generalization_gap", "Training less validation", 1, 1, true}
 	optimum         = measure{"validation_optimum", "Optimum on validation", 1, 1, false}
 	sparsity        = measure{"sparsity", "Sparsity", 1, 2, false}
@@ -41,6 +41,7 @@ func (r *run) readEvolution(dir string) error {
 		edges.name:           float64(result.Edges),
 		inhibitory.name:      result.InhibitoryShare,
 	}
+	r.recipe = result.Recipe.Settings(experiment.Catalog{})
 	if result.Essential != nil {
 		r.values[essentialEdges.name] = float64(result.EssentialEdges)
 	}
@@ -63,7 +64,8 @@ func (r *run) readEvolution(dir string) error {
 }
 
 func (r *report) addEvolution() {
-	r.addRanking("Variants are ranked by the mean score of their best agent on the validation episodes.",
+	tuning := r.tune(validationScore)
+	r.addRanking("Variants are ranked by the mean score of their best agent on the validation episodes.", validationScore,
 		r.present(validationScore, trainingScore, scoreGap, optimum, sparsity, edges, essentialEdges, inhibitory))
 	r.chart(r.add("By generation", "Lines are means over the seeds, and bands one standard deviation."), "generations",
 		lists.Map([][2]string{
@@ -103,6 +105,7 @@ func (r *report) addEvolution() {
 		plots.Chart{XLabel: "weight", YLabel: "share of the edges", Series: lists.Map(r.variants, r.histogram)},
 	)
 	r.addTests([]measure{validationScore, trainingScore, scoreGap})
+	r.Sections = append(r.Sections, tuning)
 	r.saveResults("generation")
 }
 

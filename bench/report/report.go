@@ -12,6 +12,7 @@ import (
 	"html/template"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/experiment"
@@ -36,7 +37,7 @@ var page = template.Must(template.New("page").Parse(pageText))
 type report struct {
 	Title             string
 	Plan              *bench.Plan
-	Common            string // the settings that all variants share
+	Findings          []string
 	Missing, Warnings []bench.Failure
 	Sections          []*section
 
@@ -44,6 +45,7 @@ type report struct {
 	store       bench.Store
 	dir, format string
 	variants    []*variant
+	factors     []string // the settings in which they differ
 	errs        []error
 }
 
@@ -51,6 +53,7 @@ type section struct {
 	Title, Text string
 	Tables      []sheet
 	Figures     []figure
+	standsAlone bool // its text is worth showing by itself
 }
 
 type figure struct {
@@ -78,6 +81,8 @@ func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 	} else {
 		r.addTraining()
 	}
+	r.addRecipes()
+	r.Sections = slices.DeleteFunc(r.Sections, func(s *section) bool { return s.Tables == nil && s.Figures == nil && !s.standsAlone })
 	if err := errors.Join(append(r.errs, ctx.Err())...); err != nil {
 		return "", err
 	}
@@ -101,12 +106,15 @@ func (r *report) add(title, text string) *section {
 	return r.Sections[len(r.Sections)-1]
 }
 
-// draw makes a figure file and embeds it. As an image, it can run no script.
+// draw makes a figure, also as PDF, and embeds it. As an image, it can run no script.
 func (r *report) draw(s *section, name string, draw func(path string) error) {
-	file := name + "." + r.format
-	path, err := r.store.Claim(r.Plan.Name, file)
-	if !r.note(err) || !r.note(draw(path)) {
-		return
+	var file, path string
+	for _, format := range []string{"pdf", r.format} {
+		var err error
+		file = name + "." + format
+		if path, err = r.store.Claim(r.Plan.Name, file); !r.note(err) || !r.note(draw(path)) {
+			return
+		}
 	}
 	if content, err := os.ReadFile(path); r.note(err) {
 		kind := map[string]string{"svg": "svg+xml", "png": "png"}[r.format]
@@ -115,5 +123,7 @@ func (r *report) draw(s *section, name string, draw func(path string) error) {
 }
 
 func (r *report) chart(s *section, name string, charts ...plots.Chart) {
-	r.draw(s, name, func(path string) error { return plots.Charts(path, charts...) })
+	if len(charts) > 0 {
+		r.draw(s, name, func(path string) error { return plots.Charts(path, charts...) })
+	}
 }

@@ -28,6 +28,9 @@ type run struct {
 	key    string
 	values map[string]float64
 	curves map[string]plots.Series
+	// counted has, for a measure that is a share of some samples, their number.
+	counted map[string]float64
+	recipe  experiment.Settings
 }
 
 // value returns a measure, or NaN if the run lacks it.
@@ -57,7 +60,7 @@ func (r *report) load() error {
 	for _, planned := range r.Plan.Variants {
 		v := &variant{Variant: planned}
 		for _, seed := range slices.Sorted(maps.Keys(v.Keys)) {
-			if one := (&run{seed, v.Keys[seed], nil, map[string]plots.Series{}}); r.store.Done(one.key) {
+			if one := (&run{seed: seed, key: v.Keys[seed], curves: map[string]plots.Series{}}); r.store.Done(one.key) {
 				if err := read(one, r.store.RunDir(one.key)); err != nil {
 					return err
 				}
@@ -71,9 +74,7 @@ func (r *report) load() error {
 	if r.variants == nil {
 		return fmt.Errorf("no run of %s has a result yet; %s: %s", r.dir, r.Missing[0].Label, r.Missing[0].Reason)
 	}
-	first := r.variants[0]
-	r.Common = first.Describe(
-		slices.DeleteFunc(slices.Sorted(maps.Keys(first.Settings)), func(key string) bool { return slices.Contains(r.Plan.Factors, key) })...)
+	r.factors = r.Plan.Factors
 	return nil
 }
 
@@ -128,7 +129,7 @@ type group struct {
 
 // groupBy groups variants by those of the given settings that are factors of the sweep.
 func (r *report) groupBy(variants []*variant, keep func(setting string) bool) (groups []group) {
-	settings := slices.DeleteFunc(slices.Clone(r.Plan.Factors), func(s string) bool { return !keep(s) })
+	settings := slices.DeleteFunc(slices.Clone(r.factors), func(s string) bool { return !keep(s) })
 	for _, v := range variants {
 		name := v.Describe(settings...)
 		i := slices.IndexFunc(groups, func(g group) bool { return g.name == name })
@@ -148,9 +149,18 @@ func besides(settings ...string) func(string) bool {
 	return func(s string) bool { return !slices.Contains(settings, s) }
 }
 
-// labelBesides names a variant without the settings that its panel or row already says.
-func (r *report) labelBesides(v *variant, settings ...string) string {
-	return cmp.Or(r.groupBy([]*variant{v}, besides(settings...))[0].name, "default")
+// labelAmong names a variant by what tells it from some others, besides some settings. It is empty if nothing does.
+func (r *report) labelAmong(v *variant, others []*variant, besides ...string) string {
+	settings := lists.Filter(r.factors, func(f string) bool {
+		return !slices.Contains(besides, f) && slices.ContainsFunc(others, func(o *variant) bool { return o.Settings[f] != others[0].Settings[f] })
+	})
+	switch name := v.Describe(settings...); {
+	case name != "" || settings == nil:
+		return name
+	case slices.Contains(settings, "prune"):
+		return "not pruned"
+	}
+	return "usual " + settings[0]
 }
 
 // against returns a line for each group of variants that differ only in some

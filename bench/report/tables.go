@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/coppice-ml/coppice/bench/stats"
 	"github.com/coppice-ml/coppice/internal/files"
@@ -46,12 +47,19 @@ func (m measure) show(s stats.Summary) string {
 	return fmt.Sprintf("%.*f ± %.*f", m.digits, m.scale*s.Mean, m.digits, m.scale*s.Deviation)
 }
 
+// noun returns the title as a sentence has it, and any unit.
+func (m measure) noun() (noun, unit string) {
+	noun, unit, _ = strings.Cut(m.title, ", ")
+	return strings.ToLower(noun[:1]) + noun[1:], unit
+}
+
 // compare puts the better variant first.
 func (m measure) compare(a, b *variant) int {
+	x, y := a.summary(m.name).Mean, b.summary(m.name).Mean
 	if m.lowIsBetter {
-		a, b = b, a
+		x, y = -x, -y
 	}
-	return cmp.Compare(b.summary(m.name).Mean, a.summary(m.name).Mean)
+	return cmp.Compare(y, x) // one without the measure comes last
 }
 
 // present returns the measures that some variant has.
@@ -73,24 +81,6 @@ func measureSheet(g group, measures []measure) sheet {
 	return s
 }
 
-// addRanking ranks the variants of each data set or task by the first measure.
-func (r *report) addRanking(text string, measures []measure) {
-	s, first := r.add("Ranking", text+" Each figure is the mean over the seeds ± one standard deviation."), measures[0]
-	for _, g := range r.groupBy(r.variants, among("data", "task")) {
-		slices.SortStableFunc(g.variants, first.compare)
-		t := measureSheet(g, measures)
-		t.Header, t.Texts = slices.Insert(slices.Insert(t.Header, 3, "95% interval of its mean"), 0, "#"), 2
-		for i, v := range g.variants {
-			interval := ""
-			if s := v.summary(first.name); s.N > 1 {
-				interval = fmt.Sprintf("%.*f to %.*f", first.digits, first.scale*(s.Mean-s.Margin), first.digits, first.scale*(s.Mean+s.Margin))
-			}
-			t.Rows[i].Cells = slices.Insert(slices.Insert(t.Rows[i].Cells, 3, interval), 0, fmt.Sprint(i+1))
-		}
-		s.Tables = append(s.Tables, t)
-	}
-}
-
 // A csvFile collects rows of text and numbers.
 type csvFile [][]string
 
@@ -106,8 +96,12 @@ func (f *csvFile) add(cells ...any) {
 }
 
 func (r *report) save(name string, f csvFile) {
+	r.write(name, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(f) })
+}
+
+func (r *report) write(name string, write func(w io.Writer) error) {
 	if path, err := r.store.Claim(r.Plan.Name, name); r.note(err) {
-		r.note(files.ReplaceWith(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(f) }))
+		r.note(files.ReplaceWith(path, write))
 	}
 }
 

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,12 +14,15 @@ import (
 // allPairsUpTo is the number of variants up to which every two are compared.
 const allPairsUpTo = 10
 
-// A comparison is the tests between two variants, the one with the better mean first.
+// shownPairs is the number of comparisons up to which the page has them, as well as tests.csv.
+const shownPairs = allPairsUpTo * (allPairsUpTo - 1) / 2
+
+// A comparison is the tests between two variants, on the seeds that both have. With too few, they are NaN.
 type comparison struct {
-	better, worse          *variant
-	difference             float64
+	first, second          *variant
 	student, welch, paired stats.Test
-	seeds                  int // that both have
+	effect                 float64 // Hedges' g
+	seeds                  int
 }
 
 // pairs returns the variants to compare, within each data set or task.
@@ -41,7 +43,7 @@ func (r *report) pairs() (pairs [][2]*variant) {
 // initializer count as part of it.
 func (r *report) differences(a, b *variant) int {
 	differing := map[string]bool{}
-	for _, f := range r.Plan.Factors {
+	for _, f := range r.factors {
 		if a.Settings[f] != b.Settings[f] {
 			if strings.HasPrefix(f, "parent.") || slices.Contains([]string{"rewind", "strength", "init-degree"}, f) {
 				f = "init"
@@ -52,11 +54,7 @@ func (r *report) differences(a, b *variant) int {
 	return len(differing)
 }
 
-// compareOn tests two variants on the seeds that both have, if those are enough.
-func compareOn(m measure, a, b *variant) (comparison, bool) {
-	if m.compare(a, b) > 0 {
-		a, b = b, a
-	}
+func compareOn(m measure, a, b *variant) comparison {
 	var x, y []float64
 	for _, one := range a.runs {
 		i := slices.IndexFunc(b.runs, func(other *run) bool { return other.seed == one.seed })
@@ -64,69 +62,77 @@ func compareOn(m measure, a, b *variant) (comparison, bool) {
 			x, y = append(x, one.value(m.name)), append(y, b.runs[i].value(m.name))
 		}
 	}
-	c := comparison{better: a, worse: b, difference: stats.Summarize(x).Mean - stats.Summarize(y).Mean, seeds: len(x)}
-	if m.lowIsBetter {
-		x, y = y, x
+	test := func(of func(x, y []float64) (stats.Test, error)) stats.Test {
+		t, err := of(x, y)
+		if err != nil {
+			return stats.Test{T: math.NaN(), Error: math.NaN(), Difference: stats.Summarize(x).Mean - stats.Summarize(y).Mean}
+		}
+		return a.bound(m, t)
 	}
-	var errs [3]error
-	c.student, errs[0] = stats.Student(x, y)
-	c.welch, errs[1] = stats.Welch(x, y)
-	c.paired, errs[2] = stats.Paired(x, y)
-	return c, errors.Join(errs[:]...) == nil
+	return comparison{a, b, test(stats.Student), test(stats.Welch), test(stats.Paired), stats.Hedges(x, y), len(x)}
+}
+
+// bound keeps a test from claiming more than the samples behind a measure can show.
+func (v *variant) bound(m measure, t stats.Test) stats.Test {
+	if samples := v.runs[0].counted[m.name]; samples > 0 {
+		return t.Counted(samples)
+	}
+	return t
+}
+
+func showEffect(g float64) string {
+	if math.IsNaN(g) {
+		return ""
+	}
+	return fmt.Sprintf("%.1f", g)
 }
 
 func (r *report) addTests(measures []measure) {
-	text := fmt.Sprintf("Every two variants on the same data are compared or, of more than %d, those that differ in one setting. "+
-		"Student's one-sided test is the papers'; it holds only for a claim made beforehand. The others are two-sided. "+
-		"Variants share their seeds, so the paired test is the one that is corrected for the number of rows. "+
-		"A row stands out if Holm's value is below 0.05.", allPairsUpTo)
-	var file csvFile
-	var sheets []sheet
-	file.add("measure", "better", "worse", "seeds", "difference", "student_t", "student_p_one_sided", "student_p_one_sided_bonferroni",
-		"welch_t", "welch_p", "paired_t", "paired_p", "paired_p_holm", "paired_p_bonferroni")
-	pairs := r.pairs()
+	s, pairs := r.add("Tests", fmt.Sprintf("Every two variants on the same data are compared or, of more than %d, those that differ in one setting. "+
+		"Variants share their seeds, so the interval and the corrections are those of the paired test. A row stands out if Holm's value is below %v. "+
+		"Student's one-sided test is the papers', and holds only for a claim made beforehand. Hedges' g is the difference in standard deviations. "+
+		"However well the seeds agree, a difference of k right answers is given an error of at least √k.", allPairsUpTo, significance)), r.pairs()
+	file := csvFile{{
+		"measure", "better", "worse", "seeds", "difference", "student_t", "student_p_one_sided", "student_p_one_sided_bonferroni",
+		"welch_t", "welch_p", "paired_t", "paired_p", "paired_p_holm", "paired_p_bonferroni", "low_95", "high_95", "hedges_g",
+	}}
 	for _, m := range measures {
-		var all []comparison
-		for _, pair := range pairs {
-			if c, ok := compareOn(m, pair[0], pair[1]); ok {
-				all = append(all, c)
-			}
-		}
-		slices.SortStableFunc(all, func(a, b comparison) int { return cmp.Compare(a.paired.TwoSided(), b.paired.TwoSided()) })
-		p := lists.Map(all, func(c comparison) float64 { return c.paired.TwoSided() })
-		oneSided := lists.Map(all, func(c comparison) float64 { return c.student.Greater() })
-		holm, bonferroni, papers := stats.Holm(p), stats.Bonferroni(p), stats.Bonferroni(oneSided)
-		t := sheet{
-			Caption: m.title,
-			Texts:   2,
-			Header: []string{
-				"Better mean",
-				"Worse mean",
-				"Difference",
-				"Student's t",
-				"its one-sided p",
-				"Welch's p",
-				"paired p",
-				"Holm",
-				"Bonferroni",
-			},
-		}
-		for i, c := range all {
-			file.add(m.name, c.better.Label, c.worse.Label, c.seeds, c.difference, c.student.T, oneSided[i], papers[i],
-				c.welch.T, c.welch.TwoSided(), c.paired.T, p[i], holm[i], bonferroni[i])
-			cells := []string{c.better.Label, c.worse.Label, fmt.Sprintf("%.*f", m.digits, m.scale*c.difference), fmt.Sprintf("%.2f", c.student.T)}
-			for _, value := range []float64{oneSided[i], c.welch.TwoSided(), p[i], holm[i], bonferroni[i]} {
-				cells = append(cells, fmt.Sprintf("%.2g", value))
-			}
-			t.Rows = append(t.Rows, row{cells, holm[i] < 0.05})
-		}
-		if all != nil {
-			sheets = append(sheets, t)
+		all := lists.Map(pairs, func(pair [2]*variant) comparison {
+			slices.SortStableFunc(pair[:], m.compare)
+			return compareOn(m, pair[0], pair[1])
+		})
+		if all = lists.Filter(all, func(c comparison) bool { return c.seeds > 1 }); all != nil {
+			s.Tables = append(s.Tables, listTests(m, all, &file))
 		}
 	}
 	r.save("tests.csv", file)
-	if sheets == nil {
-		text = "Tests need two variants that share at least two seeds."
+	if len(pairs) > shownPairs && s.Tables != nil {
+		s.Tables, s.standsAlone, s.Text = nil, true, fmt.Sprintf("%s The %d comparisons are in tests.csv.", s.Text, len(pairs))
 	}
-	r.add("Tests", text).Tables = sheets
+}
+
+// listTests adds some comparisons to a file, and returns them as a table. In each, the first variant is the better.
+func listTests(m measure, all []comparison, file *csvFile) sheet {
+	sign := 1.0 // so that t is positive
+	if m.lowIsBetter {
+		sign = -1
+	}
+	slices.SortStableFunc(all, func(a, b comparison) int { return cmp.Compare(math.Abs(b.paired.T), math.Abs(a.paired.T)) })
+	p := lists.Map(all, func(c comparison) float64 { return c.paired.TwoSided() })
+	oneSided := lists.Map(all, func(c comparison) float64 {
+		return stats.Test{T: sign * c.student.T, Freedom: c.student.Freedom}.Greater()
+	})
+	holm, bonferroni, papers := stats.Holm(p), stats.Bonferroni(p), stats.Bonferroni(oneSided)
+	t := sheet{Caption: m.title, Texts: 2, Header: []string{
+		"Better mean", "Worse mean", "Difference (95% interval)", "Hedges' g", "Student's one-sided p", "Welch's p", "Paired p", "Holm", "Bonferroni",
+	}}
+	for i, c := range all {
+		d, margin := c.paired.Difference, c.paired.Margin()
+		file.add(m.name, c.first.Label, c.second.Label, c.seeds, d, sign*c.student.T, oneSided[i], papers[i],
+			sign*c.welch.T, c.welch.TwoSided(), sign*c.paired.T, p[i], holm[i], bonferroni[i], d-margin, d+margin, c.effect)
+		cells := []string{c.first.Label, c.second.Label, m.showDifference(c.paired), showEffect(c.effect)}
+		cells = append(cells, lists.Map([]float64{oneSided[i], c.welch.TwoSided(), p[i], holm[i], bonferroni[i]}, showP)...)
+		t.Rows = append(t.Rows, row{cells, holm[i] < significance})
+	}
+	return t
 }

@@ -25,7 +25,7 @@ func (m *modelStudy) listToasts(file *csvFile, t analysis.Toasts) {
 func (m *modelStudy) drawToasts(s *section, t analysis.Toasts, number int) {
 	var labels, trained []string
 	for _, v := range m.group.variants {
-		name := m.labelBesides(v, "model", "graph")
+		name := m.labelAmong(v, m.group.variants)
 		labels, trained = append(labels, name+": start", name+": end"), append(trained, name)
 	}
 	half := func(title string, t analysis.Toast, low, high float64, onlyTrained bool) plots.Half {

@@ -37,26 +37,60 @@ func Summarize(values []float64) Summary {
 
 func student(freedom float64) distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu: freedom} }
 
-// A Test is a t statistic, positive if the first sample's mean is greater, and its
-// degrees of freedom. Samples without any spread give 0 if they are equal, else ±Inf.
-type Test struct{ T, Freedom float64 }
+// A Test is a t statistic, positive if the first sample's mean is greater, and its degrees
+// of freedom. Samples that differ and have no spread cannot be tested: T and the p-values are then NaN.
+type Test struct {
+	T, Freedom float64
+	// Difference is that of the means, and Error its standard error.
+	Difference, Error float64
+}
 
 // Greater returns the one-sided p-value for "the first mean is greater".
 func (t Test) Greater() float64 {
-	if math.IsInf(t.T, 0) {
-		return max(0, math.Copysign(1, -t.T))
+	if math.IsNaN(t.T) {
+		return t.T
 	}
 	return student(t.Freedom).CDF(-t.T)
 }
 
 // TwoSided returns the p-value for "the means differ".
-func (t Test) TwoSided() float64 { return 2 * Test{math.Abs(t.T), t.Freedom}.Greater() }
+func (t Test) TwoSided() float64 { return 2 * Test{T: math.Abs(t.T), Freedom: t.Freedom}.Greater() }
+
+// Margin returns half the width of the difference's 95% confidence interval.
+func (t Test) Margin() float64 { return student(t.Freedom).Quantile(0.975) * t.Error }
+
+// Counted returns the test for accuracies that were counted on some number of samples, however well the seeds agree.
+// If two models differ by k right answers, they disagree on at least k samples, and so chance
+// alone moves that difference by at least √k answers, as in McNemar's test. The standard error is raised to that.
+func (t Test) Counted(samples float64) Test {
+	least := max(math.Abs(t.Difference), 1/samples) / samples
+	if t.Error*t.Error > least {
+		return t
+	}
+	return newTest(t.Difference, least, t.Freedom)
+}
 
 func newTest(difference, variance, freedom float64) Test {
-	if difference == 0 {
-		return Test{0, freedom}
+	const rounding = 1e-9
+	t := Test{Freedom: freedom, Difference: difference, Error: math.Sqrt(variance)}
+	switch {
+	case difference == 0:
+	case t.Error < rounding*math.Abs(difference):
+		t.T, t.Error = math.NaN(), math.NaN()
+	default:
+		t.T = difference / t.Error
 	}
-	return Test{difference / math.Sqrt(variance), freedom}
+	return t
+}
+
+// Hedges returns the difference of two samples' means in pooled deviations, corrected
+// for small samples: Hedges' g. It is NaN without any spread.
+func Hedges(a, b []float64) float64 {
+	t, err := Student(a, b)
+	if err != nil {
+		return math.NaN()
+	}
+	return t.T * math.Sqrt(1/float64(len(a))+1/float64(len(b))) * (1 - 3/(4*t.Freedom-1))
 }
 
 func checkSizes(a, b []float64) error {
@@ -98,7 +132,7 @@ func Paired(a, b []float64) (Test, error) {
 	return newTest(mean, variance/float64(len(a)), float64(len(a)-1)), nil
 }
 
-// Bonferroni returns p-values corrected for their number.
+// Bonferroni returns p-values corrected for their number. A NaN stays one.
 func Bonferroni(p []float64) []float64 {
 	return lists.Map(p, func(v float64) float64 { return min(1, v*float64(len(p))) })
 }
@@ -107,8 +141,10 @@ func Bonferroni(p []float64) []float64 {
 func Holm(p []float64) []float64 {
 	corrected, highest := make([]float64, len(p)), 0.0
 	for rank, i := range ascending(p) {
-		highest = max(highest, min(1, p[i]*float64(len(p)-rank)))
-		corrected[i] = highest
+		if corrected[i] = p[i]; !math.IsNaN(p[i]) { // which sort first, and so do not count
+			highest = max(highest, min(1, p[i]*float64(len(p)-rank)))
+			corrected[i] = highest
+		}
 	}
 	return corrected
 }

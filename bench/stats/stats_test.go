@@ -41,15 +41,27 @@ func TestCorrections(t *testing.T) {
 
 func TestSamplesWithoutSpread(t *testing.T) {
 	ones, twos := []float64{1, 1}, []float64{2, 2}
-	Near(
-		t,
-		"p",
-		[]float64{Must(stats.Welch(ones, ones)).TwoSided(), Must(stats.Student(twos, ones)).Greater(), Must(stats.Paired(ones, twos)).Greater()},
-		[]float64{1, 0, 1},
-		0,
-	)
+	Near(t, "p of equal samples", []float64{Must(stats.Welch(ones, ones)).TwoSided()}, []float64{1}, 0)
+	if p := Must(stats.Student(twos, ones)).Greater(); !math.IsNaN(p) || !math.IsNaN(stats.Holm([]float64{0.1, p})[1]) {
+		t.Errorf("p is %v, want none", p)
+	}
 	Fails(t, Err(stats.Student(ones[:1], twos)), "at least 2")
 	if !math.IsNaN(stats.Spearman(ones, a[:2])) || !math.IsNaN(stats.SignificantShare(4)) {
 		t.Error("a correlation with a constant, or a significant share of four, is a number")
 	}
+}
+
+// Each of three seeds gets two more of 500 samples right.
+func TestEqualDifferencesProveLittle(t *testing.T) {
+	paired := Must(stats.Paired([]float64{0.904, 0.934, 0.884}, []float64{0.9, 0.93, 0.88}))
+	if !math.IsNaN(paired.TwoSided()) {
+		t.Errorf("p is %v, want none", paired.TwoSided())
+	}
+	counted := paired.Counted(500)
+	Near(t, "t, p and margin", []float64{counted.T, counted.TwoSided(), counted.Margin()},
+		[]float64{math.Sqrt2, 1 - math.Sqrt(0.5), 4.302653 * math.Sqrt2 / 500}, 1e-6)
+	if wide := Must(stats.Paired(a, b)); wide.Counted(1e6) != wide {
+		t.Error("a test whose seeds disagree was changed")
+	}
+	Near(t, "Hedges' g", []float64{stats.Hedges([]float64{1, 2, 3}, []float64{3, 4, 5})}, []float64{-2 * 0.8}, 1e-12)
 }

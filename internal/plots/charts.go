@@ -22,8 +22,14 @@ type Chart struct {
 	LogX, LogY bool
 	// Scatter draws points without lines between them.
 	Scatter bool
-	Series  []Series
+	// Shared gives all charts of a figure that have it one y axis. If Floor is not 0, that starts no lower.
+	Shared bool
+	Floor  float64
+	Series []Series
 }
+
+// MaxBands is the number of series in a chart up to which their bands are drawn.
+const MaxBands = 7
 
 // A Series is one line of a [Chart].
 type Series struct {
@@ -31,6 +37,8 @@ type Series struct {
 	X, Y []float64
 	// Spread, if not nil, is the half height of a band around the line.
 	Spread []float64
+	// Level draws the first Y as a gray line across the chart.
+	Level bool
 }
 
 func (s *Series) add(x, y float64) { s.X, s.Y = append(s.X, x), append(s.Y, y) }
@@ -46,10 +54,10 @@ func lines(title, xLabel, yLabel string, all ...Series) *plot.Plot {
 	return p
 }
 
-// Charts draws panels into a PNG or SVG file, up to three in a row. Series of one
+// Charts draws panels into a PNG, SVG or PDF file, up to three in a row. Series of one
 // name look alike in all of them, and share a legend below.
 func Charts(path string, charts ...Chart) error {
-	var names []string
+	var names, levels []string
 	var panels []*plot.Plot
 	for _, c := range charts {
 		var styles []int
@@ -58,7 +66,9 @@ func Charts(path string, charts ...Chart) error {
 				return fmt.Errorf("%s: chart %q: series %q has %d x, %d y and %d spreads, want as many of each",
 					path, c.Title, s.Name, len(s.X), len(s.Y), len(s.Spread))
 			}
-			if !slices.Contains(names, s.Name) {
+			if s.Level && !slices.Contains(levels, s.Name) {
+				levels = append(levels, s.Name)
+			} else if !s.Level && !slices.Contains(names, s.Name) {
 				names = append(names, s.Name)
 			}
 			styles = append(styles, slices.Index(names, s.Name))
@@ -68,9 +78,12 @@ func Charts(path string, charts ...Chart) error {
 	if len(panels) == 0 {
 		return errors.New("there is no chart to draw")
 	}
+	shareAxes(charts, panels)
 	figure := figure{width: 4.6, height: 3.6, columns: 3, panels: panels}
-	if len(panels) == 1 {
-		figure.width, figure.height = 7, 4.4
+	if len(panels) <= 2 {
+		figure.width, figure.height = 7.6-0.6*float64(len(panels)), 4.4
+	} else if len(panels) == 4 {
+		figure.columns = 2
 	}
 	for i, name := range names {
 		if name != "" {
@@ -78,7 +91,24 @@ func Charts(path string, charts ...Chart) error {
 			figure.legend = append(figure.legend, legendEntry{name, thumbs})
 		}
 	}
+	for _, name := range levels {
+		figure.legend = append(figure.legend, lineEntry(name, levelStyle))
+	}
 	return figure.save(path)
+}
+
+func shareAxes(charts []Chart, panels []*plot.Plot) {
+	low, high := math.Inf(1), math.Inf(-1)
+	for i, c := range charts {
+		if c.Shared {
+			low, high = min(low, panels[i].Y.Min), max(high, panels[i].Y.Max)
+		}
+	}
+	for i, c := range charts {
+		if c.Shared {
+			panels[i].Y.Min, panels[i].Y.Max = low, high
+		}
+	}
 }
 
 // panel draws each series in the style of the given number.
@@ -86,12 +116,16 @@ func (c Chart) panel(styles []int) *plot.Plot {
 	p, whole := newChart(c.Title, c.XLabel, c.YLabel), true
 	var lines []plot.Plotter
 	for k, s := range c.Series {
+		if s.Level {
+			addLevel(p, s.Y[0])
+			continue
+		}
 		points, band := c.points(s)
 		if len(points) == 0 {
 			continue
 		}
 		i := styles[k]
-		if r, g, b, _ := lineStyle(i).Color.RGBA(); s.Spread != nil {
+		if r, g, b, _ := lineStyle(i).Color.RGBA(); s.Spread != nil && len(c.Series) <= MaxBands {
 			shade := color.NRGBA{uint8(r >> 8), uint8(g >> 8), uint8(b >> 8), 45}
 			p.Add(&plotter.Polygon{XYs: []plotter.XYs{band}, Color: shade, LineStyle: draw.LineStyle{Color: shade, Width: 0.5}})
 		}
@@ -109,6 +143,9 @@ func (c Chart) panel(styles []int) *plot.Plot {
 	}
 	if !whole {
 		p.X.Tick.Marker = roundTicks{}
+	}
+	if c.Floor != 0 && c.Floor < p.Y.Max {
+		p.Y.Min = max(p.Y.Min, c.Floor)
 	}
 	fitAxis(&p.X, c.LogX, 0.01)
 	fitAxis(&p.Y, c.LogY, 0.04)

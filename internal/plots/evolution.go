@@ -44,6 +44,7 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		p.Y.Min = min(p.Y.Min, 0)
 		if m.of(optimum) != 0 {
 			addLevel(p, m.of(optimum))
+			p.Y.Max *= 1.04
 		}
 		panels = append(panels, p)
 	}
@@ -61,7 +62,7 @@ func addLevel(p *plot.Plot, y float64) {
 	line := plotter.NewFunction(func(float64) float64 { return y })
 	line.LineStyle = levelStyle
 	p.Add(line)
-	p.Y.Max = max(p.Y.Max, 1.04*y)
+	p.Y.Min, p.Y.Max = min(p.Y.Min, y), max(p.Y.Max, y)
 }
 
 // Weights draws the histogram of an agent's weights, and what it scores without

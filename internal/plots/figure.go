@@ -1,9 +1,9 @@
 package plots
 
 import (
+	"bytes"
 	"fmt"
 	"image/color"
-	"io"
 	"path/filepath"
 	"strings"
 
@@ -37,11 +37,11 @@ func save(path string, width, height float64, panels ...*plot.Plot) error {
 	return figure{width: width, height: height, columns: len(panels), panels: panels}.save(path)
 }
 
-// save writes a PNG or SVG file.
+// save writes a PNG, SVG or PDF file.
 func (f figure) save(path string) error {
 	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-	if format != "png" && format != "svg" {
-		return fmt.Errorf("%s: the picture's name ends in %q, want .png or .svg", path, filepath.Ext(path))
+	if format != "png" && format != "svg" && format != "pdf" {
+		return fmt.Errorf("%s: the picture's name ends in %q, want .png, .svg or .pdf", path, filepath.Ext(path))
 	}
 	const pad, line = 12, 14
 	columns := min(f.columns, len(f.panels))
@@ -49,7 +49,7 @@ func (f figure) save(path string) error {
 	style, entryWidth := plot.NewLegend().TextStyle, vg.Length(1)
 	style.Font.Size, style.YAlign = 11, draw.YCenter
 	for _, e := range f.legend {
-		entryWidth = max(entryWidth, style.Width(plain(e.name))+46)
+		entryWidth = max(entryWidth, 1.25*style.Width(plain(e.name))+46) // a browser may have a wider font
 	}
 	inRow := max(1, int((width-4*pad)/entryWidth))
 	below := vg.Length((len(f.legend)+inRow-1)/inRow) * line
@@ -71,10 +71,17 @@ func (f figure) save(path string) error {
 		}
 		whole.FillText(style, at.Add(vg.Point{X: 28}), plain(e.name))
 	}
-	return files.ReplaceWith(path, func(w io.Writer) error {
-		_, err := canvas.WriteTo(w)
+	var content bytes.Buffer
+	if _, err := canvas.WriteTo(&content); err != nil {
 		return err
-	})
+	}
+	if format == "svg" { // Times has the same widths
+		return files.Replace(
+			path,
+			bytes.ReplaceAll(content.Bytes(), []byte("font-family:Liberation Serif"), []byte("font-family:Liberation Serif,Times,serif")),
+		)
+	}
+	return files.Replace(path, content.Bytes())
 }
 
 // plain returns a user's text on one line, without characters that SVG cannot hold.

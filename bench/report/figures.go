@@ -1,0 +1,120 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/plots"
+)
+
+// methods are the settings that a figure compares within a panel, if any of them differs.
+var methods = []string{"init", "prune", "null", "layer", "strength", "rewind", "init-degree", "rounds", "spread", "allow-disconnected"}
+
+func scaled(s plots.Series, factor float64) plots.Series {
+	floats.Scale(factor, s.Y)
+	floats.Scale(factor, s.Spread)
+	return s
+}
+
+// scaledAgainst is against for a measure that the page scales.
+func (r *report) scaledAgainst(variants []*variant, x string, y measure, settings ...string) []plots.Series {
+	return lists.Map(r.against(variants, x, y.name, settings...), func(s plots.Series) plots.Series { return scaled(s, y.scale) })
+}
+
+// linesText explains some charts. If they show accuracy, it first keeps a method that fails from leaving the others no room.
+func linesText(charts []plots.Chart, accuracy bool) string {
+	text := "Lines are means over the seeds."
+	if slices.ContainsFunc(charts, func(c plots.Chart) bool { return len(c.Series) <= plots.MaxBands }) {
+		text += " Bands are one standard deviation."
+	}
+	valuesOf := func(c plots.Chart) []float64 {
+		return lists.Flat(c.Series, func(s plots.Series) []float64 { return s.Y })
+	}
+	cut, all := false, slices.Sorted(slices.Values(lists.Flat(charts, valuesOf)))
+	for i := 0; i < len(charts) && accuracy; i++ {
+		values := all
+		if !charts[i].Shared {
+			values = slices.Sorted(slices.Values(valuesOf(charts[i])))
+		}
+		if n := len(values); n > 0 {
+			const leastRange = 5 // points
+			charts[i].Floor = values[n/4] - max(values[n-1]-values[n/4], leastRange)
+			cut = cut || values[0] < charts[i].Floor
+		}
+	}
+	if cut {
+		text += " The axis leaves out values far below the rest; the tables and curves.csv have them."
+	}
+	return text
+}
+
+// addByDensity draws a line for each method that ran at several budgets, and a level for a dense network that is on no line.
+func (r *report) addByDensity(score measure) {
+	var charts []plots.Chart
+	for _, panel := range r.groupBy(r.variants, among("data", "model", "graph")) {
+		lines := r.groupBy(panel.variants, besides(budgets...))
+		isBaseline := func(g group) bool { return len(g.variants) == 1 && g.variants[0].summary(density.name).Mean == 1 }
+		sparse := lists.Filter(lines, func(g group) bool { return !isBaseline(g) })
+		if !slices.ContainsFunc(sparse, func(g group) bool { return len(g.variants) > 1 }) {
+			continue
+		}
+		c := plots.Chart{Title: panel.name, XLabel: "density, % of the possible edges", YLabel: score.title, LogX: true}
+		for _, g := range lines {
+			line := r.scaledAgainst(g.variants, density.name, score, budgets...)[0]
+			floats.Scale(100, line.X)
+			line.Name = r.labelAmong(g.variants[0], lists.Flat(sparse, func(g group) []*variant { return g.variants }), budgets...)
+			if line.Level = isBaseline(g) && len(lines) == len(sparse)+1; line.Level {
+				line.Name = "dense"
+			} else if isBaseline(g) {
+				line.Name = r.labelAmong(g.variants[0], panel.variants)
+			}
+			c.Series = append(c.Series, line)
+		}
+		charts = append(charts, c)
+	}
+	r.chart(r.add("Against density", linesText(charts, score == testAccuracy)), "against-density", charts...)
+}
+
+// addLearningCurves overlays the methods, with a panel for each other setting, and a figure for each data set.
+func (r *report) addLearningCurves() {
+	curve, label, scale := "training_loss", "training loss", 1.0
+	if r.has(bestAccuracy.name) && (!r.has(bestLoss.name) || !r.mixesLosses()) {
+		curve, label, scale = "validation_accuracy", "validation accuracy, %", 100
+	} else if r.has(bestLoss.name) {
+		curve, label = "validation_loss", "validation loss"
+	}
+	apart := curve != "validation_accuracy" && r.mixesLosses()
+	s := r.add("Learning curves", "")
+	for i, data := range r.groupBy(r.variants, among("data")) {
+		panels := r.groupBy(data.variants, besides(methods...))
+		if len(panels) == len(data.variants) && len(panels) <= allPairsUpTo && !apart { // other settings are what is compared
+			panels = []group{data}
+		}
+		several := lists.Flat(lists.Filter(panels, func(g group) bool { return len(g.variants) > 1 }), func(g group) []*variant { return g.variants })
+		charts := lists.Map(panels, func(g group) plots.Chart {
+			said := lists.Filter(r.factors, func(f string) bool { return len(panels) > 1 && !slices.Contains(methods, f) })
+			return plots.Chart{
+				Title:  g.name,
+				XLabel: "epoch",
+				YLabel: label,
+				Shared: !apart,
+				Series: lists.Map(g.variants, func(v *variant) plots.Series {
+					line := scaled(v.meanCurve(curve), scale)
+					line.Name = r.labelAmong(v, several, said...)
+					return line
+				}),
+			}
+		})
+		if !slices.ContainsFunc(data.variants, func(v *variant) bool { return len(v.meanCurve(curve).X) > 1 }) {
+			continue // one epoch makes no curve
+		}
+		if text := linesText(charts, scale == 100); len(text) > len(s.Text) {
+			s.Text = text
+		}
+		r.chart(s, strings.TrimSuffix(fmt.Sprint("learning-curves-", i+1), "-1"), charts...)
+	}
+}

@@ -1,0 +1,54 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// tune keeps, of the variants that differ only in tuned settings, the one that is best by a measure on validation.
+// It returns the section that shows the choices, for the caller to place.
+func (r *report) tune(m measure) *section {
+	tuned := r.Plan.Tuned
+	s := &section{
+		Title: "Tuning",
+		Text: fmt.Sprintf("Each variant ran with all values of %s, and the rest of this page has the one with the best mean "+
+			"on validation (%s). That makes its validation figures a little too good; the test set had no part in it. "+
+			"Where the best value is the smallest or largest that was tried, a better one may lie beyond.", strings.Join(tuned, " and "), m.title),
+	}
+	if tuned == nil {
+		return s
+	}
+	groups := r.groupBy(r.variants, besides(tuned...))
+	r.factors, r.variants = lists.Filter(r.factors, besides(tuned...)), nil
+	t, file := sheet{Header: []string{"Variant", "Chosen"}, Texts: 2}, csvFile{{"variant", "values", "seeds", m.name, "chosen"}}
+	for _, g := range groups {
+		for _, v := range g.variants {
+			if values := v.Describe(tuned...); !slices.Contains(t.Header[2:], values) {
+				t.Header = append(t.Header, values)
+			}
+		}
+	}
+	for _, g := range groups {
+		best, label := slices.MinFunc(g.variants, byCompleteness(m)), cmp.Or(g.name, "default")
+		cells := make([]string, len(t.Header))
+		cells[0], cells[1] = label, best.Describe(tuned...)
+		for _, v := range g.variants {
+			cells[2+slices.Index(t.Header[2:], v.Describe(tuned...))] = m.show(v.summary(m.name))
+			file.add(label, v.Describe(tuned...), len(v.runs), v.summary(m.name).Mean, v == best)
+		}
+		best.Label, r.variants, t.Rows = label, append(r.variants, best), append(t.Rows, row{Cells: cells})
+	}
+	r.save("tuning.csv", file)
+	s.Tables = []sheet{t}
+	return s
+}
+
+// byCompleteness orders variants by a measure, after those with more seeds: a value
+// at which some runs failed must not win on the ones that were lucky.
+func byCompleteness(m measure) func(a, b *variant) int {
+	return func(a, b *variant) int { return cmp.Or(len(b.runs)-len(a.runs), m.compare(a, b)) }
+}
