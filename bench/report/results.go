@@ -160,7 +160,8 @@ func (r *report) labelAmong(v *variant, others []*variant, besides ...string) st
 	case slices.Contains(settings, "prune"):
 		return "not pruned"
 	}
-	return "usual " + settings[0]
+	_, recipe := r.recipeOf(v)
+	return cmp.Or(bench.Variant{Settings: recipe}.Describe(settings...), "no "+settings[0])
 }
 
 // against returns a line for each group of variants that differ only in some
