@@ -15,11 +15,7 @@ import (
 )
 
 func init() {
-	Register("dropout", func(c Config) (*Dropout, error) {
-		var s dropoutSettings
-		if err := c.Settings(&s); err != nil {
-			return nil, err
-		}
+	registerWith("dropout", func(c Config, s dropoutSettings) (*Dropout, error) {
 		return NewDropout(c.Name, c.Inputs, s.Rate, c.Seed)
 	})
 }

@@ -21,11 +21,7 @@ const (
 
 func init() {
 	for _, how := range []string{inSequence, bySum, byJoin} {
-		Register(how, func(c Config) (*Group, error) {
-			var s groupSettings
-			if err := c.Settings(&s); err != nil {
-				return nil, err
-			}
+		registerWith(how, func(c Config, s groupSettings) (*Group, error) {
 			parts, err := build(s.Layers, c.file)
 			if err != nil {
 				return nil, err

@@ -21,8 +21,8 @@ func (b *batch) HessianProduct(layers []*graph.Layer, vector [][]float32) ([][]f
 		return nil, err
 	}
 	err = b.with(nil, mode{noteKinks: true}).look(true, func(t *tape) error {
-		if t.kink != "" {
-			return fmt.Errorf("a Hessian-vector product needs a slope without jumps, and %s", t.kink)
+		if kink := kinkIn(t.forward); kink != "" {
+			return fmt.Errorf("a Hessian-vector product needs a slope without jumps, and %s", kink)
 		}
 		return nil
 	})

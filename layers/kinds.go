@@ -51,6 +51,17 @@ func Register[L Layer](name string, build func(Config) (L, error)) {
 	}})
 }
 
+// registerWith is Register for one of this package's kinds whose constructor needs its settings.
+func registerWith[S any, L Layer](name string, build func(c Config, settings S) (L, error)) {
+	Register(name, func(c Config) (l L, err error) {
+		var settings S
+		if err := c.Settings(&settings); err != nil {
+			return l, err
+		}
+		return build(c, settings)
+	})
+}
+
 func kinds() []kind {
 	registry.RLock()
 	defer registry.RUnlock()

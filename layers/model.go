@@ -20,6 +20,7 @@ import (
 type Model struct {
 	output, loss *gorgonia.Node
 	params       []*Param
+	bindings     []binding   // of the params
 	synapses     []*Synapses // in the order of the circuit
 
 	tapes    map[bool]*tape // with gradients and without
@@ -41,7 +42,11 @@ func NewModel(output, loss *gorgonia.Node, layers []Layer, others ...*gorgonia.N
 		}
 		m.params = append(m.params, &Param{name: node.Name(), role: role, shape: node.Shape().Clone(), stock: node, slots: map[string][]float32{}})
 	}
-	if err := cmp.Or(checkNames(m.params), m.follow()); err != nil {
+	if err := checkNames(m.params); err != nil {
+		return nil, err
+	}
+	m.bindings = bind(loss.Graph(), m.params)
+	if err := m.follow(); err != nil {
 		return nil, err
 	}
 	used := lists.Flat(opsIn(loss.Graph().ExactSubgraphRoots(loss)), func(o *op) []*Param { return o.params })
@@ -63,7 +68,7 @@ func NewModel(output, loss *gorgonia.Node, layers []Layer, others ...*gorgonia.N
 
 // follow brings the graph's nodes and the parameters to the same memory.
 func (m *Model) follow() (err error) {
-	for _, b := range bind(m.loss.Graph(), m.params) {
+	for _, b := range m.bindings {
 		if b.stock != nil {
 			if b.values, err = tensors.Memory(b.stock.Value()); err != nil {
 				return fmt.Errorf("node %q: %w", b.name, err)
@@ -97,14 +102,14 @@ func (m *Model) Synapses() []*Synapses { return slices.Clone(m.synapses) }
 
 // Learnables returns the nodes to give to gorgonia.Grad and to a solver.
 func (m *Model) Learnables() gorgonia.Nodes {
-	return lists.Map(lists.Filter(m.params, (*Param).Trains), func(p *Param) *gorgonia.Node { return p.node(m.loss.Graph()) })
+	return lists.Map(lists.Filter(m.bindings, binding.Trains), func(b binding) *gorgonia.Node { return b.node })
 }
 
 // Circuit returns the graph up to its output as a circuit. Its inputs are all nodes that are not learned.
 func (m *Model) Circuit() *graph.Circuit {
 	c, g := new(graph.Circuit), m.output.Graph()
 	t := &tracer{c, "graph", map[*gorgonia.Node][]int{}, m.params}
-	learned := lists.Map(m.params, func(p *Param) *gorgonia.Node { return p.node(g) })
+	learned := lists.Map(m.bindings, func(b binding) *gorgonia.Node { return b.node })
 	for _, node := range g.ExactSubgraphRoots(m.output).AllNodes() {
 		if node.IsVar() && !slices.Contains(learned, node) {
 			t.neurons[node] = c.AddNeurons(widthOf(node))
@@ -186,7 +191,7 @@ func (m *Model) TakeGradients() error {
 		}
 	}
 	m.stale, m.examined.last = false, nil
-	for _, b := range bind(m.loss.Graph(), m.params) {
+	for _, b := range m.bindings {
 		if b.Trains() && !stale {
 			if err := b.copyGradient(); err != nil {
 				return err

@@ -77,9 +77,9 @@ func (m *Model) Load(path string) error {
 // Restore is [Network.Restore]. What is frozen stays so.
 func (m *Model) Restore(content []byte, accept func(notes map[string][]byte) error) error {
 	f, err := safetensors.Decode(content)
-	switch {
-	case cmp.Or(err, m.follow()) != nil:
-		return cmp.Or(err, m.follow())
+	switch err = cmp.Or(err, m.follow()); {
+	case err != nil:
+		return err
 	case f.Metadata["format"] != modelFormat || f.Metadata["version"] != "1":
 		return fmt.Errorf("the format is %q %s, want %q 1, as Model.Save writes it", f.Metadata["format"], f.Metadata["version"], modelFormat)
 	case f.Metadata["params"] != m.contents():

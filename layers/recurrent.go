@@ -13,15 +13,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-func init() {
-	Register("recurrent", func(c Config) (*Recurrent, error) {
-		var d Dynamics
-		if err := c.Settings(&d); err != nil {
-			return nil, err
-		}
-		return NewRecurrent(c, d)
-	})
-}
+func init() { registerWith("recurrent", NewRecurrent) }
 
 // Dynamics say how a recurrent layer runs in time.
 type Dynamics struct {

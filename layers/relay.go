@@ -10,15 +10,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
-func init() {
-	Register("relay", func(c Config) (*Relay, error) {
-		var b Bypass
-		if err := c.Settings(&b); err != nil {
-			return nil, err
-		}
-		return NewRelay(c, b)
-	})
-}
+func init() { registerWith("relay", NewRelay) }
 
 // A Bypass lets values skip layers of a chain, so that inputs can enter at any depth.
 type Bypass struct {

@@ -13,13 +13,7 @@ import (
 )
 
 func init() {
-	Register("scale", func(c Config) (*Scale, error) {
-		var s scaleSettings
-		if err := c.Settings(&s); err != nil {
-			return nil, err
-		}
-		return NewScale(c.Name, s.Scaling, s.Inverse)
-	})
+	registerWith("scale", func(c Config, s scaleSettings) (*Scale, error) { return NewScale(c.Name, s.Scaling, s.Inverse) })
 }
 
 type scaleSettings struct {

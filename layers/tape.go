@@ -17,7 +17,7 @@ type tape struct {
 	trained  []binding // with their gradient's node
 	scopes   []*scope
 	ops      []*op
-	kink     string // names what a Hessian-vector product would be wrong for
+	forward  *gorgonia.ExprGraph // up to the loss
 	loss     func() (float64, error)
 }
 
@@ -38,7 +38,7 @@ func (t *tape) adopt(loss *gorgonia.Node, params, trained []*Param, watch bool) 
 		}
 		t.trained, roots = append(t.trained, binding{b.Param, grad}), append(roots, grad)
 	}
-	t.scopes, t.kink = scopesIn(g), kinkIn(forward)
+	t.scopes, t.forward = scopesIn(g), forward
 	if watch {
 		roots = append(roots, watchProducts(forward.AllNodes(), len(trained) > 0)...)
 	}

@@ -61,12 +61,12 @@ func (p *Pruner) On(event train.Event, s *train.State) error {
 	if event != train.BeforeStep && event != train.AfterStep {
 		return nil
 	}
-	h := &layerHost{model: s.Net, examine: s.Examine, onRestart: s.RestartOptimizer}
 	if event == train.BeforeStep {
 		defer p.remember(s.Net)
 	} else if err := p.observe(s.Net); err != nil || !clock.Done() {
 		return err
 	}
+	h := &layerHost{model: s.Net, examine: s.Examine, onRestart: s.RestartOptimizer}
 	acted, err := p.act(h, clock, func() *rand.Rand { return s.Rand("pruning") })
 	if acted && s.SettlesAt == math.MaxInt && s.Net.Circuit().Size().Edges <= p.state.Budget {
 		s.SettlesAt = s.Step + 1
@@ -79,8 +79,11 @@ func (p *Pruner) remember(m model) {
 	if _, ok := p.Strategy.(Observer); !ok {
 		return
 	}
-	p.before = append(p.before, make([][]float32, len(m.Synapses()))...)[:len(m.Synapses())]
-	for i, s := range m.Synapses() {
+	synapses := m.Synapses()
+	if len(p.before) != len(synapses) {
+		p.before = make([][]float32, len(synapses))
+	}
+	for i, s := range synapses {
 		p.before[i] = append(p.before[i][:0], s.Weights().Values()...)
 	}
 }
