@@ -120,3 +120,19 @@ func TestATicketOfOnesOwnLayersKeepsTheActivation(t *testing.T) {
 	ticket := result(t, "train --data data --from parent --rewind last --density 1 --epochs 1 --rate 1e-12 --out ticket")
 	Near(t, "loss", []float64{ticket["test_loss"].(float64)}, []float64{parent["test_loss"].(float64)}, 1e-6)
 }
+
+func TestAllEdgesStartsFromTheWiring(t *testing.T) {
+	workspace(t)
+	result(t, "train --data data --model gnp-177 --steps 2 --epochs 1 --out sparse")
+	if r := result(t, "train --data data --model gnp-177 --steps 2 --epochs 1 --all-edges --out full"); r["edges"] != 177.0*177 {
+		t.Errorf("the network has %v edges, want 177²", r["edges"])
+	}
+	nonzero := func(path string) []float32 {
+		weights := Must(experiment.LoadModel(path)).Circuit().Budgeted()[0].Weights
+		return slices.DeleteFunc(weights, func(w float32) bool { return w == 0 })
+	}
+	Near(t, "the starting weights", nonzero("full/"+experiment.EpochFile(0)), nonzero("sparse/"+experiment.EpochFile(0)), 0)
+	if n := len(nonzero("full")); n != 177*177 {
+		t.Errorf("%d weights are not zero after training, want all", n)
+	}
+}

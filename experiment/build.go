@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
@@ -97,6 +98,9 @@ func (r *resolver) build() (*layers.Network, error) {
 	if r.Init == ticket {
 		err = r.rewindUnwired(net)
 	}
+	if r.AllEdges && err == nil {
+		err = addAbsent(net)
+	}
 	if r.earlier != nil { // what a ticket's parent learned from, the ticket has too
 		net.Info.Learned = r.earlier.Info.Learned
 		if r.earlier.Info.Images && r.data.Schema == nil && r.earlier.Accepts(r.data.Train) == nil {
@@ -104,6 +108,17 @@ func (r *resolver) build() (*layers.Network, error) {
 		}
 	}
 	return net, err
+}
+
+// addAbsent gives the budgeted layers all the edges that they lack, at weight zero.
+func addAbsent(net *layers.Network) error {
+	c := net.Circuit()
+	if err := memory.Check("--all-edges", float64(c.Size().Possible)*memory.TrainedEdge); err != nil {
+		return err
+	}
+	return net.Rewire(lists.Map(c.Budgeted(), func(l *graph.Layer) graph.Edit {
+		return graph.Edit{Layer: l.Name, Add: l.Wiring.Absent(l.Wiring.Possible(), nil).Edges()} // all of them, so no chance is involved
+	}), true)
 }
 
 // rewindUnwired gives a ticket the parameters that no initializer sets, such as those of a normalization.

@@ -66,7 +66,7 @@ func strategies() Choice[pruning.Strategy] {
 		"iterative": pruning.Iterative{}, "bio": pruning.Bio{}, "one-shot": pruning.OneShot(), "gradual": pruning.Gradual(),
 		"random": pruning.Random(), "snip": pruning.SNIP(), "synflow": pruning.SynFlow(), "set": pruning.SET(), "rigl": pruning.RigL(),
 		"neurons": pruning.Neurons{}, "lamp": pruning.LAMP(), "grasp": pruning.GraSP(), "obd": pruning.OBD(), "wanda": pruning.Wanda(),
-		"movement": pruning.Movement{}, "iterative-snip": pruning.IterativeSNIP(),
+		"movement": pruning.Movement{}, "iterative-snip": pruning.IterativeSNIP(), "iterative-feedback": pruning.Feedback{},
 	} {
 		c.Add(name, strategy)
 	}

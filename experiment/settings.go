@@ -86,6 +86,8 @@ func (r *resolver) modelSettings() Settings {
 			declare(&r.Dropout, "dropout", "the share of hidden outputs dropped in training").fraction().byDefault(0),
 			declare(&r.Dale, "dale", "recurrent: keep each neuron excitatory or inhibitory").
 				only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
+			declare(&r.AllEdges, "all-edges", "recurrent: add each edge that the wiring lacks, at weight zero").
+				only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
 		}.only("a new model with hidden neurons", hasHidden),
 		Settings{
 			declare(&r.Layer, "layer", "MLP: the kind of the hidden layers").

@@ -57,6 +57,7 @@ type Spec struct {
 	graphfile.Options
 	// Null replaces the wiring by a null model, which the seed draws.
 	Null           string
+	AllEdges       bool
 	Steps          int
 	Inputs         string
 	Outputs        string

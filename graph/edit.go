@@ -10,6 +10,8 @@ import (
 // An Edit is a change to the edges of one layer of a [Circuit].
 type Edit struct {
 	Layer string
+	// Set, if not nil, has a new weight for each present edge. It comes first, and the edges keep their slots.
+	Set []float32
 	// Remove lists edges that go for good. They may be dormant.
 	Remove []Edge
 	// Suspend lists edges that turn dormant: they cost nothing and carry no
@@ -49,7 +51,7 @@ func (c *Circuit) Edited(edits []Edit) (*Circuit, []Origins, error) {
 			return nil, nil, err
 		case slices.ContainsFunc(edits[:k], func(e Edit) bool { return e.Layer == edit.Layer }):
 			return nil, nil, fmt.Errorf("layer %q has two edits, want one", edit.Layer)
-		case len(edit.Remove)+len(edit.Suspend)+len(edit.Add)+len(edit.Weights) == 0:
+		case len(edit.Set)+len(edit.Remove)+len(edit.Suspend)+len(edit.Add)+len(edit.Weights) == 0:
 			continue
 		}
 		if next.Layers[i], origins[i], err = c.Layers[i].edited(edit); err != nil {
@@ -81,7 +83,13 @@ func (l *Layer) edited(edit Edit) (*Layer, Origins, error) {
 	if i := check.NonFinite(edit.Weights); i >= 0 {
 		return nil, nil, fmt.Errorf("edge %v has the weight %v, want a finite number", edit.Add[i], edit.Weights[i])
 	}
-	active, dormant := newDraft(l.Wiring, l.Weights), newDraft(l.Dormant, l.DormantWeights)
+	weights := l.Weights
+	if edit.Set != nil {
+		if weights = edit.Set; len(weights) != l.Wiring.Len() || check.NonFinite(weights) >= 0 {
+			return nil, nil, fmt.Errorf("the edit sets %d weights, want a finite one for each of the %d edges", len(weights), l.Wiring.Len())
+		}
+	}
+	active, dormant := newDraft(l.Wiring, weights), newDraft(l.Dormant, l.DormantWeights)
 	if l.Dormant == nil {
 		dormant.wiring = newEmpty(l.Wiring.Sources(), l.Wiring.Targets())
 	}

@@ -61,15 +61,15 @@ func (m *Masks) Step(model []gorgonia.ValueGrad) error {
 	if err := m.act(); err != nil {
 		return err
 	}
-	if err := m.nodes.show(m.config.Pruner); err != nil {
-		return err
-	}
 	gradients := m.nodes.gradients
 	if m.step+1 == m.config.Epochs*m.config.StepsPerEpoch {
 		gradients = lists.Map(gradients, slices.Clone) // the last plan comes after the solver has cleared them
 	}
-	m.nodes.mask(m.nodes.gradients)
-	if err := m.config.Solver.Step(model); err != nil {
+	err := m.nodes.observed(m.config.Pruner, func() error {
+		m.nodes.mask(m.nodes.gradients)
+		return m.config.Solver.Step(model)
+	})
+	if err != nil {
 		return err
 	}
 	m.nodes.mask(m.nodes.memory)

@@ -51,7 +51,7 @@ func (n convNet) run(t *testing.T, solver gorgonia.Solver, steps int) []float32 
 func TestMasksHoldUnderEveryStrategyAndSolver(t *testing.T) {
 	rigl := pruning.Regrow{Grow: pruning.ByGradient, When: pruning.Annealed(0.3, 3, 0.8)}
 	for _, strategy := range []pruning.Strategy{
-		pruning.Gradual(), pruning.SNIP(), pruning.SynFlow(), pruning.Iterative{}, pruning.Lottery{}, pruning.SET(), rigl,
+		pruning.Gradual(), pruning.SNIP(), pruning.SynFlow(), pruning.Iterative{}, pruning.Feedback{}, pruning.Lottery{}, pruning.SET(), rigl,
 	} {
 		check := func(t *testing.T, solver gorgonia.Solver) {
 			n := newConvNet()
@@ -82,7 +82,7 @@ func TestMasksKeepTheLargestWeights(t *testing.T) {
 }
 
 func TestMasksResume(t *testing.T) {
-	for _, strategy := range []pruning.Strategy{pruning.Iterative{}, pruning.Bio{Mean: 3}, pruning.Lottery{}} {
+	for _, strategy := range []pruning.Strategy{pruning.Iterative{}, pruning.Feedback{}, pruning.Bio{Mean: 3}, pruning.Lottery{}} {
 		whole, halves := newConvNet(), newConvNet()
 		want := whole.run(t, whole.masks(strategy, &train.SGD{Rate: 0.3}), 20)
 		first, second := halves.masks(strategy, &train.SGD{Rate: 0.3}), halves.masks(strategy, &train.SGD{Rate: 0.3})

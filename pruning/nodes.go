@@ -156,21 +156,34 @@ func (b maskedBatch) Gradient(l *graph.Layer, edges *graph.Wiring) ([]float32, e
 	return lists.Pick(b.nodes.gradients[layer], b.nodes.elements(layer, edges)), nil
 }
 
-// show lets an [Observer] see the last run.
-func (m *maskedNodes) show(p *Pruner) (err error) {
-	_, observes := p.Strategy.(Observer)
-	for i := 0; i < len(m.shadow.Layers) && observes && err == nil; i++ {
-		l := m.shadow.Layers[i]
-		places := m.elements(i, l.Wiring)
-		err = p.show(
-			l.Name,
-			lists.Pick(m.memory[i], places),
-			lists.Pick(m.gradients[i], places),
-			func(name string) []float32 { return m.slot(i, name) },
-		)
+// observed takes a step of the solver, and lets an [Observer] see it.
+func (m *maskedNodes) observed(p *Pruner, step func() error) error {
+	if _, ok := p.Strategy.(Observer); !ok {
+		return step()
 	}
-	return err
+	var seen []Observation
+	for i, l := range m.circuit().Layers {
+		seen = append(seen, Observation{
+			Layer: l.Name, Weights: l.Weights, Gradient: lists.Pick(m.gradients[i], m.elements(i, l.Wiring)),
+			Slot: func(name string) []float32 { return m.slot(i, name) },
+		})
+	}
+	if err := step(); err != nil {
+		return err
+	}
+	for i, o := range seen {
+		places := m.elements(i, m.shadow.Layers[i].Wiring)
+		o.Updated = lists.Pick(m.memory[i], places)
+		if err := p.show(o); err != nil {
+			return err
+		}
+		for k, place := range places {
+			m.memory[i][place] = o.Updated[k]
+		}
+	}
+	return nil
 }
+
 func (m *maskedNodes) values() (present, snapshots [][]float32) {
 	if m.snapshots == nil {
 		m.snapshots = lists.Map(m.memory, slices.Clone)

@@ -2,7 +2,6 @@ package pruning
 
 import (
 	"math"
-	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
 )
@@ -105,36 +104,4 @@ func (p Prune) Propose(v *View) (Plan, error) {
 // geometric returns the number that lies some equal ratios along the way between two.
 func geometric(from, to, ratios, of int) int {
 	return int(math.Round(float64(from) * math.Pow(float64(to)/float64(from), float64(ratios)/float64(of))))
-}
-
-// Iterative is the iterative pruning of Pircher et al. Before the first epoch and
-// after each one, the edges of the largest magnitude are active. The others lie
-// dormant with their last weight, and return when they outrank an active one.
-type Iterative struct{}
-
-// Due implements [Strategy].
-func (Iterative) Due(c Clock) bool { return c.BetweenEpochs() || c.Done() }
-
-// Propose implements [Strategy].
-func (Iterative) Propose(v *View) (plan Plan, err error) {
-	scores, counts := make([][]float32, len(v.Layers)), make([]int, len(v.Layers))
-	for i, l := range v.Layers {
-		scores[i] = magnitudes(slices.Concat(l.Weights, l.DormantWeights))
-		for k := len(l.Weights); k < len(scores[i]); k++ {
-			scores[i][k] = math.Nextafter32(scores[i][k], -1) // a tie is not enough to return
-		}
-		counts[i] = len(scores[i])
-	}
-	active, err := v.top(scores, v.Budget, counts)
-	if err != nil {
-		return Plan{}, err
-	}
-	for i, l := range v.Layers {
-		edit := graph.Edit{Layer: l.Name, Suspend: marked(l.Wiring, active[i], false)}
-		if l.Dormant != nil {
-			edit.Add = marked(l.Dormant, active[i][len(l.Weights):], true)
-		}
-		plan.Edits = append(plan.Edits, edit)
-	}
-	return plan, v.checkBudget()
 }

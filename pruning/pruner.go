@@ -94,7 +94,7 @@ func (p *Pruner) observe(m model) error {
 	}
 	for i, s := range m.Synapses() {
 		if w := s.Weights(); !s.Auxiliary() && w.Grad() != nil {
-			if err := p.show(s.Name(), p.before[i], w.Grad(), w.Slot); err != nil {
+			if err := p.show(Observation{s.Name(), p.before[i], w.Grad(), w.Values(), w.Slot}); err != nil {
 				return err
 			}
 		}
@@ -102,9 +102,11 @@ func (p *Pruner) observe(m model) error {
 	return nil
 }
 
-func (p *Pruner) show(layer string, weights, gradient []float32, slot func(name string) []float32) error {
+func (p *Pruner) show(o Observation) error {
+	slot := o.Slot
+	o.Slot = func(name string) []float32 { return slot(strategySlot + name) }
 	err := check.Safely(func() error {
-		p.Strategy.(Observer).Observe(Observation{layer, weights, gradient, func(name string) []float32 { return slot(strategySlot + name) }})
+		p.Strategy.(Observer).Observe(o)
 		return nil
 	})
 	if err != nil {
@@ -208,7 +210,7 @@ func (p *Pruner) carryOut(s host, plan Plan) error {
 	return nil
 }
 
-// checkFrozen refuses new edges in a frozen layer. Dormant ones may return.
+// checkFrozen refuses new edges and new weights in a frozen layer. Dormant edges may return.
 func checkFrozen(c *graph.Circuit, edits []graph.Edit) error {
 	for _, edit := range edits {
 		i, err := c.Find(edit.Layer)
@@ -222,6 +224,9 @@ func checkFrozen(c *graph.Circuit, edits []graph.Edit) error {
 			}
 			_, dormant := l.Dormant.Find(e)
 			return !dormant
+		}
+		if l.Frozen && edit.Set != nil {
+			return fmt.Errorf("the plan sets the weights of layer %q, which is frozen: want a layer that trains", l.Name)
 		}
 		if l.Frozen && slices.ContainsFunc(edit.Add, isNew) {
 			return fmt.Errorf("the plan adds edges to layer %q, which is frozen: want it to skip a layer that is Frozen", l.Name)

@@ -90,6 +90,7 @@ func TestAGraphOfOnesOwnIsPrunedAsFitPrunes(t *testing.T) {
 	for name, s := range map[string]pruning.Strategy{
 		"gradual": pruning.Gradual(), "rigl": rigl, "grasp": pruning.GraSP(), "obd": pruning.OBD(), "wanda": pruning.Wanda(),
 		"movement": pruning.Movement{}, "lottery": pruning.Lottery{Rounds: 3}, "2:4": pruning.Pattern{N: 2, M: 4}, "iterative": pruning.Iterative{},
+		"feedback":       pruning.Feedback{},
 		"iterative-snip": pruning.IterativeSNIP(), "last": pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(1)},
 	} {
 		t.Run(name, func(t *testing.T) {

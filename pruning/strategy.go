@@ -44,11 +44,13 @@ type Observer interface {
 	Observe(o Observation)
 }
 
-// An Observation is one layer at one training step. Only its slots may be changed.
+// An Observation is one layer at one training step. Only its slots and Updated may be changed.
 type Observation struct {
 	Layer string
 	// Weights are those before the update, and Gradient is theirs.
 	Weights, Gradient []float32
+	// Updated are the weights after the update, which the next step will use.
+	Updated []float32
 	// Slot is as [View.Slot].
 	Slot func(name string) []float32
 }
