@@ -134,6 +134,9 @@ func (v Variant) Describe(settings ...string) string {
 	for _, key := range settings {
 		switch value := v.Settings[key]; {
 		case value == "" || key == "prune" && value == "none":
+		case key == "allow-disconnected" && len(settings) > 1: // it changes no result
+		case value == "true":
+			parts = append(parts, key)
 		case key == "null" && value == realWiring:
 			parts = append(parts, "real wiring")
 		case key == "null":

@@ -15,6 +15,7 @@ import (
 
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
@@ -80,9 +81,9 @@ func (s Store) checkFree(sweep string) error {
 	return nil
 }
 
-// owned returns the files that a sweep's reports have written. Version 1 kept no
+// Owned returns the files that a sweep's reports have written. Version 1 kept no
 // list, and there all count as such that are in the folder.
-func (s Store) owned(sweep string) ([]string, error) {
+func (s Store) Owned(sweep string) ([]string, error) {
 	dir := s.SweepDir(sweep)
 	var names []string
 	if err := files.ReadJSON(filepath.Join(dir, ownFiles), &names); !errors.Is(err, fs.ErrNotExist) {
@@ -97,28 +98,49 @@ func (s Store) owned(sweep string) ([]string, error) {
 
 // Claim returns the path for a file of a sweep's report. It refuses one that is the user's own.
 func (s Store) Claim(sweep, name string) (string, error) {
-	dir := s.SweepDir(sweep)
-	lock := flock.New(filepath.Join(dir, claimFile), flock.SetPermissions(files.FileMode))
+	path := filepath.Join(s.SweepDir(sweep), name)
+	return path, s.changeOwned(sweep, func(names []string) ([]string, error) {
+		if slices.Contains(names, name) {
+			return names, nil
+		} else if files.Exists(path) {
+			return nil, fmt.Errorf("%s exists, and no report has made it: move it away, and run coppice bench report", path)
+		}
+		return append(names, name), nil
+	})
+}
+
+// Discard removes some of the files that a sweep's reports have written.
+func (s Store) Discard(sweep string, outdated func(name string) bool) error {
+	return s.changeOwned(sweep, func(names []string) (_ []string, err error) {
+		for _, name := range lists.Filter(names, outdated) {
+			err = errors.Join(err, files.Remove(filepath.Join(s.SweepDir(sweep), name)))
+		}
+		return slices.DeleteFunc(names, outdated), err
+	})
+}
+
+func (s Store) changeOwned(sweep string, change func(names []string) ([]string, error)) error {
+	lock := flock.New(filepath.Join(s.SweepDir(sweep), claimFile), flock.SetPermissions(files.FileMode))
 	defer lock.Close()
 	if err := lock.Lock(); err != nil {
-		return "", err
+		return err
 	}
-	path := filepath.Join(dir, name)
-	names, err := s.owned(sweep)
-	if err != nil || slices.Contains(names, name) {
-		return path, err
+	before, err := s.Owned(sweep)
+	if err != nil {
+		return err
 	}
-	if files.Exists(path) {
-		return "", fmt.Errorf("%s exists, and no report has made it: move it away, and run coppice bench report", path)
+	after, err := change(slices.Clone(before))
+	if err != nil || slices.Equal(before, after) {
+		return err
 	}
-	return path, files.ReplaceJSON(filepath.Join(dir, ownFiles), append(names, name))
+	return files.ReplaceJSON(filepath.Join(s.SweepDir(sweep), ownFiles), after)
 }
 
 func (s Store) savePlan(p *Plan) error {
 	if err := s.checkFree(p.Name); err != nil {
 		return err
 	}
-	if _, err := s.owned(p.Name); err != nil { // while the plan of an older version is still there
+	if _, err := s.Owned(p.Name); err != nil { // while the plan of an older version is still there
 		return err
 	}
 	if err := os.MkdirAll(s.SweepDir(p.Name), files.DirMode); err != nil {

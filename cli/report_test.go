@@ -35,6 +35,13 @@ func TestTuningChoosesOnValidation(t *testing.T) {
 	if figure := Must(os.ReadFile("out/sweep/against-density.pdf")); !bytes.HasPrefix(figure, []byte("%PDF")) {
 		t.Error("the figure is no PDF")
 	}
+	OK(t, os.WriteFile("out/sweep/noise.pdf", []byte("mine"), 0o644))
+	result(t, line+"--density 0.8 --rate 0.03 --format png")
+	for name, want := range map[string]bool{"against-density.pdf": false, "tuning.csv": false, "learning-curves.svg": true, "noise.pdf": true} {
+		if _, err := os.Stat("out/sweep/" + name); (err == nil) != want {
+			t.Errorf("after another sweep in the folder, %s is there: %v, want %v", name, err == nil, want)
+		}
+	}
 	refused(t, line+"--tune seed=1,2", 2, "seed cannot be tuned")
 	refused(t, line+"--tune rate=0.1,0.2 --rate 0.3", 2, "nowhere else")
 	refused(t, line+"--tune rate=0.1,0.2 --validation 0", 2, "validation set")

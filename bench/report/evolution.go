@@ -67,24 +67,14 @@ func (r *report) addEvolution() {
 	tuning := r.tune(validationScore)
 	r.addRanking("Variants are ranked by the mean score of their best agent on the validation episodes.", validationScore,
 		r.present(validationScore, trainingScore, scoreGap, optimum, sparsity, edges, essentialEdges, inhibitory))
-	r.chart(r.add("By generation", "Lines are means over the seeds, and bands one standard deviation."), "generations",
-		lists.Map([][2]string{
-			{"training", "Training, best agent"},
-			{"validation", "Validation, best agent"},
-			{"sparsity", "Sparsity, best agent"},
-			{
-				"population_training",
-				"Training, population",
-			},
-			{"population_validation", "Validation, population"},
-			{"population_sparsity", "Sparsity, population"},
-		}, func(c [2]string) plots.Chart {
-			return plots.Chart{
-				Title:  c[1],
-				XLabel: "generation",
-				Series: lists.Map(r.variants, func(v *variant) plots.Series { return v.meanCurve(c[0]) }),
-			}
-		})...)
+	var curves []plots.Chart
+	for _, whose := range [][2]string{{"", "best agent"}, {"population_", "population"}} {
+		for _, curve := range [][2]string{{"training", "training score"}, {"validation", "validation score"}, {"sparsity", "sparsity"}} {
+			lines := lists.Map(r.variants, func(v *variant) plots.Series { return v.meanCurve(whose[0] + curve[0]) })
+			curves = append(curves, plots.Chart{Title: whose[1], XLabel: "generation", YLabel: curve[1], Series: lines})
+		}
+	}
+	r.addLines(r.add("By generation", ""), "generations", curves, false)
 	bySeed := r.add("By seed", "The best agent of each run.")
 	for _, curve := range []string{"validation", "training"} {
 		r.chart(bySeed, curve+"-by-seed", lists.Map(r.variants, func(v *variant) plots.Chart {
@@ -95,15 +85,9 @@ func (r *report) addEvolution() {
 			})}
 		})...)
 	}
-	r.chart(
-		r.add("Best agents", "A point is one run. The weights are those of all seeds' best agents."),
-		"best-agents",
-		r.scatter(
-			sparsity,
-		),
-		r.scatter(trainingScore),
-		plots.Chart{XLabel: "weight", YLabel: "share of the edges", Series: lists.Map(r.variants, r.histogram)},
-	)
+	weights := plots.Chart{XLabel: "weight", YLabel: "share of the edges", Series: lists.Map(r.variants, r.histogram)}
+	agents := r.add("Best agents", "A point is one run. The weights are those of all seeds' best agents.")
+	r.chart(agents, "best-agents", r.scatter(sparsity), r.scatter(trainingScore), weights)
 	r.addTests([]measure{validationScore, trainingScore, scoreGap})
 	r.Sections = append(r.Sections, tuning)
 	r.saveResults("generation")

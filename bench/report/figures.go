@@ -25,31 +25,43 @@ func (r *report) scaledAgainst(variants []*variant, x string, y measure, setting
 	return lists.Map(r.against(variants, x, y.name, settings...), func(s plots.Series) plots.Series { return scaled(s, y.scale) })
 }
 
-// linesText explains some charts. If they show accuracy, it first keeps a method that fails from leaving the others no room.
-func linesText(charts []plots.Chart, accuracy bool) string {
-	text := "Lines are means over the seeds."
-	if slices.ContainsFunc(charts, func(c plots.Chart) bool { return len(c.Series) <= plots.MaxBands }) {
-		text += " Bands are one standard deviation."
+// addLines draws some charts, in as many figures as their lines need, and explains them.
+// If they show accuracy, a method that fails does not leave the others without room.
+func (r *report) addLines(s *section, name string, charts []plots.Chart, accuracy bool) {
+	say := func(sentence string) {
+		if !strings.Contains(s.Text, sentence) {
+			s.Text = strings.TrimSpace(s.Text + " " + sentence)
+		}
 	}
+	for i, figure := range plots.Split(charts) {
+		if say("Lines are means over the seeds, and bands one standard deviation."); i > 0 {
+			say("Each figure has some of the lines in color, the highest first, and the others in gray.")
+		}
+		if accuracy && setFloors(figure) {
+			say("An axis leaves out values far below the rest; the tables and curves.csv have them.")
+		}
+		r.draw(s, strings.TrimSuffix(fmt.Sprint(name, "-part-", i+1), "-part-1"), func(path string) error { return plots.Charts(path, figure...) })
+	}
+}
+
+// setFloors cuts off the accuracies that lie far below most of the colored lines, and reports whether any of theirs do.
+func setFloors(charts []plots.Chart) (cut bool) {
 	valuesOf := func(c plots.Chart) []float64 {
-		return lists.Flat(c.Series, func(s plots.Series) []float64 { return s.Y })
+		return lists.Flat(lists.Filter(c.Series, func(s plots.Series) bool { return !s.Faint }), func(s plots.Series) []float64 { return s.Y })
 	}
-	cut, all := false, slices.Sorted(slices.Values(lists.Flat(charts, valuesOf)))
-	for i := 0; i < len(charts) && accuracy; i++ {
-		values := all
-		if !charts[i].Shared {
-			values = slices.Sorted(slices.Values(valuesOf(charts[i])))
+	for i, c := range charts {
+		values := valuesOf(c)
+		if c.Shared {
+			values = lists.Flat(charts, valuesOf)
 		}
 		if n := len(values); n > 0 {
 			const leastRange = 5 // points
+			slices.Sort(values)
 			charts[i].Floor = values[n/4] - max(values[n-1]-values[n/4], leastRange)
 			cut = cut || values[0] < charts[i].Floor
 		}
 	}
-	if cut {
-		text += " The axis leaves out values far below the rest; the tables and curves.csv have them."
-	}
-	return text
+	return cut
 }
 
 // addByDensity draws a line for each method that ran at several budgets, and a level for a dense network that is on no line.
@@ -76,7 +88,7 @@ func (r *report) addByDensity(score measure) {
 		}
 		charts = append(charts, c)
 	}
-	r.chart(r.add("Against density", linesText(charts, score == testAccuracy)), "against-density", charts...)
+	r.addLines(r.add("Against density", ""), "against-density", charts, score == testAccuracy)
 }
 
 // addLearningCurves overlays the methods, with a panel for each other setting, and a figure for each data set.
@@ -112,9 +124,6 @@ func (r *report) addLearningCurves() {
 		if !slices.ContainsFunc(data.variants, func(v *variant) bool { return len(v.meanCurve(curve).X) > 1 }) {
 			continue // one epoch makes no curve
 		}
-		if text := linesText(charts, scale == 100); len(text) > len(s.Text) {
-			s.Text = text
-		}
-		r.chart(s, strings.TrimSuffix(fmt.Sprint("learning-curves-", i+1), "-1"), charts...)
+		r.addLines(s, strings.TrimSuffix(fmt.Sprint("learning-curves-", i+1), "-1"), charts, scale == 100)
 	}
 }

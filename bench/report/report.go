@@ -12,11 +12,13 @@ import (
 	"html/template"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
 )
 
@@ -41,12 +43,13 @@ type report struct {
 	Missing, Warnings []bench.Failure
 	Sections          []*section
 
-	ctx         context.Context
-	store       bench.Store
-	dir, format string
-	variants    []*variant
-	factors     []string // the settings in which they differ
-	errs        []error
+	ctx              context.Context
+	store            bench.Store
+	dir, format      string
+	variants         []*variant
+	factors          []string // the settings in which they differ
+	earlier, written []string // the files of earlier reports, and of this one
+	errs             []error
 }
 
 type section struct {
@@ -73,6 +76,9 @@ func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 		return "", err
 	}
 	r.Title, r.dir = cmp.Or(r.Plan.Title, r.Plan.Name), store.SweepDir(r.Plan.Name)
+	if r.earlier, err = store.Owned(r.Plan.Name); err != nil {
+		return "", err
+	}
 	if err := r.load(); err != nil {
 		return "", err
 	}
@@ -86,11 +92,24 @@ func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 	if err := errors.Join(append(r.errs, ctx.Err())...); err != nil {
 		return "", err
 	}
-	path, err := store.Claim(r.Plan.Name, "report.html")
+	path, err := r.claim("report.html")
+	if err == nil {
+		err = files.ReplaceWith(path, func(w io.Writer) error { return page.Execute(w, r) })
+	}
 	if err != nil {
 		return "", err
 	}
-	return path, files.ReplaceWith(path, func(w io.Writer) error { return page.Execute(w, r) })
+	return path, store.Discard(r.Plan.Name, func(name string) bool { return optional.MatchString(name) && !slices.Contains(r.written, name) })
+}
+
+// optional matches the files that only some reports have. One that is left from an earlier report would pass for this one's.
+var optional = regexp.MustCompile(`^((against-density|against-edges|learning-curves|toast|noise|weight-relation|generations|best-agents|` +
+	`training-by-seed|validation-by-seed)(-\d+|-part-\d+|-edges-weights|-biases-isomorphism)*\.(svg|png|pdf)|(tuning|toasts)\.csv)$`)
+
+// claim returns the path for one of the report's files.
+func (r *report) claim(name string) (string, error) {
+	r.written = append(r.written, name)
+	return r.store.Claim(r.Plan.Name, name)
 }
 
 // note keeps an error for the end, and reports whether there was none.
@@ -109,10 +128,11 @@ func (r *report) add(title, text string) *section {
 // draw makes a figure, also as PDF, and embeds it. As an image, it can run no script.
 func (r *report) draw(s *section, name string, draw func(path string) error) {
 	var file, path string
-	for _, format := range []string{"pdf", r.format} {
+	kept := lists.Filter([]string{"svg", "png"}, func(other string) bool { return other != r.format && slices.Contains(r.earlier, name+"."+other) })
+	for _, format := range append(kept, "pdf", r.format) {
 		var err error
 		file = name + "." + format
-		if path, err = r.store.Claim(r.Plan.Name, file); !r.note(err) || !r.note(draw(path)) {
+		if path, err = r.claim(file); !r.note(err) || !r.note(draw(path)) {
 			return
 		}
 	}

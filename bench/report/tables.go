@@ -100,7 +100,7 @@ func (r *report) save(name string, f csvFile) {
 }
 
 func (r *report) write(name string, write func(w io.Writer) error) {
-	if path, err := r.store.Claim(r.Plan.Name, name); r.note(err) {
+	if path, err := r.claim(name); r.note(err) {
 		r.note(files.ReplaceWith(path, write))
 	}
 }

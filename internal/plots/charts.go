@@ -22,14 +22,13 @@ type Chart struct {
 	LogX, LogY bool
 	// Scatter draws points without lines between them.
 	Scatter bool
+	// Categories, if not nil, name the places 0, 1, … of the x axis. Each series is then points with error bars.
+	Categories []string
 	// Shared gives all charts of a figure that have it one y axis. If Floor is not 0, that starts no lower.
 	Shared bool
 	Floor  float64
 	Series []Series
 }
-
-// MaxBands is the number of series in a chart up to which their bands are drawn.
-const MaxBands = 7
 
 // A Series is one line of a [Chart].
 type Series struct {
@@ -39,6 +38,8 @@ type Series struct {
 	Spread []float64
 	// Level draws the first Y as a gray line across the chart.
 	Level bool
+	// Faint draws a thin gray line behind the others, without a name or a band.
+	Faint bool
 }
 
 func (s *Series) add(x, y float64) { s.X, s.Y = append(s.X, x), append(s.Y, y) }
@@ -68,7 +69,7 @@ func Charts(path string, charts ...Chart) error {
 			}
 			if s.Level && !slices.Contains(levels, s.Name) {
 				levels = append(levels, s.Name)
-			} else if !s.Level && !slices.Contains(names, s.Name) {
+			} else if !s.Level && !s.Faint && !slices.Contains(names, s.Name) {
 				names = append(names, s.Name)
 			}
 			styles = append(styles, slices.Index(names, s.Name))
@@ -124,8 +125,16 @@ func (c Chart) panel(styles []int) *plot.Plot {
 		if len(points) == 0 {
 			continue
 		}
+		if s.Faint {
+			p.Add(&plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: color.Gray{205}, Width: 0.7}})
+			continue
+		}
 		i := styles[k]
-		if r, g, b, _ := lineStyle(i).Color.RGBA(); s.Spread != nil && len(c.Series) <= MaxBands {
+		if c.Categories != nil {
+			lines = append(lines, bars(points, band, 0.6*((float64(k)+0.5)/float64(len(c.Series))-0.5), i)...)
+			continue
+		}
+		if r, g, b, _ := lineStyle(i).Color.RGBA(); s.Spread != nil {
 			shade := color.NRGBA{uint8(r >> 8), uint8(g >> 8), uint8(b >> 8), 45}
 			p.Add(&plotter.Polygon{XYs: []plotter.XYs{band}, Color: shade, LineStyle: draw.LineStyle{Color: shade, Width: 0.5}})
 		}
@@ -149,7 +158,24 @@ func (c Chart) panel(styles []int) *plot.Plot {
 	}
 	fitAxis(&p.X, c.LogX, 0.01)
 	fitAxis(&p.Y, c.LogY, 0.04)
+	if c.Categories != nil {
+		p.X.Min, p.X.Max, p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign = -0.5, float64(len(c.Categories))-0.5, math.Pi/6, draw.XRight
+		p.X.Tick.Marker = plot.ConstantTicks(lists.Map(lists.Indices(len(c.Categories)), func(i int) plot.Tick {
+			return plot.Tick{Value: float64(i), Label: plain(c.Categories[i])}
+		}))
+	}
 	return p
+}
+
+// bars returns points, moved to the side, and a bar for the height of their band.
+func bars(points, band plotter.XYs, shift float64, style int) (all []plot.Plotter) {
+	for i := range points {
+		if points[i].X += shift; band != nil {
+			ends := plotter.XYs{{X: points[i].X, Y: band[i].Y}, {X: points[i].X, Y: band[len(band)-1-i].Y}}
+			all = append(all, &plotter.Line{XYs: ends, LineStyle: lineStyle(style)})
+		}
+	}
+	return append(all, &plotter.Scatter{XYs: points, GlyphStyle: dotStyle(style)})
 }
 
 // points returns the points of a series that can be drawn, and the outline of its band.

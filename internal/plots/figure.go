@@ -57,6 +57,9 @@ func (f figure) save(path string) error {
 	if err != nil {
 		return err
 	}
+	if format == "pdf" {
+		canvas = straightAlpha{canvas}
+	}
 	whole := draw.New(canvas)
 	whole.SetColor(color.White)
 	whole.Fill(whole.Path())
@@ -82,6 +85,16 @@ func (f figure) save(path string) error {
 		)
 	}
 	return files.Replace(path, content.Bytes())
+}
+
+// straightAlpha mends the PDF canvas, which takes a color's premultiplied parts for its own, and so draws a tint as gray.
+type straightAlpha struct{ vg.CanvasWriterTo }
+
+func (c straightAlpha) SetColor(shade color.Color) {
+	if tint, ok := shade.(color.NRGBA); ok {
+		shade = color.RGBA(tint)
+	}
+	c.CanvasWriterTo.SetColor(shade)
 }
 
 // plain returns a user's text on one line, without characters that SVG cannot hold.
