@@ -9,22 +9,24 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
-func trainSettings() experiment.Settings { return new(experiment.Spec).Settings(experiment.Catalog{}) }
-func evoSettings() experiment.Settings   { return new(experiment.EvoSpec).Settings(experiment.Catalog{}) }
+func trainSettings() setting.List { return new(experiment.Spec).Settings(experiment.Catalog{}) }
+func evoSettings() setting.List   { return new(experiment.EvoSpec).Settings(experiment.Catalog{}) }
 
 // Settings returns those of training and of evolution, each name once.
-func Settings() experiment.Settings {
+func Settings() setting.List {
 	training := trainSettings()
-	return append(training, slices.DeleteFunc(evoSettings(), func(s *experiment.Setting) bool { return training.Find(s.Name) != nil })...)
+	return append(training, slices.DeleteFunc(evoSettings(), func(s *setting.Setting) bool { return training.Find(s.Name) != nil })...)
 }
 
 // declared returns the setting of a key, or else one that is neither a list nor a path.
-func declared(key string) *experiment.Setting {
-	return cmp.Or(Settings().Find(strings.TrimPrefix(key, parentPrefix)), new(experiment.Setting))
+func declared(key string) *setting.Setting {
+	return cmp.Or(Settings().Find(strings.TrimPrefix(key, parentPrefix)), new(setting.Setting))
 }
 
 // leading are the settings that a label names first.
@@ -55,7 +57,7 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 			}
 			combinations = cross(combinations, key, values)
 			if len(all)+len(combinations) > maxRuns {
-				return nil, invalid("the sweep has over %d variants, want fewer", maxRuns)
+				return nil, check.Usagef("the sweep has over %d variants, want fewer", maxRuns)
 			}
 		}
 		all = append(all, combinations...)
@@ -67,7 +69,7 @@ func (p *planner) checkKeys(g Grid) error {
 	for _, key := range slices.Sorted(maps.Keys(g)) {
 		if !slices.Contains(p.order, key) {
 			ofOtherRun := func(k string) bool { return strings.HasPrefix(k, parentPrefix) != strings.HasPrefix(key, parentPrefix) }
-			return invalid("there is no setting %q, want %s", key, suggest.OneOf(key, slices.DeleteFunc(slices.Clone(p.order), ofOtherRun)))
+			return check.Usagef("there is no setting %q, want %s", key, suggest.OneOf(key, slices.DeleteFunc(slices.Clone(p.order), ofOtherRun)))
 		}
 	}
 	return nil
@@ -110,26 +112,26 @@ func (p *planner) dropUnused(all []map[string]string) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(needs)) {
 		if !used[key] {
-			return invalid("%s applies to none of the sweep's runs: it needs %s", key, needs[key])
+			return check.Usagef("%s applies to none of the sweep's runs: it needs %s", key, needs[key])
 		}
 	}
 	return nil
 }
 
 // unused returns the keys that do not apply to a variant.
-func (p *planner) unused(settings map[string]string) ([]experiment.Unused, error) {
+func (p *planner) unused(settings map[string]string) ([]setting.Unused, error) {
 	if p.evolves {
 		id, err := p.identifyEvolution(settings)
 		return id.Unused, err
 	}
 	id, parent, err := p.identifyTraining(settings)
 	if parent == nil {
-		parent = &experiment.Identity[experiment.Spec]{Unused: lists.Map(trainSettings().Names(), func(name string) experiment.Unused {
-			return experiment.Unused{Name: name, Needs: "a ticket or an implantation without --from"}
+		parent = &experiment.Identity[experiment.Spec]{Unused: lists.Map(trainSettings().Names(), func(name string) setting.Unused {
+			return setting.Unused{Name: name, Needs: "a ticket or an implantation without --from"}
 		})}
 	}
 	for _, u := range parent.Unused {
-		id.Unused = append(id.Unused, experiment.Unused{Name: parentPrefix + u.Name, Needs: u.Needs})
+		id.Unused = append(id.Unused, setting.Unused{Name: parentPrefix + u.Name, Needs: u.Needs})
 	}
 	return id.Unused, err
 }
@@ -168,7 +170,7 @@ func (p *planner) identifyTraining(settings map[string]string) (id trainingID, p
 type trainingID = experiment.Identity[experiment.Spec]
 
 // apply sets a spec from the settings with a prefix.
-func apply(to experiment.Settings, settings map[string]string, prefix string) (err error) {
+func apply(to setting.List, settings map[string]string, prefix string) (err error) {
 	for _, s := range to {
 		if value, ok := settings[prefix+s.Name]; ok {
 			err = errors.Join(err, s.Set(value))

@@ -13,8 +13,10 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 const (
@@ -80,7 +82,7 @@ func (r *Runner) Plan(ctx context.Context, s Sweep) (*Plan, error) {
 	p := &planner{ctx: ctx, runner: r, known: map[string]bool{}}
 	p.Plan = Plan{Version: planVersion, Name: cmp.Or(s.Name, "sweep"), Title: s.Title, Code: code, Kernel: kernel.Name()}
 	if !filepath.IsLocal(p.Name) || filepath.Base(p.Name) != p.Name || strings.EqualFold(p.Name, storeFolder) {
-		return nil, invalid("the sweep is named %q, want the name of one folder, other than %s", p.Name, storeFolder)
+		return nil, check.Usagef("the sweep is named %q, want the name of one folder, other than %s", p.Name, storeFolder)
 	}
 	if err := r.Store.checkFree(p.Name); err != nil {
 		return nil, err
@@ -109,10 +111,6 @@ func (r *Runner) Plan(ctx context.Context, s Sweep) (*Plan, error) {
 	return &p.Plan, nil
 }
 
-func invalid(format string, args ...any) error {
-	return experiment.SpecError{Err: fmt.Errorf(format, args...)}
-}
-
 func (r Run) seed() uint64 {
 	if r.Evolve != nil {
 		return r.Evolve.Seed
@@ -133,11 +131,11 @@ func (v Variant) Describe(settings ...string) string {
 	var parts []string
 	for _, key := range settings {
 		switch value := v.Settings[key]; {
-		case value == "" || key == "prune" && value == "none":
+		case value == "" || key == "prune" && value == setting.None:
 		case key == "allow-disconnected" && len(settings) > 1: // it changes no result
 		case value == "true":
 			parts = append(parts, key)
-		case key == "null" && value == realWiring:
+		case key == "null" && value == setting.None:
 			parts = append(parts, "real wiring")
 		case key == "null":
 			parts = append(parts, value+" null")
@@ -154,7 +152,7 @@ func (p *planner) addVariant(settings map[string]string) error {
 	first, err1 := strconv.ParseUint(cmp.Or(settings["seed"], "1"), 10, 63)
 	seeds, err2 := strconv.Atoi(cmp.Or(settings["seeds"], "5"))
 	if err1 != nil || err2 != nil || seeds < 1 || len(p.Runs)+seeds > maxRuns {
-		return invalid("seed is %q and seeds is %q, want whole numbers, and 1 to %d runs in all", settings["seed"], settings["seeds"], maxRuns)
+		return check.Usagef("seed is %q and seeds is %q, want whole numbers, and 1 to %d runs in all", settings["seed"], settings["seeds"], maxRuns)
 	}
 	delete(settings, "seed")
 	delete(settings, "seeds")
@@ -191,7 +189,7 @@ func (p *planner) addRun(v Variant, seed uint64) (string, error) {
 	id, parent, err := p.identifyTraining(settings)
 	run := Run{Label: label, Train: &id.Recipe}
 	if err == nil && p.Tuned != nil && id.Recipe.Validation == 0 {
-		return "", invalid("tuning needs a validation set, and validation is 0")
+		return "", check.Usagef("tuning needs a validation set, and validation is 0")
 	}
 	if err == nil && parent != nil {
 		run.Parent, err = p.keep(Run{Label: "the parent of " + label, Train: &parent.Recipe}, parent.Content)

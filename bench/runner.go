@@ -22,6 +22,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/parallel"
+	"github.com/coppice-ml/coppice/internal/runs"
 )
 
 // A Runner plans and runs sweeps.
@@ -179,7 +180,7 @@ func (r *Runner) claimAndDo(ctx context.Context, p *Plan, run Run, threads int, 
 	} else if err != nil {
 		return err
 	}
-	return files.Remove(filepath.Join(dir, experiment.CheckpointFile))
+	return files.Remove(filepath.Join(dir, runs.CheckpointFile))
 }
 
 // do runs or resumes one run.
@@ -194,7 +195,7 @@ func (r *Runner) do(ctx context.Context, p *Plan, run Run, threads int) error {
 		return err
 	}
 	// The key stands for the recipe. A stored one differs only if files have moved, and then the run starts anew.
-	options.Resume = files.Exists(filepath.Join(options.Dir, experiment.SpecFile))
+	options.Resume = files.Exists(filepath.Join(options.Dir, runs.SpecFile))
 	err := r.start(ctx, run, options)
 	if options.Resume && errors.As(err, new(experiment.SpecError)) {
 		options.Resume, options.Overwrite = false, true

@@ -14,8 +14,10 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
@@ -46,7 +48,7 @@ func (s Store) SweepDir(name string) string { return filepath.Join(string(s), na
 
 // Done reports whether a run has its result, which is the last file that it writes.
 func (s Store) Done(key string) bool {
-	_, err := os.Stat(filepath.Join(s.RunDir(key), experiment.ResultFile))
+	_, err := os.Stat(filepath.Join(s.RunDir(key), runs.ResultFile))
 	return err == nil
 }
 
@@ -62,7 +64,7 @@ func (s Store) Problem(key string) string {
 func (s Store) Warnings(p *Plan) (all []Failure) {
 	for _, run := range p.Runs {
 		var remarks experiment.Remarks
-		_ = files.ReadJSON(filepath.Join(s.RunDir(run.Key), experiment.ResultFile), &remarks) // a run may be missing
+		_ = files.ReadJSON(filepath.Join(s.RunDir(run.Key), runs.ResultFile), &remarks) // a run may be missing
 		for _, warning := range remarks.Warnings {
 			all = append(all, Failure{run.Label, run.Key, warning})
 		}
@@ -167,7 +169,7 @@ func (s Store) LoadPlan(name string) (*Plan, error) {
 	if name == "" {
 		name = latest
 	} else if !slices.Contains(names, name) {
-		return nil, invalid("%s holds no sweep %q, want %s", s, name, suggest.OneOf(name, names))
+		return nil, check.Usagef("%s holds no sweep %q, want %s", s, name, suggest.OneOf(name, names))
 	}
 	p, err := readPlan(filepath.Join(s.SweepDir(name), planFile))
 	if err == nil {

@@ -18,7 +18,9 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -87,20 +89,17 @@ func (s Sweep) grids() (all []Grid, err error) {
 		g := merged.Settings
 		for _, key := range slices.Sorted(maps.Keys(s.Tune)) {
 			if g[key] != nil || slices.Contains([]string{"seed", "seeds", "data", "task", "validation", "limit"}, key) || declared(key).IsList {
-				return nil, invalid("%s cannot be tuned: want a setting that has no other value, and that leaves the samples as they are", key)
+				return nil, check.Usagef("%s cannot be tuned: want a setting that has no other value, and that leaves the samples as they are", key)
 			}
 			g[key] = s.Tune[key]
 		}
-		if nulls := g["null"]; nulls != nil && !slices.Contains(nulls, realWiring) { // which is what they are compared with
-			g["null"] = append([]string{realWiring}, nulls...)
+		if nulls := g["null"]; nulls != nil && !slices.Contains(nulls, setting.None) { // which is what they are compared with
+			g["null"] = append([]string{setting.None}, nulls...)
 		}
 		all = append(all, g)
 	}
 	return all, nil
 }
-
-// realWiring is the value of the setting null that is no null model.
-const realWiring = "none"
 
 // maxSpec is the size limit of a sweep's file.
 const maxSpec = 1 << 20
@@ -124,7 +123,7 @@ func ReadSweep(path string, quick bool) (s Sweep, err error) {
 			err = fmt.Errorf("line %d: %w", line, err)
 		}
 		if err != nil {
-			return experiment.SpecError{Err: err}
+			return check.Usage(err)
 		}
 		return nil
 	})

@@ -101,7 +101,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().IntVar(&a.threads, "threads", 0, "use at most this many cores (default all); results do not depend on it")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		a.started = true
-		return usage(errors.Join(kernel.Check(), check.NotNegative("--threads", a.threads)))
+		return check.Usage(errors.Join(kernel.Check(), check.NotNegative("--threads", a.threads)))
 	}
 	return root
 }
@@ -127,14 +127,6 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	}
 	cmd.AddCommand(commands...)
 	return cmd
-}
-
-// usage marks an error, if there is one, as wrong usage.
-func usage(err error) error {
-	if err == nil {
-		return nil
-	}
-	return experiment.SpecError{Err: err}
 }
 
 // print writes a result as JSON, or as the text that show writes, with its

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -71,15 +72,13 @@ are matched by name. Rows that the model learned from do not count.`,
 func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o datasets.ReadOptions) (*datasets.Set, error) {
 	switch {
 	case net.Info.Model == "agent":
-		return nil, usage(
-			fmt.Errorf("the model is an agent: score it with coppice evolve --task %s --from MODEL --generations 1", text(net.Info.Data)),
-		)
+		return nil, check.Usagef("the model is an agent: score it with coppice evolve --task %s --from MODEL --generations 1", text(net.Info.Data))
 	case e.Data == "":
-		return nil, usage(errors.New("the model does not say where its test data is, want --data"))
+		return nil, check.Usagef("the model does not say where its test data is, want --data")
 	case net.Info.Schema != nil && !net.Info.Images && slices.Contains(datasets.Names(), strings.ToLower(e.Data)):
-		return nil, usage(fmt.Errorf("--data is %s, want a table with the columns that the model learned from", e.Data))
+		return nil, check.Usagef("--data is %s, want a table with the columns that the model learned from", e.Data)
 	}
-	var test datasets.Test
+	var test samples.Test
 	if isTableFor(net, e.Data) {
 		schema, notes := experiment.SchemaOf(ctx, net)
 		var err error

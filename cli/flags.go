@@ -12,7 +12,9 @@ import (
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 // choice adds a flag for one of some names, which the help and the shell complete.
@@ -26,14 +28,14 @@ func positive(flags *pflag.FlagSet, names ...string) error {
 	for _, name := range names {
 		flag := flags.Lookup(name)
 		if value, _ := strconv.ParseFloat(flag.Value.String(), 64); flag.Changed && !(value > 0) {
-			return usage(fmt.Errorf("--%s is %s, want more than 0", name, flag.Value))
+			return check.Usagef("--%s is %s, want more than 0", name, flag.Value)
 		}
 	}
 	return nil
 }
 
 // addSettings gives a command a flag for each of some settings, and checks their values before it runs.
-func addSettings(cmd *cobra.Command, settings ...*experiment.Setting) {
+func addSettings(cmd *cobra.Command, settings ...*setting.Setting) {
 	for _, s := range settings {
 		flag := cmd.Flags().VarPF(s, s.Name, "", s.Usage())
 		flag.DefValue = "0" // which the help leaves out, as the usage has the real one
@@ -46,7 +48,7 @@ func addSettings(cmd *cobra.Command, settings ...*experiment.Setting) {
 	}
 	earlier := cmd.PreRunE
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		if err := experiment.Settings(settings).Check(); err != nil || earlier == nil {
+		if err := setting.List(settings).Check(); err != nil || earlier == nil {
 			return err
 		}
 		return earlier(cmd, args)
@@ -56,14 +58,14 @@ func addSettings(cmd *cobra.Command, settings ...*experiment.Setting) {
 // needs refuses some flags unless the command line has what they need.
 func needs(cmd *cobra.Command, has bool, what string, names ...string) error {
 	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 && !has {
-		return usage(fmt.Errorf("--%s does not apply: it needs %s", names[i], what))
+		return check.Usagef("--%s does not apply: it needs %s", names[i], what)
 	}
 	return nil
 }
 
 // readFlags adds the flags that say how to read a table for a model, and returns their names.
 func readFlags(cmd *cobra.Command, o *datasets.ReadOptions) []string {
-	settings := append(experiment.DialectSettings(&o.Dialect), experiment.PixelSetting(&o.PixelMax))
+	settings := append(setting.Dialect(&o.Dialect), setting.PixelMax(&o.PixelMax))
 	addSettings(cmd, settings...)
 	cmd.Flags().StringVar(&o.Target, "target", "", "the .npy `FILE` of the targets or, in a table of images, the column of the labels")
 	return append(settings.Names(), "target")
@@ -78,7 +80,7 @@ func folderFlags(flags *pflag.FlagSet, f *experiment.Folder) {
 // checkOwnFolder keeps a command from changing a run that a sweep counts on.
 func checkOwnFolder(f experiment.Folder) error {
 	if f.Dir != "" && bench.IsStoredRun(f.Dir) {
-		return usage(fmt.Errorf("--out is %s, a run of a sweep: want a copy of that folder, or another", f.Dir))
+		return check.Usagef("--out is %s, a run of a sweep: want a copy of that folder, or another", f.Dir)
 	}
 	return nil
 }

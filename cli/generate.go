@@ -12,6 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
@@ -42,7 +43,7 @@ func (a *app) graphGenerate() *cobra.Command {
 		}
 		wiring, err := generate(args[0], *nodes, size, *rewiring, seed.Stream(*randomSeed, "wiring"))
 		if err != nil {
-			return usage(err)
+			return check.Usage(err)
 		}
 		g := &graph.Graph{Wiring: wiring}
 		if err := graphfile.Write(args[1], g); err != nil {

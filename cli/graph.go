@@ -13,9 +13,11 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/plots"
 	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 func (a *app) graph() *cobra.Command {
@@ -30,7 +32,7 @@ type graphInput struct {
 
 func newGraphInput(cmd *cobra.Command) *graphInput {
 	in := new(graphInput)
-	addSettings(cmd, experiment.WiringSettings(&in.options)...)
+	addSettings(cmd, setting.WiringAndDialect(&in.options)...)
 	cmd.Flags().IntVar(&in.strongest, "strongest", 0, "keep this many edges, those with the largest weights")
 	return in
 }
@@ -42,7 +44,7 @@ func (in *graphInput) read(cmd *cobra.Command, path string) (*graph.Graph, graph
 	g, summary, err := experiment.LoadGraph(cmd.Context(), path, in.options)
 	if err == nil && in.strongest != 0 {
 		g, err = g.Strongest(in.strongest)
-		err = usage(err)
+		err = check.Usage(err)
 	}
 	return g, summary, err
 }
@@ -147,7 +149,7 @@ func (a *app) graphStats() *cobra.Command {
 		if *outputs != "" {
 			targets, err := g.Select(strings.Split(*outputs, ",")...)
 			if err != nil {
-				return usage(fmt.Errorf("--outputs: %w", err))
+				return check.Usagef("--outputs: %w", err)
 			}
 			r.countDistances(g.DistancesTo(targets...))
 		}

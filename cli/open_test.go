@@ -12,6 +12,7 @@ import (
 
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/runs"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -131,7 +132,7 @@ func TestAllEdgesStartsFromTheWiring(t *testing.T) {
 		weights := Must(experiment.LoadModel(path)).Circuit().Budgeted()[0].Weights
 		return slices.DeleteFunc(weights, func(w float32) bool { return w == 0 })
 	}
-	Near(t, "the starting weights", nonzero("full/"+experiment.EpochFile(0)), nonzero("sparse/"+experiment.EpochFile(0)), 0)
+	Near(t, "the starting weights", nonzero("full/"+runs.EpochFile(0)), nonzero("sparse/"+runs.EpochFile(0)), 0)
 	if n := len(nonzero("full")); n != 177*177 {
 		t.Errorf("%d weights are not zero after training, want all", n)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/layers"
@@ -51,7 +51,7 @@ models a picture with a light border is inverted. The output says so.`,
 	tableFlags := readFlags(cmd, &reading)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if asCSV && a.json {
-			return usage(errors.New("both --csv and --json are given, want one of them"))
+			return check.Usagef("both --csv and --json are given, want one of them")
 		}
 		net, err := experiment.LoadModel(args[0])
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/pruning"
 )
 
@@ -23,18 +25,18 @@ func (a *app) prune() *cobra.Command {
   coppice prune runs/thin small.safetensors --compact`,
 		Args: cobra.ExactArgs(2),
 	}
-	addSettings(cmd, append(budget.Settings(), experiment.SpreadSetting(&spread))...)
+	addSettings(cmd, append(budget.Settings(), setting.Spread(&spread))...)
 	cmd.Flags().BoolVar(&pruner.AllowDisconnected, "allow-disconnected", false, "go on even if no path leads from an input to an output")
 	cmd.Flags().BoolVar(&compact, "compact", false, "drop the neurons that no longer matter")
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var budgetErr, spreadErr error
 		pruner.Budget, budgetErr = budget.Value()
-		pruner.Spread, spreadErr = experiment.ParseSpread(spread)
+		pruner.Spread, spreadErr = setting.ParseSpread(spread)
 		if err := errors.Join(budgetErr, spreadErr, needs(cmd, !pruner.Budget.IsZero(), "a budget", "spread", "allow-disconnected")); err != nil {
-			return usage(err)
+			return check.Usage(err)
 		} else if pruner.Budget.IsZero() && !compact {
-			return usage(errors.New("there is nothing to do: want --density, --mean-degree, --edges or --compact"))
+			return check.Usagef("there is nothing to do: want --density, --mean-degree, --edges or --compact")
 		}
 		net, err := experiment.LoadModel(args[0])
 		if err = errors.Join(err, out.check(args[1])); err == nil {

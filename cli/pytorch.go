@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/pytorch"
 )
 
@@ -21,7 +22,7 @@ func (a *app) importModel() *cobra.Command {
 		Example: "  coppice import pruned.safetensors model.safetensors --activation relu --data mnist",
 		Args:    cobra.ExactArgs(2),
 	}
-	choice(cmd, (*string)(&o.Activation), "activation", "what follows each layer but the last", experiment.Activations())
+	choice(cmd, (*string)(&o.Activation), "activation", "what follows each layer but the last", setting.Activations())
 	f := cmd.Flags()
 	f.BoolVar(&o.Regression, "regression", false, "the outputs are values, not logits")
 	f.StringSliceVar(&o.Layers, "layers", nil, "the modules' `NAMES` in order, where the file leaves that open")

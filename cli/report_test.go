@@ -36,7 +36,8 @@ func TestTuningChoosesOnValidation(t *testing.T) {
 		t.Error("the figure is no PDF")
 	}
 	OK(t, os.WriteFile("out/sweep/noise.pdf", []byte("mine"), 0o644))
-	result(t, line+"--density 0.8 --rate 0.03 --format png")
+	result(t, line+"--density 0.8 --rate 0.03")
+	result(t, "bench report out --format png")
 	for name, want := range map[string]bool{"against-density.pdf": false, "tuning.csv": false, "learning-curves.svg": true, "noise.pdf": true} {
 		if _, err := os.Stat("out/sweep/" + name); (err == nil) != want {
 			t.Errorf("after another sweep in the folder, %s is there: %v, want %v", name, err == nil, want)

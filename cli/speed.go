@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/speed"
 )
 
@@ -31,7 +32,7 @@ func (a *app) speed() *cobra.Command {
 		}
 		workload, err := speed.Find(args[0])
 		if err != nil {
-			return usage(err)
+			return check.Usage(err)
 		}
 		config.Threads, config.Window = a.threads, time.Duration(seconds*float64(time.Second))
 		r, err := workload.Measure(cmd.Context(), config)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/coppice-ml/coppice/bench"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -57,7 +58,7 @@ with lists of values; flags override the file. Runs that --out already holds are
 	f.SortFlags = false
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := o.check(f, len(args) > 0); err != nil {
-			return usage(err)
+			return check.Usage(err)
 		}
 		var sweep bench.Sweep
 		if len(args) > 0 {
@@ -70,7 +71,7 @@ with lists of values; flags override the file. Runs that --out already holds are
 		for _, text := range o.tune {
 			key, values, _ := strings.Cut(text, "=")
 			if values == "" || given[key] != nil {
-				return usage(fmt.Errorf("--tune is %q, want a setting that is given nowhere else, and its values, as in rate=0.001,0.01", text))
+				return check.Usagef("--tune is %q, want a setting that is given nowhere else, and its values, as in rate=0.001,0.01", text)
 			}
 			given[key] = splitValues(values)
 			sweep.TuneOver(bench.Grid{key: given[key]})
@@ -192,7 +193,7 @@ func (a *app) task() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			number, err := strconv.Atoi(args[1])
 			if err != nil {
-				return usage(err)
+				return check.Usage(err)
 			}
 			return (&bench.Runner{Catalog: a.catalog, Threads: a.threads}).Task(a.interruptible(cmd), args[0], number)
 		},

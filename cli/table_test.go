@@ -100,3 +100,10 @@ func TestASweepRanksPrunedNetworksAtTheirFinalSize(t *testing.T) {
 		t.Errorf("the summary is %s, want one variant that is no better than guessing", summary)
 	}
 }
+
+func TestATicketFromATableAsksForItsData(t *testing.T) {
+	t.Chdir(t.TempDir())
+	OK(t, os.WriteFile("rows.csv", []byte("x,kind\n"+strings.Repeat("1,a\n2,a\n3,a\n4,a\n5,a\n6,b\n7,b\n8,b\n9,b\n10,b\n", 3)), 0o644))
+	result(t, "train --data rows.csv --target kind --epochs 1 --out first")
+	refused(t, "train --from first", 2, "want a table with the columns that the earlier model")
+}

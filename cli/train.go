@@ -13,6 +13,7 @@ import (
 
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/train"
 )
@@ -67,7 +68,7 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 			fmt.Fprintf(w, "relative change RMS\t%.3g for weights, %.3g for biases\n", d.Weights.Change, d.Biases.Change)
 		}
 		fmt.Fprintf(w, "time\t%.1f s on %s kernels, to epoch %d\n", r.Seconds, r.Kernel, r.Epochs)
-		fmt.Fprintf(w, "model\t%s\nlearning curve\t%s\n", r.ModelFile, filepath.Join(r.Dir, experiment.CurveFile))
+		fmt.Fprintf(w, "model\t%s\nlearning curve\t%s\n", r.ModelFile, filepath.Join(r.Dir, runs.CurveFile))
 	})
 }
 
@@ -97,15 +98,8 @@ func (p *progress) watchTraining(event train.Event, s *train.State) error {
 		p.update("training steps", int64(s.Step), int64(s.Steps()))
 	case train.AfterEpoch:
 		if e := s.History[s.Epoch-1]; s.Epochs <= 50 || e.Number%10 == 0 || e.Number == 1 {
-			p.line(
-				"epoch %*d/%d  %s  %d edges  %.2f s",
-				len(fmt.Sprint(s.Epochs)),
-				e.Number,
-				s.Epochs,
-				scores(e, s.Train.Label(0) >= 0 || s.Net.Loss().Head() != layers.Identity),
-				e.Edges,
-				e.Seconds,
-			)
+			p.line("epoch %*d/%d  %s  %d edges  %.2f s", len(fmt.Sprint(s.Epochs)), e.Number, s.Epochs,
+				scores(e, s.Train.Label(0) >= 0 || s.Net.Loss().Head() != layers.Identity), e.Edges, e.Seconds)
 		}
 	}
 	return nil

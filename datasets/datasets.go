@@ -1,6 +1,6 @@
 // Package datasets finds, reads and checks the data that networks train on.
 //
-// What it returns is declared in package samples, and has the same names here.
+// What it returns is declared in package samples. Set and Data have the same names here.
 package datasets
 
 import (
@@ -19,16 +19,6 @@ type (
 	Set = samples.Set
 	// Data is a training set and what is held out from it.
 	Data = samples.Data
-	// A Schema says how the rows of a table become samples.
-	Schema = samples.Schema
-	// A Column holds numbers, or one of some categories.
-	Column = samples.Column
-	// A Scaling has a mean and a deviation for each of some values.
-	Scaling = samples.Scaling
-	// Rows are the samples of a table, with their lines.
-	Rows = samples.Rows
-	// A Test is the rows of a table to score a model on.
-	Test = samples.Test
 )
 
 // FromLabels is [samples.FromLabels]: a copy of the rows, each with a label from 0 to classes-1.

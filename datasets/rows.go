@@ -38,9 +38,9 @@ func checkGrowth(rows, columns, cellBytes int) error {
 type knownReader struct {
 	rows    *samples.Builder
 	lines   []int
-	schema  *Schema
+	schema  *samples.Schema
 	sheet   *sheet
-	columns []Column
+	columns []samples.Column
 	places  []int
 
 	values, sums []float64
@@ -75,7 +75,7 @@ func (r *knownReader) isTotal(row table.Row) bool {
 }
 
 // readSet reads the schema's columns of a sheet.
-func readSet(s *Schema, sh *sheet, withTargets bool, o ReadOptions) (_ Rows, err error) {
+func readSet(s *samples.Schema, sh *sheet, withTargets bool, o ReadOptions) (_ samples.Rows, err error) {
 	r := &knownReader{rows: samples.NewBuilder(s), schema: s, sheet: sh, columns: s.Features}
 	if withTargets {
 		r.columns = slices.Concat(s.Features, s.Targets)
@@ -91,14 +91,14 @@ func readSet(s *Schema, sh *sheet, withTargets bool, o ReadOptions) (_ Rows, err
 		err = r.place(o.Dialect.Header)
 	}
 	if err != nil {
-		return Rows{}, err
+		return samples.Rows{}, err
 	}
 	r.noteUnused()
 	r.values, r.sums = make([]float64, len(r.columns)), make([]float64, len(r.columns))
 	if err = sh.readRows(r); err == nil && s.Pixels != nil {
 		err = r.scalePixels(o.PixelMax)
 	}
-	return Rows{Set: r.rows.Set(), Lines: r.lines, Notes: sh.notes}, err
+	return samples.Rows{Set: r.rows.Set(), Lines: r.lines, Notes: sh.notes}, err
 }
 
 // place finds the columns in the sheet. Without names, it must have exactly the
@@ -145,7 +145,7 @@ func (r *knownReader) noteUnused() {
 	}
 }
 
-func expect(s *Schema, o ReadOptions) expectation {
+func expect(s *samples.Schema, o ReadOptions) expectation {
 	e := expectation{Dialect: o.Dialect, unnamed: s.Unnamed}
 	if !s.Unnamed {
 		e.names = samples.ColumnNames(slices.Concat(s.Features, s.Targets))
@@ -157,7 +157,7 @@ func expect(s *Schema, o ReadOptions) expectation {
 }
 
 // readLabeled reads a file with its targets: of an archive, its test arrays if it has some.
-func readLabeled(ctx context.Context, s *Schema, path string, o ReadOptions) (rows Rows, err error) {
+func readLabeled(ctx context.Context, s *samples.Schema, path string, o ReadOptions) (rows samples.Rows, err error) {
 	err = readSheet(ctx, path, expect(s, o), func(sh *sheet) error {
 		rows, err = readSet(s, cmp.Or(sh.test, sh), true, o)
 		return err
@@ -166,7 +166,7 @@ func readLabeled(ctx context.Context, s *Schema, path string, o ReadOptions) (ro
 }
 
 // ReadRows reads the samples of a table to predict for.
-func ReadRows(ctx context.Context, s *Schema, path string, o ReadOptions) (rows Rows, err error) {
+func ReadRows(ctx context.Context, s *samples.Schema, path string, o ReadOptions) (rows samples.Rows, err error) {
 	err = readSheet(ctx, path, expect(s, o), func(sh *sheet) error {
 		if sh.test != nil {
 			sh.note("left out the test arrays")
@@ -178,10 +178,10 @@ func ReadRows(ctx context.Context, s *Schema, path string, o ReadOptions) (rows 
 }
 
 // ReadTest reads the rows of a table to score a model on, without those that it learned from.
-func ReadTest(ctx context.Context, s *Schema, path string, o ReadOptions) (Test, error) {
+func ReadTest(ctx context.Context, s *samples.Schema, path string, o ReadOptions) (samples.Test, error) {
 	rows, err := readLabeled(ctx, s, path, o)
 	if err != nil {
-		return Test{}, err
+		return samples.Test{}, err
 	}
 	return s.Unseen(rows), nil
 }

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/table"
 )
@@ -29,7 +30,7 @@ const (
 
 // A surveyed column is one that is being read for the first time.
 type surveyed struct {
-	Column
+	samples.Column
 	place  int
 	limit  int            // of its categories
 	values []float64      // numbers, or places in Categories
@@ -116,7 +117,7 @@ var quantity = regexp.MustCompile(`^[-+−$€£]* ?\d[\d.,' \x{a0}]*[%$€£]?$
 // newColumn takes a column for numbers unless most of its first cells are words.
 // So a number that is spelled oddly gives an error, and not a category.
 func (s *survey) newColumn(place, limit int) *surveyed {
-	c, balance := &surveyed{Column: Column{Name: s.names[place]}, place: place, limit: limit}, 0
+	c, balance := &surveyed{Column: samples.Column{Name: s.names[place]}, place: place, limit: limit}, 0
 	for _, row := range s.head {
 		cell := row.Cell(place)
 		if _, stored := table.AsExcelHasIt(cell); table.IsNumber(cell) || quantity.MatchString(cell) || stored && limit == maxCategories {
@@ -163,7 +164,7 @@ var unknown = regexp.MustCompile(`^(#?N/A|NA|NaN|nan|NULL|null|<NA>|\?)$`)
 
 func (c *surveyed) add(cell string, numbers *table.Numbers) error {
 	if c.places == nil || cell == "" {
-		value, err := Column{}.Parse(cell, numbers)
+		value, err := samples.Column{}.Parse(cell, numbers)
 		c.values = append(c.values, value)
 		return err
 	}

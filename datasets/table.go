@@ -36,7 +36,7 @@ type TableOptions struct {
 	Dialect Dialect
 	// Like, if not nil, is the schema of a model that is to learn on. Its columns and
 	// categories are then used, by name, and no row that it learned from is held out.
-	Like *Schema
+	Like *samples.Schema
 	// Resumed says that Like is from a checkpoint of this very run, whose split is to stay.
 	Resumed bool
 	// PixelMax is as in [ReadOptions], if Like is for images.
@@ -137,8 +137,8 @@ func readAnew(d *Data, sh *sheet, o TableOptions) error {
 			return err
 		}
 	}
-	column := func(c *surveyed) Column { return c.Column }
-	d.Schema = &Schema{Features: lists.Map(s.features, column), Targets: lists.Map(s.targets, column), Unnamed: sh.unnamed}
+	column := func(c *surveyed) samples.Column { return c.Column }
+	d.Schema = &samples.Schema{Features: lists.Map(s.features, column), Targets: lists.Map(s.targets, column), Unnamed: sh.unnamed}
 	rows := samples.NewBuilder(d.Schema)
 	columns := slices.Concat(s.features, s.targets)
 	values := make([]float64, len(columns))
@@ -157,14 +157,14 @@ func readLike(d *Data, sh *sheet, o TableOptions) error {
 	if err := o.agreeWith(like); err != nil {
 		return err
 	}
-	d.Schema = &Schema{Features: like.Features, Targets: like.Targets, Unnamed: like.Unnamed, Pixels: like.Pixels}
+	d.Schema = &samples.Schema{Features: like.Features, Targets: like.Targets, Unnamed: like.Unnamed, Pixels: like.Pixels}
 	rows, err := readSet(d.Schema, sh, true, o.reading())
 	d.Train = rows.Set
 	return err
 }
 
 // agreeWith refuses the options that an earlier model's columns would override.
-func (o TableOptions) agreeWith(like *Schema) error {
+func (o TableOptions) agreeWith(like *samples.Schema) error {
 	targets, isClasses := samples.ColumnNames(like.Targets), like.Targets[0].Categories != nil
 	if len(o.Targets) > 1 && !slices.EqualFunc(o.Targets, targets, strings.EqualFold) {
 		return fmt.Errorf("--target is %q, want the earlier model's %q", o.Targets, targets)
@@ -182,7 +182,7 @@ func (o TableOptions) agreeWith(like *Schema) error {
 
 // purgeTest takes out of the given test rows those that the model learns from, or has.
 func purgeTest(d *Data, resumed bool) error {
-	t := d.Schema.Unseen(Rows{Set: d.Test})
+	t := d.Schema.Unseen(samples.Rows{Set: d.Test})
 	if t.Tainted && !resumed { // a run that has begun may end
 		return errors.New("the model learns or has learned from the test rows too, those of --test or of the archive: want other rows to test on")
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
 
@@ -37,7 +38,7 @@ func readTable(t *testing.T, name, content string, o datasets.TableOptions) (dat
 	return datasets.ReadTable(t.Context(), Write(t, name, content), o)
 }
 
-func readRows[T string | []byte](t *testing.T, s *datasets.Schema, name string, content T) (samples [][]float32, lines []int, err error) {
+func readRows[T string | []byte](t *testing.T, s *samples.Schema, name string, content T) (samples [][]float32, lines []int, err error) {
 	rows, err := datasets.ReadRows(t.Context(), s, Write(t, name, content), datasets.ReadOptions{})
 	for i := range rows.Lines {
 		samples = append(samples, rows.Sample(i))

@@ -111,10 +111,8 @@ func (r *run) loop(ctx context.Context) error {
 		number := len(r.history) + 1
 		err := r.advance(ctx, number)
 		if ctx.Err() != nil {
-			return errors.Join(
-				r.save(),
-				fmt.Errorf("evolution was interrupted after generation %d of %d: %w", len(r.history), r.config.Generations, ctx.Err()),
-			)
+			interrupted := fmt.Errorf("evolution was interrupted after generation %d of %d: %w", len(r.history), r.config.Generations, ctx.Err())
+			return errors.Join(r.save(), interrupted)
 		} else if err != nil {
 			return fmt.Errorf("generation %d: %w", number, err)
 		}

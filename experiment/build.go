@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -24,21 +26,21 @@ func (r *resolver) network() (net *layers.Network, err error) {
 	if r.builds() {
 		net, err = r.build()
 	} else if net, err = r.earlier, cmp.Or(r.changeLoss(r.earlier), r.earlier.Accepts(r.data.Train)); err != nil {
-		err = invalid(fmt.Errorf("--start: %w", err))
+		err = check.Usagef("--start: %w", err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.noteUntrained(net)
 	if err := net.Freeze(splitNames(r.Freeze)...); err != nil {
-		return nil, invalid(err)
+		return nil, check.Usage(err)
 	}
 	if !slices.ContainsFunc(net.Params(), func(p *layers.Param) bool { return !p.Frozen }) && !r.prunes() {
-		return nil, invalid(errors.New("all parameters are frozen, so training would have no effect: want fewer in --freeze"))
+		return nil, check.Usagef("all parameters are frozen, so training would have no effect: want fewer in --freeze")
 	}
 	if d := r.disturbance(); d != nil {
 		if err := d.Check(net); err != nil {
-			return nil, invalid(fmt.Errorf("--disturb %s: %w", r.Disturb, err))
+			return nil, check.Usagef("--disturb %s: %w", r.Disturb, err)
 		}
 	}
 	if r.builds() && !r.AllowDisconnected {
@@ -65,13 +67,13 @@ func (r *resolver) build() (*layers.Network, error) {
 	config := models.For(r.data)
 	config.Seed, config.Activation, config.Dropout = r.Seed, layers.Activation(r.Activation), r.Dropout
 	config.ToBePruned = r.prunes() && !r.startsSparse()
-	if config.Hidden = r.Hidden; r.Norm == noNorm {
+	if config.Hidden = r.Hidden; r.Norm == setting.None {
 		config.Norm = ""
 	}
 	var errs [4]error
 	config.Loss, errs[3] = r.loss()
 	config.Budget, errs[0] = r.Value()
-	config.Spread, errs[1] = ParseSpread(r.Spread)
+	config.Spread, errs[1] = setting.ParseSpread(r.Spread)
 	config.Init, errs[2] = r.catalog.Initializers.make("init", r.Init, *r.Spec)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
@@ -86,14 +88,14 @@ func (r *resolver) build() (*layers.Network, error) {
 		}
 	}
 	if config.Recurrence, err = r.recurrence(g); err != nil {
-		return nil, invalid(err)
+		return nil, check.Usage(err)
 	}
 	net, err := r.model.Build(g, config)
 	if err != nil {
-		return nil, invalid(err)
+		return nil, check.Usage(err)
 	}
 	if err := net.Accepts(r.data.Train); err != nil {
-		return nil, invalid(fmt.Errorf("--loss %s with %s: %w", r.Loss, r.Model, err))
+		return nil, check.Usagef("--loss %s with %s: %w", r.Loss, r.Model, err)
 	}
 	if r.Init == ticket {
 		err = r.rewindUnwired(net)
@@ -200,24 +202,24 @@ func (c Catalog) config(s Spec) (train.Config, error) {
 	if s.prunes() {
 		pruner, err := c.pruner(s)
 		if err != nil {
-			return config, invalid(err)
+			return config, check.Usage(err)
 		}
 		config.Callbacks = append(config.Callbacks, pruner)
 	}
 	if s.Disturb != "" && s.Noise == 0 {
-		return config, invalid(fmt.Errorf("--disturb %s needs --noise", s.Disturb))
+		return config, check.Usagef("--disturb %s needs --noise", s.Disturb)
 	} else if s.Disturb != "" {
 		config.Callbacks = append(config.Callbacks, s.disturbance())
 	}
 	if s.Patience > 0 {
 		config.Callbacks = append(config.Callbacks, &train.EarlyStopping{Patience: s.Patience})
 	}
-	return config, invalid(config.Check())
+	return config, check.Usage(config.Check())
 }
 
 func (c Catalog) pruner(s Spec) (*pruning.Pruner, error) {
 	budget, err1 := s.Value()
-	spread, err2 := ParseSpread(s.Spread)
+	spread, err2 := setting.ParseSpread(s.Spread)
 	strategy, err3 := c.strategies(s.Prune).make("prune", s.Prune, s)
 	return &pruning.Pruner{Strategy: strategy, Budget: budget, Spread: spread, AllowDisconnected: s.AllowDisconnected}, errors.Join(err1, err2, err3)
 }

@@ -13,6 +13,7 @@ import (
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
@@ -70,10 +71,10 @@ func (c Choice[T]) describe(name string, s Spec) (m method) {
 }
 
 // readBy makes a setting apply where one of some methods reads it, with that one's default.
-func readBy(s *Setting, help, needs string, methods ...*method) *Setting {
-	return s.only(needs, func() bool {
+func readBy(s *setting.Setting, help, needs string, methods ...*method) *setting.Setting {
+	return s.Only(needs, func() bool {
 		return slices.ContainsFunc(methods, func(m *method) bool { _, reads := m.settings[s.Name]; return reads || m.readsAny })
-	}).chosen(help, func() any {
+	}).Chosen(help, func() any {
 		return cmp.Or(lists.Map(methods, func(m *method) any { return m.settings[s.Name] })...)
 	})
 }
@@ -92,7 +93,7 @@ func find[T any](flag, name string, known map[string]T) (value T, err error) {
 	if i := slices.IndexFunc(names, func(k string) bool { return strings.EqualFold(k, name) }); i >= 0 {
 		return known[names[i]], nil
 	}
-	return value, SpecError{fmt.Errorf("--%s is %q, want %s", flag, name, suggest.OneOf(name, names))}
+	return value, check.Usagef("--%s is %q, want %s", flag, name, suggest.OneOf(name, names))
 }
 
 // A Catalog holds what a [Spec] or an [EvoSpec] can name. Add to it to register a plug-in.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,7 +13,9 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -71,10 +72,14 @@ type dataFacts struct {
 // loadData reads the data, and adds to the recipe what was settled in doing so.
 func (r *resolver) loadData() (err error) {
 	if r.Classification && r.Regression {
-		return invalid(errors.New("both --classification and --regression are given, want one of them"))
+		return check.Usagef("both --classification and --regression are given, want one of them")
 	}
-	if net := r.given(); net != nil && net.Info.Schema != nil && !net.Info.Images && !r.isTable() {
-		return invalid(fmt.Errorf("--data is %s, want a table with the columns that the model of --start learned from", r.Data))
+	net := r.given()
+	if !r.wasAsked("data") { // a ticket may come from other data, but only on purpose
+		net = r.earlier
+	}
+	if net != nil && net.Info.Schema != nil && !net.Info.Images && !r.isTable() {
+		return check.Usagef("--data is %s, want a table with the columns that the earlier model learned from", r.Data)
 	}
 	r.facts, err = r.learnFacts()
 	if err != nil {
@@ -91,7 +96,7 @@ func (r *resolver) loadData() (err error) {
 		return nil
 	}
 	if r.wasAsked("validation") {
-		return invalid(fmt.Errorf("--validation is %v, but the earlier model has learned from nearly all rows: want 0, or new rows", r.Validation))
+		return check.Usagef("--validation is %v, but the earlier model has learned from nearly all rows: want 0, or new rows", r.Validation)
 	}
 	return r.Set("validation", "0")
 }
@@ -138,9 +143,7 @@ func (r *resolver) keepEarlierSplit() error {
 	}
 	last := splits[len(splits)-1]
 	if r.wasAsked("validation") && r.Validation != last.Share && r.facts.rows <= last.End {
-		return invalid(
-			fmt.Errorf("--validation is %v, want 0 or the earlier model's %v, since it has learned from the other samples", r.Validation, last.Share),
-		)
+		return check.Usagef("--validation is %v, want 0 or the earlier model's %v, since it has learned from the other samples", r.Validation, last.Share)
 	}
 	if r.facts.rows > last.End {
 		return nil
@@ -187,16 +190,16 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 }
 
 // Unseen returns the test images that a model has not learned from in a table.
-func Unseen(net *layers.Network, images *datasets.Set) datasets.Test {
+func Unseen(net *layers.Network, images *datasets.Set) samples.Test {
 	if !net.Info.Images || net.Info.Schema == nil {
-		return datasets.Test{Rows: datasets.Rows{Set: images}}
+		return samples.Test{Rows: samples.Rows{Set: images}}
 	}
 	return net.Info.Schema.Unseen(samples.Rows{Set: images})
 }
 
 // SchemaOf returns a model's schema. For a model of images, its history covers the named sets that
 // the model has learned from, as far as they are on this machine; the notes name the others.
-func SchemaOf(ctx context.Context, net *layers.Network) (schema *datasets.Schema, notes []string) {
+func SchemaOf(ctx context.Context, net *layers.Network) (schema *samples.Schema, notes []string) {
 	schema, names := net.Schema(), slices.Sorted(maps.Keys(net.Info.Learned))
 	if !net.Info.Images {
 		return schema, nil
@@ -211,10 +214,8 @@ func SchemaOf(ctx context.Context, net *layers.Network) (schema *datasets.Schema
 				continue
 			}
 		}
-		notes = append(
-			notes,
-			fmt.Sprintf("the model has learned from %q, which is not at hand, so rows that come from there are not recognized", name),
-		)
+		note := fmt.Sprintf("the model has learned from %q, which is not at hand, so rows that come from there are not recognized", name)
+		notes = append(notes, note)
 	}
 	return schema, notes
 }
@@ -258,8 +259,8 @@ func (r *resolver) noteTable(data datasets.Data) {
 // unknown, and how its run read it. A model file keeps no paths, but the run folder around it does.
 func TestData(modelPath string, net *layers.Network) (string, datasets.ReadOptions) {
 	for _, dir := range []string{modelPath, filepath.Dir(modelPath)} {
-		s, err := ReadSpec(dir)
-		if err != nil || filepath.Base(s.Data) != net.Info.Data {
+		var s Spec
+		if runs.ReadRecipe(dir, runs.Train, &s) != nil || filepath.Base(s.Data) != net.Info.Data {
 			continue
 		}
 		if !s.isTable() {

@@ -9,11 +9,14 @@ import (
 	"time"
 
 	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
-// An EvoResult is the outcome of an evolution, and the content of its [ResultFile].
+// An EvoResult is the outcome of an evolution, and the content of its result.json.
 // The distances are the best agent's mean scores.
 type EvoResult struct {
 	Version            int     `json:"version"`
@@ -58,7 +61,7 @@ func (c Catalog) evolution(ctx context.Context, s EvoSpec, notes *notebook) (evo
 	if err := s.loadBody(ctx, &config.Body, notes); err != nil {
 		return nil, config, err
 	}
-	return env, config, invalid(config.Check(env))
+	return env, config, check.Usage(config.Check(env))
 }
 
 func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) error {
@@ -85,7 +88,7 @@ func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) err
 	if outputs != nil {
 		b.Outputs = outputs
 	}
-	return invalid(errors.Join(err1, err2))
+	return check.Usage(errors.Join(err1, err2))
 }
 
 // An evolution is a recipe that is ready to run.
@@ -93,7 +96,7 @@ type evolution struct {
 	EvoSpec
 	options Options
 	notes   *notebook
-	folder  *openFolder
+	folder  *runs.Open
 	env     evo.Environment
 	config  evo.Config
 }
@@ -108,7 +111,7 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 	}
 	err := prepare(ctx, c, spec)
 	if e.folder != nil {
-		defer e.folder.close()
+		defer e.folder.Close()
 	}
 	if err != nil {
 		return EvoResult{}, err
@@ -116,40 +119,40 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 	e.notes.say("recipe: %v", e.Settings(c))
 	result, err := e.run(ctx)
 	if err != nil {
-		result.Dir, err = e.folder.failed(err, result.Generations == 0 && !options.Resume || errors.Is(err, evo.ErrSaturated))
+		result.Dir, err = e.folder.Failed(err, result.Generations == 0 && !options.Resume || errors.Is(err, evo.ErrSaturated))
 		return result, err
 	}
 	result.Seconds = time.Since(start).Seconds()
-	return result, e.folder.finish(e.EvoSpec, result)
+	return result, e.folder.Finish(e.EvoSpec, result)
 }
 
 func (e *evolution) begin(ctx context.Context, c Catalog, spec EvoSpec) (err error) {
 	e.EvoSpec = spec
-	if err := cmp.Or(e.Settings(c).resolve(refuseUnused), e.options.checkSpared(e.From)); err != nil {
+	if err := cmp.Or(e.Settings(c).Resolve(setting.RefuseUnused), e.options.CheckSpared(e.From)); err != nil {
 		return err
 	}
 	if e.env, e.config, err = c.evolution(ctx, e.EvoSpec, e.notes); err != nil {
 		return err
 	}
-	r := record{Command: evolveCommand, Notes: e.notes.lines, Files: e.files()}
-	e.folder, err = e.options.create(e.Condition, r, e.EvoSpec)
+	r := runs.Record{Command: runs.Evolve, Notes: e.notes.lines, Files: e.files()}
+	e.folder, err = e.options.Create(e.Condition, r, e.EvoSpec)
 	return err
 }
 
 func (e *evolution) resume(ctx context.Context, c Catalog, asked EvoSpec) (err error) {
-	if e.folder, err = e.options.reopen(evolveCommand, &e.EvoSpec); err != nil {
+	if e.folder, err = e.options.Reopen(runs.Evolve, &e.EvoSpec); err != nil {
 		return err
 	}
-	if err := e.Settings(c).resolve(keepUnused); err != nil {
+	if err := e.Settings(c).Resolve(setting.KeepUnused); err != nil {
 		return err
 	}
-	if err := e.Settings(c).extend(asked.Settings(c), e.folder.dir); err != nil {
+	if err := e.Settings(c).Extend(asked.Settings(c), e.folder.Dir); err != nil {
 		return err
 	}
 	if e.env, e.config, err = c.evolution(ctx, e.EvoSpec, e.notes); err != nil {
 		return err
 	}
-	return e.folder.claim(e.files())
+	return e.folder.Claim(e.files())
 }
 
 func (e *evolution) run(ctx context.Context) (EvoResult, error) {
@@ -159,7 +162,7 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 		Version: resultVersion, Task: e.Task, Condition: e.Condition, Generations: len(evolved.History), Recipe: e.EvoSpec,
 		TrainDistance: o.Training, ValidationDistance: o.Validation, Fitness: o.Fitness, Sparsity: o.Sparsity,
 		MsPerGeneration: evolved.PerGeneration.Seconds() * 1000, Kernel: kernel.Name(),
-		Dir: e.folder.dir, ModelFile: filepath.Join(e.folder.dir, ModelFile), Remarks: Remarks{Notes: e.notes.lines},
+		Dir: e.folder.Dir, ModelFile: filepath.Join(e.folder.Dir, runs.ModelFile), Remarks: Remarks{Notes: e.notes.lines},
 	}
 	if err != nil {
 		return r, err
@@ -169,9 +172,9 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 			fmt.Sprintf("evolution has gained nothing: the first generation had a mean training score of %.1f", first.Mean.Training),
 		}
 	}
-	for _, name := range e.folder.record.Files { // what a shorter run left is about another agent
-		if e.folder.record.Extending && name != CheckpointFile && name != ModelFile {
-			err = errors.Join(err, files.Remove(e.folder.path(name)))
+	for _, name := range e.folder.Record.Files { // what a shorter run left is about another agent
+		if e.folder.Record.Extending && name != runs.CheckpointFile && name != runs.ModelFile {
+			err = errors.Join(err, files.Remove(e.folder.Path(name)))
 		}
 	}
 	if err != nil {
@@ -187,10 +190,10 @@ func (e *evolution) breed(ctx context.Context) (evo.Result, error) {
 	var markErr error
 	mark := func() {
 		if !marked {
-			marked, markErr = true, e.folder.goOn(e.EvoSpec)
+			marked, markErr = true, e.folder.GoOn(e.EvoSpec)
 		}
 	}
-	config.Threads, config.Checkpoint, config.Resume = e.options.Threads, e.folder.path(CheckpointFile), e.options.Resume
+	config.Threads, config.Checkpoint, config.Resume = e.options.Threads, e.folder.Path(runs.CheckpointFile), e.options.Resume
 	config.OnGeneration = func(g evo.Generation) {
 		if mark(); e.options.OnGeneration != nil {
 			e.options.OnGeneration(g, e.Generations)

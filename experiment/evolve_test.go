@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice-ml/coppice/evo/maze"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/runs"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
 
@@ -22,7 +23,7 @@ func TestAnInterruptedStudyLeavesNothingOfAnEarlierAgent(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	spec.Generations, options.Resume, options.OnEssential = 2, true, func(int, int) { cancel() }
 	Fails(t, Err(catalog.Evolve(ctx, spec, options)), "essential edges", "canceled")
-	for _, name := range []string{experiment.ResultFile, experiment.EssentialFile} {
+	for _, name := range []string{runs.ResultFile, runs.EssentialFile} {
 		if _, err := os.Stat(filepath.Join(options.Dir, name)); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s of the first generation is still there", name)
 		}

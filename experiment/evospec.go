@@ -9,6 +9,8 @@ import (
 
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 // An EvoSpec is everything that decides the result of an evolution. Its fields
@@ -37,11 +39,11 @@ type EvoSpec struct {
 	NoEssential bool
 	Seed        uint64
 
-	zeros zeroSet
+	zeros setting.Zeros
 }
 
 // Settings returns the declarations of the spec's fields, with the catalog's names as choices.
-func (s *EvoSpec) Settings(c Catalog) Settings {
+func (s *EvoSpec) Settings(c Catalog) setting.List {
 	var env evo.Environment
 	var condition evo.Config
 	lookUp := func() error {
@@ -49,7 +51,7 @@ func (s *EvoSpec) Settings(c Catalog) Settings {
 		env, errs[0] = find("task", s.Task, c.Tasks)
 		condition, errs[1] = find("condition", s.Condition, c.Conditions)
 		if s.From != "" && s.Graph != "" {
-			return invalid(errors.New("both --from and --graph are given, want one of them"))
+			return check.Usagef("both --from and --graph are given, want one of them")
 		}
 		return errors.Join(errs[:]...)
 	}
@@ -57,55 +59,51 @@ func (s *EvoSpec) Settings(c Catalog) Settings {
 	hasBody := func() bool { return s.From+s.Graph != "" }
 	isStandard := func() bool { return condition.Mutations == nil }
 	return slices.Concat(
-		Settings{
-			declare(&s.Task, "task", "the environment").oneOf(slices.Sorted(maps.Keys(c.Tasks))...).byDefault("maze"),
-			declare(
-				&s.Condition,
-				"condition",
-				"mutations and reward",
-			).oneOf(slices.Sorted(maps.Keys(c.Conditions))...).
-				byDefault("severance").
-				then(lookUp),
-			declare(&s.Generations, "generations", "rounds of selection and mutation").positive().byDefault(evo.DefaultGenerations).extensible(),
-			declare(&s.Population, "population", "agents").positive().
-				chosen(fmt.Sprint(evo.DefaultPopulation), func() any { return cmp.Or(condition.Population, evo.DefaultPopulation) }),
-			declare(&s.Neurons, "neurons", "of each agent, with its inputs and outputs").positive().
-				chosen("16", func() any { return cmp.Or(condition.Neurons, evo.DefaultNeurons(env.Task())) }).
-				only("a new body, and no --from or --graph", func() bool { return !hasBody() && condition.Body.Graph == nil }),
-			declare(&s.Rate, "mutation-rate", "the deviation of weight mutations at the start").probability().
-				chosen(conditions, func() any { return max(cmp.Or(condition.Rate, evo.DefaultRate), 0) }),
-			declare(&s.Sever, "sever", "each edge's probability of being severed").probability().
-				chosen(conditions, func() any { return condition.Sever }).only(standard, isStandard),
-			declare(&s.Reconnect, "reconnect", "each severed edge's probability of returning").probability().
-				chosen(conditions, func() any { return condition.Reconnect }).
-				only("--sever above 0", func() bool {
+		setting.List{
+			setting.Of(&s.Task, "task", "the environment").OneOf(slices.Sorted(maps.Keys(c.Tasks))...).ByDefault("maze"),
+			setting.Of(&s.Condition, "condition", "mutations and reward").OneOf(slices.Sorted(maps.Keys(c.Conditions))...).
+				ByDefault("severance").
+				Then(lookUp),
+			setting.Of(&s.Generations, "generations", "rounds of selection and mutation").Positive().ByDefault(evo.DefaultGenerations).Extensible(),
+			setting.Of(&s.Population, "population", "agents").Positive().
+				Chosen(fmt.Sprint(evo.DefaultPopulation), func() any { return cmp.Or(condition.Population, evo.DefaultPopulation) }),
+			setting.Of(&s.Neurons, "neurons", "of each agent, with its inputs and outputs").Positive().
+				Chosen("16", func() any { return cmp.Or(condition.Neurons, evo.DefaultNeurons(env.Task())) }).
+				Only("a new body, and no --from or --graph", func() bool { return !hasBody() && condition.Body.Graph == nil }),
+			setting.Of(&s.Rate, "mutation-rate", "the deviation of weight mutations at the start").Probability().
+				Chosen(conditions, func() any { return max(cmp.Or(condition.Rate, evo.DefaultRate), 0) }),
+			setting.Of(&s.Sever, "sever", "each edge's probability of being severed").Probability().
+				Chosen(conditions, func() any { return condition.Sever }).Only(standard, isStandard),
+			setting.Of(&s.Reconnect, "reconnect", "each severed edge's probability of returning").Probability().
+				Chosen(conditions, func() any { return condition.Reconnect }).
+				Only("--sever above 0", func() bool {
 					return isStandard() && (s.Sever > 0 || s.Reconnect == 0 || s.Reconnect == condition.Reconnect)
 				}),
-			declare(&s.SparsityReward, "sparsity-reward", "the factor on sparsity in the fitness").notNegative().
-				chosen(conditions, func() any { return condition.SparsityReward }),
-			declare(&s.Threshold, "threshold-gene", "let agents evolve a threshold that switches small weights off").
-				chosen("", func() any { return condition.Threshold }).only(standard, isStandard),
-			declare(&s.From, "from", "start from the recurrent layer and weights of this `MODEL` or run").path(),
-			declare(&s.Graph, "graph", "evolve within the edges of this wiring `FILE`").path(),
+			setting.Of(&s.SparsityReward, "sparsity-reward", "the factor on sparsity in the fitness").NotNegative().
+				Chosen(conditions, func() any { return condition.SparsityReward }),
+			setting.Of(&s.Threshold, "threshold-gene", "let agents evolve a threshold that switches small weights off").
+				Chosen("", func() any { return condition.Threshold }).Only(standard, isStandard),
+			setting.Of(&s.From, "from", "start from the recurrent layer and weights of this `MODEL` or run").Path(),
+			setting.Of(&s.Graph, "graph", "evolve within the edges of this wiring `FILE`").Path(),
 		},
-		wiringSettings(&s.Options, &s.Graph),
-		DialectSettings(&s.Dialect).only("a table as --graph", func() bool { return isWiringTable(s.Graph) }),
-		Settings{
-			declare(&s.Inputs, "inputs", "with --from or --graph: the input neurons (default those with most edges out)").list(),
-			declare(&s.Outputs, "outputs", "with --from or --graph: the output neurons (default those with most edges in)").list(),
-		}.only("--from or --graph", func() bool { return hasBody() || condition.Body.Graph != nil }),
-		Settings{
-			declare(&s.NoEssential, "no-essential", "skip the search for the edges that the best agent needs").extensible(),
-			declare(&s.Seed, "seed", "decides all randomness but the episodes, which are the same in every run").byDefault(1),
+		setting.Wiring(&s.Options, &s.Graph),
+		setting.Dialect(&s.Dialect).Only("a table as --graph", func() bool { return setting.IsWiringTable(s.Graph) }),
+		setting.List{
+			setting.Of(&s.Inputs, "inputs", "with --from or --graph: the input neurons (default those with most edges out)").WithCommas(),
+			setting.Of(&s.Outputs, "outputs", "with --from or --graph: the output neurons (default those with most edges in)").WithCommas(),
+		}.Only("--from or --graph", func() bool { return hasBody() || condition.Body.Graph != nil }),
+		setting.List{
+			setting.Of(&s.NoEssential, "no-essential", "skip the search for the edges that the best agent needs").Extensible(),
+			setting.Of(&s.Seed, "seed", "decides all randomness but the episodes, which are the same in every run").ByDefault(1),
 		},
-	).keeping(&s.zeros)
+	).Keeping(&s.zeros)
 }
 
 // Set gives a setting a value, as its flag would.
 func (s *EvoSpec) Set(name, value string) error { return s.Settings(Catalog{}).Set(name, value) }
 
 // MarshalJSON writes the settings that are given, by name.
-func (s EvoSpec) MarshalJSON() ([]byte, error) { return s.Settings(Catalog{}).marshal() }
+func (s EvoSpec) MarshalJSON() ([]byte, error) { return s.Settings(Catalog{}).Marshal() }
 
 // UnmarshalJSON is the reverse of MarshalJSON.
-func (s *EvoSpec) UnmarshalJSON(text []byte) error { return s.Settings(Catalog{}).unmarshal(text) }
+func (s *EvoSpec) UnmarshalJSON(text []byte) error { return s.Settings(Catalog{}).Unmarshal(text) }

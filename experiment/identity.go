@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -72,14 +74,14 @@ type Identity[S Spec | EvoSpec] struct {
 	// Content is the recipe with a fingerprint in place of each path. Runs of one content give one result.
 	Content S
 	// Unused are the settings that were given and do not apply. The recipe lacks them.
-	Unused []Unused
+	Unused []setting.Unused
 }
 
 // Identify checks a spec without running it.
 func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (id Identity[Spec], err error) {
 	r := c.newResolver(ctx, spec, options)
 	r.planning = true
-	if err := r.settings().resolve(dropUnused(&id.Unused)); err != nil {
+	if err := r.settings().Resolve(setting.DropUnused(&id.Unused)); err != nil {
 		return id, err
 	}
 	if _, err := c.config(*r.Spec); err != nil {
@@ -107,12 +109,12 @@ func (r *resolver) describeWiring() ([]any, error) {
 		return nil, err
 	}
 	_, err = r.recurrence(g)
-	return describeGraph(g, invalid(err))
+	return describeGraph(g, check.Usage(err))
 }
 
 // IdentifyEvolution is [Catalog.Identify] for an evolution.
 func (c Catalog) IdentifyEvolution(ctx context.Context, spec EvoSpec, options Options) (id Identity[EvoSpec], err error) {
-	if err := spec.Settings(c).resolve(dropUnused(&id.Unused)); err != nil {
+	if err := spec.Settings(c).Resolve(setting.DropUnused(&id.Unused)); err != nil {
 		return id, err
 	}
 	_, config, err := c.evolution(ctx, spec, new(notebook))

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -57,10 +59,8 @@ func (r *resolver) defaultDelta() any {
 }
 
 func (r *resolver) defaultClassWeights() any {
-	return cmp.Or(strings.Join(lists.Map(r.earlierWeighting().Weights, func(w float32) string { return fmt.Sprint(w) }), ":"), noWeights)
+	return cmp.Or(strings.Join(lists.Map(r.earlierWeighting().Weights, func(w float32) string { return fmt.Sprint(w) }), ":"), setting.None)
 }
-
-const noWeights = "none"
 
 // loss returns the loss that the recipe names.
 func (r *resolver) loss() (layers.Loss, error) {
@@ -74,11 +74,11 @@ func (r *resolver) loss() (layers.Loss, error) {
 	if earlier := r.earlierLoss(); r.Loss != string(layers.CrossEntropy) && earlier != nil && layers.LossName(earlier) == r.Loss {
 		return earlier, nil // with its settings
 	}
-	if r.LabelSmoothing == 0 && cmp.Or(r.ClassWeights, noWeights) == noWeights {
+	if r.LabelSmoothing == 0 && cmp.Or(r.ClassWeights, setting.None) == setting.None {
 		return loss, nil
 	}
 	weights, err := r.classWeights()
-	return layers.WeightedCrossEntropy{Smoothing: r.LabelSmoothing, Weights: weights}, invalid(err)
+	return layers.WeightedCrossEntropy{Smoothing: r.LabelSmoothing, Weights: weights}, check.Usage(err)
 }
 
 func (r *resolver) huber() layers.Huber {
@@ -92,8 +92,8 @@ func (r *resolver) huber() layers.Huber {
 
 func (r *resolver) classWeights() (weights []float32, err error) {
 	set := r.data.Train
-	switch given := parseDensities(r.ClassWeights); {
-	case r.ClassWeights == noWeights:
+	switch given := setting.ParseNumbers(r.ClassWeights); {
+	case r.ClassWeights == setting.None:
 		return nil, nil
 	case r.ClassWeights == "balanced":
 		weights = balancedWeights(set)

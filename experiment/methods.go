@@ -12,6 +12,8 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
@@ -94,7 +96,7 @@ func (s Spec) Parent() Spec {
 	settings := p.Settings(Catalog{})
 	for _, name := range strings.Fields("init strength init-degree rewind edges mean-degree density spread " +
 		"prune rounds allow-disconnected compact freeze disturb noise") {
-		settings.Find(name).unset()
+		settings.Find(name).Unset()
 	}
 	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); (err != nil || model.FeedForward) && s.Graph == "" {
 		p.Density = 1
@@ -113,7 +115,7 @@ func (s Spec) initBudget() graph.Budget {
 
 func (s Spec) parent() (*graph.Circuit, error) {
 	if s.From == "" {
-		return nil, invalid(fmt.Errorf("--init %s needs --from, the folder of an earlier run", s.Init))
+		return nil, check.Usagef("--init %s needs --from, the folder of an earlier run", s.Init)
 	}
 	net, err := LoadModel(s.From)
 	if err != nil {
@@ -125,7 +127,7 @@ func (s Spec) parent() (*graph.Circuit, error) {
 func (s Spec) rewindEpoch() (int, error) {
 	epoch, err := strconv.Atoi(cmp.Or(s.Rewind, "0"))
 	if err != nil || epoch < 0 {
-		return 0, invalid(fmt.Errorf("--rewind is %q, want a number of epochs or, for a winning ticket, last", s.Rewind))
+		return 0, check.Usagef("--rewind is %q, want a number of epochs or, for a winning ticket, last", s.Rewind)
 	}
 	return epoch, nil
 }
@@ -142,36 +144,13 @@ func (s Spec) rewound() (*layers.Network, error) {
 	dir := s.From
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		dir = filepath.Dir(dir)
-		if filepath.Base(s.From) != ModelFile {
-			return nil, invalid(fmt.Errorf("--from %s is a single file, with nothing to rewind to: want a run folder, or --rewind last", s.From))
+		if filepath.Base(s.From) != runs.ModelFile {
+			return nil, check.Usagef("--from %s is a single file, with nothing to rewind to: want a run folder, or --rewind last", s.From)
 		}
 	}
-	net, err := layers.Load(filepath.Join(dir, EpochFile(epoch)))
+	net, err := layers.Load(filepath.Join(dir, runs.EpochFile(epoch)))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("--rewind: %s has no %s: train that run with --keep-epochs, or rewind to 0 or last", dir, EpochFile(epoch))
+		return nil, fmt.Errorf("--rewind: %s has no %s: train that run with --keep-epochs, or rewind to 0 or last", dir, runs.EpochFile(epoch))
 	}
 	return net, err
-}
-
-// ParseSpread returns the spread that a value of --spread names, which is nil for global.
-func ParseSpread(name string) (graph.Spread, error) {
-	named := map[string]graph.Spread{"": nil, "global": nil, "uniform": graph.Uniform, "erdos-renyi": graph.ErdosRenyi}
-	if spread, ok := named[strings.ToLower(name)]; ok {
-		return spread, nil
-	}
-	if densities := parseDensities(name); densities != nil {
-		return graph.PerLayer(densities...), nil
-	}
-	return nil, invalid(fmt.Errorf("--spread is %q, want global, uniform, erdos-renyi, or a density for each layer, as in 0.01:0.11:1", name))
-}
-
-func parseDensities(list string) (densities []float64) {
-	for part := range strings.SplitSeq(list, ":") {
-		density, err := strconv.ParseFloat(part, 64)
-		if err != nil {
-			return nil
-		}
-		densities = append(densities, density)
-	}
-	return densities
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
@@ -70,7 +72,7 @@ func (r *resolver) strategyNames() []string {
 	if r.catalog.Strategies == nil {
 		return nil
 	}
-	return slices.Concat([]string{noPruning}, r.catalog.Strategies.Names(), []string{"2:4 and the like"})
+	return slices.Concat([]string{setting.None}, r.catalog.Strategies.Names(), []string{"2:4 and the like"})
 }
 
 func (r *resolver) checkStrategy() (err error) {
@@ -105,14 +107,14 @@ func (r *resolver) findOptimizer() error {
 }
 
 // ofMethod makes a setting one of the initializer's or the strategy's.
-func (r *resolver) ofMethod(s *Setting, help, needs string) *Setting {
+func (r *resolver) ofMethod(s *setting.Setting, help, needs string) *setting.Setting {
 	return readBy(s, help, needs, &r.init, &r.strategy)
 }
 
 func (r *resolver) loadEarlier() (err error) {
 	switch {
 	case r.Start != "" && r.From != "":
-		return invalid(errors.New("both --start and --from are given, want one of them"))
+		return check.Usagef("both --start and --from are given, want one of them")
 	case r.Start+r.From == "":
 		return nil
 	}
@@ -126,7 +128,7 @@ func (r *resolver) findModel() (err error) {
 	if r.builds() {
 		r.model, err = r.catalog.findModel(r.Model)
 	}
-	return invalid(err)
+	return check.Usage(err)
 }
 
 // given returns the network that the run takes as it is, or nil.
@@ -210,7 +212,7 @@ func (r *resolver) spreads() bool {
 	if net := r.given(); net != nil {
 		return len(net.Circuit().Budgeted()) > 1
 	}
-	return !r.model.OneLayer() || parseDensities(r.Spread) != nil
+	return !r.model.OneLayer() || setting.ParseNumbers(r.Spread) != nil
 }
 
 func (r *resolver) defaultSpread() any {
@@ -227,7 +229,7 @@ func (r *resolver) defaultEdges() any {
 	if r.Budget != (Budget{}) || !r.model.FeedForward {
 		return nil
 	}
-	if densities := parseDensities(r.Spread); densities != nil {
+	if densities := setting.ParseNumbers(r.Spread); densities != nil {
 		shares, err := graph.PerLayer(densities...)(r.shapes())
 		if err != nil { // which checkBudget reports
 			return nil
@@ -261,26 +263,25 @@ func (r *resolver) defaultDensity() any {
 func (r *resolver) checkBudget() error {
 	budget, err := r.Value()
 	if err != nil || r.checkpoint != nil {
-		return invalid(err)
+		return check.Usage(err)
 	}
-	densities := parseDensities(r.Spread)
+	densities := setting.ParseNumbers(r.Spread)
 	switch r.strategy.value.(type) {
 	case pruning.Prune, pruning.Neurons, pruning.Lottery, pruning.Movement:
 		if budget.IsZero() {
-			return invalid(fmt.Errorf("--prune %s would have no effect without a budget: want --density, --mean-degree or --edges", r.Prune))
+			return check.Usagef("--prune %s would have no effect without a budget: want --density, --mean-degree or --edges", r.Prune)
 		}
 	}
 	switch {
 	case r.startsSparse() && r.Spread == "global":
-		err = errors.New(
-			"--spread is global, which needs a strategy that prunes a dense model: want uniform, erdos-renyi, or a density for each layer",
-		)
+		err = errors.New("--spread is global, which needs a strategy that prunes a dense model: " +
+			"want uniform, erdos-renyi, or a density for each layer")
 	case densities != nil && r.shapes() != nil:
 		_, err = graph.PerLayer(densities...)(r.shapes())
 	case densities != nil && budget.IsZero():
 		err = errors.New("a density for each layer needs a budget too, except in a new MLP")
 	}
-	return invalid(err)
+	return check.Usage(err)
 }
 
 func (r *resolver) defaultBatch() any {

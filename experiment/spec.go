@@ -8,6 +8,8 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/models"
 )
 
@@ -82,40 +84,27 @@ type Spec struct {
 	KeepEpochs  bool
 	Seed        uint64
 
-	zeros zeroSet
+	zeros setting.Zeros
 	probe *method // set while a method is asked which settings it reads
 }
 
 // Settings returns the declarations of the spec's fields, with the catalog's names as choices.
-func (s *Spec) Settings(c Catalog) Settings { return (&resolver{Spec: s, catalog: c}).settings() }
+func (s *Spec) Settings(c Catalog) setting.List { return (&resolver{Spec: s, catalog: c}).settings() }
 
 // Set gives a setting a value, as its flag would.
 func (s *Spec) Set(name, value string) error { return s.Settings(Catalog{}).Set(name, value) }
 
 // MarshalJSON writes the settings that are given, by name.
-func (s Spec) MarshalJSON() ([]byte, error) { return s.Settings(Catalog{}).marshal() }
+func (s Spec) MarshalJSON() ([]byte, error) { return s.Settings(Catalog{}).Marshal() }
 
 // UnmarshalJSON is the reverse of MarshalJSON.
-func (s *Spec) UnmarshalJSON(text []byte) error { return s.Settings(Catalog{}).unmarshal(text) }
+func (s *Spec) UnmarshalJSON(text []byte) error { return s.Settings(Catalog{}).Unmarshal(text) }
 
-func (s Spec) prunes() bool { return s.Prune != "" && s.Prune != noPruning }
+func (s Spec) prunes() bool { return s.Prune != "" && s.Prune != setting.None }
 
 // A SpecError says that what was asked for makes no sense, as opposed to a
 // failure in doing it.
-type SpecError struct{ Err error }
-
-func (e SpecError) Error() string { return e.Err.Error() }
-
-// Unwrap returns the cause.
-func (e SpecError) Unwrap() error { return e.Err }
-
-// invalid marks an error, if there is one, as a SpecError.
-func invalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	return SpecError{err}
-}
+type SpecError = check.UsageError
 
 // A Budget is the three flags that size a network, of which at most one is given.
 type Budget struct {
@@ -125,11 +114,11 @@ type Budget struct {
 }
 
 // Settings returns the declarations of the three.
-func (s *Budget) Settings() Settings {
-	return Settings{
-		declare(&s.Edges, "edges", "budget: the number of edges").positive(),
-		declare(&s.MeanDegree, "mean-degree", "budget: edges for each neuron, inputs included").positive(),
-		declare(&s.Density, "density", "budget: the share of possible edges").positive(),
+func (s *Budget) Settings() setting.List {
+	return setting.List{
+		setting.Of(&s.Edges, "edges", "budget: the number of edges").Positive(),
+		setting.Of(&s.MeanDegree, "mean-degree", "budget: edges for each neuron, inputs included").Positive(),
+		setting.Of(&s.Density, "density", "budget: the share of possible edges").Positive(),
 	}
 }
 

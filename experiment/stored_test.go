@@ -20,6 +20,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/runs"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -55,7 +56,8 @@ func TestStoredRunsResume(t *testing.T) {
 	inCopy(t)
 	var stored experiment.Result
 	OK(t, files.ReadJSON("train/result.json", &stored))
-	spec := Must(experiment.ReadSpec("train"))
+	var spec experiment.Spec
+	OK(t, runs.ReadRecipe("train", runs.Train, &spec))
 	// A run keeps absolute paths, and these files have to do with a relative one.
 	record := bytes.Replace(Must(os.ReadFile("train/run.json")), []byte(`"rows.csv"`), Must(json.Marshal(Must(filepath.Abs("rows.csv")))), 1)
 	OK(t, os.WriteFile("train/run.json", record, 0o644))
@@ -70,7 +72,9 @@ func TestStoredRunsResume(t *testing.T) {
 	var evolved experiment.EvoResult
 	OK(t, files.ReadJSON("evolve/result.json", &evolved))
 	options := experiment.Options{Folder: experiment.Folder{Dir: "evolve", Resume: true}, NoPictures: true}
-	again := Must(experiment.Builtin().Evolve(t.Context(), Must(experiment.ReadEvoSpec("evolve")), options))
+	var recipe experiment.EvoSpec
+	OK(t, runs.ReadRecipe("evolve", runs.Evolve, &recipe))
+	again := Must(experiment.Builtin().Evolve(t.Context(), recipe, options))
 	if again.Edges != evolved.Edges || again.TrainDistance != evolved.TrainDistance {
 		t.Errorf("the resumed evolution gives %+v, want %+v", again, evolved)
 	}

@@ -13,41 +13,18 @@ import (
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/layers"
 )
 
-// The further files of an evolution's folder.
-const (
-	HistoryFile   = "history.json"
-	EssentialFile = "essential.safetensors"
-)
-
-// files returns those that an evolution of the recipe writes, besides its record.
-func (s EvoSpec) files(pictures, isMaze bool) []string {
-	names := []string{CheckpointFile, ModelFile, ResultFile, HistoryFile}
-	if !s.NoEssential {
-		names = append(names, EssentialFile)
-	}
-	if !pictures {
-		return names
-	}
-	if !s.NoEssential {
-		names = append(names, "essential-wiring.png")
-	}
-	if isMaze {
-		names = append(names, "path.png", "path.gif")
-	}
-	return append(names, "evolution.png", "weights.png", "wiring.png")
-}
-
 func (e *evolution) files() []string {
 	_, isMaze := e.env.(*maze.World)
-	return e.EvoSpec.files(!e.options.NoPictures, isMaze)
+	return runs.EvolutionFiles(!e.NoEssential, !e.options.NoPictures, isMaze)
 }
 
 // A study analyzes the best agent of an evolution.
 type study struct {
-	folder  *openFolder
+	folder  *runs.Open
 	env     evo.Environment
 	evolved evo.Result
 	result  *EvoResult
@@ -66,16 +43,13 @@ func (s study) write(ctx context.Context, essential bool, options Options) error
 		r.TrainOptimum, r.ValidationOptimum = known.Optimum()
 	}
 	subject, err := evo.NewSubject(s.env, best, options.Threads)
-	if err = errors.Join(err, best.Save(s.folder.path(ModelFile)), files.ReplaceJSON(s.folder.path(HistoryFile), s.evolved.History)); err != nil {
+	if err = errors.Join(err, best.Save(s.folder.Path(runs.ModelFile)), files.ReplaceJSON(s.folder.Path(runs.HistoryFile), s.evolved.History)); err != nil {
 		return err
 	}
 	if !options.NoPictures {
+		optimum := evo.Outcome{Training: r.TrainOptimum, Validation: r.ValidationOptimum}
 		err = errors.Join(
-			plots.Evolution(
-				s.folder.path("evolution.png"),
-				s.evolved.History,
-				evo.Outcome{Training: r.TrainOptimum, Validation: r.ValidationOptimum},
-			),
+			plots.Evolution(s.folder.Path("evolution.png"), s.evolved.History, optimum),
 			s.drawWeights(ctx, subject, layer.Weights),
 			s.drawWalk(subject),
 			s.drawWiring(ctx, "wiring.png", best),
@@ -97,7 +71,7 @@ func (s study) writeEssential(ctx context.Context, subject *evo.Subject, options
 	}
 	outcome, err := subject.Outcome(ctx)
 	s.result.Essential, s.result.EssentialEdges = &outcome, net.Circuit().Size().Edges
-	if err = errors.Join(err, net.Save(s.folder.path(EssentialFile))); err != nil || options.NoPictures {
+	if err = errors.Join(err, net.Save(s.folder.Path(runs.EssentialFile))); err != nil || options.NoPictures {
 		return err
 	}
 	return s.drawWiring(ctx, "essential-wiring.png", net)
@@ -113,7 +87,7 @@ func (s study) drawWeights(ctx context.Context, subject *evo.Subject, weights []
 	if err != nil {
 		return err
 	}
-	return plots.Weights(s.folder.path("weights.png"), weights, thresholds, outcomes)
+	return plots.Weights(s.folder.Path("weights.png"), weights, thresholds, outcomes)
 }
 
 func (s study) drawWiring(ctx context.Context, name string, net *layers.Network) error {
@@ -125,7 +99,7 @@ func (s study) drawWiring(ctx context.Context, name string, net *layers.Network)
 	if err != nil {
 		return err
 	}
-	return plots.Wiring(ctx, s.folder.path(name), g)
+	return plots.Wiring(ctx, s.folder.Path(name), g)
 }
 
 // drawWalk shows the agent in a maze that neither training nor validation has used.
@@ -138,5 +112,5 @@ func (s study) drawWalk(subject *evo.Subject) error {
 	if _, err := subject.Play(walk); err != nil {
 		return err
 	}
-	return errors.Join(plots.Path(s.folder.path("path.png"), walk), plots.Animation(s.folder.path("path.gif"), walk))
+	return errors.Join(plots.Path(s.folder.Path("path.png"), walk), plots.Animation(s.folder.Path("path.gif"), walk))
 }

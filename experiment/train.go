@@ -14,14 +14,21 @@ import (
 	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
+	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
+
+// A Folder says where a run is kept: in Dir, or else in a new folder under "runs". Resume continues
+// the run that is there, and Overwrite replaces it once the new one has finished.
+type Folder = runs.Folder
 
 // Options are the settings of a run that do not change its result.
 type Options struct {
@@ -42,7 +49,7 @@ type Options struct {
 	NoPictures bool
 }
 
-// A Result is the outcome of a run, and the content of its [ResultFile].
+// A Result is the outcome of a run, and the content of its result.json.
 type Result struct {
 	Version int    `json:"version"`
 	Model   string `json:"model"`
@@ -77,28 +84,18 @@ type Remarks struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// resultVersion is that of a [ResultFile].
+// resultVersion is that of result.json.
 const resultVersion = 1
 
 // files returns those that a run of the recipe writes, besides its record.
 func (s Spec) files(pictures bool) []string {
-	names := []string{CheckpointFile, ModelFile, ResultFile, EpochFile(0)}
-	if pictures {
-		names = append(names, CurveFile)
-	}
-	for epoch := 1; s.KeepEpochs && epoch <= min(s.Epochs, maxKeptEpochs); epoch++ {
-		names = append(names, EpochFile(epoch))
-	}
-	return names
+	return runs.TrainingFiles(s.Epochs, s.KeepEpochs, pictures)
 }
-
-// maxKeptEpochs bounds the list of a run's files.
-const maxKeptEpochs = 100_000
 
 // A training is a recipe that is ready to run.
 type training struct {
 	*resolver
-	folder *openFolder
+	folder *runs.Open
 	net    *layers.Network
 	config train.Config
 }
@@ -112,11 +109,11 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 		prepare = c.resumeTraining
 	}
 	if err := kernel.Check(); err != nil {
-		return Result{}, invalid(err)
+		return Result{}, check.Usage(err)
 	}
 	t, err := prepare(ctx, spec, options)
 	if t.folder != nil {
-		defer t.folder.close()
+		defer t.folder.Close()
 	}
 	if err != nil {
 		return Result{}, err
@@ -124,22 +121,20 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 	t.notes.say("recipe: %v", t.settings())
 	result, err := t.run()
 	if err != nil {
-		result.Dir, err = t.folder.failed(
-			err,
-			result.Epochs == 0 && !options.Resume || errors.Is(err, train.ErrDiverged) || errors.As(err, new(*graph.DisconnectedError)),
-		)
+		hopeless := errors.Is(err, train.ErrDiverged) || errors.As(err, new(*graph.DisconnectedError))
+		result.Dir, err = t.folder.Failed(err, hopeless || result.Epochs == 0 && !options.Resume)
 		return result, err
 	}
 	result.Seconds = time.Since(start).Seconds()
-	return result, t.folder.finish(t.Spec, result)
+	return result, t.folder.Finish(t.Spec, result)
 }
 
 func (c Catalog) beginTraining(ctx context.Context, spec Spec, options Options) (t training, err error) {
 	t.resolver = c.newResolver(ctx, spec, options)
-	if err := options.checkSpared(spec.From, spec.Start); err != nil {
+	if err := options.CheckSpared(spec.From, spec.Start); err != nil {
 		return t, err
 	}
-	if err := t.settings().resolve(refuseUnused); err != nil {
+	if err := t.settings().Resolve(setting.RefuseUnused); err != nil {
 		return t, err
 	}
 	if t.config, err = c.config(*t.Spec); err != nil {
@@ -148,31 +143,28 @@ func (c Catalog) beginTraining(ctx context.Context, spec Spec, options Options) 
 	if t.net, err = t.network(); err != nil {
 		return t, err
 	}
-	t.folder, err = options.create(
-		cmp.Or(t.Model, "tuned"),
-		record{Command: trainCommand, Notes: t.notes.lines, Files: t.files(!options.NoPictures)},
-		t.Spec,
-	)
+	r := runs.Record{Command: runs.Train, Notes: t.notes.lines, Files: t.files(!options.NoPictures)}
+	t.folder, err = options.Create(cmp.Or(t.Model, "tuned"), r, t.Spec)
 	return t, err
 }
 
 // resumeTraining takes the network from the checkpoint, so the files that it was built from may be gone.
 func (c Catalog) resumeTraining(ctx context.Context, asked Spec, options Options) (t training, err error) {
 	var stored Spec
-	if t.folder, err = options.reopen(trainCommand, &stored); err != nil {
+	if t.folder, err = options.Reopen(runs.Train, &stored); err != nil {
 		return t, err
 	}
 	t.resolver = c.newResolver(ctx, stored, options)
-	if path := t.folder.path(CheckpointFile); !files.Exists(path) {
-		t.notes.say("%s has no checkpoint, so the run starts from its beginning", t.folder.dir)
+	if path := t.folder.Path(runs.CheckpointFile); !files.Exists(path) {
+		t.notes.say("%s has no checkpoint, so the run starts from its beginning", t.folder.Dir)
 	} else if t.checkpoint, err = layers.Load(path); err != nil {
 		return t, err
 	}
-	if err := t.settings().resolve(keepUnused); err != nil {
+	if err := t.settings().Resolve(setting.KeepUnused); err != nil {
 		return t, err
 	}
-	if t.folder.record.Version == 1 {
-		if err := t.upgradeRate(t.folder.work); err != nil {
+	if t.folder.Record.Version == 1 {
+		if err := t.upgradeRate(t.folder.Work); err != nil {
 			return t, err
 		}
 	}
@@ -185,26 +177,24 @@ func (c Catalog) resumeTraining(ctx context.Context, asked Spec, options Options
 	if t.net = t.checkpoint; t.net == nil {
 		t.net, err = t.network()
 	}
-	t.notes.lines = t.folder.record.Notes
+	t.notes.lines = t.folder.Record.Notes
 	return t, err
 }
 
 func (t training) extend(asked Spec) error {
 	patience := t.Patience
-	if err := t.settings().extend(asked.Settings(t.catalog), t.folder.dir); err != nil {
+	if err := t.settings().Extend(asked.Settings(t.catalog), t.folder.Dir); err != nil {
 		return err
 	}
 	if (patience == 0) != (t.Patience == 0) {
-		return invalid(
-			fmt.Errorf("--patience is %d, and the run began with %d: early stopping cannot be switched on or off on resuming", t.Patience, patience),
-		)
+		return check.Usagef("--patience is %d, and the run began with %d: early stopping cannot be switched on or off on resuming", t.Patience, patience)
 	}
-	return t.folder.claim(t.files(!t.options.NoPictures))
+	return t.folder.Claim(t.files(!t.options.NoPictures))
 }
 
 func (t training) run() (Result, error) {
 	config, edges := t.config, t.frozenEdges()
-	config.Threads, config.Checkpoint, config.Resume = t.options.Threads, t.folder.path(CheckpointFile), t.options.Resume
+	config.Threads, config.Checkpoint, config.Resume = t.options.Threads, t.folder.Path(runs.CheckpointFile), t.options.Resume
 	validated := 0
 	count := train.Func(func(event train.Event, s *train.State) error {
 		if event == train.End && s.Validation != nil {
@@ -216,19 +206,19 @@ func (t training) run() (Result, error) {
 	fitted, err := train.Fit(t.ctx, t.net, t.data, config)
 	r := Result{
 		Version: resultVersion, Model: t.net.Info.Model, Data: t.data.Name, Recipe: *t.Spec,
-		Epochs: len(fitted.History), Kernel: kernel.Name(), Dir: t.folder.dir, History: fitted.History,
+		Epochs: len(fitted.History), Kernel: kernel.Name(), Dir: t.folder.Dir, History: fitted.History,
 	}
 	if r.Epochs > 0 && !t.options.NoPictures { // also of a failed run, where it shows what went wrong
-		err = errors.Join(err, plots.LearningCurve(t.folder.path(CurveFile), fitted.History))
+		err = errors.Join(err, plots.LearningCurve(t.folder.Path(runs.CurveFile), fitted.History))
 	}
 	if errors.Is(err, context.Canceled) && t.options.Resume { // the run has taken on its new length
-		err = errors.Join(err, t.folder.goOn(t.Spec))
+		err = errors.Join(err, t.folder.GoOn(t.Spec))
 	}
 	if err != nil {
 		return r, err
 	}
 	r.TestSamples, r.ValidationSamples = t.data.Test.Len(), validated
-	r.TestLoss, r.ModelFile = fitted.Test.Loss, filepath.Join(t.folder.dir, ModelFile)
+	r.TestLoss, r.ModelFile = fitted.Test.Loss, filepath.Join(t.folder.Dir, runs.ModelFile)
 	if err := t.score(&r, *fitted.Test); err != nil {
 		return r, err
 	}
@@ -243,7 +233,7 @@ func (t training) run() (Result, error) {
 		}
 		r.Size = t.net.Circuit().Size()
 	}
-	return r, t.net.Save(t.folder.path(ModelFile))
+	return r, t.net.Save(t.folder.Path(runs.ModelFile))
 }
 
 // score adds to a result the figure that does not depend on the loss, and a warning if that is at chance.
@@ -285,9 +275,9 @@ func (t training) keepFolder() train.Callback {
 		switch {
 		case event == train.BeforeStep && !marked:
 			marked = true
-			return t.folder.goOn(t.Spec)
-		case event == train.Start || event == train.AfterEpoch && t.KeepEpochs && s.Epoch <= maxKeptEpochs:
-			return s.Net.Save(t.folder.path(EpochFile(s.Epoch)))
+			return t.folder.GoOn(t.Spec)
+		case event == train.Start || event == train.AfterEpoch && t.KeepEpochs && s.Epoch <= runs.MaxKeptEpochs:
+			return s.Net.Save(t.folder.Path(runs.EpochFile(s.Epoch)))
 		}
 		return nil
 	})
@@ -301,10 +291,8 @@ func (t training) judge(r *Result) {
 			r.Disturbance = new(c.Effects())
 		case *pruning.Pruner:
 			if r.Edges != c.Target() {
-				r.Warnings = append(
-					r.Warnings,
-					fmt.Sprintf("--prune %s missed its budget: it left %d edges, and the budget is %d", t.Prune, r.Edges, c.Target()),
-				)
+				note := fmt.Sprintf("--prune %s missed its budget: it left %d edges, and the budget is %d", t.Prune, r.Edges, c.Target())
+				r.Warnings = append(r.Warnings, note)
 			}
 		case *train.EarlyStopping:
 			if r.Epochs < t.Epochs {

@@ -3,51 +3,13 @@ package experiment
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"path/filepath"
-	"strings"
 
-	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/train"
 )
-
-// Version 1 of run.json had only the settings that were not zero, with -1 for one that
-// was switched off. Its defaults were today's, but for the rate and lightning's strength.
-
-// upgrade fills in what a record of version 1 lacks.
-func (r *record) upgrade(dir string) (err error) {
-	var values map[string]json.RawMessage
-	if err := json.Unmarshal(r.Spec, &values); err != nil {
-		return err
-	}
-	for name, value := range values {
-		if string(value) == "-1" {
-			values[name] = json.RawMessage("0")
-		}
-	}
-	if strings.EqualFold(string(values["init"]), `"lightning"`) && values["strength"] == nil {
-		values["strength"] = json.RawMessage("0.1")
-	}
-	if r.Spec, err = json.Marshal(values); err != nil {
-		return err
-	}
-	var done struct{ Epochs, Generations int }
-	finished := files.ReadJSON(filepath.Join(dir, ResultFile), &done) == nil
-	if r.Command == evolveCommand {
-		var s EvoSpec
-		err = json.Unmarshal(r.Spec, &s)
-		r.Files, r.Extending = s.files(true, strings.HasPrefix(s.Task, "maze")), finished && done.Generations < s.Generations
-		return err
-	}
-	var s Spec
-	err = json.Unmarshal(r.Spec, &s)
-	r.Extending = finished && done.Epochs < s.Epochs && s.Patience == 0
-	s.Epochs = cmp.Or(s.Epochs, maxTableEpochs)
-	r.Files = s.files(true)
-	return err
-}
 
 var errProbed = errors.New("the first step has been seen")
 
@@ -58,7 +20,7 @@ func (r *resolver) upgradeRate(dir string) error {
 	if r.asked.Rate != 0 || r.Rate != train.DefaultRate || r.isTable() && r.Optimizer == "adam" {
 		return nil
 	}
-	net, err := layers.Load(filepath.Join(dir, EpochFile(0)))
+	net, err := layers.Load(filepath.Join(dir, runs.EpochFile(0)))
 	if err != nil {
 		net, err = r.network()
 	}

@@ -63,10 +63,10 @@ func (b Budget) Count(possible, neurons int) (int, error) {
 	return int(edges), nil
 }
 
-// Apportion splits a total into whole parts, in proportion to the shares as far
+// apportion splits a total into whole parts, in proportion to the shares as far
 // as each part's limit allows. The parts add up to the total exactly, unless
 // the limits of the parts with a share add up to less. Ties go to the first part.
-func Apportion(total int, shares []float64, limits []int) []int {
+func apportion(total int, shares []float64, limits []int) []int {
 	parts := make([]int, len(shares))
 	var open []int
 	for i, share := range shares {

@@ -56,5 +56,5 @@ func (s Spread) Split(total int, layers []Shape, limits []int) ([]int, error) {
 	if len(shares) != len(layers) || !(slices.Min(shares) > 0 && slices.Max(shares) < 1e300) {
 		return nil, fmt.Errorf("the spread gives the shares %v, want a finite one above 0 for each of the %d layers", shares, len(layers))
 	}
-	return Apportion(total, shares, limits), nil
+	return apportion(total, shares, limits), nil
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
@@ -17,26 +16,11 @@ const modelFormat = "coppice-weights"
 
 // Save writes the wirings and all values to one safetensors file, replacing it atomically.
 // The graph itself is not in the file: build it again, and call [Model.Load].
-func (m *Model) Save(path string) error {
-	f, err := m.encode()
-	if err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	content, err := f.Encode()
-	if err != nil {
-		return err
-	}
-	return files.Replace(path, content)
-}
+func (m *Model) Save(path string) error { return save(path, m.encode) }
 
 // Snapshot is [Network.Snapshot].
 func (m *Model) Snapshot(notes map[string][]byte) ([]byte, error) {
-	f, err := m.encode()
-	if err != nil {
-		return nil, err
-	}
-	putProgress(f, m.params, notes)
-	return f.Encode()
+	return marshal(m.encode, m.params, notes)
 }
 
 func (m *Model) encode() (*safetensors.File, error) {

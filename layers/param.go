@@ -136,14 +136,8 @@ func (p *Param) node(g *gorgonia.ExprGraph) *gorgonia.Node {
 		return known[0]
 	}
 	value := p.tensor()
-	return gorgonia.NewTensor(
-		g,
-		tensor.Float32,
-		value.Dims(),
-		gorgonia.WithShape(value.Shape()...),
-		gorgonia.WithValue(value),
-		gorgonia.WithName(name),
-	)
+	return gorgonia.NewTensor(g, tensor.Float32, value.Dims(), gorgonia.WithShape(value.Shape()...), gorgonia.WithValue(value),
+		gorgonia.WithName(name))
 }
 
 // isIn reports whether a value is the parameter's present memory.

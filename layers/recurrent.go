@@ -217,13 +217,8 @@ func (l *Recurrent) shrunk(in, out []int) (Layer, error) {
 	if !d.EveryStep {
 		d.OutputNeurons = lists.Pick(d.OutputNeurons, out)
 	}
-	d.InputNeurons, d.OutputNeurons = placesIn(
-		neurons,
-		lists.Pick(d.InputNeurons, in[:len(in)/d.frames(d.Sequence)]),
-	), placesIn(
-		neurons,
-		d.OutputNeurons,
-	)
+	d.InputNeurons = placesIn(neurons, lists.Pick(d.InputNeurons, in[:len(in)/d.frames(d.Sequence)]))
+	d.OutputNeurons = placesIn(neurons, d.OutputNeurons)
 	s, err := l.between(neurons, neurons)
 	if err != nil {
 		return nil, err

@@ -28,32 +28,33 @@ type architecture struct {
 }
 
 // Save writes the network to one safetensors file, replacing it atomically.
-func (n *Network) Save(path string) error {
-	content, err := n.MarshalBinary()
+func (n *Network) Save(path string) error { return save(path, n.encode) }
+
+// MarshalBinary returns the content of the file that [Network.Save] writes.
+func (n *Network) MarshalBinary() ([]byte, error) { return marshal(n.encode, nil, nil) }
+
+// Snapshot returns a model file with all that training needs to go on: the
+// parameters' slots, dormant edges, and the caller's own notes. [Network.Restore] reads it
+// back, and [Load] takes it for a model.
+func (n *Network) Snapshot(notes map[string][]byte) ([]byte, error) {
+	return marshal(n.encode, n.Params(), notes)
+}
+
+func save(path string, encode func() (*safetensors.File, error)) error {
+	content, err := marshal(encode, nil, nil)
 	if err != nil {
 		return fmt.Errorf("saving %s: %w", path, err)
 	}
 	return files.Replace(path, content)
 }
 
-// MarshalBinary returns the content of the file that [Network.Save] writes.
-func (n *Network) MarshalBinary() ([]byte, error) {
-	f, err := n.encode()
+// marshal returns the content of a file, with the progress of some parameters, and some notes.
+func marshal(encode func() (*safetensors.File, error), training []*Param, notes map[string][]byte) ([]byte, error) {
+	f, err := encode()
 	if err != nil {
 		return nil, err
 	}
-	return f.Encode()
-}
-
-// Snapshot returns a model file with all that training needs to go on: the
-// parameters' slots, dormant edges, and the caller's own notes. [Network.Restore] reads it
-// back, and [Load] takes it for a model.
-func (n *Network) Snapshot(notes map[string][]byte) ([]byte, error) {
-	f, err := n.encode()
-	if err != nil {
-		return nil, err
-	}
-	putProgress(f, n.Params(), notes)
+	putProgress(f, training, notes)
 	return f.Encode()
 }
 

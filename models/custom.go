@@ -46,11 +46,8 @@ func (t thinning) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 		if l.Wiring.Len() == l.Wiring.Possible() {
 			l.Wiring, err = graph.Balanced(shapes[i].Sources, shapes[i].Targets, counts[i], rng)
 		} else { // a wiring that the builder chose
-			l.Wiring, err = graph.NewWiring(
-				shapes[i].Sources,
-				shapes[i].Targets,
-				lists.Pick(l.Wiring.Edges(), graph.Sample(l.Wiring.Len(), counts[i], rng)),
-			)
+			kept := lists.Pick(l.Wiring.Edges(), graph.Sample(l.Wiring.Len(), counts[i], rng))
+			l.Wiring, err = graph.NewWiring(shapes[i].Sources, shapes[i].Targets, kept)
 		}
 		if l.Weights = make([]float32, counts[i]); err != nil {
 			return fmt.Errorf("layer %q: %w", l.Name, err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/memory"
@@ -42,7 +43,7 @@ type Config struct {
 
 	// InputScaling and OutputScaling, unless they are zero, let the network take and
 	// give values in their own units, and standardize them inside. A loss on probabilities takes no OutputScaling.
-	InputScaling, OutputScaling datasets.Scaling
+	InputScaling, OutputScaling samples.Scaling
 
 	Recurrence
 }

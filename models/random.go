@@ -48,12 +48,9 @@ func smallWorld(neurons, edges int, rng *rand.Rand) (*graph.Wiring, error) {
 	return graph.WattsStrogatz(neurons, edges, 0.1, rng)
 }
 
-func generated(
-	model string,
-	neurons, edges int,
-	generate func(neurons, edges int, rng *rand.Rand) (*graph.Wiring, error),
-	c Config,
-) (*layers.Network, error) {
+type generator func(neurons, edges int, rng *rand.Rand) (*graph.Wiring, error)
+
+func generated(model string, neurons, edges int, generate generator, c Config) (*layers.Network, error) {
 	edges, err := c.startingEdges(neurons, edges)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)

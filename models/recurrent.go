@@ -115,10 +115,8 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 	if d.InputNeurons == nil {
 		d.InputNeurons = lists.Indices(g.Len())
 		if features <= g.Len() { // by name, so that the order in a file does not matter
-			slices.SortStableFunc(
-				d.InputNeurons,
-				func(a, b int) int { return cmp.Or(len(g.Name(a))-len(g.Name(b)), cmp.Compare(g.Name(a), g.Name(b))) },
-			)
+			byName := func(a, b int) int { return cmp.Or(len(g.Name(a))-len(g.Name(b)), cmp.Compare(g.Name(a), g.Name(b))) }
+			slices.SortStableFunc(d.InputNeurons, byName)
 			d.InputNeurons = d.InputNeurons[:max(features, 0)]
 		}
 	}

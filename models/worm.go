@@ -129,9 +129,8 @@ func CElegansLeNet(connectome *graph.Graph, c Config) (*layers.Network, error) {
 		if i == len(levels)-2 {
 			name = "muscles"
 		}
-		ch.add(
-			layers.NewRelay(ch.wormLayer(w, name, levels[i], level, lists.Pick(signs, levels[i])), layers.Bypass{Driven: driven, Carried: carried}),
-		)
+		config := ch.wormLayer(w, name, levels[i], level, lists.Pick(signs, levels[i]))
+		ch.add(layers.NewRelay(config, layers.Bypass{Driven: driven, Carried: carried}))
 	}
 	ch.addReadOut()
 	return ch.network(model)

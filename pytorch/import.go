@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -80,9 +80,8 @@ func decode(content []byte, o Options) (*layers.Network, error) {
 	}
 	o.Activation = cmp.Or(o.Activation, layers.Activation(f.Metadata[activationKey]))
 	if o.Activation == "" && len(modules) > 1 {
-		return nil, errors.New(
-			"a state dict does not say what lies between its layers: give --activation relu, leaky-relu, gelu, tanh, sigmoid or linear",
-		)
+		return nil, errors.New("a state dict does not say what lies between its layers: " +
+			"give --activation relu, leaky-relu, gelu, tanh, sigmoid or linear")
 	}
 	o.Regression = o.Regression || f.Metadata[lossKey] == string(layers.SquaredError) || modules[len(modules)-1].Targets == 1
 	if o.Activation != "" && len(modules) == 1 && f.Metadata[activationKey] == "" {
@@ -100,7 +99,7 @@ func decode(content []byte, o Options) (*layers.Network, error) {
 }
 
 // readScaling returns what is done to the inputs, or the zero scaling.
-func readScaling(f *safetensors.File, o Options, inputs int) (s datasets.Scaling, err error) {
+func readScaling(f *safetensors.File, o Options, inputs int) (s samples.Scaling, err error) {
 	each := func(value float32) []float32 { return slices.Repeat([]float32{value}, inputs) }
 	prefix, centers := f.Metadata[centerKey]
 	switch given := o.Mean != 0 || o.Deviation != 0; {
@@ -109,7 +108,7 @@ func readScaling(f *safetensors.File, o Options, inputs int) (s datasets.Scaling
 	case given && !(o.Deviation > 0):
 		return s, fmt.Errorf("--std is %v, want more than 0", o.Deviation)
 	case given:
-		return datasets.Scaling{Mean: each(o.Mean), Deviation: each(o.Deviation)}, nil
+		return samples.Scaling{Mean: each(o.Mean), Deviation: each(o.Deviation)}, nil
 	case !centers:
 		return s, nil
 	}
@@ -118,7 +117,7 @@ func readScaling(f *safetensors.File, o Options, inputs int) (s datasets.Scaling
 	if err := errors.Join(err1, err2); err != nil || !slices.Equal(ones, each(1)) {
 		return s, cmp.Or(err, fmt.Errorf("tensor %q is not all ones, as it was exported", prefix+"weight"))
 	}
-	return datasets.Scaling{Mean: lists.Map(bias, func(b float32) float32 { return -b }), Deviation: ones}, nil
+	return samples.Scaling{Mean: lists.Map(bias, func(b float32) float32 { return -b }), Deviation: ones}, nil
 }
 
 func readModules(f *safetensors.File) (modules []*linear, err error) {
@@ -185,7 +184,7 @@ func readPruned(f *safetensors.File, name string) (values, mask []float32, shape
 	return values, mask, shape, err
 }
 
-func build(modules []*linear, scaling datasets.Scaling, o Options) (*layers.Network, error) {
+func build(modules []*linear, scaling samples.Scaling, o Options) (*layers.Network, error) {
 	var chain []layers.Layer
 	if scaling.Mean != nil {
 		scale, err := layers.NewScale("scale", scaling, false)

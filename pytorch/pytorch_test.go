@@ -7,7 +7,7 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 	. "github.com/coppice-ml/coppice/internal/testkit"
@@ -65,8 +65,8 @@ func TestThereAndBack(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "torch.safetensors")
 	net := Must(models.MLP(models.Config{
 		Inputs: 3, Outputs: 2, Budget: graph.Density(0.6), Dropout: 0.5, Loss: layers.SquaredError, Activation: layers.Tanh,
-		InputScaling:  datasets.Scaling{Mean: []float32{1, -2, 3}, Deviation: []float32{2, 3, 0.5}},
-		OutputScaling: datasets.Scaling{Mean: []float32{10, 0}, Deviation: []float32{4, 0.1}},
+		InputScaling:  samples.Scaling{Mean: []float32{1, -2, 3}, Deviation: []float32{2, 3, 0.5}},
+		OutputScaling: samples.Scaling{Mean: []float32{10, 0}, Deviation: []float32{4, 0.1}},
 	}, 8))
 	for _, masks := range []bool{false, true} {
 		if module := Must(pytorch.Export(path, net, masks)); module != "nn.Sequential(nn.Linear(3, 8), nn.Tanh(), nn.Linear(8, 2))" {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
@@ -234,7 +235,7 @@ func TestSchedules(t *testing.T) {
 }
 
 func TestANetworkIsNotTestedOnWhatItLearnedFrom(t *testing.T) {
-	read := func(rows int, like *datasets.Schema) datasets.Data {
+	read := func(rows int, like *samples.Schema) datasets.Data {
 		text := "x,y\n"
 		for i := range rows {
 			text += fmt.Sprint(i*i, ",", i%2, "\n")

@@ -11,6 +11,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
+	"github.com/coppice-ml/coppice/internal/runs"
 )
 
 // The measures of an evolution, all of the last generation's best agent.
@@ -30,7 +31,7 @@ const curvePoints = 200
 func (r *run) readEvolution(dir string) error {
 	var result experiment.EvoResult
 	var history []evo.Generation
-	if err := errors.Join(readResult(dir, &result), files.ReadJSON(filepath.Join(dir, experiment.HistoryFile), &history)); err != nil {
+	if err := errors.Join(readResult(dir, &result), files.ReadJSON(filepath.Join(dir, runs.HistoryFile), &history)); err != nil {
 		return err
 	}
 	r.values = map[string]float64{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coppice-ml/coppice/bench/stats"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 // addNulls tests each real wiring against all runs of its null models together.
@@ -15,7 +16,7 @@ func (r *report) addNulls(m measure) {
 	t := sheet{Caption: m.title, Texts: 1, Header: []string{"Variant", "Real wiring", "Null models", "Null wirings", "Difference", "Hedges' g", "p"}}
 	var tests []stats.Test
 	for _, g := range r.groupBy(r.variants, besides("null")) {
-		isNull := func(v *variant) bool { return cmp.Or(v.Settings["null"], "none") != "none" }
+		isNull := func(v *variant) bool { return cmp.Or(v.Settings["null"], setting.None) != setting.None }
 		nulls := lists.Flat(lists.Filter(g.variants, isNull), func(v *variant) []float64 { return v.values(m.name) })
 		i := slices.IndexFunc(g.variants, func(v *variant) bool { return !isNull(v) })
 		if i < 0 {

@@ -8,7 +8,6 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"html/template"
 	"io"
 	"os"
@@ -16,7 +15,7 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/bench"
-	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
@@ -69,7 +68,7 @@ type figure struct {
 func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 	r := &report{ctx: ctx, store: store, format: cmp.Or(o.Format, "svg")}
 	if r.format != "svg" && r.format != "png" {
-		return "", experiment.SpecError{Err: fmt.Errorf("--format is %q, want svg or png", o.Format)}
+		return "", check.Usagef("--format is %q, want svg or png", o.Format)
 	}
 	var err error
 	if r.Plan, err = store.LoadPlan(o.Sweep); err != nil {

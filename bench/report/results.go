@@ -10,10 +10,11 @@ import (
 
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/stats"
-	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
+	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 // A variant has the runs that were finished, by ascending seed.
@@ -30,7 +31,7 @@ type run struct {
 	curves map[string]plots.Series
 	// counted has, for a measure that is a share of some samples, their number.
 	counted map[string]float64
-	recipe  experiment.Settings
+	recipe  setting.List
 }
 
 // value returns a measure, or NaN if the run lacks it.
@@ -79,7 +80,7 @@ func (r *report) load() error {
 }
 
 func readResult(dir string, result any) error {
-	return files.ReadJSON(filepath.Join(dir, experiment.ResultFile), result)
+	return files.ReadJSON(filepath.Join(dir, runs.ResultFile), result)
 }
 
 // values returns a measure for each run that has it.

@@ -13,6 +13,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -49,14 +50,9 @@ func (r *report) addStructure() {
 			return
 		}
 		c := analysis.Count(m.first)
-		counts.Rows = append(counts.Rows, row{Cells: []string{
-			g.variants[0].Label,
-			fmt.Sprint(c.Possible),
-			fmt.Sprint(c.Edges),
-			fmt.Sprintf("%.0f", c.Graphs),
-			fmt.Sprintf("%.0f", c.Choices),
-			fmt.Sprintf("%.0f", c.Isomorphs),
-		}})
+		numbers := []float64{float64(c.Possible), float64(c.Edges), c.Graphs, c.Choices, c.Isomorphs}
+		whole := lists.Map(numbers, func(v float64) string { return fmt.Sprintf("%.0f", v) })
+		counts.Rows = append(counts.Rows, row{Cells: append([]string{g.variants[0].Label}, whole...)})
 		relations = append(relations, m.relation()...)
 		if m.toaster != nil {
 			t := m.toaster.Toasts()
@@ -116,7 +112,7 @@ func (m *modelStudy) measure(v *variant, seed uint64) (start, end *analysis.Stat
 		return nil, nil, nil
 	}
 	one, dir := v.runs[i], m.store.RunDir(v.runs[i].key)
-	before, err1 := layers.Load(filepath.Join(dir, experiment.EpochFile(0)))
+	before, err1 := layers.Load(filepath.Join(dir, runs.EpochFile(0)))
 	after, err2 := experiment.LoadModel(dir)
 	if err := cmp.Or(err1, err2); err != nil {
 		return nil, nil, err

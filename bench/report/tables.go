@@ -113,14 +113,8 @@ func (r *report) saveResults(time string) {
 	}
 	names := slices.Sorted(maps.Keys(known))
 	var summaries, curves csvFile
-	runs := csvFile{
-		slices.Concat(
-			[]string{"variant"},
-			lists.Map(r.Plan.Factors, func(f string) string { return "setting_" + f }),
-			[]string{"seed", "key"},
-			names,
-		),
-	}
+	settings := lists.Map(r.Plan.Factors, func(f string) string { return "setting_" + f })
+	runs := csvFile{slices.Concat([]string{"variant"}, settings, []string{"seed", "key"}, names)}
 	summaries.add("variant", "measure", "seeds", "mean", "deviation", "low_95", "high_95")
 	curves.add("variant", "seed", time, "measure", "value")
 	for _, v := range r.variants {

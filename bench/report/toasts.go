@@ -46,21 +46,11 @@ func (m *modelStudy) drawToasts(s *section, t analysis.Toasts, number int) {
 		}
 	}
 	m.draw(s, fmt.Sprintf("toast-%d-edges-weights", number), func(path string) error {
-		return plots.Toast(
-			path,
-			m.name,
-			labels,
-			half("Spearman R of the weights", t.Weights, 0, 1, false),
-			half("Edges that differ", t.EdgeChanges, 0, most, false),
-		)
+		return plots.Toast(path, m.name, labels, half("Spearman R of the weights", t.Weights, 0, 1, false),
+			half("Edges that differ", t.EdgeChanges, 0, most, false))
 	})
 	m.draw(s, fmt.Sprintf("toast-%d-biases-isomorphism", number), func(path string) error {
-		return plots.Toast(
-			path,
-			m.name,
-			trained,
-			half("Spearman R of the biases", t.Biases, 0, 1, true),
-			half("Share that may be isomorphic", t.Isomorphic, 0, 1, true),
-		)
+		return plots.Toast(path, m.name, trained, half("Spearman R of the biases", t.Biases, 0, 1, true),
+			half("Share that may be isomorphic", t.Isomorphic, 0, 1, true))
 	})
 }

@@ -114,16 +114,9 @@ func (r *report) addNoise(score measure) {
 		{name: "weight_change_rms", title: "Relative change RMS of the weights", scale: 1},
 		{name: "bias_change_rms", title: "Relative change RMS of the biases", scale: 1},
 	}, func(m measure) plots.Chart {
-		return plots.Chart{
-			Title:  m.title,
-			XLabel: "noise σ",
-			LogX:   true,
-			LogY:   strings.HasSuffix(m.name, "rms"),
-			Series: r.scaledAgainst(r.variants, "noise", m, "noise"),
-		}
+		lines := r.scaledAgainst(r.variants, "noise", m, "noise")
+		return plots.Chart{Title: m.title, XLabel: "noise σ", LogX: true, LogY: strings.HasSuffix(m.name, "rms"), Series: lines}
 	})
-	r.chart(
-		r.add("Disturbed training", "The relative measures are equations 3 and 4 of Pircher et al. 2021. Blocked values have no gradient."),
-		"noise",
-		charts...)
+	const text = "The relative measures are equations 3 and 4 of Pircher et al. 2021. Blocked values have no gradient."
+	r.chart(r.add("Disturbed training", text), "noise", charts...)
 }

@@ -203,10 +203,8 @@ func (s *Schema) Unseen(rows Rows) Test {
 		t.Tainted = true
 	default:
 		t.Set, t.Lines, t.HeldOut = rows.pick(unseen), lists.Pick(rows.Lines, unseen), true
-		t.Notes = append(
-			t.Notes,
-			fmt.Sprintf("left out %d of the %d rows to test on, since the model learns or has learned from them", seen, rows.Len()),
-		)
+		note := fmt.Sprintf("left out %d of the %d rows to test on, since the model learns or has learned from them", seen, rows.Len())
+		t.Notes = append(t.Notes, note)
 	}
 	return t
 }

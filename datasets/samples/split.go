@@ -192,10 +192,8 @@ func (d *Data) divideCopies(p splitter, firsts []int, past *Schema, randomSeed u
 func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) {
 	s, met := d.Schema, p.set.Len()-len(placesOf(p.roles, unmet))
 	if met > 0 {
-		d.Notes = append(
-			d.Notes,
-			fmt.Sprintf("the earlier model has met %d of the %d rows; only rows that it never learned from are held out", met, p.set.Len()),
-		)
+		note := fmt.Sprintf("the earlier model has met %d of the %d rows; only rows that it never learned from are held out", met, p.set.Len())
+		d.Notes = append(d.Notes, note)
 	}
 	p.settle(tested, s.TestShare, past.TestShare, 0)
 	p.settle(validated, s.ValidationShare, past.ValidationShare, randomSeed+1)

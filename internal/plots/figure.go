@@ -79,10 +79,8 @@ func (f figure) save(path string) error {
 		return err
 	}
 	if format == "svg" { // Times has the same widths
-		return files.Replace(
-			path,
-			bytes.ReplaceAll(content.Bytes(), []byte("font-family:Liberation Serif"), []byte("font-family:Liberation Serif,Times,serif")),
-		)
+		const font = "font-family:Liberation Serif"
+		return files.Replace(path, bytes.ReplaceAll(content.Bytes(), []byte(font), []byte(font+",Times,serif")))
 	}
 	return files.Replace(path, content.Bytes())
 }

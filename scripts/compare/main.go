@@ -40,15 +40,8 @@ func main() {
 			}
 			own, best, ratios = append(own, rate), append(best, peak), append(ratios, rate/peak)
 		}
-		fmt.Printf(
-			"| `%s` | %.1f | %.1f | %.2f | %.2f to %.2f |\n",
-			workload,
-			median(own),
-			median(best),
-			median(ratios),
-			slices.Min(ratios),
-			slices.Max(ratios),
-		)
+		fmt.Printf("| `%s` | %.1f | %.1f | %.2f | %.2f to %.2f |\n", workload, median(own), median(best), median(ratios),
+			slices.Min(ratios), slices.Max(ratios))
 	}
 }
 

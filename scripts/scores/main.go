@@ -100,17 +100,14 @@ func describe(name string, set *datasets.Set) map[string]any {
 	}
 	trained := fit(build(name, layers.CrossEntropy), set)
 	return map[string]any{
-		"start":     byName(build(name, layers.CrossEntropy), (*layers.Param).Values),
-		"trained":   byName(trained, (*layers.Param).Values),
-		"predicted": Must(trained.PredictSet(context.Background(), set)),
-		"lamp":      scoresOf(name, set, pruning.RelativeMagnitude),
-		"grasp":     scoresOf(name, set, pruning.GradientFlow),
-		"obd":       scoresOf(name, set, pruning.Saliency),
-		"wanda":     scoresOf(name, set, pruning.Signal),
-		"movement": pruned(
-			graph.Edges(50),
-			pruning.Movement{When: pruning.At(1)},
-		),
+		"start":          byName(build(name, layers.CrossEntropy), (*layers.Param).Values),
+		"trained":        byName(trained, (*layers.Param).Values),
+		"predicted":      Must(trained.PredictSet(context.Background(), set)),
+		"lamp":           scoresOf(name, set, pruning.RelativeMagnitude),
+		"grasp":          scoresOf(name, set, pruning.GradientFlow),
+		"obd":            scoresOf(name, set, pruning.Saliency),
+		"wanda":          scoresOf(name, set, pruning.Signal),
+		"movement":       pruned(graph.Edges(50), pruning.Movement{When: pruning.At(1)}),
 		"2:4":            pruned(graph.Budget{}, pruning.Pattern{N: 2, M: 4, When: pruning.At(1)}),
 		"iterative-snip": pruned(graph.Edges(50), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}),
 	}

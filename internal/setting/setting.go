@@ -1,4 +1,5 @@
-package experiment
+// Package setting declares a setting once, for flags, the keys of sweeps and run.json.
+package setting
 
 import (
 	"bytes"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 )
@@ -28,7 +30,7 @@ type Setting struct {
 	IsList, IsPath bool
 
 	field reflect.Value
-	zeros *zeroSet
+	zeros *Zeros
 
 	checks      []func() error
 	defaultHelp string
@@ -39,44 +41,45 @@ type Setting struct {
 	after       func() error
 }
 
-// A zeroSet names the settings that were given as zero, between spaces.
-type zeroSet string
+// Zeros names the settings that were given as zero, between spaces.
+type Zeros string
 
-func declare[T bool | int | uint64 | float64 | string](field *T, name, help string) *Setting {
-	return &Setting{Name: name, Help: help, field: reflect.ValueOf(field).Elem(), zeros: new(zeroSet)}
+// Of declares the setting for a field.
+func Of[T bool | int | uint64 | float64 | string](field *T, name, help string) *Setting {
+	return &Setting{Name: name, Help: help, field: reflect.ValueOf(field).Elem(), zeros: new(Zeros)}
 }
 
-// byDefault gives the setting a fixed default.
-func (s *Setting) byDefault(value any) *Setting {
-	return s.chosen(fmt.Sprint(value), func() any { return value })
+// ByDefault gives the setting a fixed default.
+func (s *Setting) ByDefault(value any) *Setting {
+	return s.Chosen(fmt.Sprint(value), func() any { return value })
 }
 
-// chosen gives the setting a default that depends on those before it.
-func (s *Setting) chosen(help string, choose func() any) *Setting {
+// Chosen gives the setting a default that depends on those before it.
+func (s *Setting) Chosen(help string, choose func() any) *Setting {
 	s.defaultHelp, s.choose = help, choose
 	return s
 }
 
-// only limits the setting to the runs that have what it needs.
-func (s *Setting) only(needs string, applies func() bool) *Setting {
+// Only limits the setting to the runs that have what it needs.
+func (s *Setting) Only(needs string, applies func() bool) *Setting {
 	s.needs, s.applies = needs, applies
 	return s
 }
 
-// then adds a step that follows the setting when a recipe is made, whether it applies or not.
-func (s *Setting) then(step func() error) *Setting {
+// Then adds a step that follows the setting when a recipe is made, whether it applies or not.
+func (s *Setting) Then(step func() error) *Setting {
 	s.after = step
 	return s
 }
 
-// checked adds a test of a value that is given. It may bring the value into its one spelling.
-func (s *Setting) checked(check func() error) *Setting {
+// Checked adds a test of a value that is given. It may bring the value into its one spelling.
+func (s *Setting) Checked(check func() error) *Setting {
 	s.checks = append(s.checks, check)
 	return s
 }
 
 func (s *Setting) within(want string, ok func(v float64) bool) *Setting {
-	return s.checked(func() error {
+	return s.Checked(func() error {
 		if !ok(s.field.Convert(reflect.TypeFor[float64]()).Float()) {
 			return fmt.Errorf("--%s is %v, want %s", s.Name, s, want)
 		}
@@ -84,35 +87,39 @@ func (s *Setting) within(want string, ok func(v float64) bool) *Setting {
 	})
 }
 
-func (s *Setting) positive() *Setting {
+// Positive refuses a value that is not above 0.
+func (s *Setting) Positive() *Setting {
 	return s.within("more than 0", func(v float64) bool { return v > 0 })
 }
 
-func (s *Setting) notNegative() *Setting {
+// NotNegative refuses a value below 0.
+func (s *Setting) NotNegative() *Setting {
 	return s.within("0 or more", func(v float64) bool { return v >= 0 })
 }
 
-func (s *Setting) fraction() *Setting {
+// Fraction refuses a value below 0, and 1 or more.
+func (s *Setting) Fraction() *Setting {
 	return s.within("at least 0 and less than 1", func(v float64) bool { return 0 <= v && v < 1 })
 }
 
-func (s *Setting) probability() *Setting {
+// Probability refuses a value below 0 or above 1.
+func (s *Setting) Probability() *Setting {
 	return s.within("0 to 1", func(v float64) bool { return 0 <= v && v <= 1 })
 }
 
-// named makes the value a name in any letter case, and offers some.
-func (s *Setting) named(choices ...string) *Setting {
+// Named makes the value a name in any letter case, and offers some.
+func (s *Setting) Named(choices ...string) *Setting {
 	s.Choices = choices
-	return s.checked(func() error {
+	return s.Checked(func() error {
 		s.field.SetString(strings.ToLower(s.String()))
 		return nil
 	})
 }
 
-// oneOf is named, for a value that must be one of the choices. Without any, as when
+// OneOf is named, for a value that must be one of the choices. Without any, as when
 // a spec is only read or written, it may be anything.
-func (s *Setting) oneOf(choices ...string) *Setting {
-	return s.named(choices...).checked(func() error {
+func (s *Setting) OneOf(choices ...string) *Setting {
+	return s.Named(choices...).Checked(func() error {
 		if choices != nil && !slices.ContainsFunc(choices, func(c string) bool { return strings.EqualFold(c, s.String()) }) {
 			return fmt.Errorf("--%s is %q, want %s", s.Name, s, suggest.OneOf(s.String(), choices))
 		}
@@ -120,23 +127,24 @@ func (s *Setting) oneOf(choices ...string) *Setting {
 	})
 }
 
-// path makes the value absolute, so that a run can be resumed from any folder.
-func (s *Setting) path() *Setting {
+// Path makes the value absolute, so that a run can be resumed from any folder.
+func (s *Setting) Path() *Setting {
 	s.IsPath = true
-	return s.checked(func() error {
+	return s.Checked(func() error {
 		path, err := filepath.Abs(s.String())
 		s.field.SetString(path)
 		return err
 	})
 }
 
-func (s *Setting) list() *Setting {
+// WithCommas keeps a sweep from splitting the value.
+func (s *Setting) WithCommas() *Setting {
 	s.IsList = true
 	return s
 }
 
-// extensible lets a resumed run have another value.
-func (s *Setting) extensible() *Setting {
+// Extensible lets a resumed run have another value.
+func (s *Setting) Extensible() *Setting {
 	s.mayChange = true
 	return s
 }
@@ -163,8 +171,8 @@ func (s *Setting) Given() bool {
 	return !s.field.IsZero() || strings.Contains(string(*s.zeros), " "+s.Name+" ")
 }
 
-// unset takes the value away, so that the default applies.
-func (s *Setting) unset() {
+// Unset takes the value away, so that the default applies.
+func (s *Setting) Unset() {
 	s.field.SetZero()
 	s.markZero(false)
 }
@@ -175,13 +183,13 @@ func (s *Setting) markZero(zero bool) {
 		names = append(names, s.Name)
 		slices.Sort(names)
 	}
-	*s.zeros = zeroSet(strings.Join(lists.Map(names, func(name string) string { return " " + name + " " }), ""))
+	*s.zeros = Zeros(strings.Join(lists.Map(names, func(name string) string { return " " + name + " " }), ""))
 }
 
 // Set gives the setting what a user wrote. A 0 is a value like any other, and an empty text is none.
 func (s *Setting) Set(text string) error {
 	if want, ok := parseInto(s.field, text); !ok {
-		return invalid(fmt.Errorf("--%s is %q, want %s", s.Name, text, want))
+		return check.Usagef("--%s is %q, want %s", s.Name, text, want)
 	}
 	s.markZero(s.field.IsZero() && text != "")
 	return nil
@@ -210,34 +218,34 @@ func parseInto(field reflect.Value, text string) (want string, ok bool) {
 	return "", true
 }
 
-// Settings are those of one spec, each after those that its default depends on.
-type Settings []*Setting
+// A List has the settings of one spec, each after those that its default depends on.
+type List []*Setting
 
-// keeping makes the settings note their zeros in a spec.
-func (all Settings) keeping(zeros *zeroSet) Settings {
+// Keeping makes the settings note their zeros in a spec.
+func (all List) Keeping(zeros *Zeros) List {
 	for _, s := range all {
 		s.zeros = zeros
 	}
 	return all
 }
 
-// only is [Setting.only] for those that have no limit of their own.
-func (all Settings) only(needs string, applies func() bool) Settings {
+// Only is [Setting.Only] for those that have no limit of their own.
+func (all List) Only(needs string, applies func() bool) List {
 	for _, s := range all {
 		if s.applies == nil {
-			s.only(needs, applies)
+			s.Only(needs, applies)
 		}
 	}
 	return all
 }
 
 // Names returns the names, in order.
-func (all Settings) Names() []string {
+func (all List) Names() []string {
 	return lists.Map(all, func(s *Setting) string { return s.Name })
 }
 
 // Find returns a setting, or nil if none has the name.
-func (all Settings) Find(name string) *Setting {
+func (all List) Find(name string) *Setting {
 	if i := slices.IndexFunc(all, func(s *Setting) bool { return s.Name == name }); i >= 0 {
 		return all[i]
 	}
@@ -245,15 +253,15 @@ func (all Settings) Find(name string) *Setting {
 }
 
 // Set is [Setting.Set] by name.
-func (all Settings) Set(name, text string) error {
+func (all List) Set(name, text string) error {
 	if s := all.Find(name); s != nil {
 		return s.Set(text)
 	}
-	return invalid(fmt.Errorf("there is no setting %q, want %s", name, suggest.OneOf(name, all.Names())))
+	return check.Usagef("there is no setting %q, want %s", name, suggest.OneOf(name, all.Names()))
 }
 
 // Check tests the values that are given, and spells names and paths one way.
-func (all Settings) Check() error {
+func (all List) Check() error {
 	var errs []error
 	for _, s := range all {
 		for _, check := range s.checks {
@@ -262,11 +270,11 @@ func (all Settings) Check() error {
 			}
 		}
 	}
-	return invalid(errors.Join(errs...))
+	return check.Usage(errors.Join(errs...))
 }
 
 // String lists the values that are given, other than switches that are off.
-func (all Settings) String() string {
+func (all List) String() string {
 	var parts []string
 	for _, s := range all {
 		switch {
@@ -279,8 +287,8 @@ func (all Settings) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// marshal writes the values that are given as a JSON object, in order.
-func (all Settings) marshal() ([]byte, error) {
+// Marshal writes the values that are given as a JSON object, in order.
+func (all List) Marshal() ([]byte, error) {
 	var members [][]byte
 	for _, s := range all {
 		value, err := json.Marshal(s.field.Interface())
@@ -294,7 +302,8 @@ func (all Settings) marshal() ([]byte, error) {
 	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
 }
 
-func (all Settings) unmarshal(text []byte) error {
+// Unmarshal is the reverse of Marshal.
+func (all List) Unmarshal(text []byte) error {
 	var values map[string]json.RawMessage
 	if err := json.Unmarshal(text, &values); err != nil {
 		return err

@@ -1,28 +1,31 @@
-package experiment
+package setting
 
 import (
 	"fmt"
+
+	"github.com/coppice-ml/coppice/internal/check"
 )
 
-// An unusedPolicy says what becomes of a setting that is given, and does not apply.
-type unusedPolicy func(s *Setting) error
+// An UnusedPolicy says what becomes of a setting that is given, and does not apply.
+type UnusedPolicy func(s *Setting) error
 
-func refuseUnused(s *Setting) error {
+// RefuseUnused is for a new run.
+func RefuseUnused(s *Setting) error {
 	if s.Type() == "bool" && s.field.IsZero() { // off is what it is without the flag
-		s.unset()
+		s.Unset()
 		return nil
 	}
-	return invalid(fmt.Errorf("--%s does not apply to this run: it needs %s", s.Name, s.needs))
+	return check.Usagef("--%s does not apply to this run: it needs %s", s.Name, s.needs)
 }
 
-// keepUnused is for a stored run, which goes on as it began.
-func keepUnused(*Setting) error { return nil }
+// KeepUnused is for a stored run, which goes on as it began.
+func KeepUnused(*Setting) error { return nil }
 
-// dropUnused is for a sweep, whose other variants may use the setting.
-func dropUnused(dropped *[]Unused) unusedPolicy {
+// DropUnused is for a sweep, whose other variants may use the setting.
+func DropUnused(dropped *[]Unused) UnusedPolicy {
 	return func(s *Setting) error {
 		*dropped = append(*dropped, Unused{s.Name, s.needs})
-		s.unset()
+		s.Unset()
 		return nil
 	}
 }
@@ -30,9 +33,9 @@ func dropUnused(dropped *[]Unused) unusedPolicy {
 // Unused is a setting that does not apply to a run, and what it needs.
 type Unused struct{ Name, Needs string }
 
-// resolve turns what was asked into a recipe: it gives each setting that applies its default.
+// Resolve turns what was asked into a recipe: it gives each setting that applies its default.
 // A recipe resolves to itself.
-func (all Settings) resolve(unused unusedPolicy) error {
+func (all List) Resolve(unused UnusedPolicy) error {
 	if err := all.Check(); err != nil {
 		return err
 	}
@@ -50,7 +53,7 @@ func (all Settings) resolve(unused unusedPolicy) error {
 	return nil
 }
 
-func (s *Setting) resolve(unused unusedPolicy) error {
+func (s *Setting) resolve(unused UnusedPolicy) error {
 	applies := s.applies == nil || s.applies()
 	switch {
 	case s.Given() && !applies:
@@ -67,8 +70,8 @@ func (s *Setting) resolve(unused unusedPolicy) error {
 	return nil
 }
 
-// extend takes into a stored recipe what is asked on resuming it, of which only the length may differ.
-func (all Settings) extend(asked Settings, dir string) error {
+// Extend takes into a stored recipe what is asked on resuming it, of which only the length may differ.
+func (all List) Extend(asked List, dir string) error {
 	if err := asked.Check(); err != nil {
 		return err
 	}
@@ -80,9 +83,9 @@ func (all Settings) extend(asked Settings, dir string) error {
 				return err
 			}
 		case s.Given():
-			return invalid(fmt.Errorf("--%s is %v, want %v as in the run in %s", s.Name, is, s, dir))
+			return check.Usagef("--%s is %v, want %v as in the run in %s", s.Name, is, s, dir)
 		default:
-			return invalid(fmt.Errorf("--%s is %v, want none, as in the run in %s", s.Name, is, dir))
+			return check.Usagef("--%s is %v, want none, as in the run in %s", s.Name, is, dir)
 		}
 	}
 	return nil

@@ -2,28 +2,36 @@ package experiment
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/layers"
 )
 
-// isModel reports whether a path names a model file or a run folder.
-func isModel(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir() || strings.HasSuffix(strings.ToLower(path), ".safetensors")
+// LoadModel loads a model file, a checkpoint, or the model in a run folder. It refuses a
+// folder whose model is older than a run that has begun there.
+func LoadModel(path string) (*layers.Network, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return layers.Load(path)
+	}
+	model, err := runs.ModelIn(path)
+	if err != nil {
+		return nil, err
+	}
+	return layers.Load(model)
 }
 
 // LoadGraph reads a wiring file or, from a model file or run folder, the
 // network's budgeted layers.
 func LoadGraph(ctx context.Context, path string, options graphfile.Options) (*graph.Graph, graphfile.Summary, error) {
-	if !isModel(path) {
+	if !runs.IsModel(path) {
 		return graphfile.Read(ctx, path, options)
 	}
 	if options != (graphfile.Options{}) {
-		return nil, graphfile.Summary{}, invalid(fmt.Errorf("%s is a model, so the flags that say how to read a wiring file do not apply", path))
+		return nil, graphfile.Summary{}, check.Usagef("%s is a model, so the flags that say how to read a wiring file do not apply", path)
 	}
 	net, err := LoadModel(path)
 	if err != nil {

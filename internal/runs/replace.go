@@ -1,4 +1,4 @@
-package experiment
+package runs
 
 import (
 	"context"
@@ -9,22 +9,23 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 )
 
 // commit moves a replacement that has its result into the folder. It can be repeated after a crash.
-func (f *openFolder) commit() error {
+func (f *Open) commit() error {
 	if !files.Exists(filepath.Join(f.staging(), ResultFile)) {
 		return nil
 	}
 	if next, err := readRecord(f.staging()); err == nil { // if not, it has been moved already
-		old, err := readRecord(f.dir)
+		old, err := readRecord(f.Dir)
 		if err != nil {
 			return err
 		}
 		for _, name := range old.Files {
 			if name == ResultFile || !slices.Contains(next.Files, name) {
-				err = errors.Join(err, files.Remove(filepath.Join(f.dir, name)))
+				err = errors.Join(err, files.Remove(filepath.Join(f.Dir, name)))
 			}
 		}
 		others := slices.DeleteFunc(next.Files, func(name string) bool { return name == ResultFile })
@@ -42,26 +43,26 @@ func (f *openFolder) commit() error {
 }
 
 // moveUp moves those of some files that the replacement has.
-func (f *openFolder) moveUp(names ...string) error {
+func (f *Open) moveUp(names ...string) error {
 	for _, name := range names {
-		if err := os.Rename(filepath.Join(f.staging(), name), filepath.Join(f.dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(filepath.Join(f.staging(), name), filepath.Join(f.Dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
 }
 
-// failed returns the error of a run, and the folder from which it can be resumed, if any.
+// Failed returns the error of a run, and the folder from which it can be resumed, if any.
 // A replacement that has come to nothing is dropped.
-func (f *openFolder) failed(err error, worthless bool) (string, error) {
-	if f.work == f.dir || !worthless || errors.Is(err, context.Canceled) {
-		return f.dir, err
+func (f *Open) Failed(err error, worthless bool) (string, error) {
+	if f.Work == f.Dir || !worthless || errors.Is(err, context.Canceled) {
+		return f.Dir, err
 	}
-	return "", errors.Join(fmt.Errorf("%w\nThe earlier run in %s stays as it was", err, f.dir), os.RemoveAll(f.work))
+	return "", errors.Join(fmt.Errorf("%w\nThe earlier run in %s stays as it was", err, f.Dir), os.RemoveAll(f.Work))
 }
 
-// checkSpared refuses to overwrite a run folder that holds what the run starts from.
-func (o Folder) checkSpared(sources ...string) error {
+// CheckSpared refuses to overwrite a run folder that holds what the run starts from.
+func (o Folder) CheckSpared(sources ...string) error {
 	dir, err := os.Stat(o.Dir)
 	if err != nil || !o.Overwrite {
 		return nil
@@ -69,7 +70,7 @@ func (o Folder) checkSpared(sources ...string) error {
 	for _, source := range slices.DeleteFunc(sources, func(path string) bool { return path == "" }) {
 		for _, path := range []string{source, filepath.Dir(source)} {
 			if other, err := os.Stat(path); err == nil && os.SameFile(dir, other) {
-				return invalid(fmt.Errorf("--overwrite would destroy %s, which the run starts from; want another --out", source))
+				return check.Usagef("--overwrite would destroy %s, which the run starts from; want another --out", source)
 			}
 		}
 	}

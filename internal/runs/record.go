@@ -1,25 +1,23 @@
-package experiment
+package runs
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/files"
-	"github.com/coppice-ml/coppice/layers"
 )
 
 // The commands that make runs.
-const trainCommand, evolveCommand = "train", "evolve"
+const Train, Evolve = "train", "evolve"
 
 const recordVersion = 2
 
-// A record is the content of a SpecFile.
-type record struct {
+// A Record is the content of a SpecFile.
+type Record struct {
 	Version int             `json:"version"`
 	Command string          `json:"command"`
 	Spec    json.RawMessage `json:"spec"`
@@ -31,14 +29,14 @@ type record struct {
 	Extending bool `json:"extending,omitempty"`
 }
 
-func readRecord(dir string) (r record, err error) {
+func readRecord(dir string) (r Record, err error) {
 	path := filepath.Join(dir, SpecFile)
 	switch err = files.ReadJSON(path, &r); {
 	case errors.Is(err, fs.ErrNotExist):
 		return r, fmt.Errorf("%s holds no run: it has no %s", dir, SpecFile)
 	case err != nil:
 		return r, err
-	case r.Version < 1 || r.Version > recordVersion || r.Command != trainCommand && r.Command != evolveCommand:
+	case r.Version < 1 || r.Version > recordVersion || r.Command != Train && r.Command != Evolve:
 		return r, fmt.Errorf("%s is version %d of a run of %q, want version 1 to %d of a run of train or evolve",
 			path, r.Version, r.Command, recordVersion)
 	case r.Version == 1:
@@ -54,7 +52,7 @@ func readRecord(dir string) (r record, err error) {
 }
 
 // decode returns the spec of a run of some command.
-func (r record) decode(dir, command string, spec any) error {
+func (r Record) decode(dir, command string, spec any) error {
 	if r.Command != command {
 		return fmt.Errorf("%s holds a run of %q, want one of %q", dir, r.Command, command)
 	}
@@ -64,34 +62,24 @@ func (r record) decode(dir, command string, spec any) error {
 	return nil
 }
 
-func readSpec[S any](dir, command string) (spec S, err error) {
+// ReadRecipe reads the recipe of the run of some command in a folder.
+func ReadRecipe(dir, command string, recipe any) error {
 	r, err := readRecord(dir)
 	if err != nil {
-		return spec, err
+		return err
 	}
-	err = r.decode(dir, command, &spec)
-	return spec, err
+	return r.decode(dir, command, recipe)
 }
 
-// ReadSpec returns the recipe of the training run in a folder.
-func ReadSpec(dir string) (Spec, error) { return readSpec[Spec](dir, trainCommand) }
-
-// ReadEvoSpec returns the recipe of the evolution in a folder.
-func ReadEvoSpec(dir string) (EvoSpec, error) { return readSpec[EvoSpec](dir, evolveCommand) }
-
-// LoadModel loads a model file, a checkpoint, or the model in a run folder. It refuses a
-// folder whose model is older than a run that has begun there.
-func LoadModel(path string) (*layers.Network, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return layers.Load(path)
-	}
-	model := filepath.Join(path, ModelFile)
+// ModelIn returns the path of a folder's model. It refuses one that is older than a run that has begun there.
+func ModelIn(dir string) (string, error) {
+	model := filepath.Join(dir, ModelFile)
 	if !files.Exists(model) {
-		return nil, fmt.Errorf("%s has no %s: finish the run with --resume, or name a file", path, ModelFile)
+		return "", fmt.Errorf("%s has no %s: finish the run with --resume, or name a file", dir, ModelFile)
 	}
-	r, _ := readRecord(path) // a folder may hold just a model
-	if r.Extending || files.Exists(filepath.Join(path, stagingDir, SpecFile)) {
-		return nil, fmt.Errorf("%s holds an unfinished run, and the model from before it: finish the run with --resume, or name %s", path, model)
+	r, _ := readRecord(dir) // a folder may hold just a model
+	if r.Extending || files.Exists(filepath.Join(dir, stagingDir, SpecFile)) {
+		return "", fmt.Errorf("%s holds an unfinished run, and the model from before it: finish the run with --resume, or name %s", dir, model)
 	}
-	return layers.Load(model)
+	return model, nil
 }

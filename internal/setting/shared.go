@@ -1,0 +1,99 @@
+package setting
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/runs"
+)
+
+// This file has the settings that several commands take.
+
+// None is the value that switches off a setting which names something, such as a strategy or a null model.
+const None = "none"
+
+// Activations returns the names to offer for an activation.
+func Activations() []string {
+	return []string{"relu", "leaky-relu", "gelu", "tanh", "sigmoid", "linear"}
+}
+
+// Spread declares how layers share a budget. See [ParseSpread].
+func Spread(spread *string) *Setting {
+	return Of(spread, "spread", "how layers share the budget; or a density for each, as in 0.01:0.11:1").
+		Named("global", "uniform", "erdos-renyi").Checked(func() error { _, err := ParseSpread(*spread); return err })
+}
+
+// PixelMax declares the range of the pixels in a table of images.
+func PixelMax(white *float64) *Setting {
+	return Of(white, "pixel-max", "table of images: the value of white (default 1 or 255, as the values show)").Positive()
+}
+
+// Dialect declares how a table is written.
+func Dialect(d *datasets.Dialect) List {
+	check := func() error { return d.Check() }
+	return List{
+		Of(&d.Header, "header", "table: the first row, below any title, names the columns").Checked(check),
+		Of(&d.NoHeader, "no-header", "table: the first row is data"),
+		Of(&d.Separator, "separator", "table: the `CHARACTER` between cells, or comma, semicolon, tab or space").WithCommas().Checked(check),
+		Of(&d.Decimal, "decimal", "table: the decimal `MARK`, point or comma; the other may separate thousands").WithCommas().Checked(check),
+	}
+}
+
+// WiringAndDialect declares how to read a wiring file.
+func WiringAndDialect(o *graphfile.Options) List {
+	return slices.Concat(Wiring(o, new(string)), Dialect(&o.Dialect))
+}
+
+// Wiring declares how to read the wiring file at a path, but for its dialect.
+func Wiring(o *graphfile.Options, path *string) List {
+	return slices.Concat(
+		List{
+			Of(&o.Sheet, "sheet", "wiring file: the sheet of a workbook").
+				Only("a workbook as --graph", func() bool { return files.FormatOfName(*path) == files.Workbook }),
+			Of(&o.Synapses, "synapses", "wiring file: the type to keep").OneOf("chemical", "electrical", "all").ByDefault("chemical"),
+			Of(&o.Undirected, "undirected", "wiring file: each edge runs both ways"),
+			Of(&o.Weight, "weight-column", "wiring file: the name or number of the weights' column, or none"),
+		}.Only("a wiring file as --graph", func() bool { return *path != "" && !runs.IsModel(*path) }),
+		List{
+			Of(&o.Source, "source-column", "wiring file: the name or number of the sources' column"),
+			Of(&o.Target, "target-column", "wiring file: the name or number of the targets' column"),
+			Of(&o.Layout, "layout", "wiring file: for a table that could be either").OneOf("edges", "matrix"),
+		}.Only("a table as --graph", func() bool { return IsWiringTable(*path) }),
+	)
+}
+
+// IsWiringTable reports whether a path names a wiring in a table.
+func IsWiringTable(path string) bool {
+	format := files.FormatOfName(path)
+	return path != "" && !runs.IsModel(path) && (format == files.Text || format == files.Workbook)
+}
+
+// ParseSpread returns the spread that a value of --spread names, which is nil for global.
+func ParseSpread(name string) (graph.Spread, error) {
+	named := map[string]graph.Spread{"": nil, "global": nil, "uniform": graph.Uniform, "erdos-renyi": graph.ErdosRenyi}
+	if spread, ok := named[strings.ToLower(name)]; ok {
+		return spread, nil
+	}
+	if densities := ParseNumbers(name); densities != nil {
+		return graph.PerLayer(densities...), nil
+	}
+	return nil, check.Usagef("--spread is %q, want global, uniform, erdos-renyi, or a density for each layer, as in 0.01:0.11:1", name)
+}
+
+// ParseNumbers returns the numbers of a list such as 1:0.5, or nil if it is none.
+func ParseNumbers(list string) (numbers []float64) {
+	for part := range strings.SplitSeq(list, ":") {
+		number, err := strconv.ParseFloat(part, 64)
+		if err != nil {
+			return nil
+		}
+		numbers = append(numbers, number)
+	}
+	return numbers
+}
