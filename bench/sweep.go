@@ -70,6 +70,11 @@ func (s *Sweep) TuneOver(settings Grid) {
 	}
 }
 
+// ChoosesSamples reports whether a setting decides what a run is scored on. Variants that differ in such a one cannot be compared.
+func ChoosesSamples(key string) bool {
+	return slices.Contains([]string{"data", "task", "target", "classification", "regression", "test", "test-share", "validation", "limit"}, key)
+}
+
 // budgetKeys are the settings of which a run has at most one.
 var budgetKeys = new(experiment.Budget).Settings().Names()
 
@@ -88,8 +93,8 @@ func (s Sweep) grids() (all []Grid, err error) {
 		merged.Override(group)
 		g := merged.Settings
 		for _, key := range slices.Sorted(maps.Keys(s.Tune)) {
-			if g[key] != nil || slices.Contains([]string{"seed", "seeds", "data", "task", "validation", "limit"}, key) || declared(key).IsList {
-				return nil, check.Usagef("%s cannot be tuned: want a setting that has no other value, and that leaves the samples as they are", key)
+			if g[key] != nil || ChoosesSamples(key) || slices.Contains([]string{"seed", "seeds", "null"}, key) || declared(key).IsList {
+				return nil, check.Usagef("%s cannot be tuned: want a setting that has no other value, and is no seed, null model or choice of samples", key)
 			}
 			g[key] = s.Tune[key]
 		}

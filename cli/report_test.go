@@ -2,8 +2,10 @@ package cli_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -63,5 +65,80 @@ func TestEachSeedDrawsItsOwnNullModel(t *testing.T) {
 	}
 	if page := string(Must(os.ReadFile("out/sweep/report.html"))); !strings.Contains(page, "its 4 null wirings") {
 		t.Error("the page does not compare the real wiring with all null models")
+	}
+}
+
+// amounts writes a table in which y is x with much noise, and z is a thousandth of that.
+func amounts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	text, rng := "x,a,b,c,y,z\n", Rand(1)
+	for range 120 {
+		v := Normal(rng, 5)
+		text += fmt.Sprintf("%v,%v,%v,%v,%v,%v\n", v[0], v[1], v[2], v[3], v[0]+v[4], (v[0]+v[4])/1000)
+	}
+	OK(t, os.WriteFile("rows.csv", []byte(text), 0o644))
+}
+
+// A small delta makes any loss small, and a long run has a good epoch on its way to overfitting.
+func TestTuningGoesByTheErrorOfTheWeightsThatAreTested(t *testing.T) {
+	amounts(t)
+	const line = "bench run --data rows.csv --target y --ignore z --validation 0.4 --schedule constant --rate 0.01 --seeds 2 --out out "
+	result(t, line+"--tune epochs=8,300")
+	if chosen := column(sweepTable("out", "runs.csv"), "setting_epochs"); chosen[0] != "8" {
+		t.Errorf("tuning chose %s epochs, want the run that has not overfitted", chosen[0])
+	}
+	result(t, line+"--epochs 8 --loss huber --tune huber-delta=0.001,10")
+	means := lists.Map(column(sweepTable("out", "tuning.csv"), "mean"), func(cell string) float64 { return Must(strconv.ParseFloat(cell, 64)) })
+	Near(t, "the errors, which are near the noise at any delta", means, []float64{1.1, 1.1}, 0.35)
+	refused(t, line+"--tune test-share=0.1,0.2", 2, "cannot be tuned")
+}
+
+func TestARankingHasOneTargetAndOneNumberOfEdges(t *testing.T) {
+	amounts(t)
+	OK(t, os.WriteFile("sweep.toml", []byte(`data = "rows.csv"
+target = "y"
+ignore = "z"
+model = "mlp-20"
+epochs = 2
+seeds = 2
+[[group]]
+prune = "snip"
+density = 0.5
+[[group]]
+prune = "gradual"
+edges = 50
+[[group]]
+prune = "neurons"
+compact = true
+density = 0.2
+[[group]]
+prune = "snip"
+density = 0.5
+target = "z"
+ignore = "y"
+`), 0o644))
+	result(t, "bench run sweep.toml --out out")
+	ranking, _, _ := strings.Cut(string(Must(os.ReadFile("out/sweep/ranking.md"))), "Alone")
+	if !strings.Contains(ranking, "| 2 |") || strings.Contains(ranking, "| 3 |") || strings.Contains(ranking, "target z") {
+		t.Errorf("the ranking is %s, want the two variants with 50 edges for y", ranking)
+	}
+	if densities := column(sweepTable("out", "runs.csv"), "density"); densities[4] != "0.2" {
+		t.Errorf("a compacted network has the density %s, want its 20 edges of the 100", densities[4])
+	}
+}
+
+func TestANullModelHasTheDegreesOfTheWiringAfterItsCut(t *testing.T) {
+	workspace(t)
+	text, rng := "source,target,weight\n", Rand(1)
+	for _, e := range Must(graph.GNM(30, 200, rng)).All() {
+		text += fmt.Sprintf("%d,%d,%v\n", e.Source, e.Target, rng.Float64())
+	}
+	OK(t, os.WriteFile("real.csv", []byte(text), 0o644))
+	wirings := lists.Map([]string{"none", "degree-preserving"}, func(null string) *graph.Wiring {
+		result(t, "train --data data --graph real.csv --edges 80 --steps 2 --epochs 1 --null "+null+" --out "+null)
+		return Must(layers.Load(null + "/model.safetensors")).Circuit().Budgeted()[0].Wiring
+	})
+	if wirings[0].Equal(wirings[1]) || !slices.Equal(wirings[0].InDegrees(), wirings[1].InDegrees()) {
+		t.Errorf("the in-degrees are %v and %v, want the same in two wirings", wirings[0].InDegrees(), wirings[1].InDegrees())
 	}
 }

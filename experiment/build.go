@@ -12,7 +12,6 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
-	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
@@ -81,11 +80,6 @@ func (r *resolver) build() (*layers.Network, error) {
 	g, err := r.loadGraph()
 	if err != nil {
 		return nil, err
-	}
-	if draw := nullModels[r.Null]; draw != nil && g != nil {
-		if g, err = draw(g, seed.Stream(r.Seed, "null model")); err != nil {
-			return nil, fmt.Errorf("--null %s: %w", r.Null, err)
-		}
 	}
 	if config.Recurrence, err = r.recurrence(g); err != nil {
 		return nil, check.Usage(err)
@@ -164,7 +158,7 @@ func (r *resolver) loadGraph() (*graph.Graph, error) {
 func (s Spec) recurrence(g *graph.Graph) (r models.Recurrence, err error) {
 	r = models.Recurrence{
 		Steps: s.Steps, Sequence: s.Sequence, GraphWeights: s.GraphWeights,
-		SpectralRadius: s.SpectralRadius, Reservoir: s.Reservoir, KeepSigns: s.Dale,
+		SpectralRadius: s.SpectralRadius, Reservoir: s.Reservoir, KeepSigns: s.Dale, Null: nullModels[s.Null],
 	}
 	if r.InputNeurons, err = selectNeurons(g, "inputs", s.Inputs); err != nil {
 		return r, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
@@ -58,6 +59,9 @@ type Result struct {
 	TestAccuracy *float64 `json:"test_accuracy"`
 	TestRMSE     *float64 `json:"test_rmse,omitempty"`
 	TestLoss     float64  `json:"test_loss"`
+	// These are the same for the validation set, with the weights that are tested. A result of the first release lacks them.
+	ValidationAccuracy *float64 `json:"validation_accuracy,omitempty"`
+	ValidationRMSE     *float64 `json:"validation_rmse,omitempty"`
 	// TestSamples and ValidationSamples count those that were scored. They are 0 in a result of the first release.
 	TestSamples       int `json:"test_samples,omitempty"`
 	ValidationSamples int `json:"validation_samples,omitempty"`
@@ -195,14 +199,12 @@ func (t training) extend(asked Spec) error {
 func (t training) run() (Result, error) {
 	config, edges := t.config, t.frozenEdges()
 	config.Threads, config.Checkpoint, config.Resume = t.options.Threads, t.folder.Path(runs.CheckpointFile), t.options.Resume
-	validated := 0
-	count := train.Func(func(event train.Event, s *train.State) error {
-		if event == train.End && s.Validation != nil {
-			validated = s.Validation.Len()
-		}
+	var validation *samples.Set
+	watch := train.Func(func(_ train.Event, s *train.State) error {
+		validation = s.Validation
 		return nil
 	})
-	config.Callbacks = slices.Concat(config.Callbacks, []train.Callback{t.keepFolder(), count}, t.options.Watchers)
+	config.Callbacks = slices.Concat(config.Callbacks, []train.Callback{t.keepFolder(), watch}, t.options.Watchers)
 	fitted, err := train.Fit(t.ctx, t.net, t.data, config)
 	r := Result{
 		Version: resultVersion, Model: t.net.Info.Model, Data: t.data.Name, Recipe: *t.Spec,
@@ -217,9 +219,8 @@ func (t training) run() (Result, error) {
 	if err != nil {
 		return r, err
 	}
-	r.TestSamples, r.ValidationSamples = t.data.Test.Len(), validated
 	r.TestLoss, r.ModelFile = fitted.Test.Loss, filepath.Join(t.folder.Dir, runs.ModelFile)
-	if err := t.score(&r, *fitted.Test); err != nil {
+	if err := t.score(&r, *fitted.Test, validation); err != nil {
 		return r, err
 	}
 	r.Size, r.LargestWeakComponent = t.net.Circuit().Size(), t.net.Circuit().LargestWeakShare()
@@ -236,26 +237,44 @@ func (t training) run() (Result, error) {
 	return r, t.net.Save(t.folder.Path(runs.ModelFile))
 }
 
-// score adds to a result the figure that does not depend on the loss, and a warning if that is at chance.
-func (t training) score(r *Result, test layers.Score) error {
-	set := t.data.Test
-	if set.Classes() != nil || t.net.Loss().Head() != layers.Identity {
-		r.TestAccuracy = &test.Accuracy
+// score adds to a result the figures that do not depend on the loss, and a warning if they are at chance.
+func (t training) score(r *Result, test layers.Score, validation *samples.Set) (err error) {
+	r.TestSamples = t.data.Test.Len()
+	if r.TestAccuracy, r.TestRMSE, err = t.figures(t.data.Test, test); err != nil {
+		return err
 	}
-	if set.Classes() == nil && t.net.Loss() != layers.SquaredError {
-		report, err := evaluation.Of(t.ctx, t.net, set)
-		if err != nil {
-			return err
-		}
-		test.Loss = lists.Sum(report.Targets, func(t evaluation.Target) float64 { return t.RMSE * t.RMSE }) / float64(set.Outputs())
+	if r.TestRMSE != nil {
+		test.Loss = *r.TestRMSE * *r.TestRMSE
 	}
-	if set.Classes() == nil {
-		r.TestRMSE = new(math.Sqrt(test.Loss))
-	}
-	if warning := chanceWarning(test, set); warning != "" {
+	if warning := chanceWarning(test, t.data.Test); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
-	return nil
+	if validation == nil {
+		return nil
+	}
+	r.ValidationSamples = validation.Len()
+	score, err := t.net.Evaluate(t.ctx, validation)
+	if err != nil {
+		return err
+	}
+	r.ValidationAccuracy, r.ValidationRMSE, err = t.figures(validation, score)
+	return err
+}
+
+// figures returns those of the two that apply to the network's score on a set.
+func (t training) figures(set *samples.Set, score layers.Score) (accuracy, rmse *float64, err error) {
+	if set.Classes() != nil || t.net.Loss().Head() != layers.Identity {
+		accuracy = &score.Accuracy
+	}
+	if set.Classes() != nil {
+		return accuracy, nil, nil
+	}
+	if t.net.Loss() == layers.SquaredError {
+		return accuracy, new(math.Sqrt(score.Loss)), nil
+	}
+	report, err := evaluation.Of(t.ctx, t.net, set)
+	squares := lists.Sum(report.Targets, func(t evaluation.Target) float64 { return t.RMSE * t.RMSE })
+	return accuracy, new(math.Sqrt(squares / float64(set.Outputs()))), err
 }
 
 func (t training) frozenEdges() (edges int) {

@@ -170,3 +170,22 @@ func TestSelect(t *testing.T) {
 	}
 	Fails(t, Err(g.Select("AVB")), `"AVB"`, "MUSCLES")
 }
+
+func TestTheNullModelsOfAnUndirectedGraphAreUndirected(t *testing.T) {
+	g := (&graph.Graph{Wiring: Must(graph.WattsStrogatz(60, 240, 0, Rand(1)))}).Undirected()
+	for name, null := range map[string]*graph.Graph{"shuffled": Must(g.Shuffled(Rand(2))), "randomized": Must(g.Randomized(Rand(2)))} {
+		stayed := 0
+		for _, e := range null.Wiring.All() {
+			if _, ok := null.Wiring.Find(graph.Edge{Source: e.Target, Target: e.Source}); !ok || e.Source == e.Target {
+				t.Fatalf("%s: %v is a loop, or runs one way", name, e)
+			}
+			if _, ok := g.Wiring.Find(e); ok {
+				stayed++
+			}
+		}
+		sameDegrees := slices.Equal(null.Wiring.InDegrees(), g.Wiring.InDegrees())
+		if null.Wiring.Len() != g.Wiring.Len() || stayed > g.Wiring.Len()/4 || sameDegrees != (name == "shuffled") {
+			t.Errorf("%s: %d of %d edges stayed, and the degrees did: %v", name, stayed, null.Wiring.Len(), sameDegrees)
+		}
+	}
+}

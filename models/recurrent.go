@@ -42,10 +42,12 @@ type Recurrence struct {
 	// KeepSigns is Dale's law. A neuron's sign is that of the sum of its weights
 	// with GraphWeights; otherwise a random 20% to 30% of the neurons are inhibitory.
 	KeepSigns bool
+	// Null, if not nil, replaces the graph of [Recurrent] once that is cut to the budget, as (*graph.Graph).Shuffled does.
+	Null func(*graph.Graph, *rand.Rand) (*graph.Graph, error)
 }
 
 func (r Recurrence) isZero() bool {
-	return r.Steps == 0 && r.InputNeurons == nil && r.OutputNeurons == nil && r.SpectralRadius == 0 &&
+	return r.Steps == 0 && r.InputNeurons == nil && r.OutputNeurons == nil && r.SpectralRadius == 0 && r.Null == nil &&
 		!r.Sequence && !r.GraphWeights && !r.Reservoir && !r.KeepSigns
 }
 
@@ -72,7 +74,14 @@ func Recurrent(g *graph.Graph, c Config) (*layers.Network, error) {
 		kept := graph.Top(strengths, edges)
 		g = g.Keep(func(i int, _ graph.Edge) bool { return kept[i] })
 	}
-	return recurrent("recurrent", g, c)
+	if c.Null == nil {
+		return recurrent("recurrent", g, c)
+	}
+	null, err := c.Null(g, seed.Stream(c.Seed, "null model"))
+	if err != nil {
+		return nil, fmt.Errorf("the null model: %w", err)
+	}
+	return recurrent("recurrent", null, c)
 }
 
 func recurrent(model string, g *graph.Graph, c Config) (*layers.Network, error) {

@@ -66,7 +66,7 @@ func (r *run) readEvolution(dir string) error {
 
 func (r *report) addEvolution() {
 	tuning := r.tune(validationScore)
-	r.addRanking("Variants are ranked by the mean score of their best agent on the validation episodes.", validationScore,
+	r.addRanking("Variants are ranked by the mean score of their best agent on the validation episodes.", []measure{validationScore},
 		r.present(validationScore, trainingScore, scoreGap, optimum, sparsity, edges, essentialEdges, inhibitory))
 	var curves []plots.Chart
 	for _, whose := range [][2]string{{"", "best agent"}, {"population_", "population"}} {

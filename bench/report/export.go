@@ -10,7 +10,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// saveSheets writes some tables as Markdown and as LaTeX, for the package booktabs.
+// saveSheets writes some tables as Markdown and as LaTeX, for the packages booktabs and graphicx.
 func (r *report) saveSheets(name string, sheets []sheet) {
 	for extension, format := range map[string]func(sheet) string{".md": sheet.markdown, ".tex": sheet.latex} {
 		r.write(name+extension, func(w io.Writer) error {
@@ -32,7 +32,7 @@ var (
 	lineBreaks    = strings.NewReplacer("\n", " ", "\r", " ")
 	latexSigns    = strings.NewReplacer(`\`, `\textbackslash{}`, "{", `\{`, "}", `\}`, "$", `\$`, "&", `\&`, "#", `\#`, "%", `\%`, "_", `\_`,
 		"^", `\textasciicircum{}`, "~", `\textasciitilde{}`, "<", `\textless{}`, ">", `\textgreater{}`, "|", `\textbar{}`,
-		"[", "{[}", "*", "{*}", "±", `$\pm$`)
+		"[", "{[}", "*", "{*}", "±", `$\pm$`, "−", `$-$`)
 )
 
 func (s sheet) markdown() string {
@@ -46,17 +46,17 @@ func (s sheet) markdown() string {
 	for _, row := range s.Rows {
 		text.WriteString(line(row.Cells))
 	}
-	return text.String()
+	return text.String() + "\n" + escape(s.Note) + "\n"
 }
 
 func (s sheet) latex() string {
 	escape := func(text string) string { return latexSigns.Replace(lineBreaks.Replace(text)) }
 	line := func(cells []string) string { return strings.Join(lists.Map(cells, escape), " & ") + ` \\` + "\n" }
 	var text strings.Builder
-	fmt.Fprintf(&text, "\\begin{table}\n\\caption{%s}\n\\begin{tabular}{%s%s}\n\\toprule\n%s\\midrule\n",
-		escape(s.Caption), strings.Repeat("l", s.Texts), strings.Repeat("r", len(s.Header)-s.Texts), line(s.Header))
+	fmt.Fprintf(&text, "\\begin{table}\n\\caption{%s}\\smallskip\n\\resizebox{\\linewidth}{!}{\\begin{tabular}{%s%s}\n\\toprule\n%s\\midrule\n",
+		escape(strings.TrimPrefix(s.Caption+". ", ". ")+s.Note), strings.Repeat("l", s.Texts), strings.Repeat("r", len(s.Header)-s.Texts), line(s.Header))
 	for _, row := range s.Rows {
 		text.WriteString(line(row.Cells))
 	}
-	return text.String() + "\\bottomrule\n\\end{tabular}\n\\end{table}\n"
+	return text.String() + "\\bottomrule\n\\end{tabular}}\n\\end{table}\n"
 }

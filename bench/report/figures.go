@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
 )
@@ -38,9 +39,36 @@ func (r *report) addLines(s *section, name string, charts []plots.Chart, accurac
 			say("Each figure has some of the lines in color, the highest first, and the others in gray.")
 		}
 		if accuracy && setFloors(figure) {
-			say("An axis leaves out values far below the rest; the tables and curves.csv have them.")
+			say("A triangle on the axis stands for a value far below the rest; the tables and curves.csv have it.")
 		}
+		r.keepStyles(figure)
 		r.draw(s, strings.TrimSuffix(fmt.Sprint(name, "-part-", i+1), "-part-1"), func(path string) error { return plots.Charts(path, figure...) })
+	}
+}
+
+// keepStyles gives each line of a figure the style that its name had in an earlier one, unless another line has that.
+func (r *report) keepStyles(figure []plots.Chart) {
+	var names []string
+	for _, s := range lists.Flat(figure, func(c plots.Chart) []plots.Series { return c.Series }) {
+		if !s.Faint && !s.Level && !slices.Contains(names, s.Name) {
+			names = append(names, s.Name)
+		}
+	}
+	taken := map[int]string{}
+	for _, name := range names {
+		if style, ok := r.styles[name]; ok && taken[style] == "" {
+			taken[style] = name
+		}
+	}
+	for _, name := range names {
+		for style := 0; taken[r.styles[name]] != name; style++ {
+			if taken[style] == "" {
+				taken[style], r.styles[name] = name, style
+			}
+		}
+	}
+	for i := range figure {
+		figure[i].Styles = r.styles
 	}
 }
 
@@ -57,7 +85,7 @@ func setFloors(charts []plots.Chart) (cut bool) {
 		if n := len(values); n > 0 {
 			const leastRange = 5 // points
 			slices.Sort(values)
-			charts[i].Floor = values[n/4] - max(values[n-1]-values[n/4], leastRange)
+			charts[i].Ceiling, charts[i].Floor = 100, values[n/4]-max(values[n-1]-values[n/4], leastRange)
 			cut = cut || values[0] < charts[i].Floor
 		}
 	}
@@ -67,9 +95,9 @@ func setFloors(charts []plots.Chart) (cut bool) {
 // addByDensity draws a line for each method that ran at several budgets, and a level for a dense network that is on no line.
 func (r *report) addByDensity(score measure) {
 	var charts []plots.Chart
-	for _, panel := range r.groupBy(r.variants, among("data", "model", "graph")) {
+	for _, panel := range r.groupBy(r.variants, func(s string) bool { return bench.ChoosesSamples(s) || s == "model" || s == "graph" }) {
 		lines := r.groupBy(panel.variants, besides(budgets...))
-		isBaseline := func(g group) bool { return len(g.variants) == 1 && g.variants[0].summary(density.name).Mean == 1 }
+		isBaseline := func(g group) bool { return len(g.variants) == 1 && g.variants[0].isDense() }
 		sparse := lists.Filter(lines, func(g group) bool { return !isBaseline(g) })
 		if !slices.ContainsFunc(sparse, func(g group) bool { return len(g.variants) > 1 }) {
 			continue
@@ -101,7 +129,7 @@ func (r *report) addLearningCurves() {
 	}
 	apart := curve != "validation_accuracy" && r.mixesLosses()
 	s := r.add("Learning curves", "")
-	for i, data := range r.groupBy(r.variants, among("data")) {
+	for i, data := range r.groupBy(r.variants, bench.ChoosesSamples) {
 		panels := r.groupBy(data.variants, besides(methods...))
 		if len(panels) == len(data.variants) && len(panels) <= allPairsUpTo && !apart { // other settings are what is compared
 			panels = []group{data}
@@ -109,8 +137,12 @@ func (r *report) addLearningCurves() {
 		several := lists.Flat(lists.Filter(panels, func(g group) bool { return len(g.variants) > 1 }), func(g group) []*variant { return g.variants })
 		charts := lists.Map(panels, func(g group) plots.Chart {
 			said := lists.Filter(r.factors, func(f string) bool { return len(panels) > 1 && !slices.Contains(methods, f) })
+			title := g.name
+			if len(panels) > 1 && title == data.name { // it has none of the settings that name the others
+				title = strings.Trim(title+", "+g.variants[0].budget(), ", ")
+			}
 			return plots.Chart{
-				Title:  g.name,
+				Title:  title,
 				XLabel: "epoch",
 				YLabel: label,
 				Shared: !apart,

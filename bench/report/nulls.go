@@ -43,7 +43,9 @@ func (r *report) addNulls(m measure) {
 			cells[0], relation, cells[3], noun, cells[1], unit, cells[2], unit))
 	}
 	if tests != nil {
-		r.add("Null models", "Each run of a null model has a wiring of its own. This is Welch's two-sided test of the real wiring's runs "+
-			"against all of those, with Holm's correction. The difference has its 95% interval.").Tables = []sheet{t}
+		t.Note = "Each run of a null model has a wiring of its own. This is Welch's two-sided test of the real wiring's runs against all of " +
+			"those, with Holm's correction. Figures are means ± one standard deviation, and the difference has its 95% interval."
+		r.add("Null models", t.Note).Tables = []sheet{t}
+		r.saveSheets("nulls", []sheet{t})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/stats"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -17,36 +18,95 @@ var budgets = []string{"density", "mean-degree", "edges"}
 // significance is the level of all tests.
 const significance = 0.05
 
-// contests returns the variants that are ranked together: those of one data set or task, and one budget.
-func (r *report) contests() []group {
-	return r.groupBy(r.variants, among(append([]string{"data", "task"}, budgets...)...))
+// contests returns the variants that are ranked together: those that are scored on the same samples, and have
+// the same budget or else as many edges.
+func (r *report) contests() (all []group) {
+	for _, data := range r.groupBy(r.variants, bench.ChoosesSamples) {
+		var found []group
+		for _, v := range data.variants {
+			joins := func(same func(a, b *variant) bool) int {
+				return slices.IndexFunc(found, func(g group) bool {
+					return slices.ContainsFunc(g.variants, func(o *variant) bool { return same(v, o) })
+				})
+			}
+			i := joins(sameBudget)
+			if i < 0 {
+				i = joins(func(a, b *variant) bool { return a.summary(edges.name).Mean == b.summary(edges.name).Mean })
+			}
+			if i < 0 {
+				i, found = len(found), append(found, group{name: v.budget()})
+			}
+			found[i].variants = append(found[i].variants, v)
+		}
+		for _, g := range found {
+			if len(found) == 1 && !slices.ContainsFunc(r.factors, among(budgets...)) {
+				g.name = ""
+			}
+			all = append(all, group{strings.Trim(data.name+", "+g.name, ", "), g.variants})
+		}
+	}
+	return all
 }
 
-// addRanking ranks each contest by the first measure, and compares the winner with the others on another.
-func (r *report) addRanking(text string, decisive measure, measures []measure) {
-	noun, _ := decisive.noun()
-	s := r.add("Ranking", text+" Only variants with the same data and budget are ranked together. Each figure is the mean over the seeds ± one "+
-		"standard deviation. The last columns compare a row's "+noun+" with the first row's: the paired difference with its 95% interval, "+
-		"and p after Holm's correction within the table.")
+func sameBudget(a, b *variant) bool { return a.budget() == b.budget() }
+
+// budget names what sizes a variant's network. It is empty for a wiring that is taken as it is.
+func (v *variant) budget() string {
+	_, recipe := v.recipe()
+	if strings.Contains(recipe["prune"], ":") { // a pattern is its own budget
+		return recipe["prune"]
+	}
+	return bench.Variant{Settings: recipe}.Describe(append(budgets, "all-edges")...)
+}
+
+// addRanking ranks each contest by the first measure that it has, and compares the winner with the others on the first decisive one.
+func (r *report) addRanking(text string, decisive, measures []measure) {
+	const legend = "Each figure is the mean over the seeds ± one standard deviation."
+	s := r.add("Ranking", text+" Only variants with the same data and budget are ranked together. "+legend+" "+comparedText)
 	var alone []*variant
 	for _, g := range r.contests() {
 		if len(g.variants) == 1 {
 			alone = append(alone, g.variants...)
 			continue
 		}
-		slices.SortStableFunc(g.variants, measures[0].compare)
-		s.Tables = append(s.Tables, r.rank(g, decisive, measures))
+		own := g.present(measures)
+		slices.SortStableFunc(g.variants, own[0].compare)
+		t := r.rank(g, append(g.present(decisive), own[0])[0], own)
+		t.Note = strings.TrimSpace(strings.Join([]string{text, legend, comparedText, r.absentText()}, " "))
+		s.Tables = append(s.Tables, t)
 	}
 	if alone != nil {
-		s.Tables = append(s.Tables, measureSheet(group{variants: alone}, measures))
-		if len(s.Tables) > 1 {
-			s.Tables[len(s.Tables)-1].Caption = "Alone in their budget"
+		t := measureSheet(group{variants: alone}, measures)
+		if t.Note = legend; s.Tables != nil {
+			t.Caption = "Alone in their budget"
 		} else {
-			s.Title, s.Text = "Results", "Each figure is the mean over the seeds ± one standard deviation."
+			s.Title, s.Text = "Results", legend
 			r.Findings = append(r.Findings, "No two variants have the same data and budget, so there is no ranking.")
 		}
+		s.Tables = append(s.Tables, t)
 	}
-	r.saveSheets("ranking", lists.Map(s.Tables, func(t sheet) sheet { return t.without(curveSum.title, component.title, seconds.title) }))
+	if absent := r.absentText(); absent != "" {
+		r.Findings = append(r.Findings, absent)
+	}
+	r.saveSheets("ranking", lists.Map(s.Tables, func(t sheet) sheet { return t.without(bestAccuracy.title, curveSum.title) }))
+}
+
+const comparedText = "The last two columns compare a row's result with the first row's, on the test set if there is one: the paired difference with " +
+	"its 95% interval, and p after Holm's correction within the table. For an accuracy, p is never below that of McNemar's test."
+
+// present returns the measures that some of the group have.
+func (g group) present(measures []measure) []measure {
+	return lists.Filter(measures, func(m measure) bool {
+		return slices.ContainsFunc(g.variants, func(v *variant) bool { return v.values(m.name) != nil })
+	})
+}
+
+// absentText names the variants of which no run has a result.
+func (r *report) absentText() string {
+	if r.absent == nil {
+		return ""
+	}
+	return "These variants have no result, and are in no comparison: " + strings.Join(r.absent, "; ") + "."
 }
 
 func (r *report) rank(g group, decisive measure, measures []measure) sheet {
@@ -57,7 +117,7 @@ func (r *report) rank(g group, decisive measure, measures []measure) sheet {
 	var behind, ahead []string
 	for i, v := range g.variants {
 		cells, against := t.Rows[i].Cells, []string{"", ""}
-		cells[0] = cmp.Or(r.labelAmong(v, g.variants), v.Label)
+		cells[0] = cmp.Or(r.labelAmong(v, g.variants, budgets...), v.Label)
 		if i > 0 {
 			against = []string{decisive.showDifference(tests[i-1].paired), showP(holm[i-1])}
 		}
@@ -69,7 +129,11 @@ func (r *report) rank(g group, decisive measure, measures []measure) sheet {
 		t.Rows[i].Cells = slices.Concat([]string{fmt.Sprint(i + 1)}, cells, against)
 	}
 	noun, unit := decisive.noun()
-	finding := fmt.Sprintf("%s ranks first, and its %s is %s%s. ", t.Rows[0].Cells[1], noun, decisive.show(first.summary(decisive.name)), unit)
+	place := "ranks first"
+	if ties := len(lists.Filter(g.variants[1:], func(v *variant) bool { return measures[0].compare(first, v) == 0 })); ties > 0 {
+		place = fmt.Sprintf("shares the first place with %d more", ties)
+	}
+	finding := fmt.Sprintf("%s %s, and its %s is %s%s. ", t.Rows[0].Cells[1], place, noun, decisive.show(first.summary(decisive.name)), unit)
 	r.Findings = append(r.Findings, strings.TrimPrefix(g.name+": ", ": ")+finding+verdict(len(first.runs), len(tests), behind, ahead))
 	return t
 }
@@ -82,11 +146,12 @@ func verdict(seeds, others int, behind, ahead []string) string {
 	case ahead != nil:
 		return fmt.Sprintf("Yet by that figure it is behind %s.", strings.Join(ahead, "; "))
 	case behind == nil:
-		return fmt.Sprintf("With %d seeds, no other variant can be told from it.", seeds)
+		return fmt.Sprintf("The %d seeds do not show any other variant to differ from it.", seeds)
 	case len(behind) == others:
 		return "It is ahead of each other variant by more than chance."
 	}
-	return fmt.Sprintf("It is ahead of %s by more than chance; the other %d cannot be told from it.", strings.Join(behind, "; "), others-len(behind))
+	return fmt.Sprintf("It is ahead of %s by more than chance. For the other %d, the %d seeds do not settle it.",
+		strings.Join(behind, "; "), others-len(behind), seeds)
 }
 
 // showDifference returns a difference with its interval, if it has one.
@@ -94,11 +159,16 @@ func (m measure) showDifference(t stats.Test) string {
 	if math.IsNaN(t.Difference) {
 		return ""
 	}
-	text := fmt.Sprintf("%+.*f", m.digits, m.scale*t.Difference)
-	if !(t.Error > 0) {
-		return text
+	signed := func(v float64) string {
+		if text := m.number(math.Abs(v), t.Difference); strings.Trim(text, "0.") == "" {
+			return text
+		}
+		return map[bool]string{true: "−", false: "+"}[v < 0] + m.number(math.Abs(v), t.Difference)
 	}
-	return fmt.Sprintf("%s (%+.*f to %+.*f)", text, m.digits, m.scale*(t.Difference-t.Margin()), m.digits, m.scale*(t.Difference+t.Margin()))
+	if !(t.Error > 0) {
+		return signed(t.Difference)
+	}
+	return fmt.Sprintf("%s (%s to %s)", signed(t.Difference), signed(t.Difference-t.Margin()), signed(t.Difference+t.Margin()))
 }
 
 func showP(p float64) string {

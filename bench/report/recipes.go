@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/bench"
+	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// recipeOf returns the settings that a variant ran with, in order. A result of the first release has only those that were given.
-func (r *report) recipeOf(v *variant) (names []string, values map[string]string) {
+// recipe returns the settings that a variant ran with, in order. A result of the first release has only those that were given.
+func (v *variant) recipe() (names []string, values map[string]string) {
 	values = map[string]string{}
 	for _, s := range v.runs[0].recipe {
 		value := v.Settings[s.Name] // which for a path is as the user wrote it
@@ -28,11 +30,29 @@ func (r *report) recipeOf(v *variant) (names []string, values map[string]string)
 	return names, values
 }
 
+// addParent adds to a recipe the settings in which the run that it starts from differs, and returns their names.
+func (r *report) addParent(v *variant, recipe map[string]string) (names []string) {
+	find := func(key string) int {
+		return slices.IndexFunc(r.Plan.Runs, func(run bench.Run) bool { return run.Key == key })
+	}
+	i := find(r.Plan.Runs[find(v.runs[0].key)].Parent)
+	if i < 0 {
+		return nil
+	}
+	for k, s := range r.Plan.Runs[i].Train.Settings(experiment.Catalog{}) {
+		if name := "parent." + s.Name; s.Given() && s.String() != v.runs[0].recipe[k].String() && recipe[name] == "" {
+			names, recipe[name] = append(names, name), s.String()
+		}
+	}
+	return names
+}
+
 // addRecipes shows every setting of every variant: first those that all share, and then the others.
 func (r *report) addRecipes() {
 	var names []string
 	recipes := lists.Map(r.variants, func(v *variant) map[string]string {
-		own, values := r.recipeOf(v)
+		own, values := v.recipe()
+		own = append(own, r.addParent(v, values)...)
 		names = append(names, lists.Filter(own, func(name string) bool { return !slices.Contains(names, name) })...)
 		return values
 	})
@@ -45,13 +65,17 @@ func (r *report) addRecipes() {
 		}
 	}
 	s := r.add("Recipes", "All variants have these settings: "+strings.Join(common, ", ")+".")
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "parent.") }) {
+		s.Text += " The parent of a ticket or an implantation has its variant's settings, but for those that start with parent."
+	}
 	if s.standsAlone = true; differing == nil {
 		return
 	}
-	t := sheet{Header: append(differing, edges.title), Texts: len(differing)}
+	sizes := r.present(edges, seconds)
+	t := sheet{Header: append(differing, lists.Map(sizes, func(m measure) string { return m.title })...), Texts: len(differing)}
 	for i, v := range r.variants {
 		cells := lists.Map(differing, func(name string) string { return recipes[i][name] })
-		t.Rows = append(t.Rows, row{Cells: append(cells, edges.show(v.summary(edges.name)))})
+		t.Rows = append(t.Rows, row{Cells: append(cells, lists.Map(sizes, func(m measure) string { return m.show(v.summary(m.name)) })...)})
 	}
 	s.Tables = []sheet{t}
 }

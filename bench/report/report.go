@@ -46,8 +46,10 @@ type report struct {
 	store            bench.Store
 	dir, format      string
 	variants         []*variant
-	factors          []string // the settings in which they differ
-	earlier, written []string // the files of earlier reports, and of this one
+	absent           []string       // the labels of those without a result
+	styles           map[string]int // of the lines, by name
+	factors          []string       // the settings in which they differ
+	earlier, written []string       // the files of earlier reports, and of this one
 	errs             []error
 }
 
@@ -66,7 +68,7 @@ type figure struct {
 // Write reports on the runs that a sweep has finished, into the sweep's folder,
 // and returns the path of the page.
 func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
-	r := &report{ctx: ctx, store: store, format: cmp.Or(o.Format, "svg")}
+	r := &report{ctx: ctx, store: store, format: cmp.Or(o.Format, "svg"), styles: map[string]int{}}
 	if r.format != "svg" && r.format != "png" {
 		return "", check.Usagef("--format is %q, want svg or png", o.Format)
 	}
@@ -103,7 +105,7 @@ func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 
 // optional matches the files that only some reports have. One that is left from an earlier report would pass for this one's.
 var optional = regexp.MustCompile(`^((against-density|against-edges|learning-curves|toast|noise|weight-relation|generations|best-agents|` +
-	`training-by-seed|validation-by-seed)(-\d+|-part-\d+|-edges-weights|-biases-isomorphism)*\.(svg|png|pdf)|(tuning|toasts)\.csv)$`)
+	`training-by-seed|validation-by-seed)(-\d+|-part-\d+|-edges-weights|-biases-isomorphism)*\.(svg|png|pdf)|(tuning|toasts)\.csv|nulls\.(md|tex))$`)
 
 // claim returns the path for one of the report's files.
 func (r *report) claim(name string) (string, error) {

@@ -70,6 +70,8 @@ func (r *report) load() error {
 		}
 		if v.runs != nil {
 			r.variants = append(r.variants, v)
+		} else {
+			r.absent = append(r.absent, v.Label)
 		}
 	}
 	if r.variants == nil {
@@ -95,17 +97,22 @@ func (v *variant) values(measure string) (values []float64) {
 
 func (v *variant) summary(measure string) stats.Summary { return stats.Summarize(v.values(measure)) }
 
+func (v *variant) isDense() bool { return v.summary(density.name).Mean == 1 }
+
 // has reports whether any variant has a measure.
 func (r *report) has(measure string) bool {
 	return slices.ContainsFunc(r.variants, func(v *variant) bool { return v.values(measure) != nil })
 }
 
-// meanCurve returns the mean of a curve over the seeds, with one deviation as its band.
+// meanCurve returns the mean of a curve over the seeds, with one deviation as its band. A run that has stopped early stays at its last value.
 func (v *variant) meanCurve(name string) plots.Series {
 	at := map[float64][]float64{}
+	longest := slices.MaxFunc(v.runs, func(a, b *run) int { return len(a.curves[name].X) - len(b.curves[name].X) })
 	for _, r := range v.runs {
-		for i, x := range r.curves[name].X {
-			at[x] = append(at[x], r.curves[name].Y[i])
+		for i, x := range longest.curves[name].X {
+			if y := r.curves[name].Y; y != nil {
+				at[x] = append(at[x], y[min(i, len(y)-1)])
+			}
 		}
 	}
 	mean := plots.Series{Name: v.Label, X: slices.Sorted(maps.Keys(at))}
@@ -158,10 +165,12 @@ func (r *report) labelAmong(v *variant, others []*variant, besides ...string) st
 	switch name := v.Describe(settings...); {
 	case name != "" || settings == nil:
 		return name
+	case slices.Contains(settings, "prune") && v.isDense():
+		return "dense"
 	case slices.Contains(settings, "prune"):
 		return "not pruned"
 	}
-	_, recipe := r.recipeOf(v)
+	_, recipe := v.recipe()
 	return cmp.Or(bench.Variant{Settings: recipe}.Describe(settings...), "no "+settings[0])
 }
 

@@ -19,6 +19,7 @@ import (
 // A sheet is a table on the page. Its first columns hold text, and the others numbers.
 type sheet struct {
 	Caption string
+	Note    string // what a printed table must say of itself
 	Header  []string
 	Texts   int
 	Rows    []row
@@ -41,10 +42,19 @@ func (m measure) show(s stats.Summary) string {
 	switch {
 	case s.N == 0:
 		return ""
-	case s.N == 1 || s.Deviation == 0:
-		return fmt.Sprintf("%.*f", m.digits, m.scale*s.Mean)
+	case s.N == 1 || s.Deviation == 0 && m.digits == 0:
+		return m.number(s.Mean, s.Mean)
 	}
-	return fmt.Sprintf("%.*f ± %.*f", m.digits, m.scale*s.Mean, m.digits, m.scale*s.Deviation)
+	return m.number(s.Mean, s.Mean) + " ± " + m.number(s.Deviation, s.Mean)
+}
+
+// number prints a value. An error, whose size is in the user's units, gets more decimals if it belongs to a small figure.
+func (m measure) number(value, figure float64) string {
+	digits := m.digits
+	if m.lowIsBetter && digits > 2 && figure != 0 {
+		digits = max(digits, min(2-int(math.Floor(math.Log10(math.Abs(figure)))), 12))
+	}
+	return fmt.Sprintf("%.*f", digits, m.scale*value)
 }
 
 // noun returns the title as a sentence has it, and any unit.
@@ -56,6 +66,9 @@ func (m measure) noun() (noun, unit string) {
 // compare puts the better variant first.
 func (m measure) compare(a, b *variant) int {
 	x, y := a.summary(m.name).Mean, b.summary(m.name).Mean
+	if math.Abs(x-y) <= 1e-12*math.Abs(x) { // means of the same counts, summed in another order
+		return 0
+	}
 	if m.lowIsBetter {
 		x, y = -x, -y
 	}
@@ -64,7 +77,7 @@ func (m measure) compare(a, b *variant) int {
 
 // present returns the measures that some variant has.
 func (r *report) present(measures ...measure) []measure {
-	return slices.DeleteFunc(measures, func(m measure) bool { return !r.has(m.name) })
+	return group{variants: r.variants}.present(measures)
 }
 
 // measureSheet shows some measures of some variants.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/stats"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -23,14 +24,15 @@ type comparison struct {
 	student, welch, paired stats.Test
 	effect                 float64 // Hedges' g
 	seeds                  int
+	limited                bool // some test claims less than a plain t-test would
 }
 
 // pairs returns the variants to compare, within each data set or task.
 func (r *report) pairs() (pairs [][2]*variant) {
-	for _, g := range r.groupBy(r.variants, among("data", "task")) {
+	for _, g := range r.groupBy(r.variants, bench.ChoosesSamples) {
 		for i, a := range g.variants {
 			for _, b := range g.variants[:i] {
-				if len(g.variants) <= allPairsUpTo || r.differences(a, b) == 1 {
+				if len(g.variants) <= allPairsUpTo || r.differences(a, b) == 1 || sameBudget(a, b) || a.isDense() || b.isDense() {
 					pairs = append(pairs, [2]*variant{b, a})
 				}
 			}
@@ -62,14 +64,18 @@ func compareOn(m measure, a, b *variant) comparison {
 			x, y = append(x, one.value(m.name)), append(y, b.runs[i].value(m.name))
 		}
 	}
+	c := comparison{first: a, second: b, effect: stats.Hedges(x, y), seeds: len(x)}
 	test := func(of func(x, y []float64) (stats.Test, error)) stats.Test {
 		t, err := of(x, y)
 		if err != nil {
 			return stats.Test{T: math.NaN(), Error: math.NaN(), Difference: stats.Summarize(x).Mean - stats.Summarize(y).Mean}
 		}
-		return a.bound(m, t)
+		bounded := a.bound(m, t)
+		c.limited = c.limited || bounded.TwoSided() != t.TwoSided()
+		return bounded
 	}
-	return comparison{a, b, test(stats.Student), test(stats.Welch), test(stats.Paired), stats.Hedges(x, y), len(x)}
+	c.student, c.welch, c.paired = test(stats.Student), test(stats.Welch), test(stats.Paired)
+	return c
 }
 
 // bound keeps a test from claiming more than the samples behind a measure can show.
@@ -88,13 +94,14 @@ func showEffect(g float64) string {
 }
 
 func (r *report) addTests(measures []measure) {
-	s, pairs := r.add("Tests", fmt.Sprintf("Every two variants on the same data are compared or, of more than %d, those that differ in one setting. "+
+	s, pairs := r.add("Tests", fmt.Sprintf("Every two variants on the same data are compared or, of more than %d, those with the same budget, those that differ in one setting, "+
+		"and each with a dense one. "+
 		"Variants share their seeds, so the interval and the corrections are those of the paired test. A row stands out if Holm's value is below %v. "+
 		"Student's one-sided test is the papers', and holds only for a claim made beforehand. Hedges' g is the difference in standard deviations. "+
-		"However well the seeds agree, a difference of k right answers is given an error of at least √k.", allPairsUpTo, significance)), r.pairs()
+		"For an accuracy, the standard error is at least one answer, and p is never below that of McNemar's test; tests.csv marks those rows.", allPairsUpTo, significance)), r.pairs()
 	file := csvFile{{
 		"measure", "better", "worse", "seeds", "difference", "student_t", "student_p_one_sided", "student_p_one_sided_bonferroni",
-		"welch_t", "welch_p", "paired_t", "paired_p", "paired_p_holm", "paired_p_bonferroni", "low_95", "high_95", "hedges_g",
+		"welch_t", "welch_p", "paired_t", "paired_p", "paired_p_holm", "paired_p_bonferroni", "low_95", "high_95", "hedges_g", "limited_by_samples",
 	}}
 	for _, m := range measures {
 		all := lists.Map(pairs, func(pair [2]*variant) comparison {
@@ -117,10 +124,13 @@ func listTests(m measure, all []comparison, file *csvFile) sheet {
 	if m.lowIsBetter {
 		sign = -1
 	}
-	slices.SortStableFunc(all, func(a, b comparison) int { return cmp.Compare(math.Abs(b.paired.T), math.Abs(a.paired.T)) })
+	slices.SortStableFunc(all, func(a, b comparison) int { return cmp.Compare(-b.paired.TwoSided(), -a.paired.TwoSided()) }) // NaN last
 	p := lists.Map(all, func(c comparison) float64 { return c.paired.TwoSided() })
 	oneSided := lists.Map(all, func(c comparison) float64 {
-		return stats.Test{T: sign * c.student.T, Freedom: c.student.Freedom}.Greater()
+		if m.lowIsBetter {
+			return c.student.Reversed().Greater()
+		}
+		return c.student.Greater()
 	})
 	holm, bonferroni, papers := stats.Holm(p), stats.Bonferroni(p), stats.Bonferroni(oneSided)
 	t := sheet{Caption: m.title, Texts: 2, Header: []string{
@@ -129,7 +139,7 @@ func listTests(m measure, all []comparison, file *csvFile) sheet {
 	for i, c := range all {
 		d, margin := c.paired.Difference, c.paired.Margin()
 		file.add(m.name, c.first.Label, c.second.Label, c.seeds, d, sign*c.student.T, oneSided[i], papers[i],
-			sign*c.welch.T, c.welch.TwoSided(), sign*c.paired.T, p[i], holm[i], bonferroni[i], d-margin, d+margin, c.effect)
+			sign*c.welch.T, c.welch.TwoSided(), sign*c.paired.T, p[i], holm[i], bonferroni[i], d-margin, d+margin, c.effect, c.limited)
 		cells := []string{c.first.Label, c.second.Label, m.showDifference(c.paired), showEffect(c.effect)}
 		cells = append(cells, lists.Map([]float64{oneSided[i], c.welch.TwoSided(), p[i], holm[i], bonferroni[i]}, showP)...)
 		t.Rows = append(t.Rows, row{cells, holm[i] < significance})

@@ -2,6 +2,8 @@ package report
 
 import (
 	"cmp"
+	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,11 +13,15 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
+	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/train"
 )
 
 // The measures of training. A regression has losses in place of accuracies.
 var (
+	keptAccuracy = measure{"validation_accuracy", "Validation accuracy, %", 100, 2, false}
+	keptRMSE     = measure{"validation_rmse", "Validation RMSE", 1, 4, true}
 	bestAccuracy = measure{"best_validation_accuracy", "Best validation accuracy, %", 100, 2, false}
 	curveSum     = measure{"validation_curve_sum", "Sum of the validation curve", 1, 3, false}
 	testAccuracy = measure{"test_accuracy", "Test accuracy, %", 100, 2, false}
@@ -44,16 +50,18 @@ func (r *run) readTraining(dir string) error {
 			r.addPoint("validation_accuracy", e.Number, e.Validation.Accuracy)
 		}
 	}
-	if result.TestAccuracy != nil {
-		r.values[testAccuracy.name] = *result.TestAccuracy
-	}
-	if result.TestRMSE != nil {
-		r.values[testRMSE.name] = *result.TestRMSE
-	}
 	r.recipe, r.values[density.name] = result.Recipe.Settings(experiment.Catalog{}), result.Density()
+	if result.Recipe.Compact { // its density is that in the network that it was cut from
+		whole, err := layers.Load(filepath.Join(dir, runs.EpochFile(0)))
+		if err != nil {
+			return err
+		}
+		r.values[density.name] = float64(result.Edges) / float64(whole.Circuit().Size().Possible)
+	}
 	validated := float64(result.ValidationSamples)
 	r.counted = map[string]float64{
-		testAccuracy.name: float64(result.TestSamples), bestAccuracy.name: validated, curveSum.name: validated / float64(max(result.Epochs, 1)),
+		testAccuracy.name: float64(result.TestSamples), keptAccuracy.name: validated, bestAccuracy.name: validated,
+		curveSum.name: validated / float64(max(result.Epochs, 1)),
 	}
 	// An epoch before the end of pruning is another, larger network's. Bio pruning's drift is allowed for.
 	settled := max(0, slices.IndexFunc(result.History, func(e train.Epoch) bool {
@@ -64,6 +72,16 @@ func (r *run) readTraining(dir string) error {
 	} else if curve := r.curves["validation_loss"].Y; len(curve) > settled {
 		r.values[bestLoss.name] = slices.Min(curve[settled:])
 	}
+	if result.ValidationAccuracy == nil && result.ValidationRMSE == nil {
+		inferKept(&result, result.History[min(settled, len(result.History)):])
+	}
+	for m, value := range map[measure]*float64{
+		testAccuracy: result.TestAccuracy, testRMSE: result.TestRMSE, keptAccuracy: result.ValidationAccuracy, keptRMSE: result.ValidationRMSE,
+	} {
+		if value != nil {
+			r.values[m.name] = *value
+		}
+	}
 	if d := result.Disturbance; d != nil {
 		r.values["weight_gradient_rms"], r.values["weight_change_rms"] = d.Weights.Gradient, d.Weights.Change
 		r.values["bias_gradient_rms"], r.values["bias_change_rms"] = d.Biases.Gradient, d.Biases.Change
@@ -71,19 +89,43 @@ func (r *run) readTraining(dir string) error {
 	return nil
 }
 
+// inferKept gives a result of the first release the validation figure of the weights that it tested: those
+// of the last epoch or, with early stopping, of the one with the lowest loss. Its only loss for amounts was the squared error.
+func inferKept(result *experiment.Result, settled []train.Epoch) {
+	if len(settled) == 0 || settled[0].Validation == nil {
+		return
+	}
+	kept := settled[len(settled)-1]
+	if result.Recipe.Patience > 0 {
+		kept = slices.MinFunc(settled, func(a, b train.Epoch) int { return cmp.Compare(a.Validation.Loss, b.Validation.Loss) })
+	}
+	if result.TestAccuracy != nil {
+		result.ValidationAccuracy = &kept.Validation.Accuracy
+	} else {
+		result.ValidationRMSE = new(math.Sqrt(kept.Validation.Loss))
+	}
+}
+
 func (r *report) addTraining() {
-	tuning := r.tune(append(r.present(bestAccuracy), bestLoss)[0])
-	scores := r.present(bestAccuracy, curveSum, bestLoss, testAccuracy)
-	how := "Variants are ranked by the first of their figures. The best epoch is one at the network's final size."
+	tuning := r.tune(keptAccuracy, keptRMSE)
+	scores, final := r.present(keptAccuracy, bestAccuracy, curveSum, testAccuracy), testAccuracy
 	if !r.has(testAccuracy.name) {
-		scores = append(scores, r.present(testLoss, testRMSE)...)
+		scores, final = r.present(keptRMSE, testRMSE), testRMSE
+	} else if slices.ContainsFunc(r.variants, func(v *variant) bool { return v.values(testAccuracy.name) == nil }) {
+		scores = append(scores, r.present(keptRMSE, testRMSE)...)
 	}
-	if r.has(testRMSE.name) && r.mixesLosses() && (r.has(bestLoss.name) || !r.has(testAccuracy.name)) {
-		scores, how = []measure{testRMSE}, "The variants' losses differ and cannot be compared, so they are ranked by their error on the test set."
+	epochs := lists.Flat(r.variants, func(v *variant) []int {
+		return lists.Map(v.runs, func(one *run) int { return len(one.curves["training_loss"].X) })
+	})
+	if slices.Min(epochs) != slices.Max(epochs) { // a sum would measure the length of a run
+		scores = lists.Filter(scores, func(m measure) bool { return m != curveSum })
 	}
-	final := scores[len(scores)-1] // on the test set
+	how := "Variants are ranked by how their final weights do on the validation set."
+	if !r.has(keptAccuracy.name) && !r.has(keptRMSE.name) {
+		how = "There is no validation set, so variants are ranked on the test set."
+	}
 	r.addNulls(final)
-	r.addRanking(how, final, slices.Concat(scores, []measure{edges, component, seconds}))
+	r.addRanking(how, []measure{testAccuracy, testRMSE}, append(scores, edges))
 	r.addByDensity(final)
 	r.addLearningCurves()
 	r.addTests(scores)

@@ -9,22 +9,23 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// tune keeps, of the variants that differ only in tuned settings, the one that is best by a measure on validation.
+// tune keeps, of the variants that differ only in tuned settings, the one that is best on validation, by the first measure that they have.
 // It returns the section that shows the choices, for the caller to place.
-func (r *report) tune(m measure) *section {
+func (r *report) tune(measures ...measure) *section {
 	tuned := r.Plan.Tuned
 	s := &section{
 		Title: "Tuning",
-		Text: fmt.Sprintf("Each variant ran with all values of %s, and the rest of this page has the one with the best mean "+
-			"on validation (%s). That makes its validation figures a little too good; the test set had no part in it. "+
-			"Where the best value is the smallest or largest that was tried, a better one may lie beyond.", strings.Join(tuned, " and "), m.title),
+		Text: fmt.Sprintf("Each variant ran with all values of %s, and the rest of this page has the one whose final weights have the best mean "+
+			"on validation. That makes its validation figures a little too good; the test set had no part in it. "+
+			"Where the best value is the smallest or largest that was tried, a better one may lie beyond.", strings.Join(tuned, " and ")),
 	}
 	if tuned == nil {
 		return s
 	}
+	titles := lists.Map(r.present(measures...), func(m measure) string { return m.title })
 	groups := r.groupBy(r.variants, besides(tuned...))
 	r.factors, r.variants = lists.Filter(r.factors, besides(tuned...)), nil
-	t, file := sheet{Header: []string{"Variant", "Chosen"}, Texts: 2}, csvFile{{"variant", "values", "seeds", m.name, "chosen"}}
+	t, file := sheet{Caption: strings.Join(titles, "; "), Header: []string{"Variant", "Chosen"}, Texts: 2}, csvFile{{"variant", "values", "seeds", "measure", "mean", "chosen"}}
 	for _, g := range groups {
 		for _, v := range g.variants {
 			if values := v.Describe(tuned...); !slices.Contains(t.Header[2:], values) {
@@ -33,12 +34,13 @@ func (r *report) tune(m measure) *section {
 		}
 	}
 	for _, g := range groups {
+		m := append(g.present(measures), measures...)[0]
 		best, label := slices.MinFunc(g.variants, byCompleteness(m)), cmp.Or(g.name, "default")
 		cells := make([]string, len(t.Header))
 		cells[0], cells[1] = label, best.Describe(tuned...)
 		for _, v := range g.variants {
 			cells[2+slices.Index(t.Header[2:], v.Describe(tuned...))] = m.show(v.summary(m.name))
-			file.add(label, v.Describe(tuned...), len(v.runs), v.summary(m.name).Mean, v == best)
+			file.add(label, v.Describe(tuned...), len(v.runs), m.name, v.summary(m.name).Mean, v == best)
 		}
 		best.Label, r.variants, t.Rows = label, append(r.variants, best), append(t.Rows, row{Cells: cells})
 	}

@@ -43,6 +43,8 @@ type Test struct {
 	T, Freedom float64
 	// Difference is that of the means, and Error its standard error.
 	Difference, Error float64
+	// Chance is, after [Test.Counted], the deviation that the choice of samples alone gives the difference.
+	Chance float64
 }
 
 // Greater returns the one-sided p-value for "the first mean is greater".
@@ -50,24 +52,36 @@ func (t Test) Greater() float64 {
 	if math.IsNaN(t.T) {
 		return t.T
 	}
-	return student(t.Freedom).CDF(-t.T)
+	p := student(t.Freedom).CDF(-t.T)
+	if t.Chance > 0 {
+		return max(p, distuv.UnitNormal.CDF(-t.Difference/t.Chance))
+	}
+	return p
+}
+
+// Reversed returns the test with its samples in the other order.
+func (t Test) Reversed() Test {
+	t.T, t.Difference = -t.T, -t.Difference
+	return t
 }
 
 // TwoSided returns the p-value for "the means differ".
-func (t Test) TwoSided() float64 { return 2 * Test{T: math.Abs(t.T), Freedom: t.Freedom}.Greater() }
+func (t Test) TwoSided() float64 { return min(1, 2*min(t.Greater(), t.Reversed().Greater())) }
 
 // Margin returns half the width of the difference's 95% confidence interval.
-func (t Test) Margin() float64 { return student(t.Freedom).Quantile(0.975) * t.Error }
+func (t Test) Margin() float64 {
+	return max(student(t.Freedom).Quantile(0.975)*t.Error, distuv.UnitNormal.Quantile(0.975)*t.Chance)
+}
 
-// Counted returns the test for accuracies that were counted on some number of samples, however well the seeds agree.
-// If two models differ by k right answers, they disagree on at least k samples, and so chance
-// alone moves that difference by at least √k answers, as in McNemar's test. The standard error is raised to that.
+// Counted returns the test for accuracies that were counted on some number of samples, in which seeds may agree by luck.
+// The standard error is at least one answer. And two models that differ by k right answers disagree on at least
+// k samples, so no p-value is below that of McNemar's test for those k, in its normal approximation.
 func (t Test) Counted(samples float64) Test {
-	least := max(math.Abs(t.Difference), 1/samples) / samples
-	if t.Error*t.Error > least {
-		return t
+	if !(t.Error > 1/samples) {
+		t = newTest(t.Difference, 1/samples/samples, t.Freedom)
 	}
-	return newTest(t.Difference, least, t.Freedom)
+	t.Chance = math.Sqrt(math.Abs(t.Difference) / samples)
+	return t
 }
 
 func newTest(difference, variance, freedom float64) Test {

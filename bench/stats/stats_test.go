@@ -2,6 +2,7 @@ package stats_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/coppice-ml/coppice/bench/stats"
@@ -58,10 +59,13 @@ func TestEqualDifferencesProveLittle(t *testing.T) {
 		t.Errorf("p is %v, want none", paired.TwoSided())
 	}
 	counted := paired.Counted(500)
-	Near(t, "t, p and margin", []float64{counted.T, counted.TwoSided(), counted.Margin()},
-		[]float64{math.Sqrt2, 1 - math.Sqrt(0.5), 4.302653 * math.Sqrt2 / 500}, 1e-6)
-	if wide := Must(stats.Paired(a, b)); wide.Counted(1e6) != wide {
+	Near(t, "t, p and margin", []float64{counted.T, counted.TwoSided(), counted.Margin()}, []float64{2, 0.183503, 4.302653 / 500}, 1e-6)
+	if wide := Must(stats.Paired(a, b)); wide.Counted(1e6).TwoSided() != wide.TwoSided() {
 		t.Error("a test whose seeds disagree was changed")
 	}
+	many := Must(stats.Paired(slices.Repeat([]float64{0.908}, 20), slices.Repeat([]float64{0.9}, 20))).Counted(500)
+	Near(t, "p for four answers, however many seeds agree", []float64{many.TwoSided()}, []float64{0.045500}, 1e-6)
+	plain := Must(stats.Paired([]float64{0.94, 0.947, 0.933}, []float64{0.75, 0.737, 0.756})).Counted(359)
+	Near(t, "p for a plain difference, as in SciPy", []float64{plain.TwoSided()}, []float64{0.002481}, 1e-6)
 	Near(t, "Hedges' g", []float64{stats.Hedges([]float64{1, 2, 3}, []float64{3, 4, 5})}, []float64{-2 * 0.8}, 1e-12)
 }

@@ -1,12 +1,12 @@
 package plots
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"image/color"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -24,11 +24,17 @@ type Chart struct {
 	Scatter bool
 	// Categories, if not nil, name the places 0, 1, … of the x axis. Each series is then points with error bars.
 	Categories []string
-	// Shared gives all charts of a figure that have it one y axis. If Floor is not 0, that starts no lower.
+	// Shared gives all charts of a figure that have it one y axis.
 	Shared bool
-	Floor  float64
+	// The y axis starts no lower than Floor, and no band reaches above Ceiling, unless they are 0.
+	Floor, Ceiling float64
+	// Styles has, for some names, the number of the color and shape that their series get.
+	Styles map[string]int
 	Series []Series
 }
+
+// mostDots is the number of points up to which a line shows each.
+const mostDots = 15
 
 // A Series is one line of a [Chart].
 type Series struct {
@@ -60,6 +66,13 @@ func lines(title, xLabel, yLabel string, all ...Series) *plot.Plot {
 func Charts(path string, charts ...Chart) error {
 	var names, levels []string
 	var panels []*plot.Plot
+	var faint, cut bool
+	styleOf := func(name string) int {
+		if style, ok := charts[0].Styles[name]; ok {
+			return style
+		}
+		return slices.Index(names, name)
+	}
 	for _, c := range charts {
 		var styles []int
 		for _, s := range c.Series {
@@ -72,7 +85,8 @@ func Charts(path string, charts ...Chart) error {
 			} else if !s.Level && !s.Faint && !slices.Contains(names, s.Name) {
 				names = append(names, s.Name)
 			}
-			styles = append(styles, slices.Index(names, s.Name))
+			styles = append(styles, styleOf(s.Name))
+			faint, cut = faint || s.Faint, cut || c.Floor != 0 && !s.Faint && slices.ContainsFunc(s.Y, func(y float64) bool { return y < c.Floor })
 		}
 		panels = append(panels, c.panel(styles))
 	}
@@ -86,8 +100,8 @@ func Charts(path string, charts ...Chart) error {
 	} else if len(panels) == 4 {
 		figure.columns = 2
 	}
-	for i, name := range names {
-		if name != "" {
+	for _, name := range names {
+		if i := styleOf(name); name != "" {
 			thumbs := []plot.Thumbnailer{&plotter.Line{LineStyle: lineStyle(i)}, &plotter.Scatter{GlyphStyle: dotStyle(i)}}
 			figure.legend = append(figure.legend, legendEntry{name, thumbs})
 		}
@@ -95,8 +109,17 @@ func Charts(path string, charts ...Chart) error {
 	for _, name := range levels {
 		figure.legend = append(figure.legend, lineEntry(name, levelStyle))
 	}
+	if faint {
+		figure.legend = append(figure.legend, lineEntry("the others", faintStyle))
+	}
+	if cut {
+		mark := &plotter.Scatter{GlyphStyle: draw.GlyphStyle{Color: color.Gray{90}, Radius: 2.5, Shape: downGlyph{}}}
+		figure.legend = append(figure.legend, legendEntry{"below the axis", []plot.Thumbnailer{mark}})
+	}
 	return figure.save(path)
 }
+
+var faintStyle = draw.LineStyle{Color: color.Gray{205}, Width: 0.7}
 
 func shareAxes(charts []Chart, panels []*plot.Plot) {
 	low, high := math.Inf(1), math.Inf(-1)
@@ -126,13 +149,15 @@ func (c Chart) panel(styles []int) *plot.Plot {
 			continue
 		}
 		if s.Faint {
-			p.Add(&plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: color.Gray{205}, Width: 0.7}})
+			p.Add(&plotter.Line{XYs: points, LineStyle: faintStyle})
 			continue
 		}
 		i := styles[k]
 		if c.Categories != nil {
 			lines = append(lines, bars(points, band, 0.6*((float64(k)+0.5)/float64(len(c.Series))-0.5), i)...)
 			continue
+		} else if len(points) == 1 { // which has no room for a band
+			lines = append(lines, bars(points, band, 0, i)...)
 		}
 		if r, g, b, _ := lineStyle(i).Color.RGBA(); s.Spread != nil {
 			shade := color.NRGBA{uint8(r >> 8), uint8(g >> 8), uint8(b >> 8), 45}
@@ -141,7 +166,10 @@ func (c Chart) panel(styles []int) *plot.Plot {
 		if !c.Scatter {
 			lines = append(lines, &plotter.Line{XYs: points, LineStyle: lineStyle(i)})
 		}
-		if c.Scatter || len(points) <= 15 {
+		if c.Floor != 0 {
+			lines = append(lines, markBelow(points, c.Floor, i))
+		}
+		if c.Scatter || len(points) <= mostDots {
 			lines = append(lines, &plotter.Scatter{XYs: points, GlyphStyle: dotStyle(i)})
 		}
 		whole = whole && !slices.ContainsFunc(s.X, func(x float64) bool { return x != math.Round(x) })
@@ -158,6 +186,9 @@ func (c Chart) panel(styles []int) *plot.Plot {
 	}
 	fitAxis(&p.X, c.LogX, 0.01)
 	fitAxis(&p.Y, c.LogY, 0.04)
+	if ticks := ticksAt(c.Series); c.LogX && ticks != nil {
+		p.X.Tick.Marker = ticks
+	}
 	if c.Categories != nil {
 		p.X.Min, p.X.Max, p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign = -0.5, float64(len(c.Categories))-0.5, math.Pi/6, draw.XRight
 		p.X.Tick.Marker = plot.ConstantTicks(lists.Map(lists.Indices(len(c.Categories)), func(i int) plot.Tick {
@@ -187,42 +218,12 @@ func (c Chart) points(s Series) (points, band plotter.XYs) {
 		}
 		points = append(points, plotter.XY{X: x, Y: y})
 		if s.Spread != nil {
-			low := y - s.Spread[i]
+			low, high := y-s.Spread[i], min(y+s.Spread[i], cmp.Or(c.Ceiling, math.Inf(1)))
 			if c.LogY {
 				low = max(low, y/10)
 			}
-			band = slices.Insert(band, len(band)/2, plotter.XY{X: x, Y: y + s.Spread[i]}, plotter.XY{X: x, Y: low})
+			band = slices.Insert(band, len(band)/2, plotter.XY{X: x, Y: high}, plotter.XY{X: x, Y: low})
 		}
 	}
 	return points, band
-}
-
-// fitAxis adds a margin to an axis, and makes it logarithmic if that is wanted.
-func fitAxis(a *plot.Axis, log bool, margin float64) {
-	if !log {
-		pad := margin * (a.Max - a.Min)
-		a.Min, a.Max = a.Min-pad, a.Max+pad
-		return
-	}
-	pad := max(1.1, math.Pow(a.Max/a.Min, margin))
-	a.Min, a.Max, a.Scale, a.Tick.Marker = a.Min/pad, a.Max*pad, plot.LogScale{}, logTicks{}
-}
-
-// logTicks marks powers of ten and, on a short axis, 2 and 5 times those.
-type logTicks struct{}
-
-func (logTicks) Ticks(low, high float64) (ticks []plot.Tick) {
-	for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power++ {
-		for _, digit := range []float64{1, 2, 5} {
-			value := digit * math.Pow(10, power)
-			if value >= low && value <= high && (digit == 1 || high/low < 300) {
-				format := byte('f')
-				if power < -3 || power > 5 {
-					format = 'e'
-				}
-				ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, format, -1, 32)})
-			}
-		}
-	}
-	return ticks
 }

@@ -1,0 +1,102 @@
+package graph
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// Shuffled returns the null model of a graph: its edges exchange targets at random, ten tries for each, so that
+// every neuron keeps its in-degree and out-degree. Loops stay, no new ones arise, and weights stay with their sources.
+// If every edge runs both ways, as in an undirected graph, the two directions move together.
+func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
+	old, bothWays := g.movable()
+	edges, present := append([]Edge(nil), old...), make(map[[2]int32]bool, len(old))
+	key := func(e Edge) [2]int32 {
+		if bothWays && e.Source > e.Target {
+			e = e.reversed()
+		}
+		return [2]int32{int32(e.Source), int32(e.Target)}
+	}
+	for _, e := range edges {
+		present[key(e)] = true
+	}
+	free := func(e Edge) bool { return !present[key(e)] && e.Source != e.Target }
+	for range 10 * len(edges) {
+		a, b := &edges[rng.IntN(len(edges))], &edges[rng.IntN(len(edges))]
+		if bothWays && rng.IntN(2) == 0 {
+			*b = b.reversed()
+		}
+		newA, newB := Edge{a.Source, b.Target}, Edge{b.Source, a.Target}
+		if a.Source != a.Target && b.Source != b.Target && free(newA) && free(newB) {
+			delete(present, key(*a))
+			delete(present, key(*b))
+			*a, *b, present[key(newA)], present[key(newB)] = newA, newB, true, true
+		}
+	}
+	return g.moved(old, edges, bothWays)
+}
+
+// Randomized returns the looser null model of a graph: as many edges between the same neurons, all at random places. Loops stay,
+// no new ones arise, and the other edges take the old weights in a random order. Edges that all run both ways still do.
+func (g *Graph) Randomized(rng *rand.Rand) (*Graph, error) {
+	all, bothWays := g.movable()
+	loops, old := lists.Filter(all, Edge.isLoop), lists.Filter(all, func(e Edge) bool { return !e.isLoop() })
+	places, err := randomPlaces(g.Len(), len(old), bothWays, rng)
+	if err != nil {
+		return nil, err
+	}
+	return g.moved(append(lists.Pick(old, rng.Perm(len(old))), loops...), append(places, loops...), bothWays)
+}
+
+// randomPlaces draws edges without loops or, if they run both ways, one direction of each.
+func randomPlaces(neurons, edges int, bothWays bool, rng *rand.Rand) ([]Edge, error) {
+	if bothWays {
+		return lists.Map(Sample(neurons*(neurons-1)/2, edges, rng), func(rank int) Edge {
+			high := int((1 + math.Sqrt(1+8*float64(rank))) / 2)
+			return Edge{rank - high*(high-1)/2, high}
+		}), nil
+	}
+	w, err := GNM(neurons, edges, rng)
+	if err != nil {
+		return nil, err
+	}
+	return w.Edges(), nil
+}
+
+func (e Edge) reversed() Edge { return Edge{e.Target, e.Source} }
+func (e Edge) isLoop() bool   { return e.Source == e.Target }
+
+// movable returns the edges or, if all run both ways, one direction of each.
+func (g *Graph) movable() (edges []Edge, bothWays bool) {
+	for _, e := range g.Wiring.All() {
+		if _, ok := g.Wiring.Find(e.reversed()); !ok {
+			return g.Wiring.Edges(), false
+		}
+	}
+	return lists.Filter(g.Wiring.Edges(), func(e Edge) bool { return e.Source <= e.Target }), true
+}
+
+// moved returns the graph's neurons with some of its edges, and their weights, at other places.
+func (g *Graph) moved(from, to []Edge, bothWays bool) (*Graph, error) {
+	var b Builder
+	move := func(from, to Edge) {
+		i, _ := g.Wiring.Find(from)
+		b.Add(to.Source, to.Target, g.Weight(i))
+	}
+	for i, e := range from {
+		if move(e, to[i]); bothWays && !e.isLoop() {
+			move(e.reversed(), to[i].reversed())
+		}
+	}
+	other, err := b.Graph(g.Len())
+	if err != nil {
+		return nil, err
+	}
+	other.Names, other.Groups = g.Names, g.Groups
+	if g.Weights == nil {
+		other.Weights = nil
+	}
+	return other, nil
+}
