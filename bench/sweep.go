@@ -94,7 +94,8 @@ func (s Sweep) grids() (all []Grid, err error) {
 		g := merged.Settings
 		for _, key := range slices.Sorted(maps.Keys(s.Tune)) {
 			if g[key] != nil || ChoosesSamples(key) || slices.Contains([]string{"seed", "seeds", "null"}, key) || declared(key).IsList {
-				return nil, check.Usagef("%s cannot be tuned: want a setting that has no other value, and is no seed, null model or choice of samples", key)
+				return nil, check.Usagef("%s cannot be tuned: want a setting that has no other value, "+
+					"and is no seed, null model or choice of samples", key)
 			}
 			g[key] = s.Tune[key]
 		}

@@ -32,6 +32,7 @@ func (s *Subject) checkSaturation() error {
 	if _, err := s.Play(watch); err != nil || 2*watch.capped <= watch.steps {
 		return err
 	}
-	return fmt.Errorf("%w: all its outputs are at their cap of %g in %d of %d steps. The likely cause is weights that are too large for ReLU neurons: "+
-		"lower the mutation rate, or start from smaller weights or a tanh network", ErrSaturated, kernel.Cap, watch.capped, watch.steps)
+	return fmt.Errorf("%w: all its outputs are at their cap of %g in %d of %d steps. The likely cause is weights that are too large "+
+		"for ReLU neurons: lower the mutation rate, or start from smaller weights or a tanh network",
+		ErrSaturated, kernel.Cap, watch.capped, watch.steps)
 }

@@ -143,7 +143,8 @@ func (r *resolver) keepEarlierSplit() error {
 	}
 	last := splits[len(splits)-1]
 	if r.wasAsked("validation") && r.Validation != last.Share && r.facts.rows <= last.End {
-		return check.Usagef("--validation is %v, want 0 or the earlier model's %v, since it has learned from the other samples", r.Validation, last.Share)
+		return check.Usagef("--validation is %v, want 0 or the earlier model's %v, since it has learned from the other samples",
+			r.Validation, last.Share)
 	}
 	if r.facts.rows > last.End {
 		return nil

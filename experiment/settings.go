@@ -40,7 +40,9 @@ func (r *resolver) methodSettings() setting.List {
 }
 
 func (r *resolver) dataSettings() setting.List {
-	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of IDX files, or a name").ByDefault("mnist").Checked(r.locateData)
+	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of IDX files, or a name").
+		ByDefault("mnist").
+		Checked(r.locateData)
 	data.Choices, data.IsPath = datasets.Names(), true
 	return slices.Concat(
 		setting.List{data},
@@ -55,7 +57,8 @@ func (r *resolver) dataSettings() setting.List {
 				Only("a table, and no --test", func() bool { return r.isTable() && r.Test == "" }),
 			setting.PixelMax(&r.PixelMax),
 		}.Only("a table as --data", func() bool { return r.isTable() }),
-		setting.Dialect(&r.Table.Dialect).Only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || setting.IsWiringTable(r.Graph) }),
+		setting.Dialect(&r.Table.Dialect).
+			Only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || setting.IsWiringTable(r.Graph) }),
 		setting.List{
 			setting.Of(&r.Validation, "validation", "the share of the training set held out; 0 for none").Fraction().
 				Chosen("0.05; for a table 0.1; with an earlier model, its own", r.defaultValidation),
@@ -94,8 +97,10 @@ func (r *resolver) modelSettings() setting.List {
 				Chosen("", func() any { return r.earlierHidden().Residual }),
 		}.Only("a new MLP with hidden layers", func() bool { return hasHidden() && r.model.FeedForward && !r.model.Custom }),
 		setting.List{
-			setting.Of(&r.Null, "null", "replace the wiring by a null model, a new one for each seed").OneOf(setting.None, "degree-preserving", "random").
-				ByDefault(setting.None).Only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
+			setting.Of(&r.Null, "null", "replace the wiring by a null model, a new one for each seed").
+				OneOf(setting.None, "degree-preserving", "random").
+				ByDefault(setting.None).
+				Only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
 		},
 		setting.List{
 			setting.Of(&r.Inputs, "inputs", "recurrent: the neurons that take the input: names, groups or prefix*, with commas").WithCommas(),

@@ -43,7 +43,8 @@ func (s study) write(ctx context.Context, essential bool, options Options) error
 		r.TrainOptimum, r.ValidationOptimum = known.Optimum()
 	}
 	subject, err := evo.NewSubject(s.env, best, options.Threads)
-	if err = errors.Join(err, best.Save(s.folder.Path(runs.ModelFile)), files.ReplaceJSON(s.folder.Path(runs.HistoryFile), s.evolved.History)); err != nil {
+	err = errors.Join(err, best.Save(s.folder.Path(runs.ModelFile)), files.ReplaceJSON(s.folder.Path(runs.HistoryFile), s.evolved.History))
+	if err != nil {
 		return err
 	}
 	if !options.NoPictures {

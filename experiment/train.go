@@ -191,7 +191,8 @@ func (t training) extend(asked Spec) error {
 		return err
 	}
 	if (patience == 0) != (t.Patience == 0) {
-		return check.Usagef("--patience is %d, and the run began with %d: early stopping cannot be switched on or off on resuming", t.Patience, patience)
+		return check.Usagef("--patience is %d, and the run began with %d: early stopping cannot be switched on or off on resuming",
+			t.Patience, patience)
 	}
 	return t.folder.Claim(t.files(!t.options.NoPictures))
 }

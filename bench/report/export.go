@@ -53,8 +53,9 @@ func (s sheet) latex() string {
 	escape := func(text string) string { return latexSigns.Replace(lineBreaks.Replace(text)) }
 	line := func(cells []string) string { return strings.Join(lists.Map(cells, escape), " & ") + ` \\` + "\n" }
 	var text strings.Builder
-	fmt.Fprintf(&text, "\\begin{table}\n\\caption{%s}\\smallskip\n\\resizebox{\\linewidth}{!}{\\begin{tabular}{%s%s}\n\\toprule\n%s\\midrule\n",
-		escape(strings.TrimPrefix(s.Caption+". ", ". ")+s.Note), strings.Repeat("l", s.Texts), strings.Repeat("r", len(s.Header)-s.Texts), line(s.Header))
+	caption, columns := strings.TrimPrefix(s.Caption+". ", ". ")+s.Note, strings.Repeat("l", s.Texts)+strings.Repeat("r", len(s.Header)-s.Texts)
+	fmt.Fprintf(&text, "\\begin{table}\n\\caption{%s}\\smallskip\n", escape(caption))
+	fmt.Fprintf(&text, "\\resizebox{\\linewidth}{!}{\\begin{tabular}{%s}\n\\toprule\n%s\\midrule\n", columns, line(s.Header))
 	for _, row := range s.Rows {
 		text.WriteString(line(row.Cells))
 	}

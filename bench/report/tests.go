@@ -94,11 +94,12 @@ func showEffect(g float64) string {
 }
 
 func (r *report) addTests(measures []measure) {
-	s, pairs := r.add("Tests", fmt.Sprintf("Every two variants on the same data are compared or, of more than %d, those with the same budget, those that differ in one setting, "+
-		"and each with a dense one. "+
-		"Variants share their seeds, so the interval and the corrections are those of the paired test. A row stands out if Holm's value is below %v. "+
-		"Student's one-sided test is the papers', and holds only for a claim made beforehand. Hedges' g is the difference in standard deviations. "+
-		"For an accuracy, the standard error is at least one answer, and p is never below that of McNemar's test; tests.csv marks those rows.", allPairsUpTo, significance)), r.pairs()
+	const text = "Every two variants on the same data are compared. Of more than %d, it is those with the same budget, those that differ in " +
+		"one setting, and each with a dense one. Variants share their seeds, so the interval and the corrections are those of the paired test. " +
+		"A row stands out if Holm's value is below %v. Student's one-sided test is the papers', and holds only for a claim made beforehand. " +
+		"Hedges' g is the difference in standard deviations. For an accuracy, the standard error is at least one answer, " +
+		"and p is never below that of McNemar's test; tests.csv marks those rows."
+	s, pairs := r.add("Tests", fmt.Sprintf(text, allPairsUpTo, significance)), r.pairs()
 	file := csvFile{{
 		"measure", "better", "worse", "seeds", "difference", "student_t", "student_p_one_sided", "student_p_one_sided_bonferroni",
 		"welch_t", "welch_p", "paired_t", "paired_p", "paired_p_holm", "paired_p_bonferroni", "low_95", "high_95", "hedges_g", "limited_by_samples",

@@ -25,7 +25,8 @@ func (r *report) tune(measures ...measure) *section {
 	titles := lists.Map(r.present(measures...), func(m measure) string { return m.title })
 	groups := r.groupBy(r.variants, besides(tuned...))
 	r.factors, r.variants = lists.Filter(r.factors, besides(tuned...)), nil
-	t, file := sheet{Caption: strings.Join(titles, "; "), Header: []string{"Variant", "Chosen"}, Texts: 2}, csvFile{{"variant", "values", "seeds", "measure", "mean", "chosen"}}
+	t := sheet{Caption: strings.Join(titles, "; "), Header: []string{"Variant", "Chosen"}, Texts: 2}
+	file := csvFile{{"variant", "values", "seeds", "measure", "mean", "chosen"}}
 	for _, g := range groups {
 		for _, v := range g.variants {
 			if values := v.Describe(tuned...); !slices.Contains(t.Header[2:], values) {

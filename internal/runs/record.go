@@ -12,7 +12,10 @@ import (
 )
 
 // The commands that make runs.
-const Train, Evolve = "train", "evolve"
+const (
+	Train  = "train"
+	Evolve = "evolve"
+)
 
 const recordVersion = 2
 
