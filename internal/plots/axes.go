@@ -24,11 +24,13 @@ func fitAxis(a *plot.Axis, log bool, margin float64) {
 	a.Min, a.Max, a.Scale, a.Tick.Marker = a.Min/pad, a.Max*pad, plot.LogScale{}, logTicks{}
 }
 
-// logTicks marks powers of ten and, on a short axis, 2 and 5 times those.
+// logTicks marks some powers of ten and, on a short axis, 2 and 5 times those.
 type logTicks struct{}
 
 func (logTicks) Ticks(low, high float64) (ticks []plot.Tick) {
-	for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power++ {
+	const most = 7
+	step := math.Ceil(math.Log10(high/low) / most)
+	for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power += step {
 		for _, digit := range []float64{1, 2, 5} {
 			value := digit * math.Pow(10, power)
 			if value >= low && value <= high && (digit == 1 || high/low < 300) {

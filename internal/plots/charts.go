@@ -155,6 +155,9 @@ func (c Chart) panel(styles []int) *plot.Plot {
 		i := styles[k]
 		if c.Categories != nil {
 			lines = append(lines, bars(points, band, 0.6*((float64(k)+0.5)/float64(len(c.Series))-0.5), i)...)
+			if c.Floor != 0 {
+				lines = append(lines, markBelow(points, c.Floor, i))
+			}
 			continue
 		} else if len(points) == 1 { // which has no room for a band
 			lines = append(lines, bars(points, band, 0, i)...)
