@@ -1,7 +1,10 @@
 package main
 
 import (
+	"math"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // The conditions. Without the threshold gene, reward is control, and with it, it stands in for control.
@@ -47,8 +50,27 @@ func gerum(all runs) map[string]claim {
 		"reconnection":        {reconnections[:2], only("Validation"), j.lead("validation", above(0), "", "reconnect=0")},
 		"reconnection-trains": {reconnections[:2], only("Training"), j.lead("training", above(0), "", "reconnect=0")},
 		"fewer-needed":        {genes, only("Essential edges"), j.lead("essential_edges", below(0), severed, whole)},
-		"feed-forward":        {evolved, only("On a cycle, %"), j.level("on_cycles", below(acyclic))},
+		"feed-forward":        {append(evolved, reconnections[1:]...), only("On a cycle, %"), j.level("on_cycles", below(acyclic))},
+		"seed-matters":        {evolved, only("Distance from the mean"), j.seedMatters},
+		"sparsity-falls":      {evolved[1:], only("Sparsity, %"), j.sparsityFalls},
 		"lopsided":            {evolved, only("Lopsidedness"), j.level("lopsidedness", above(twice))},
 		"similar":             {evolved[1:], only("Correlation"), j.level("likeness_r", above(nearlySame))},
 	}
+}
+
+// seedMatters judges whether runs lie further from their mean on validation than in training.
+func (j judges) seedMatters(where string) finding {
+	training, further := j.of(where, "training"), j.of(where, "validation")
+	mean := further.mean()
+	for i, v := range further.values {
+		further.values[i] = math.Abs(v-mean) - math.Abs(training.values[i]-training.mean())
+	}
+	return level(further).above(0)
+}
+
+// sparsityFalls judges whether the sparsity ends below that of generation 500, by when it has risen.
+func (j judges) sparsityFalls(where string) finding {
+	return level(sample{digits: 1, values: lists.Map(j.all.where(where), func(r run) float64 {
+		return r.number("sparsity") - r.points[500/curveStep].number("sparsity")
+	})}).below(0)
 }

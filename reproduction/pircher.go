@@ -21,9 +21,10 @@ var (
 	rankings = []reading{{"global", "spread=global"}, {"per layer", "spread=uniform"}}
 	rewinds  = []reading{{"ticket from the start", "rewind=0"}, {"trained ticket", "rewind=last"}}
 
-	strengths = each("strength %s", "strength", "0.1", "0.3")
-	lightning = within("init=lightning", each("lightning %s", "strength", "0.1", "0.3"))
-	starts    = append([]reading{{"Glorot", "init=glorot|standard"}}, lightning...)
+	strengths   = each("strength %s", "strength", "0.1", "0.3")
+	lightning   = within("init=lightning", each("lightning %s", "strength", "0.1", "0.3"))
+	diversities = each("`%s`", "init", "dense-diversity", "sparse-diversity")
+	starts      = append([]reading{{"Glorot", "init=glorot|standard"}}, lightning...)
 
 	large  = []string{"gnp-1194", "small-world-1194"}
 	small  = []string{"gnp-177", "small-world-177", "human", "celegans", "celegans-gnp", "celegans-lenet"}
@@ -85,7 +86,6 @@ func pircher(all runs) map[string]claim {
 // initializers has the claims of figure 2B.
 func (j judges) initializers() map[string]claim {
 	const dense = "sweep=initializers"
-	diversities := each("`%s`", "init", "dense-diversity", "sparse-diversity")
 	pretrained := within(dense, crossed(strengths, rewinds))
 	return map[string]claim{
 		"lightning": {within(dense, lightning), solvers, j.lead(speed, above(0), "",
@@ -112,6 +112,9 @@ func (j judges) lowDegrees() map[string]claim {
 			solvers,
 			j.level(best, above(learns)),
 		},
+		"diversity-learns": {
+			within("sweep=low-degree-diversity", crossed(diversities, crossed(rankings, degrees("5", "10")))), solvers, j.level(best, above(learns)),
+		},
 		"lightning-learns": {crossed(lightning, crossed(rankings, low)), solvers, j.level(best, above(learns))},
 	}
 }
@@ -133,7 +136,10 @@ func (j judges) networks() map[string]claim {
 		"faster": {within(plain, each("`%s`", "model", "gnp-1194", "celegans", "celegans-gnp", "celegans-lenet")), dataSets,
 			j.lead(speed, above(0), implantation, ticket)},
 		"ticket-177": {within(plain, each("`%s`", "model", "gnp-177", "small-world-177")), dataSets, j.lead(best, above(0), ticket, implantation)},
-		"steadier":   {one("`gnp-1194`", plain+"model=gnp-1194"), mnist, j.lead("dips", below(0), implantation, "")},
+		"steadier": {
+			within(plain+"model=gnp-1194", []reading{{"Against standard weights", ""}, {"Against the ticket", ticket}}), mnist,
+			j.lead("dips", below(0), implantation, ""),
+		},
 		"large-lead": {within(plain, each("`%s`", "model", large...)), dataSets, j.lead(best, above(0), "", ofModels(small...)...)},
 		"small-world": {one("1194 neurons", plain), dataSets,
 			j.lead(best, above(0), "model=small-world-1194", "model=gnp-1194")},
@@ -200,10 +206,16 @@ func (j judges) noise() map[string]claim {
 	})
 	low, high := each("σ = %s", "noise", "0.001", "0.01"), each("σ = %s", "noise", "0.1")
 	return map[string]claim{
-		"noise-is-borne":  {disturbed, low, j.lead(best, below(slightly), quiet, "")},
-		"noise-breaks":    {disturbed[:1], high, j.lead(best, above(slightly), quiet, "")},
-		"biases-bear-it":  {disturbed[1:], append(low[1:], high...), j.lead(best, above(0), "", "disturb=weights")},
-		"biases-learn":    {[]reading{{"Blocked weights", "sweep=noise disturb=blocked-weights"}}, low, j.level(best, between(35, 65))},
+		"noise-is-borne": {disturbed, low, j.lead(best, below(slightly), quiet, "")},
+		"noise-breaks":   {disturbed[:1], high, j.lead(best, above(slightly), quiet, "")},
+		"biases-bear-it": {disturbed[1:], append(low[1:], high...), j.lead(best, above(0), "", "disturb=weights")},
+		"biases-learn":   {[]reading{{"Blocked weights", "sweep=noise disturb=blocked-weights"}}, low, j.level(best, between(35, 65))},
+		"biases-do-it": {
+			[]reading{{"Blocked weights", "sweep=noise disturb=blocked-weights"}},
+			low[:1],
+			j.lead(best, above(0), "", "disturb=blocked-biases"),
+		},
+		"overreacts":      {disturbed[:1], high, j.level("weight_change", above(1))},
 		"weights-persist": {disturbed[:2], low, j.level("weights_r", above(nearlySame))},
 	}
 }

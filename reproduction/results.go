@@ -123,7 +123,7 @@ func (rs runs) of(measure string) sample {
 
 // digits returns the decimals that the page gives a measure.
 func digits(measure string) int {
-	if strings.HasSuffix(measure, "_r") || slices.Contains([]string{"mean_weight", "lopsidedness", "dips"}, measure) {
+	if strings.HasSuffix(measure, "_r") || slices.Contains([]string{"mean_weight", "lopsidedness", "dips", "weight_change"}, measure) {
 		return 2
 	}
 	return 1
