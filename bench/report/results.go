@@ -78,7 +78,18 @@ func (r *report) load() error {
 		return fmt.Errorf("no run of %s has a result yet; %s: %s", r.dir, r.Missing[0].Label, r.Missing[0].Reason)
 	}
 	r.factors = r.Plan.Factors
+	for _, setting := range []string{"strength", "rewind", "init-degree", "rounds"} {
+		if r.tellsNothing(setting) {
+			r.factors = lists.Filter(r.factors, besides(setting))
+		}
+	}
 	return nil
+}
+
+// tellsNothing reports whether all variants that have a setting agree in it, and the others differ from them in something else too.
+func (r *report) tellsNothing(setting string) bool {
+	having := lists.Filter(r.variants, func(v *variant) bool { return v.Settings[setting] != "" })
+	return len(r.groupBy(having, among(setting))) == 1 && len(r.groupBy(r.variants, besides(setting))) == len(r.variants)
 }
 
 func readResult(dir string, result any) error {
