@@ -131,8 +131,12 @@ func (j judges) networks() map[string]claim {
 	const fromAll = " sweep=unrestricted parent=all-edges"
 	return map[string]claim{
 		"worm-learns": {within("sweep=worm", each("`%s`", "model", "celegans", "celegans-lenet")), solvers, j.level(best, above(learns))},
-		"worm-leads":  {worm, solvers, j.lead(best, above(0), "", "model=celegans-lenet")},
-		"alike":       {pretrained, dataSets, j.lead(best, between(-alike, alike), implantation, ticket)},
+		"worm-trained": {
+			within("sweep=worm-trained", []reading{{"Ticket", ticket}, {"Implantation", implantation}}), solvers[2:],
+			j.level(best, between(95-alike, 95+alike)),
+		},
+		"worm-leads": {worm, solvers, j.lead(best, above(0), "", "model=celegans-lenet")},
+		"alike":      {pretrained, dataSets, j.lead(best, between(-alike, alike), implantation, ticket)},
 		"faster": {within(plain, each("`%s`", "model", "gnp-1194", "celegans", "celegans-gnp", "celegans-lenet")), dataSets,
 			j.lead(speed, above(0), implantation, ticket)},
 		"ticket-177": {within(plain, each("`%s`", "model", "gnp-177", "small-world-177")), dataSets, j.lead(best, above(0), ticket, implantation)},
