@@ -3,6 +3,7 @@ package graph
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -12,7 +13,7 @@ import (
 // If every edge runs both ways, as in an undirected graph, the two directions move together.
 func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
 	old, bothWays := g.movable()
-	edges, present := append([]Edge(nil), old...), make(map[[2]int32]bool, len(old))
+	edges, present := slices.Clone(old), make(map[[2]int32]bool, len(old))
 	key := func(e Edge) [2]int32 {
 		if bothWays && e.Source > e.Target {
 			e = e.reversed()
@@ -22,14 +23,14 @@ func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
 	for _, e := range edges {
 		present[key(e)] = true
 	}
-	free := func(e Edge) bool { return !present[key(e)] && e.Source != e.Target }
+	free := func(e Edge) bool { return !present[key(e)] && !e.isLoop() }
 	for range 10 * len(edges) {
 		a, b := &edges[rng.IntN(len(edges))], &edges[rng.IntN(len(edges))]
 		if bothWays && rng.IntN(2) == 0 {
 			*b = b.reversed()
 		}
 		newA, newB := Edge{a.Source, b.Target}, Edge{b.Source, a.Target}
-		if a.Source != a.Target && b.Source != b.Target && free(newA) && free(newB) {
+		if !a.isLoop() && !b.isLoop() && free(newA) && free(newB) {
 			delete(present, key(*a))
 			delete(present, key(*b))
 			*a, *b, present[key(newA)], present[key(newB)] = newA, newB, true, true

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Iterative is the iterative pruning of Pircher et al. Before the first epoch and
@@ -66,7 +65,7 @@ func (Feedback) Propose(v *View) (plan Plan, err error) {
 		}
 		scores[i] = magnitudes(l.Weights)
 	}
-	active, err := v.top(scores, v.Budget, lists.Map(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() }))
+	active, err := v.top(scores, v.Budget, v.edgeCounts())
 	if err != nil {
 		return Plan{}, err
 	}

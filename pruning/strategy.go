@@ -105,6 +105,11 @@ func (v *View) Edges() int {
 	return lists.Sum(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() })
 }
 
+// edgeCounts returns the number of edges that each of Layers has now.
+func (v *View) edgeCounts() []int {
+	return lists.Map(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() })
+}
+
 // Gradient returns the gradient of the loss on the coming batch for some edges of
 // a layer: l.Wiring, or any others of its shape. Its cost follows those edges.
 func (v *View) Gradient(l *graph.Layer, edges *graph.Wiring) ([]float32, error) {
@@ -147,7 +152,7 @@ func (v *View) place(l *graph.Layer) int {
 // Keep returns the plan that leaves n edges, or all if there are fewer: those
 // with the highest scores, in each layer's share if there is a Spread.
 func (v *View) Keep(scores [][]float32, n int) (Plan, error) {
-	kept, err := v.top(scores, n, lists.Map(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() }))
+	kept, err := v.top(scores, n, v.edgeCounts())
 	if err != nil {
 		return Plan{}, err
 	}
@@ -206,7 +211,7 @@ func (v *View) score(score Score) ([][]float32, error) {
 	if err != nil {
 		return nil, err
 	}
-	return scores, v.checkScores(scores, lists.Map(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() }))
+	return scores, v.checkScores(scores, v.edgeCounts())
 }
 
 // checkBudget is for the strategies that cannot add to the number of edges.

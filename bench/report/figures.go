@@ -139,7 +139,7 @@ func (r *report) addLearningCurves() {
 			said := lists.Filter(r.factors, func(f string) bool { return len(panels) > 1 && !slices.Contains(methods, f) })
 			title := g.name
 			if len(panels) > 1 && title == data.name { // it has none of the settings that name the others
-				title = strings.Trim(title+", "+g.variants[0].budget(), ", ")
+				title = strings.Trim(title+", "+g.variants[0].budget, ", ")
 			}
 			return plots.Chart{
 				Title:  title,

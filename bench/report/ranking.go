@@ -34,7 +34,7 @@ func (r *report) contests() (all []group) {
 				i = joins(func(a, b *variant) bool { return a.summary(edges.name).Mean == b.summary(edges.name).Mean })
 			}
 			if i < 0 {
-				i, found = len(found), append(found, group{name: v.budget()})
+				i, found = len(found), append(found, group{name: v.budget})
 			}
 			found[i].variants = append(found[i].variants, v)
 		}
@@ -48,10 +48,10 @@ func (r *report) contests() (all []group) {
 	return all
 }
 
-func sameBudget(a, b *variant) bool { return a.budget() == b.budget() }
+func sameBudget(a, b *variant) bool { return a.budget == b.budget }
 
-// budget names what sizes a variant's network. It is empty for a wiring that is taken as it is.
-func (v *variant) budget() string {
+// budgetOf names what sizes a variant's network. It is empty for a wiring that is taken as it is.
+func budgetOf(v *variant) string {
 	_, recipe := v.recipe()
 	if strings.Contains(recipe["prune"], ":") { // a pattern is its own budget
 		return recipe["prune"]
@@ -96,9 +96,11 @@ const comparedText = "The last two columns compare a row's result with the first
 
 // present returns the measures that some of the group have.
 func (g group) present(measures []measure) []measure {
-	return lists.Filter(measures, func(m measure) bool {
-		return slices.ContainsFunc(g.variants, func(v *variant) bool { return v.values(m.name) != nil })
-	})
+	return lists.Filter(measures, func(m measure) bool { return g.has(m.name) })
+}
+
+func (g group) has(measure string) bool {
+	return slices.ContainsFunc(g.variants, func(v *variant) bool { return v.values(measure) != nil })
 }
 
 // absentText names the variants of which no run has a result.

@@ -20,7 +20,8 @@ import (
 // A variant has the runs that were finished, by ascending seed.
 type variant struct {
 	bench.Variant
-	runs []*run
+	runs   []*run
+	budget string // as budgetOf names it
 }
 
 // A run is the numbers of one result, by name.
@@ -69,7 +70,7 @@ func (r *report) load() error {
 			}
 		}
 		if v.runs != nil {
-			r.variants = append(r.variants, v)
+			v.budget, r.variants = budgetOf(v), append(r.variants, v)
 		} else {
 			r.absent = append(r.absent, v.Label)
 		}
@@ -111,9 +112,7 @@ func (v *variant) summary(measure string) stats.Summary { return stats.Summarize
 func (v *variant) isDense() bool { return v.summary(density.name).Mean == 1 }
 
 // has reports whether any variant has a measure.
-func (r *report) has(measure string) bool {
-	return slices.ContainsFunc(r.variants, func(v *variant) bool { return v.values(measure) != nil })
-}
+func (r *report) has(measure string) bool { return group{variants: r.variants}.has(measure) }
 
 // meanCurve returns the mean of a curve over the seeds, with one deviation as its band. A run that has stopped early stays at its last value.
 func (v *variant) meanCurve(name string) plots.Series {
