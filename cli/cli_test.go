@@ -115,7 +115,7 @@ func TestTrainEvalPredictInspect(t *testing.T) {
 	if len(labels) != 51 || !slices.Equal(labels[:4], []string{"7", "0", "1", "2"}) {
 		t.Errorf("predict gave %v", labels)
 	}
-	refused(t, "predict "+model+" "+model, 1, "PNG or JPEG")
+	refused(t, "predict "+model+" "+model, 1, "PNG, JPEG")
 	refused(t, "eval seven.png", 1, "not a safetensors file")
 }
 

@@ -40,7 +40,7 @@ are matched by name. Rows that the model learned from do not count.`,
   coppice eval runs/pumps --data new-rows.csv`,
 		Args: cobra.ExactArgs(1),
 	}
-	choice(cmd, &name, "data", "a table, a folder of IDX files, or a name (default what the model learned from)", datasets.Names())
+	choice(cmd, &name, "data", "a table, a folder of pictures or IDX files, or a name (default what the model learned from)", datasets.Names())
 	tableFlags := readFlags(cmd, &reading)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		net, err := experiment.LoadModel(args[0])
@@ -79,7 +79,7 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 		return nil, check.Usagef("--data is %s, want a table with the columns that the model learned from", e.Data)
 	}
 	var test samples.Test
-	if isTableFor(net, e.Data) {
+	if isNamed := slices.Contains(datasets.Names(), strings.ToLower(e.Data)); isTableFor(net, e.Data) || !isNamed && datasets.IsPictureFolder(e.Data) {
 		schema, notes := experiment.SchemaOf(ctx, net)
 		var err error
 		if test, err = datasets.ReadTest(ctx, schema, e.Data, o); err != nil {
@@ -94,6 +94,7 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 			return nil, err
 		}
 		test = experiment.Unseen(net, data.Test)
+		test.Notes = append(data.Notes, test.Notes...)
 	}
 	e.HeldOut, e.Tainted, e.Notes = test.HeldOut, test.Tainted, test.Notes
 	return test.Set, nil

@@ -13,8 +13,10 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 func (a *app) graphGenerate() *cobra.Command {
@@ -32,7 +34,7 @@ func (a *app) graphGenerate() *cobra.Command {
 		ValidArgs: []string{"gnm", "gnp", "small-world", "scale-free"},
 	}
 	var size experiment.Budget
-	addSettings(cmd, size.Settings()...)
+	addSettings(cmd, lists.Filter(size.Settings(), func(s *setting.Setting) bool { return s.Name != "multiply-adds" })...)
 	nodes := cmd.Flags().Int("nodes", 0, "the number of neurons")
 	rewiring := cmd.Flags().Float64("rewire", 0.1, "small-world: the probability that an edge is moved")
 	randomSeed := cmd.Flags().Uint64("seed", 1, "decides all randomness")

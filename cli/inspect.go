@@ -31,16 +31,18 @@ type inspection struct {
 }
 
 type layerInspection struct {
-	Name       string  `json:"name"`
-	Sources    int     `json:"sources"`
-	Targets    int     `json:"targets"`
-	Activation string  `json:"activation"`
-	Steps      int     `json:"steps,omitempty"`
-	Edges      int     `json:"edges"`
-	Density    float64 `json:"density"`
-	Negative   float64 `json:"negative_share"`
-	Auxiliary  bool    `json:"auxiliary,omitempty"`
-	Frozen     bool    `json:"frozen,omitempty"`
+	Name         string  `json:"name"`
+	Sources      int     `json:"sources"`
+	Targets      int     `json:"targets"`
+	Activation   string  `json:"activation"`
+	Steps        int     `json:"steps,omitempty"`
+	Kernel       [2]int  `json:"kernel,omitzero"`
+	Edges        int     `json:"edges"`
+	MultiplyAdds int     `json:"multiply_adds"`
+	Density      float64 `json:"density"`
+	Negative     float64 `json:"negative_share"`
+	Auxiliary    bool    `json:"auxiliary,omitempty"`
+	Frozen       bool    `json:"frozen,omitempty"`
 }
 
 func (a *app) inspect() *cobra.Command {
@@ -71,7 +73,8 @@ func inspectNetwork(net *layers.Network) inspection {
 	for _, l := range c.Layers {
 		in.Layers = append(in.Layers, layerInspection{
 			Name: l.Name, Sources: l.Wiring.Sources(), Targets: l.Wiring.Targets(), Activation: l.Activation,
-			Steps: l.Steps, Edges: l.Wiring.Len(), Density: l.Wiring.Density(), Negative: l.NegativeShare(),
+			Steps: l.Steps, Kernel: l.Kernel, Edges: l.Wiring.Len(), MultiplyAdds: l.Wiring.Len() * l.Uses(),
+			Density: l.Wiring.Density(), Negative: l.NegativeShare(),
 			Auxiliary: l.Auxiliary, Frozen: l.Frozen,
 		})
 	}
@@ -93,7 +96,10 @@ func (in inspection) show(w io.Writer) {
 			fmt.Fprintf(w, "%s\t%s\n", row[0], text(row[1]))
 		}
 	}
-	if in.Schema != nil {
+	if len(in.Shape) > 1 {
+		fmt.Fprintf(w, "shape\t%v\n", in.Shape)
+	}
+	if in.Schema != nil && in.Schema.Pixels == nil {
 		fmt.Fprintf(w, "features\t%s\ntargets\t%s\n",
 			listed(samples.ColumnNames(in.Schema.Features)), listed(samples.ColumnNames(in.Schema.Targets)))
 	}
@@ -104,11 +110,16 @@ func (in inspection) show(w io.Writer) {
 		fmt.Fprintf(w, "classes\t%s\n", listed(in.Classes))
 	}
 	fmt.Fprintf(w, "edges\t%d of %d (%.3g%%), mean degree %.1f\n", in.Edges, in.Possible, 100*in.Density, in.MeanDegree)
+	fmt.Fprintf(w, "multiply-adds\t%d for one prediction\n", in.MultiplyAdds)
 	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
-	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tnegative")
+	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tmultiply-adds\tnegative")
 	for _, l := range in.Layers {
-		fmt.Fprintf(w, "%s\t%d → %d\t%s\t%d\t%.3g%%\t%.0f%%",
-			text(l.Name), l.Sources, l.Targets, l.Activation, l.Edges, 100*l.Density, 100*l.Negative)
+		sources := fmt.Sprint(l.Sources)
+		if taps := l.Kernel[0] * l.Kernel[1]; taps > 0 {
+			sources = fmt.Sprintf("%d × %d × %d", l.Sources/taps, l.Kernel[0], l.Kernel[1])
+		}
+		fmt.Fprintf(w, "%s\t%s → %d\t%s\t%d\t%.3g%%\t%d\t%.0f%%",
+			text(l.Name), sources, l.Targets, l.Activation, l.Edges, 100*l.Density, l.MultiplyAdds, 100*l.Negative)
 		if l.Steps > 0 {
 			fmt.Fprintf(w, "  (%d steps)", l.Steps)
 		}

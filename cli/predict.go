@@ -36,8 +36,8 @@ func (a *app) predict() *cobra.Command {
 	var reading datasets.ReadOptions
 	cmd := &cobra.Command{
 		Use:   "predict MODEL FILE...",
-		Short: "Predict for the rows of tables, for PNG or JPEG pictures, or for IDX files",
-		Long: `Predict for the rows of tables, for PNG or JPEG pictures, or for the images in IDX files.
+		Short: "Predict for the rows of tables, for pictures, or for IDX files",
+		Long: `Predict for the rows of tables, for pictures, or for the images in IDX files.
 
 A table's columns are matched by name, and scaled as in training. A picture is
 scaled to the model's size. MNIST and Fashion-MNIST are light on dark, so for their
@@ -59,6 +59,9 @@ models a picture with a light border is inverted. The output says so.`,
 		}
 		net.Threads = a.threads
 		format := datasets.FormatOf(net.Info.Data, net.Info.Shape)
+		if net.Info.Schema != nil { // a folder may have any name
+			format = datasets.PictureFormat{Shape: net.Info.Shape}
+		}
 		format.DarkGround = format.DarkGround && !keepColors
 		isTable := func(path string) bool { return isTableFor(net, path) }
 		hasPictures := slices.ContainsFunc(args[1:], func(path string) bool { return !isTable(path) })

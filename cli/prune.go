@@ -36,7 +36,7 @@ func (a *app) prune() *cobra.Command {
 		if err := errors.Join(budgetErr, spreadErr, needs(cmd, !pruner.Budget.IsZero(), "a budget", "spread", "allow-disconnected")); err != nil {
 			return check.Usage(err)
 		} else if pruner.Budget.IsZero() && !compact {
-			return check.Usagef("there is nothing to do: want --density, --mean-degree, --edges or --compact")
+			return check.Usagef("there is nothing to do: want --density, --mean-degree, --edges, --multiply-adds or --compact")
 		}
 		net, err := experiment.LoadModel(args[0])
 		if err = errors.Join(err, out.check(args[1])); err == nil {
@@ -52,8 +52,9 @@ func (a *app) prune() *cobra.Command {
 			return withCheckpoint(err, "")
 		}
 		size := net.Circuit().Size()
-		return a.print(map[string]any{"model_file": args[1], "edges": size.Edges, "neurons": size.Neurons}, func(w io.Writer) {
-			fmt.Fprintf(w, "wrote %s: %d neurons, %d edges\n", text(args[1]), size.Neurons, size.Edges)
+		result := map[string]any{"model_file": args[1], "edges": size.Edges, "neurons": size.Neurons, "multiply_adds": size.MultiplyAdds}
+		return a.print(result, func(w io.Writer) {
+			fmt.Fprintf(w, "wrote %s: %d neurons, %d edges, %d multiply-adds\n", text(args[1]), size.Neurons, size.Edges, size.MultiplyAdds)
 		})
 	}
 	return cmd

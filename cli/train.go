@@ -60,6 +60,9 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 			fmt.Fprintf(w, "test RMSE\t%.4g\n", *r.TestRMSE)
 		}
 		fmt.Fprintf(w, "edges\t%d of %d (%.3g%%)\n", r.Edges, r.Possible, 100*r.Density())
+		if r.MultiplyAdds != r.Edges {
+			fmt.Fprintf(w, "multiply-adds\t%d for one prediction\n", r.MultiplyAdds)
+		}
 		if r.LargestWeakComponent < 1 {
 			fmt.Fprintf(w, "largest weak component\t%.1f%% of the neurons\n", 100*r.LargestWeakComponent)
 		}

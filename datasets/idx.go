@@ -13,7 +13,7 @@ import (
 
 // ReadIDX reads images and their labels from two IDX files of unsigned bytes,
 // the format of MNIST, gzipped or not. With classes at 0, the largest label
-// decides how many there are.
+// decides how many there are. The images of a file whose name starts with "emnist" are turned upright.
 func ReadIDX(imageFile, labelFile string, classes int) (*Set, error) {
 	shape, pixels, err := readIDX(imageFile)
 	if err != nil {
@@ -69,6 +69,9 @@ func readIDX(path string) (shape []int, data []byte, err error) {
 		}
 		return nil
 	})
+	if err == nil && isEMNIST(path) && len(shape) == 3 && shape[1] == shape[2] {
+		transpose(data, shape[1])
+	}
 	return shape, data, err
 }
 

@@ -70,17 +70,18 @@ func Names() []string {
 	return lists.Map(imageSources, func(s imageSource) string { return s.name })
 }
 
-// Open returns the data set with one of the [Names], or the one in a folder
-// with four IDX files that are named like MNIST's.
+// Open returns the data set with one of the [Names], or the one in a folder: four IDX files that are
+// named like MNIST's, or pictures as [ReadTable] takes them. The path of an IDX file stands for its set.
 func (f Finder) Open(ctx context.Context, nameOrFolder string) (Data, error) {
 	i := slices.Index(Names(), strings.ToLower(nameOrFolder))
 	if i < 0 {
-		if info, err := os.Stat(nameOrFolder); err != nil || !info.IsDir() {
-			return Data{}, fmt.Errorf("unknown data %q, want %s or a folder of IDX files", nameOrFolder, strings.Join(Names(), ", "))
+		if info, err := os.Stat(nameOrFolder); err != nil || !info.IsDir() && !IsIDX(nameOrFolder) {
+			return Data{}, fmt.Errorf("unknown data %q, want %s, or a folder of pictures or IDX files", nameOrFolder, strings.Join(Names(), ", "))
 		}
-		data, err := readIDXFolder(nameOrFolder, 0)
-		data.Name = filepath.Base(nameOrFolder)
-		return data, err
+		if IsPictureFolder(nameOrFolder) {
+			return ReadTable(ctx, nameOrFolder, TableOptions{Progress: f.Progress})
+		}
+		return readIDXFolder(nameOrFolder, 0)
 	}
 	s := imageSources[i]
 	dir, err := f.find(ctx, s.source)
@@ -107,26 +108,6 @@ func idxDownloads(address string, checksums ...string) []download {
 		downloads = append(downloads, download{name, address + name, checksums[i]})
 	}
 	return downloads
-}
-
-func readIDXFolder(dir string, classes int) (data Data, err error) {
-	var paths [4]string
-	for i, name := range idxNames {
-		var found bool
-		if paths[i], found = locate(dir, name); !found {
-			return Data{}, fmt.Errorf("%s has no file %s, gzipped or not", dir, strings.TrimSuffix(name, ".gz"))
-		}
-	}
-	if data.Train, err = ReadIDX(paths[0], paths[1], classes); err != nil {
-		return Data{}, err
-	}
-	if data.Test, err = ReadIDX(paths[2], paths[3], data.Train.Outputs()); err != nil {
-		return Data{}, err
-	}
-	if !slices.Equal(data.Test.Shape(), data.Train.Shape()) {
-		return Data{}, fmt.Errorf("%s has images of shape %v, want %v like the training images", paths[2], data.Test.Shape(), data.Train.Shape())
-	}
-	return data, nil
 }
 
 // goMNISTFolders returns where the GoMNIST module's data may be: beside the

@@ -1,26 +1,31 @@
 package datasets
 
 import (
-	"bytes"
 	"fmt"
 	"image"
 	"image/color"
-	_ "image/jpeg" // registers the format
+	_ "image/gif" // registers the format
+	_ "image/jpeg"
 	_ "image/png"
+	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	_ "golang.org/x/image/bmp"
 	"golang.org/x/image/draw"
+	_ "golang.org/x/image/tiff"
+	_ "golang.org/x/image/webp"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A PictureFormat says what the images that a network learned from are like.
 type PictureFormat struct {
-	// Shape is height and width, or 3, height and width for red, green and blue planes.
+	// Shape is height and width, perhaps after 1 for gray, or 3 for red, green and blue planes.
 	Shape []int
 	// DarkGround says that they are light on dark. A picture with a light border is then inverted.
 	DarkGround bool
@@ -31,7 +36,7 @@ type PictureFormat struct {
 
 // FormatOf returns the format of the pictures of a named data set with the given shape.
 func FormatOf(name string, shape []int) PictureFormat {
-	return PictureFormat{Shape: shape, DarkGround: name == "mnist" || name == "fashion-mnist", Centered: name == "mnist"}
+	return PictureFormat{Shape: shape, DarkGround: name == "mnist" || name == "fashion-mnist" || isEMNIST(name), Centered: name == "mnist"}
 }
 
 // A Picture is an image file made into a sample.
@@ -53,27 +58,50 @@ func (f PictureFormat) ReadAll(path string) ([]Picture, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(shape) < 2 || !slices.Equal(shape[1:], f.Shape) {
+	if len(shape) < 2 || !samples.SameShape(shape[1:], f.Shape) {
 		return nil, fmt.Errorf("%s has images of shape %v, want %v", path, shape[1:], f.Shape)
 	}
 	var pictures []Picture
 	for image := range slices.Chunk(pixels, len(pixels)/shape[0]) {
-		pictures = append(pictures, Picture{Features: lists.Map(image, func(p byte) float32 { return float32(p) * pixelScale })})
+		pictures = append(pictures, Picture{Features: scaled(image)})
 	}
 	return pictures, nil
 }
 
-// Read reads a PNG or JPEG file and brings it into the format.
+func scaled(pixels []byte) []float32 {
+	return lists.Map(pixels, func(p byte) float32 { return float32(p) * pixelScale })
+}
+
+// planes returns 1 for gray, 3 for color, and 0 if the shape is not that of a picture.
+func (f PictureFormat) planes() int {
+	if len(f.Shape) == 2 {
+		return 1
+	} else if len(f.Shape) == 3 && (f.Shape[0] == 1 || f.Shape[0] == 3) {
+		return f.Shape[0]
+	}
+	return 0
+}
+
+func (f PictureFormat) frame() image.Rectangle {
+	return image.Rect(0, 0, f.Shape[len(f.Shape)-1], f.Shape[len(f.Shape)-2])
+}
+
+// Read reads a PNG, JPEG, BMP, GIF, TIFF or WebP file and brings it into the format.
 func (f PictureFormat) Read(path string) (Picture, error) {
-	gray := len(f.Shape) == 2
-	if !gray && (len(f.Shape) != 3 || f.Shape[0] != 3) {
+	if f.planes() == 0 {
 		return Picture{}, fmt.Errorf("%s: the model's samples have shape %v, want that of a picture", path, f.Shape)
 	}
+	p, pixels, err := f.readPixels(path)
+	p.Features = scaled(pixels)
+	return p, err
+}
+
+// readPixels is Read with the features as bytes.
+func (f PictureFormat) readPixels(path string) (p Picture, pixels []byte, err error) {
 	decoded, err := decodePicture(path)
 	if err != nil {
-		return Picture{}, err
+		return p, nil, err
 	}
-	var p Picture
 	canvas := opaque(decoded)
 	p.Inverted = f.DarkGround && borderLevel(canvas) > 127
 	if p.Inverted {
@@ -83,40 +111,47 @@ func (f PictureFormat) Read(path string) (Picture, error) {
 			}
 		}
 	}
-	frame := image.Rect(0, 0, f.Shape[len(f.Shape)-1], f.Shape[len(f.Shape)-2])
-	p.Resized = canvas.Rect != frame
-	if p.Resized {
-		canvas = f.resize(canvas, frame)
+	if p.Resized = canvas.Rect != f.frame(); p.Resized {
+		canvas = f.resize(canvas, f.frame())
 	}
-	for plane := range len(f.Shape)*2 - 3 { // one or three
+	planes := f.planes()
+	pixels = make([]byte, 0, planes*len(canvas.Pix)/4)
+	for plane := range planes {
 		for i := 0; i < len(canvas.Pix); i += 4 {
 			value := canvas.Pix[i+plane]
-			if gray {
+			if planes == 1 {
 				value = level(canvas.Pix[i:])
 			}
-			p.Features = append(p.Features, float32(value)*pixelScale)
+			pixels = append(pixels, value)
 		}
 	}
-	return p, nil
+	return p, pixels, nil
 }
 
-func decodePicture(path string) (image.Image, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
+func measurePicture(path string) (size image.Config, err error) {
+	err = files.Read(path, func(r io.Reader) (err error) {
+		if size, _, err = image.DecodeConfig(r); err != nil {
+			return fmt.Errorf("%w, want a PNG, JPEG, BMP, GIF, TIFF or WebP picture", err)
+		}
+		if pixels := float64(size.Width) * float64(size.Height); pixels < 1 || pixels > maxPixels {
+			return fmt.Errorf("there are %d × %d pixels, want 1 to %d in all", size.Width, size.Height, maxPixels)
+		}
+		return nil
+	})
+	return size, err
+}
+
+func decodePicture(path string) (decoded image.Image, err error) {
+	if _, err := measurePicture(path); err != nil {
 		return nil, err
 	}
-	size, _, err := image.DecodeConfig(bytes.NewReader(content))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w, want a PNG or JPEG picture", path, err)
-	}
-	if pixels := size.Width * size.Height; pixels < 1 || pixels > maxPixels {
-		return nil, fmt.Errorf("%s has %d × %d pixels, want 1 to %d in all", path, size.Width, size.Height, maxPixels)
-	}
-	decoded, _, err := image.Decode(bytes.NewReader(content))
-	if err != nil {
-		return nil, fmt.Errorf("%s is cut short or damaged: %w", path, err)
-	}
-	return decoded, nil
+	err = files.Read(path, func(r io.Reader) (err error) {
+		if decoded, _, err = image.Decode(r); err != nil {
+			return fmt.Errorf("the picture is cut short or damaged: %w", err)
+		}
+		return nil
+	})
+	return decoded, err
 }
 
 // level returns the brightness of the RGBA pixel at the start of pix.
@@ -128,6 +163,9 @@ func level(pix []uint8) uint8 {
 func opaque(picture image.Image) *image.RGBA {
 	canvas := image.NewRGBA(image.Rectangle{Max: picture.Bounds().Size()})
 	draw.Draw(canvas, canvas.Rect, picture, picture.Bounds().Min, draw.Src)
+	if canvas.Opaque() {
+		return canvas
+	}
 	var light, cover int
 	for i := 0; i < len(canvas.Pix); i += 4 {
 		light, cover = light+int(level(canvas.Pix[i:])), cover+int(canvas.Pix[i+3])

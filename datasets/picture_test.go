@@ -40,5 +40,5 @@ func TestPicturesAsPeopleSaveThem(t *testing.T) {
 	}
 	red := Must(datasets.FormatOf("", []int{3, 1, 1}).Read(pictureFile(t, 1, color.RGBA{255, 51, 0, 255}, color.Black, image.Rectangle{})))
 	Near(t, "planes", red.Features, []float64{1, 0.2, 0}, 1e-6)
-	Fails(t, Err(format.Read(Write(t, "notes.png", "text"))), "notes.png", "PNG or JPEG")
+	Fails(t, Err(format.Read(Write(t, "notes.png", "text"))), "notes.png", "PNG, JPEG")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/table"
 )
@@ -14,11 +15,8 @@ import (
 // placePixels finds the columns of a table of images: the pixels in order, and at most a label beside them.
 func (r *knownReader) placePixels(target string) error {
 	s, sh := r.schema, r.sheet
-	wide := func(shape []int) []int {
-		return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
-	}
-	if got := wide(sh.shape); len(got) > 1 && !slices.Equal(got, wide(s.Pixels)) {
-		return fmt.Errorf("the images have the shape %v, want %v", sh.shape, s.Pixels)
+	if _, err := r.hasChannelsLast(); err != nil {
+		return err
 	}
 	r.places = lists.Indices(len(sh.names))
 	if !sh.unnamed && indexName.MatchString(sh.names[0]) {
@@ -44,6 +42,31 @@ func (r *knownReader) placePixels(target string) error {
 	if classes := r.columns[pixels].Categories; classes != nil && !slices.ContainsFunc(classes, table.IsNumber) &&
 		table.IsNumber(sh.head[0].Cell(label)) {
 		r.columns[pixels].Categories = lists.Map(lists.Indices(len(classes)), strconv.Itoa) // as IDX files number them
+	}
+	return nil
+}
+
+// hasChannelsLast compares the shape of an array's samples with the model's, if both have one.
+func (r *knownReader) hasChannelsLast() (bool, error) {
+	got, want := r.sheet.shape, r.schema.SampleShape()
+	if samples.IsFlat(got) || samples.IsFlat(want) || samples.SameShape(got, want) {
+		return false, nil
+	}
+	if len(want) != 3 || !slices.Equal(got, []int{want[1], want[2], want[0]}) {
+		return false, fmt.Errorf("the samples have the shape %v, want %v", got, want)
+	}
+	return true, nil
+}
+
+// arrange reads an array whose channels come last in the model's order.
+func (r *knownReader) arrange() error {
+	if last, err := r.hasChannelsLast(); !last {
+		return err
+	}
+	r.sheet.note("moved the channels to the front, where the model has them")
+	places, channels := slices.Clone(r.places[:len(r.schema.Features)]), r.schema.SampleShape()[0]
+	for i, place := range places {
+		r.places[i%channels*(len(places)/channels)+i/channels] = place
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -90,6 +91,9 @@ func readSet(s *samples.Schema, sh *sheet, withTargets bool, o ReadOptions) (_ s
 	default:
 		err = r.place(o.Dialect.Header)
 	}
+	if err == nil {
+		err = r.arrange()
+	}
 	if err != nil {
 		return samples.Rows{}, err
 	}
@@ -158,6 +162,9 @@ func expect(s *samples.Schema, o ReadOptions) expectation {
 
 // readLabeled reads a file with its targets: of an archive, its test arrays if it has some.
 func readLabeled(ctx context.Context, s *samples.Schema, path string, o ReadOptions) (rows samples.Rows, err error) {
+	if IsPictureFolder(path) {
+		return readTestPictures(ctx, s, filepath.Clean(path))
+	}
 	err = readSheet(ctx, path, expect(s, o), func(sh *sheet) error {
 		rows, err = readSet(s, cmp.Or(sh.test, sh), true, o)
 		return err
@@ -177,7 +184,7 @@ func ReadRows(ctx context.Context, s *samples.Schema, path string, o ReadOptions
 	return rows, err
 }
 
-// ReadTest reads the rows of a table to score a model on, without those that it learned from.
+// ReadTest reads the rows of a table, or the pictures of a folder, to score a model on, without those that it learned from.
 func ReadTest(ctx context.Context, s *samples.Schema, path string, o ReadOptions) (samples.Test, error) {
 	rows, err := readLabeled(ctx, s, path, o)
 	if err != nil {

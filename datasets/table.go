@@ -41,6 +41,11 @@ type TableOptions struct {
 	Resumed bool
 	// PixelMax is as in [ReadOptions], if Like is for images.
 	PixelMax float64
+	// PictureSize is the height and width that a folder's pictures are scaled to fit. By default it
+	// is that of Like, or else their commonest size, with neither side above 64.
+	PictureSize [2]int
+	// Progress, if not nil, hears how reading pictures goes.
+	Progress func(what string, done, total int64)
 	// TestFile has the test rows. Otherwise a TestShare of the rows is held out,
 	// 0.2 by default, and the same ones whatever the seed.
 	TestFile  string
@@ -55,16 +60,15 @@ type TableOptions struct {
 // rows, with each class in the same proportion in each part. The values are as in
 // the file: models.For puts the scaling into the network.
 //
+// The path may also be a folder of pictures, with a subfolder for each class, or with such folders
+// named train, test and perhaps val. A picture is then a row, and has its pixels from 0 to 1.
+//
 // A missing cell is an error. Where a file can be read in two ways, the error says how to choose.
 func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
 	if err := o.check(); err != nil {
 		return Data{}, err
 	}
-	data, e := Data{Name: filepath.Base(path)}, expectation{Dialect: o.Dialect, names: o.Targets}
-	if o.Like != nil {
-		e = expect(o.Like, o.reading())
-	}
-	err := readSheet(ctx, path, e, func(sh *sheet) error { return readData(&data, sh, o) })
+	data, err := readWhole(ctx, path, o)
 	if err != nil {
 		return Data{}, err
 	}
@@ -76,8 +80,14 @@ func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
 		data.Test = test.Set
 		data.Notes = append(data.Notes, lists.Map(test.Notes, func(note string) string { return "in the test file, " + note })...)
 	}
-	given := data.Test != nil
+	given, validation := data.Test != nil, data.Validation
+	if validation != nil {
+		o.Validation = -1
+	}
 	err = data.HoldOut(samples.HoldOutOptions{Like: o.Like, Resumed: o.Resumed, TestShare: o.TestShare, Validation: o.Validation, Seed: o.Seed})
+	if err == nil && validation != nil {
+		err = purgeValidation(&data, validation)
+	}
 	if err == nil && given {
 		err = purgeTest(&data, o.Resumed)
 	}
@@ -87,12 +97,41 @@ func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
 	return data, nil
 }
 
+// readWhole puts all rows into Train, but for those that a file or folder sets apart.
+func readWhole(ctx context.Context, path string, o TableOptions) (data Data, err error) {
+	data.Name = filepath.Base(path)
+	if IsPictureFolder(path) {
+		err = readPictures(ctx, &data, filepath.Clean(path), o)
+		return data, err
+	}
+	e := expectation{Dialect: o.Dialect, names: o.Targets}
+	if o.Like != nil {
+		e = expect(o.Like, o.reading())
+	}
+	err = readSheet(ctx, path, e, func(sh *sheet) error { return readData(&data, sh, o) })
+	return data, err
+}
+
+// purgeValidation takes those of some given samples for validation that the model does not learn from.
+func purgeValidation(d *Data, given *Set) error {
+	t := d.Schema.Unseen(samples.Rows{Set: given})
+	if t.Tainted {
+		return errors.New("the model learns or has learned from the validation pictures too: want other ones, or --validation 0")
+	}
+	if d.Validation = t.Set; t.HeldOut {
+		d.Notes = append(d.Notes, fmt.Sprintf("left out %d validation pictures that the model learns or has learned from", given.Len()-t.Len()))
+	}
+	return nil
+}
+
 func (o TableOptions) check() error {
 	switch {
 	case o.TestFile != "" && o.TestShare != 0:
 		return fmt.Errorf("both the test file %s and a test share of %v are given, want one of them", o.TestFile, o.TestShare)
 	case !slices.Contains([]Kind{"", Classification, Regression}, o.Kind):
 		return fmt.Errorf("the kind is %q, want %s or %s", o.Kind, Classification, Regression)
+	case o.PictureSize != [2]int{} && (min(o.PictureSize[0], o.PictureSize[1]) < 1 || max(o.PictureSize[0], o.PictureSize[1]) > maxPictureSide):
+		return fmt.Errorf("the picture size is %v, want 1 to %d on each side", o.PictureSize, maxPictureSide)
 	case o.PixelMax != 0 && o.Like == nil:
 		return errors.New("--pixel-max does not apply without an earlier model of images")
 	}

@@ -191,7 +191,7 @@ func (c Catalog) config(s Spec) (train.Config, error) {
 	}
 	config := train.Config{
 		Epochs: s.Epochs, BatchSize: s.Batch, Optimizer: optimizer, Schedule: train.Warmup(s.Warmup, schedule),
-		ClipNorm: orOff(s.Clip), Validation: orOff(s.Validation), Seed: s.Seed,
+		ClipNorm: orOff(s.Clip), Validation: orOff(s.Validation), Augmentation: s.Augmentation, Seed: s.Seed,
 	}
 	if s.prunes() {
 		pruner, err := c.pruner(s)

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/csv"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets"
@@ -20,13 +22,14 @@ import (
 	"github.com/coppice-ml/coppice/layers"
 )
 
-// A Table is the flags that say what to learn from a user's table.
+// A Table is the flags that say what to learn from a user's table or folder of pictures.
 type Table struct {
 	Targets, Ignore            string
 	Classification, Regression bool
 	Test                       string
 	TestShare                  float64
 	PixelMax                   float64
+	PictureSize                string
 	// Dialect is that of the table or, if the data is none, of the wiring file.
 	Dialect datasets.Dialect
 }
@@ -34,7 +37,29 @@ type Table struct {
 // isTable reports whether the spec's data is a file, as opposed to a name or a folder.
 func (s Spec) isTable() bool {
 	info, err := os.Stat(s.Data)
-	return err == nil && !info.IsDir() && !slices.Contains(datasets.Names(), strings.ToLower(s.Data))
+	return err == nil && !info.IsDir() && !s.isNamed() && !datasets.IsIDX(s.Data)
+}
+
+func (s Spec) isNamed() bool    { return slices.Contains(datasets.Names(), strings.ToLower(s.Data)) }
+func (s Spec) isPictures() bool { return !s.isNamed() && datasets.IsPictureFolder(s.Data) }
+
+// isOwn reports whether the data is a table or pictures, which are split as they are read.
+func (s Spec) isOwn() bool { return s.isTable() || s.isPictures() }
+
+// pictureSize returns the height and width that --picture-size gives, or zeros.
+func (s Spec) pictureSize() (size [2]int, err error) {
+	if s.PictureSize == "" {
+		return size, nil
+	}
+	width, height, hasBoth := strings.Cut(strings.ToLower(s.PictureSize), "x")
+	if !hasBoth {
+		height = width
+	}
+	size[0], _ = strconv.Atoi(height)
+	if size[1], _ = strconv.Atoi(width); min(size[0], size[1]) < 1 {
+		return size, fmt.Errorf("--picture-size is %q, want a side such as 32, or a width and a height such as 48x32", s.PictureSize)
+	}
+	return size, nil
 }
 
 // locateData makes --data a name in lower case, or an absolute path.
@@ -66,6 +91,7 @@ type dataFacts struct {
 	rows, features, outputs  int
 	testShare                float64
 	isClasses, hasValidation bool
+	isImages                 bool
 	fingerprint              string // only in planning
 }
 
@@ -85,12 +111,14 @@ func (r *resolver) loadData() (err error) {
 	if err != nil {
 		return err
 	}
-	if !r.isTable() {
+	if !r.isOwn() {
 		return r.keepEarlierSplit()
 	}
-	r.TestShare, r.Classification, r.Regression = r.facts.testShare, r.facts.isClasses, !r.facts.isClasses
-	if err := r.Set(map[bool]string{true: "regression", false: "classification"}[r.facts.isClasses], "false"); err != nil {
-		return err
+	if r.TestShare = r.facts.testShare; r.isTable() {
+		r.Classification, r.Regression = r.facts.isClasses, !r.facts.isClasses
+		if err := r.Set(map[bool]string{true: "regression", false: "classification"}[r.facts.isClasses], "false"); err != nil {
+			return err
+		}
 	}
 	if r.facts.hasValidation || r.Validation == 0 {
 		return nil
@@ -109,7 +137,7 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 		d := r.data
 		f = dataFacts{
 			name: d.Name, rows: d.Train.Len(), features: d.Train.Features(), outputs: d.Train.Outputs(),
-			isClasses: d.Train.Classes() != nil, hasValidation: d.Validation != nil,
+			isClasses: d.Train.Classes() != nil, hasValidation: d.Validation != nil, isImages: d.Train.IsImages(),
 		}
 		if d.Schema != nil {
 			f.testShare = d.Schema.TestShare
@@ -123,7 +151,7 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 		return learn()
 	}
 	key := fmt.Sprintf("facts %q %d", r.Data, r.Limit)
-	if r.isTable() {
+	if r.isOwn() {
 		key += fmt.Sprintf(" %#v %v %d %q", r.Table, r.Validation, r.Seed, r.From+r.Start)
 	}
 	return cached(r.options.Cache, key, learn)
@@ -154,7 +182,7 @@ func (r *resolver) keepEarlierSplit() error {
 
 // readData returns the spec's data, cut to its limit.
 func (r *resolver) readData() (data datasets.Data, err error) {
-	if r.isTable() {
+	if r.isOwn() {
 		data, err = datasets.ReadTable(r.ctx, r.Data, r.tableOptions()) // not shared, since its split depends on the seed
 	} else {
 		data, err = cached(r.options.Cache, r.Data, func() (datasets.Data, error) { return r.options.Finder.Open(r.ctx, r.Data) })
@@ -174,8 +202,8 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 			return data, err
 		}
 	}
-	if data.Schema != nil && r.checkpoint == nil {
-		r.noteTable(data)
+	if r.checkpoint == nil {
+		r.noteData(data)
 	}
 	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && data.Schema == nil {
 		test := Unseen(net, data.Test)
@@ -226,11 +254,13 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 		Targets: splitNames(r.Targets), Ignore: splitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
 		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
 	}
-	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && (net.Info.Schema != nil || net.Info.Images) {
+	o.PictureSize, _ = r.pictureSize() // which its setting has checked
+	o.Progress = r.options.Finder.Progress
+	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && (net.Info.Schema != nil || net.Info.Images || r.isPictures()) {
 		var notes []string
 		o.Like, notes = SchemaOf(r.ctx, net)
 		for _, note := range notes {
-			r.notes.add("table: %s", note)
+			r.notes.add("%s: %s", r.dataKind(), note)
 		}
 	}
 	switch {
@@ -244,6 +274,25 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 	return o
 }
 
+func (r *resolver) dataKind() string {
+	if r.isTable() {
+		return "table"
+	}
+	return "pictures"
+}
+
+func (r *resolver) noteData(data datasets.Data) {
+	if r.isTable() {
+		r.noteTable(data)
+	} else if r.isPictures() {
+		r.notes.add("pictures: the shape %v, for the %d classes %s; %d to train on, %d to test on",
+			data.Train.Shape(), data.Train.Outputs(), suggest.Some(data.Train.Classes()), data.Train.Len(), data.Test.Len())
+	}
+	for _, note := range data.Notes {
+		r.notes.add("%s: %s", r.dataKind(), note)
+	}
+}
+
 func (r *resolver) noteTable(data datasets.Data) {
 	kind := "a regression"
 	if classes := data.Train.Classes(); classes != nil {
@@ -251,9 +300,6 @@ func (r *resolver) noteTable(data datasets.Data) {
 	}
 	r.notes.add("table: %d features for %s of %s; %d rows to train on, %d to test on",
 		len(data.Schema.Features), kind, suggest.Some(samples.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
-	for _, note := range data.Notes {
-		r.notes.add("table: %s", note)
-	}
 }
 
 // TestData returns the name or path of the data that a model is tested on, or "" if that is
@@ -261,10 +307,10 @@ func (r *resolver) noteTable(data datasets.Data) {
 func TestData(modelPath string, net *layers.Network) (string, datasets.ReadOptions) {
 	for _, dir := range []string{modelPath, filepath.Dir(modelPath)} {
 		var s Spec
-		if runs.ReadRecipe(dir, runs.Train, &s) != nil || filepath.Base(s.Data) != net.Info.Data {
+		if runs.ReadRecipe(dir, runs.Train, &s) != nil || !isNameOf(s.Data, net.Info.Data) {
 			continue
 		}
-		if !s.isTable() {
+		if !s.isOwn() {
 			return s.Data, datasets.ReadOptions{}
 		}
 		o := datasets.ReadOptions{Dialect: s.Table.Dialect, PixelMax: s.PixelMax}
@@ -277,4 +323,11 @@ func TestData(modelPath string, net *layers.Network) (string, datasets.ReadOptio
 		return net.Info.Data, datasets.ReadOptions{}
 	}
 	return "", datasets.ReadOptions{}
+}
+
+// isNameOf reports whether some data has a name. That of IDX files may be their prefix or their folder's.
+func isNameOf(data, name string) bool {
+	prefixed, _ := fs.Glob(os.DirFS(data), name+"[-_]*ubyte*")
+	return filepath.Base(data) == name || prefixed != nil ||
+		datasets.IsIDX(data) && (strings.HasPrefix(strings.ToLower(filepath.Base(data)), name) || filepath.Base(filepath.Dir(data)) == name)
 }

@@ -94,7 +94,7 @@ func (s Spec) NeedsParent() bool {
 func (s Spec) Parent() Spec {
 	p := s
 	settings := p.Settings(Catalog{})
-	for _, name := range strings.Fields("init strength init-degree rewind edges mean-degree density spread " +
+	for _, name := range strings.Fields("init strength init-degree rewind edges multiply-adds mean-degree density spread " +
 		"prune rounds allow-disconnected compact freeze disturb noise") {
 		settings.Find(name).Unset()
 	}

@@ -24,6 +24,7 @@ import (
 
 const (
 	defaultModel, defaultTableModel = "lenet-300-100", "mlp-64-32"
+	defaultPictureModel             = "lenet-5"
 	// defaultDensity is that of a feed-forward model when a spec has no budget.
 	defaultDensity = 0.1
 	// paperDegree is the mean degree that a full recurrent model is pruned to when a spec has no budget.
@@ -90,7 +91,7 @@ func (r *resolver) hasOwnBudget() bool {
 
 // shapes returns those of the model's layers, if they are known before it is built.
 func (r *resolver) shapes() []graph.Shape {
-	if !r.model.FeedForward || r.model.Custom || cmp.Or(r.Layer, "sparse") != "sparse" {
+	if !r.model.IsMLP() || cmp.Or(r.Layer, "sparse") != "sparse" {
 		return nil
 	}
 	return r.model.Shapes(models.Config{Inputs: r.facts.features, Outputs: r.facts.outputs})
@@ -152,7 +153,7 @@ func (r *resolver) defaultInit() any {
 }
 
 func (r *resolver) defaultValidation() any {
-	if !r.isTable() {
+	if !r.isOwn() {
 		return r.usual().Validation
 	}
 	if r.earlier != nil && r.earlier.Info.Schema != nil && r.earlier.Info.Schema.ValidationShare > 0 {
@@ -172,6 +173,9 @@ func (r *resolver) defaultModel() any {
 	}
 	if r.isTable() {
 		return defaultTableModel
+	}
+	if r.isPictures() {
+		return defaultPictureModel
 	}
 	return defaultModel
 }
@@ -219,7 +223,7 @@ func (r *resolver) defaultSpread() any {
 	switch {
 	case !r.startsSparse():
 		return "global"
-	case r.prunes() || r.isTable(): // whose first and last layers may be tiny
+	case r.prunes() || r.isTable() || r.model.Convolutional: // whose first and last layers may be tiny
 		return "erdos-renyi"
 	}
 	return "uniform"
@@ -269,7 +273,7 @@ func (r *resolver) checkBudget() error {
 	switch r.strategy.value.(type) {
 	case pruning.Prune, pruning.Neurons, pruning.Lottery, pruning.Movement:
 		if budget.IsZero() {
-			return check.Usagef("--prune %s would have no effect without a budget: want --density, --mean-degree or --edges", r.Prune)
+			return check.Usagef("--prune %s would have no effect without a budget: want --density, --mean-degree, --edges or --multiply-adds", r.Prune)
 		}
 	}
 	switch {
@@ -285,7 +289,7 @@ func (r *resolver) checkBudget() error {
 }
 
 func (r *resolver) defaultBatch() any {
-	if r.isTable() && r.facts.rows < smallTableRows {
+	if r.isOwn() && r.facts.rows < smallTableRows {
 		return smallTableBatch
 	}
 	return r.usual().BatchSize

@@ -40,7 +40,7 @@ func (r *resolver) methodSettings() setting.List {
 }
 
 func (r *resolver) dataSettings() setting.List {
-	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of IDX files, or a name").
+	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of pictures or IDX files, or a name").
 		ByDefault("mnist").
 		Checked(r.locateData)
 	data.Choices, data.IsPath = datasets.Names(), true
@@ -51,20 +51,30 @@ func (r *resolver) dataSettings() setting.List {
 			setting.Of(&r.Ignore, "ignore", "table: the `COLUMNS` that are no features, with commas").WithCommas(),
 			setting.Of(&r.Classification, "classification", "table: the target's numbers are classes"),
 			setting.Of(&r.Regression, "regression", "table: the target's numbers are amounts"),
-			setting.Of(&r.Test, "test", "table: the `FILE` with the test rows").Path(),
-			setting.Of(&r.TestShare, "test-share", "table: the share of rows held out to test on").Positive().Fraction().
-				Chosen(fmt.Sprint(samples.DefaultTestShare), func() any { return nil }). // known once the file is read
-				Only("a table, and no --test", func() bool { return r.isTable() && r.Test == "" }),
 			setting.PixelMax(&r.PixelMax),
 		}.Only("a table as --data", func() bool { return r.isTable() }),
+		setting.List{
+			setting.Of(&r.Test, "test", "table or pictures: the `FILE` or folder to test on").Path(),
+			setting.Of(&r.TestShare, "test-share", "table or pictures: the share held out to test on").Positive().Fraction().
+				Chosen(fmt.Sprint(samples.DefaultTestShare), func() any { return nil }). // known once the file is read
+				Only("a table or pictures, and no --test", func() bool { return r.isOwn() && r.Test == "" }),
+		}.Only("a table or pictures as --data", func() bool { return r.isOwn() }),
+		setting.List{
+			setting.Of(&r.PictureSize, "picture-size", "pictures: scale them to fit this `SIZE`, as in 32 or 48x32 (default the commonest, up to 64)").
+				Checked(func() error { _, err := r.pictureSize(); return err }).Only("a folder of pictures as --data", func() bool { return r.isPictures() }),
+		},
 		setting.Dialect(&r.Table.Dialect).
 			Only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || setting.IsWiringTable(r.Graph) }),
 		setting.List{
 			setting.Of(&r.Validation, "validation", "the share of the training set held out; 0 for none").Fraction().
-				Chosen("0.05; for a table 0.1; with an earlier model, its own", r.defaultValidation),
+				Chosen("0.05; for a table or pictures 0.1; with an earlier model, its own", r.defaultValidation),
 			setting.Of(&r.Seed, "seed", "decides all randomness").ByDefault(1),
 			setting.Of(&r.Limit, "limit", "use only `N` samples of the training set and of the test set").Positive().Then(r.loadData),
 		},
+		setting.List{
+			setting.Of(&r.Crop, "crop", "images: in training, move each by up to this many `PIXELS` at random").Positive(),
+			setting.Of(&r.Flip, "flip", "images: in training, mirror half of them at random"),
+		}.Only("images as --data", func() bool { return r.facts.isImages }),
 	)
 }
 
@@ -78,7 +88,7 @@ func (r *resolver) modelSettings() setting.List {
 		setting.List{
 			setting.Of(&r.Model, "model", "the architecture").Named(r.catalog.modelNames()...).
 				Checked(func() error { _, err := r.catalog.findModel(r.Model); return err }).
-				Chosen(defaultModel+"; for a table "+defaultTableModel, r.defaultModel).Only(newModel, r.builds).Then(r.findModel),
+				Chosen(defaultModel+"; for a table "+defaultTableModel+"; for pictures "+defaultPictureModel, r.defaultModel).Only(newModel, r.builds).Then(r.findModel),
 			setting.Of(&r.Activation, "activation", "of the hidden neurons").Named(setting.Activations()...).
 				Checked(func() error { return layers.Activation(r.Activation).Check() }).Chosen("the model's", r.defaultActivation),
 			setting.Of(&r.Dropout, "dropout", "the share of hidden outputs dropped in training").Fraction().ByDefault(0),
@@ -95,7 +105,7 @@ func (r *resolver) modelSettings() setting.List {
 				Chosen(setting.None, func() any { return cmp.Or(r.earlierHidden().Norm, setting.None) }),
 			setting.Of(&r.Residual, "residual", "MLP: add its input to each hidden layer that is as wide as the one before").
 				Chosen("", func() any { return r.earlierHidden().Residual }),
-		}.Only("a new MLP with hidden layers", func() bool { return hasHidden() && r.model.FeedForward && !r.model.Custom }),
+		}.Only("a new MLP with hidden layers", func() bool { return hasHidden() && r.model.IsMLP() }),
 		setting.List{
 			setting.Of(&r.Null, "null", "replace the wiring by a null model, a new one for each seed").
 				OneOf(setting.None, "degree-preserving", "random").
@@ -139,10 +149,10 @@ func (r *resolver) sizeSettings() setting.List {
 	})
 	budget.Find("edges").Chosen("", r.defaultEdges)
 	budget.Find("mean-degree").Chosen("", r.defaultDegree)
-	budget.Find("density").Chosen("0.1 for an MLP; for a table 1, unless it is pruned", r.defaultDensity).Then(r.checkBudget)
+	budget.Find("density").Chosen("0.1 for a feed-forward model; for a table 1, unless it is pruned", r.defaultDensity).Then(r.checkBudget)
 	return slices.Concat(
 		setting.List{setting.Spread(&r.Spread).Chosen("by the strategy", r.defaultSpread).
-			Only("several layers, and a new MLP or a strategy that prunes edges, not neurons", r.spreads)},
+			Only("several layers, and a new feed-forward model or a strategy that prunes edges, not neurons", r.spreads)},
 		budget,
 		setting.List{
 			setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"),
@@ -156,7 +166,7 @@ func (r *resolver) trainingSettings() setting.List {
 		return readBy(s, help, needs, &r.optimizer)
 	}
 	return setting.List{
-		setting.Of(&r.Batch, "batch", "samples in a step").Positive().Chosen("128; recurrent models 256; a small table 32", r.defaultBatch),
+		setting.Of(&r.Batch, "batch", "samples in a step").Positive().Chosen("128; recurrent models 256; a small table or folder 32", r.defaultBatch),
 		setting.Of(&r.Epochs, "epochs", "passes over the data").Positive().Chosen("10; for a table 20 to 300", r.defaultEpochs).Extensible(),
 		setting.Of(&r.Patience, "patience", "stop after this many epochs without a lower validation loss, and keep the best; 0 for never").
 			NotNegative().Chosen("0; for a table without --epochs, 30", r.defaultPatience).Extensible().

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/check"
@@ -36,6 +37,7 @@ type Spec struct {
 	Start string
 
 	Table
+	samples.Augmentation
 	Budget
 	Spread string
 
@@ -106,17 +108,19 @@ func (s Spec) prunes() bool { return s.Prune != "" && s.Prune != setting.None }
 // failure in doing it.
 type SpecError = check.UsageError
 
-// A Budget is the three flags that size a network, of which at most one is given.
+// A Budget is the flags that size a network, of which at most one is given.
 type Budget struct {
-	Density    float64
-	MeanDegree float64
-	Edges      int
+	Density      float64
+	MeanDegree   float64
+	Edges        int
+	MultiplyAdds int
 }
 
-// Settings returns the declarations of the three.
+// Settings returns the declarations of the flags.
 func (s *Budget) Settings() setting.List {
 	return setting.List{
 		setting.Of(&s.Edges, "edges", "budget: the number of edges").Positive(),
+		setting.Of(&s.MultiplyAdds, "multiply-adds", "budget: at most this many multiply-adds for one prediction").Positive(),
 		setting.Of(&s.MeanDegree, "mean-degree", "budget: edges for each neuron, inputs included").Positive(),
 		setting.Of(&s.Density, "density", "budget: the share of possible edges").Positive(),
 	}
@@ -134,8 +138,11 @@ func (s Budget) Value() (graph.Budget, error) {
 	if s.Edges != 0 {
 		given = append(given, graph.Edges(s.Edges))
 	}
+	if s.MultiplyAdds != 0 {
+		given = append(given, graph.MultiplyAdds(s.MultiplyAdds))
+	}
 	if len(given) > 1 {
-		return graph.Budget{}, errors.New("more than one of --density, --mean-degree and --edges is given, want one")
+		return graph.Budget{}, errors.New("more than one of --density, --mean-degree, --edges and --multiply-adds is given, want one")
 	}
 	return cmp.Or(given...), nil
 }

@@ -310,8 +310,9 @@ func (t training) judge(r *Result) {
 		case *train.Disturbance:
 			r.Disturbance = new(c.Effects())
 		case *pruning.Pruner:
-			if r.Edges != c.Target() {
-				note := fmt.Sprintf("--prune %s missed its budget: it left %d edges, and the budget is %d", t.Prune, r.Edges, c.Target())
+			if circuit := t.net.Circuit(); !circuit.Meets(c.Budget, c.Target()) {
+				note := fmt.Sprintf("--prune %s missed its budget: it left %d %s, and the budget is %d",
+					t.Prune, circuit.Spent(c.Budget), c.Budget.Unit(), c.Target())
 				r.Warnings = append(r.Warnings, note)
 			}
 		case *train.EarlyStopping:

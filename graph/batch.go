@@ -14,7 +14,8 @@ import (
 // The network runs as in the coming training step: with that step's dropout, and normalized by the batch.
 //
 // Inputs, Outputs and Deltas return a list for each neuron of a layer, with a value for each sample.
-// A recurrent layer has such a run of [Batch.Len] values for each time step, one after another.
+// A recurrent layer has such a run of [Batch.Len] values for each time step, one after another, and a
+// convolution has one for each position. Its sources are the places in a filter; see [Layer.SourceOf].
 type Batch interface {
 	// Len returns the number of samples.
 	Len() int
@@ -70,6 +71,15 @@ func (b NoBatch) At(*Circuit) Batch { return b }
 // Tempered implements [Batch].
 func (b NoBatch) Tempered(float64) Batch { return b }
 
+// ExaminedSamples returns the size of the batch that Coppice's own methods examine: 256, or
+// for a convolutional network 64, since each of those samples counts at many positions.
+func (c *Circuit) ExaminedSamples() int {
+	if c.IsConvolutional() {
+		return 64
+	}
+	return 256
+}
+
 // Gradients returns the gradient on a batch for the edges of each layer.
 func Gradients(b Batch, layers []*Layer) (all [][]float32, err error) {
 	all = make([][]float32, len(layers))
@@ -83,7 +93,7 @@ func Gradients(b Batch, layers []*Layer) (all [][]float32, err error) {
 func (l *Layer) Sums(inputs [][]float32) [][]float32 {
 	sums := lists.Map(l.Targets, func(int) []float32 { return make([]float32, len(inputs[0])) })
 	for i, e := range l.Wiring.All() {
-		gonum.Implementation{}.Saxpy(len(inputs[0]), l.Weights[i], inputs[e.Source], 1, sums[e.Target], 1)
+		gonum.Implementation{}.Saxpy(len(inputs[0]), l.Weights[i], inputs[l.SourceOf(e)], 1, sums[e.Target], 1)
 	}
 	return sums
 }

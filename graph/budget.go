@@ -5,19 +5,22 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Budget says how many edges a network may have. Make one with [Density],
-// [MeanDegree] or [Edges]. The zero value sets no limit.
+// [MeanDegree], [Edges] or [MultiplyAdds]. The zero value sets no limit.
 type Budget struct {
 	unit  string
 	value float64
 }
 
 const (
-	byDensity    = "density"
-	byMeanDegree = "mean degree"
-	byEdges      = "edges"
+	byDensity      = "density"
+	byMeanDegree   = "mean degree"
+	byEdges        = "edges"
+	byMultiplyAdds = "multiply-adds"
 )
 
 // Density is a budget of a share of the possible edges, above 0 and up to 1.
@@ -29,6 +32,10 @@ func MeanDegree(c float64) Budget { return Budget{byMeanDegree, c} }
 // Edges is a budget of n edges.
 func Edges(n int) Budget { return Budget{byEdges, float64(n)} }
 
+// MultiplyAdds is a budget of at most n multiply-adds for one sample's prediction. An edge
+// costs one in a feed-forward layer, and otherwise one for each position or time step.
+func MultiplyAdds(n int) Budget { return Budget{byMultiplyAdds, float64(n)} }
+
 // IsZero reports whether the budget sets no limit.
 func (b Budget) IsZero() bool { return b.unit == "" }
 
@@ -36,8 +43,8 @@ func (b Budget) String() string {
 	switch b.unit {
 	case "":
 		return "all edges"
-	case byEdges:
-		return fmt.Sprintf("%.0f edges", b.value)
+	case byEdges, byMultiplyAdds:
+		return fmt.Sprintf("%.0f %s", b.value, b.unit)
 	}
 	return fmt.Sprintf("%s %v", b.unit, b.value)
 }
@@ -100,4 +107,56 @@ func apportion(total int, shares []float64, limits []int) []int {
 		parts[i]++
 	}
 	return parts
+}
+
+// Unit names what [Budget.Cost] counts: "edges" or "multiply-adds".
+func (b Budget) Unit() string {
+	if b.unit == byMultiplyAdds {
+		return byMultiplyAdds
+	}
+	return byEdges
+}
+
+// Cost returns what an edge of a layer counts toward the budget: 1, or its multiply-adds.
+func (b Budget) Cost(l *Layer) int {
+	if b.unit == byMultiplyAdds {
+		return l.Uses()
+	}
+	return 1
+}
+
+// Spent returns the cost of the budgeted layers' edges.
+func (c *Circuit) Spent(b Budget) int {
+	return lists.Sum(c.Budgeted(), func(l *Layer) int { return l.Wiring.Len() * b.Cost(l) })
+}
+
+// Limit returns the cost that a budget allows this circuit.
+func (c *Circuit) Limit(b Budget) (int, error) {
+	if b.unit != byMultiplyAdds {
+		return c.Count(b)
+	}
+	if most := c.fullCost(b); !(1 <= b.value && b.value <= float64(most)) {
+		return 0, fmt.Errorf("a budget of %v is impossible: want 1 to the %d that the network has with all edges", b, most)
+	}
+	return int(b.value), nil
+}
+
+func (c *Circuit) fullCost(b Budget) int {
+	return lists.Sum(c.Budgeted(), func(l *Layer) int { return l.Wiring.Possible() * b.Cost(l) })
+}
+
+// Count returns a budget as a number of edges for this circuit. For multiply-adds,
+// that is their number if all layers have the same density.
+func (c *Circuit) Count(b Budget) (int, error) {
+	size := c.Size()
+	if b.unit != byMultiplyAdds {
+		return b.Count(size.Possible, size.Neurons)
+	}
+	limit, err := c.Limit(b)
+	return max(1, int(float64(limit)*float64(size.Possible)/float64(max(c.fullCost(b), 1)))), err
+}
+
+// Meets reports whether a circuit has a budget's edges exactly, or at most its multiply-adds.
+func (c *Circuit) Meets(b Budget, limit int) bool {
+	return c.Spent(b) == limit || b.unit == byMultiplyAdds && c.Spent(b) < limit
 }

@@ -32,12 +32,17 @@ type Layer struct {
 	Dormant        *Wiring
 	DormantWeights []float32
 
-	// Sources and Targets give the circuit's number for each neuron of the wiring.
+	// Sources and Targets give the circuit's number for each neuron of the wiring. In a convolution a
+	// neuron is a channel, which is the source of each of its places in a filter. See [Layer.SourceOf].
 	Sources, Targets []int
 	// Names, if not nil, has a name for each target.
 	Names []string
 	// Steps is the number of time steps of a recurrent layer, and 0 for any other.
 	Steps int
+	// Kernel is the height and width of a convolution's filters, and Positions the number of
+	// places in an image that they are applied at. Both are zero for any other layer.
+	Kernel    [2]int
+	Positions int
 	// Clamped says that a recurrent layer's input replaces its input neurons' state.
 	Clamped bool
 	// Signs, if not nil, has for each source the sign that its outgoing weights
@@ -65,6 +70,22 @@ func (l *Layer) Hops() int {
 	}
 	return 1
 }
+
+// Uses returns the multiply-adds that an edge costs for one sample: one for each time step or position.
+func (l *Layer) Uses() int { return max(l.Steps, l.Positions, 1) }
+
+// SourceOf returns the place of an edge's source in Sources, and in what [Batch.Inputs] gives. That is
+// e.Source, except in a convolution with groups, where those lists have a run for each group.
+func (l *Layer) SourceOf(e Edge) int {
+	n := l.Wiring.Sources()
+	if len(l.Sources) <= n {
+		return e.Source
+	}
+	return e.Target*(len(l.Sources)/n)/l.Wiring.Targets()*n + e.Source
+}
+
+// Shape returns the wiring's shape, with the kernel.
+func (l *Layer) Shape() Shape { return Shape{l.Wiring.Sources(), l.Wiring.Targets(), l.Kernel} }
 
 // ApplySigns gives each weight the sign of its source, where that has one.
 func (l *Layer) ApplySigns() {
@@ -107,6 +128,11 @@ func (c *Circuit) IsRecurrent() bool {
 	return slices.ContainsFunc(c.Layers, func(l *Layer) bool { return l.Steps > 0 })
 }
 
+// IsConvolutional reports whether any layer is.
+func (c *Circuit) IsConvolutional() bool {
+	return slices.ContainsFunc(c.Layers, func(l *Layer) bool { return l.Positions > 0 })
+}
+
 // Budgeted returns the layers whose edges a budget covers.
 func (c *Circuit) Budgeted() []*Layer {
 	return slices.DeleteFunc(slices.Clone(c.Layers), func(l *Layer) bool { return l.Auxiliary })
@@ -117,6 +143,8 @@ type Size struct {
 	Neurons  int `json:"neurons"`
 	Edges    int `json:"edges"`
 	Possible int `json:"possible_edges"`
+	// MultiplyAdds are those of the edges for one sample's prediction.
+	MultiplyAdds int `json:"multiply_adds,omitempty"`
 }
 
 // Density returns the share of possible edges that are present.
@@ -131,6 +159,7 @@ func (c *Circuit) Size() Size {
 	for _, l := range c.Budgeted() {
 		s.Edges += l.Wiring.Len()
 		s.Possible += l.Wiring.Possible()
+		s.MultiplyAdds += l.Wiring.Len() * l.Uses()
 	}
 	return s
 }
@@ -176,7 +205,7 @@ func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 	}
 	for _, l := range drawn {
 		for i, e := range l.Wiring.All() {
-			b.Add(place[l.Sources[e.Source]], place[l.Targets[e.Target]], float64(l.Weights[i]))
+			b.Add(place[l.Sources[l.SourceOf(e)]], place[l.Targets[e.Target]], float64(l.Weights[i]))
 		}
 	}
 	if g, err = b.Graph(len(neurons)); err != nil {
@@ -186,10 +215,4 @@ func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 		g.Names, g.Groups = append(g.Names, names[n]), append(g.Groups, groups[n])
 	}
 	return g, neurons, nil
-}
-
-// Count returns a budget as a number of edges for this circuit.
-func (c *Circuit) Count(b Budget) (int, error) {
-	size := c.Size()
-	return b.Count(size.Possible, size.Neurons)
 }

@@ -68,7 +68,7 @@ func (c *Circuit) Isolate(neurons ...int) []Edit {
 	for i, l := range c.Layers {
 		edits[i].Layer = l.Name
 		for _, e := range l.Wiring.All() {
-			if gone[l.Sources[e.Source]] || gone[l.Targets[e.Target]] {
+			if gone[l.Sources[l.SourceOf(e)]] || gone[l.Targets[e.Target]] {
 				edits[i].Remove = append(edits[i].Remove, e)
 			}
 		}

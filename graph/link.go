@@ -1,6 +1,10 @@
 package graph
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
 
 // A link is a layer that is no parameter. It follows the first few of a circuit's Layers.
 type link struct {
@@ -44,11 +48,26 @@ func (c *Circuit) link(name string, sources, targets []int, weight float32) {
 	}})
 }
 
-// Sum adds neurons that sum some lists of equal length, place by place, and returns them.
+// Sum adds neurons that sum some lists of equal length, place by place, and returns one for each place.
+// Neighboring places that sum the same neurons, as those of a channel do, share theirs.
 func (c *Circuit) Sum(name string, branches ...[]int) []int {
-	sums := c.AddNeurons(len(branches[0]))
-	c.link(name, slices.Concat(branches...), sums, 1)
+	var distinct []int
+	sums := make([]int, len(branches[0]))
+	for i := range sums {
+		if i == 0 || slices.ContainsFunc(branches, func(b []int) bool { return b[i] != b[i-1] }) {
+			distinct = append(distinct, i)
+		}
+		sums[i] = c.Neurons + len(distinct) - 1
+	}
+	c.link(name, lists.Flat(branches, func(b []int) []int { return lists.Pick(b, distinct) }), c.AddNeurons(len(distinct)), 1)
 	return sums
+}
+
+// Pool adds n neurons that are each the mean of an equal run of the given ones, and returns them.
+func (c *Circuit) Pool(name string, sources []int, n int) []int {
+	run, means := len(sources)/n, c.AddNeurons(n)
+	c.link(name, lists.Map(lists.Indices(len(sources)), func(i int) int { return sources[i%n*run+i/n] }), means, 1/float32(run))
+	return means
 }
 
 // Mix adds n neurons that each depend on all of the given ones, and returns them.

@@ -51,12 +51,12 @@ func (l *Layer) spread(marked []bool, backward bool) {
 	for rounds := l.Hops(); rounds > 0 && !slices.Equal(before, marked); rounds-- {
 		copy(before, marked)
 		for t, target := range l.Targets {
-			sources := l.Wiring.into(t)
+			sources, neurons := l.Wiring.into(t), l.Sources[l.SourceOf(Edge{0, t}):]
 			if !backward {
-				marked[target] = marked[target] || slices.ContainsFunc(sources, func(s int32) bool { return before[l.Sources[s]] })
+				marked[target] = marked[target] || slices.ContainsFunc(sources, func(s int32) bool { return before[neurons[s]] })
 			} else if before[target] {
 				for _, s := range sources {
-					marked[l.Sources[s]] = true
+					marked[neurons[s]] = true
 				}
 			}
 		}
@@ -105,7 +105,7 @@ func (c *Circuit) LargestWeakShare() float64 {
 	}
 	for _, l := range c.skeleton() {
 		for _, e := range l.Wiring.All() {
-			parent[root(l.Sources[e.Source])] = root(l.Targets[e.Target])
+			parent[root(l.Sources[l.SourceOf(e)])] = root(l.Targets[e.Target])
 		}
 	}
 	neurons, sizes := c.budgetedNeurons(), make([]int, c.Neurons)

@@ -3,13 +3,19 @@ package graph
 import (
 	"fmt"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Shape is the number of neurons on each side of a layer.
-type Shape struct{ Sources, Targets int }
+type Shape struct {
+	Sources, Targets int
+	// Kernel is as in [Layer].
+	Kernel [2]int
+}
 
 // Shape returns the wiring's numbers of sources and targets.
-func (w *Wiring) Shape() Shape { return Shape{w.Sources(), w.Targets()} }
+func (w *Wiring) Shape() Shape { return Shape{Sources: w.Sources(), Targets: w.Targets()} }
 
 // A Spread says how a budget is shared among layers: it returns a number for
 // each, and their edges are in proportion to those.
@@ -24,10 +30,11 @@ func Uniform(layers []Shape) (shares []float64, _ error) {
 }
 
 // ErdosRenyi is the [Spread] of Mocanu et al. 2018: edges in proportion to a
-// layer's neurons, which leaves small layers denser.
+// layer's neurons, which leaves small layers denser. For a convolution it counts the channels
+// and the sides of the kernel, which is the Erdős-Rényi kernel rule of Evci et al. 2020.
 func ErdosRenyi(layers []Shape) (shares []float64, _ error) {
 	for _, l := range layers {
-		shares = append(shares, float64(l.Sources+l.Targets))
+		shares = append(shares, float64(l.Sources/max(l.Kernel[0]*l.Kernel[1], 1)+l.Targets+l.Kernel[0]+l.Kernel[1]))
 	}
 	return shares, nil
 }
@@ -57,4 +64,26 @@ func (s Spread) Split(total int, layers []Shape, limits []int) ([]int, error) {
 		return nil, fmt.Errorf("the spread gives the shares %v, want a finite one above 0 for each of the %d layers", shares, len(layers))
 	}
 	return apportion(total, shares, limits), nil
+}
+
+// Share is [Spread.Split] for the layers of a circuit, and a total in the unit of a budget's [Budget.Cost].
+func (s Spread) Share(b Budget, total int, layers []*Layer, limits []int) (edges []int, err error) {
+	shapes := lists.Map(layers, (*Layer).Shape)
+	if b.unit != byMultiplyAdds {
+		return s.Split(total, shapes, limits)
+	}
+	edges = make([]int, len(layers))
+	for low, high := 0, total; low < high; { // the most edges that are within the total
+		middle := (low + high + 1) / 2
+		tried, err := s.Split(middle, shapes, limits)
+		if err != nil {
+			return nil, err
+		}
+		if lists.Sum(lists.Indices(len(layers)), func(i int) int { return tried[i] * b.Cost(layers[i]) }) > total {
+			high = middle - 1
+		} else {
+			low, edges = middle, tried
+		}
+	}
+	return edges, nil
 }

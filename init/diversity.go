@@ -48,7 +48,7 @@ func (d Diversity) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 		if err != nil {
 			return err
 		}
-		own := graph.Layer{Wiring: wiring, Weights: make([]float32, wiring.Len()), Steps: l.Steps}
+		own := graph.Layer{Wiring: wiring, Weights: make([]float32, wiring.Len()), Steps: l.Steps, Kernel: l.Kernel, Sources: l.Sources}
 		standard(&own, rng)
 		for i, e := range wiring.All() {
 			s.set(l, e, own.Weights[i])

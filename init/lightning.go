@@ -108,7 +108,7 @@ func (w *walker) walk() {
 				w.signs.set(l, e, randomSign(w.rng))
 				w.left--
 			}
-			neuron = l.Sources[e.Source]
+			neuron = l.Sources[l.SourceOf(e)]
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 // one layer after another so that its sums have variance 1 on training data. Neurons without
 // edges do not count. A recurrent layer stays orthogonal, since its sums feed themselves.
 type LSUV struct {
-	// Samples is the size of the batch, 256 by default.
+	// Samples is the size of the batch, by default the circuit's ExaminedSamples.
 	Samples int
 }
 
@@ -27,7 +27,7 @@ func (u LSUV) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 
 // Calibrate implements [Calibrator].
 func (u LSUV) Calibrate(c *graph.Circuit, batch func(samples int) graph.Batch) error {
-	b := batch(cmp.Or(u.Samples, 256))
+	b := batch(cmp.Or(u.Samples, c.ExaminedSamples()))
 	for _, l := range c.Layers {
 		if l.Frozen || l.Steps > 0 {
 			continue

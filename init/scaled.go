@@ -9,7 +9,7 @@ import (
 
 // Glorot draws each weight from U(-l, l), with l = √(6 / (fan-in + fan-out)).
 // The fans are the real in-degree of the edge's target and out-degree of its
-// source, so on a full layer this is the usual formula.
+// source, so on a full layer this is the usual formula. In a convolution the source is a channel.
 type Glorot struct{}
 
 // Init implements [Initializer].
@@ -18,9 +18,12 @@ func (Glorot) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 }
 
 func glorot(l *graph.Layer, rng *rand.Rand) {
-	in, out := l.Wiring.InDegrees(), l.Wiring.OutDegrees()
+	in, out, taps := l.Wiring.InDegrees(), make([]int, max(len(l.Sources), l.Wiring.Sources())), max(l.Kernel[0]*l.Kernel[1], 1)
+	for _, e := range l.Wiring.All() {
+		out[l.SourceOf(e)/taps]++
+	}
 	for i, e := range l.Wiring.All() {
-		l.Weights[i] = uniform(math.Sqrt(6/float64(in[e.Target]+out[e.Source])), rng)
+		l.Weights[i] = uniform(math.Sqrt(6/float64(in[e.Target]+out[l.SourceOf(e)/taps])), rng)
 	}
 }
 

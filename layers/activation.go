@@ -112,14 +112,13 @@ func (a *activator) finish(s *scope, y []lanes) {
 	}
 }
 
-// backward sets one tile of dz to the gradient of the sums.
-func (a *activator) backward(s *scope, dz, dy, y []lanes, width, t int) {
-	dz, dy = kernel.Tile(dz, width, t), kernel.Tile(dy, width, t)
+// backward sets a part of dz to the gradient of the sums.
+func (a *activator) backward(s *scope, dz, dy, y []lanes, from, to int) {
 	if a.usesSlopes(s) {
-		multiply(dz, dy, kernel.Tile(a.slopes, width, t))
+		multiply(dz[from:to], dy[from:to], a.slopes[from:to])
 		return
 	}
-	a.act.Backward(dz, dy, kernel.Tile(y, width, t))
+	a.act.Backward(dz[from:to], dy[from:to], y[from:to])
 }
 
 func multiply(dst, a, b []lanes) {
@@ -147,14 +146,21 @@ func NewFunction(name string, width int, a Activation) (*Function, error) {
 	return &Function{base}, nil
 }
 
+// Activation returns the function.
+func (l *Function) Activation() Activation { return l.made.Activation }
+
 // Apply implements [Layer].
 func (l *Function) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
 
-func (l *Function) place(c *graph.Circuit, in []int) []int {
-	if last := len(c.Layers) - 1; last >= 0 && c.Layers[last].Activation == string(Linear) && slices.Equal(c.Layers[last].Targets, in) {
-		c.Layers[last].Activation = string(l.made.Activation)
+func (l *Function) place(c *graph.Circuit, in []int) []int { return activate(c, in, l.made.Activation) }
+
+// activate notes an activation with the last layer, if it follows that one's neurons.
+func activate(c *graph.Circuit, values []int, a Activation) []int {
+	if last := len(c.Layers) - 1; last >= 0 && c.Layers[last].Activation == string(Linear) &&
+		slices.Equal(c.Layers[last].Targets, slices.Compact(slices.Clone(values))) {
+		c.Layers[last].Activation = string(a)
 	}
-	return in
+	return values
 }
 
 func (*Function) need(in, out []bool) { tie(in, out) }
@@ -163,27 +169,35 @@ func (l *Function) shrunk(in, _ []int) (Layer, error) {
 	return NewFunction(l.Name(), len(in), l.made.Activation)
 }
 
-func (l *Function) newPass(int, bool) reversible {
-	return &functionPass{activator{l.made.Activation, activationKernels[l.made.Activation], nil}, l.Inputs()}
-}
+func (l *Function) newPass(int, bool) reversible { return newFunctionPass(l.made.Activation) }
 
+// A functionPass takes a batch in any layout. Its output may be its input.
 type functionPass struct {
 	activator
-	width int
+	loop batchLoop
+}
+
+func newFunctionPass(a Activation) *functionPass {
+	p := &functionPass{activator: activator{activation: a, act: activationKernels[a]}}
+	p.loop.task = func(i int) {
+		y := stretchOf(p.loop.y, i)
+		copy(y, stretchOf(p.loop.x, i))
+		p.first(p.loop.scope).Apply(y)
+	}
+	return p
 }
 
 func (*functionPass) load(*scope) {}
 
 func (p *functionPass) forward(s *scope, y, x []lanes) {
-	copy(y, x)
-	p.first(s).Apply(y)
+	p.loop.run(s, stretches(y), y, x)
 	p.finish(s, y)
 }
 
-func (p *functionPass) reverse() reversePass {
-	return &plainReverse{gradient: func(s *scope, dx, dy, y []lanes) {
-		parallel.For(s.threads, len(y)/p.width, func(t int) { p.backward(s, dx, dy, y, p.width, t) })
-	}}
+func (p *functionPass) reverse() reversePass { return &plainReverse{gradient: p.gradient} }
+
+func (p *functionPass) gradient(s *scope, dx, dy, y []lanes) {
+	parallel.For(s.threads, stretches(y), func(i int) { p.backward(s, dx, dy, y, i*stretch, min((i+1)*stretch, len(y))) })
 }
 
 // A plainReverse is the reverse pass of a layer without parameters.

@@ -30,12 +30,17 @@ func apply(x *gorgonia.Node, threads int, l Layer) (*gorgonia.Node, error) {
 
 // attach returns a layer's output for a node of tiles.
 func (s *scope) attach(l Layer, x *gorgonia.Node) (_ *gorgonia.Node, err error) {
+	if whole, ok := asPiped(l); ok {
+		return s.attachPass(whole, x)
+	}
 	values := gorgonia.Nodes{x}
 	for _, st := range stepsOf(l) {
 		if f, isFused := as[fused](st.Layer); st.branches != nil {
 			x, err = st.branches.attachMerge(s, lists.Pick(values, st.from))
 		} else if isFused {
 			x, err = s.attachPass(f, values[st.from[0]])
+		} else if alone, ok := asPiped(st.Layer); ok {
+			x, err = s.attachPass(alone, values[st.from[0]])
 		} else {
 			x, err = s.attachForeign(st.Layer, values[st.from[0]])
 		}

@@ -2,6 +2,7 @@ package layers
 
 import (
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -27,6 +28,9 @@ type attachment struct {
 // attachPass returns a fused layer's output for a node of tiles.
 func (s *scope) attachPass(l fused, x *gorgonia.Node) (*gorgonia.Node, error) {
 	a := &attachment{scope: s, layer: l, params: l.Params(), tiles: s.tiles(), pass: l.newPass(s.tiles(), true)}
+	if p, ok := a.pass.(*pipeline); ok {
+		p.fixedInput = s.owned && x.IsVar()
+	}
 	inputs := gorgonia.Nodes{x}
 	for _, p := range a.params {
 		inputs = append(inputs, p.node(x.Graph()))
@@ -67,21 +71,35 @@ type edgeReverse interface {
 	deltas(s *scope) [][]float32
 }
 
-func (a *attachment) gradientOf(s *scope, edges *graph.Wiring) []float32 {
-	grad, own := make([]float32, edges.Len()), a.params[0].synapses
-	m := own.matrix
+// passesOf returns the pass that computes with some synapses, and its reverse, if there is one yet.
+func (a *attachment) passesOf(own *Synapses) (forward pass, back any) {
+	p, ok := a.pass.(*pipeline)
+	if !ok {
+		return a.pass, a.back
+	}
+	i := slices.IndexFunc(p.stages, func(st *stage) bool { return slices.Contains(st.params, own.weights) })
+	if r, ok := a.back.(*pipelineReverse); ok && r.backs[i] != nil {
+		return p.stages[i].pass, r.backs[i]
+	}
+	return p.stages[i].pass, p.stages[i].pass
+}
+
+func (a *attachment) gradientOf(s *scope, own *Synapses, edges *graph.Wiring) []float32 {
+	grad, m := make([]float32, edges.Len()), own.matrix
 	if edges != own.wiring {
 		m = matrixOf(edges)
 	}
-	a.back.(edgeReverse).gradientOf(s, grad, m)
+	_, back := a.passesOf(own)
+	back.(edgeReverse).gradientOf(s, grad, m)
 	return grad
 }
 
-func (a *attachment) values(s *scope, of side) [][]float32 {
+func (a *attachment) values(s *scope, own *Synapses, of side) [][]float32 {
+	forward, back := a.passesOf(own)
 	if of == deltas {
-		return a.back.(edgeReverse).deltas(s)
+		return back.(edgeReverse).deltas(s)
 	}
-	return a.pass.(interface {
+	return forward.(interface {
 		values(s *scope, of side) [][]float32
 	}).values(s, of)
 }

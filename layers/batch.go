@@ -22,9 +22,9 @@ const (
 
 // A tap looks at one use of some weights in a graph, after a run.
 type tap interface {
-	gradientOf(s *scope, edges *graph.Wiring) []float32
+	gradientOf(s *scope, own *Synapses, edges *graph.Wiring) []float32
 	// values returns a list for each neuron, or nil if they are not known.
-	values(s *scope, of side) [][]float32
+	values(s *scope, own *Synapses, of side) [][]float32
 }
 
 // An examination is what the batches of one graph share: which of them ran last, and how.
@@ -113,7 +113,7 @@ func (b *batch) Gradient(l *graph.Layer, edges *graph.Wiring) (grad []float32, e
 			return nil
 		}
 		for _, o := range t.uses(s) {
-			kernel.Add(grad, grad, o.tap.gradientOf(o.scope, edges))
+			kernel.Add(grad, grad, o.tap.gradientOf(o.scope, s, edges))
 		}
 		return nil
 	})
@@ -130,7 +130,7 @@ func (b *batch) values(l *graph.Layer, of side) (values [][]float32, err error) 
 	}
 	err = b.look(of == deltas, func(t *tape) error {
 		for _, o := range t.uses(s) {
-			some := o.tap.values(o.scope, of)
+			some := o.tap.values(o.scope, s, of)
 			if some == nil {
 				return fmt.Errorf("the inputs of layer %q are not known: want its matrix only on the right of gorgonia.Mul", s.name)
 			}

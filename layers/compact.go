@@ -58,15 +58,13 @@ func (n *Network) Compact() (*Network, error) {
 
 // foldConstants moves what no input reaches into the bias of the sparse layers that read it.
 func (n *Network) foldConstants() error {
-	c, p := n.Circuit(), n.predictor()
-	for _, values := range p.values {
-		clear(values)
-	}
-	p.forward()
+	c, p, s := n.Circuit(), newPipeline(n.body, 1, true), &scope{threads: 1, samples: 1}
+	p.load(s)
+	p.forward(s, make([]lanes, n.Outputs()), make([]lanes, n.Inputs()))
 	reached := c.Reached()
 	var edits []graph.Edit
-	for i, st := range n.steps {
-		if slices.ContainsFunc(synapsesOf(st.Params()), func(s *Synapses) bool { return c.Layers[slices.Index(n.synapses, s)].Steps > 0 }) {
+	for _, st := range p.stages {
+		if slices.ContainsFunc(synapsesOf(st.params), func(s *Synapses) bool { return c.Layers[slices.Index(n.synapses, s)].Steps > 0 }) {
 			break // a circuit does not show all that enters a recurrent layer over time
 		}
 		l, ok := st.Layer.(*Sparse)
@@ -76,13 +74,13 @@ func (n *Network) foldConstants() error {
 		edit, sources := graph.Edit{Layer: l.name}, c.Layers[slices.Index(n.synapses, l.Synapses)].Sources
 		for k, e := range l.wiring.All() {
 			if !reached[sources[e.Source]] {
-				l.bias.values[e.Target] += l.weights.values[k] * p.values[n.steps[i].from[0]][e.Source][0]
+				l.bias.values[e.Target] += l.weights.values[k] * p.values[st.from[0]][e.Source][0]
 				edit.Remove = append(edit.Remove, e)
 			}
 		}
 		edits = append(edits, edit)
 	}
-	return cmp.Or(p.scope.err, n.Rewire(edits, true))
+	return cmp.Or(s.err, n.Rewire(edits, true))
 }
 
 // needed marks what must stay of the input and of each step's result. A mark can call

@@ -9,7 +9,6 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // The ways in which a [Group] combines its layers.
@@ -102,6 +101,9 @@ func (g *Group) settings() any { return groupSettings{lists.Map(g.parts, describ
 
 // within returns a layer and, if it is a group, all layers inside it.
 func within(l Layer) []Layer {
+	if p, ok := l.(piped); ok {
+		return within(p.Layer)
+	}
 	if g, ok := l.(*Group); ok {
 		return append([]Layer{l}, lists.Flat(g.parts, within)...)
 	}
@@ -145,27 +147,52 @@ func partOf[T any](g *Group, branch int, output []T) []T {
 	return output[lists.Sum(g.parts[:branch], Layer.Outputs):][:g.parts[branch].Outputs()]
 }
 
-// merge puts one tile of a branch into that of the output.
-func (g *Group) merge(branch int, output, x []lanes) {
-	if part := kernel.Floats(partOf(g, branch, output)); branch > 0 && g.how == bySum {
-		kernel.Add(part, part, kernel.Floats(x))
-	} else {
-		copy(part, kernel.Floats(x))
+// A mergePass puts together the results of a group's branches.
+type mergePass struct {
+	loop  batchLoop
+	tiles int
+}
+
+func newMergePass(g *Group, tiles int, branch func(i int) []lanes) *mergePass {
+	p := &mergePass{tiles: tiles}
+	p.loop.task = func(t int) {
+		y, sum := kernel.Tile(p.loop.y, g.Outputs(), t), []lanes(nil)
+		for i, part := range g.parts {
+			switch x := kernel.Tile(branch(i), part.Outputs(), t); {
+			case g.how != bySum || len(g.parts) == 1:
+				copy(partOf(g, i, y), x)
+			case i == 0:
+				sum = x
+			default:
+				kernel.Add(kernel.Floats(y), kernel.Floats(sum), kernel.Floats(x))
+				sum = y
+			}
+		}
+	}
+	return p
+}
+
+func (*mergePass) load(*scope)                      {}
+func (p *mergePass) forward(s *scope, y, _ []lanes) { p.loop.run(s, p.tiles, y, nil) }
+
+// part copies a branch's part of the group's output.
+func (g *Group) part(branch, tiles int, dst, output []lanes) {
+	for t := range tiles {
+		copy(kernel.Tile(dst, g.parts[branch].Outputs(), t), partOf(g, branch, kernel.Tile(output, g.Outputs(), t)))
 	}
 }
 
 // attachMerge returns the group's output for its branches' nodes of tiles.
 func (g *Group) attachMerge(s *scope, branches gorgonia.Nodes) (*gorgonia.Node, error) {
+	var values []gorgonia.Value
 	tiles := s.tiles()
 	output, y := newTiles(tiles, g.Outputs())
+	merge := newMergePass(g, tiles, func(i int) []lanes { return tilesOf(values[i]) })
 	return (&op{
 		name: g.Name(), scope: s, shape: output.Shape(), differentiable: len(branches), branches: g,
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
-			parallel.For(s.threads, tiles, func(t int) {
-				for i, x := range in {
-					g.merge(i, kernel.Tile(y, g.Outputs(), t), kernel.Tile(tilesOf(x), g.parts[i].Outputs(), t))
-				}
-			})
+			values = in
+			merge.forward(s, y, nil)
 			return output, nil
 		},
 		diff: func(_ gorgonia.Nodes, _, grad *gorgonia.Node) (grads gorgonia.Nodes, err error) {
@@ -180,12 +207,9 @@ func (g *Group) attachMerge(s *scope, branches gorgonia.Nodes) (*gorgonia.Node, 
 
 // branchGradient copies, since Gorgonia adds to gradients in place.
 func (g *Group) branchGradient(s *scope, tiles, branch int) *op {
-	width := g.parts[branch].Outputs()
-	output, dx := newTiles(tiles, width)
+	output, dx := newTiles(tiles, g.parts[branch].Outputs())
 	return &op{name: g.Name() + " gradient", scope: s, shape: output.Shape(), do: func(in []gorgonia.Value) (gorgonia.Value, error) {
-		for t := range tiles {
-			copy(kernel.Tile(dx, width, t), partOf(g, branch, kernel.Tile(tilesOf(in[0]), g.Outputs(), t)))
-		}
+		g.part(branch, tiles, dx, tilesOf(in[0]))
 		return output, nil
 	}}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 
+	"gorgonia.org/tensor"
+
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -30,7 +32,10 @@ func (n *Network) Describe(data samples.Data) {
 	if data.Schema != nil || !i.Images || !data.Train.IsImages() { // or it keeps the history of its tables of images
 		i.Schema = data.Schema
 	}
-	i.Data, i.Shape, i.Classes, i.Images = data.Name, data.Train.Shape(), data.Train.Classes(), data.Train.IsImages()
+	if shape := data.Train.Shape(); !samples.IsFlat(shape) || tensor.ProdInts(i.Shape) != n.Inputs() { // rows say nothing new of a shape
+		i.Shape = shape
+	}
+	i.Data, i.Classes, i.Images = data.Name, data.Train.Classes(), data.Train.IsImages()
 }
 
 // SplitsOf returns how the network has split some data before. Data without a name goes by its size.
@@ -48,10 +53,12 @@ func (n *Network) Schema() *samples.Schema {
 	if n.Info.Schema != nil {
 		return n.Info.Schema
 	}
-	numbered := func(first, count int) []samples.Column {
-		return lists.Map(lists.Indices(count), func(i int) samples.Column { return samples.Column{Name: strconv.Itoa(first + i)} })
+	s := &samples.Schema{
+		Features: samples.NumberedColumns(1, n.Inputs()), Targets: samples.NumberedColumns(n.Inputs()+1, n.Outputs()), Unnamed: true,
 	}
-	s := &samples.Schema{Features: numbered(1, n.Inputs()), Targets: numbered(n.Inputs()+1, n.Outputs()), Unnamed: true}
+	if tensor.ProdInts(n.Info.Shape) == n.Inputs() {
+		s.Shape = n.Info.Shape
+	}
 	if n.Info.Images {
 		s.Pixels = n.Info.Shape
 	}

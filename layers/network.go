@@ -148,6 +148,9 @@ func (n *Network) Accepts(set *samples.Set) error {
 	if err := n.fits(set); err != nil {
 		return err
 	}
+	if got, want := set.Shape(), n.inputShape(); !samples.IsFlat(got) && !samples.IsFlat(want) && !samples.SameShape(got, want) {
+		return fmt.Errorf("the samples have the shape %v, want %v", got, want)
+	}
 	return n.loss.Head().checkTargets(set)
 }
 
@@ -160,6 +163,20 @@ func (n *Network) fits(set *samples.Set) error {
 	case set.Outputs() != n.Outputs():
 		return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q",
 			set.Outputs(), n.Outputs(), chain[len(chain)-1].Name())
+	}
+	return nil
+}
+
+// inputShape returns the image that the network's first layer of images takes, if values come to it as they are.
+func (n *Network) inputShape() []int {
+	for _, st := range n.steps {
+		if l, ok := as[planar](st.Layer); ok {
+			in, _ := l.planes()
+			return []int{in.Channels, in.Height, in.Width}
+		}
+		if _, scales := st.Layer.(*Scale); !scales {
+			break
+		}
 	}
 	return nil
 }

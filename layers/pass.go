@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // A fused layer has a faster way than Apply: a pass in tiles, which keeps the batch in the kernels' layout.
@@ -100,4 +101,33 @@ func (s *scope) byNeuron(tile func(t int) []lanes) [][]float32 {
 		}
 	}
 	return values
+}
+
+// A batchLoop runs a task of a forward pass for each part of a batch. It is made once, which spares Predict a closure.
+type batchLoop struct {
+	scope *scope
+	y, x  []lanes // of the last batch
+	task  func(part int)
+}
+
+func (l *batchLoop) run(s *scope, parts int, y, x []lanes) {
+	l.scope, l.y, l.x = s, y, x
+	parallel.For(s.threads, parts, l.task)
+}
+
+// newGroupLoop returns the loop over the groups of a batch in planes.
+func newGroupLoop(l planar, do func(y, x []float32)) *batchLoop {
+	loop := new(batchLoop)
+	in, out := l.planes()
+	loop.task = func(g int) { do(kernel.Image(out).Group(loop.y, g), kernel.Image(in).Group(loop.x, g)) }
+	return loop
+}
+
+// stretch is the number of neurons that are worth a task, and stay in the cache during it.
+const stretch = 256
+
+func stretches(batch []lanes) int { return (len(batch) + stretch - 1) / stretch }
+
+func stretchOf(batch []lanes, i int) []lanes {
+	return batch[i*stretch : min((i+1)*stretch, len(batch))]
 }

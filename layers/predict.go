@@ -116,8 +116,8 @@ func (n *Network) Evaluate(ctx context.Context, set *samples.Set) (Score, error)
 		for k := range rows {
 			rows[k] = t*kernel.Width + k
 		}
-		set.FillTile(p.values[0], p.targets, rows)
-		sums[t] = measure(p.loss, judge, p.spare, p.forward(), p.targets, len(rows))
+		set.FillTile(p.x, p.targets, rows)
+		sums[t] = measure(p.loss, judge, p.spare, p.run(len(rows)), p.targets, len(rows))
 	})
 	return total(sums).score(), cmp.Or(ctx.Err(), err)
 }

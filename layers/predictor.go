@@ -11,12 +11,12 @@ import (
 
 // A predictor runs the layers' forward passes on one tile, on one thread.
 type predictor struct {
-	net            *Network
-	settings       string // that it was made for
-	scope          scope
-	loss           tileLoss
-	passes         []pass    // of each step; nil where branches meet
-	values         [][]lanes // the input, then each step's result
+	net      *Network
+	settings string // that it was made for
+	scope    scope
+	loss     tileLoss
+	*pipeline
+	x, y           []lanes
 	targets, spare []lanes
 }
 
@@ -43,55 +43,36 @@ func (n *Network) predictor() *predictor {
 		p = n.newPredictor()
 	}
 	p.settings, p.scope.err = settings, err
-	for _, pass := range p.passes {
-		if pass != nil {
-			pass.load(&p.scope)
-		}
-	}
+	p.load(&p.scope)
 	return p
 }
 
 func (n *Network) newPredictor() *predictor {
 	p := &predictor{
-		net: n, scope: scope{threads: 1}, passes: make([]pass, len(n.steps)), values: [][]lanes{make([]lanes, n.Inputs())},
-		targets: make([]lanes, n.Outputs()), spare: make([]lanes, n.Outputs()),
+		net: n, scope: scope{threads: 1}, pipeline: newPipeline(n.body, 1, false), x: make([]lanes, n.Inputs()),
+		y: make([]lanes, n.Outputs()), targets: make([]lanes, n.Outputs()), spare: make([]lanes, n.Outputs()),
 	}
 	if p.loss = inTiles(n.loss); p.loss == nil {
 		p.loss = &foreignLoss{n.loss, &p.scope, map[int]func(y, targets []lanes) (float64, error){}}
 	}
-	for i, st := range n.steps {
-		if l, ok := as[fused](st.Layer); ok {
-			p.passes[i] = l.newPass(1, false)
-		} else if st.branches == nil {
-			p.passes[i] = newForeignPass(st.Layer)
-		}
-		p.values = append(p.values, make([]lanes, st.Outputs()))
-	}
 	return p
 }
 
-func (p *predictor) forward() []lanes {
-	for i, pass := range p.passes {
-		st := &p.net.steps[i]
-		if pass != nil {
-			pass.forward(&p.scope, p.values[i+1], p.values[st.from[0]])
-			continue
-		}
-		for branch, from := range st.from {
-			st.branches.merge(branch, p.values[i+1], p.values[from])
-		}
-	}
-	return p.values[len(p.passes)]
+// run computes y for the first rows of x.
+func (p *predictor) run(rows int) []lanes {
+	p.scope.samples = rows
+	p.forward(&p.scope, p.y, p.x)
+	return p.y
 }
 
 func (p *predictor) predict(outputs, features []float32) {
-	width := len(p.values[0])
+	width := len(p.x)
 	rows := len(features) / width
-	kernel.Interleave(p.values[0], rows, func(k int) []float32 { return features[k*width:][:width] })
+	kernel.Interleave(p.x, rows, func(k int) []float32 { return features[k*width:][:width] })
 	if schema := p.net.Info.Schema; schema != nil {
-		center(p.values[0], schema.Features)
+		center(p.x, schema.Features)
 	}
-	y := p.forward()
+	y := p.run(rows)
 	p.net.loss.Head().apply(y, rows)
 	kernel.Deinterleave(outputs, y)
 }

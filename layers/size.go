@@ -28,8 +28,12 @@ func (n *Network) checkWidths() error {
 // checkMemory refuses to train a network that cannot fit.
 func (n *Network) checkMemory(batch int) error {
 	edges, values := lists.Sum(n.synapses, func(s *Synapses) int { return s.wiring.Len() }), float64(n.Inputs()+2*n.Outputs())
+	copies := 3.0 // a result, and its gradient before and after the activation
+	if _, ok := asPiped(n.body); ok {
+		copies = 1 // gradients share their memory, and some results too
+	}
 	for _, l := range n.steps {
-		values += 3 * float64(l.Outputs()) // and their gradients, before and after the activation
+		values += copies * float64(l.Outputs())
 		if r, ok := l.Layer.(*Recurrent); ok {
 			values += float64(r.wiring.Targets()) * float64(r.dynamics.Steps+5)
 		}

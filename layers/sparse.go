@@ -89,7 +89,7 @@ type sparseReverse struct {
 func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) {
 	neurons := r.wiring.Targets()
 	parallel.For(s.threads, r.tiles, func(t int) {
-		r.after.backward(s, r.dz, dy, y, neurons, t)
+		r.after.backward(s, r.dz, dy, y, t*neurons, (t+1)*neurons)
 		r.sums.SetTile(t, kernel.Tile(r.dz, neurons, t))
 	})
 	if r.weights.Frozen {

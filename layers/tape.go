@@ -90,8 +90,10 @@ var stockKinks = regexp.MustCompile(`^(elemBinOp [<>=!]|elemUnaryOp (abs|sign|ce
 func kinkIn(g *gorgonia.ExprGraph) string {
 	for _, node := range g.AllNodes() {
 		if o, ok := node.Op().(*op); ok {
-			if l, ok := o.layer.(*Recurrent); ok && l.activation.hasKink() {
-				return fmt.Sprintf("the recurrent layer %q has %s: want tanh or sigmoid", l.name, l.activation)
+			for _, inner := range within(o.layer) {
+				if l, ok := inner.(*Recurrent); ok && l.activation.hasKink() {
+					return fmt.Sprintf("the recurrent layer %q has %s: want tanh or sigmoid", l.name, l.activation)
+				}
 			}
 		} else if stockKinks.MatchString(fmt.Sprint(stockType(node), " ", node.Op())) {
 			return fmt.Sprintf("the graph has the stock op %q: want smooth ones, or layers.ReLU.Apply for a rectifier", node.Op())

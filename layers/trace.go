@@ -19,7 +19,13 @@ type placer interface {
 func circuitOf(l Layer) *graph.Circuit {
 	c := new(graph.Circuit)
 	c.Inputs = c.AddNeurons(l.Inputs())
-	values, steps := [][]int{c.Inputs}, stepsOf(l)
+	c.Outputs = placeSteps(c, l, c.Inputs)
+	return c
+}
+
+// placeSteps is place for any layer.
+func placeSteps(c *graph.Circuit, l Layer, inputs []int) (out []int) {
+	values, steps := [][]int{inputs}, stepsOf(l)
 	for i, st := range steps {
 		in := values[st.from[0]]
 		if slices.ContainsFunc(steps[i+1:], func(other step) bool { return other.from[0] == st.from[0] }) ||
@@ -27,17 +33,17 @@ func circuitOf(l Layer) *graph.Circuit {
 			in = ownCopy(c, st.Layer, in)
 		}
 		if p, ok := as[placer](st.Layer); st.branches != nil {
-			c.Outputs = st.branches.meet(c, lists.Pick(values, st.from))
+			out = st.branches.meet(c, lists.Pick(values, st.from))
 		} else if ok {
-			c.Outputs = p.place(c, in)
+			out = p.place(c, in)
 		} else {
 			pass := newForeignPass(st.Layer) // which NewNetwork has seen succeed
 			t := &tracer{c, st.Name(), map[*gorgonia.Node][]int{pass.in: in}, st.Params()}
-			c.Outputs = t.output(pass.out, in, st.Outputs())
+			out = t.output(pass.out, in, st.Outputs())
 		}
-		values = append(values, c.Outputs)
+		values = append(values, out)
 	}
-	return c
+	return out
 }
 
 // ownCopy keeps a layer that takes over the neurons that feed it from sharing them with another branch.

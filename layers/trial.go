@@ -17,8 +17,8 @@ func (n *Network) trial() (outputs []float32) {
 	const rows, most = 4, 16
 	p := n.predictor()
 	defer n.predictors.Put(p)
-	for i, st := range n.steps {
-		if pass, ok := p.passes[i].(*foreignPass); ok {
+	for _, st := range p.stages {
+		if pass, ok := st.pass.(*foreignPass); ok {
 			y := make([]lanes, st.Outputs())
 			pass.forward(&p.scope, y, madeUp(st.Inputs()))
 			outputs = append(outputs, lists.Flat(y[:min(len(y), most)], func(l lanes) []float32 { return l[:rows] })...)

@@ -73,16 +73,16 @@ func (x *expansion) gather(in []gorgonia.Value) (gorgonia.Value, error) {
 		return nil, err
 	}
 	x.grad = append(x.grad[:0], full...)
-	return tensors.Vector(x.gradientOf(nil, x.wiring)), nil
+	return tensors.Vector(x.gradientOf(nil, nil, x.wiring)), nil
 }
 
-func (x *expansion) gradientOf(_ *scope, edges *graph.Wiring) []float32 {
+func (x *expansion) gradientOf(_ *scope, _ *Synapses, edges *graph.Wiring) []float32 {
 	grad := newValues(edges.Len())
 	cells(edges, func(edge, cell int) { grad[edge] = x.grad[cell] })
 	return grad
 }
 
-func (x *expansion) values(_ *scope, of side) (values [][]float32) {
+func (x *expansion) values(_ *scope, _ *Synapses, of side) (values [][]float32) {
 	for i := 0; i < len(x.products) && !x.mixed; i++ {
 		t := x.products[i].values[of].(*tensor.Dense)
 		rows, _ := tensors.Elements[float32](t) // a product of these weights is float32

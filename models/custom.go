@@ -30,24 +30,27 @@ func Custom(name string, build Builder) Model {
 func (c Config) startsSparse() bool { return !c.Budget.IsZero() && !c.ToBePruned }
 
 // thinning is the initializer that only draws wirings, of the size of the budget.
-type thinning struct{ spread graph.Spread }
+type thinning struct {
+	spread graph.Spread
+	budget graph.Budget
+}
 
-func (t thinning) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+func (t thinning) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 	if t.spread == nil {
 		t.spread = graph.Uniform
 	}
 	all := c.Budgeted()
-	shapes := lists.Map(all, func(l *graph.Layer) graph.Shape { return l.Wiring.Shape() })
-	counts, err := t.spread.Split(budget, shapes, lists.Map(all, func(l *graph.Layer) int { return l.Wiring.Len() }))
+	limit, _ := c.Limit(t.budget) // which Initialize has checked
+	counts, err := t.spread.Share(t.budget, limit, all, lists.Map(all, func(l *graph.Layer) int { return l.Wiring.Len() }))
 	if err != nil {
 		return err
 	}
 	for i, l := range all {
 		if l.Wiring.Len() == l.Wiring.Possible() {
-			l.Wiring, err = graph.Balanced(shapes[i].Sources, shapes[i].Targets, counts[i], rng)
+			l.Wiring, err = graph.Balanced(l.Wiring.Sources(), l.Wiring.Targets(), counts[i], rng)
 		} else { // a wiring that the builder chose
 			kept := lists.Pick(l.Wiring.Edges(), graph.Sample(l.Wiring.Len(), counts[i], rng))
-			l.Wiring, err = graph.NewWiring(shapes[i].Sources, shapes[i].Targets, kept)
+			l.Wiring, err = graph.NewWiring(l.Wiring.Sources(), l.Wiring.Targets(), kept)
 		}
 		if l.Weights = make([]float32, counts[i]); err != nil {
 			return fmt.Errorf("layer %q: %w", l.Name, err)

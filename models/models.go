@@ -19,20 +19,24 @@ import (
 type Config struct {
 	// Inputs and Outputs are 784 and 10 by default.
 	Inputs, Outputs int
+	// Shape is that of a sample, which a convolutional model needs: height and width, or
+	// channels, height and width. It is 28 × 28 by default.
+	Shape []int
 	// Budget sizes the wiring. By default a feed-forward model is dense, and
 	// a recurrent one has the paper's edges.
 	Budget graph.Budget
 	// ToBePruned says that the budget is where pruning will end. The model then
 	// starts with its default wiring, and only the initializer hears of the budget.
 	ToBePruned bool
-	// Spread shares an MLP's budget among its layers. It is graph.Uniform by default.
+	// Spread shares a feed-forward model's budget among its layers. By default it is
+	// graph.Uniform, and graph.ErdosRenyi for a convolutional one.
 	Spread graph.Spread
 	// Init is initializer.Standard by default.
 	Init initializer.Initializer
 	// Seed decides the wiring, the weights and dropout.
 	Seed uint64
 
-	// Activation is that of the hidden neurons: ReLU in an MLP and with
+	// Activation is that of the hidden neurons: ReLU in a feed-forward model and with
 	// initializer.IRNN, else tanh.
 	Activation layers.Activation
 	// Dropout is the share of hidden neurons' outputs dropped in training.
@@ -51,7 +55,7 @@ type Config struct {
 // For returns the config that fits some data: its size, its loss and, for a table,
 // the scaling of its training rows.
 func For(data datasets.Data) Config {
-	c := Config{Inputs: data.Train.Features(), Outputs: data.Train.Outputs()}
+	c := Config{Inputs: data.Train.Features(), Outputs: data.Train.Outputs(), Shape: data.Train.Shape()}
 	c.InputScaling, c.OutputScaling = data.Scalings()
 	if data.Train.Classes() == nil {
 		c.Loss = layers.SquaredError
@@ -110,13 +114,13 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	}
 	net, err := layers.NewNetwork(loss, c.layers...)
 	if err == nil && c.thins {
-		err = net.Initialize(thinning{c.Spread}, c.Budget, c.Seed)
+		err = net.Initialize(thinning{c.Spread, c.Budget}, c.Budget, c.Seed)
 	}
 	if err == nil {
 		err = c.checkBudget(net.Circuit())
 	}
 	if err == nil {
-		err = net.Initialize(c.Init, c.Budget, c.Seed)
+		err = c.initialize(net)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
@@ -127,14 +131,28 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	return net, nil
 }
 
+// initialize lets the initializer know of the budget in edges, which it may move between the layers.
+func (c Config) initialize(net *layers.Network) error {
+	if !c.startsSparse() {
+		return net.Initialize(c.Init, c.Budget, c.Seed)
+	}
+	if err := net.Initialize(c.Init, graph.Budget{}, c.Seed); err != nil {
+		return err
+	}
+	if limit, _ := net.Circuit().Limit(c.Budget); c.Budget.Unit() != (graph.Budget{}).Unit() && net.Circuit().Spent(c.Budget) > limit {
+		return fmt.Errorf("initializer %T chooses edges that cost more than %v: want a budget of edges, or pruning", c.Init, c.Budget)
+	}
+	return nil
+}
+
 // checkBudget refuses a budget that a model with a fixed wiring would ignore.
 func (c Config) checkBudget(circuit *graph.Circuit) error {
 	if c.Budget.IsZero() || c.ToBePruned {
 		return nil
 	}
-	want, err := circuit.Count(c.Budget)
-	if have := circuit.Size().Edges; err == nil && have != want {
-		return fmt.Errorf("the wiring has %d edges, and only pruning can bring it to a budget of %v", have, c.Budget)
+	limit, err := circuit.Limit(c.Budget)
+	if err == nil && !circuit.Meets(c.Budget, limit) {
+		return fmt.Errorf("the wiring has %d %s, and only pruning can bring it to a budget of %v", circuit.Spent(c.Budget), c.Budget.Unit(), c.Budget)
 	}
 	return err
 }

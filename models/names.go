@@ -17,8 +17,10 @@ import (
 // A Model is a named architecture.
 type Model struct {
 	Name string
-	// FeedForward marks the MLPs, whose wiring a budget alone decides.
+	// FeedForward marks the models whose wiring a budget alone decides.
 	FeedForward bool
+	// Convolutional marks those of them that take images.
+	Convolutional bool
 	// Recurrent marks the models that run in time steps.
 	Recurrent bool
 	// Custom marks one from a [Builder], whose layers are not known until it is built.
@@ -34,6 +36,11 @@ type Model struct {
 var named = []Model{
 	{Name: "lenet-300-100", build: LeNet300100, FeedForward: true, hidden: []int{300, 100}},
 	{Name: "lenet-4x300", build: LeNet4x300, FeedForward: true, hidden: []int{300, 300, 300, 300}},
+	{Name: "lenet-5", build: LeNet5, FeedForward: true, Convolutional: true},
+	{Name: "conv-2", build: Conv2, FeedForward: true, Convolutional: true},
+	{Name: "conv-4", build: Conv4, FeedForward: true, Convolutional: true},
+	{Name: "conv-6", build: Conv6, FeedForward: true, Convolutional: true},
+	{Name: "resnet-20", build: ResNet20, FeedForward: true, Convolutional: true},
 	{Name: "gnp-1194", build: GNP1194, Recurrent: true},
 	{Name: "small-world-1194", build: SmallWorld1194, Recurrent: true},
 	{Name: "full-1194", build: Full1194, Recurrent: true},
@@ -64,9 +71,14 @@ func Find(name string) (Model, error) {
 }
 
 // OneLayer reports whether a budget covers only one of the model's layers.
-func (m Model) OneLayer() bool { return len(m.hidden) == 0 && !m.muscles && !m.Custom }
+func (m Model) OneLayer() bool {
+	return len(m.hidden) == 0 && !m.muscles && !m.Custom && !m.Convolutional
+}
 
-// Shapes returns the shape of each layer of a feed-forward model.
+// IsMLP reports whether the model is a chain of hidden layers, whose kind can be chosen.
+func (m Model) IsMLP() bool { return m.FeedForward && !m.Custom && !m.Convolutional }
+
+// Shapes returns the shape of each layer of an MLP.
 func (m Model) Shapes(c Config) []graph.Shape { return c.shapes(m.hidden) }
 
 // Graph returns the connectome that the model is usually built on, or nil if it has none.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Bio is the bio pruning of Pircher et al. It starts with the edges of the largest
@@ -65,11 +66,12 @@ func (b Bio) Propose(v *View) (Plan, error) {
 	}
 	slices.SortStableFunc(weak, descending)
 	slices.SortStableFunc(grown, descending)
-	room := min(len(weak), v.Budget-(v.Edges()-len(weak)))
-	for _, e := range weak[:room] {
-		v.Slot(v.Layers[e.layer], "strong")[e.number] = 1
+	cost := func(e edge) int { return v.Cost(v.Layers[e.layer]) }
+	for room := v.Budget - v.Edges() + lists.Sum(weak, cost); len(weak) > 0 && cost(weak[0]) <= room; weak = weak[1:] {
+		room -= cost(weak[0])
+		v.Slot(v.Layers[weak[0].layer], "strong")[weak[0].number] = 1
 	}
-	for _, e := range weak[max(room, len(weak)-going):] {
+	for _, e := range weak[max(0, len(weak)-going):] {
 		plan.Edits[e.layer].Remove = append(plan.Edits[e.layer].Remove, e.Edge)
 	}
 	for _, e := range grown[:min(len(grown), growing)] {
@@ -86,7 +88,7 @@ func (Bio) start(v *View) (Plan, error) {
 		for k, s := range scores[i] {
 			strong[k] = 1
 			if s > 0 {
-				nonzero++
+				nonzero += v.Cost(l)
 			}
 		}
 	}

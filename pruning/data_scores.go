@@ -8,15 +8,12 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// scoreSamples is the size of the batch that these scores look at.
-const scoreSamples = 256
-
 // GradientFlow is the [Score] of GraSP: weight × (Hessian × gradient). Without an edge whose score is low, the
 // gradient's norm falls least, or grows. As in its authors' code, the logits are first divided by 200; without
 // that, what is left of an MLP often cannot learn.
 func GradientFlow(v *View) ([][]float32, error) {
 	const temperature = 200
-	batch := v.Batch(scoreSamples).Tempered(temperature)
+	batch := v.Batch(v.Circuit.ExaminedSamples()).Tempered(temperature)
 	gradients, err := graph.Gradients(batch, v.Layers)
 	if err != nil {
 		return nil, err
@@ -33,13 +30,13 @@ func GradientFlow(v *View) ([][]float32, error) {
 // Signal is the [Score] of Wanda: |weight| × the norm of what the edge's source sends over a batch.
 func Signal(v *View) ([][]float32, error) {
 	return EachLayer(func(v *View, l *graph.Layer) ([]float32, error) {
-		inputs, err := v.Batch(scoreSamples).Inputs(l)
+		inputs, err := v.Batch(v.Circuit.ExaminedSamples()).Inputs(l)
 		if err != nil {
 			return nil, err
 		}
 		scores, norms := magnitudes(l.Weights), lists.Map(inputs, norm)
 		for i, e := range l.Wiring.All() {
-			scores[i] *= norms[e.Source]
+			scores[i] *= norms[l.SourceOf(e)]
 		}
 		return scores, nil
 	})(v)
@@ -52,7 +49,7 @@ func norm(values []float32) float32 {
 // Saliency is the [Score] of optimal brain damage: h × weight² / 2. For h, the diagonal of the Hessian, it takes
 // the mean square of each sample's own gradient, which is known as the empirical Fisher information.
 func Saliency(v *View) ([][]float32, error) {
-	batch := v.Batch(scoreSamples)
+	batch := v.Batch(v.Circuit.ExaminedSamples())
 	return EachLayer(func(_ *View, l *graph.Layer) ([]float32, error) {
 		deltas, err1 := batch.Deltas(l)
 		inputs, err2 := batch.Inputs(l)
@@ -63,8 +60,8 @@ func Saliency(v *View) ([][]float32, error) {
 		scores, shares := make([]float32, l.Wiring.Len()), make([]float32, n) // of each sample, in the gradient of the mean
 		for i, e := range l.Wiring.All() {
 			clear(shares)
-			for step := 0; step+n <= len(inputs[e.Source]); step += n {
-				x, delta := inputs[e.Source][step:][:n], deltas[e.Target][step:][:n]
+			for step, sent := 0, inputs[l.SourceOf(e)]; step+n <= len(sent); step += n {
+				x, delta := sent[step:][:n], deltas[e.Target][step:][:n]
 				for k := range shares {
 					shares[k] += x[k] * delta[k]
 				}

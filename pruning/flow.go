@@ -43,7 +43,7 @@ func flowForward(l *graph.Layer, arriving []float64) (states [][]float64) {
 	for range min(l.Hops(), maxHops) {
 		next := lists.Pick(arriving, l.Targets) // input that enters here
 		for i, e := range l.Wiring.All() {
-			next[e.Target] += float64(abs(l.Weights[i])) * state[e.Source]
+			next[e.Target] += float64(abs(l.Weights[i])) * state[l.SourceOf(e)]
 		}
 		states, state = append(states, state), next
 	}
@@ -60,7 +60,7 @@ func flowBackward(l *graph.Layer, states [][]float64, leaving []float64) []float
 		earlier := make([]float64, len(state))
 		for i, e := range l.Wiring.All() {
 			through := float64(abs(l.Weights[i])) * later[e.Target]
-			flows[i], earlier[e.Source] = flows[i]+through*state[e.Source], earlier[e.Source]+through
+			flows[i], earlier[l.SourceOf(e)] = flows[i]+through*state[l.SourceOf(e)], earlier[l.SourceOf(e)]+through
 		}
 		for s, n := range l.Sources {
 			leaving[n] += earlier[s]

@@ -10,7 +10,7 @@ import (
 )
 
 // Neurons is the [Strategy] that removes whole hidden neurons, with all their
-// edges, until at most the budget is left. Network.Compact can then drop them.
+// edges, until at most the budget is left. Network.Compact can then drop them. In a convolution they are filters.
 //
 // A neuron's worth is the norm of its incoming weights times that of its outgoing
 // ones, relative to the mean in its layer. Each layer keeps its best neuron.
@@ -35,7 +35,7 @@ func (n Neurons) Propose(v *View) (Plan, error) {
 	}
 	for _, l := range v.Layers {
 		for _, e := range l.Wiring.All() {
-			lost[min(rank[l.Sources[e.Source]], rank[l.Targets[e.Target]])]++
+			lost[min(rank[l.Sources[l.SourceOf(e)]], rank[l.Targets[e.Target]])] += v.Cost(l)
 		}
 	}
 	left := v.Edges()
@@ -45,7 +45,8 @@ func (n Neurons) Propose(v *View) (Plan, error) {
 			return Plan{Edits: v.Circuit.Isolate(order[:k+1]...)}, nil
 		}
 	}
-	return Plan{}, fmt.Errorf("without all the hidden neurons that can go, %d edges are left: want a budget of at least that, not %d", left, v.Budget)
+	return Plan{}, fmt.Errorf("without all the hidden neurons that can go, %d %s are left: want a budget of at least that, not %d",
+		left, v.unit.Unit(), v.Budget)
 }
 
 // expendable returns the hidden neurons that may go, the least worth first.
@@ -56,14 +57,14 @@ func expendable(v *View) []int {
 		for i, e := range l.Wiring.All() {
 			square := float64(l.Weights[i]) * float64(l.Weights[i])
 			in[l.Targets[e.Target]] += square
-			out[l.Sources[e.Source]] += square
+			out[l.Sources[l.SourceOf(e)]] += square
 		}
 	}
 	wired := make([]bool, c.Neurons) // a link alone does not keep a neuron
 	for _, l := range c.Layers {
 		for i, e := range l.Wiring.All() {
 			if l.Weights[i] != 0 {
-				wired[l.Targets[e.Target]], wired[l.Sources[e.Source]] = true, true
+				wired[l.Targets[e.Target]], wired[l.Sources[l.SourceOf(e)]] = true, true
 			}
 		}
 	}

@@ -68,7 +68,7 @@ func (p *Pruner) On(event train.Event, s *train.State) error {
 	}
 	h := &layerHost{model: s.Net, examine: s.Examine, onRestart: s.RestartOptimizer}
 	acted, err := p.act(h, clock, func() *rand.Rand { return s.Rand("pruning") })
-	if acted && s.SettlesAt == math.MaxInt && s.Net.Circuit().Size().Edges <= p.state.Budget {
+	if acted && s.SettlesAt == math.MaxInt && s.Net.Circuit().Spent(p.Budget) <= p.state.Budget {
 		s.SettlesAt = s.Step + 1
 	}
 	return err
@@ -126,13 +126,13 @@ func (p *Pruner) PruneNow(net *layers.Network, randomSeed uint64) error {
 }
 
 func (p *Pruner) begin(c *graph.Circuit) (err error) {
-	edges := c.Size().Edges
+	edges := c.Spent(p.Budget)
 	p.state = prunerState{Budget: edges, Start: edges}
 	if p.Strategy == nil {
 		return errors.New("the pruner has no strategy")
 	}
 	if !p.Budget.IsZero() {
-		p.state.Budget, err = c.Count(p.Budget)
+		p.state.Budget, err = c.Limit(p.Budget)
 	}
 	own, ok := p.Strategy.(Budgeter)
 	if !ok || err != nil {
@@ -141,8 +141,8 @@ func (p *Pruner) begin(c *graph.Circuit) (err error) {
 	if edges, err = own.Budget(c); err != nil {
 		return fmt.Errorf("strategy %T: %w", p.Strategy, err)
 	}
-	if !p.Budget.IsZero() && edges != p.state.Budget {
-		return fmt.Errorf("the budget is %d edges, want none: strategy %T has its own, of %d", p.state.Budget, p.Strategy, edges)
+	if !p.Budget.IsZero() && (edges != p.state.Budget || p.Budget.Unit() != graph.Edges(edges).Unit()) {
+		return fmt.Errorf("the budget is %d %s, want none: strategy %T has its own, of %d", p.state.Budget, p.Budget.Unit(), p.Strategy, edges)
 	}
 	p.state.Budget = edges
 	return nil
@@ -177,7 +177,7 @@ func (p *Pruner) view(s host, clock Clock, rng *rand.Rand) *View {
 	c := s.circuit().Clone()
 	return &View{
 		Clock: clock, Circuit: c, Layers: c.Budgeted(), Budget: p.state.Budget, Start: p.state.Start,
-		Spread: p.Spread, Rand: rng, host: s, batches: map[int]graph.Batch{}, refuseTies: p.RefuseTies,
+		Spread: p.Spread, Rand: rng, host: s, unit: p.Budget, batches: map[int]graph.Batch{}, refuseTies: p.RefuseTies,
 	}
 }
 
@@ -235,7 +235,7 @@ func checkFrozen(c *graph.Circuit, edits []graph.Edit) error {
 	return nil
 }
 
-// Target returns the budget as a number of edges, once a run has begun.
+// Target returns the budget as a number of edges or multiply-adds, once a run has begun.
 func (p *Pruner) Target() int { return p.state.Budget }
 
 func copyEach(to, from [][]float32) {

@@ -15,6 +15,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sort"
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -76,7 +77,8 @@ type View struct {
 	Circuit *graph.Circuit
 	Layers  []*graph.Layer
 	// Budget is the number of edges that Layers are to end with, and Start the
-	// number that they had before any pruning.
+	// number that they had before any pruning. Under a budget of multiply-adds, these
+	// two, [View.Edges] and [View.Keep] count each edge by its [View.Cost].
 	Budget, Start int
 	// Spread shares edges among the layers. If it is nil, all compete globally.
 	Spread graph.Spread
@@ -84,6 +86,7 @@ type View struct {
 	Rand *rand.Rand
 
 	host       host
+	unit       graph.Budget
 	batches    map[int]graph.Batch
 	tentative  bool // Circuit has edits that the network has not
 	refuseTies bool
@@ -101,9 +104,10 @@ type host interface {
 }
 
 // Edges returns the number of edges that Layers have now.
-func (v *View) Edges() int {
-	return lists.Sum(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() })
-}
+func (v *View) Edges() int { return v.Circuit.Spent(v.unit) }
+
+// Cost returns what an edge of a layer counts toward the budget: 1, or its multiply-adds.
+func (v *View) Cost(l *graph.Layer) int { return v.unit.Cost(l) }
 
 // edgeCounts returns the number of edges that each of Layers has now.
 func (v *View) edgeCounts() []int {
@@ -168,19 +172,32 @@ func (v *View) top(scores [][]float32, n int, counts []int) ([][]bool, error) {
 	if err := v.checkScores(scores, counts); err != nil {
 		return nil, err
 	}
-	chosen := make([][]bool, len(scores))
 	if v.Spread == nil {
-		all := graph.Top(slices.Concat(scores...), n)
-		for i, count := range counts {
-			chosen[i], all = all[:count], all[count:]
-		}
-		return chosen, nil
+		return v.topOfAll(slices.Concat(scores...), n, counts), nil
 	}
-	shares, err := v.Spread.Split(n, lists.Map(v.Layers, func(l *graph.Layer) graph.Shape { return l.Wiring.Shape() }), counts)
+	chosen := make([][]bool, len(scores))
+	shares, err := v.Spread.Share(v.unit, n, v.Layers, counts)
 	for i, share := range shares {
 		chosen[i] = graph.Top(scores[i], share)
 	}
 	return chosen, err
+}
+
+// topOfAll marks the highest scores of all layers, as many as cost at most n.
+func (v *View) topOfAll(scores []float32, n int, counts []int) (chosen [][]bool) {
+	choose := func(edges int) (cost int) {
+		all := graph.Top(scores, edges)
+		chosen = make([][]bool, len(counts))
+		for i, count := range counts {
+			chosen[i], all = all[:count], all[count:]
+			cost += v.Cost(v.Layers[i]) * len(lists.Filter(chosen[i], func(kept bool) bool { return kept }))
+		}
+		return cost
+	}
+	if choose(n) > n {
+		choose(sort.Search(min(n, len(scores)), func(edges int) bool { return choose(edges+1) > n }))
+	}
+	return chosen
 }
 
 func (v *View) checkScores(scores [][]float32, counts []int) error {
@@ -217,7 +234,7 @@ func (v *View) score(score Score) ([][]float32, error) {
 // checkBudget is for the strategies that cannot add to the number of edges.
 func (v *View) checkBudget() error {
 	if v.Budget > v.Start {
-		return fmt.Errorf("the budget is %d edges, want at most the %d that the network has", v.Budget, v.Start)
+		return fmt.Errorf("the budget is %d %s, want at most the %d that the network has", v.Budget, v.unit.Unit(), v.Start)
 	}
 	return nil
 }

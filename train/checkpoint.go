@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/checkpoint"
 	"github.com/coppice-ml/coppice/internal/files"
 )
@@ -67,6 +68,9 @@ func newSaver(s *State) *saver {
 		"batch size": fmt.Sprint(s.config.BatchSize), "seed": fmt.Sprint(s.config.Seed),
 		"clipping norm": fmt.Sprint(s.config.ClipNorm), "number of callbacks with state": fmt.Sprint(len(v.stateful)),
 		"optimizer": s.updater.describe(rate),
+	}
+	if a := s.config.Augmentation; a != (samples.Augmentation{}) {
+		v.settings["training set"] += fmt.Sprintf(" with %+v", a)
 	}
 	if s.Validation != nil {
 		v.settings["validation set"] = s.Validation.Fingerprint()

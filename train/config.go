@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -38,7 +39,10 @@ type Config struct {
 	// that has learned from the data before holds out only what it held out then.
 	Validation float64
 
-	// Seed decides the validation split, the order of samples, dropout, and the
+	// Augmentation varies the training images, in another way in each epoch.
+	samples.Augmentation
+
+	// Seed decides the validation split, the order of samples, their augmentation, dropout, and the
 	// randomness of callbacks.
 	Seed uint64
 	// Threads limits the cores in use. 0 means all.
@@ -80,6 +84,7 @@ func (c Config) Check() error {
 	errs := []error{
 		check.NotNegative("the number of epochs", c.Epochs),
 		check.NotNegative("the batch size", c.BatchSize),
+		check.NotNegative("the crop", c.Crop),
 		check.NotNegative("the number of threads", c.Threads),
 	}
 	if c.ClipNorm != Off {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/layers"
@@ -60,4 +61,16 @@ func (s *State) holdOut(data samples.Data, config Config) (splits []samples.Spli
 		}
 	}
 	return splits, nil
+}
+
+func checkAugmentation(a samples.Augmentation, shape []int) error {
+	switch {
+	case a == samples.Augmentation{}:
+		return nil
+	case len(shape) < 2:
+		return fmt.Errorf("the samples have the shape %v, want a height and a width to crop or flip", shape)
+	case a.Crop >= slices.Min(shape[len(shape)-2:]):
+		return fmt.Errorf("the crop is %d, want less than the height and width of the shape %v", a.Crop, shape)
+	}
+	return nil
 }

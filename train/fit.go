@@ -71,6 +71,9 @@ func newState(net *layers.Network, data samples.Data, config Config) (*State, er
 	if err := checkData(net, data); err != nil {
 		return nil, err
 	}
+	if err := checkAugmentation(config.Augmentation, data.Train.Shape()); err != nil {
+		return nil, err
+	}
 	s := &State{Net: net, Train: data.Train, Validation: data.Validation, Epochs: config.Epochs}
 	splits, err := s.holdOut(data, config)
 	if err != nil {
@@ -138,7 +141,7 @@ func (s *State) step() error {
 		return err
 	}
 	samples := s.batch()
-	score, err := s.program.Run(s.Train, samples, s.Step)
+	score, err := s.program.Run(s.varied, samples, s.Step)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,8 @@ type State struct {
 	updater   *Updater
 	examiners map[int]*layers.Program // of the last size that Examine was asked for
 
-	order      []int // of the samples
+	order      []int        // of the samples
+	varied     *samples.Set // Train with that epoch's augmentation
 	orderEpoch int
 }
 
@@ -102,7 +103,7 @@ func (s *State) RestartOptimizer(steps int) {
 func (s *State) Examine(n int) graph.Batch {
 	rows := s.batch()
 	if n == 0 {
-		return s.program.Batch(s.Train, rows, s.Step)
+		return s.program.Batch(s.varied, rows, s.Step)
 	}
 	n = min(n, s.Train.Len())
 	if s.examiners[n] == nil {
@@ -113,13 +114,14 @@ func (s *State) Examine(n int) graph.Batch {
 		s.examiners = map[int]*layers.Program{n: program}
 	}
 	first := s.Step % s.StepsPerEpoch * s.config.BatchSize
-	return s.examiners[n].Batch(s.Train, slices.Concat(s.order[first:], s.order[:first])[:n], s.Step)
+	return s.examiners[n].Batch(s.varied, slices.Concat(s.order[first:], s.order[:first])[:n], s.Step)
 }
 
 // batch returns the samples of the coming step.
 func (s *State) batch() []int {
 	if epoch := s.Step / s.StepsPerEpoch; s.order == nil || epoch != s.orderEpoch {
 		s.order, s.orderEpoch = seed.Stream(s.config.Seed, "order", epoch).Perm(s.Train.Len()), epoch
+		s.varied = s.Train.Augmented(s.config.Augmentation, s.config.Seed, epoch)
 	}
 	first := s.Step % s.StepsPerEpoch * s.config.BatchSize
 	return s.order[first:min(first+s.config.BatchSize, len(s.order))]

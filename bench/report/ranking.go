@@ -13,7 +13,7 @@ import (
 )
 
 // budgets are the settings that size a network.
-var budgets = []string{"density", "mean-degree", "edges"}
+var budgets = []string{"density", "mean-degree", "edges", "multiply-adds"}
 
 // significance is the level of all tests.
 const significance = 0.05

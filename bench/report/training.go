@@ -29,6 +29,7 @@ var (
 	testLoss     = measure{"test_loss", "Test loss", 1, 4, true}
 	testRMSE     = measure{"test_rmse", "Test RMSE", 1, 4, true}
 	edges        = measure{"edges", "Edges", 1, 0, false}
+	multiplyAdds = measure{"multiply_adds", "Multiply-adds", 1, 0, false}
 	density      = measure{"density", "Density", 1, 3, false}
 	component    = measure{"largest_weak_component", "Largest weak component, %", 100, 1, false}
 	seconds      = measure{"seconds", "Seconds", 1, 1, true}
@@ -40,6 +41,9 @@ func (r *run) readTraining(dir string) error {
 		return err
 	}
 	r.values = map[string]float64{testLoss.name: result.TestLoss, edges.name: float64(result.Edges), component.name: result.LargestWeakComponent}
+	if result.MultiplyAdds > result.Edges {
+		r.values[multiplyAdds.name] = float64(result.MultiplyAdds)
+	}
 	for _, e := range result.History {
 		r.values[seconds.name] += e.Seconds
 		r.addPoint("training_loss", e.Number, e.Train.Loss)
@@ -125,7 +129,7 @@ func (r *report) addTraining() {
 		how = "There is no validation set, so variants are ranked on the test set."
 	}
 	r.addNulls(final)
-	r.addRanking(how, []measure{testAccuracy, testRMSE}, append(scores, edges))
+	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(edges, multiplyAdds)))
 	r.addByDensity(final)
 	r.addLearningCurves()
 	r.addTests(scores)

@@ -94,7 +94,7 @@ func fromRows(rows [][]float32) (*Set, error) {
 }
 
 // FromImages returns a set that keeps the given pixels, from 0 to 255, image after image.
-func FromImages[T ~uint8](pixels []byte, shape []int, labels []T, classes int) (*Set, error) {
+func FromImages[T ~uint8 | int](pixels []byte, shape []int, labels []T, classes int) (*Set, error) {
 	size := tensor.ProdInts(shape)
 	if size < 1 || len(pixels) == 0 || len(pixels)%size != 0 {
 		return nil, fmt.Errorf("there are %d pixels, want some images of the shape %v", len(pixels), shape)

@@ -98,7 +98,7 @@ func chanceRepeats(set *Set, firsts []int) float64 {
 	for _, first := range firsts {
 		counts[first]++
 	}
-	if len(counts) == set.Len() {
+	if len(counts) == set.Len() || set.pixels != nil {
 		return 0
 	}
 	// The matches that a new sample would have among the distinct ones, if its columns were independent.

@@ -18,13 +18,15 @@ import (
 // A Schema says how the rows of a table become samples. It is saved with a model.
 type Schema struct {
 	// Features become a sample's values, in this order.
-	Features []Column `json:"features"`
+	Features []Column `json:"features,omitempty"`
 	// Targets is one column of classes, or the columns of a regression.
 	Targets []Column `json:"targets"`
 	// Unnamed marks a table without a header. Its columns go by their numbers, from 1.
 	Unnamed bool `json:"unnamed,omitempty"`
 	// Pixels, if not nil, is the shape of the images that the rows are.
 	Pixels []int `json:"pixels,omitempty"`
+	// Shape is that of a sample of a model that has learned from no table, and not from images.
+	Shape []int `json:"-"`
 
 	// Fingerprint is that of all rows of the training file. TestShare and
 	// ValidationShare are the parts that were to be held out.
@@ -58,7 +60,11 @@ type Column struct {
 func (c Column) Width() int { return max(len(c.Categories), 1) }
 
 // Check returns an error unless the schema fits a network with these inputs and outputs.
+// It fills in the columns of pixels, which a file does not list.
 func (s *Schema) Check(inputs, outputs int) error {
+	if s.Pixels != nil && s.Features == nil {
+		s.Features = NumberedColumns(1, inputs)
+	}
 	if in, out := lists.Sum(s.Features, Column.Width), lists.Sum(s.Targets, Column.Width); in != inputs || out != outputs {
 		return fmt.Errorf("the table's columns give %d features and %d outputs, want %d and %d", in, out, inputs, outputs)
 	}

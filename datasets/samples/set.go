@@ -48,6 +48,8 @@ type Set struct {
 	outputs int
 
 	rows []int // the stored samples that belong to this set, in its order
+	// vary, if not nil, says how to augment a sample.
+	vary func(sample int) (down, right int, flip bool)
 }
 
 const pixelScale = 1.0 / 255
@@ -155,11 +157,11 @@ func (s *Set) pick(samples []int) *Set {
 func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 	switch {
 	case s.pixels != nil:
-		kernel.InterleaveBytes(x, len(samples), func(k int) []byte { return row(s.pixels, s.features, s.rows[samples[k]]) }, pixelScale)
+		kernel.InterleaveBytes(x, len(samples), varied(s, s.pixels, samples), pixelScale)
 	case s.categories != nil:
 		s.expand(x, samples)
 	default:
-		kernel.Interleave(x, len(samples), func(k int) []float32 { return s.stored(samples[k]) })
+		kernel.Interleave(x, len(samples), varied(s, s.values, samples))
 	}
 	if s.labels == nil {
 		kernel.Interleave(targets, len(samples), func(k int) []float32 { return row(s.targets, s.outputs, s.rows[samples[k]]) })

@@ -77,6 +77,190 @@ func senseAVX2(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uin
 func moveAVX2(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 
 //go:noescape
+func singlesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
+
+//go:noescape
+func triplesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
+
+//go:noescape
+func stripDotsAVX2(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
+
+//go:noescape
+func fillAVX2(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func affineAVX2(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func blendAVX2(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func momentsAVX2(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func greatestAVX2(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func accumulateAVX2(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func routeAVX2(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
 func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
 
 //go:noescape
@@ -147,3 +331,187 @@ func senseAVX512(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]u
 
 //go:noescape
 func moveAVX512(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
+
+//go:noescape
+func singlesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
+
+//go:noescape
+func triplesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
+
+//go:noescape
+func stripDotsAVX512(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
+
+//go:noescape
+func fillAVX512(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func affineAVX512(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func blendAVX512(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func momentsAVX512(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func greatestAVX512(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func accumulateAVX512(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})
+
+//go:noescape
+func routeAVX512(dst struct {
+	data  []float32
+	pitch int
+	step  int
+}, u struct {
+	data  []float32
+	pitch int
+	step  int
+}, v struct {
+	data  []float32
+	pitch int
+	step  int
+}, w struct {
+	data  []float32
+	pitch int
+	step  int
+}, channels int, n int, k []struct {
+	Scale  float32
+	Shift  float32
+	Center float32
+	Floor  float32
+	Slope  float32
+})

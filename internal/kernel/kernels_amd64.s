@@ -5379,6 +5379,771 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-48
 	VZEROUPPER
 	RET
 
+// func singlesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
+// Requires: AVX, FMA3
+TEXT ·singlesAVX2(SB), NOSPLIT, $8-120
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     src_base+24(FP), CX
+	MOVQ     w_base+48(FP), DX
+	MOVQ     offsets_base+72(FP), BX
+	MOVQ     rows_base+96(FP), SI
+	MOVQ     rows_len+104(FP), DI
+	CMPQ     DI, $0x00000001
+	JL       end112
+
+loop111:
+	MOVL   4(SI), R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+
+loop113:
+	MOVL         (BX), R9
+	LEAQ         (CX)(R9*4), R9
+	VBROADCASTSS (DX), Y8
+	VFMADD231PS  (R9), Y8, Y0
+	VFMADD231PS  32(R9), Y8, Y1
+	VFMADD231PS  64(R9), Y8, Y2
+	VFMADD231PS  96(R9), Y8, Y3
+	VFMADD231PS  128(R9), Y8, Y4
+	VFMADD231PS  160(R9), Y8, Y5
+	VFMADD231PS  192(R9), Y8, Y6
+	VFMADD231PS  224(R9), Y8, Y7
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000004, DX
+	SUBQ         $0x00000001, R8
+	JG           loop113
+	MOVL         (SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Y0, Y0
+	VMOVUPS      Y0, (R8)
+	VADDPS       32(R8), Y1, Y1
+	VMOVUPS      Y1, 32(R8)
+	VADDPS       64(R8), Y2, Y2
+	VMOVUPS      Y2, 64(R8)
+	VADDPS       96(R8), Y3, Y3
+	VMOVUPS      Y3, 96(R8)
+	VADDPS       128(R8), Y4, Y4
+	VMOVUPS      Y4, 128(R8)
+	VADDPS       160(R8), Y5, Y5
+	VMOVUPS      Y5, 160(R8)
+	VADDPS       192(R8), Y6, Y6
+	VMOVUPS      Y6, 192(R8)
+	VADDPS       224(R8), Y7, Y7
+	VMOVUPS      Y7, 224(R8)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000001, DI
+	JG           loop111
+
+end112:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func triplesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
+// Requires: AVX, FMA3
+TEXT ·triplesAVX2(SB), NOSPLIT, $8-120
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     src_base+24(FP), CX
+	MOVQ     w_base+48(FP), DX
+	MOVQ     offsets_base+72(FP), BX
+	MOVQ     rows_base+96(FP), SI
+	MOVQ     rows_len+104(FP), DI
+	CMPQ     DI, $0x00000001
+	JL       end115
+
+loop114:
+	MOVQ   DX, R8
+	MOVQ   BX, R9
+	MOVL   12(SI), R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+
+loop116:
+	MOVL         (R9), R11
+	LEAQ         (CX)(R11*4), R11
+	VBROADCASTSS (R8), Y12
+	VBROADCASTSS 4(R8), Y13
+	VBROADCASTSS 8(R8), Y14
+	VMOVUPS      (R11), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(R11), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(R11), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(R11), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $0x00000004, R9
+	ADDQ         $0x0000000c, R8
+	SUBQ         $0x00000001, R10
+	JG           loop116
+	MOVL         (SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Y0, Y0
+	VMOVUPS      Y0, (R8)
+	VADDPS       32(R8), Y1, Y1
+	VMOVUPS      Y1, 32(R8)
+	VADDPS       64(R8), Y2, Y2
+	VMOVUPS      Y2, 64(R8)
+	VADDPS       96(R8), Y3, Y3
+	VMOVUPS      Y3, 96(R8)
+	MOVL         4(SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Y4, Y4
+	VMOVUPS      Y4, (R8)
+	VADDPS       32(R8), Y5, Y5
+	VMOVUPS      Y5, 32(R8)
+	VADDPS       64(R8), Y6, Y6
+	VMOVUPS      Y6, 64(R8)
+	VADDPS       96(R8), Y7, Y7
+	VMOVUPS      Y7, 96(R8)
+	MOVL         8(SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Y8, Y8
+	VMOVUPS      Y8, (R8)
+	VADDPS       32(R8), Y9, Y9
+	VMOVUPS      Y9, 32(R8)
+	VADDPS       64(R8), Y10, Y10
+	VMOVUPS      Y10, 64(R8)
+	VADDPS       96(R8), Y11, Y11
+	VMOVUPS      Y11, 96(R8)
+	MOVL         12(SI), R8
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+loop117:
+	MOVL         (BX), R9
+	LEAQ         (CX)(R9*4), R9
+	VBROADCASTSS (DX), Y12
+	VBROADCASTSS 4(DX), Y13
+	VBROADCASTSS 8(DX), Y14
+	VMOVUPS      128(R9), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      160(R9), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      192(R9), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      224(R9), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x0000000c, DX
+	SUBQ         $0x00000001, R8
+	JG           loop117
+	MOVL         (SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       128(R8), Y0, Y0
+	VMOVUPS      Y0, 128(R8)
+	VADDPS       160(R8), Y1, Y1
+	VMOVUPS      Y1, 160(R8)
+	VADDPS       192(R8), Y2, Y2
+	VMOVUPS      Y2, 192(R8)
+	VADDPS       224(R8), Y3, Y3
+	VMOVUPS      Y3, 224(R8)
+	MOVL         4(SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       128(R8), Y4, Y4
+	VMOVUPS      Y4, 128(R8)
+	VADDPS       160(R8), Y5, Y5
+	VMOVUPS      Y5, 160(R8)
+	VADDPS       192(R8), Y6, Y6
+	VMOVUPS      Y6, 192(R8)
+	VADDPS       224(R8), Y7, Y7
+	VMOVUPS      Y7, 224(R8)
+	MOVL         8(SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       128(R8), Y8, Y8
+	VMOVUPS      Y8, 128(R8)
+	VADDPS       160(R8), Y9, Y9
+	VMOVUPS      Y9, 160(R8)
+	VADDPS       192(R8), Y10, Y10
+	VMOVUPS      Y10, 192(R8)
+	VADDPS       224(R8), Y11, Y11
+	VMOVUPS      Y11, 224(R8)
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x00000001, DI
+	JG           loop114
+
+end115:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func stripDotsAVX2(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
+// Requires: AVX, FMA3
+TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-120
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     g_base+0(FP), AX
+	MOVQ     dz_base+24(FP), CX
+	MOVQ     x_base+48(FP), DX
+	MOVQ     offsets_base+72(FP), BX
+	MOVQ     rows_base+96(FP), SI
+	MOVQ     rows_len+104(FP), DI
+	CMPQ     DI, $0x00000001
+	JL       end119
+
+loop118:
+	MOVL    (SI), R8
+	LEAQ    (CX)(R8*4), R8
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	MOVL    4(SI), R8
+
+loop120:
+	MOVL         (BX), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVL         4(BX), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVL         8(BX), R11
+	LEAQ         (DX)(R11*4), R11
+	MOVL         12(BX), R12
+	LEAQ         (DX)(R12*4), R12
+	VMULPS       (R9), Y0, Y8
+	VMULPS       (R10), Y0, Y9
+	VMULPS       (R11), Y0, Y10
+	VMULPS       (R12), Y0, Y11
+	VFMADD231PS  32(R9), Y1, Y8
+	VFMADD231PS  32(R10), Y1, Y9
+	VFMADD231PS  32(R11), Y1, Y10
+	VFMADD231PS  32(R12), Y1, Y11
+	VFMADD231PS  64(R9), Y2, Y8
+	VFMADD231PS  64(R10), Y2, Y9
+	VFMADD231PS  64(R11), Y2, Y10
+	VFMADD231PS  64(R12), Y2, Y11
+	VFMADD231PS  96(R9), Y3, Y8
+	VFMADD231PS  96(R10), Y3, Y9
+	VFMADD231PS  96(R11), Y3, Y10
+	VFMADD231PS  96(R12), Y3, Y11
+	VFMADD231PS  128(R9), Y4, Y8
+	VFMADD231PS  128(R10), Y4, Y9
+	VFMADD231PS  128(R11), Y4, Y10
+	VFMADD231PS  128(R12), Y4, Y11
+	VFMADD231PS  160(R9), Y5, Y8
+	VFMADD231PS  160(R10), Y5, Y9
+	VFMADD231PS  160(R11), Y5, Y10
+	VFMADD231PS  160(R12), Y5, Y11
+	VFMADD231PS  192(R9), Y6, Y8
+	VFMADD231PS  192(R10), Y6, Y9
+	VFMADD231PS  192(R11), Y6, Y10
+	VFMADD231PS  192(R12), Y6, Y11
+	VFMADD231PS  224(R9), Y7, Y8
+	VFMADD231PS  224(R10), Y7, Y9
+	VFMADD231PS  224(R11), Y7, Y10
+	VFMADD231PS  224(R12), Y7, Y11
+	VUNPCKLPS    Y9, Y8, Y12
+	VUNPCKHPS    Y9, Y8, Y8
+	VADDPS       Y8, Y12, Y12
+	VUNPCKLPS    Y11, Y10, Y8
+	VUNPCKHPS    Y11, Y10, Y9
+	VADDPS       Y9, Y8, Y8
+	VUNPCKLPD    Y8, Y12, Y9
+	VUNPCKHPD    Y8, Y12, Y8
+	VADDPS       Y8, Y9, Y9
+	VEXTRACTF128 $0x01, Y9, X8
+	VADDPS       X8, X9, X9
+	VADDPS       (AX), X9, X9
+	VMOVUPS      X9, (AX)
+	ADDQ         $0x00000010, AX
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000004, R8
+	JG           loop120
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000001, DI
+	JG           loop118
+
+end119:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func fillAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX
+TEXT ·fillAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     k_base+176(FP), DX
+	MOVQ     channels+160(FP), BX
+
+loop121:
+	VBROADCASTSS 4(DX), Y0
+	MOVQ         n+168(FP), SI
+
+loop122:
+	VMOVUPS Y0, (AX)
+	LEAQ    (AX)(CX*4), AX
+	SUBQ    $0x00000001, SI
+	JG      loop122
+	MOVQ    n+168(FP), SI
+	IMULQ   CX, SI
+	MOVQ    dst_pitch+24(FP), DI
+	SUBQ    SI, DI
+	LEAQ    (AX)(DI*4), AX
+	MOVQ    k_len+184(FP), SI
+	DECQ    SI
+	TESTQ   SI, SI
+	JZ      skip123
+	ADDQ    $0x00000014, DX
+
+skip123:
+	SUBQ     $0x00000001, BX
+	JG       loop121
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func affineAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, FMA3
+TEXT ·affineAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop124:
+	VBROADCASTSS (SI), Y0
+	VBROADCASTSS 4(SI), Y1
+	VBROADCASTSS 8(SI), Y2
+	VBROADCASTSS 12(SI), Y3
+	MOVQ         n+168(FP), R8
+
+loop125:
+	VMOVUPS     (DX), Y4
+	VSUBPS      Y2, Y4, Y4
+	VFMADD213PS Y1, Y0, Y4
+	VMAXPS      Y4, Y3, Y4
+	VMOVUPS     Y4, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	SUBQ        $0x00000001, R8
+	JG          loop125
+	MOVQ        n+168(FP), R8
+	IMULQ       CX, R8
+	MOVQ        dst_pitch+24(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (AX)(R9*4), AX
+	MOVQ        n+168(FP), R8
+	IMULQ       BX, R8
+	MOVQ        u_pitch+64(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (DX)(R9*4), DX
+	MOVQ        k_len+184(FP), R8
+	DECQ        R8
+	TESTQ       R8, R8
+	JZ          skip126
+	ADDQ        $0x00000014, SI
+
+skip126:
+	SUBQ     $0x00000001, DI
+	JG       loop124
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func blendAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, FMA3
+TEXT ·blendAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop127:
+	VBROADCASTSS (R10), Y0
+	VBROADCASTSS 4(R10), Y1
+	VBROADCASTSS 8(R10), Y2
+	VBROADCASTSS 12(R10), Y3
+	VBROADCASTSS 16(R10), Y4
+	MOVQ         n+168(FP), R12
+
+loop128:
+	VMOVUPS     (R8), Y5
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y1, Y4, Y5
+	VCMPPS      $0x11, (SI), Y3, Y6
+	VANDPS      (DX), Y6, Y6
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     Y5, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	LEAQ        (R8)(R9*4), R8
+	SUBQ        $0x00000001, R12
+	JG          loop128
+	MOVQ        n+168(FP), R12
+	IMULQ       CX, R12
+	MOVQ        dst_pitch+24(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (AX)(R13*4), AX
+	MOVQ        n+168(FP), R12
+	IMULQ       BX, R12
+	MOVQ        u_pitch+64(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (DX)(R13*4), DX
+	MOVQ        n+168(FP), R12
+	IMULQ       DI, R12
+	MOVQ        v_pitch+104(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (SI)(R13*4), SI
+	MOVQ        n+168(FP), R12
+	IMULQ       R9, R12
+	MOVQ        w_pitch+144(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (R8)(R13*4), R8
+	MOVQ        k_len+184(FP), R12
+	DECQ        R12
+	TESTQ       R12, R12
+	JZ          skip129
+	ADDQ        $0x00000014, R10
+
+skip129:
+	SUBQ     $0x00000001, R11
+	JG       loop127
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func momentsAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, FMA3
+TEXT ·momentsAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop130:
+	VBROADCASTSS 4(R10), Y0
+	VBROADCASTSS 8(R10), Y1
+	VBROADCASTSS 12(R10), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         n+168(FP), R12
+
+loop131:
+	VCMPPS      $0x11, (SI), Y2, Y5
+	VANDPS      (DX), Y5, Y5
+	VSUBPS      Y0, Y5, Y5
+	VADDPS      Y5, Y3, Y3
+	VMOVUPS     (R8), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y5, Y4
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	LEAQ        (R8)(R9*4), R8
+	SUBQ        $0x00000001, R12
+	JG          loop131
+	VADDPS      (AX), Y3, Y3
+	VMOVUPS     Y3, (AX)
+	VADDPS      32(AX), Y4, Y4
+	VMOVUPS     Y4, 32(AX)
+	MOVQ        n+168(FP), R12
+	IMULQ       CX, R12
+	MOVQ        dst_pitch+24(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (AX)(R13*4), AX
+	MOVQ        n+168(FP), R12
+	IMULQ       BX, R12
+	MOVQ        u_pitch+64(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (DX)(R13*4), DX
+	MOVQ        n+168(FP), R12
+	IMULQ       DI, R12
+	MOVQ        v_pitch+104(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (SI)(R13*4), SI
+	MOVQ        n+168(FP), R12
+	IMULQ       R9, R12
+	MOVQ        w_pitch+144(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (R8)(R13*4), R8
+	MOVQ        k_len+184(FP), R12
+	DECQ        R12
+	TESTQ       R12, R12
+	JZ          skip132
+	ADDQ        $0x00000014, R10
+
+skip132:
+	SUBQ     $0x00000001, R11
+	JG       loop130
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func greatestAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX
+TEXT ·greatestAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop133:
+	MOVQ n+168(FP), R8
+
+loop134:
+	VMOVUPS (AX), Y0
+	VMOVUPS (DX), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y0
+	VORPS   Y0, Y2, Y2
+	VMOVUPS Y2, (AX)
+	LEAQ    (AX)(CX*4), AX
+	LEAQ    (DX)(BX*4), DX
+	SUBQ    $0x00000001, R8
+	JG      loop134
+	MOVQ    n+168(FP), R8
+	IMULQ   CX, R8
+	MOVQ    dst_pitch+24(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (AX)(R9*4), AX
+	MOVQ    n+168(FP), R8
+	IMULQ   BX, R8
+	MOVQ    u_pitch+64(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (DX)(R9*4), DX
+	MOVQ    k_len+184(FP), R8
+	DECQ    R8
+	TESTQ   R8, R8
+	JZ      skip135
+	ADDQ    $0x00000014, SI
+
+skip135:
+	SUBQ     $0x00000001, DI
+	JG       loop133
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, FMA3
+TEXT ·accumulateAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop136:
+	VBROADCASTSS (SI), Y0
+	MOVQ         n+168(FP), R8
+
+loop137:
+	VMOVUPS     (AX), Y1
+	VFMADD231PS (DX), Y0, Y1
+	VMOVUPS     Y1, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	SUBQ        $0x00000001, R8
+	JG          loop137
+	MOVQ        n+168(FP), R8
+	IMULQ       CX, R8
+	MOVQ        dst_pitch+24(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (AX)(R9*4), AX
+	MOVQ        n+168(FP), R8
+	IMULQ       BX, R8
+	MOVQ        u_pitch+64(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (DX)(R9*4), DX
+	MOVQ        k_len+184(FP), R8
+	DECQ        R8
+	TESTQ       R8, R8
+	JZ          skip138
+	ADDQ        $0x00000014, SI
+
+skip138:
+	SUBQ     $0x00000001, DI
+	JG       loop136
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func routeAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX
+TEXT ·routeAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop139:
+	MOVQ n+168(FP), R12
+
+loop140:
+	VMOVUPS (DX), Y0
+	VCMPPS  $0x00, (SI), Y0, Y0
+	VANDPS  (R8), Y0, Y0
+	VXORPS  (R8), Y0, Y1
+	VMOVUPS Y1, (R8)
+	VADDPS  (AX), Y0, Y0
+	VMOVUPS Y0, (AX)
+	LEAQ    (AX)(CX*4), AX
+	LEAQ    (DX)(BX*4), DX
+	LEAQ    (SI)(DI*4), SI
+	LEAQ    (R8)(R9*4), R8
+	SUBQ    $0x00000001, R12
+	JG      loop140
+	MOVQ    n+168(FP), R12
+	IMULQ   CX, R12
+	MOVQ    dst_pitch+24(FP), R13
+	SUBQ    R12, R13
+	LEAQ    (AX)(R13*4), AX
+	MOVQ    n+168(FP), R12
+	IMULQ   BX, R12
+	MOVQ    u_pitch+64(FP), R13
+	SUBQ    R12, R13
+	LEAQ    (DX)(R13*4), DX
+	MOVQ    n+168(FP), R12
+	IMULQ   DI, R12
+	MOVQ    v_pitch+104(FP), R13
+	SUBQ    R12, R13
+	LEAQ    (SI)(R13*4), SI
+	MOVQ    n+168(FP), R12
+	IMULQ   R9, R12
+	MOVQ    w_pitch+144(FP), R13
+	SUBQ    R12, R13
+	LEAQ    (R8)(R13*4), R8
+	MOVQ    k_len+184(FP), R12
+	DECQ    R12
+	TESTQ   R12, R12
+	JZ      skip141
+	ADDQ    $0x00000014, R10
+
+skip141:
+	SUBQ     $0x00000001, R11
+	JG       loop139
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gatherAVX512(SB), NOSPLIT, $8-169
@@ -5394,9 +6159,9 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-169
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end112
+	JL       end143
 
-loop111:
+loop142:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -5407,7 +6172,7 @@ loop111:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip113
+	JZ      skip144
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -5425,10 +6190,10 @@ loop111:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip113:
+skip144:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip114
+	JZ           skip145
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -5446,16 +6211,16 @@ skip113:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip114:
+skip145:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000001
-	JL   end116
+	JL   end147
 
-loop115:
+loop146:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
@@ -5477,60 +6242,60 @@ loop115:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z7
 	INCQ         R10
 	SUBQ         $0x00000001, R11
-	JG           loop115
+	JG           loop146
 
-end116:
+end147:
 	MOVL 8(BX), R10
 	MOVL 44(BX), R11
 	SUBQ R11, R10
 	CMPQ R10, $0x00000001
-	JL   end118
+	JL   end149
 
-loop117:
+loop148:
 	MOVL         (DX)(DI*4), R11
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z0
 	VFMADD231PS  64(AX)(R11*8), Z8, Z1
 	INCQ         DI
 	SUBQ         $0x00000001, R10
-	JG           loop117
+	JG           loop148
 
-end118:
+end149:
 	MOVL 20(BX), DI
 	MOVL 44(BX), R10
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end120
+	JL   end151
 
-loop119:
+loop150:
 	MOVL         (DX)(R8*4), R10
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R10*8), Z8, Z2
 	VFMADD231PS  64(AX)(R10*8), Z8, Z3
 	INCQ         R8
 	SUBQ         $0x00000001, DI
-	JG           loop119
+	JG           loop150
 
-end120:
+end151:
 	MOVL 32(BX), DI
 	MOVL 44(BX), R8
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end122
+	JL   end153
 
-loop121:
+loop152:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	INCQ         R9
 	SUBQ         $0x00000001, DI
-	JG           loop121
+	JG           loop152
 
-end122:
+end153:
 	MOVBQZX      tanh+168(FP), DI
 	TESTQ        DI, DI
-	JZ           skip123
+	JZ           skip154
 	MOVQ         y_base+0(FP), DI
 	MOVL         (BX), R8
 	SHLQ         $0x07, R8
@@ -5695,7 +6460,7 @@ end122:
 	VDIVPS       Z22, Z14, Z6
 	VDIVPS       Z23, Z15, Z7
 
-skip123:
+skip154:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -5716,9 +6481,9 @@ skip123:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop111
+	JGE     loop142
 
-end112:
+end143:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5740,9 +6505,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end125
+	JL       end156
 
-loop124:
+loop155:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	VMOVUPS     (CX)(R9*8), Z0
@@ -5885,19 +6650,19 @@ loop124:
 	VSHUFF32X4  $0xdd, Z3, Z2, Z1
 	VADDPS      Z1, Z0, Z0
 	TESTQ       DI, DI
-	JZ          skip126
+	JZ          skip157
 	VADDPS      (AX), Z0, Z0
 
-skip126:
+skip157:
 	VMOVUPS Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop124
+	JGE     loop155
 
-end125:
+end156:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5919,9 +6684,9 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-193
 	MOVQ     sources_base+168(FP), DI
 	MOVQ     sources_len+176(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end128
+	JL       end159
 
-loop127:
+loop158:
 	MOVL       (DI), R9
 	MOVL       4(DI), R10
 	VMOVUPS    (CX)(R9*8), Z0
@@ -5931,9 +6696,9 @@ loop127:
 	PREFETCHT1 -16384(CX)(R9*8)
 	PREFETCHT1 -16320(CX)(R9*8)
 	CMPQ       R10, $0x00000001
-	JL         end130
+	JL         end161
 
-loop129:
+loop160:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z5
 	VMOVUPS       (AX)(R11*8), Z4
@@ -5985,12 +6750,12 @@ loop129:
 	ADDQ          $0x00000010, BX
 	ADDQ          $0x00000010, SI
 	SUBQ          $0x00000001, R10
-	JG            loop129
+	JG            loop160
 
-end130:
+end161:
 	MOVBQZX      tanh+192(FP), R10
 	TESTQ        R10, R10
-	JZ           skip131
+	JZ           skip162
 	MOVQ         total_base+24(FP), R10
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       Z0, Z1, Z1
@@ -6001,15 +6766,15 @@ end130:
 	VADDPS       64(R10)(R9*8), Z3, Z2
 	VMOVUPS      Z2, 64(R10)(R9*8)
 
-skip131:
+skip162:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Z1, (R10)(R9*8)
 	VMOVUPS Z3, 64(R10)(R9*8)
 	ADDQ    $0x00000008, DI
 	SUBQ    $0x00000001, R8
-	JG      loop127
+	JG      loop158
 
-end128:
+end159:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6031,9 +6796,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end133
+	JL       end164
 
-loop132:
+loop163:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -6052,7 +6817,7 @@ loop132:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip134
+	JZ      skip165
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -6086,10 +6851,10 @@ loop132:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip134:
+skip165:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip135
+	JZ           skip166
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -6123,7 +6888,7 @@ skip134:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip135:
+skip166:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -6138,9 +6903,9 @@ skip135:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end137
+	JL   end168
 
-loop136:
+loop167:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -6172,9 +6937,9 @@ loop136:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	JG           loop136
+	JG           loop167
 
-end137:
+end168:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6211,13 +6976,13 @@ end137:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop132
+	JGE     loop163
 
-end133:
+end164:
 	CMPQ BX, $0x00000004
-	JL   end139
+	JL   end170
 
-loop138:
+loop169:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -6228,7 +6993,7 @@ loop138:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip140
+	JZ      skip171
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -6246,10 +7011,10 @@ loop138:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip140:
+skip171:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip141
+	JZ           skip172
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -6267,7 +7032,7 @@ skip140:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip141:
+skip172:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -6277,9 +7042,9 @@ skip141:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end143
+	JL   end174
 
-loop142:
+loop173:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -6298,9 +7063,9 @@ loop142:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	JG           loop142
+	JG           loop173
 
-end143:
+end174:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6321,20 +7086,20 @@ end143:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop138
+	JGE     loop169
 
-end139:
+end170:
 	CMPQ BX, $0x00000002
-	JL   end145
+	JL   end176
 
-loop144:
+loop175:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip146
+	JZ      skip177
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -6344,10 +7109,10 @@ loop144:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip146:
+skip177:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip147
+	JZ           skip178
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -6357,16 +7122,16 @@ skip146:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip147:
+skip178:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end149
+	JL   end180
 
-loop148:
+loop179:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -6378,9 +7143,9 @@ loop148:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop148
+	JG           loop179
 
-end149:
+end180:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6393,41 +7158,41 @@ end149:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop144
+	JGE     loop175
 
-end145:
+end176:
 	CMPQ BX, $0x00000001
-	JL   end151
+	JL   end182
 
-loop150:
+loop181:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip152
+	JZ      skip183
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip152:
+skip183:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip153
+	JZ           skip184
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip153:
+skip184:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end155
+	JL   end186
 
-loop154:
+loop185:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -6436,9 +7201,9 @@ loop154:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop154
+	JG           loop185
 
-end155:
+end186:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -6446,9 +7211,9 @@ end155:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop150
+	JG      loop181
 
-end151:
+end182:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6462,9 +7227,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), DX
 	MOVQ    masks_len+56(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end157
+	JL      end188
 
-loop156:
+loop187:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -6490,9 +7255,9 @@ loop156:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	JG          loop156
+	JG          loop187
 
-end157:
+end188:
 	VZEROUPPER
 	RET
 
@@ -6507,9 +7272,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), BX
 	MOVQ    masks_len+64(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end159
+	JL      end190
 
-loop158:
+loop189:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -6535,9 +7300,9 @@ loop158:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	JG            loop158
+	JG            loop189
 
-end159:
+end190:
 	VZEROUPPER
 	RET
 
@@ -6549,9 +7314,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000010
-	JL      end161
+	JL      end192
 
-loop160:
+loop191:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -6812,9 +7577,9 @@ loop160:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop160
+	JGE        loop191
 
-end161:
+end192:
 	VZEROUPPER
 	RET
 
@@ -6827,9 +7592,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end163
+	JL           end194
 
-loop162:
+loop193:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -7154,9 +7919,9 @@ loop162:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop162
+	JGE        loop193
 
-end163:
+end194:
 	VZEROUPPER
 	RET
 
@@ -7174,9 +7939,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end165
+	JL           end196
 
-loop164:
+loop195:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -7185,9 +7950,9 @@ loop164:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop164
+	JG      loop195
 
-end165:
+end196:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7208,9 +7973,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end167
+	JL           end198
 
-loop166:
+loop197:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -7225,9 +7990,9 @@ loop166:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	JG        loop166
+	JG        loop197
 
-end167:
+end198:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7244,9 +8009,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end169
+	JL       end200
 
-loop168:
+loop199:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VMOVUPS      splat42ae0000<>+0(SB), Z2
@@ -7289,9 +8054,9 @@ loop168:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop168
+	JG           loop199
 
-end169:
+end200:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7308,9 +8073,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end171
+	JL       end202
 
-loop170:
+loop201:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -7363,9 +8128,9 @@ loop170:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop170
+	JG           loop201
 
-end171:
+end202:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7382,9 +8147,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end173
+	JL       end204
 
-loop172:
+loop203:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VMOVUPS      splat41200000<>+0(SB), Z2
@@ -7429,9 +8194,9 @@ loop172:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop172
+	JG           loop203
 
-end173:
+end204:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7450,9 +8215,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end175
+	JL       end206
 
-loop174:
+loop205:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -7465,9 +8230,9 @@ loop174:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop174
+	JG           loop205
 
-end175:
+end206:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7486,9 +8251,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end177
+	JL       end208
 
-loop176:
+loop207:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -7501,9 +8266,9 @@ loop176:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop176
+	JG           loop207
 
-end177:
+end208:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7522,9 +8287,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end179
+	JL       end210
 
-loop178:
+loop209:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -7536,9 +8301,9 @@ loop178:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop178
+	JGE     loop209
 
-end179:
+end210:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7557,9 +8322,9 @@ TEXT ·addMagnitudesAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     sums_len+8(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end181
+	JL       end212
 
-loop180:
+loop211:
 	VANDPS  (CX), Z0, Z1
 	VADDPS  (AX), Z1, Z1
 	VMOVUPS Z1, (AX)
@@ -7570,9 +8335,9 @@ loop180:
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000020, DX
 	CMPQ    DX, $0x00000020
-	JGE     loop180
+	JGE     loop211
 
-end181:
+end212:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7592,9 +8357,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end183
+	JL       end214
 
-loop182:
+loop213:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -7602,9 +8367,9 @@ loop182:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop182
+	JGE         loop213
 
-end183:
+end214:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -7636,9 +8401,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end185
+	JL           end216
 
-loop184:
+loop215:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -7677,9 +8442,9 @@ loop184:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop184
+	JGE          loop215
 
-end185:
+end216:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7708,9 +8473,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end187
+	JL           end218
 
-loop186:
+loop217:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -7740,9 +8505,9 @@ loop186:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop186
+	JGE          loop217
 
-end187:
+end218:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7771,9 +8536,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end189
+	JL           end220
 
-loop188:
+loop219:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -7799,9 +8564,9 @@ loop188:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop188
+	JGE          loop219
 
-end189:
+end220:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7824,9 +8589,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-160
 	MOVQ     activity+144(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end191
+	JL       end222
 
-loop190:
+loop221:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -7844,9 +8609,9 @@ loop190:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end193
+	JL           end224
 
-loop192:
+loop223:
 	MOVL        (SI), R11
 	VMOVUPS     (DX), Z15
 	VMOVUPS     128(DX), Z16
@@ -7874,9 +8639,9 @@ loop192:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop192
+	JG          loop223
 
-end193:
+end224:
 	VBROADCASTSS low+152(FP), Z15
 	VBROADCASTSS high+156(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -7953,9 +8718,9 @@ end193:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop190
+	JG           loop221
 
-end191:
+end222:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -7965,9 +8730,9 @@ end191:
 	MOVQ activity+144(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end195
+	JL   end226
 
-loop194:
+loop225:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -7985,9 +8750,9 @@ loop194:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end197
+	JL           end228
 
-loop196:
+loop227:
 	MOVL        (SI), R11
 	VMOVUPS     64(DX), Z15
 	VMOVUPS     192(DX), Z16
@@ -8015,9 +8780,9 @@ loop196:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop196
+	JG          loop227
 
-end197:
+end228:
 	VBROADCASTSS low+152(FP), Z15
 	VBROADCASTSS high+156(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -8094,9 +8859,9 @@ end197:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop194
+	JG           loop225
 
-end195:
+end226:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8244,7 +9009,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip198
+	JZ        skip229
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -8376,7 +9141,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip198:
+skip229:
 	VZEROUPPER
 	RET
 
@@ -9035,5 +9800,752 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-48
 	MOVL      636(CX), CX
 	MOVL      (AX)(CX*4), CX
 	MOVL      CX, 636(DX)
+	VZEROUPPER
+	RET
+
+// func singlesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·singlesAVX512(SB), NOSPLIT, $8-120
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     src_base+24(FP), CX
+	MOVQ     w_base+48(FP), DX
+	MOVQ     offsets_base+72(FP), BX
+	MOVQ     rows_base+96(FP), SI
+	MOVQ     rows_len+104(FP), DI
+	CMPQ     DI, $0x00000001
+	JL       end231
+
+loop230:
+	MOVL   4(SI), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+
+loop232:
+	MOVL         (BX), R9
+	LEAQ         (CX)(R9*4), R9
+	VBROADCASTSS (DX), Z8
+	VFMADD231PS  (R9), Z8, Z0
+	VFMADD231PS  64(R9), Z8, Z1
+	VFMADD231PS  128(R9), Z8, Z2
+	VFMADD231PS  192(R9), Z8, Z3
+	VFMADD231PS  256(R9), Z8, Z4
+	VFMADD231PS  320(R9), Z8, Z5
+	VFMADD231PS  384(R9), Z8, Z6
+	VFMADD231PS  448(R9), Z8, Z7
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000004, DX
+	SUBQ         $0x00000001, R8
+	JG           loop232
+	MOVL         (SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Z0, Z0
+	VMOVUPS      Z0, (R8)
+	VADDPS       64(R8), Z1, Z1
+	VMOVUPS      Z1, 64(R8)
+	VADDPS       128(R8), Z2, Z2
+	VMOVUPS      Z2, 128(R8)
+	VADDPS       192(R8), Z3, Z3
+	VMOVUPS      Z3, 192(R8)
+	VADDPS       256(R8), Z4, Z4
+	VMOVUPS      Z4, 256(R8)
+	VADDPS       320(R8), Z5, Z5
+	VMOVUPS      Z5, 320(R8)
+	VADDPS       384(R8), Z6, Z6
+	VMOVUPS      Z6, 384(R8)
+	VADDPS       448(R8), Z7, Z7
+	VMOVUPS      Z7, 448(R8)
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x00000001, DI
+	JG           loop230
+
+end231:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func triplesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·triplesAVX512(SB), NOSPLIT, $8-120
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     src_base+24(FP), CX
+	MOVQ     w_base+48(FP), DX
+	MOVQ     offsets_base+72(FP), BX
+	MOVQ     rows_base+96(FP), SI
+	MOVQ     rows_len+104(FP), DI
+	CMPQ     DI, $0x00000001
+	JL       end234
+
+loop233:
+	MOVL   12(SI), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+
+loop235:
+	MOVL         (BX), R9
+	LEAQ         (CX)(R9*4), R9
+	VBROADCASTSS (DX), Z24
+	VBROADCASTSS 4(DX), Z25
+	VBROADCASTSS 8(DX), Z26
+	VMOVUPS      (R9), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VMOVUPS      64(R9), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VMOVUPS      128(R9), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VMOVUPS      192(R9), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VMOVUPS      256(R9), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VMOVUPS      320(R9), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VMOVUPS      384(R9), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VMOVUPS      448(R9), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x0000000c, DX
+	SUBQ         $0x00000001, R8
+	JG           loop235
+	MOVL         (SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Z0, Z0
+	VMOVUPS      Z0, (R8)
+	VADDPS       64(R8), Z1, Z1
+	VMOVUPS      Z1, 64(R8)
+	VADDPS       128(R8), Z2, Z2
+	VMOVUPS      Z2, 128(R8)
+	VADDPS       192(R8), Z3, Z3
+	VMOVUPS      Z3, 192(R8)
+	VADDPS       256(R8), Z4, Z4
+	VMOVUPS      Z4, 256(R8)
+	VADDPS       320(R8), Z5, Z5
+	VMOVUPS      Z5, 320(R8)
+	VADDPS       384(R8), Z6, Z6
+	VMOVUPS      Z6, 384(R8)
+	VADDPS       448(R8), Z7, Z7
+	VMOVUPS      Z7, 448(R8)
+	MOVL         4(SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Z8, Z8
+	VMOVUPS      Z8, (R8)
+	VADDPS       64(R8), Z9, Z9
+	VMOVUPS      Z9, 64(R8)
+	VADDPS       128(R8), Z10, Z10
+	VMOVUPS      Z10, 128(R8)
+	VADDPS       192(R8), Z11, Z11
+	VMOVUPS      Z11, 192(R8)
+	VADDPS       256(R8), Z12, Z12
+	VMOVUPS      Z12, 256(R8)
+	VADDPS       320(R8), Z13, Z13
+	VMOVUPS      Z13, 320(R8)
+	VADDPS       384(R8), Z14, Z14
+	VMOVUPS      Z14, 384(R8)
+	VADDPS       448(R8), Z15, Z15
+	VMOVUPS      Z15, 448(R8)
+	MOVL         8(SI), R8
+	LEAQ         (AX)(R8*4), R8
+	VADDPS       (R8), Z16, Z16
+	VMOVUPS      Z16, (R8)
+	VADDPS       64(R8), Z17, Z17
+	VMOVUPS      Z17, 64(R8)
+	VADDPS       128(R8), Z18, Z18
+	VMOVUPS      Z18, 128(R8)
+	VADDPS       192(R8), Z19, Z19
+	VMOVUPS      Z19, 192(R8)
+	VADDPS       256(R8), Z20, Z20
+	VMOVUPS      Z20, 256(R8)
+	VADDPS       320(R8), Z21, Z21
+	VMOVUPS      Z21, 320(R8)
+	VADDPS       384(R8), Z22, Z22
+	VMOVUPS      Z22, 384(R8)
+	VADDPS       448(R8), Z23, Z23
+	VMOVUPS      Z23, 448(R8)
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x00000001, DI
+	JG           loop233
+
+end234:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func stripDotsAVX512(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-120
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     g_base+0(FP), AX
+	MOVQ     dz_base+24(FP), CX
+	MOVQ     x_base+48(FP), DX
+	MOVQ     offsets_base+72(FP), BX
+	MOVQ     rows_base+96(FP), SI
+	MOVQ     rows_len+104(FP), DI
+	CMPQ     DI, $0x00000001
+	JL       end237
+
+loop236:
+	MOVL    (SI), R8
+	LEAQ    (CX)(R8*4), R8
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 256(R8), Z4
+	VMOVUPS 320(R8), Z5
+	VMOVUPS 384(R8), Z6
+	VMOVUPS 448(R8), Z7
+	MOVL    4(SI), R8
+
+loop238:
+	MOVL          (BX), R9
+	LEAQ          (DX)(R9*4), R9
+	MOVL          4(BX), R10
+	LEAQ          (DX)(R10*4), R10
+	MOVL          8(BX), R11
+	LEAQ          (DX)(R11*4), R11
+	MOVL          12(BX), R12
+	LEAQ          (DX)(R12*4), R12
+	VMULPS        (R9), Z0, Z8
+	VMULPS        (R10), Z0, Z9
+	VMULPS        (R11), Z0, Z10
+	VMULPS        (R12), Z0, Z11
+	VFMADD231PS   64(R9), Z1, Z8
+	VFMADD231PS   64(R10), Z1, Z9
+	VFMADD231PS   64(R11), Z1, Z10
+	VFMADD231PS   64(R12), Z1, Z11
+	VFMADD231PS   128(R9), Z2, Z8
+	VFMADD231PS   128(R10), Z2, Z9
+	VFMADD231PS   128(R11), Z2, Z10
+	VFMADD231PS   128(R12), Z2, Z11
+	VFMADD231PS   192(R9), Z3, Z8
+	VFMADD231PS   192(R10), Z3, Z9
+	VFMADD231PS   192(R11), Z3, Z10
+	VFMADD231PS   192(R12), Z3, Z11
+	VFMADD231PS   256(R9), Z4, Z8
+	VFMADD231PS   256(R10), Z4, Z9
+	VFMADD231PS   256(R11), Z4, Z10
+	VFMADD231PS   256(R12), Z4, Z11
+	VFMADD231PS   320(R9), Z5, Z8
+	VFMADD231PS   320(R10), Z5, Z9
+	VFMADD231PS   320(R11), Z5, Z10
+	VFMADD231PS   320(R12), Z5, Z11
+	VFMADD231PS   384(R9), Z6, Z8
+	VFMADD231PS   384(R10), Z6, Z9
+	VFMADD231PS   384(R11), Z6, Z10
+	VFMADD231PS   384(R12), Z6, Z11
+	VFMADD231PS   448(R9), Z7, Z8
+	VFMADD231PS   448(R10), Z7, Z9
+	VFMADD231PS   448(R11), Z7, Z10
+	VFMADD231PS   448(R12), Z7, Z11
+	VUNPCKLPS     Z9, Z8, Z12
+	VUNPCKHPS     Z9, Z8, Z8
+	VADDPS        Z8, Z12, Z12
+	VUNPCKLPS     Z11, Z10, Z8
+	VUNPCKHPS     Z11, Z10, Z9
+	VADDPS        Z9, Z8, Z8
+	VUNPCKLPD     Z8, Z12, Z9
+	VUNPCKHPD     Z8, Z12, Z8
+	VADDPS        Z8, Z9, Z9
+	VEXTRACTF32X8 $0x01, Z9, Y8
+	VADDPS        Y8, Y9, Y9
+	VEXTRACTF32X4 $0x01, Y9, X8
+	VADDPS        X8, X9, X9
+	VADDPS        (AX), X9, X9
+	VMOVUPS       X9, (AX)
+	ADDQ          $0x00000010, AX
+	ADDQ          $0x00000010, BX
+	SUBQ          $0x00000004, R8
+	JG            loop238
+	ADDQ          $0x00000008, SI
+	SUBQ          $0x00000001, DI
+	JG            loop236
+
+end237:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func fillAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, AVX512F
+TEXT ·fillAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     k_base+176(FP), DX
+	MOVQ     channels+160(FP), BX
+
+loop239:
+	VBROADCASTSS 4(DX), Z0
+	MOVQ         n+168(FP), SI
+
+loop240:
+	VMOVUPS Z0, (AX)
+	LEAQ    (AX)(CX*4), AX
+	SUBQ    $0x00000001, SI
+	JG      loop240
+	MOVQ    n+168(FP), SI
+	IMULQ   CX, SI
+	MOVQ    dst_pitch+24(FP), DI
+	SUBQ    SI, DI
+	LEAQ    (AX)(DI*4), AX
+	MOVQ    k_len+184(FP), SI
+	DECQ    SI
+	TESTQ   SI, SI
+	JZ      skip241
+	ADDQ    $0x00000014, DX
+
+skip241:
+	SUBQ     $0x00000001, BX
+	JG       loop239
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func affineAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, AVX512F
+TEXT ·affineAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop242:
+	VBROADCASTSS (SI), Z0
+	VBROADCASTSS 4(SI), Z1
+	VBROADCASTSS 8(SI), Z2
+	VBROADCASTSS 12(SI), Z3
+	MOVQ         n+168(FP), R8
+
+loop243:
+	VMOVUPS     (DX), Z4
+	VSUBPS      Z2, Z4, Z4
+	VFMADD213PS Z1, Z0, Z4
+	VMAXPS      Z4, Z3, Z4
+	VMOVUPS     Z4, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	SUBQ        $0x00000001, R8
+	JG          loop243
+	MOVQ        n+168(FP), R8
+	IMULQ       CX, R8
+	MOVQ        dst_pitch+24(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (AX)(R9*4), AX
+	MOVQ        n+168(FP), R8
+	IMULQ       BX, R8
+	MOVQ        u_pitch+64(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (DX)(R9*4), DX
+	MOVQ        k_len+184(FP), R8
+	DECQ        R8
+	TESTQ       R8, R8
+	JZ          skip244
+	ADDQ        $0x00000014, SI
+
+skip244:
+	SUBQ     $0x00000001, DI
+	JG       loop242
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func blendAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, AVX512F
+TEXT ·blendAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop245:
+	VBROADCASTSS (R10), Z0
+	VBROADCASTSS 4(R10), Z1
+	VBROADCASTSS 8(R10), Z2
+	VBROADCASTSS 12(R10), Z3
+	VBROADCASTSS 16(R10), Z4
+	MOVQ         n+168(FP), R12
+
+loop246:
+	VMOVUPS     (R8), Z5
+	VSUBPS      Z2, Z5, Z5
+	VFMADD213PS Z1, Z4, Z5
+	VCMPPS      $0x11, (SI), Z3, K1
+	VMOVUPS.Z   (DX), K1, Z6
+	VFMADD231PS Z6, Z0, Z5
+	VMOVUPS     Z5, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	LEAQ        (R8)(R9*4), R8
+	SUBQ        $0x00000001, R12
+	JG          loop246
+	MOVQ        n+168(FP), R12
+	IMULQ       CX, R12
+	MOVQ        dst_pitch+24(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (AX)(R13*4), AX
+	MOVQ        n+168(FP), R12
+	IMULQ       BX, R12
+	MOVQ        u_pitch+64(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (DX)(R13*4), DX
+	MOVQ        n+168(FP), R12
+	IMULQ       DI, R12
+	MOVQ        v_pitch+104(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (SI)(R13*4), SI
+	MOVQ        n+168(FP), R12
+	IMULQ       R9, R12
+	MOVQ        w_pitch+144(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (R8)(R13*4), R8
+	MOVQ        k_len+184(FP), R12
+	DECQ        R12
+	TESTQ       R12, R12
+	JZ          skip247
+	ADDQ        $0x00000014, R10
+
+skip247:
+	SUBQ     $0x00000001, R11
+	JG       loop245
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func momentsAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·momentsAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop248:
+	VBROADCASTSS 4(R10), Z0
+	VBROADCASTSS 8(R10), Z1
+	VBROADCASTSS 12(R10), Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         n+168(FP), R12
+
+loop249:
+	VCMPPS      $0x11, (SI), Z2, K1
+	VMOVUPS.Z   (DX), K1, Z5
+	VSUBPS      Z0, Z5, Z5
+	VADDPS      Z5, Z3, Z3
+	VMOVUPS     (R8), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z5, Z4
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	LEAQ        (R8)(R9*4), R8
+	SUBQ        $0x00000001, R12
+	JG          loop249
+	VADDPS      (AX), Z3, Z3
+	VMOVUPS     Z3, (AX)
+	VADDPS      64(AX), Z4, Z4
+	VMOVUPS     Z4, 64(AX)
+	MOVQ        n+168(FP), R12
+	IMULQ       CX, R12
+	MOVQ        dst_pitch+24(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (AX)(R13*4), AX
+	MOVQ        n+168(FP), R12
+	IMULQ       BX, R12
+	MOVQ        u_pitch+64(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (DX)(R13*4), DX
+	MOVQ        n+168(FP), R12
+	IMULQ       DI, R12
+	MOVQ        v_pitch+104(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (SI)(R13*4), SI
+	MOVQ        n+168(FP), R12
+	IMULQ       R9, R12
+	MOVQ        w_pitch+144(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (R8)(R13*4), R8
+	MOVQ        k_len+184(FP), R12
+	DECQ        R12
+	TESTQ       R12, R12
+	JZ          skip250
+	ADDQ        $0x00000014, R10
+
+skip250:
+	SUBQ     $0x00000001, R11
+	JG       loop248
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func greatestAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·greatestAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop251:
+	MOVQ n+168(FP), R8
+
+loop252:
+	VMOVUPS (AX), Z0
+	VMOVUPS (DX), Z1
+	VMAXPS  Z0, Z1, Z2
+	VMAXPS  Z1, Z0, Z0
+	VORPS   Z0, Z2, Z2
+	VMOVUPS Z2, (AX)
+	LEAQ    (AX)(CX*4), AX
+	LEAQ    (DX)(BX*4), DX
+	SUBQ    $0x00000001, R8
+	JG      loop252
+	MOVQ    n+168(FP), R8
+	IMULQ   CX, R8
+	MOVQ    dst_pitch+24(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (AX)(R9*4), AX
+	MOVQ    n+168(FP), R8
+	IMULQ   BX, R8
+	MOVQ    u_pitch+64(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (DX)(R9*4), DX
+	MOVQ    k_len+184(FP), R8
+	DECQ    R8
+	TESTQ   R8, R8
+	JZ      skip253
+	ADDQ    $0x00000014, SI
+
+skip253:
+	SUBQ     $0x00000001, DI
+	JG       loop251
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, AVX512F
+TEXT ·accumulateAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop254:
+	VBROADCASTSS (SI), Z0
+	MOVQ         n+168(FP), R8
+
+loop255:
+	VMOVUPS     (AX), Z1
+	VFMADD231PS (DX), Z0, Z1
+	VMOVUPS     Z1, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	SUBQ        $0x00000001, R8
+	JG          loop255
+	MOVQ        n+168(FP), R8
+	IMULQ       CX, R8
+	MOVQ        dst_pitch+24(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (AX)(R9*4), AX
+	MOVQ        n+168(FP), R8
+	IMULQ       BX, R8
+	MOVQ        u_pitch+64(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (DX)(R9*4), DX
+	MOVQ        k_len+184(FP), R8
+	DECQ        R8
+	TESTQ       R8, R8
+	JZ          skip256
+	ADDQ        $0x00000014, SI
+
+skip256:
+	SUBQ     $0x00000001, DI
+	JG       loop254
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func routeAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·routeAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop257:
+	MOVQ n+168(FP), R12
+
+loop258:
+	VMOVUPS   (DX), Z0
+	VCMPPS    $0x00, (SI), Z0, K1
+	VMOVUPS.Z (R8), K1, Z0
+	VXORPS    (R8), Z0, Z1
+	VMOVUPS   Z1, (R8)
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS   Z0, (AX)
+	LEAQ      (AX)(CX*4), AX
+	LEAQ      (DX)(BX*4), DX
+	LEAQ      (SI)(DI*4), SI
+	LEAQ      (R8)(R9*4), R8
+	SUBQ      $0x00000001, R12
+	JG        loop258
+	MOVQ      n+168(FP), R12
+	IMULQ     CX, R12
+	MOVQ      dst_pitch+24(FP), R13
+	SUBQ      R12, R13
+	LEAQ      (AX)(R13*4), AX
+	MOVQ      n+168(FP), R12
+	IMULQ     BX, R12
+	MOVQ      u_pitch+64(FP), R13
+	SUBQ      R12, R13
+	LEAQ      (DX)(R13*4), DX
+	MOVQ      n+168(FP), R12
+	IMULQ     DI, R12
+	MOVQ      v_pitch+104(FP), R13
+	SUBQ      R12, R13
+	LEAQ      (SI)(R13*4), SI
+	MOVQ      n+168(FP), R12
+	IMULQ     R9, R12
+	MOVQ      w_pitch+144(FP), R13
+	SUBQ      R12, R13
+	LEAQ      (R8)(R13*4), R8
+	MOVQ      k_len+184(FP), R12
+	DECQ      R12
+	TESTQ     R12, R12
+	JZ        skip259
+	ADDQ      $0x00000014, R10
+
+skip259:
+	SUBQ     $0x00000001, R11
+	JG       loop257
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -33,3 +33,6 @@
 
 // SPLAT fills V with a float, given by its bits. It uses R9.
 #define SPLAT(bits, V) MOVW $bits, R9; VDUP R9, V.S4
+
+// FOLD puts the sums of registers 24 to 27 into register 24.
+#define FOLD FADDP4(24, 25, 24); FADDP4(26, 27, 26); FADDP4(24, 26, 24)

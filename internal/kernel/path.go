@@ -37,6 +37,19 @@ type path struct {
 	adam          func(w, g, m, v []float32, c *coefficients)
 	rmsProp       func(w, g, v []float32, c *coefficients)
 	sgd           func(w, g, v []float32, c *coefficients)
+
+	planeKernels
+}
+
+// planeKernels are the primitives on images in planes.
+type planeKernels struct {
+	depth int
+
+	singles   func(dst, src, w []float32, offsets []uint32, rows [][2]uint32)
+	triples   func(dst, src, w []float32, offsets []uint32, rows [][4]uint32)
+	stripDots func(g, dz, x []float32, offsets []uint32, rows [][2]uint32)
+
+	fill, affine, blend, moments, greatest, accumulate, route rowKernel
 }
 
 // paths lists what this processor can run, the fastest first.

@@ -24,6 +24,11 @@ var avx2 = path{
 	lanewise: lanewiseAVX2, sense: senseAVX2, move: moveAVX2,
 	add: addAVX2, addMagnitudes: addMagnitudesAVX2, sumSquares: sumSquaresAVX2,
 	adam: adamAVX2, rmsProp: rmsPropAVX2, sgd: sgdAVX2,
+	planeKernels: planeKernels{
+		depth: 8, singles: singlesAVX2, triples: triplesAVX2, stripDots: stripDotsAVX2,
+		fill: fillAVX2, affine: affineAVX2, blend: blendAVX2, moments: momentsAVX2,
+		greatest: greatestAVX2, accumulate: accumulateAVX2, route: routeAVX2,
+	},
 }
 
 var avx512 = path{
@@ -36,4 +41,9 @@ var avx512 = path{
 	lanewise: lanewiseAVX512, sense: senseAVX512, move: moveAVX512,
 	add: addAVX512, addMagnitudes: addMagnitudesAVX512, sumSquares: sumSquaresAVX512,
 	adam: adamAVX512, rmsProp: rmsPropAVX512, sgd: sgdAVX512,
+	planeKernels: planeKernels{
+		depth: 16, singles: singlesAVX512, triples: triplesAVX512, stripDots: stripDotsAVX512,
+		fill: fillAVX512, affine: affineAVX512, blend: blendAVX512, moments: momentsAVX512,
+		greatest: greatestAVX512, accumulate: accumulateAVX512, route: routeAVX512,
+	},
 }

@@ -12,6 +12,9 @@ var neon = func() path {
 	p.gather, p.backStep, p.dots, p.product, p.lanewise = gatherNEON, backStepNEON, dotsNEON, productNEON, lanewiseNEON
 	p.relu, p.reluGrad, p.tanh, p.tanhGrad = reluNEON, reluGradNEON, tanhNEON, tanhGradNEON
 	p.add, p.addMagnitudes, p.adam = addNEON, addMagnitudesNEON, adamNEON
+	p.singles, p.triples, p.stripDots = singlesNEON, triplesNEON, stripDotsNEON
+	p.fill, p.affine, p.blend, p.moments = fillNEON, affineNEON, blendNEON, momentsNEON
+	p.greatest, p.accumulate, p.route = greatestNEON, accumulateNEON, routeNEON
 	return p
 }()
 
@@ -124,3 +127,33 @@ func addMagnitudesNEON(sums, x []float32)
 
 //go:noescape
 func adamNEON(w, g, m, v []float32, c *coefficients)
+
+//go:noescape
+func singlesNEON(dst, src, w []float32, offsets []uint32, rows [][2]uint32)
+
+//go:noescape
+func triplesNEON(dst, src, w []float32, offsets []uint32, rows [][4]uint32)
+
+//go:noescape
+func stripDotsNEON(g, dz, x []float32, offsets []uint32, rows [][2]uint32)
+
+//go:noescape
+func fillNEON(dst, u, v, w view, channels, n int, k []Factors)
+
+//go:noescape
+func affineNEON(dst, u, v, w view, channels, n int, k []Factors)
+
+//go:noescape
+func blendNEON(dst, u, v, w view, channels, n int, k []Factors)
+
+//go:noescape
+func momentsNEON(dst, u, v, w view, channels, n int, k []Factors)
+
+//go:noescape
+func greatestNEON(dst, u, v, w view, channels, n int, k []Factors)
+
+//go:noescape
+func accumulateNEON(dst, u, v, w view, channels, n int, k []Factors)
+
+//go:noescape
+func routeNEON(dst, u, v, w view, channels, n int, k []Factors)

@@ -24,6 +24,7 @@ var plain = path{
 	lanewise: lanewisePlain, sense: sensePlain, move: movePlain,
 	add: addPlain, addMagnitudes: addMagnitudesPlain, sumSquares: sumSquaresPlain,
 	adam: adamPlain, rmsProp: rmsPropPlain, sgd: sgdPlain,
+	planeKernels: plainPlanes(8),
 }
 
 // startRow returns what a row's sum starts from. Base and bias may be nil.

@@ -12,9 +12,6 @@
 	FMLA4(14, 22, d); FMLA4(15, 23, 31); \
 	FADD4(d, 31, d)
 
-// FOLD puts the sums of registers 24 to 27 into register 24.
-#define FOLD FADDP4(24, 25, 24); FADDP4(26, 27, 26); FADDP4(24, 26, 24)
-
 TEXT ·offsetNEON(SB), NOSPLIT, $0-20
 	MOVD  dst+0(FP), R0
 	MOVD  x+8(FP), R1

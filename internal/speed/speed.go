@@ -50,7 +50,7 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 	if w.build == nil {
 		return measureMaze(ctx, c)
 	}
-	set, err := randomSet(16*w.batch, c.Seed)
+	set, err := randomSet(16*w.batch, w.features, c.Seed)
 	if err != nil {
 		return Result{}, err
 	}
@@ -83,11 +83,11 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-func randomSet(samples int, randomSeed uint64) (*datasets.Set, error) {
+func randomSet(samples, features int, randomSeed uint64) (*datasets.Set, error) {
 	rng := seed.Stream(randomSeed, "samples")
 	rows, labels := make([][]float32, samples), make([]int, samples)
 	for i := range rows {
-		rows[i], labels[i] = make([]float32, pixels), rng.IntN(classes)
+		rows[i], labels[i] = make([]float32, features), rng.IntN(classes)
 		for k := range rows[i] {
 			rows[i][k] = rng.Float32()
 		}

@@ -3,11 +3,13 @@ package speed
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -19,9 +21,9 @@ const pixels, classes = 784, 10
 // other densities and sizes in these patterns.
 func Workloads() []string {
 	var names []string
-	for _, shape := range []string{"300-100", "4x300"} {
+	for _, shape := range []string{"mlp-300-100", "mlp-4x300", "lenet-5", "conv-6", "resnet-20"} {
 		for _, density := range []string{"1.0", "0.1", "0.02"} {
-			names = append(names, "mlp-"+shape+"-d"+density)
+			names = append(names, shape+"-d"+density)
 		}
 	}
 	return append(names, "rnn-1194-26268", "rnn-1194-266200", "rnn-369-3888", "rnn-177-3964", "rnn-127978-2613129", "maze")
@@ -29,9 +31,10 @@ func Workloads() []string {
 
 // A Workload is a network and a batch size.
 type Workload struct {
-	name  string
-	batch int
-	build func(randomSeed uint64) (*layers.Network, error)
+	name     string
+	batch    int
+	features int
+	build    func(randomSeed uint64) (*layers.Network, error)
 }
 
 var hiddenSizes = map[string][]int{"mlp-300-100": {300, 100}, "mlp-4x300": {300, 300, 300, 300}}
@@ -42,8 +45,13 @@ func Find(name string) (Workload, error) {
 		return Workload{name: name}, nil
 	}
 	shape, suffix, _ := strings.Cut(name, "-d")
-	if density, err := strconv.ParseFloat(suffix, 64); err == nil && hiddenSizes[shape] != nil && 0 < density && density <= 1 {
-		return Workload{name, 128, func(randomSeed uint64) (*layers.Network, error) { return mlp(hiddenSizes[shape], density, randomSeed) }}, nil
+	if density, err := strconv.ParseFloat(suffix, 64); err == nil && 0 < density && density <= 1 {
+		if hidden := hiddenSizes[shape]; hidden != nil {
+			return Workload{name, 128, pixels, func(randomSeed uint64) (*layers.Network, error) { return mlp(hidden, density, randomSeed) }}, nil
+		}
+		if model, err := models.Find(shape); err == nil && model.Convolutional {
+			return convolutional(name, model, density), nil
+		}
 	}
 	var neurons, edges int
 	if _, err := fmt.Sscanf(name, "rnn-%d-%d", &neurons, &edges); err == nil && name == fmt.Sprintf("rnn-%d-%d", neurons, edges) {
@@ -51,7 +59,7 @@ func Find(name string) (Workload, error) {
 		if neurons > 10_000 {
 			batch = 32
 		}
-		return Workload{name, batch, func(randomSeed uint64) (*layers.Network, error) { return rnn(neurons, edges, randomSeed) }}, nil
+		return Workload{name, batch, pixels, func(randomSeed uint64) (*layers.Network, error) { return rnn(neurons, edges, randomSeed) }}, nil
 	}
 	return Workload{}, fmt.Errorf("unknown workload %q, want one of %s", name, strings.Join(Workloads(), ", "))
 }
@@ -93,4 +101,29 @@ func rnn(neurons, edges int, randomSeed uint64) (*layers.Network, error) {
 		}
 	}
 	return models.Recurrent(&graph.Graph{Wiring: wiring}, config)
+}
+
+// convolutional is a model on images like MNIST's for LeNet-5, and else like CIFAR-10's.
+func convolutional(name string, model models.Model, density float64) Workload {
+	shape := []int{3, 32, 32}
+	if model.Name == "lenet-5" {
+		shape = []int{1, 28, 28}
+	}
+	return Workload{name, 128, shape[0] * shape[1] * shape[2], func(randomSeed uint64) (*layers.Network, error) {
+		return model.Build(nil, models.Config{Shape: shape, Init: thinned(density), Seed: randomSeed})
+	}}
+}
+
+// thinned is the initializer that gives each layer but the first a density, with edges at random.
+type thinned float64
+
+func (density thinned) Init(c *graph.Circuit, budget int, rng *rand.Rand) (err error) {
+	for _, l := range c.Layers[1:] {
+		edges := int(math.Round(float64(density) * float64(l.Wiring.Possible())))
+		if l.Wiring, err = graph.Random(l.Wiring.Sources(), l.Wiring.Targets(), edges, rng); err != nil {
+			return err
+		}
+		l.Weights = l.Weights[:edges]
+	}
+	return initializer.Standard{}.Init(c, budget, rng)
 }

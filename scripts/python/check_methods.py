@@ -16,10 +16,12 @@ torch.set_default_dtype(torch.float64)
 GO = json.load(sys.stdin)
 X, LABELS, SOFT = torch.tensor(GO["x"]), torch.tensor(GO["labels"]), torch.tensor(GO["soft"])
 Tensors = dict[str, Tensor]
+Pair = tuple[int, int]
 
 
 class Net:
-    """One of the Go program's networks, with masks. It notes each product's inputs and results."""
+    """One of the Go program's networks, with masks. It notes each product's result and its inputs,
+    by sample, target, source and position."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -32,8 +34,21 @@ class Net:
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         y = F.linear(x, self.p[name + ".weight"] * self.masks[name + ".weight"], self.p[name + ".bias"])
-        self.products.setdefault(name + ".weight", []).append((x, y))
+        self.products.setdefault(name + ".weight", []).append((x[:, None, :, None], y))
         return y
+
+    def conv(self, name: str, x: Tensor, size: Pair, stride: Pair = (1, 1), dilation: Pair = (1, 1), groups: int = 1) -> Tensor:
+        weight = self.p[name + ".weight"] * self.masks[name + ".weight"]
+        y = F.conv2d(x, weight.view(len(weight), -1, *size), self.p[name + ".bias"], stride, 0, dilation, groups)
+        patches = F.unfold(x, size, dilation, 0, stride).unflatten(1, (groups, -1))
+        self.products[name + ".weight"] = [(patches.repeat_interleave(len(weight) // groups, 1), y)]
+        return y
+
+    def convolutional(self, normalize: Callable[[Tensor], Tensor]) -> Tensor:
+        h = self.conv("a", F.pad(X.view(-1, 2, 2, 3), (4, 6, 3, 2)), (2, 3)).relu()
+        h = h + normalize(self.conv("b", F.pad(h, (1, 1, 1, 1)), (3, 2), dilation=(1, 2), groups=2)).relu()
+        h = F.gelu(self.conv("c", F.pad(F.max_pool2d(h, 3, 2, 1), (1, 1)), (2, 3), stride=(1, 2)))
+        return self.linear("out", F.avg_pool2d(h, 2, 1, 1, count_include_pad=False).flatten(1))
 
     def forward(self, training: bool = True, track: bool = False) -> Tensor:
         self.products, p = {}, self.p
@@ -45,7 +60,13 @@ class Net:
                 h = (self.linear("a", h) + X).tanh()
             return self.linear("out", h)
         mean, variance = (p[k] if track else p[k].clone() for k in ("bn.mean", "bn.variance"))
-        h = F.leaky_relu(F.batch_norm(self.linear("a", X), mean, variance, p["bn.gain"], p["bn.bias"], training))
+
+        def normalize(x: Tensor) -> Tensor:
+            return F.batch_norm(x, mean, variance, p["bn.gain"], p["bn.bias"], training)
+
+        if self.name == "convolutional":
+            return self.convolutional(normalize)
+        h = F.leaky_relu(normalize(self.linear("a", X)))
         h = h + F.gelu(self.linear("b", F.layer_norm(h, [10], p["ln.gain"], p["ln.bias"])))
         return self.linear("out", torch.cat([self.linear("c", h).tanh(), self.linear("d", h).sigmoid()], 1))
 
@@ -65,6 +86,9 @@ class Net:
     def keep(self, scores: Tensors, n: int) -> None:
         present = torch.cat([scores[k][m] for k, m in self.masks.items()])
         self.masks = {k: m & (scores[k] >= present.topk(n).values[-1]) for k, m in self.masks.items()}
+
+    def edges(self) -> int:
+        return sum(int(m.sum()) for m in self.masks.values())
 
     def values(self) -> Tensors:
         return {k: v * self.masks.get(k, 1) for k, v in self.p.items()}
@@ -98,18 +122,18 @@ def obd(net: Net) -> Tensors:
     loss, scores = net.loss(), {}
     for k, uses in net.products.items():
         deltas = torch.autograd.grad(len(X) * loss, [y for _, y in uses], retain_graph=True)
-        own = torch.stack([d[:, :, None] * x[:, None, :] for d, (x, _) in zip(deltas, uses, strict=True)]).sum(0)
+        own = torch.stack([(d.reshape(*d.shape[:2], 1, -1) * x).sum(3) for d, (x, _) in zip(deltas, uses, strict=True)]).sum(0)
         scores[k] = own.square().mean(0) * net.weights[k] ** 2 / 2
     return scores
 
 
 def wanda(net: Net) -> Tensors:
     net.forward()
-    return {k: w.abs() * torch.cat([x for x, _ in net.products[k]]).norm(dim=0) for k, w in net.weights.items()}
+    return {k: w.abs() * torch.cat([x for x, _ in net.products[k]]).norm(dim=(0, 3)) for k, w in net.weights.items()}
 
 
 def movement(net: Net) -> Tensors:
-    net.keep(net.train(), 50)
+    net.keep(net.train(), net.edges() // 4)
     return net.values()
 
 
@@ -122,10 +146,10 @@ def two_of_four(net: Net) -> Tensors:
 
 
 def iterative_snip(net: Net) -> Tensors:
-    start = sum(int(m.sum()) for m in net.masks.values())
+    start = net.edges()
     for i in range(1, 6):
         scores = {k: (net.weights[k] * g).abs() for k, g in gradients(net.loss(), net.weights).items()}
-        net.keep(scores, round(start * (50 / start) ** (i / 5)))
+        net.keep(scores, round(start * (start // 4 / start) ** (i / 5)))
     net.train()
     return net.values()
 
@@ -141,7 +165,7 @@ LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 def main() -> None:
-    for name in ("mlp", "branches", "recurrent"):
+    for name in ("mlp", "branches", "convolutional", "recurrent"):
         net = Net(name)
         net.train()
         agree(f"{name}, trained", GO[name]["trained"], net.values())

@@ -23,6 +23,11 @@ func sparse(name string, in, out int, a layers.Activation) layers.Layer {
 	return Must(layers.NewSparse(layers.Config{Name: name, Inputs: in, Outputs: out, Budget: graph.Density(0.7), Activation: a, Seed: 1}))
 }
 
+func conv(name string, in layers.Image, filters, groups int, a layers.Activation, w layers.Window) *layers.Conv {
+	c := layers.Config{Name: name, Outputs: filters, Budget: graph.Density(0.7), Activation: a, Seed: 1}
+	return Must(layers.NewConv(c, layers.Convolution{Input: in, Window: w, Groups: groups}))
+}
+
 var networks = map[string]func() []layers.Layer{
 	"mlp": func() []layers.Layer {
 		return []layers.Layer{sparse("a", features, 16, layers.ReLU), sparse("b", 16, 8, layers.ReLU), sparse("out", 8, classes, "")}
@@ -33,6 +38,15 @@ var networks = map[string]func() []layers.Layer{
 			Must(layers.NewResidual("res", Must(layers.NewLayerNorm("ln", 10)), sparse("b", 10, 10, layers.GELU))),
 			Must(layers.NewJoin("join", sparse("c", 10, 4, layers.Tanh), sparse("d", 10, 5, layers.Sigmoid))), sparse("out", 9, classes, ""),
 		}
+	},
+	"convolutional": func() []layers.Layer {
+		a := conv("a", layers.Image{Channels: 2, Height: 2, Width: 3}, 6, 1, layers.ReLU, layers.Window{Size: [2]int{2, 3}, Padding: [4]int{3, 4, 2, 6}})
+		b := conv("b", a.Output(), 6, 2, "", layers.Window{Size: [2]int{3, 2}, Dilation: [2]int{1, 2}, Padding: [4]int{1, 1, 1, 1}})
+		norm := Must(layers.NewChannelNorm("bn", layers.Normalization{Input: b.Output(), Activation: layers.ReLU}))
+		most := Must(layers.NewPool("most", layers.Pooling{Input: b.Output(), Window: layers.Square(3, 2, 1)}))
+		c := conv("c", most.Output(), 5, 1, layers.GELU, layers.Window{Size: [2]int{2, 3}, Stride: [2]int{1, 2}, Padding: [4]int{0, 1, 0, 1}})
+		mean := Must(layers.NewPool("mean", layers.Pooling{Input: c.Output(), Window: layers.Square(2, 1, 1), Average: true}))
+		return []layers.Layer{a, Must(layers.NewResidual("res", b, norm)), most, c, mean, sparse("out", mean.Outputs(), classes, "")}
 	},
 	"recurrent": func() []layers.Layer {
 		c := layers.Config{Name: "a", Inputs: features, Outputs: features, Budget: graph.Density(0.3), Seed: 1}
@@ -98,6 +112,7 @@ func describe(name string, set *datasets.Set) map[string]any {
 	pruned := func(budget graph.Budget, s pruning.Strategy) any {
 		return byName(fit(build(name, layers.CrossEntropy), set, pruning.To(budget, s)), (*layers.Param).Values)
 	}
+	kept := build(name, layers.CrossEntropy).Circuit().Size().Edges / 4
 	trained := fit(build(name, layers.CrossEntropy), set)
 	return map[string]any{
 		"start":          byName(build(name, layers.CrossEntropy), (*layers.Param).Values),
@@ -107,9 +122,9 @@ func describe(name string, set *datasets.Set) map[string]any {
 		"grasp":          scoresOf(name, set, pruning.GradientFlow),
 		"obd":            scoresOf(name, set, pruning.Saliency),
 		"wanda":          scoresOf(name, set, pruning.Signal),
-		"movement":       pruned(graph.Edges(50), pruning.Movement{When: pruning.At(1)}),
+		"movement":       pruned(graph.Edges(kept), pruning.Movement{When: pruning.At(1)}),
 		"2:4":            pruned(graph.Budget{}, pruning.Pattern{N: 2, M: 4, When: pruning.At(1)}),
-		"iterative-snip": pruned(graph.Edges(50), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}),
+		"iterative-snip": pruned(graph.Edges(kept), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}),
 	}
 }
 

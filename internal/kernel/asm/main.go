@@ -38,6 +38,9 @@ func main() {
 		v.lanewise()
 		v.sense()
 		v.move()
+		v.strips()
+		v.stripDots()
+		v.rows()
 	}
 	Generate()
 }

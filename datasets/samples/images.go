@@ -1,0 +1,94 @@
+package samples
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"gorgonia.org/tensor"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/seed"
+)
+
+// NumberedColumns returns columns of numbers that go by their own numbers.
+func NumberedColumns(first, count int) []Column {
+	return lists.Map(lists.Indices(count), func(i int) Column { return Column{Name: strconv.Itoa(first + i)} })
+}
+
+// ImageSchema returns the schema of images with a label.
+func ImageSchema(shape []int, classes []string) *Schema {
+	label := Column{Name: "label", Categories: classes}
+	return &Schema{Features: NumberedColumns(1, tensor.ProdInts(shape)), Targets: []Column{label}, Unnamed: true, Pixels: shape}
+}
+
+// MarshalJSON leaves out the columns of pixels.
+func (s Schema) MarshalJSON() ([]byte, error) {
+	type fields Schema
+	if s.Pixels != nil {
+		s.Features = nil
+	}
+	return json.Marshal(fields(s))
+}
+
+// SampleShape returns Pixels, or else Shape.
+func (s *Schema) SampleShape() []int {
+	if s.Pixels != nil {
+		return s.Pixels
+	}
+	return s.Shape
+}
+
+func wide(shape []int) []int { return lists.Filter(shape, func(n int) bool { return n != 1 }) }
+
+// SameShape reports whether two shapes are equal but for dimensions of 1.
+func SameShape(a, b []int) bool { return slices.Equal(wide(a), wide(b)) }
+
+// IsFlat reports whether a shape is that of values in a row.
+func IsFlat(shape []int) bool { return len(wide(shape)) < 2 }
+
+// An Augmentation varies images at random, so that a network meets each in many forms.
+// The last two dimensions of a sample are its height and width.
+type Augmentation struct {
+	// Crop moves an image by up to that many pixels along each axis, and fills the gap
+	// with zeros. That is a random crop of the image with as much padding.
+	Crop int
+	// Flip mirrors half of the images, left to right.
+	Flip bool
+}
+
+// Augmented returns the set whose tiles have each image varied, as the seed and the epoch decide. It shares the set's memory.
+func (s *Set) Augmented(a Augmentation, randomSeed uint64, epoch int) *Set {
+	if a == (Augmentation{}) || len(s.shape) < 2 {
+		return s
+	}
+	varied := *s
+	varied.vary = func(sample int) (down, right int, flip bool) {
+		rng := seed.Stream(randomSeed, "augmentation", epoch, sample)
+		return rng.IntN(2*a.Crop+1) - a.Crop, rng.IntN(2*a.Crop+1) - a.Crop, a.Flip && rng.IntN(2) == 1
+	}
+	return &varied
+}
+
+// varied returns a function that gives the stored values of each of some samples, after any augmentation.
+func varied[T any](s *Set, values []T, samples []int) func(k int) []T {
+	own := func(k int) []T { return row(values, s.features, s.rows[samples[k]]) }
+	if s.vary == nil {
+		return own
+	}
+	height, width := s.shape[len(s.shape)-2], s.shape[len(s.shape)-1]
+	return func(k int) []T {
+		down, right, flip := s.vary(samples[k])
+		image, moved := own(k), make([]T, s.features)
+		for line := range s.features / width {
+			if y := line%height - down; y < 0 || y >= height || max(right, -right) >= width {
+				continue
+			}
+			to := row(moved, width, line)
+			if copy(to[max(right, 0):], row(image, width, line-down)[max(-right, 0):]); flip {
+				slices.Reverse(to)
+			}
+		}
+		return moved
+	}
+}

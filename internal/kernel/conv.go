@@ -1,0 +1,278 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
+
+// A Convolution is the geometry of a layer. Its matrix has a row for each output channel, and a
+// column for each tap of the window in each input channel of that row's group.
+type Convolution struct {
+	In, Out Image
+	Window
+	Groups int
+}
+
+// A frame says how a task lays out its rows.
+//
+// It copies the input's rows with their padding, so that the kernels need not mind the edges. With a stride, it
+// deals the columns out to phases, so that the taps of neighboring outputs are neighbors too.
+type frame struct {
+	Convolution
+	depth, strips int
+	phases        []int // the remainders of the taps' columns by the stride
+	columns       int   // of a phase
+	// The distances in floats between phases, input channels and rows of the copy, and between output channels.
+	phasePitch, inPitch, rowPitch, outPitch int
+}
+
+// oddLines rounds up to an odd number of cache lines, so that the same column of many channels spreads over the cache.
+func oddLines(floats int) int {
+	const line = 16
+	return (roundUp(floats, line)/line | 1) * line
+}
+
+func newFrame(c Convolution) frame {
+	f := frame{Convolution: c, depth: Depth(), strips: roundUp(c.Out.Width, strip) / strip}
+	for tap := range c.Size[1] {
+		f.phases = append(f.phases, tap*c.Dilation[1]%c.Stride[1])
+	}
+	slices.Sort(f.phases)
+	f.phases = slices.Compact(f.phases)
+	f.columns = f.strips*strip + (c.reach(1)-1)/c.Stride[1]
+	f.phasePitch, f.outPitch = f.columns*f.depth, oddLines(f.strips*strip*f.depth)
+	f.inPitch = oddLines(len(f.phases) * f.phasePitch)
+	f.rowPitch = c.In.Channels * f.inPitch
+	return f
+}
+
+// end returns the number of padded rows that the output rows up to y look at.
+func (f *frame) end(y int) int { return y*f.Stride[0] + f.reach(0) }
+
+func (f *frame) inSize() int  { return f.end(f.Out.Height-1) * f.rowPitch }
+func (f *frame) outSize() int { return f.Out.Channels * f.outPitch }
+
+// MaxScratch is the most floats that a convolution's copy of a group may take.
+const MaxScratch = 1 << 30
+
+// Scratch returns an upper bound of the floats in that copy, on any path.
+func (c Convolution) Scratch() float64 {
+	columns := roundUp(c.Out.Width, strip) + (c.reach(1)-1)/c.Stride[1] + 2
+	rows := (c.Out.Height-1)*c.Stride[0] + c.reach(0)
+	return maxDepth * float64(columns) * (float64(min(c.Size[1], c.Stride[1]))*float64(c.In.Channels)*float64(rows) + float64(c.Out.Channels))
+}
+
+// phase returns the view of a phase of a padded row from a column on.
+func (f *frame) phase(padded []float32, row, phase, column int) view {
+	return view{padded[min(len(padded), row*f.rowPitch+phase*f.phasePitch+column*f.depth):], f.inPitch, f.depth}
+}
+
+// pad copies a row of x.
+func (f *frame) pad(padded, x []float32, row int) {
+	y, channels := row-f.Padding[0], f.In.Channels
+	if y < 0 || y >= f.In.Height {
+		clear(padded[row*f.rowPitch:][:f.rowPitch])
+		return
+	}
+	for i, phase := range f.phases {
+		from, to := inside(phase-f.Padding[1], f.Stride[1], f.columns, f.In.Width)
+		left, right := f.phase(padded, row, i, 0), f.phase(padded, row, i, to)
+		if from < to {
+			first := from*f.Stride[1] + phase - f.Padding[1]
+			active.affine.unary(channels, to-from, unchanged, f.phase(padded, row, i, from), f.In.at(x, y, first, f.Stride[1]))
+		}
+		active.fill.unary(channels, from, zeros, left, left)
+		active.fill.unary(channels, f.columns-to, zeros, right, right)
+	}
+}
+
+// unpad is the reverse of pad, for a row y of the input. What no tap reads becomes zero.
+func (f *frame) unpad(dx, padded []float32, y int) {
+	row := y + f.Padding[0]
+	unread := row >= f.end(f.Out.Height-1)
+	if unread || len(f.phases) < f.Stride[1] || f.columns*f.Stride[1] < f.Padding[1]+f.In.Width {
+		f.In.clearRow(dx, y)
+	}
+	for i, phase := range f.phases {
+		if from, to := inside(phase-f.Padding[1], f.Stride[1], f.columns, f.In.Width); from < to && !unread {
+			first := from*f.Stride[1] + phase - f.Padding[1]
+			active.affine.unary(f.In.Channels, to-from, unchanged, f.In.at(dx, y, first, f.Stride[1]), f.phase(padded, row, i, from))
+		}
+	}
+}
+
+// The bytes of the L1 cache that a block's strips may take: those that it reads and, going
+// back, those that it writes. A block is larger if its rows would have fewer terms than are worth their cost.
+const (
+	readBytes, writtenBytes = 20 << 10, 12 << 10
+	leastTerms              = 12
+)
+
+// blockSize returns the channels in each of some even blocks.
+func blockSize(channels, fitting int, termsEach float64) int {
+	size := max(1, fitting, int(min(leastTerms/termsEach, float64(channels))))
+	blocks := (channels + size - 1) / size
+	return (channels + blocks - 1) / blocks
+}
+
+// terms returns a matrix's edges, from the padded input to the output or, if transposed, back.
+func (f *frame) terms(m *Matrix, transposed bool) []term {
+	taps, perGroup := f.Size[0]*f.Size[1], f.In.Channels/f.Groups
+	require(m.rows == f.Out.Channels && m.cols == perGroup*taps && m.rows%f.Groups == 0, "a matrix does not fit its convolution")
+	require(f.Scratch() <= MaxScratch, "a convolution is too large")
+	density := float64(max(m.Edges(), 1)) / float64(m.rows*m.cols)
+	inBytes := 4 * f.depth * f.Size[0] * min(f.Size[1]*strip, len(f.phases)*(f.columns-(f.strips-1)*strip))
+	inBlock := blockSize(f.In.Channels, readBytes/inBytes, density*float64(taps))
+	outBlock := blockSize(m.rows, readBytes/(4*f.depth*strip), density)
+	if transposed {
+		inBlock = blockSize(f.In.Channels, writtenBytes/inBytes, leastTerms)
+	}
+
+	offsets := make([]int, taps)
+	for tap := range offsets {
+		y, x := tap/f.Size[1]*f.Dilation[0], tap%f.Size[1]*f.Dilation[1]
+		phase, _ := slices.BinarySearch(f.phases, x%f.Stride[1])
+		offsets[tap] = y*f.rowPitch + phase*f.phasePitch + x/f.Stride[1]*f.depth
+	}
+	terms := make([]term, 0, m.Edges())
+	for r := range m.rows {
+		for _, column := range m.row(r) {
+			channel := r/(m.rows/f.Groups)*perGroup + int(column)/taps
+			t := term{channel / inBlock, uint32(r * f.outPitch), uint32(channel*f.inPitch + offsets[int(column)%taps]), int32(len(terms))}
+			if transposed {
+				t.block, t.dst, t.src = r/outBlock*f.In.Channels+t.block, t.src, t.dst
+			}
+			terms = append(terms, t)
+		}
+	}
+	return terms
+}
+
+// A Conv convolves batches in planes. It owns the copies of the weights that the kernels need.
+// The zero value is ready for Load.
+type Conv struct {
+	frame
+	m       *Matrix
+	weights []float32
+
+	forward, backward *stripProduct
+	dots              *stripDots
+}
+
+// Load prepares for the given weights, one per edge. They must not change while it is in use.
+func (c *Conv) Load(geometry Convolution, m *Matrix, weights []float32) {
+	require(len(weights) == m.Edges(), "a matrix needs one weight per edge")
+	if c.m != m || c.Convolution != geometry || c.depth != Depth() {
+		*c = Conv{frame: newFrame(geometry), m: m}
+		c.forward = newStripProduct(c.terms(m, false))
+	}
+	c.weights = weights
+	c.forward.load(weights)
+}
+
+// Forward sets a group y to the convolution of x, after [Image.Affine] with a channel's factors.
+func (c *Conv) Forward(y, x []float32, k []Factors) {
+	space := scratch.borrow(c.inSize() + c.outSize())
+	defer scratch.Put(space)
+	padded, sums := space.take(c.inSize()), space.take(c.outSize())
+	for row, ready := 0, 0; row < c.Out.Height; row++ {
+		for ready = max(ready, row*c.Stride[0]); ready < c.end(row); ready++ {
+			c.pad(padded, x, ready)
+		}
+		clear(sums)
+		c.forward.add(sums, padded[row*c.Stride[0]*c.rowPitch:], c.strips)
+		active.affine.unary(c.Out.Channels, c.Out.Width, k, c.Out.row(y, row), view{sums, c.outPitch, c.depth})
+	}
+}
+
+// ConvGradients are the arguments of [Conv.Backward]. A result that is nil is not computed.
+type ConvGradients struct {
+	Weights, Bias []float32
+	DX            []Lanes
+	// DY counts only where Y is above Floor.
+	DY, Y, X []Lanes
+	Floor    float32
+	Samples  int
+}
+
+// maxParts bounds the partial sums of a gradient, and with them the threads that can work on it.
+const maxParts = 16
+
+// Backward computes the gradients for a batch. Each part of the batch has sums
+// of its own, which are added in order, so the result does not depend on the threads.
+func (c *Conv) Backward(threads int, g ConvGradients) {
+	if g.DX != nil {
+		if c.backward == nil {
+			c.backward = newStripProduct(c.terms(c.m, true))
+		}
+		c.backward.load(c.weights)
+	}
+	dots := new(stripDots)
+	if g.Weights != nil {
+		require(len(g.Weights) == c.m.Edges(), "a gradient needs one value per edge")
+		if c.dots == nil {
+			c.dots = newStripDots(c.terms(c.m, false))
+		}
+		dots = c.dots
+	}
+	groups, biasSize := Groups(g.Samples), 2*c.Out.Channels*c.depth
+	parts, size := min(groups, maxParts), roundUp(dots.size+biasSize, Width)
+	space := partialSums.borrow(parts * size)
+	defer partialSums.Put(space)
+	all := space.take(parts * size)
+	parallel.For(threads, parts, func(part int) {
+		sums := all[part*size:][:size]
+		clear(sums)
+		for group := part * groups / parts; group < (part+1)*groups/parts; group++ {
+			c.backwardGroup(&g, group, sums[biasSize:], sums[:biasSize])
+		}
+	})
+	forSpans(threads, size, func(from, to int) {
+		for part := 1; part < parts; part++ {
+			Add(all[from:to], all[from:to], all[part*size:][from:to])
+		}
+	})
+	dots.sort(g.Weights, all[biasSize:])
+	for channel := range g.Bias {
+		g.Bias[channel] = 0
+		for _, v := range all[2*channel*c.depth:][:c.depth] {
+			g.Bias[channel] += v
+		}
+	}
+}
+
+func (c *Conv) backwardGroup(g *ConvGradients, group int, weightSums, biasSums []float32) {
+	dx, dy, y, x := c.In.Group(g.DX, group), c.Out.Group(g.DY, group), c.Out.Group(g.Y, group), c.In.Group(g.X, group)
+	space := scratch.borrow(2*c.inSize() + c.outSize())
+	defer scratch.Put(space)
+	padded, dPadded, dz := space.take(c.inSize()), space.take(c.inSize()), view{space.take(c.outSize()), c.outPitch, c.depth}
+	clear(dz.data) // the columns that fill up the last strip stay zero
+	gate, ready, done := []Factors{{Scale: 1, Floor: g.Floor}}, 0, 0
+	for row := range c.Out.Height {
+		active.blend.on(c.Out.Channels, c.Out.Width, gate, dz, c.Out.row(dy, row), c.Out.row(y, row), c.Out.row(y, row))
+		if g.Bias != nil {
+			addMoments(biasSums, c.Out.Channels, c.Out.Width, unchanged, dz, dz, dz)
+		}
+		first := row * c.Stride[0]
+		if g.Weights != nil {
+			for r := max(ready, first); r < c.end(row); r++ {
+				c.pad(padded, x, r)
+			}
+			c.dots.add(weightSums, dz.data, padded[first*c.rowPitch:], c.strips)
+		}
+		if dx != nil {
+			clear(dPadded[ready*c.rowPitch : c.end(row)*c.rowPitch])
+			c.backward.add(dPadded[first*c.rowPitch:], dz.data, c.strips)
+			for ; done < c.In.Height && (done+c.Padding[0] < min(first+c.Stride[0], c.end(row)) || row == c.Out.Height-1); done++ {
+				c.unpad(dx, dPadded, done)
+			}
+		}
+		ready = c.end(row)
+	}
+}
+
+// Probe is [Conv.Backward] for a matrix without weights, so g.DX must be nil.
+func Probe(threads int, geometry Convolution, m *Matrix, g ConvGradients) {
+	(&Conv{frame: newFrame(geometry), m: m}).Backward(threads, g)
+}

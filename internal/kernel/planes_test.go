@@ -1,0 +1,212 @@
+package kernel
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// onEachDepth also runs the plain kernels on groups as deep as those of AVX-512.
+func onEachDepth(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
+	deep := plain
+	deep.name, deep.planeKernels = "generic-16", plainPlanes(maxDepth)
+	defer func(before []*path) { paths = before }(paths)
+	paths = append(slices.Clip(paths), &deep)
+	onEachPath(t, test)
+}
+
+// A picture is one tile of images, in both layouts.
+type picture struct {
+	Image
+	tile, planes []Lanes
+}
+
+func randomPicture(t *testing.T, rng *rand.Rand, m Image) picture {
+	p := picture{m, randomLanes(t, rng, m.Size()), randomLanes(t, rng, m.Size())}
+	m.ToPlanes(p.planes, p.tile, Width)
+	return p
+}
+
+// result returns the planes in the order of a tile.
+func (p picture) result() []float32 {
+	p.ToTile(p.tile, p.planes, Width)
+	return Floats(p.tile)
+}
+
+// eachSample calls do with the places in two tiles that a tap joins, if it lies inside the image.
+func eachSample(in, out Image, w Window, inChannel, outChannel, tap int, do func(from, to int)) {
+	for i := range out.Height * out.Width {
+		y := i/out.Width*w.Stride[0] + tap/w.Size[1]*w.Dilation[0] - w.Padding[0]
+		x := i%out.Width*w.Stride[1] + tap%w.Size[1]*w.Dilation[1] - w.Padding[1]
+		for s := 0; s < Width && 0 <= y && y < in.Height && 0 <= x && x < in.Width; s++ {
+			do(((inChannel*in.Height+y)*in.Width+x)*Width+s, (outChannel*out.Height*out.Width+i)*Width+s)
+		}
+	}
+}
+
+func randomWindow(rng *rand.Rand, channels int) (in Image, w Window) {
+	for {
+		in = Image{channels, 1 + rng.IntN(7), 1 + rng.IntN(21)}
+		for axis := range 2 {
+			w.Size[axis], w.Stride[axis], w.Dilation[axis] = 1+rng.IntN(4), 1+rng.IntN(3), 1+rng.IntN(5)/2
+			w.Padding[axis], w.Padding[axis+2] = rng.IntN(4), rng.IntN(4)
+		}
+		if w.Over(in, 1).Size() > 0 {
+			return in, w
+		}
+	}
+}
+
+func TestConvolutionsMatchTheirDefinition(t *testing.T) {
+	onEachDepth(t, func(t *testing.T, rng *rand.Rand) {
+		for trial := range 60 {
+			groups := 1 + rng.IntN(2)
+			channels, filters := groups*(1+rng.IntN(4)), groups*(1+rng.IntN(7))
+			if trial < 3 { // enough for several blocks
+				channels, filters = 70*groups, 70*groups
+			}
+			in, w := randomWindow(rng, channels)
+			if trial < 3 {
+				in, w = Image{channels, 2, 3}, Window{[2]int{2, 2}, [2]int{1, 1}, [2]int{1, 1}, [4]int{0, 1, 0, 0}}
+			}
+			c := Convolution{in, w.Over(in, filters), w, groups}
+			m := randomMatrix(rng, filters, channels/groups*w.Size[0]*w.Size[1], []float64{1, 0.8, 0.3, 0.1, 0}[trial%5])
+			checkConvolution(t, rng, c, m, []float32{0, NoFloor}[trial%2])
+		}
+	})
+}
+
+func checkConvolution(t *testing.T, rng *rand.Rand, c Convolution, m *Matrix, floor float32) {
+	x, dx, y, dy := randomPicture(t, rng, c.In), randomPicture(t, rng, c.In), randomPicture(t, rng, c.Out), randomPicture(t, rng, c.Out)
+	w, taps := guarded(t, rng, m.Edges()), c.Size[0]*c.Size[1]
+	eachProduct := func(do func(e, from, to int)) {
+		for r := range m.rows {
+			for i, column := range m.row(r) {
+				channel := r/(m.rows/c.Groups)*(c.In.Channels/c.Groups) + int(column)/taps
+				eachSample(c.In, c.Out, c.Window, channel, r, int(column)%taps, func(from, to int) { do(int(m.start[r])+i, from, to) })
+			}
+		}
+	}
+	var conv Conv
+	conv.Load(c, m, w)
+	for g := range Groups(Width) {
+		conv.Forward(c.Out.Group(y.planes, g), c.In.Group(x.planes, g), []Factors{{Scale: 1, Shift: 0.5, Floor: floor}})
+	}
+	wantY := slices.Repeat([]float64{0.5}, len(y.tile)*Width)
+	eachProduct(func(e, from, to int) { wantY[to] += float64(w[e]) * float64(Floats(x.tile)[from]) })
+	for i := range wantY {
+		wantY[i] = max(wantY[i], float64(floor))
+	}
+	what := fmt.Sprintf("%+v with %d edges: ", c, m.Edges())
+	near(t, what+"y", y.result(), wantY, 1e-4)
+
+	g := ConvGradients{guarded(t, rng, m.Edges()), guarded(t, rng, m.rows), dx.planes, dy.planes, y.planes, x.planes, floor, Width}
+	conv.Backward(2, g)
+	dz, wantW, wantB, wantX := make([]float64, len(wantY)), make([]float64, len(w)), make([]float64, m.rows), make([]float64, len(x.tile)*Width)
+	for i := range dz {
+		dz[i] = float64(gated(Floats(dy.tile)[i], Floats(y.tile)[i], floor))
+		wantB[i/(len(dz)/m.rows)] += dz[i]
+	}
+	eachProduct(func(e, from, to int) {
+		wantW[e], wantX[from] = wantW[e]+dz[to]*float64(Floats(x.tile)[from]), wantX[from]+dz[to]*float64(w[e])
+	})
+	near(t, what+"weights", g.Weights, wantW, 1e-4)
+	near(t, what+"bias", g.Bias, wantB, 1e-4)
+	near(t, what+"dx", dx.result(), wantX, 1e-4)
+}
+
+func TestPoolsMatchTheirDefinition(t *testing.T) {
+	onEachDepth(t, func(t *testing.T, rng *rand.Rand) {
+		for trial := 0; trial < 60; {
+			in, w := randomWindow(rng, 1+rng.IntN(3))
+			seen := make([]float64, w.Over(in, 1).Size()*Width)
+			for tap := range w.Size[0] * w.Size[1] {
+				eachSample(in, w.Over(in, 1), w, 0, 0, tap, func(_, to int) { seen[to]++ })
+			}
+			if slices.Min(seen) > 0 {
+				checkPool(t, rng, NewPool(in, w, trial%3 > 0, trial%3 == 2), seen)
+				trial++
+			}
+		}
+	})
+}
+
+func checkPool(t *testing.T, rng *rand.Rand, p *Pool, seen []float64) {
+	x, dx, y, dy := randomPicture(t, rng, p.In), randomPicture(t, rng, p.In), randomPicture(t, rng, p.Out), randomPicture(t, rng, p.Out)
+	values := Floats(x.tile)
+	for i, v := range values {
+		values[i] = float32(math.Round(float64(v))) // so that maxima tie
+	}
+	p.In.ToPlanes(x.planes, x.tile, Width)
+	wantY, wantX, winners := make([]float64, len(y.tile)*Width), make([]float64, len(values)), map[int]int{}
+	for i := range p.In.Channels * p.Size[0] * p.Size[1] {
+		eachSample(p.In, p.Out, p.Window, i%p.In.Channels, i%p.In.Channels, i/p.In.Channels, func(from, to int) {
+			if count := seen[to%len(seen)]; p.average {
+				if p.countPadding {
+					count = float64(p.Size[0] * p.Size[1])
+				}
+				wantY[to], wantX[from] = wantY[to]+float64(values[from])/count, wantX[from]+float64(Floats(dy.tile)[to])/count
+			} else if best, ok := winners[to]; !ok || values[from] > values[best] {
+				winners[to] = from
+			}
+		})
+	}
+	for to, from := range winners {
+		wantY[to], wantX[from] = float64(values[from]), wantX[from]+float64(Floats(dy.tile)[to])
+	}
+	for g := range Groups(Width) {
+		p.Forward(p.Out.Group(y.planes, g), p.In.Group(x.planes, g))
+		p.Backward(p.In.Group(dx.planes, g), p.Out.Group(dy.planes, g), p.Out.Group(y.planes, g), p.In.Group(x.planes, g))
+	}
+	what := fmt.Sprintf("%v %+v, average %v: ", p.In, p.Window, p.average)
+	near(t, what+"y", y.result(), wantY, 1e-5)
+	near(t, what+"dx", dx.result(), wantX, 1e-5)
+	for i, from := range p.Winners(p.In.Group(x.planes, 0)) {
+		if got, want := Floats(x.planes)[from], Floats(y.planes)[i]; !p.average && got != want {
+			t.Fatalf("%swinner %d is %v, want %v", what, i, got, want)
+		}
+	}
+}
+
+func TestChannelKernelsMatchTheirDefinition(t *testing.T) {
+	onEachDepth(t, func(t *testing.T, rng *rand.Rand) {
+		m, k := Image{3, 2, 5}, []Factors{{2, 0.1, 0.3, 0, -0.7}, {-1, 3, -2, NoFloor, 0.2}, {0.5, -1, 0, 0.4, 0}}
+		n := m.Size() * Depth()
+		dy, y, x, affine, blend, sums := guarded(t, rng, n), guarded(t, rng, n), guarded(t, rng, n), guarded(t, rng, n), guarded(t, rng, n),
+			guarded(t, rng, 2*m.Channels*Depth())
+		m.Affine(affine, x, k)
+		m.Blend(blend, dy, y, x, k)
+		m.Moments(sums, dy, y, x, k)
+		wantAffine, wantBlend, wantSums := make([]float64, n), make([]float64, n), make([]float64, len(sums))
+		for i := range n {
+			c := i / Depth() / m.Width % m.Channels
+			k, g := k[c], dy[i]
+			if y[i] <= k.Floor {
+				g = 0
+			}
+			wantAffine[i], wantBlend[i] = float64(max(k.Floor, (x[i]-k.Center)*k.Scale+k.Shift)), float64(g*k.Scale+(x[i]-k.Center)*k.Slope+k.Shift)
+			wantSums[2*c*Depth()+i%Depth()] += float64(g - k.Shift)
+			wantSums[(2*c+1)*Depth()+i%Depth()] += float64((g - k.Shift) * (x[i] - k.Center))
+		}
+		near(t, "affine", affine, wantAffine, 1e-5)
+		near(t, "blend", blend, wantBlend, 1e-5)
+		near(t, "moments", sums, wantSums, 1e-5)
+	})
+}
+
+func TestNaNPassesRectifiersAndMaxima(t *testing.T) {
+	onEachDepth(t, func(t *testing.T, rng *rand.Rand) {
+		m := Image{1, 1, 3}
+		pool := NewPool(m, Window{[2]int{1, 3}, [2]int{1, 1}, [2]int{1, 1}, [4]int{}}, false, false)
+		for column := range m.Width {
+			x, y := guarded(t, rng, 3*Depth()), guarded(t, rng, Depth())
+			x[column*Depth()] = float32(math.NaN())
+			m.Affine(x, x, []Factors{{Scale: 1}})
+			if pool.Forward(y, x); !math.IsNaN(float64(y[0])) || !(y[1] >= 0) {
+				t.Errorf("a NaN in column %d of the first sample gives %v", column, y)
+			}
+		}
+	})
+}

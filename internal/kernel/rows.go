@@ -1,0 +1,137 @@
+package kernel
+
+import "math"
+
+// A view picks vectors from a row of planes: that of column i of channel c starts at data[c*pitch + i*step].
+type view = struct {
+	data        []float32
+	pitch, step int
+}
+
+// Factors are the numbers that a row kernel applies to one channel.
+type Factors = struct{ Scale, Shift, Center, Floor, Slope float32 }
+
+// NoFloor is the Floor that all numbers are above.
+var NoFloor = float32(math.Inf(-1))
+
+var (
+	unchanged = []Factors{{Scale: 1, Floor: NoFloor}}
+	zeros     = []Factors{{}}
+	lowest    = []Factors{{Shift: NoFloor}}
+)
+
+// A rowKernel works on n columns of each channel, at least one. It has factors for each channel, or one set for all.
+type rowKernel func(dst, u, v, w view, channels, n int, k []Factors)
+
+func fits(v view, channels, n int) bool {
+	return min(v.pitch, v.step) >= 0 && (channels-1)*v.pitch+(n-1)*v.step+Depth() <= len(v.data)
+}
+
+// on checks the arguments and runs the kernel.
+func (f rowKernel) on(channels, n int, k []Factors, dst, u, v, w view) {
+	if n > 0 {
+		require(channels > 0 && (len(k) == 1 || len(k) == channels), "a row has factors for other channels")
+		require(fits(dst, channels, n) && fits(u, channels, n) && fits(v, channels, n) && fits(w, channels, n), "a row is too short")
+		f(dst, u, v, w, channels, n, k)
+	}
+}
+
+// unary is on for a kernel with at most one operand.
+func (f rowKernel) unary(channels, n int, k []Factors, dst, u view) {
+	f.on(channels, n, k, dst, u, u, u)
+}
+
+// Affine sets a group y to max(Floor, (x - Center) × Scale + Shift).
+func (m Image) Affine(y, x []float32, k []Factors) {
+	for r := range m.Height {
+		active.affine.unary(m.Channels, m.Width, k, m.row(y, r), m.row(x, r))
+	}
+}
+
+// Blend sets a group dx to g × Scale + (x - Center) × Slope + Shift, where g is dy if y is above Floor, and else 0.
+func (m Image) Blend(dx, dy, y, x []float32, k []Factors) {
+	for r := range m.Height {
+		active.blend.on(m.Channels, m.Width, k, m.row(dx, r), m.row(dy, r), m.row(y, r), m.row(x, r))
+	}
+}
+
+// Moments sets two vectors of sums for each channel of a group: those of g - Shift, with the g of
+// Blend, and those of the same times x - Center.
+func (m Image) Moments(sums, dy, y, x []float32, k []Factors) {
+	clear(sums)
+	for r := range m.Height {
+		addMoments(sums, m.Channels, m.Width, k, m.row(dy, r), m.row(y, r), m.row(x, r))
+	}
+}
+
+func addMoments(sums []float32, channels, n int, k []Factors, dy, y, x view) {
+	require(len(sums) == 2*channels*Depth(), "moments need two vectors for each channel")
+	active.moments.on(channels, n, k, view{sums, 2 * Depth(), 0}, dy, y, x)
+}
+
+// eachColumn makes a row kernel of a function of one column's vectors.
+func eachColumn(depth int, do func(dst, u, v, w []float32, k Factors)) rowKernel {
+	return func(dst, u, v, w view, channels, n int, k []Factors) {
+		for c := range channels {
+			for i := range n {
+				at := func(v view) []float32 { return v.data[c*v.pitch+i*v.step:][:depth] }
+				do(at(dst), at(u), at(v), at(w), k[min(c, len(k)-1)])
+			}
+		}
+	}
+}
+
+func fillPlain(dst, _, _, _ []float32, k Factors) {
+	for s := range dst {
+		dst[s] = k.Shift
+	}
+}
+
+func affinePlain(dst, x, _, _ []float32, k Factors) {
+	for s := range dst {
+		dst[s] = max(k.Floor, (x[s]-k.Center)*k.Scale+k.Shift)
+	}
+}
+
+func gated(dy, y, floor float32) float32 {
+	if y > floor {
+		return dy
+	}
+	return 0
+}
+
+func blendPlain(dx, dy, y, x []float32, k Factors) {
+	for s := range dx {
+		dx[s] = gated(dy[s], y[s], k.Floor)*k.Scale + ((x[s]-k.Center)*k.Slope + k.Shift)
+	}
+}
+
+// momentsPlain adds to the vector of sums, and to the one after it.
+func momentsPlain(sums, dy, y, x []float32, k Factors) {
+	products := sums[len(sums) : 2*len(sums)]
+	for s := range sums {
+		g := gated(dy[s], y[s], k.Floor) - k.Shift
+		sums[s], products[s] = sums[s]+g, products[s]+g*(x[s]-k.Center)
+	}
+}
+
+func greatestPlain(dst, x, _, _ []float32, _ Factors) {
+	for s := range dst {
+		dst[s] = max(dst[s], x[s])
+	}
+}
+
+func accumulatePlain(dst, x, _, _ []float32, k Factors) {
+	for s := range dst {
+		dst[s] += x[s] * k.Scale
+	}
+}
+
+// routePlain moves a pending gradient to dx where x is the maximum y.
+func routePlain(dx, x, y, pending []float32, _ Factors) {
+	for s := range dx {
+		if x[s] == y[s] {
+			dx[s], pending[s] = dx[s]+pending[s], 0
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package layers
+
+import (
+	"cmp"
+	"fmt"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/memory"
+)
+
+func init() { registerWith("conv", NewConv) }
+
+// A Convolution says how filters move over an image. The padding is zeros.
+type Convolution struct {
+	Input Image `json:"input"`
+	Window
+	// Groups cuts the input channels and the filters into that many equal parts. A filter
+	// sees only the channels of its own part. It is 1 by default.
+	Groups int `json:"groups"`
+}
+
+// Conv is a convolutional layer that computes only the weights it has.
+//
+// Its wiring has a target for each filter, and a source for each place in a filter: by channel,
+// then row, then column. So a full layer's weights are in the order of PyTorch's.
+type Conv struct {
+	*Synapses
+	shape  Convolution
+	output Image
+}
+
+// NewConv returns an initialized layer with c.Outputs filters. Without a Budget or Wiring it is dense.
+// The config's Inputs may be left out; they are the places in a filter.
+func NewConv(c Config, shape Convolution) (*Conv, error) {
+	if c.Wiring != nil {
+		c.Outputs = cmp.Or(c.Outputs, c.Wiring.Targets())
+	}
+	l, places, err := newConv(shape, c.Outputs)
+	if err == nil && cmp.Or(c.Inputs, places) != places {
+		err = fmt.Errorf("the config has %d inputs, want 0 or the %d places in a filter", c.Inputs, places)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("layer %q: %w", c.Name, err)
+	}
+	c.Inputs = places
+	if l.Synapses, err = newSynapses(c, Linear); err != nil {
+		return nil, err
+	}
+	return l, l.initializeAlone(l, c)
+}
+
+// newConv returns a layer that lacks its synapses, and the number of their sources.
+func newConv(shape Convolution, filters int) (l *Conv, places int, err error) {
+	if filters < 1 || filters > maxWidth {
+		return nil, 0, fmt.Errorf("there are %d filters, want 1 to %d", filters, maxWidth)
+	}
+	l = new(Conv)
+	if shape.Window, l.output, err = shape.over(shape.Input, filters, [2]int{1, 1}); err != nil {
+		return nil, 0, err
+	}
+	shape.Groups = cmp.Or(shape.Groups, 1)
+	if shape.Groups < 1 || shape.Input.Channels%shape.Groups != 0 || filters%shape.Groups != 0 {
+		return nil, 0, fmt.Errorf("there are %d groups, want a divisor of the %d channels and of the %d filters",
+			shape.Groups, shape.Input.Channels, filters)
+	}
+	l.shape = shape
+	scratch := l.geometry().Scratch()
+	if scratch > kernel.MaxScratch || float64(shape.Input.Channels)*float64(l.taps()) > maxWidth {
+		return nil, 0, fmt.Errorf("the window %+v is too large for an image of %v, want less padding or a smaller window", shape.Window, shape.Input)
+	}
+	return l, shape.Input.Channels / shape.Groups * l.taps(), memory.Check("the padded image", 4*scratch)
+}
+
+func (l *Conv) taps() int { return l.shape.Size[0] * l.shape.Size[1] }
+
+func (l *Conv) geometry() kernel.Convolution {
+	return kernel.Convolution{
+		In: kernel.Image(l.shape.Input), Out: kernel.Image(l.output), Window: kernel.Window(l.shape.Window), Groups: l.shape.Groups,
+	}
+}
+
+// Convolution returns the layer's geometry, with the defaults filled in.
+func (l *Conv) Convolution() Convolution { return l.shape }
+
+// Output returns the image that the layer gives, with a channel for each filter.
+func (l *Conv) Output() Image { return l.output }
+
+// Inputs implements [Layer].
+func (l *Conv) Inputs() int { return l.shape.Input.Size() }
+
+// Outputs implements [Layer].
+func (l *Conv) Outputs() int { return l.output.Size() }
+
+// Apply implements [Layer].
+func (l *Conv) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
+
+func (l *Conv) settings() any           { return l.shape }
+func (l *Conv) planes() (in, out Image) { return l.shape.Input, l.output }
+
+// place makes a neuron of each channel.
+func (l *Conv) place(c *graph.Circuit, in []int) []int {
+	sources := repeatEach(l.shape.Input.neurons(c, l.name, in), l.taps())
+	joined := l.join(c, sources, c.AddNeurons(l.output.Channels))
+	joined.Kernel, joined.Positions = l.shape.Size, l.output.positions()
+	return repeatEach(joined.Targets, l.output.positions())
+}
+
+// need keeps whole channels, and with groups all of them.
+func (l *Conv) need(in, out []bool) {
+	if l.shape.Groups > 1 {
+		keepAll(in, out)
+		return
+	}
+	filters, places := l.output.marked(out), make([]bool, l.wiring.Sources())
+	l.output.mark(out, filters)
+	l.sourcesOf(places, filters)
+	l.shape.Input.mark(in, l.filter().marked(places))
+	l.shape.Input.mark(in, l.shape.Input.marked(in))
+}
+
+// filter returns the shape of a filter's places.
+func (l *Conv) filter() Image {
+	return Image{l.shape.Input.Channels / l.shape.Groups, l.shape.Size[0], l.shape.Size[1]}
+}
+
+func (l *Conv) shrunk(in, out []int) (_ Layer, err error) {
+	if l.shape.Groups > 1 {
+		return l, nil
+	}
+	channels, filters, places := l.shape.Input.channelsOf(in), l.output.channelsOf(out), []int(nil)
+	for _, channel := range channels {
+		places = append(places, lists.Map(lists.Indices(l.taps()), func(tap int) int { return channel*l.taps() + tap })...)
+	}
+	part := &Conv{shape: l.shape, output: l.output.with(len(filters))}
+	part.shape.Input.Channels = len(channels)
+	part.Synapses, err = l.between(places, filters)
+	return part, err
+}
