@@ -22,6 +22,8 @@ type Info struct {
 	Images bool `json:"images,omitempty"`
 	// Learned has, for each named data set that the network has trained on, the samples that were held out for validation.
 	Learned map[string][]samples.Split `json:"learned,omitempty"`
+	// Notes tell of the choices made in importing the network.
+	Notes []string `json:"notes,omitempty"`
 	// Schema has the columns of a table, or is nil for other data.
 	Schema *samples.Schema `json:"schema,omitempty"`
 }

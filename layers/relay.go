@@ -52,6 +52,9 @@ func newRelay(s *Synapses, b Bypass) (*Relay, error) {
 	return &Relay{s, Bypass{append([]int(nil), b.Driven...), b.Carried}}, nil
 }
 
+// Bypass returns the layer's bypass.
+func (l *Relay) Bypass() Bypass { return Bypass{slices.Clone(l.bypass.Driven), l.bypass.Carried} }
+
 // Inputs implements [Layer].
 func (l *Relay) Inputs() int { return l.wiring.Sources() + len(l.bypass.Driven) + l.bypass.Carried }
 

@@ -94,8 +94,8 @@ func flatten(net *layers.Network) (modules []*linear, activations []layers.Activ
 				centers = modules[0].scaleInputs(pending, offsets(net))
 			}
 		default:
-			return nil, nil, nil, fmt.Errorf("layer %q is no part of an MLP, so it cannot be exported; "+
-				"docs/pytorch.md shows how to read any model in SciPy", l.Name())
+			return nil, nil, nil, fmt.Errorf("layer %q is no part of an MLP, so it cannot be exported as a state dict: "+
+				"want a file that ends in .onnx", l.Name())
 		}
 	}
 	return modules, activations, centers, nil

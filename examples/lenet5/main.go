@@ -1,18 +1,13 @@
-// Lenet5 prunes a convolutional network of stock Gorgonia ops to a tenth of its
-// weights, by mask. That makes it no faster: masked weights are still multiplied.
+// Lenet5 builds a convolutional network from layers, and prunes it to a tenth of its weights while it learns MNIST.
+// Each epoch is faster than the one before, since only the weights that are left are computed.
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"log"
-	"math"
-	"math/rand/v2"
-	"slices"
-
-	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
@@ -21,108 +16,55 @@ import (
 	"github.com/coppice-ml/coppice/train"
 )
 
-const batch = 50
-
 func main() {
-	steps := flag.Int("steps", 1200, "batches to train on; 1200 are one epoch")
-	tests := flag.Int("tests", 200, "batches to test on; 200 are the whole test set")
+	epochs := flag.Int("epochs", 4, "passes over the data")
 	flag.Parse()
-	if err := run(*steps, *tests); err != nil {
+	if err := run(context.Background(), *epochs); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(steps, tests int) error {
-	data, err := datasets.MNIST(context.Background())
+func run(ctx context.Context, epochs int) error {
+	data, err := datasets.MNIST(ctx)
 	if err != nil {
 		return err
 	}
-	net := newLeNet5()
-	masks, err := pruning.NewMasks(pruning.MaskConfig{
-		Pruner: &pruning.Pruner{Strategy: pruning.Gradual(), Budget: graph.Density(0.1), Spread: graph.ErdosRenyi},
-		Solver: &train.Adam{Rate: 0.003}, Weights: net.weights, Epochs: 1, StepsPerEpoch: steps,
-	})
+	net, err := newLeNet5()
 	if err != nil {
 		return err
 	}
-	for step := range steps {
-		if _, err := net.run(data.Train, step); err != nil {
-			return err
-		}
-		if err := masks.Step(gorgonia.NodesToValueGrads(net.weights)); err != nil {
-			return err
-		}
+	pruner := &pruning.Pruner{Strategy: pruning.Gradual(), Budget: graph.Density(0.1), Spread: graph.ErdosRenyi}
+	result, err := train.Fit(ctx, net, data, train.Config{Epochs: epochs, Seed: 1, Callbacks: []train.Callback{pruner}})
+	if err != nil {
+		return err
 	}
-	for _, l := range masks.Circuit().Layers {
-		fmt.Printf("%s: %d of %d weights\n", l.Name, l.Wiring.Len(), l.Wiring.Possible())
+	for _, e := range result.History {
+		fmt.Printf("epoch %d: %d weights, %.1f s\n", e.Number, e.Edges, e.Seconds)
 	}
-	right := 0
-	for step := range tests {
-		hits, err := net.run(data.Test, step)
-		if err != nil {
-			return err
-		}
-		right += hits
-	}
-	fmt.Printf("test accuracy %.2f%%\n", 100*float64(right)/float64(tests*batch))
+	fmt.Printf("test accuracy %.2f%%, with %d multiply-adds\n", 100*result.Test.Accuracy, net.Circuit().Size().MultiplyAdds)
 	return nil
 }
 
-type leNet5 struct {
-	images  []float32
-	labels  []int
-	logits  gorgonia.Value
-	weights gorgonia.Nodes
-	machine gorgonia.VM
-}
-
-func newLeNet5() *leNet5 {
-	g, rng, must := gorgonia.NewGraph(), rand.New(rand.NewPCG(1, 1)), gorgonia.Must
-	n := &leNet5{images: make([]float32, batch*784), labels: make([]int, batch)}
-	node := func(name string, backing any, shape ...int) *gorgonia.Node {
-		return gorgonia.NodeFromAny(g, tensor.New(tensor.WithShape(shape...), tensor.WithBacking(backing)), gorgonia.WithName(name))
-	}
-	weight := func(name string, fanIn int, shape ...int) *gorgonia.Node {
-		values := make([]float32, tensor.ProdInts(shape))
-		for i := range values {
-			values[i] = float32(rng.NormFloat64() * math.Sqrt(2/float64(fanIn)))
+// newLeNet5 is like models.LeNet5.
+func newLeNet5() (*layers.Network, error) {
+	var chain []layers.Layer
+	image := layers.Image{Channels: 1, Height: 28, Width: 28}
+	for i, filters := range []int{20, 50} {
+		config := layers.Config{Name: fmt.Sprint("conv", i+1), Outputs: filters, Activation: layers.ReLU}
+		conv, err := layers.NewConv(config, layers.Convolution{Input: image, Window: layers.Square(5, 1, 0)})
+		if err != nil {
+			return nil, err
 		}
-		n.weights = append(n.weights, node(name, values, shape...))
-		return n.weights[len(n.weights)-1]
-	}
-	convolve := func(x, filter *gorgonia.Node, pad int) *gorgonia.Node {
-		x = must(gorgonia.Conv2d(x, filter, tensor.Shape{5, 5}, []int{pad, pad}, []int{1, 1}, []int{1, 1}))
-		return must(gorgonia.MaxPool2D(must(gorgonia.Rectify(x)), tensor.Shape{2, 2}, []int{0, 0}, []int{2, 2}))
-	}
-	x := convolve(node("images", n.images, batch, 1, 28, 28), weight("conv1", 25, 6, 1, 5, 5), 2)
-	x = convolve(x, weight("conv2", 150, 16, 6, 5, 5), 0)
-	x = must(gorgonia.Reshape(x, tensor.Shape{batch, 400}))
-	x = must(gorgonia.Rectify(must(gorgonia.Mul(x, weight("dense1", 400, 400, 120)))))
-	x = must(gorgonia.Rectify(must(gorgonia.Mul(x, weight("dense2", 120, 120, 84)))))
-	x = must(gorgonia.Mul(x, weight("output", 84, 84, 10)))
-	gorgonia.Read(x, &n.logits)
-	if _, err := gorgonia.Grad(must(layers.CrossEntropy.Apply(x, node("labels", n.labels, batch))), n.weights...); err != nil {
-		log.Fatal(err)
-	}
-	n.machine = gorgonia.NewTapeMachine(g, gorgonia.BindDualValues(n.weights...))
-	return n
-}
-
-// run computes a batch and its gradients, and returns the number of right answers.
-func (n *leNet5) run(set *datasets.Set, step int) (hits int, err error) {
-	for k := range batch {
-		i := (step*batch + k) % set.Len()
-		copy(n.images[k*784:], set.Sample(i))
-		n.labels[k] = set.Label(i)
-	}
-	n.machine.Reset()
-	if err := n.machine.RunAll(); err != nil {
-		return 0, err
-	}
-	for k, row := range slices.Collect(slices.Chunk(n.logits.Data().([]float32), 10)) {
-		if slices.Index(row, slices.Max(row)) == n.labels[k] {
-			hits++
+		pool, err := layers.NewPool(fmt.Sprint("pool", i+1), layers.Pooling{Input: conv.Output(), Window: layers.Square(2, 2, 0)})
+		if err != nil {
+			return nil, err
 		}
+		chain, image = append(chain, conv, pool), pool.Output()
 	}
-	return hits, nil
+	hidden, hiddenErr := layers.NewSparse(layers.Config{Name: "hidden", Inputs: image.Size(), Outputs: 500, Activation: layers.ReLU})
+	output, outputErr := layers.NewSparse(layers.Config{Name: "output", Inputs: 500, Outputs: 10})
+	if err := cmp.Or(hiddenErr, outputErr); err != nil {
+		return nil, err
+	}
+	return layers.NewNetwork(layers.CrossEntropy, append(chain, hidden, output)...)
 }

@@ -1,0 +1,321 @@
+// Package onnx exchanges networks with other programs, as ONNX files.
+package onnx
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/onnx/internal/pb"
+)
+
+// The constants of Coppice's layers.
+const leak, reluCap, normEpsilon = kernel.Leak, kernel.Cap, 1e-5
+
+// The metadata that Export leaves. Each is JSON.
+const (
+	classesKey  = "classes"
+	featuresKey = "features"
+	headKey     = "head"
+)
+
+// Options say what an ONNX file does not.
+type Options struct {
+	// Regression keeps the outputs as they are. Otherwise a row of two or more
+	// is taken for logits, and Predict applies a softmax.
+	Regression bool
+	// Mean and Deviation, unless they are nil, are what the inputs were normalized
+	// with before they met the graph: one number for all, or one for each channel.
+	Mean, Deviation []float32
+}
+
+// Import reads a feed-forward or convolutional graph with one input and one output. Weights of zero become
+// absent edges. The network's Info.Notes tell of each choice made. A file is bounded in what it can make the reader do.
+func Import(path string, o Options) (net *layers.Network, err error) {
+	err = files.Read(path, func(r io.Reader) error {
+		content, err := io.ReadAll(io.LimitReader(r, maxFile))
+		if err == nil {
+			net, err = decode(content, filepath.Dir(path), o)
+		}
+		return err
+	})
+	return net, err
+}
+
+// An importer converts the nodes of a graph in their order.
+type importer struct {
+	model   *pb.Model
+	options Options
+	dir     string
+	opset   int
+	notes   []string
+
+	output  string
+	batch   int // the graph's, or anyBatch
+	values  map[string]*value
+	stored  map[string]func() (*value, error)
+	readers map[string]int // of each value
+
+	converting       string // describes the node
+	first, last      *stage
+	stages           int
+	counts           map[string]int // of the layers of each kind
+	allowance, spent int            // elements
+}
+
+// anyBatch stands for the size of a batch that a graph leaves open. It is unlike the other sizes in a network.
+const anyBatch = 1009
+
+const maxStages = 1 << 12
+
+func (im *importer) note(format string, args ...any) {
+	im.notes = append(im.notes, fmt.Sprintf(format, args...))
+}
+
+func newImporter(m *pb.Model, size int, dir string, o Options) *importer {
+	im := &importer{
+		model: m, options: o, dir: dir, allowance: freeValues + valuesPerByte*size,
+		values: map[string]*value{}, stored: map[string]func() (*value, error){}, readers: map[string]int{}, counts: map[string]int{},
+	}
+	for _, set := range m.GetOpsetImport() {
+		if set.GetDomain() == "" || set.GetDomain() == "ai.onnx" {
+			im.opset = asInts([]int64{set.GetVersion()})[0]
+		}
+	}
+	for _, t := range m.GetGraph().GetInitializer() {
+		im.stored[t.GetName()] = func() (*value, error) { return im.constant(t) }
+	}
+	for _, t := range m.GetGraph().GetSparseInitializer() {
+		im.stored[t.GetValues().GetName()] = func() (*value, error) { return im.sparseConstant(t) }
+	}
+	return im
+}
+
+func decode(content []byte, dir string, o Options) (*layers.Network, error) {
+	m, err := parse(content)
+	if err != nil {
+		return nil, err
+	}
+	im, g := newImporter(m, len(content), dir, o), m.GetGraph()
+	inputs := lists.Filter(g.GetInput(), func(v *pb.ValueInfo) bool { return im.stored[v.GetName()] == nil })
+	if len(inputs) != 1 || len(g.GetOutput()) != 1 {
+		names := func(all []*pb.ValueInfo) string { return suggest.Some(lists.Map(all, (*pb.ValueInfo).GetName)) }
+		return nil, fmt.Errorf("the graph has the inputs %q and the outputs %q, want one of each", names(inputs), names(g.GetOutput()))
+	}
+	shape, err := im.takeInput(inputs[0])
+	if err != nil {
+		return nil, fmt.Errorf("the input %.80q: %w", inputs[0].GetName(), err)
+	}
+	y, err := im.convertAll(g.GetOutput()[0].GetName())
+	if err != nil {
+		return nil, err
+	}
+	net, err := im.network(y)
+	if err != nil {
+		return nil, err
+	}
+	net.Info.Model, net.Info.Shape, net.Info.Notes = "onnx", shape, im.notes
+	var classes []string
+	if json.Unmarshal([]byte(entry(m.GetMetadataProps(), classesKey)), &classes) == nil && len(classes) == net.Outputs() && !o.Regression {
+		net.Info.Classes = classes
+	}
+	return net, nil
+}
+
+// takeInput makes the first value, and returns the shape of the model's samples.
+func (im *importer) takeInput(info *pb.ValueInfo) (shape []int, err error) {
+	t := info.GetType().GetTensorType()
+	dims := asInts(lists.Map(t.GetShape().GetDim(), (*pb.Dimension).GetDimValue))
+	if kind, ok := elementTypes[t.GetElemType()]; !ok || kind.whole {
+		return nil, fmt.Errorf("it has the data type %d, want floats", t.GetElemType())
+	}
+	if len(dims) < 2 || len(dims) > maxRank || slices.Min(dims[1:]) < 1 || dims[0] > 1<<20 {
+		return nil, fmt.Errorf("its shape is %v, where 0 is any length: want the batch, and then fixed lengths", dims[:min(len(dims), 2*maxRank)])
+	}
+	im.batch, shape = cmp.Or(max(dims[0], 0), anyBatch), dims[1:]
+	width, err := im.spend(shape)
+	if err != nil {
+		return nil, err
+	}
+	const maxColors = 4
+	channelsLast := len(shape) == 3 && shape[2] <= maxColors && shape[0] > maxColors
+	if channelsLast {
+		shape = []int{shape[2], shape[0], shape[1]}
+		im.note("the graph takes the shape %v; the model has the channels first, as %v", dims[1:], shape)
+	}
+	im.first = &stage{width: width}
+	x, err := im.normalize(&value{shape: slices.Concat([]int{1}, shape), from: im.first})
+	if err == nil && channelsLast {
+		x, err = im.permute(x, []int{0, 2, 3, 1})
+	}
+	im.values[info.GetName()] = x
+	return shape, err
+}
+
+// normalize applies the options' mean and deviation.
+func (im *importer) normalize(x *value) (*value, error) {
+	o, channels := im.options, x.shape[1]
+	if o.Mean == nil && o.Deviation == nil {
+		return x, nil
+	}
+	fits := func(given []float32) bool { return len(given) == 1 || len(given) == channels }
+	if o.Mean == nil {
+		o.Mean = []float32{0}
+	}
+	if !fits(o.Mean) || !fits(o.Deviation) || !(slices.Min(o.Deviation) > 0) {
+		return nil, fmt.Errorf("--mean is %v and --std is %v, want one number or %d of each, and the latter above 0", o.Mean, o.Deviation, channels)
+	}
+	im.converting = "--mean and --std"
+	return im.transform(x, lists.Map(lists.Indices(x.size()), func(i int) affine {
+		channel := i / (x.size() / channels)
+		mean, deviation := float64(o.Mean[channel%len(o.Mean)]), float64(o.Deviation[channel%len(o.Deviation)])
+		return affine{1 / deviation, -mean / deviation}
+	}))
+}
+
+// convertAll converts the nodes that an output depends on, and returns it.
+func (im *importer) convertAll(output string) (*value, error) {
+	im.output, im.readers[output] = output, 1
+	all, needed := im.model.GetGraph().GetNode(), []int(nil)
+	for i, n := range slices.Backward(all) {
+		if !slices.ContainsFunc(n.GetOutput(), func(name string) bool { _, read := im.readers[name]; return read && name != "" }) {
+			continue
+		}
+		needed = append(needed, i)
+		for _, name := range n.GetInput() {
+			im.readers[name] += int(truth(n.GetOpType() != "Shape")) // which reads no elements
+		}
+	}
+	slices.Reverse(needed)
+	if err := checkOperators(all, needed); err != nil {
+		return nil, err
+	}
+	for _, i := range needed {
+		im.converting = describe(all[i], i)
+		if err := im.convert(all[i]); err != nil {
+			return nil, fmt.Errorf("%s: %w", im.converting, err)
+		}
+	}
+	return im.value(output)
+}
+
+// checkOperators names each operator that is missing, with its first node.
+func checkOperators(all []*pb.Node, needed []int) error {
+	var missing []string
+	met := map[string]bool{}
+	for _, i := range needed {
+		if name := qualified(all[i]); operators[name].convert == nil && !met[name] {
+			missing, met[name] = append(missing, describe(all[i], i)), true
+		}
+	}
+	if missing != nil {
+		return fmt.Errorf("the graph has operators that Coppice lacks: %s", suggest.Some(missing))
+	}
+	return nil
+}
+
+func (im *importer) value(name string) (v *value, err error) {
+	if im.values[name] == nil && im.stored[name] != nil {
+		if im.values[name], err = im.stored[name](); err != nil {
+			return nil, err
+		}
+	}
+	if im.values[name] == nil {
+		return nil, fmt.Errorf("%.80q is read, want it to be an input, an initializer, or the first output of an earlier node", name)
+	}
+	own := *im.values[name]
+	own.sole = own.sole && im.readers[name] == 1
+	_, err = im.spend(own.shape) // for the work of reading it
+	return &own, err
+}
+
+// passesHead lists the operators that may follow a last softmax.
+var passesHead = []string{"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Shape", "Cast"}
+
+func (im *importer) convert(given *pb.Node) (err error) {
+	n, op := &node{importer: im, Node: given, unread: map[string]*pb.Attribute{}}, operators[qualified(given)]
+	for _, a := range given.GetAttribute() {
+		n.unread[a.GetName()] = a
+	}
+	n.inputs = make([]*value, len(given.GetInput()))
+	for i, name := range given.GetInput() {
+		if name == "" {
+			continue
+		}
+		if n.inputs[i], err = im.value(name); err != nil {
+			return err
+		}
+		if n.inputs[i].head != "" && !slices.Contains(passesHead, given.GetOpType()) {
+			return errors.New("it follows a softmax, want that only at the end of the graph")
+		}
+	}
+	if len(n.inputs) < op.inputs || slices.Contains(n.inputs[:op.inputs], nil) {
+		return fmt.Errorf("it lacks an input, want %d or more", op.inputs)
+	}
+	if im.values[given.GetOutput()[0]], err = op.convert(n); im.stages > maxStages {
+		return fmt.Errorf("the graph has more than %d layers, want fewer", maxStages)
+	}
+	return cmp.Or(n.err, err, n.checkRead())
+}
+
+var lossOf = map[layers.Head]layers.BasicLoss{
+	layers.Softmax: layers.CrossEntropy, layers.Logistic: layers.BinaryCrossEntropy, layers.Identity: layers.SquaredError,
+}
+
+// head decides what the outputs mean.
+func (im *importer) head(y *value) (layers.Head, error) {
+	switch isRow := slices.Max(y.shape) == y.size(); {
+	case im.options.Regression && y.head != "":
+		return "", errors.New("the graph ends in a softmax, so --regression does not apply")
+	case y.head != "":
+		return y.head, nil
+	case im.options.Regression || entry(im.model.GetMetadataProps(), headKey) == `"identity"`:
+		return layers.Identity, nil
+	case y.size() == 1 || !isRow:
+		im.note("took the outputs of the shape %v for amounts", y.shape[1:])
+		return layers.Identity, nil
+	}
+	im.note("took the %d outputs for logits, so the model predicts their softmax; --regression says otherwise", y.size())
+	return layers.Softmax, nil
+}
+
+// layers returns the chain that gives a value.
+func (im *importer) layers(y *value) ([]layers.Layer, error) {
+	if y.from == nil {
+		return nil, errors.New("the output is a constant, want one that depends on the input")
+	}
+	im.converting = "the output"
+	im.last = im.plain(y).from
+	return im.chain(im.first, im.last, 0)
+}
+
+func (im *importer) network(y *value) (*layers.Network, error) {
+	chain, err := im.layers(y)
+	if err != nil {
+		return nil, err
+	}
+	head, err := im.head(y)
+	if err != nil {
+		return nil, err
+	}
+	net, err := layers.NewNetwork(lossOf[head], chain...)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range net.Params() {
+		if i := check.NonFinite(p.Values()); i >= 0 {
+			return nil, fmt.Errorf("%s[%d] is %v, want a finite number", p.Name(), i, p.Values()[i])
+		}
+	}
+	return net, nil
+}

@@ -1,0 +1,80 @@
+package onnx
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/onnx/internal/pb"
+)
+
+// A writer adds nodes to a graph.
+type writer struct {
+	graph *pb.Graph
+	layer string // that is being written, which names start with
+	names int
+	// maxCells is the size up to which a wiring is written as a full matrix.
+	maxCells int
+}
+
+// A term is a tensor of that graph.
+type term struct {
+	name  string
+	shape []int // of one sample
+}
+
+func (w *writer) newName(what string) string {
+	w.names++
+	return fmt.Sprintf("%s/%s_%d", w.layer, what, w.names)
+}
+
+func int64s(numbers []int) []int64 { return lists.Map(numbers, func(n int) int64 { return int64(n) }) }
+
+func (w *writer) tensor(dataType int32, data any, dims []int) string {
+	raw, _ := binary.Append(nil, binary.LittleEndian, data) // which is a slice of numbers
+	t := &pb.Tensor{Name: new(w.newName("constant")), DataType: &dataType, Dims: int64s(dims), RawData: raw}
+	w.graph.Initializer = append(w.graph.Initializer, t)
+	return t.GetName()
+}
+
+func (w *writer) floats(data []float32, dims ...int) string { return w.tensor(typeFloat, data, dims) }
+func (w *writer) vector(data []float32) string              { return w.floats(data, len(data)) }
+func (w *writer) integers(data ...int) string {
+	return w.tensor(typeInt64, int64s(data), []int{len(data)})
+}
+
+// The types of attribute.
+const attributeFloat, attributeInt, attributeString, attributeInts = 1, 2, 3, 7
+
+// attribute takes a float32, an int, a string or a list of ints.
+func attribute(name string, value any) *pb.Attribute {
+	a := &pb.Attribute{Name: &name}
+	switch v := value.(type) {
+	case float32:
+		a.Type, a.F = new(int32(attributeFloat)), &v
+	case int:
+		a.Type, a.I = new(int32(attributeInt)), new(int64(v))
+	case string:
+		a.Type, a.S = new(int32(attributeString)), []byte(v)
+	case []int:
+		a.Type, a.Ints = new(int32(attributeInts)), int64s(v)
+	}
+	return a
+}
+
+// node adds an operator, and returns the name of its output.
+func (w *writer) node(op string, inputs []string, attributes ...*pb.Attribute) string {
+	name := w.newName(op)
+	w.graph.Node = append(w.graph.Node, &pb.Node{Name: &name, OpType: &op, Input: inputs, Output: []string{name}, Attribute: attributes})
+	return name
+}
+
+// apply adds an operator that keeps the shape of its first input.
+func (w *writer) apply(op string, x term, others ...string) term {
+	return term{w.node(op, append([]string{x.name}, others...)), x.shape}
+}
+
+func valueInfo(name string, dataType int32, shape []int) *pb.ValueInfo {
+	dims := append([]*pb.Dimension{{DimParam: new("batch")}}, lists.Map(int64s(shape), func(n int64) *pb.Dimension { return &pb.Dimension{DimValue: &n} })...)
+	return &pb.ValueInfo{Name: &name, Type: &pb.Type{TensorType: &pb.TensorType{ElemType: &dataType, Shape: &pb.Shape{Dim: dims}}}}
+}

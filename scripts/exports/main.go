@@ -1,0 +1,67 @@
+// Exports writes networks of every kind of layer into the present folder, as model files and as
+// ONNX, for scripts/python/check_onnx.py to compare with ONNX Runtime.
+package main
+
+import (
+	"github.com/coppice-ml/coppice/graph"
+	. "github.com/coppice-ml/coppice/internal/testkit" //nolint:revive,staticcheck // as in the tests
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/onnx"
+)
+
+func config(name string, in, out int, a layers.Activation) layers.Config {
+	return layers.Config{Name: name, Inputs: in, Outputs: out, Budget: graph.Edges(min(in*out/2, 20_000)), Activation: a, Seed: 1}
+}
+
+func network(loss layers.Loss, chain ...layers.Layer) *layers.Network {
+	return Must(layers.NewNetwork(loss, chain...))
+}
+
+func recurrent(a layers.Activation, neurons int, d layers.Dynamics) *layers.Network {
+	d.Steps, d.InputNeurons, d.OutputNeurons = 4, []int{5, 0, 2}, []int{7, 1}
+	if neurons > 8 {
+		d.InputNeurons, d.OutputNeurons = nil, nil
+	}
+	return network(layers.SquaredError, Must(layers.NewRecurrent(config("loop", neurons, neurons, a), d)))
+}
+
+func odd() *layers.Network {
+	w := layers.Window{Size: [2]int{2, 3}, Stride: [2]int{2, 1}, Dilation: [2]int{1, 2}, Padding: [4]int{0, 1, 2, 3}}
+	shape := layers.Convolution{Input: layers.Image{Channels: 4, Height: 9, Width: 7}, Window: w, Groups: 2}
+	conv := Must(layers.NewConv(layers.Config{Name: "conv", Outputs: 6, Activation: layers.LeakyReLU}, shape))
+	pool := func(name string, p layers.Pooling) layers.Layer {
+		p.Input, p.Window = conv.Output(), layers.Square(3, 2, 1)
+		return Must(layers.NewPool(name, p))
+	}
+	return network(layers.BinaryCrossEntropy, conv, Must(layers.NewJoin("pools",
+		pool("most", layers.Pooling{}), pool("mean", layers.Pooling{Average: true}), pool("padded", layers.Pooling{Average: true, CountPadding: true}),
+		Must(layers.NewSelect("some", conv.Outputs(), []int{3, -1, 3, 0})))))
+}
+
+func main() {
+	hidden := func(norm string) models.Config {
+		return models.Config{Inputs: 9, Activation: layers.GELU, Dropout: 0.1, Hidden: models.Hidden{Norm: norm, Residual: true}}
+	}
+	bypass := layers.Bypass{Driven: []int{4, 1}, Carried: 3}
+	for name, net := range map[string]*layers.Network{
+		"lenet-5":    Must(models.LeNet5(models.Config{Budget: graph.Density(0.1)})),
+		"resnet-20":  Must(models.ResNet20(models.Config{Budget: graph.Density(0.2), Shape: []int{3, 14, 19}})),
+		"odd":        odd(),
+		"batch-norm": Must(models.MLP(hidden("batch"), 8, 8)),
+		"layer-norm": Must(models.MLP(hidden("layer"), 8, 8)),
+		"relay":      network(layers.CrossEntropy, Must(layers.NewRelay(config("relay", 6, 5, layers.Sigmoid), bypass))),
+		"recurrent":  recurrent(layers.Tanh, 8, layers.Dynamics{}),
+		"sequence":   recurrent(layers.ReLU, 8, layers.Dynamics{Sequence: true, EveryStep: true}),
+		"clamped":    recurrent(layers.CappedReLU, 8, layers.Dynamics{Sequence: true, Clamp: true}),
+		"large":      recurrent(layers.Tanh, 5000, layers.Dynamics{}),
+	} {
+		for i, p := range net.Params() {
+			for k, noise := range Normal(Rand(uint64(i)), len(p.Values())) {
+				p.Values()[k] += 0.05 * noise
+			}
+		}
+		Must(onnx.Export(name+".onnx", net))
+		Must(0, net.Save(name+".safetensors"))
+	}
+}
