@@ -70,16 +70,17 @@ are matched by name. Rows that the model learned from do not count.`,
 }
 
 func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o datasets.ReadOptions) (*datasets.Set, error) {
+	isNamed := slices.Contains(datasets.Names(), strings.ToLower(e.Data))
 	switch {
 	case net.Info.Model == "agent":
 		return nil, check.Usagef("the model is an agent: score it with coppice evolve --task %s --from MODEL --generations 1", text(net.Info.Data))
 	case e.Data == "":
 		return nil, check.Usagef("the model does not say where its test data is, want --data")
-	case net.Info.Schema != nil && !net.Info.Images && slices.Contains(datasets.Names(), strings.ToLower(e.Data)):
+	case net.Info.Schema != nil && !net.Info.Images && isNamed:
 		return nil, check.Usagef("--data is %s, want a table with the columns that the model learned from", e.Data)
 	}
 	var test samples.Test
-	if isNamed := slices.Contains(datasets.Names(), strings.ToLower(e.Data)); isTableFor(net, e.Data) || !isNamed && datasets.IsPictureFolder(e.Data) {
+	if isTableFor(net, e.Data) || !isNamed && datasets.IsPictureFolder(e.Data) {
 		schema, notes := experiment.SchemaOf(ctx, net)
 		var err error
 		if test, err = datasets.ReadTest(ctx, schema, e.Data, o); err != nil {

@@ -273,7 +273,8 @@ func (r *resolver) checkBudget() error {
 	switch r.strategy.value.(type) {
 	case pruning.Prune, pruning.Neurons, pruning.Lottery, pruning.Movement:
 		if budget.IsZero() {
-			return check.Usagef("--prune %s would have no effect without a budget: want --density, --mean-degree, --edges or --multiply-adds", r.Prune)
+			return check.Usagef("--prune %s would have no effect without a budget: want --density, --mean-degree, --edges or --multiply-adds",
+				r.Prune)
 		}
 	}
 	switch {

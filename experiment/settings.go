@@ -61,7 +61,8 @@ func (r *resolver) dataSettings() setting.List {
 		}.Only("a table or pictures as --data", func() bool { return r.isOwn() }),
 		setting.List{
 			setting.Of(&r.PictureSize, "picture-size", "pictures: scale them to fit this `SIZE`, as in 32 or 48x32 (default the commonest, up to 64)").
-				Checked(func() error { _, err := r.pictureSize(); return err }).Only("a folder of pictures as --data", func() bool { return r.isPictures() }),
+				Checked(func() error { _, err := r.pictureSize(); return err }).
+				Only("a folder of pictures as --data", func() bool { return r.isPictures() }),
 		},
 		setting.Dialect(&r.Table.Dialect).
 			Only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || setting.IsWiringTable(r.Graph) }),
@@ -88,7 +89,8 @@ func (r *resolver) modelSettings() setting.List {
 		setting.List{
 			setting.Of(&r.Model, "model", "the architecture").Named(r.catalog.modelNames()...).
 				Checked(func() error { _, err := r.catalog.findModel(r.Model); return err }).
-				Chosen(defaultModel+"; for a table "+defaultTableModel+"; for pictures "+defaultPictureModel, r.defaultModel).Only(newModel, r.builds).Then(r.findModel),
+				Chosen(defaultModel+"; for a table "+defaultTableModel+"; for pictures "+defaultPictureModel, r.defaultModel).
+				Only(newModel, r.builds).Then(r.findModel),
 			setting.Of(&r.Activation, "activation", "of the hidden neurons").Named(setting.Activations()...).
 				Checked(func() error { return layers.Activation(r.Activation).Check() }).Chosen("the model's", r.defaultActivation),
 			setting.Of(&r.Dropout, "dropout", "the share of hidden outputs dropped in training").Fraction().ByDefault(0),

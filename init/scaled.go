@@ -44,11 +44,22 @@ func (He) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 // Standard is the default: [Glorot] on feed-forward layers, and on recurrent
 // ones uniform weights of deviation 0.5 / √(mean in-degree), which keeps
 // activity from growing step by step.
+//
+// In a convolutional network, feed-forward layers get U(-l, l) with l = 1 / √fan-in, as they do in PyTorch.
 type Standard struct{}
 
 // Init implements [Initializer].
 func (Standard) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
-	return PerLayer(standard).Init(c, budget, rng)
+	return PerLayer(func(l *graph.Layer, rng *rand.Rand) {
+		if l.Steps > 0 || !c.IsConvolutional() {
+			standard(l, rng)
+			return
+		}
+		in := l.Wiring.InDegrees()
+		for i, e := range l.Wiring.All() {
+			l.Weights[i] = uniform(1/math.Sqrt(float64(in[e.Target])), rng)
+		}
+	}).Init(c, budget, rng)
 }
 
 func standard(l *graph.Layer, rng *rand.Rand) {

@@ -29,15 +29,25 @@ func trunk(a layers.Activation, maxima bool) []layers.Layer {
 	first := conv("first", picture, 4, layers.Square(3, 1, 1), a)
 	image := first.Output()
 	norm := Must(layers.NewChannelNorm("norm", layers.Normalization{Input: image, Activation: a}))
-	block := Must(layers.NewResidual("block", conv("inner", image, 4, layers.Square(3, 1, 1), ""), norm, Must(layers.NewDropout("drop", image.Size(), 0, 1))))
+	drop := Must(layers.NewDropout("drop", image.Size(), 0, 1))
+	block := Must(layers.NewResidual("block", conv("inner", image, 4, layers.Square(3, 1, 1), ""), norm, drop))
 	pool := Must(layers.NewPool("pool", layers.Pooling{Input: image, Window: layers.Square(3, 2, 1), Average: !maxima}))
 	image = pool.Output()
-	grouped := Must(layers.NewConv(layers.Config{Name: "grouped", Outputs: 2, Seed: 1}, layers.Convolution{Input: image, Window: layers.Square(1, 1, 0), Groups: 2}))
+	halves := layers.Convolution{Input: image, Window: layers.Square(1, 1, 0), Groups: 2}
+	grouped := Must(layers.NewConv(layers.Config{Name: "grouped", Outputs: 2, Seed: 1}, halves))
 	moved := Must(layers.NewSelect("moved", image.Size(), lists.Map(lists.Indices(image.Size()/4), func(i int) int { return i*i%23 - 1 })))
 	join := Must(layers.NewJoin("join", grouped, moved))
 	image.Channels = 3
 	last := conv("last", image, 5, layers.Window{Size: [2]int{2, 3}, Stride: [2]int{2, 1}}, a)
 	return []layers.Layer{first, block, Must(layers.NewFunction("after", block.Outputs(), a)), pool, join, last, sparse("out", last.Outputs(), 3, "")}
+}
+
+func pictureNet(more ...layers.Layer) *layers.Network {
+	return Must(layers.NewNetwork(layers.CrossEntropy, append(trunk(layers.ReLU, true), more...)...))
+}
+
+func outputsOf(net *layers.Network, set *datasets.Set) []float32 {
+	return slices.Concat(Must(net.PredictSet(context.Background(), set))...)
 }
 
 func pictures(n int) *datasets.Set {
@@ -64,13 +74,13 @@ func gradientsOf(net *layers.Network, program *layers.Program, set *datasets.Set
 
 func TestOnePipelineEqualsAnOpForEachLayer(t *testing.T) {
 	OnEachKernel(t, func(t *testing.T) {
-		whole, set := Must(layers.NewNetwork(layers.CrossEntropy, trunk(layers.ReLU, true)...)), pictures(70)
-		apart := Must(layers.NewNetwork(layers.CrossEntropy, append(trunk(layers.ReLU, true), &unchanged{layers.NewBase(config("same", 3, 3, ""))})...))
+		whole, set := pictureNet(), pictures(70)
+		apart := pictureNet(&unchanged{layers.NewBase(config("same", 3, 3, ""))})
 		programs := []*layers.Program{Must(whole.Compile(70, 0, 0)), Must(apart.Compile(70, 0, 0))}
 		for _, rows := range []int{70, 13, 33, 1} { // a short batch leaves stale values in the memory of the others
 			Near(t, "gradient", gradientsOf(whole, programs[0], set, rows), gradientsOf(apart, programs[1], set, rows), 1e-5)
 		}
-		Near(t, "prediction", slices.Concat(Must(whole.PredictSet(t.Context(), set))...), slices.Concat(Must(apart.PredictSet(t.Context(), set))...), 1e-5)
+		Near(t, "prediction", outputsOf(whole, set), outputsOf(apart, set), 1e-5)
 	})
 }
 
@@ -88,14 +98,14 @@ func fitPictures(net *layers.Network, threads int) *layers.Network {
 func TestConvolutionsGiveOneResultOnAnyThreads(t *testing.T) {
 	OnEachKernel(t, func(t *testing.T) {
 		trained := func(threads int) []float32 {
-			return lists.Flat(fitPictures(Must(layers.NewNetwork(layers.CrossEntropy, trunk(layers.ReLU, true)...)), threads).Params(), (*layers.Param).Values)
+			return lists.Flat(fitPictures(pictureNet(), threads).Params(), (*layers.Param).Values)
 		}
 		Near(t, "weights", trained(2), trained(1), 0)
 	})
 }
 
 func TestFrozenConvolutionsLeaveTheOthersTheirGradients(t *testing.T) {
-	net, set := Must(layers.NewNetwork(layers.CrossEntropy, trunk(layers.ReLU, true)...)), pictures(20)
+	net, set := pictureNet(), pictures(20)
 	program := Must(net.Compile(20, 0, 0))
 	all := gradientsOf(net, program, set, 20)
 	OK(t, net.Freeze("first", "inner", "last.weight"))
@@ -106,33 +116,39 @@ func TestFrozenConvolutionsLeaveTheOthersTheirGradients(t *testing.T) {
 }
 
 func TestConvolutionalNetworksSaveAndCompact(t *testing.T) {
-	net, set := fitPictures(Must(layers.NewNetwork(layers.CrossEntropy, trunk(layers.ReLU, true)...)), 0), pictures(40)
+	net, set := fitPictures(pictureNet(), 0), pictures(40)
 	c := net.Circuit()
 	last := c.Layers[Must(c.Find("last"))]
 	OK(t, net.Rewire(c.Isolate(last.Targets[1], last.Targets[3]), false))
 	path := filepath.Join(t.TempDir(), "net.safetensors")
 	OK(t, net.Save(path))
-	want := slices.Concat(Must(net.PredictSet(t.Context(), set))...)
+	want := outputsOf(net, set)
 	loaded := Must(layers.Load(path))
-	Near(t, "loaded", slices.Concat(Must(loaded.PredictSet(t.Context(), set))...), want, 0)
+	Near(t, "loaded", outputsOf(loaded, set), want, 0)
 	Near(t, "one row", Must(loaded.Predict([][]float32{set.Sample(0)}))[0], want[:3], 0)
 	compact := Must(loaded.Compact())
-	Near(t, "compact", slices.Concat(Must(compact.PredictSet(t.Context(), set))...), want, 1e-5)
+	Near(t, "compact", outputsOf(compact, set), want, 1e-5)
 	if got := compact.Layers()[5].(*layers.Conv).Output().Channels; got != 3 {
 		t.Errorf("the compact layer has %d filters, want 3", got)
 	}
 }
 
+func TestStoredImageLayersOpen(t *testing.T) {
+	stored := Must(layers.Load("testdata/images-v2.safetensors"))
+	Near(t, "prediction", Must(stored.Predict([][]float32{pictures(1).Sample(0)}))[0], []float32{0.13963898, 0.5408127, 0.31954837}, 1e-5)
+}
+
 func TestMultiplyAddsCountEachPosition(t *testing.T) {
 	l := conv("conv", picture, 5, layers.Square(3, 2, 0), "")
-	size := Must(layers.NewNetwork(layers.CrossEntropy, l, Must(layers.NewSparse(layers.Config{Name: "out", Inputs: 60, Outputs: 3})))).Circuit().Size()
+	out := Must(layers.NewSparse(layers.Config{Name: "out", Inputs: 60, Outputs: 3}))
+	size := Must(layers.NewNetwork(layers.CrossEntropy, l, out)).Circuit().Size()
 	if size.Edges != 54+180 || size.MultiplyAdds != 54*3*4+180 {
 		t.Errorf("the size is %+v, want 54 weights at 3 × 4 positions, and 180 more", size)
 	}
 }
 
 func TestAbsentWeightsOfAFilterHaveTheGradientOfZeroWeights(t *testing.T) {
-	net, set := Must(layers.NewNetwork(layers.CrossEntropy, trunk(layers.ReLU, true)...)), pictures(20)
+	net, set := pictureNet(), pictures(20)
 	for i, l := range net.Circuit().Layers {
 		absent, batch := l.Wiring.Absent(l.Wiring.Possible(), nil), Must(net.Compile(20, 0, 0)).Batch(set, lists.Indices(20), 0)
 		filled, _, err := net.Circuit().Edited([]graph.Edit{{Layer: l.Name, Add: absent.Edges()}})
@@ -151,7 +167,7 @@ func TestAbsentWeightsOfAFilterHaveTheGradientOfZeroWeights(t *testing.T) {
 }
 
 func TestPredictingPicturesAllocatesNothing(t *testing.T) {
-	net, outputs := Must(layers.NewNetwork(layers.CrossEntropy, trunk(layers.ReLU, true)...)), make([]float32, 3)
+	net, outputs := pictureNet(), make([]float32, 3)
 	features := Normal(Rand(1), picture.Size())
 	if n := testing.AllocsPerRun(20, func() { OK(t, net.PredictInto(outputs, features)) }); n > 0 {
 		t.Errorf("a prediction allocates %v times", n)

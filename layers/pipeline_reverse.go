@@ -30,7 +30,8 @@ func (p *pipeline) reverse() reversePass {
 func (r *pipelineReverse) wanted() []bool {
 	wanted := []bool{!r.fixedInput}
 	for _, st := range r.stages {
-		wanted = append(wanted, slices.ContainsFunc(st.params, (*Param).Trains) || slices.ContainsFunc(st.from, func(v int) bool { return wanted[v] }))
+		follows := slices.ContainsFunc(st.from, func(value int) bool { return wanted[value] })
+		wanted = append(wanted, follows || slices.ContainsFunc(st.params, (*Param).Trains))
 	}
 	return wanted
 }

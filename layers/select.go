@@ -29,7 +29,8 @@ type Select struct {
 // NewSelect returns the layer whose output i is input from[i], or zero where that is -1.
 func NewSelect(name string, inputs int, from []int) (*Select, error) {
 	if len(from) == 0 || max(inputs, len(from)) > maxWidth || inputs < 1 || slices.Min(from) < -1 || slices.Max(from) >= inputs {
-		return nil, fmt.Errorf("layer %q selects %d of %d values, want 1 to %d of each, and places from -1 to the last", name, len(from), inputs, maxWidth)
+		return nil, fmt.Errorf("layer %q selects %d of %d values, want 1 to %d of each, and places from -1 to the last",
+			name, len(from), inputs, maxWidth)
 	}
 	return &Select{NewBase(Config{Name: name, Inputs: inputs, Outputs: len(from)}), slices.Clone(from)}, checkName(name)
 }

@@ -149,6 +149,9 @@ func convertSum(n *node) (*value, error) {
 	if slices.ContainsFunc(n.inputs, func(v *value) bool { return v == nil || v.from == nil }) {
 		return n.fold(func(x ...float64) float64 { return lists.Sum(x, func(v float64) float64 { return v }) })
 	}
+	if _, err := n.spend([]int{len(n.inputs), first.size()}); err != nil {
+		return nil, err
+	}
 	terms, alike := slices.Clone(n.inputs), first.permutes()
 	for i, term := range terms {
 		if !slices.Equal(term.shape, first.shape) {

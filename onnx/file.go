@@ -134,7 +134,8 @@ func (im *importer) sparseConstant(t *pb.SparseTensor) (*value, error) {
 		shape = []int{len(v.data)}
 	}
 	if len(shape) == 0 || len(places.data) != len(values.data)*len(shape) {
-		return nil, fmt.Errorf("tensor %q has %d values and %d indices, want a place for each", t.GetValues().GetName(), len(values.data), len(places.data))
+		return nil, fmt.Errorf("tensor %q has %d values and %d indices, want a place for each",
+			t.GetValues().GetName(), len(values.data), len(places.data))
 	}
 	for i, coordinates := range slices.Collect(slices.Chunk(asInts(places.data), len(shape))) {
 		place := 0

@@ -235,7 +235,7 @@ func (im *importer) value(name string) (v *value, err error) {
 	}
 	own := *im.values[name]
 	own.sole = own.sole && im.readers[name] == 1
-	_, err = im.spend(own.shape) // for the work of reading it
+	_, err = im.spend([]int{len(own.data)}) // for the work of reading it
 	return &own, err
 }
 

@@ -134,7 +134,7 @@ func use(t *testing.T, content []byte) {
 }
 
 func FuzzFile(f *testing.F) {
-	m, _, err := encode(examples()[2], 1<<20)
+	m, _, err := encode(examples()[2])
 	OK(f, err)
 	f.Add(Must(proto.Marshal(m)))
 	f.Add(Must(proto.Marshal(graphOf([]byte("a graph of a few nodes, with attributes and constants")))))
@@ -143,14 +143,14 @@ func FuzzFile(f *testing.F) {
 
 // FuzzGraph gets further than FuzzFile, as each input is a well-formed file.
 func FuzzGraph(f *testing.F) {
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		rng := Rand(seed)
-		f.Add(lists.Map(make([]byte, 40), func(byte) byte { return byte(rng.IntN(256)) }))
+		f.Add(lists.Map(make([]byte, 400), func(byte) byte { return byte(rng.IntN(256)) }))
 	}
 	f.Fuzz(func(t *testing.T, choices []byte) { use(t, Must(proto.Marshal(graphOf(choices)))) })
 }
 
-// graphOf makes a graph of small numbers, in which each byte makes a choice.
+// graphOf makes a graph of small numbers, in which each byte makes a choice. It builds on the nodes that can be converted.
 func graphOf(choices []byte) *pb.Model {
 	choose := func(n int) (choice int) {
 		if len(choices) > 0 {
@@ -162,33 +162,36 @@ func graphOf(choices []byte) *pb.Model {
 		return lists.Map(make([]int, choose(9)), func(int) int { return []int{1, 2, 3, 0, -1, 4, -2, 1 << 12, 1 << 40, -1 << 40}[choose(10)] })
 	}
 	shape := func() []int { return lists.Map(make([]int, choose(5)), func(int) int { return (1 + choose(5)) % 5 }) }
-	attributes := strings.Fields("axis axes perm pads strides dilations kernel_shape group ceil_mode count_include_pad to transB keepdims split starts ends")
-	return model(append(shape(), 2), func(w *writer, x string) string {
+	attributes := strings.Fields(`axis axes perm pads strides dilations kernel_shape group
+		ceil_mode count_include_pad to transB keepdims split starts ends`)
+	dims := append(shape(), 2)
+	return model(dims, func(w *writer, x string) string {
 		values := []string{x}
 		for len(choices) > 0 {
 			op, inputs, given := Operators()[choose(len(operators))], []string(nil), []*pb.Attribute(nil)
-			for range operators[op].inputs + choose(7)/2 {
-				switch choose(4) {
+			for i := range operators[op].inputs + choose(7)/3 {
+				switch choose(4 + 8*int(truth(i == 0))) {
 				case 0:
-					inputs = append(inputs, values[len(values)-1-choose(len(values))])
+					inputs = append(inputs, "")
 				case 1:
 					inputs = append(inputs, w.integers(numbers()...))
 				case 2:
 					dims := shape()
 					inputs = append(inputs, w.floats(Normal(Rand(1), product(dims)), dims...))
 				default:
-					inputs = append(inputs, "")
+					inputs = append(inputs, values[len(values)-1-choose(len(values))/2])
 				}
 			}
-			for range choose(4) {
+			for range choose(7) / 2 {
 				given = append(given, attribute(attributes[choose(len(attributes))], numbers()))
 				given[len(given)-1].I = new(int64(choose(7) - 2))
 			}
-			values = append(values, w.node(op, inputs, given...))
+			name, im := w.node(op, inputs, given...), newImporter(&pb.Model{Graph: w.graph}, 0, "", Options{})
+			if im.allowance = 1 << 18; Err(im.takeInput(w.graph.GetInput()[0])) == nil && Err(im.convertAll(name)) == nil {
+				values = append(values, name)
+			}
 		}
-		if len(values)%2 == 0 {
-			return values[len(values)-1]
-		}
-		return w.dense(values[len(values)-1])
+		row := w.op("ReduceMax", w.op("Unsqueeze", w.op("Flatten", values[len(values)-1]), w.integers(1)), w.integers(2))
+		return w.op("MatMul", row, w.floats([]float32{1, 2}, 1, 2))
 	})
 }

@@ -39,7 +39,7 @@ func (im *importer) add(kind string, width int, inputs ...*stage) *stage {
 		}
 	}
 	st.depth = st.fork.depth + 1
-	im.stages++
+	im.stages, im.spent = im.stages+1, im.spent+width // which the next call of spend checks
 	return st
 }
 

@@ -79,12 +79,12 @@ func (v *value) places() []int {
 
 // isPlain reports whether a computed value is its stage's result as it is.
 func (v *value) isPlain() bool {
-	return v.size() == v.from.width && slices.Equal(v.places(), lists.Indices(v.size()))
+	return v.data == nil || v.size() == v.from.width && slices.Equal(v.places(), lists.Indices(v.size()))
 }
 
 // permutes reports whether a computed value has each element of its stage's result once.
 func (v *value) permutes() bool {
-	return v.size() == v.from.width && slices.Equal(slices.Sorted(slices.Values(v.places())), lists.Indices(v.size()))
+	return v.data == nil || v.size() == v.from.width && slices.Equal(slices.Sorted(slices.Values(v.places())), lists.Indices(v.size()))
 }
 
 // dims returns the shape as the graph sees it.

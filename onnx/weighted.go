@@ -61,7 +61,8 @@ func (im *importer) weighted(kind string, width int, from *stage, m *matrix, bui
 func (im *importer) diagonal(from *stage, functions []affine) *stage {
 	st := im.add("affine", from.width, from)
 	st.build = func(name string) (layers.Layer, error) {
-		wiring, err := graph.NewWiring(st.width, st.width, lists.Map(lists.Indices(st.width), func(i int) graph.Edge { return graph.Edge{Source: i, Target: i} }))
+		loops := lists.Map(lists.Indices(st.width), func(i int) graph.Edge { return graph.Edge{Source: i, Target: i} })
+		wiring, err := graph.NewWiring(st.width, st.width, loops)
 		if err != nil {
 			return nil, err
 		}
@@ -145,7 +146,8 @@ func (n *node) window(size []int) (in layers.Image, w layers.Window, err error) 
 		all := append([]int{byDefault, byDefault}, given...)
 		return [2]int(all[len(all)-2:])
 	}
-	w.Size, w.Stride, w.Dilation = pair(append([]int{}, size...), 1), pair(n.integers("strides", noInput), 1), pair(n.integers("dilations", noInput), 1)
+	w.Size = pair(append([]int{}, size...), 1) // which has no default
+	w.Stride, w.Dilation = pair(n.integers("strides", noInput), 1), pair(n.integers("dilations", noInput), 1)
 	if pads := n.integers("pads", noInput); pads != nil {
 		before, after := pair(pads[:len(pads)/2], 0), pair(pads[len(pads)/2:], 0)
 		w.Padding = [4]int{before[0], before[1], after[0], after[1]}

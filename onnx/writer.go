@@ -13,8 +13,6 @@ type writer struct {
 	graph *pb.Graph
 	layer string // that is being written, which names start with
 	names int
-	// maxCells is the size up to which a wiring is written as a full matrix.
-	maxCells int
 }
 
 // A term is a tensor of that graph.
@@ -75,6 +73,9 @@ func (w *writer) apply(op string, x term, others ...string) term {
 }
 
 func valueInfo(name string, dataType int32, shape []int) *pb.ValueInfo {
-	dims := append([]*pb.Dimension{{DimParam: new("batch")}}, lists.Map(int64s(shape), func(n int64) *pb.Dimension { return &pb.Dimension{DimValue: &n} })...)
+	dims := []*pb.Dimension{{DimParam: new("batch")}}
+	for _, length := range int64s(shape) {
+		dims = append(dims, &pb.Dimension{DimValue: &length})
+	}
 	return &pb.ValueInfo{Name: &name, Type: &pb.Type{TensorType: &pb.TensorType{ElemType: &dataType, Shape: &pb.Shape{Dim: dims}}}}
 }

@@ -83,6 +83,8 @@ func TestPrunedFiltersCompactAway(t *testing.T) {
 // The flows of a layer's edges add up to the flow of the whole network.
 func TestFlowIsConservedThroughFilters(t *testing.T) {
 	scores := Must(pruning.Flow(&pruning.View{Circuit: filters(2, models.Config{}).Circuit()}))
-	totals := lists.Map(scores, func(own []float32) float64 { return lists.Sum(own, func(s float32) float64 { return math.Exp(float64(s)) }) })
+	totals := lists.Map(scores, func(own []float32) float64 {
+		return lists.Sum(own, func(s float32) float64 { return math.Exp(float64(s)) })
+	})
 	Near(t, "flows", totals, slices.Repeat(totals[:1], 3), 1e-5)
 }

@@ -151,7 +151,11 @@ func readLinear(f *safetensors.File, prefix string) (*linear, error) {
 		return nil, err
 	}
 	if len(shape) != 2 || min(shape[0], shape[1]) < 1 {
-		return nil, fmt.Errorf("tensor %q has shape %v, want the matrix of a Linear layer: only an MLP can be imported this way, and others from ONNX", prefix+"weight", shape)
+		return nil, fmt.Errorf(
+			"tensor %q has shape %v, want the matrix of a Linear layer: only an MLP can be imported this way, and others from ONNX",
+			prefix+"weight",
+			shape,
+		)
 	}
 	m := &linear{name: strings.TrimSuffix(prefix, "."), Shape: graph.Shape{Sources: shape[1], Targets: shape[0]}, weights: weights, mask: mask}
 	if f.Has(prefix+"bias") || f.Has(prefix+"bias_orig") {

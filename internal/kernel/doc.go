@@ -1,11 +1,12 @@
 // Package kernel holds the loops that all the time goes into: sparse and dense
-// products, activations, optimizer steps.
+// products, convolutions, activations, optimizer steps.
 //
 // # Layout
 //
 // Activations are stored in tiles. A tile holds [Width] samples of every neuron
 // of a layer, one [Lanes] per neuron, so an edge costs one broadcast of its
 // weight and a few fused multiply-adds. A batch is its tiles, one after another.
+// Convolutions have a layout of their own, which [Image] describes.
 //
 // # Paths
 //

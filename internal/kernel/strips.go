@@ -99,7 +99,8 @@ func (b *stripBlock) addTriple(rows [][]term) bool {
 	if sources = slices.Compact(sources); len(rows) < 3 || float64(terms) < tripleFrom*float64(3*len(sources)) {
 		return false
 	}
-	b.triples, b.offsets = append(b.triples, [4]uint32{rows[0][0].dst, rows[1][0].dst, rows[2][0].dst, uint32(len(sources))}), append(b.offsets, sources...)
+	b.triples = append(b.triples, [4]uint32{rows[0][0].dst, rows[1][0].dst, rows[2][0].dst, uint32(len(sources))})
+	b.offsets = append(b.offsets, sources...)
 	left := [3][]term(rows)
 	for _, src := range sources {
 		for i, row := range left {

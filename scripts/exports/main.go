@@ -34,9 +34,10 @@ func odd() *layers.Network {
 		p.Input, p.Window = conv.Output(), layers.Square(3, 2, 1)
 		return Must(layers.NewPool(name, p))
 	}
-	return network(layers.BinaryCrossEntropy, conv, Must(layers.NewJoin("pools",
-		pool("most", layers.Pooling{}), pool("mean", layers.Pooling{Average: true}), pool("padded", layers.Pooling{Average: true, CountPadding: true}),
-		Must(layers.NewSelect("some", conv.Outputs(), []int{3, -1, 3, 0})))))
+	most, mean := pool("most", layers.Pooling{}), pool("mean", layers.Pooling{Average: true})
+	padded := pool("padded", layers.Pooling{Average: true, CountPadding: true})
+	some := Must(layers.NewSelect("some", conv.Outputs(), []int{3, -1, 3, 0}))
+	return network(layers.BinaryCrossEntropy, conv, Must(layers.NewJoin("pools", most, mean, padded, some)))
 }
 
 func main() {

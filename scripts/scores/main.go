@@ -40,7 +40,8 @@ var networks = map[string]func() []layers.Layer{
 		}
 	},
 	"convolutional": func() []layers.Layer {
-		a := conv("a", layers.Image{Channels: 2, Height: 2, Width: 3}, 6, 1, layers.ReLU, layers.Window{Size: [2]int{2, 3}, Padding: [4]int{3, 4, 2, 6}})
+		image := layers.Image{Channels: 2, Height: 2, Width: 3}
+		a := conv("a", image, 6, 1, layers.ReLU, layers.Window{Size: [2]int{2, 3}, Padding: [4]int{3, 4, 2, 6}})
 		b := conv("b", a.Output(), 6, 2, "", layers.Window{Size: [2]int{3, 2}, Dilation: [2]int{1, 2}, Padding: [4]int{1, 1, 1, 1}})
 		norm := Must(layers.NewChannelNorm("bn", layers.Normalization{Input: b.Output(), Activation: layers.ReLU}))
 		most := Must(layers.NewPool("most", layers.Pooling{Input: b.Output(), Window: layers.Square(3, 2, 1)}))
