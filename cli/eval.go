@@ -76,13 +76,14 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 		return nil, check.Usagef("the model is an agent: score it with coppice evolve --task %s --from MODEL --generations 1", text(net.Info.Data))
 	case e.Data == "":
 		return nil, check.Usagef("the model does not say where its test data is, want --data")
-	case net.Info.Schema != nil && !net.Info.Images && isNamed:
+	case net.Info.Schema.HasColumns() && isNamed:
 		return nil, check.Usagef("--data is %s, want a table with the columns that the model learned from", e.Data)
 	}
 	var test samples.Test
 	if isTableFor(net, e.Data) || !isNamed && datasets.IsPictureFolder(e.Data) {
 		schema, notes := experiment.SchemaOf(ctx, net)
 		var err error
+		o.Learned = learnedFrom(net)
 		if test, err = datasets.ReadTest(ctx, schema, e.Data, o); err != nil {
 			return nil, err
 		}
@@ -95,7 +96,7 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 			return nil, err
 		}
 		test = experiment.Unseen(net, data.Test)
-		test.Notes = append(data.Notes, test.Notes...)
+		test.Notes = slices.Concat(data.Notes, test.Notes, experiment.OtherClasses(net, data.Test))
 	}
 	e.HeldOut, e.Tainted, e.Notes = test.HeldOut, test.Tainted, test.Notes
 	return test.Set, nil
@@ -103,7 +104,15 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 
 // isTableFor reports whether a model takes a file as a table.
 func isTableFor(net *layers.Network, path string) bool {
-	return net.Info.Schema != nil && !net.Info.Images || datasets.IsTable(path)
+	return net.Info.Schema.HasColumns() || datasets.IsTable(path)
+}
+
+// learnedFrom returns the name of a model's data, unless that is a table or a folder of pictures, which may have any name.
+func learnedFrom(net *layers.Network) string {
+	if net.Info.Schema != nil {
+		return ""
+	}
+	return net.Info.Data
 }
 
 // showNotes tells how a file was read.

@@ -99,7 +99,7 @@ func (in inspection) show(w io.Writer) {
 	if len(in.Shape) > 1 {
 		fmt.Fprintf(w, "shape\t%v\n", in.Shape)
 	}
-	if in.Schema != nil && in.Schema.Pixels == nil {
+	if in.Schema.HasColumns() {
 		fmt.Fprintf(w, "features\t%s\ntargets\t%s\n",
 			listed(samples.ColumnNames(in.Schema.Features)), listed(samples.ColumnNames(in.Schema.Targets)))
 	}

@@ -6,6 +6,8 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/coppice-ml/coppice/internal/testkit"
@@ -58,5 +60,51 @@ func TestAResumedResNetEqualsAnUnbrokenOne(t *testing.T) {
 	unbroken := result(t, line+" --epochs 2")
 	if parts["test_loss"] != unbroken["test_loss"] {
 		t.Errorf("the losses are %v and %v", parts["test_loss"], unbroken["test_loss"])
+	}
+}
+
+func TestAnEarlierModelBringsItsPictures(t *testing.T) {
+	stripes(t)
+	result(t, "train --data stripes --density 0.05 --epochs 2 --out run")
+	for _, flags := range []string{"--start run", "--from run --multiply-adds 50000 --prune rigl"} {
+		if r := result(t, "train --epochs 1 "+flags); r["data"] != "stripes" {
+			t.Errorf("%s trains on %v", flags, r["data"])
+		}
+	}
+	OK(t, os.Rename("run/model.safetensors", "moved.safetensors"))
+	refused(t, "train --start moved.safetensors", 2, `"stripes"`)
+}
+
+// writeArrays saves bytes of some shape as x.npy, and the labels 0, 1, 2, 0 and so on as y.npy.
+func writeArrays(t *testing.T, shape string, pixels []byte, n int) {
+	write := func(path, shape string, data []byte) {
+		header := fmt.Sprintf("%-117s\n", "{'descr': '|u1', 'fortran_order': False, 'shape': ("+shape+"), }")
+		OK(t, os.WriteFile(path, append([]byte("\x93NUMPY\x01\x00\x76\x00"+header), data...), 0o644))
+	}
+	write("x.npy", shape, pixels)
+	write("y.npy", fmt.Sprint(n, ","), slices.Repeat([]byte{0, 1, 2}, n/3))
+}
+
+func TestArraysKeepTheirShapeThroughTraining(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var pixels []byte
+	for i := range 90 {
+		for _, p := range stripe(1+3*(i%3), uint64(i))[:28*26] {
+			pixels = append(pixels, p, 0, 255-p)
+		}
+	}
+	writeArrays(t, "90, 26, 28, 3", pixels, 90)
+	const data = " --target y.npy --data x.npy"
+	if r := result(t, "train --model lenet-5 --epochs 10 --out run"+data); r["test_accuracy"] != 1.0 {
+		t.Errorf("the accuracy is %v", r["test_accuracy"])
+	}
+	result(t, "export run net.onnx")
+	result(t, "import net.onnx bare.safetensors")
+	if _, _, notes := run(t, "eval bare.safetensors"+data); !strings.Contains(notes, "--pixel-max 255") {
+		t.Errorf("the notes on bytes are %q", notes)
+	}
+	tuned := result(t, "train --start bare.safetensors --pixel-max 255 --epochs 1 --rate 1e-9 --out tuned"+data)
+	if again := result(t, "eval tuned"); tuned["test_accuracy"] != 1.0 || again["test_accuracy"] != 1.0 {
+		t.Errorf("the accuracies are %v and %v", tuned["test_accuracy"], again["test_accuracy"])
 	}
 }

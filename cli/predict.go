@@ -58,10 +58,7 @@ models a picture with a light border is inverted. The output says so.`,
 			return err
 		}
 		net.Threads = a.threads
-		format := datasets.FormatOf(net.Info.Data, net.Info.Shape)
-		if net.Info.Schema != nil { // a folder may have any name
-			format = datasets.PictureFormat{Shape: net.Info.Shape}
-		}
+		format := datasets.FormatOf(learnedFrom(net), net.Info.Shape)
 		format.DarkGround = format.DarkGround && !keepColors
 		isTable := func(path string) bool { return isTableFor(net, path) }
 		hasPictures := slices.ContainsFunc(args[1:], func(path string) bool { return !isTable(path) })

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -20,11 +21,11 @@ func IsPictureFolder(path string) bool {
 
 var pictureExtensions = strings.Fields(".png .jpg .jpeg .jfif .bmp .gif .tif .tiff .webp")
 
-// The usual names of the folders of a split.
+// The usual names of the folders of a split, which may have a further word, as in training_set.
 var (
-	trainFolders      = []string{"train", "training"}
-	testFolders       = []string{"test", "testing"}
-	validationFolders = []string{"val", "valid", "validation"}
+	trainFolder      = regexp.MustCompile(`(?i)^([a-z]+[-_ ])?train(ing)?([-_ ][a-z]+)?$`)
+	testFolder       = regexp.MustCompile(`(?i)^([a-z]+[-_ ])?test(ing)?([-_ ][a-z]+)?$`)
+	validationFolder = regexp.MustCompile(`(?i)^([a-z]+[-_ ])?val(id|idation)?([-_ ][a-z]+)?$`)
 )
 
 // An album has the pictures of each class.
@@ -122,7 +123,7 @@ func (r *pictureReader) find(dir string) error {
 
 // isTrainingFolder tells such a folder from a class that is named train.
 func isTrainingFolder(dir string) bool {
-	if !slices.Contains(trainFolders, strings.ToLower(filepath.Base(dir))) {
+	if !trainFolder.MatchString(filepath.Base(dir)) {
 		return false
 	}
 	_, folders, _ := (&pictureReader{ctx: context.Background()}).list(dir)
@@ -130,10 +131,13 @@ func isTrainingFolder(dir string) bool {
 }
 
 func (r *pictureReader) partNamed(name string) *album {
-	for part, names := range map[*album][]string{&r.train: trainFolders, &r.test: testFolders, &r.validation: validationFolders} {
-		if slices.Contains(names, strings.ToLower(name)) {
-			return part
-		}
+	switch {
+	case trainFolder.MatchString(name):
+		return &r.train
+	case testFolder.MatchString(name):
+		return &r.test
+	case validationFolder.MatchString(name):
+		return &r.validation
 	}
 	return nil
 }

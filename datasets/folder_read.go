@@ -3,6 +3,7 @@ package datasets
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"image/color"
@@ -28,13 +29,14 @@ type pictureReader struct {
 	ctx                     context.Context
 	progress                func(what string, done, total int64) // may be nil
 	train, validation, test album
-	shape                   []int
+	format                  PictureFormat
+	binary                  bool // the model has one output for the two classes
 	classes                 []string
 	labels                  map[string]int // by the name of the folder
 
-	notes   []string
-	others  []string // what was left out
-	resized int
+	notes             []string
+	others            []string // what was left out
+	resized, inverted int
 }
 
 // openPictures finds the pictures, and settles their classes and shape: those of an earlier model, if there is one.
@@ -55,8 +57,7 @@ func openPictures(ctx context.Context, dir string, like *samples.Schema, size [2
 		r.classes = r.train.classes()
 		err = r.chooseShape(size)
 	} else {
-		r.classes = like.Targets[0].Categories
-		err = r.takeShape(like, size)
+		err = cmp.Or(r.takeShape(like, size), r.takeClasses(like))
 	}
 	if err = cmp.Or(err, r.matchClasses()); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
@@ -68,18 +69,34 @@ func areNumbered(classes []string) bool {
 	return slices.Equal(classes, lists.Map(lists.Indices(len(classes)), strconv.Itoa))
 }
 
-// matchClasses finds the class of each folder: by its name or, if one side has only numbers, by its place.
-func (r *pictureReader) matchClasses() error {
-	own := r.train.classes()
-	if areNumbered(r.classes) && len(own) == len(r.classes) && !slices.ContainsFunc(own, table.IsNumber) {
+// takeClasses takes a model's classes or, if they have no names, the folders in their order.
+func (r *pictureReader) takeClasses(like *samples.Schema) error {
+	own, known := r.train.classes(), like.Targets[0].Categories
+	byNumber := areNumbered(known) && slices.ContainsFunc(own, table.IsNumber)
+	switch r.classes = known; {
+	case known == nil && len(like.Targets) == 1 && len(own) == 2:
+		r.classes, r.binary = own, true
+		r.notes = append(r.notes, fmt.Sprintf("the model has one output, which is taken to be 0 for %q and 1 for %q", own[0], own[1]))
+	case known == nil:
+		return fmt.Errorf("the model gives %d values, and the folders are %q: want a classifier, or one value for two folders",
+			len(like.Targets), own)
+	case byNumber && like.Nameless && !slices.IsSorted(known):
+		return errors.New("the model's classes have no names, and its third output may be folder 2 or, in the order of names, folder 10: " +
+			"want --classes when you import it")
+	case areNumbered(known) && !byNumber && len(own) == len(known):
 		r.classes = own
 		r.notes = append(r.notes, "the model's classes have no names, so they are taken to be in this order: "+suggest.Some(own))
 	}
+	return nil
+}
+
+// matchClasses finds the class of each folder: by its name, or by its number.
+func (r *pictureReader) matchClasses() error {
 	if len(r.classes) < 2 {
 		return fmt.Errorf("the classes are %q, want two or more", r.classes)
 	}
 	r.labels = map[string]int{}
-	for _, name := range slices.Concat(own, r.validation.classes(), r.test.classes()) {
+	for _, name := range slices.Concat(r.train.classes(), r.validation.classes(), r.test.classes()) {
 		label := table.FindName(r.classes, name)
 		if n, err := strconv.Atoi(name); label < 0 && err == nil && n < len(r.classes) && !slices.ContainsFunc(r.classes, table.IsNumber) {
 			label = n
@@ -92,11 +109,11 @@ func (r *pictureReader) matchClasses() error {
 }
 
 func (r *pictureReader) takeShape(like *samples.Schema, size [2]int) error {
-	switch r.shape = like.SampleShape(); {
-	case (PictureFormat{Shape: r.shape}).planes() == 0:
-		return fmt.Errorf("the model takes samples of the shape %v, want one that takes pictures", r.shape)
-	case size != [2]int{} && size != [2]int(r.shape[len(r.shape)-2:]):
-		return fmt.Errorf("the pictures are to be %d high and %d wide, want the model's shape %v", size[0], size[1], r.shape)
+	switch r.format.Shape = like.SampleShape(); {
+	case r.format.planes() == 0:
+		return fmt.Errorf("the model takes samples of the shape %v, want one that takes pictures", r.format.Shape)
+	case size != [2]int{} && size != [2]int(r.format.Shape[len(r.format.Shape)-2:]):
+		return fmt.Errorf("the pictures are to be %d high and %d wide, want the model's shape %v", size[0], size[1], r.format.Shape)
 	}
 	return nil
 }
@@ -125,9 +142,9 @@ func (r *pictureReader) chooseShape(size [2]int) error {
 	scale := min(1, maxSide/float64(max(commonest[0], commonest[1])))
 	side := func(axis int) int { return max(1, int(math.Round(scale*float64(commonest[axis])))) }
 	size = cmp.Or(size, [2]int{side(0), side(1)})
-	r.shape = size[:]
+	r.format.Shape = size[:]
 	if slices.ContainsFunc(configs, func(c image.Config) bool { return c.ColorModel != color.GrayModel && c.ColorModel != color.Gray16Model }) {
-		r.shape = []int{3, size[0], size[1]}
+		r.format.Shape = []int{3, size[0], size[1]}
 	}
 	return nil
 }
@@ -158,9 +175,9 @@ func (r *pictureReader) read(a album) (*Set, error) {
 	for _, class := range a.classes() {
 		paths, labels = append(paths, a[class]...), append(labels, slices.Repeat([]int{r.labels[class]}, len(a[class]))...)
 	}
-	format := PictureFormat{Shape: r.shape}
+	format := r.format
 	size := float64(format.planes()) * float64(format.frame().Dx()) * float64(format.frame().Dy())
-	if err := memory.Check(fmt.Sprintf("%d pictures of the shape %v", len(paths), r.shape), size*float64(len(paths))); err != nil || a == nil {
+	if err := memory.Check(fmt.Sprintf("%d pictures of the shape %v", len(paths), r.format.Shape), size*float64(len(paths))); err != nil || a == nil {
 		return nil, err
 	}
 	pixels := make([]byte, len(paths)*int(size))
@@ -173,24 +190,33 @@ func (r *pictureReader) read(a album) (*Set, error) {
 		if p.Resized {
 			r.resized++
 		}
+		if p.Inverted {
+			r.inverted++
+		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	set, err := samples.FromImages(pixels, r.shape, labels, len(r.classes))
+	set, err := samples.FromImages(pixels, r.format.Shape, labels, len(r.classes))
 	if err != nil {
 		return nil, err
+	}
+	if r.binary {
+		return set.Binary(), nil
 	}
 	return set.WithClasses(r.classes)
 }
 
 // allNotes returns the notes, once the pictures are read.
 func (r *pictureReader) allNotes() []string {
+	if r.inverted > 0 {
+		r.notes = append(r.notes, fmt.Sprintf("inverted %d pictures, since the model has learned from light ones on dark", r.inverted))
+	}
 	if r.resized == 0 {
 		return r.notes
 	}
-	frame := PictureFormat{Shape: r.shape}.frame()
+	frame := r.format.frame()
 	return append(r.notes, fmt.Sprintf("scaled %d pictures to fit a frame %d wide and %d high", r.resized, frame.Dx(), frame.Dy()))
 }
 
@@ -212,12 +238,15 @@ func readPictures(ctx context.Context, d *Data, dir string, o TableOptions) erro
 	d.Train, errs[0] = r.read(r.train)
 	d.Validation, errs[1] = r.read(r.validation)
 	d.Test, errs[2] = r.read(r.test)
-	d.Schema, d.Notes = samples.ImageSchema(r.shape, r.classes), r.allNotes()
+	d.Schema, d.Notes = samples.ImageSchema(r.format.Shape, r.classes), r.allNotes()
+	if like := o.Like; like != nil && (r.binary || slices.Equal(like.Targets[0].Categories, r.classes)) {
+		d.Schema.Targets = like.Targets
+	}
 	return cmp.Or(errs[:]...)
 }
 
 // readTestPictures is readLabeled for a folder: of a split, it reads the test pictures.
-func readTestPictures(ctx context.Context, s *samples.Schema, dir string) (rows samples.Rows, err error) {
+func readTestPictures(ctx context.Context, s *samples.Schema, dir, learned string) (rows samples.Rows, err error) {
 	r, err := openPictures(ctx, dir, s, [2]int{}, nil)
 	if err != nil {
 		return rows, err
@@ -225,6 +254,7 @@ func readTestPictures(ctx context.Context, s *samples.Schema, dir string) (rows 
 	if r.test == nil {
 		r.test = r.train
 	}
+	r.format = FormatOf(learned, r.format.Shape)
 	rows.Set, err = r.read(r.test)
 	rows.Notes = r.allNotes()
 	return rows, err

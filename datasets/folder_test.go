@@ -2,6 +2,7 @@ package datasets_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"fmt"
 	"image"
 	"image/color"
@@ -137,4 +138,27 @@ func TestAugmentationMovesAndMirrors(t *testing.T) {
 	if n := len(slices.Compact(slices.Sorted(slices.Values(forms)))); n != 18 || form(7) != forms[7] {
 		t.Errorf("there are %d forms, want 3 × 3 × 2, and the same one each time in an epoch", n)
 	}
+}
+
+func TestFoldersForAModelWithoutNames(t *testing.T) {
+	dir := t.TempDir()
+	read := func(classes []string) (datasets.Data, error) {
+		like := samples.ImageSchema([]int{3, 2, 3}, classes)
+		like.Nameless = true
+		return datasets.ReadTable(t.Context(), dir, datasets.TableOptions{Like: like})
+	}
+	for class := range 11 {
+		if paint(t, filepath.Join(dir, fmt.Sprint(class)), class, 0, 5); class == 1 {
+			two := Must(read(nil)).Train
+			Near(t, "targets", slices.Concat(two.Targets(0), two.Targets(two.Len()-1)), []float32{0, 1}, 0)
+		}
+	}
+	Fails(t, Err(read(strings.Fields("0 1 2 3 4 5 6 7 8 9 10"))), "folder 10", "--classes")
+}
+
+func TestLossyWebPHasTheFullRange(t *testing.T) {
+	const light = "5249464634000000574542505650382028000000b001009d012a0200020000800825940274ba0004" + // 2 × 2 pixels of 250, 240, 230
+		"668000feff80719fadaf6de1bc7e4522c5e00000"
+	picture := Must(datasets.PictureFormat{Shape: []int{3, 2, 2}}.Read(Write(t, "light.webp", Must(hex.DecodeString(light)))))
+	Near(t, "pixels", picture.Features[3:5], []float32{250.0 / 255, 240.0 / 255}, 0.005)
 }

@@ -146,12 +146,34 @@ func decodePicture(path string) (decoded image.Image, err error) {
 		return nil, err
 	}
 	err = files.Read(path, func(r io.Reader) (err error) {
-		if decoded, _, err = image.Decode(r); err != nil {
-			return fmt.Errorf("the picture is cut short or damaged: %w", err)
+		var format string
+		if decoded, format, err = image.Decode(r); err != nil {
+			return fmt.Errorf("the picture is cut short or damaged, or of a kind that cannot be read: %w", err)
+		}
+		if format == "webp" {
+			widenRange(decoded)
 		}
 		return nil
 	})
 	return decoded, err
+}
+
+// widenRange takes a lossy WebP from the range of video to that of JPEG, which package image takes it to have.
+func widenRange(picture image.Image) {
+	p, ok := picture.(*image.YCbCr)
+	if withAlpha, hasAlpha := picture.(*image.NYCbCrA); hasAlpha {
+		p = &withAlpha.YCbCr
+	} else if !ok {
+		return
+	}
+	widen := func(plane []uint8, from, to, steps float64) {
+		for i, v := range plane {
+			plane[i] = uint8(max(0, min(math.Round(to+(float64(v)-from)*255/steps), 255)))
+		}
+	}
+	widen(p.Y, 16, 0, 219)
+	widen(p.Cb, 128, 128, 224)
+	widen(p.Cr, 128, 128, 224)
 }
 
 // level returns the brightness of the RGBA pixel at the start of pix.

@@ -106,18 +106,24 @@ func (r *knownReader) varies(place int) bool {
 	return slices.ContainsFunc(r.sheet.head, func(row table.Row) bool { return row.Cell(place) != r.sheet.head[0].Cell(place) })
 }
 
+const byteMax = 255
+
+// areBytes reports whether values are whole numbers from 0 to 255, and not all 0 or 1.
+func areBytes(values []float32) bool {
+	return slices.Max(values) > 1 && !slices.ContainsFunc(values, func(v float32) bool { return v < 0 || v > byteMax || v != float32(int(v)) })
+}
+
 // scalePixels brings a table's pixels into the range from 0 to 1.
 func (r *knownReader) scalePixels(white float64) error {
-	const byteMax, roundingSlack = 255, 1.001
+	const roundingSlack = 1.001
 	values := r.rows.Values()
-	low, high := slices.Min(values), slices.Max(values)
-	switch whole := !slices.ContainsFunc(values, func(v float32) bool { return v != float32(int(v)) }); {
+	switch low, high := slices.Min(values), slices.Max(values); {
 	case white < 0:
 		return fmt.Errorf("--pixel-max is %v, want more than 0", white)
 	case white > 0:
 	case low >= 0 && high <= roundingSlack:
 		return nil
-	case low >= 0 && high <= byteMax && whole:
+	case areBytes(values):
 		white = byteMax
 		r.sheet.note("took the pixels to run from 0 to 255, as the largest is %v; --pixel-max says otherwise", high)
 	default:

@@ -25,6 +25,8 @@ type ReadOptions struct {
 	// PixelMax is the value of a white pixel in a table of images. By default it is
 	// 1 or 255, whichever the values show.
 	PixelMax float64
+	// Learned names the data set that the model knows, so that a folder's pictures get its format. See [FormatOf].
+	Learned string
 }
 
 // checkGrowth refuses, now and then, a table whose rows no longer fit.
@@ -84,7 +86,7 @@ func readSet(s *samples.Schema, sh *sheet, withTargets bool, o ReadOptions) (_ s
 	switch {
 	case s.Pixels != nil:
 		err = r.placePixels(o.Target)
-	case o.PixelMax != 0:
+	case o.PixelMax != 0 && samples.IsFlat(s.Shape):
 		err = errors.New("--pixel-max does not apply, as the model did not learn from images")
 	case o.Target != "" && sh.targets == nil && !strings.EqualFold(o.Target, "last") && table.FindName(samples.ColumnNames(s.Targets), table.Clean(o.Target)) < 0:
 		err = fmt.Errorf("--target is %q, want the model's %q, a .npy file or an array", o.Target, samples.ColumnNames(s.Targets))
@@ -99,8 +101,10 @@ func readSet(s *samples.Schema, sh *sheet, withTargets bool, o ReadOptions) (_ s
 	}
 	r.noteUnused()
 	r.values, r.sums = make([]float64, len(r.columns)), make([]float64, len(r.columns))
-	if err = sh.readRows(r); err == nil && s.Pixels != nil {
+	if err = sh.readRows(r); err == nil && (s.Pixels != nil || o.PixelMax != 0) {
 		err = r.scalePixels(o.PixelMax)
+	} else if err == nil && (PictureFormat{Shape: s.Shape}).planes() > 0 && areBytes(r.rows.Values()) {
+		sh.note("took the values as they are, while pictures run from 0 to 1; --pixel-max 255 divides them")
 	}
 	return samples.Rows{Set: r.rows.Set(), Lines: r.lines, Notes: sh.notes}, err
 }
@@ -163,7 +167,7 @@ func expect(s *samples.Schema, o ReadOptions) expectation {
 // readLabeled reads a file with its targets: of an archive, its test arrays if it has some.
 func readLabeled(ctx context.Context, s *samples.Schema, path string, o ReadOptions) (rows samples.Rows, err error) {
 	if IsPictureFolder(path) {
-		return readTestPictures(ctx, s, filepath.Clean(path))
+		return readTestPictures(ctx, s, filepath.Clean(path), o.Learned)
 	}
 	err = readSheet(ctx, path, expect(s, o), func(sh *sheet) error {
 		rows, err = readSet(s, cmp.Or(sh.test, sh), true, o)

@@ -39,8 +39,10 @@ type TableOptions struct {
 	Like *samples.Schema
 	// Resumed says that Like is from a checkpoint of this very run, whose split is to stay.
 	Resumed bool
-	// PixelMax is as in [ReadOptions], if Like is for images.
+	// PixelMax is as in [ReadOptions], for images.
 	PixelMax float64
+	// Images says that an array of images is to be read as such, with its shape and its pixels from 0 to 1, and not as columns.
+	Images bool
 	// PictureSize is the height and width that a folder's pictures are scaled to fit. By default it
 	// is that of Like, or else their commonest size, with neither side above 64.
 	PictureSize [2]int
@@ -132,7 +134,7 @@ func (o TableOptions) check() error {
 		return fmt.Errorf("the kind is %q, want %s or %s", o.Kind, Classification, Regression)
 	case o.PictureSize != [2]int{} && (min(o.PictureSize[0], o.PictureSize[1]) < 1 || max(o.PictureSize[0], o.PictureSize[1]) > maxPictureSide):
 		return fmt.Errorf("the picture size is %v, want 1 to %d on each side", o.PictureSize, maxPictureSide)
-	case o.PixelMax != 0 && o.Like == nil:
+	case o.PixelMax != 0 && o.Like == nil && !o.Images:
 		return errors.New("--pixel-max does not apply without an earlier model of images")
 	}
 	return errors.Join(o.Dialect.Check(), check.Fraction("the test share", o.TestShare), check.Fraction("the validation share", max(o.Validation, 0)))
@@ -153,6 +155,9 @@ func readData(d *Data, sh *sheet, o TableOptions) (err error) {
 		err = readLike(d, sh, o)
 	} else {
 		err = readAnew(d, sh, o)
+	}
+	if err == nil && o.Like == nil && o.Images && !samples.IsFlat(sh.shape) {
+		err = readAsImages(d, sh, o)
 	}
 	d.Notes = sh.notes
 	switch {
@@ -191,12 +196,20 @@ func readAnew(d *Data, sh *sheet, o TableOptions) error {
 	return nil
 }
 
+// readAsImages reads an array again, now that its targets are known.
+func readAsImages(d *Data, sh *sheet, o TableOptions) error {
+	shape, _ := samples.ChannelsFirst(sh.shape)
+	o.Like, sh.notes = samples.ImageSchema(shape, nil), nil
+	o.Like.Targets = d.Schema.Targets
+	return readLike(d, sh, o)
+}
+
 func readLike(d *Data, sh *sheet, o TableOptions) error {
 	like := o.Like
 	if err := o.agreeWith(like); err != nil {
 		return err
 	}
-	d.Schema = &samples.Schema{Features: like.Features, Targets: like.Targets, Unnamed: like.Unnamed, Pixels: like.Pixels}
+	d.Schema = &samples.Schema{Features: like.Features, Targets: like.Targets, Unnamed: like.Unnamed, Pixels: like.Pixels, Shape: like.Shape}
 	rows, err := readSet(d.Schema, sh, true, o.reading())
 	d.Train = rows.Set
 	return err

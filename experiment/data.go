@@ -2,11 +2,8 @@ package experiment
 
 import (
 	"cmp"
-	"context"
 	"encoding/csv"
 	"fmt"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +14,8 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/suggest"
-	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
 )
 
 // A Table is the flags that say what to learn from a user's table or folder of pictures.
@@ -104,8 +100,11 @@ func (r *resolver) loadData() (err error) {
 	if !r.wasAsked("data") { // a ticket may come from other data, but only on purpose
 		net = r.earlier
 	}
-	if net != nil && net.Info.Schema != nil && !net.Info.Images && !r.isTable() {
+	if net != nil && net.Info.Schema.HasColumns() && !r.isTable() {
 		return check.Usagef("--data is %s, want a table with the columns that the earlier model learned from", r.Data)
+	}
+	if net != nil && !r.wasAsked("data") && r.checkpoint == nil && !mayKnow(net, r.Data) {
+		return check.Usagef("the earlier model has learned from %q, and does not say where that is: want --data", net.Info.Data)
 	}
 	r.facts, err = r.learnFacts()
 	if err != nil {
@@ -152,7 +151,7 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 	}
 	key := fmt.Sprintf("facts %q %d", r.Data, r.Limit)
 	if r.isOwn() {
-		key += fmt.Sprintf(" %#v %v %d %q", r.Table, r.Validation, r.Seed, r.From+r.Start)
+		key += fmt.Sprintf(" %#v %v %d %q %q", r.Table, r.Validation, r.Seed, r.From+r.Start, r.Model)
 	}
 	return cached(r.options.Cache, key, learn)
 }
@@ -210,6 +209,9 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 		if test.Tainted {
 			return data, fmt.Errorf("the earlier model has learned from the test images of %s in a table, so none is left to test on", data.Name)
 		}
+		if r.checkpoint == nil && !r.builds() {
+			test.Notes = append(test.Notes, OtherClasses(net, data.Test)...)
+		}
 		for _, note := range test.Notes {
 			r.notes.add("%s", note)
 		}
@@ -218,45 +220,16 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 	return data, nil
 }
 
-// Unseen returns the test images that a model has not learned from in a table.
-func Unseen(net *layers.Network, images *datasets.Set) samples.Test {
-	if !net.Info.Images || net.Info.Schema == nil {
-		return samples.Test{Rows: samples.Rows{Set: images}}
-	}
-	return net.Info.Schema.Unseen(samples.Rows{Set: images})
-}
-
-// SchemaOf returns a model's schema. For a model of images, its history covers the named sets that
-// the model has learned from, as far as they are on this machine; the notes name the others.
-func SchemaOf(ctx context.Context, net *layers.Network) (schema *samples.Schema, notes []string) {
-	schema, names := net.Schema(), slices.Sorted(maps.Keys(net.Info.Learned))
-	if !net.Info.Images {
-		return schema, nil
-	}
-	if names == nil && net.Info.Schema == nil { // it is imported, or of format 1
-		names = []string{net.Info.Data}
-	}
-	for _, name := range names {
-		if slices.Contains(datasets.Names(), name) {
-			if data, err := (datasets.Finder{Offline: true}).Open(ctx, name); err == nil {
-				schema = schema.Recall(data.Train, net.Info.Learned[name])
-				continue
-			}
-		}
-		note := fmt.Sprintf("the model has learned from %q, which is not at hand, so rows that come from there are not recognized", name)
-		notes = append(notes, note)
-	}
-	return schema, notes
-}
-
 func (r *resolver) tableOptions() datasets.TableOptions {
 	o := datasets.TableOptions{
 		Targets: splitNames(r.Targets), Ignore: splitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
 		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
 	}
-	o.PictureSize, _ = r.pictureSize() // which its setting has checked
-	o.Progress = r.options.Finder.Progress
-	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && (net.Info.Schema != nil || net.Info.Images || r.isPictures()) {
+	o.PictureSize, _ = r.pictureSize()                // which its setting has checked
+	model, _ := models.Find(strings.ToLower(r.Model)) // or another, which is none of these
+	o.Images, o.Progress = model.Convolutional, r.options.Finder.Progress
+	net := cmp.Or(r.checkpoint, r.earlier)
+	if net != nil && (net.Info.Schema != nil || !samples.IsFlat(net.Info.Shape) || net.Info.Images || r.isPictures()) {
 		var notes []string
 		o.Like, notes = SchemaOf(r.ctx, net)
 		for _, note := range notes {
@@ -300,34 +273,4 @@ func (r *resolver) noteTable(data datasets.Data) {
 	}
 	r.notes.add("table: %d features for %s of %s; %d rows to train on, %d to test on",
 		len(data.Schema.Features), kind, suggest.Some(samples.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
-}
-
-// TestData returns the name or path of the data that a model is tested on, or "" if that is
-// unknown, and how its run read it. A model file keeps no paths, but the run folder around it does.
-func TestData(modelPath string, net *layers.Network) (string, datasets.ReadOptions) {
-	for _, dir := range []string{modelPath, filepath.Dir(modelPath)} {
-		var s Spec
-		if runs.ReadRecipe(dir, runs.Train, &s) != nil || !isNameOf(s.Data, net.Info.Data) {
-			continue
-		}
-		if !s.isOwn() {
-			return s.Data, datasets.ReadOptions{}
-		}
-		o := datasets.ReadOptions{Dialect: s.Table.Dialect, PixelMax: s.PixelMax}
-		if targets := splitNames(s.Targets); len(targets) == 1 {
-			o.Target = targets[0]
-		}
-		return cmp.Or(s.Test, s.Data), o
-	}
-	if slices.Contains(datasets.Names(), net.Info.Data) {
-		return net.Info.Data, datasets.ReadOptions{}
-	}
-	return "", datasets.ReadOptions{}
-}
-
-// isNameOf reports whether some data has a name. That of IDX files may be their prefix or their folder's.
-func isNameOf(data, name string) bool {
-	prefixed, _ := fs.Glob(os.DirFS(data), name+"[-_]*ubyte*")
-	return filepath.Base(data) == name || prefixed != nil ||
-		datasets.IsIDX(data) && (strings.HasPrefix(strings.ToLower(filepath.Base(data)), name) || filepath.Base(filepath.Dir(data)) == name)
 }

@@ -152,6 +152,15 @@ func (r *resolver) defaultInit() any {
 	return "standard"
 }
 
+func (r *resolver) defaultData() any {
+	if r.earlier != nil && r.earlier.Info.Images {
+		if s := earlierData(r.Start+r.From, r.earlier); s.Data != "" && !s.isTable() {
+			return s.Data
+		}
+	}
+	return "mnist"
+}
+
 func (r *resolver) defaultValidation() any {
 	if !r.isOwn() {
 		return r.usual().Validation

@@ -41,7 +41,7 @@ func (r *resolver) methodSettings() setting.List {
 
 func (r *resolver) dataSettings() setting.List {
 	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of pictures or IDX files, or a name").
-		ByDefault("mnist").
+		Chosen("mnist; with an earlier model of images, its own", r.defaultData).
 		Checked(r.locateData)
 	data.Choices, data.IsPath = datasets.Names(), true
 	return slices.Concat(

@@ -109,6 +109,9 @@ func apportion(total int, shares []float64, limits []int) []int {
 	return parts
 }
 
+// IsExact reports whether the budget is a number of edges to have, and not a limit of multiply-adds.
+func (b Budget) IsExact() bool { return b.unit != byMultiplyAdds }
+
 // Unit names what [Budget.Cost] counts: "edges" or "multiply-adds".
 func (b Budget) Unit() string {
 	if b.unit == byMultiplyAdds {

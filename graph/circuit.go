@@ -15,6 +15,9 @@ type Circuit struct {
 	Inputs, Outputs []int    // the neurons that take the features and give the result
 	Layers          []*Layer // in the order in which a signal meets them
 
+	// FixedCounts asks an initializer to leave each layer its number of edges, as a budget of multiply-adds needs.
+	FixedCounts bool
+
 	links []link
 }
 

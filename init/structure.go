@@ -24,13 +24,30 @@ func (s Structure) set(l *graph.Layer, e graph.Edge, weight float32) {
 // frozen, and keeps their total number of edges. So a dense network stays dense,
 // with zero weights outside the structure, and in a sparse one the structure's
 // edges take the place of others. If they are too many, a random choice does.
+// With FixedCounts, each layer keeps its own number.
 func (s Structure) Place(c *graph.Circuit, rng *rand.Rand) error {
+	for _, layers := range rivals(c) {
+		if err := s.place(layers, rng); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rivals returns the sets of open layers that share their edges: all together, or each alone.
+func rivals(c *graph.Circuit) [][]*graph.Layer {
+	if c.FixedCounts {
+		return slices.Collect(slices.Chunk(open(c), 1))
+	}
+	return [][]*graph.Layer{open(c)}
+}
+
+func (s Structure) place(layers []*graph.Layer, rng *rand.Rand) error {
 	type candidate struct {
 		layer int
 		graph.Edge
 	}
 	var chosen, others []candidate
-	layers := open(c)
 	for i, l := range layers {
 		for e := range s[l.Name] {
 			chosen = append(chosen, candidate{i, e})

@@ -97,19 +97,33 @@ func strongest(c, trained *graph.Circuit, own graph.Budget, budget int) (Structu
 			return nil, err
 		}
 	}
+	s := Structure{}
+	for _, layers := range rivals(c) {
+		edges := budget
+		if c.FixedCounts {
+			edges = min(budget, countEdges(open(c))) * countEdges(layers) / max(countEdges(open(c)), 1)
+		}
+		if err := s.addStrongest(layers, trained, edges); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s Structure) addStrongest(layers []*graph.Layer, trained *graph.Circuit, edges int) error {
 	var parents []*graph.Layer
 	var magnitudes []float64
-	for _, l := range open(c) {
+	for _, l := range layers {
 		parent, err := counterpart(trained, l)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		parents = append(parents, parent)
 		for _, w := range parent.Weights {
 			magnitudes = append(magnitudes, math.Abs(float64(w)))
 		}
 	}
-	s, chosen := Structure{}, graph.Top(magnitudes, budget)
+	chosen := graph.Top(magnitudes, edges)
 	for _, l := range parents {
 		for i, e := range l.Wiring.All() {
 			if chosen[i] {
@@ -118,7 +132,7 @@ func strongest(c, trained *graph.Circuit, own graph.Budget, budget int) (Structu
 		}
 		chosen = chosen[l.Wiring.Len():]
 	}
-	return s, nil
+	return nil
 }
 
 // counterpart returns the layer of an earlier network that has l's name and shape.

@@ -174,6 +174,14 @@ func TestPredictingPicturesAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestANetworkRefusesItsClassesInAnotherOrder(t *testing.T) {
+	net, set := pictureNet(), pictures(3)
+	net.Info.Classes = []string{"trouser", "boot", "bag"}
+	OK(t, net.Accepts(set))
+	OK(t, net.Accepts(Must(set.WithClasses([]string{"Trouser", "cat", "dog"}))))
+	Fails(t, net.Accepts(Must(set.WithClasses([]string{"Bag", "boot", "trouser"}))), `"Bag" is number 0`, "number 2")
+}
+
 func TestImageLayersRefuseWhatDoesNotFit(t *testing.T) {
 	newConv := func(filters int, c layers.Convolution) error {
 		return Err(layers.NewConv(layers.Config{Name: "c", Outputs: filters}, c))

@@ -58,7 +58,7 @@ func (n *Network) Schema() *samples.Schema {
 	s := &samples.Schema{
 		Features: samples.NumberedColumns(1, n.Inputs()), Targets: samples.NumberedColumns(n.Inputs()+1, n.Outputs()), Unnamed: true,
 	}
-	if tensor.ProdInts(n.Info.Shape) == n.Inputs() {
+	if s.Nameless = n.Info.Classes == nil; tensor.ProdInts(n.Info.Shape) == n.Inputs() && !n.Info.Images {
 		s.Shape = n.Info.Shape
 	}
 	if n.Info.Images {

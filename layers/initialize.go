@@ -22,7 +22,8 @@ import (
 func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, randomSeed uint64) error {
 	c := n.Circuit()
 	edges := c.Size().Edges
-	if !budget.IsZero() {
+	limit, _ := c.Limit(budget) // or 0, and Count says why
+	if c.FixedCounts = !budget.IsExact() && c.Spent(budget) <= limit; !budget.IsZero() && !c.FixedCounts {
 		var err error
 		if edges, err = c.Count(budget); err != nil {
 			return err

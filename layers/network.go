@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"gorgonia.org/gorgonia"
@@ -151,7 +153,27 @@ func (n *Network) Accepts(set *samples.Set) error {
 	if got, want := set.Shape(), n.inputShape(); !samples.IsFlat(got) && !samples.IsFlat(want) && !samples.SameShape(got, want) {
 		return fmt.Errorf("the samples have the shape %v, want %v", got, want)
 	}
-	return n.loss.Head().checkTargets(set)
+	return cmp.Or(n.checkClasses(set.Classes()), n.loss.Head().checkTargets(set))
+}
+
+// checkClasses refuses classes that the network knows in another order. Mere numbers stand for any classes but numbers.
+func (n *Network) checkClasses(given []string) error {
+	known := n.Info.Classes
+	if slices.Equal(given, lists.Map(lists.Indices(len(given)), strconv.Itoa)) &&
+		!slices.Equal(slices.Sorted(slices.Values(given)), slices.Sorted(slices.Values(known))) {
+		return nil
+	}
+	places := map[string]int{}
+	for i, name := range known {
+		places[strings.ToLower(name)] = i
+	}
+	for i, name := range given {
+		if place, ok := places[strings.ToLower(name)]; ok && i < len(known) && !strings.EqualFold(known[i], name) {
+			return fmt.Errorf("the class %q is number %d of the samples, want it to be number %d as in the network; "+
+				"a table or folder that is read with TableOptions.Like has that order", name, i, place)
+		}
+	}
+	return nil
 }
 
 func (n *Network) fits(set *samples.Set) error {

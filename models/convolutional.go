@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -79,13 +80,14 @@ func convolutional(model string, c Config, build func(t *trunk)) (*layers.Networ
 
 // image returns the shape of the input.
 func (c Config) image() (m layers.Image, err error) {
+	first, channelsLast := samples.ChannelsFirst(c.Shape)
 	switch s := c.Shape; {
 	case s == nil && c.inputs() == 28*28:
 		m = layers.Image{Channels: 1, Height: 28, Width: 28}
 	case len(s) == 2:
 		m = layers.Image{Channels: 1, Height: s[0], Width: s[1]}
-	case len(s) == 3 && s[2] <= maxColors && s[0] > maxColors:
-		return m, fmt.Errorf("the samples have the shape %v, want the channels first: %v", s, []int{s[2], s[0], s[1]})
+	case channelsLast:
+		return m, fmt.Errorf("the samples have the shape %v, want the channels first: %v", s, first)
 	case len(s) == 3:
 		m = layers.Image{Channels: s[0], Height: s[1], Width: s[2]}
 	default:
@@ -96,9 +98,6 @@ func (c Config) image() (m layers.Image, err error) {
 	}
 	return m, nil
 }
-
-// maxColors is the most channels that a picture has. It is too narrow a width for any of these models.
-const maxColors = 4
 
 func (t *trunk) addConv(c layers.Config, w layers.Window) {
 	c.Seed = t.Seed

@@ -131,15 +131,12 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	return net, nil
 }
 
-// initialize lets the initializer know of the budget in edges, which it may move between the layers.
+// initialize refuses an initializer that moves edges to where they cost more than the budget.
 func (c Config) initialize(net *layers.Network) error {
-	if !c.startsSparse() {
-		return net.Initialize(c.Init, c.Budget, c.Seed)
-	}
-	if err := net.Initialize(c.Init, graph.Budget{}, c.Seed); err != nil {
+	if err := net.Initialize(c.Init, c.Budget, c.Seed); err != nil || c.Budget.IsExact() {
 		return err
 	}
-	if limit, _ := net.Circuit().Limit(c.Budget); c.Budget.Unit() != (graph.Budget{}).Unit() && net.Circuit().Spent(c.Budget) > limit {
+	if c.checkBudget(net.Circuit()) != nil {
 		return fmt.Errorf("initializer %T chooses edges that cost more than %v: want a budget of edges, or pruning", c.Init, c.Budget)
 	}
 	return nil

@@ -55,7 +55,7 @@ func signatureOf(net *layers.Network) (s Signature, offsets []float64) {
 		s.Shape = []int{1, s.Shape[0], s.Shape[1]}
 	}
 	schema := net.Info.Schema
-	if schema == nil || schema.Pixels != nil {
+	if !schema.HasColumns() {
 		return s, nil
 	}
 	for _, c := range schema.Features {

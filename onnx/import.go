@@ -52,7 +52,7 @@ func Import(path string, o Options) (net *layers.Network, err error) {
 	return net, err
 }
 
-// An importer converts the nodes of a graph in their order.
+// An importer converts the nodes of a graph, each after its inputs.
 type importer struct {
 	model   *pb.Model
 	options Options
@@ -132,71 +132,29 @@ func decode(content []byte, dir string, o Options) (*layers.Network, error) {
 	return net, nil
 }
 
-// takeInput makes the first value, and returns the shape of the model's samples.
-func (im *importer) takeInput(info *pb.ValueInfo) (shape []int, err error) {
-	t := info.GetType().GetTensorType()
-	dims := asInts(lists.Map(t.GetShape().GetDim(), (*pb.Dimension).GetDimValue))
-	if kind, ok := elementTypes[t.GetElemType()]; !ok || kind.whole {
-		return nil, fmt.Errorf("it has the data type %d, want floats", t.GetElemType())
-	}
-	if len(dims) < 2 || len(dims) > maxRank || slices.Min(dims[1:]) < 1 || dims[0] > 1<<20 {
-		return nil, fmt.Errorf("its shape is %v, where 0 is any length: want the batch, and then fixed lengths", dims[:min(len(dims), 2*maxRank)])
-	}
-	im.batch, shape = cmp.Or(max(dims[0], 0), anyBatch), dims[1:]
-	width, err := im.spend(shape)
-	if err != nil {
-		return nil, err
-	}
-	const maxColors = 4
-	channelsLast := len(shape) == 3 && shape[2] <= maxColors && shape[0] > maxColors
-	if channelsLast {
-		shape = []int{shape[2], shape[0], shape[1]}
-		im.note("the graph takes the shape %v; the model has the channels first, as %v", dims[1:], shape)
-	}
-	im.first = &stage{width: width}
-	x, err := im.normalize(&value{shape: slices.Concat([]int{1}, shape), from: im.first})
-	if err == nil && channelsLast {
-		x, err = im.permute(x, []int{0, 2, 3, 1})
-	}
-	im.values[info.GetName()] = x
-	return shape, err
-}
-
-// normalize applies the options' mean and deviation.
-func (im *importer) normalize(x *value) (*value, error) {
-	o, channels := im.options, x.shape[1]
-	if o.Mean == nil && o.Deviation == nil {
-		return x, nil
-	}
-	fits := func(given []float32) bool { return len(given) == 1 || len(given) == channels }
-	if o.Mean == nil {
-		o.Mean = []float32{0}
-	}
-	if !fits(o.Mean) || !fits(o.Deviation) || !(slices.Min(o.Deviation) > 0) {
-		return nil, fmt.Errorf("--mean is %v and --std is %v, want one number or %d of each, and the latter above 0", o.Mean, o.Deviation, channels)
-	}
-	im.converting = "--mean and --std"
-	return im.transform(x, lists.Map(lists.Indices(x.size()), func(i int) affine {
-		channel := i / (x.size() / channels)
-		mean, deviation := float64(o.Mean[channel%len(o.Mean)]), float64(o.Deviation[channel%len(o.Deviation)])
-		return affine{1 / deviation, -mean / deviation}
-	}))
-}
-
 // convertAll converts the nodes that an output depends on, and returns it.
 func (im *importer) convertAll(output string) (*value, error) {
 	im.output, im.readers[output] = output, 1
-	all, needed := im.model.GetGraph().GetNode(), []int(nil)
-	for i, n := range slices.Backward(all) {
-		if !slices.ContainsFunc(n.GetOutput(), func(name string) bool { _, read := im.readers[name]; return read && name != "" }) {
-			continue
-		}
-		needed = append(needed, i)
-		for _, name := range n.GetInput() {
-			im.readers[name] += int(truth(n.GetOpType() != "Shape")) // which reads no elements
+	all, needed, makers := im.model.GetGraph().GetNode(), []int(nil), map[string]int{}
+	for i, n := range all {
+		for _, name := range n.GetOutput() {
+			makers[name] = i
 		}
 	}
-	slices.Reverse(needed)
+	delete(makers, "")
+	visited := make([]bool, len(all))
+	var visit func(name string)
+	visit = func(name string) { // some exporters do not sort their nodes
+		if i, ok := makers[name]; ok && !visited[i] {
+			visited[i] = true
+			for _, input := range all[i].GetInput() {
+				im.readers[input] += int(truth(all[i].GetOpType() != "Shape")) // which reads no elements
+				visit(input)
+			}
+			needed = append(needed, i)
+		}
+	}
+	visit(output)
 	if err := checkOperators(all, needed); err != nil {
 		return nil, err
 	}

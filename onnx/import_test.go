@@ -92,6 +92,25 @@ func TestWeightsComeOnlyFromTheModelsFolder(t *testing.T) {
 	Fails(t, Err(read("../outside", "2")), "in the model's folder")
 }
 
+func TestNodesMayComeInAnyOrder(t *testing.T) {
+	m := model([]int{2}, func(w *writer, x string) string { return w.dense(w.op("Relu", w.dense(x))) })
+	slices.Reverse(m.GetGraph().GetNode())
+	Near(t, "outputs", Must(Must(imported(m, Options{Regression: true})).Predict([][]float32{{1, 2}}))[0], []float32{-12, 18}, 0)
+}
+
+func TestTheGraphSaysWhereTheChannelsAre(t *testing.T) {
+	o := Options{Regression: true, Mean: []float32{10, 20}, Deviation: []float32{1}}
+	for _, c := range []struct {
+		order []int
+		want  []float32
+	}{{[]int{0, 1, 2}, []float32{1 - 10, 2 - 10}}, {[]int{0, 2, 1}, []float32{1 - 10, 3 - 10}}} {
+		net := Must(imported(model([]int{2, 2}, func(w *writer, x string) string {
+			return w.op("Conv", w.node("Transpose", []string{x}, attribute("perm", c.order)), w.floats([]float32{1, 0}, 1, 2, 1))
+		}), o))
+		Near(t, "the first channel", Must(net.Predict([][]float32{{1, 2, 3, 4}}))[0], c.want, 0)
+	}
+}
+
 func TestSparseInitializers(t *testing.T) {
 	m := model([]int{2}, func(w *writer, x string) string {
 		w.tensor(typeInt64, []int64{0, 0, 1, 1}, []int{2, 2})

@@ -55,6 +55,9 @@ func TestEachStrategyPrunesFiltersToBothKindsOfBudget(t *testing.T) {
 func TestEachInitializerStartsFilters(t *testing.T) {
 	for name, newInitializer := range experiment.Builtin().Initializers {
 		if init, err := newInitializer(experiment.Spec{}); err == nil && name != "irnn" { // the others need an earlier run
+			if spent := filters(1, models.Config{Init: init, Budget: graph.MultiplyAdds(3000)}).Circuit().Size().MultiplyAdds; spent < 2960 {
+				t.Errorf("%s leaves %d multiply-adds of 3000", name, spent)
+			}
 			net := filters(2, models.Config{Init: init, Budget: graph.Density(0.5)})
 			if accuracy, edges := fitPictures(t, net), net.Circuit().Size().Edges; accuracy < 0.9 || edges != 240 {
 				t.Errorf("%s: %d edges give an accuracy of %v", name, edges, accuracy)

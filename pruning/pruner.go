@@ -141,7 +141,7 @@ func (p *Pruner) begin(c *graph.Circuit) (err error) {
 	if edges, err = own.Budget(c); err != nil {
 		return fmt.Errorf("strategy %T: %w", p.Strategy, err)
 	}
-	if !p.Budget.IsZero() && (edges != p.state.Budget || p.Budget.Unit() != graph.Edges(edges).Unit()) {
+	if !p.Budget.IsZero() && (edges != p.state.Budget || !p.Budget.IsExact()) {
 		return fmt.Errorf("the budget is %d %s, want none: strategy %T has its own, of %d", p.state.Budget, p.Budget.Unit(), p.Strategy, edges)
 	}
 	p.state.Budget = edges

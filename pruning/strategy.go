@@ -233,8 +233,8 @@ func (v *View) score(score Score) ([][]float32, error) {
 
 // checkBudget is for the strategies that cannot add to the number of edges.
 func (v *View) checkBudget() error {
-	if v.Budget > v.Start {
-		return fmt.Errorf("the budget is %d %s, want at most the %d that the network has", v.Budget, v.unit.Unit(), v.Start)
+	if v.Budget > v.Start && v.unit.IsExact() {
+		return fmt.Errorf("the budget is %d edges, want at most the %d that the network has", v.Budget, v.Start)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func checkData(net *layers.Network, data samples.Data) error {
 		}
 	}
 	had, has := net.Info.Schema, data.Schema
-	if had != nil && had.Pixels == nil && data.Train.IsImages() {
+	if had.HasColumns() && data.Train.IsImages() {
 		return errors.New("the network learned from a table, and has the scaling of its columns: want such a table, not images")
 	}
 	if had == nil || has == nil {

@@ -39,6 +39,27 @@ func (s *Schema) SampleShape() []int {
 	return s.Shape
 }
 
+// HasColumns reports whether the schema is that of a table whose rows are neither images nor arrays. It may be nil.
+func (s *Schema) HasColumns() bool { return s != nil && s.Pixels == nil && IsFlat(s.Shape) }
+
+// Binary returns a set of two classes with one target value in place of each label: 0 or 1.
+func (s *Set) Binary() *Set {
+	binary := *s
+	binary.targets = lists.Map(s.labels, func(label int32) float32 { return float32(label) })
+	binary.labels, binary.classes, binary.outputs = nil, nil, 1
+	return &binary
+}
+
+// ChannelsFirst returns the shape of an image with its channels at the front, if they seem to come last:
+// a picture has at most four, and is seldom that narrow.
+func ChannelsFirst(shape []int) (_ []int, moved bool) {
+	const maxColors = 4
+	if len(shape) == 3 && shape[2] <= maxColors && shape[0] > maxColors {
+		return []int{shape[2], shape[0], shape[1]}, true
+	}
+	return shape, false
+}
+
 func wide(shape []int) []int { return lists.Filter(shape, func(n int) bool { return n != 1 }) }
 
 // SameShape reports whether two shapes are equal but for dimensions of 1.

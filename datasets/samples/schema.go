@@ -25,8 +25,10 @@ type Schema struct {
 	Unnamed bool `json:"unnamed,omitempty"`
 	// Pixels, if not nil, is the shape of the images that the rows are.
 	Pixels []int `json:"pixels,omitempty"`
-	// Shape is that of a sample of a model that has learned from no table, and not from images.
-	Shape []int `json:"-"`
+	// Shape is that of a sample, if the rows are arrays of other values than pixels.
+	Shape []int `json:"shape,omitempty"`
+	// Nameless says that the model does not know its classes, so that they only have numbers here.
+	Nameless bool `json:"-"`
 
 	// Fingerprint is that of all rows of the training file. TestShare and
 	// ValidationShare are the parts that were to be held out.
@@ -68,8 +70,8 @@ func (s *Schema) Check(inputs, outputs int) error {
 	if in, out := lists.Sum(s.Features, Column.Width), lists.Sum(s.Targets, Column.Width); in != inputs || out != outputs {
 		return fmt.Errorf("the table's columns give %d features and %d outputs, want %d and %d", in, out, inputs, outputs)
 	}
-	if s.Pixels != nil && tensor.ProdInts(s.Pixels) != inputs {
-		return fmt.Errorf("the images have the shape %v, want %d pixels", s.Pixels, inputs)
+	if shape := s.SampleShape(); shape != nil && tensor.ProdInts(shape) != inputs {
+		return fmt.Errorf("the samples have the shape %v, want %d values", shape, inputs)
 	}
 	if len(s.Targets) > 1 && slices.ContainsFunc(s.Targets, func(c Column) bool { return c.Categories != nil }) {
 		return errors.New("there are several targets, and one has classes; want one with classes, or all with numbers")
