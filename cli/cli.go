@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -30,9 +31,12 @@ const (
 
 // Main runs the command line of this process, and exits. In a command that keeps
 // checkpoints, the first Ctrl-C or SIGTERM stops the run at one, and a second ends the
-// process. Any other command ends at once. The garbage collector is told of the cgroup's limit.
+// process. Any other command ends at once. The garbage collector is told of the cgroup's limit, and runs sooner than usual.
 func Main(catalog experiment.Catalog) {
 	limitHeap(memlimit.FromCgroup)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // the heap is mostly numbers, which cost the collector nothing to pass over
+	}
 	a := &app{catalog: catalog, stdout: os.Stdout, stderr: os.Stderr, trapsSignals: true}
 	os.Exit(a.run(context.Background(), os.Args[1:]))
 }
