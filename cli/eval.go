@@ -29,8 +29,6 @@ type evaluated struct {
 }
 
 func (a *app) eval() *cobra.Command {
-	var name string
-	var reading datasets.ReadOptions
 	cmd := &cobra.Command{
 		Use:   "eval MODEL",
 		Short: "Score a model file or run folder on a test set, class by class",
@@ -40,33 +38,41 @@ are matched by name. Rows that the model learned from do not count.`,
   coppice eval runs/pumps --data new-rows.csv`,
 		Args: cobra.ExactArgs(1),
 	}
-	choice(cmd, &name, "data", "a table, a folder of pictures or IDX files, or a name (default what the model learned from)", datasets.Names())
-	tableFlags := readFlags(cmd, &reading)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		net, err := experiment.LoadModel(args[0])
+	open := a.testFlags(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		net, set, e, err := open(args[0])
 		if err != nil {
 			return err
 		}
-		net.Threads = a.threads
-		own, asTrained := experiment.TestData(args[0], net)
-		e := evaluated{Data: cmp.Or(name, own)}
-		if name == "" && reading == (datasets.ReadOptions{}) {
-			reading = asTrained
-		}
-		if err := needs(cmd, isTableFor(net, e.Data), "a table", tableFlags...); err != nil {
-			return err
-		}
-		set, err := a.testSet(cmd.Context(), net, &e, reading)
-		if err != nil {
-			return err
-		}
-		a.showNotes(e.Data, e.Notes)
 		if e.Report, err = evaluation.Of(cmd.Context(), net, set); err != nil {
 			return fmt.Errorf("%s on %s: %w", args[0], e.Data, err)
 		}
 		return a.print(e, e.show)
 	}
 	return cmd
+}
+
+// testFlags adds the flags that choose a test set. The function that it returns opens a model and that set.
+func (a *app) testFlags(cmd *cobra.Command) func(path string) (*layers.Network, *datasets.Set, evaluated, error) {
+	var name string
+	var reading datasets.ReadOptions
+	choice(cmd, &name, "data", "a table, a folder of pictures or IDX files, or a name (default what the model learned from)", datasets.Names())
+	tableFlags := readFlags(cmd, &reading)
+	return func(path string) (net *layers.Network, set *datasets.Set, e evaluated, err error) {
+		if net, err = experiment.LoadModel(path); err != nil {
+			return nil, nil, e, err
+		}
+		net.Threads = a.threads
+		own, asTrained := experiment.TestData(path, net)
+		if e.Data = cmp.Or(name, own); name == "" && reading == (datasets.ReadOptions{}) {
+			reading = asTrained
+		}
+		if err = needs(cmd, isTableFor(net, e.Data), "a table", tableFlags...); err == nil {
+			set, err = a.testSet(cmd.Context(), net, &e, reading)
+		}
+		a.showNotes(e.Data, e.Notes)
+		return net, set, e, err
+	}
 }
 
 func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o datasets.ReadOptions) (*datasets.Set, error) {
@@ -125,7 +131,7 @@ func (a *app) showNotes(path string, notes []string) {
 // confusionShown is the number of classes up to which the matrix fits a terminal.
 const confusionShown = 30
 
-func (e evaluated) show(w io.Writer) {
+func (e evaluated) showData(w io.Writer) {
 	kind := "test samples"
 	if e.HeldOut {
 		kind = "held-out samples"
@@ -133,6 +139,10 @@ func (e evaluated) show(w io.Writer) {
 		kind = "samples, which include training rows: this is no test"
 	}
 	fmt.Fprintf(w, "data\t%s, %d %s\n", text(e.Data), e.Samples, kind)
+}
+
+func (e evaluated) show(w io.Writer) {
+	e.showData(w)
 	if e.Accuracy != nil {
 		fmt.Fprintf(w, "test accuracy\t%.2f%%\n", 100**e.Accuracy)
 	}

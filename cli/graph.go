@@ -18,6 +18,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/plots"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/internal/table"
 )
 
 func (a *app) graph() *cobra.Command {
@@ -83,6 +84,9 @@ func (a *app) graphConvert() *cobra.Command {
 		if err == nil && g.Groups != nil && !slices.Contains([]string{".graphml", ".mtx"}, files.Extension(args[1])) {
 			summary.Notes = append(summary.Notes, "this format has no place for the neurons' groups; .graphml has")
 		}
+		if err == nil && g.Labels != nil {
+			summary.Notes = append(summary.Notes, "the file has no transmitters or other columns of the neurons; give --neurons with it again")
+		}
 		if err == nil && files.Extension(args[1]) == ".mtx" && slices.Contains(g.Weights, 0) {
 			summary.Notes = append(summary.Notes, "some edges have the weight 0, and a matrix is read back without them; .graphml keeps them")
 		}
@@ -144,10 +148,10 @@ func (a *app) graphStats() *cobra.Command {
 		}
 		r := graphReport{Summary: summary, Groups: map[string]int{}}
 		for _, group := range g.Groups {
-			r.Groups[group]++
+			r.Groups[cmp.Or(group, "without a group")]++
 		}
 		if *outputs != "" {
-			targets, err := g.Select(strings.Split(*outputs, ",")...)
+			targets, err := g.Select(table.SplitNames(*outputs)...)
 			if err != nil {
 				return check.Usagef("--outputs: %w", err)
 			}

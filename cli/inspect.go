@@ -28,6 +28,8 @@ type inspection struct {
 	// Structure shows how the layers nest, and their kinds.
 	Structure string            `json:"structure"`
 	Layers    []layerInspection `json:"layers"`
+	// Recurrent has facts about the recurrent neurons.
+	Recurrent [][2]string `json:"recurrent,omitempty"`
 }
 
 type layerInspection struct {
@@ -36,6 +38,7 @@ type layerInspection struct {
 	Targets      int     `json:"targets"`
 	Activation   string  `json:"activation"`
 	Steps        int     `json:"steps,omitempty"`
+	Series       bool    `json:"series,omitempty"`
 	Kernel       [2]int  `json:"kernel,omitzero"`
 	Edges        int     `json:"edges"`
 	MultiplyAdds int     `json:"multiply_adds"`
@@ -69,11 +72,12 @@ func inspectNetwork(net *layers.Network) inspection {
 		Info: net.Info, Loss: layers.LossName(net.Loss()), Inputs: net.Inputs(), Outputs: net.Outputs(),
 		Size: size, Density: size.Density(), MeanDegree: size.MeanDegree(), Live: c.Live(), Structure: structureOf(net.Layers()),
 	}
+	in.Recurrent = experiment.DescribeNeurons(net)
 	_, in.Scaled = net.Layers()[0].(*layers.Scale)
 	for _, l := range c.Layers {
 		in.Layers = append(in.Layers, layerInspection{
 			Name: l.Name, Sources: l.Wiring.Sources(), Targets: l.Wiring.Targets(), Activation: l.Activation,
-			Steps: l.Steps, Kernel: l.Kernel, Edges: l.Wiring.Len(), MultiplyAdds: l.Wiring.Len() * l.Uses(),
+			Steps: l.Steps, Series: l.Series, Kernel: l.Kernel, Edges: l.Wiring.Len(), MultiplyAdds: l.Wiring.Len() * l.Uses(),
 			Density: l.Wiring.Density(), Negative: l.NegativeShare(),
 			Auxiliary: l.Auxiliary, Frozen: l.Frozen,
 		})
@@ -106,6 +110,9 @@ func (in inspection) show(w io.Writer) {
 	if in.Scaled {
 		fmt.Fprintln(w, "inputs\tstandardized by the model")
 	}
+	for _, fact := range in.Recurrent {
+		fmt.Fprintf(w, "%s\t%s\n", fact[0], text(fact[1]))
+	}
 	if in.Classes != nil {
 		fmt.Fprintf(w, "classes\t%s\n", listed(in.Classes))
 	}
@@ -120,7 +127,9 @@ func (in inspection) show(w io.Writer) {
 		}
 		fmt.Fprintf(w, "%s\t%s → %d\t%s\t%d\t%.3g%%\t%d\t%.0f%%",
 			text(l.Name), sources, l.Targets, l.Activation, l.Edges, 100*l.Density, l.MultiplyAdds, 100*l.Negative)
-		if l.Steps > 0 {
+		if l.Series {
+			fmt.Fprintf(w, "  (steps for each frame of a sequence: %d)", l.Steps)
+		} else if l.Steps > 0 {
 			fmt.Fprintf(w, "  (%d steps)", l.Steps)
 		}
 		if l.Frozen {

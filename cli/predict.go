@@ -25,6 +25,7 @@ import (
 type prediction struct {
 	File  string `json:"file"`
 	Line  int    `json:"line,omitempty"`  // in a table, from 1
+	Step  int    `json:"step,omitempty"`  // of a sequence with an output for each, from 1
 	Image *int   `json:"image,omitempty"` // in an IDX file, from 0
 	layers.Answer
 	Inverted bool `json:"inverted,omitempty"`
@@ -103,8 +104,8 @@ func predictTable(ctx context.Context, net *layers.Network, path string, o datas
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	all := make([]prediction, len(outputs))
-	for i, row := range outputs {
-		all[i] = prediction{File: path, Line: rows.Lines[i], Answer: net.Interpret(row)}
+	for i, place := range rows.Places() {
+		all[i] = prediction{File: path, Line: place.Line, Step: place.Step, Answer: net.Interpret(outputs[i])}
 	}
 	return all, rows.Notes, nil
 }
@@ -156,12 +157,18 @@ func writePredictions(out io.Writer, net *layers.Network, all []prediction) erro
 		if all[0].Label == "" {
 			rows[i] = slices.Delete(rows[i], 2, 3)
 		}
+		if net.EveryStep() {
+			rows[i] = slices.Insert(rows[i], 2, map[bool]string{true: "step", false: strconv.Itoa(all[max(i-1, 0)].Step)}[i == 0])
+		}
 	}
 	return csv.NewWriter(out).WriteAll(rows)
 }
 
 func (p prediction) show(w io.Writer) {
 	fmt.Fprint(w, strings.TrimSuffix(text(p.File)+":"+p.place(), ":"))
+	if p.Step > 0 {
+		fmt.Fprintf(w, "\tstep %d", p.Step)
+	}
 	if p.Label != "" {
 		fmt.Fprintf(w, "\t%s\t%.1f%%", text(p.Label), 100*p.Probability)
 	} else {

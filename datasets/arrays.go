@@ -18,13 +18,13 @@ import (
 )
 
 // openArray opens a .npy file. An expected name that ends in .npy is the file of its targets.
-func openArray(r io.Reader, expected []string, dir string) (*sheet, error) {
+func openArray(r io.Reader, e expectation, dir string) (*sheet, error) {
 	x, err := npy.Read(r)
-	i := slices.IndexFunc(expected, func(name string) bool { return files.Extension(name) == ".npy" })
+	i := slices.IndexFunc(e.names, func(name string) bool { return files.Extension(name) == ".npy" })
 	if err != nil || i < 0 {
-		return arraySheet(x, nil, err)
+		return arraySheet(x, nil, e.time, err)
 	}
-	path := expected[i]
+	path := e.names[i]
 	if _, err := os.Stat(path); err != nil && !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
@@ -33,7 +33,7 @@ func openArray(r io.Reader, expected []string, dir string) (*sheet, error) {
 		y, err = npy.Read(r)
 		return err
 	})
-	return arraySheet(x, y, err)
+	return arraySheet(x, y, e.time, err)
 }
 
 // The usual names of an archive's arrays, in lower case and without underscores.
@@ -45,7 +45,7 @@ var (
 )
 
 // openArchive opens a .npz file. An expected name that is one of its arrays is the targets.
-func openArchive(r io.Reader, expected []string) (*sheet, error) {
+func openArchive(r io.Reader, e expectation) (*sheet, error) {
 	content, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
@@ -64,16 +64,16 @@ func openArchive(r io.Reader, expected []string) (*sheet, error) {
 		}
 		return found[0]
 	}
-	x, y := one(featureArrays), cmp.Or(one(expected), one(targetArrays))
+	x, y := one(featureArrays), cmp.Or(one(e.names), one(targetArrays))
 	if others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == y }); len(others) == 1 {
 		x = others[0]
 	}
 	if x == "" || x == y {
 		return nil, fmt.Errorf("the arrays are %q, want x and y, or x_train, y_train, x_test and y_test", names)
 	}
-	s, err := archiveSheet(archive, x, y)
+	s, err := archiveSheet(archive, e.time, x, y)
 	if err == nil && one(testFeatures) != "" {
-		s.test, err = archiveSheet(archive, one(testFeatures), one(testTargets))
+		s.test, err = archiveSheet(archive, e.time, one(testFeatures), one(testTargets))
 	}
 	unused := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return slices.Contains([]string{x, y, one(testFeatures), one(testTargets)}, name)
@@ -84,7 +84,7 @@ func openArchive(r io.Reader, expected []string) (*sheet, error) {
 	return s, err
 }
 
-func archiveSheet(archive npy.Archive, names ...string) (*sheet, error) {
+func archiveSheet(archive npy.Archive, t *timing, names ...string) (*sheet, error) {
 	var arrays [2]*npy.Array
 	for i, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
 		var err error
@@ -92,13 +92,16 @@ func archiveSheet(archive npy.Archive, names ...string) (*sheet, error) {
 			return nil, fmt.Errorf("array %q: %w", name, err)
 		}
 	}
-	return arraySheet(arrays[0], arrays[1], nil)
+	return arraySheet(arrays[0], arrays[1], t, nil)
 }
 
 // arraySheet puts features and, if y is not nil, their targets side by side. Its lines are rows, from 1.
-func arraySheet(x, y *npy.Array, err error) (*sheet, error) {
+func arraySheet(x, y *npy.Array, t *timing, err error) (*sheet, error) {
 	if err != nil {
 		return nil, err
+	}
+	if t != nil && len(x.Shape()) == 3 {
+		return sequenceSheet(x, y, t)
 	}
 	if x.Columns > maxColumns {
 		return nil, fmt.Errorf("a row has %d values, want at most %d", x.Columns, maxColumns)
@@ -115,11 +118,7 @@ func arraySheet(x, y *npy.Array, err error) (*sheet, error) {
 		cells := make([]string, 0, len(s.names))
 		for _, a := range arrays {
 			for column := range a.Columns {
-				if a.IsText() {
-					cells = append(cells, table.Clean(a.Text(i, column)))
-				} else {
-					cells = append(cells, strconv.FormatFloat(a.Number(i, column), 'g', -1, 64))
-				}
+				cells = append(cells, cellOf(a, i, column))
 			}
 		}
 		return table.Row{Line: i + 1, Cells: cells}
@@ -131,4 +130,11 @@ func arraySheet(x, y *npy.Array, err error) (*sheet, error) {
 		}
 	}
 	return s, nil
+}
+
+func cellOf(a *npy.Array, row, column int) string {
+	if a.IsText() {
+		return table.Clean(a.Text(row, column))
+	}
+	return strconv.FormatFloat(a.Number(row, column), 'g', -1, 64)
 }

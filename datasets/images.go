@@ -67,7 +67,7 @@ var imageSources = []imageSource{
 
 // Names returns the names that [Finder.Open] knows.
 func Names() []string {
-	return lists.Map(imageSources, func(s imageSource) string { return s.name })
+	return append(lists.Map(imageSources, func(s imageSource) string { return s.name }), lists.Map(tasks, func(t task) string { return t.name })...)
 }
 
 // Open returns the data set with one of the [Names], or the one in a folder: four IDX files that are
@@ -82,6 +82,9 @@ func (f Finder) Open(ctx context.Context, nameOrFolder string) (Data, error) {
 			return ReadTable(ctx, nameOrFolder, TableOptions{Progress: f.Progress})
 		}
 		return readIDXFolder(nameOrFolder, 0)
+	}
+	if i >= len(imageSources) {
+		return tasks[i-len(imageSources)].generate()
 	}
 	s := imageSources[i]
 	dir, err := f.find(ctx, s.source)

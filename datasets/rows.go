@@ -106,7 +106,10 @@ func readSet(s *samples.Schema, sh *sheet, withTargets bool, o ReadOptions) (_ s
 	} else if err == nil && (PictureFormat{Shape: s.Shape}).planes() > 0 && areBytes(r.rows.Values()) {
 		sh.note("took the values as they are, while pictures run from 0 to 1; --pixel-max 255 divides them")
 	}
-	return samples.Rows{Set: r.rows.Set(), Lines: r.lines, Notes: sh.notes}, err
+	if err != nil {
+		return samples.Rows{}, err
+	}
+	return sequencesFor(s, sh, samples.Rows{Set: r.rows.Set(), Lines: r.lines, Notes: sh.notes}, withTargets)
 }
 
 // place finds the columns in the sheet. Without names, it must have exactly the
@@ -143,8 +146,12 @@ func (r *knownReader) place(hasHeader bool) error {
 
 func (r *knownReader) noteUnused() {
 	unused := slices.Clone(r.sheet.names[:len(r.sheet.names)-len(r.sheet.targets)])
-	for _, place := range r.places {
-		if place < len(unused) {
+	used := r.places
+	if s := r.sheet.series; s != nil {
+		used = append([]int{s.id, s.clock}, used...)
+	}
+	for _, place := range used {
+		if 0 <= place && place < len(unused) {
 			unused[place] = ""
 		}
 	}
@@ -157,6 +164,9 @@ func expect(s *samples.Schema, o ReadOptions) expectation {
 	e := expectation{Dialect: o.Dialect, unnamed: s.Unnamed}
 	if !s.Unnamed {
 		e.names = samples.ColumnNames(slices.Concat(s.Features, s.Targets))
+	}
+	if s.Time != nil {
+		e.time = &timing{Time: *s.Time, channels: len(s.Features)}
 	}
 	if o.Target != "" {
 		e.names = append(e.names, o.Target)

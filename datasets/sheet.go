@@ -29,12 +29,16 @@ type sheet struct {
 	unnamed bool
 	// targets are the columns that the file itself sets apart as such.
 	targets []string
+	// kind is what the file says that they are, or empty.
+	kind Kind
 	// shape is that of one sample of an array.
 	shape []int
 	// head has the first rows, and rows yields all of them, once.
 	head    []table.Row
 	rows    iter.Seq2[table.Row, error]
 	numbers *table.Numbers
+	// series, if not nil, gathers which rows belong together in time.
+	series *series
 	// test is the sheet of test rows that the file brings, or nil.
 	test *sheet
 
@@ -52,6 +56,8 @@ type expectation struct {
 	names []string
 	// unnamed says that a first row that could be either is data.
 	unnamed bool
+	// time, if not nil, says that the rows are to be steps in time.
+	time *timing
 }
 
 // IsTable reports whether a path names a file that [ReadTable] is for, as opposed to a picture or an IDX file.
@@ -68,15 +74,20 @@ func readSheet(ctx context.Context, path string, e expectation, read func(*sheet
 		case (format == files.NumPyArray || format == files.NumPyArchive) && e.Dialect != Dialect{}:
 			err = errors.New("the file holds arrays, so --header, --separator and the other flags for text do not apply")
 		case format == files.NumPyArray:
-			s, err = openArray(content, e.names, filepath.Dir(path))
+			s, err = openArray(content, e, filepath.Dir(path))
 		case format == files.NumPyArchive:
-			s, err = openArchive(content, e.names)
+			s, err = openArchive(content, e)
+		case format == files.TimeSeries:
+			s, err = openTimeSeries(content, e)
 		case format == files.Workbook:
 			s, err = openWorkbook(content, e)
 		case format == files.Text:
 			s, err = openText(content, e)
 		default:
 			err = fmt.Errorf("the format is %s, which cannot be read as a table: save it as CSV, .xlsx, .npy or .npz", format)
+		}
+		if err == nil && e.time != nil && s.series == nil {
+			err = s.findSeries(e.time)
 		}
 		if err != nil {
 			return err
@@ -94,25 +105,11 @@ func openText(r io.Reader, e expectation) (*sheet, error) {
 }
 
 func openWorkbook(r io.Reader, e expectation) (*sheet, error) {
-	book, err := workbook.Open(r, e.Dialect)
+	t, err := workbook.OnlySheet(r, e.Dialect)
 	if err != nil {
 		return nil, err
 	}
-	defer book.Close() // it is all in memory, so its rows outlive this
-	var filled []*table.Table
-	for _, name := range book.Sheets() {
-		t, err := book.Sheet(name)
-		if err != nil {
-			return nil, fmt.Errorf("sheet %q: %w", name, err)
-		}
-		if len(t.Body()) > 0 {
-			filled = append(filled, t)
-		}
-	}
-	if len(filled) != 1 {
-		return nil, fmt.Errorf("%d of the sheets %q have rows, want one: save that one as CSV", len(filled), book.Sheets())
-	}
-	s, err := openTable(filled[0], e)
+	s, err := openTable(t, e)
 	if err == nil {
 		s.isBook = true
 	}
@@ -233,6 +230,11 @@ func (s *sheet) pass(row table.Row, r rowReader) error {
 		return fmt.Errorf("line %d has %d cells, want %d like the first; a cell that holds the separator needs quotes, and --separator names it",
 			row.Line, len(row.Cells), len(s.names))
 	}
+	if s.series != nil {
+		if place, err := s.series.add(row, s.numbers); err != nil {
+			return s.cellError(row, place, err)
+		}
+	}
 	return r.add(row)
 }
 
@@ -241,6 +243,9 @@ func (s *sheet) cellError(row table.Row, place int, err error) error {
 	cell := ""
 	if s.isBook {
 		cell = fmt.Sprintf(" (cell %s)", workbook.CellName(place, row.Line))
+	}
+	if s.series != nil && s.series.byLine {
+		cell = fmt.Sprintf(", step %d", len(s.series.rows[len(s.series.rows)-1]))
 	}
 	return fmt.Errorf("line %d, column %q%s: %w", row.Line, s.names[place], cell, err)
 }

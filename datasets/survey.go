@@ -58,7 +58,7 @@ func (s *survey) chooseColumns() error {
 		return fmt.Errorf("there are %d columns, want at most %d", len(s.names), maxColumns)
 	}
 	names := s.Targets
-	if s.sheet.targets != nil {
+	if s.Kind = cmp.Or(s.Kind, s.kind); s.sheet.targets != nil {
 		names = s.sheet.targets
 	} else if names == nil {
 		names = slices.DeleteFunc(slices.Clone(s.names), func(name string) bool { return !targetName.MatchString(name) })
@@ -81,9 +81,12 @@ func (s *survey) chooseColumns() error {
 			s.targets = append(s.targets, s.newColumn(place, maxLabels))
 		}
 	}
+	if s.series != nil && s.series.clock >= 0 && taken[s.series.clock] {
+		s.series.clock = -1
+	}
 	for place, name := range s.names {
 		switch {
-		case taken[place]:
+		case taken[place] || s.series != nil && (place == s.series.id || place == s.series.clock):
 		case indexName.MatchString(name) && s.isBlank(place):
 			s.note("left out column %d, which has no name and starts empty", place+1)
 		case indexName.MatchString(name) && place < 2 && s.isIndex(place):

@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type TableOptions struct {
 	// Ignore names the columns that are no features.
 	Ignore []string
 	Kind   Kind
+	SeriesOptions
 	// Dialect settles the separator, the decimal mark and the header.
 	Dialect Dialect
 	// Like, if not nil, is the schema of a model that is to learn on. Its columns and
@@ -64,6 +66,9 @@ type TableOptions struct {
 //
 // The path may also be a folder of pictures, with a subfolder for each class, or with such folders
 // named train, test and perhaps val. A picture is then a row, and has its pixels from 0 to 1.
+//
+// A .ts file gives sequences, and so do others with [SeriesOptions]. Whole series are then held out or, if there
+// are fewer than ten with a target for each step, the last windows of each.
 //
 // A missing cell is an error. Where a file can be read in two ways, the error says how to choose.
 func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {
@@ -106,7 +111,7 @@ func readWhole(ctx context.Context, path string, o TableOptions) (data Data, err
 		err = readPictures(ctx, &data, filepath.Clean(path), o)
 		return data, err
 	}
-	e := expectation{Dialect: o.Dialect, names: o.Targets}
+	e := expectation{Dialect: o.Dialect, names: o.Targets, time: o.timing()}
 	if o.Like != nil {
 		e = expect(o.Like, o.reading())
 	}
@@ -192,7 +197,9 @@ func readAnew(d *Data, sh *sheet, o TableOptions) error {
 		}
 		rows.Add(values)
 	}
-	d.Train = rows.Set()
+	if d.Train = rows.Set(); sh.series != nil {
+		return inTime(d, sh)
+	}
 	return nil
 }
 
@@ -210,6 +217,7 @@ func readLike(d *Data, sh *sheet, o TableOptions) error {
 		return err
 	}
 	d.Schema = &samples.Schema{Features: like.Features, Targets: like.Targets, Unnamed: like.Unnamed, Pixels: like.Pixels, Shape: like.Shape}
+	d.Schema.Time = like.Time
 	rows, err := readSet(d.Schema, sh, true, o.reading())
 	d.Train = rows.Set
 	return err
@@ -223,6 +231,9 @@ func (o TableOptions) agreeWith(like *samples.Schema) error {
 	}
 	if o.Kind != "" && isClasses != (o.Kind == Classification) {
 		return fmt.Errorf("--%s is given, but the earlier model is of the other kind", o.Kind)
+	}
+	if t := cmp.Or(like.Time, new(samples.Time)); o.Window != 0 && o.Window != t.Window || o.ID != "" && !strings.EqualFold(o.ID, t.ID) {
+		return fmt.Errorf("--window is %d and --id is %q, want the earlier model's %d and %q", o.Window, o.ID, t.Window, t.ID)
 	}
 	for _, name := range o.Ignore {
 		if table.FindName(samples.ColumnNames(like.Features), name) >= 0 {

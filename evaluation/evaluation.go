@@ -17,6 +17,7 @@ import (
 
 // A Report has a network's results on a set: by class, or for a regression by target.
 type Report struct {
+	// Samples counts steps, for sequences with a target for each.
 	Samples int `json:"samples"`
 	// Accuracy is nil for a regression.
 	Accuracy *float64 `json:"test_accuracy"`
@@ -56,6 +57,7 @@ func Of(ctx context.Context, net *layers.Network, set *datasets.Set) (Report, er
 	if err != nil {
 		return Report{}, err
 	}
+	set = set.Scored()
 	r := Report{Samples: set.Len(), Loss: score.Loss}
 	if set.Classes() != nil || net.Loss().Head() != layers.Identity {
 		r.Accuracy = &score.Accuracy

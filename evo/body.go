@@ -48,11 +48,14 @@ func FullBody(task Task, neurons int) (Body, error) {
 }
 
 // BodyOf returns the recurrent layer of a network, with its weights: an evolved
-// agent, or one that was trained.
+// agent, or one that was trained. A body has no other layers, so it is only a start for evolution.
 func BodyOf(net *layers.Network) (Body, error) {
 	for _, l := range net.Layers() {
 		if l, ok := l.(*layers.Recurrent); ok {
 			d := l.Dynamics()
+			if d.Cell != layers.Plain {
+				return Body{}, fmt.Errorf("layer %q has %s cells, want plain ones to evolve", l.Name(), d.Cell)
+			}
 			b := Body{Graph: l.Graph(), Inputs: d.InputNeurons, Outputs: d.OutputNeurons, Activation: l.Activation()}
 			if l.Bias() != nil {
 				b.Bias = slices.Clone(l.Bias().Values())
@@ -67,6 +70,11 @@ func BodyOf(net *layers.Network) (Body, error) {
 func (b Body) fitted(task Task) (_ Body, err error) {
 	if err := b.Graph.Check(); err != nil {
 		return b, err
+	}
+	if b.Graph.Gaps != nil {
+		return b, errors.New(
+			"the wiring has gap junctions, which agents cannot have: want its chemical synapses, or a file from graph convert that has all as edges",
+		)
 	}
 	if b.Activation == "" || b.Activation == layers.ReLU {
 		b.Activation = layers.CappedReLU

@@ -26,6 +26,9 @@ const (
 // pass, until no single edge can go. If progress is not nil, it hears how far each
 // pass has come.
 func (s *Subject) Essential(ctx context.Context, progress func(tried, edges int)) (*layers.Network, error) {
+	if s.whole != nil {
+		return nil, errNoAgent
+	}
 	for size := max(s.arena.edges()/firstBlocks, 1); ; size = max(size/2, 1) {
 		net, err := s.thin(ctx, size, progress)
 		if err != nil || size == 1 && net.Circuit().Size().Edges == s.arena.edges() {

@@ -80,7 +80,7 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	if err != nil {
 		return result, err
 	}
-	if err := (&Subject{r.arena, best}).checkSaturation(); err != nil {
+	if err := (&Subject{arena: r.arena, agent: best}).checkSaturation(); err != nil {
 		return result, err
 	}
 	result.Outcome = outcomes[0]

@@ -3,8 +3,6 @@ package experiment
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
@@ -31,7 +30,7 @@ func (r *resolver) network() (net *layers.Network, err error) {
 		return nil, err
 	}
 	r.noteUntrained(net)
-	if err := net.Freeze(splitNames(r.Freeze)...); err != nil {
+	if err := net.Freeze(table.SplitNames(r.Freeze)...); err != nil {
 		return nil, check.Usage(err)
 	}
 	if !slices.ContainsFunc(net.Params(), func(p *layers.Param) bool { return !p.Frozen }) && !r.prunes() {
@@ -56,10 +55,16 @@ func (r *resolver) noteUntrained(net *layers.Network) {
 		}
 	}
 	for _, p := range net.Params() {
-		if p.Frozen && p.Role() != layers.Statistic && !r.builds() {
+		if p.Frozen && p.Role() != layers.Statistic && !r.builds() && !isShared(net, p) {
 			r.notes.add("%s stays frozen, as in the earlier model", p.Name())
 		}
 	}
+}
+
+// isShared reports whether some weights train through the gains that cell types share.
+func isShared(net *layers.Network, p *layers.Param) bool {
+	l := recurrentIn(net)
+	return l != nil && l.Dynamics().Shared && p.Wiring() != nil && slices.Contains(l.Params(), p)
 }
 
 func (r *resolver) build() (*layers.Network, error) {
@@ -91,6 +96,7 @@ func (r *resolver) build() (*layers.Network, error) {
 	if err := net.Accepts(r.data.Train); err != nil {
 		return nil, check.Usagef("--loss %s with %s: %w", r.Loss, r.Model, err)
 	}
+	r.noteNeurons(net, config.SignsOf(g))
 	if r.Init == ticket {
 		err = r.rewindUnwired(net)
 	}
@@ -139,10 +145,6 @@ func (r *resolver) rewindUnwired(net *layers.Network) error {
 	return nil
 }
 
-var nullModels = map[string]func(*graph.Graph, *rand.Rand) (*graph.Graph, error){
-	"degree-preserving": (*graph.Graph).Shuffled, "random": (*graph.Graph).Randomized,
-}
-
 // loadGraph returns the spec's wiring file, or else the model's connectome, if it has one.
 func (r *resolver) loadGraph() (*graph.Graph, error) {
 	if r.Graph == "" {
@@ -155,35 +157,12 @@ func (r *resolver) loadGraph() (*graph.Graph, error) {
 	return r.notes.readGraph(r.ctx, r.Graph, how)
 }
 
-func (s Spec) recurrence(g *graph.Graph) (r models.Recurrence, err error) {
-	r = models.Recurrence{
-		Steps: s.Steps, Sequence: s.Sequence, GraphWeights: s.GraphWeights,
-		SpectralRadius: s.SpectralRadius, Reservoir: s.Reservoir, KeepSigns: s.Dale, Null: nullModels[s.Null],
-	}
-	if r.InputNeurons, err = selectNeurons(g, "inputs", s.Inputs); err != nil {
-		return r, err
-	}
-	r.OutputNeurons, err = selectNeurons(g, "outputs", s.Outputs)
-	return r, err
-}
-
-// selectNeurons returns the neurons that a flag lists, or nil if it is empty.
-func selectNeurons(g *graph.Graph, flag, list string) ([]int, error) {
-	if list == "" {
-		return nil, nil
-	}
-	if g == nil {
-		return nil, fmt.Errorf("--%s names neurons of a wiring file, but there is no --graph", flag)
-	}
-	neurons, err := g.Select(splitNames(list)...)
-	if err != nil {
-		return nil, fmt.Errorf("--%s: %w", flag, err)
-	}
-	return neurons, nil
-}
-
 // config returns the training settings of a recipe, with new callbacks.
 func (c Catalog) config(s Spec) (train.Config, error) {
+	if s.Ridge {
+		ridge := &train.Ridge{Penalty: s.Penalty}
+		return train.Config{Epochs: 1, Validation: orOff(s.Validation), Seed: s.Seed, Callbacks: []train.Callback{ridge}}, nil
+	}
 	optimizer, err1 := c.Optimizers.make("optimizer", s.Optimizer, s)
 	schedule, err2 := c.Schedules.make("schedule", s.Schedule, s)
 	if err := errors.Join(err1, err2); err != nil {

@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/models"
 )
 
@@ -26,6 +26,9 @@ type Table struct {
 	TestShare                  float64
 	PixelMax                   float64
 	PictureSize                string
+	// ID and Window make the rows steps in time.
+	ID     string
+	Window int
 	// Dialect is that of the table or, if the data is none, of the wiring file.
 	Dialect datasets.Dialect
 }
@@ -73,14 +76,6 @@ func (s *Spec) locateData() (err error) {
 	return err
 }
 
-// splitNames splits a list at commas. A name with a comma in it goes in double quotes.
-func splitNames(list string) []string {
-	reader := csv.NewReader(strings.NewReader(list))
-	reader.LazyQuotes, reader.TrimLeadingSpace = true, true
-	names, _ := reader.Read() // with lazy quotes, only an empty list fails
-	return names
-}
-
 // dataFacts are what defaults and keys need to know of the data.
 type dataFacts struct {
 	name                     string
@@ -88,6 +83,7 @@ type dataFacts struct {
 	testShare                float64
 	isClasses, hasValidation bool
 	isImages                 bool
+	isSeries, everyStep      bool
 	fingerprint              string // only in planning
 }
 
@@ -137,6 +133,7 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 		f = dataFacts{
 			name: d.Name, rows: d.Train.Len(), features: d.Train.Features(), outputs: d.Train.Outputs(),
 			isClasses: d.Train.Classes() != nil, hasValidation: d.Validation != nil, isImages: d.Train.IsImages(),
+			isSeries: d.Train.IsSequences(), everyStep: d.Train.EveryStep(),
 		}
 		if d.Schema != nil {
 			f.testShare = d.Schema.TestShare
@@ -151,7 +148,7 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 	}
 	key := fmt.Sprintf("facts %q %d", r.Data, r.Limit)
 	if r.isOwn() {
-		key += fmt.Sprintf(" %#v %v %d %q %q", r.Table, r.Validation, r.Seed, r.From+r.Start, r.Model)
+		key += fmt.Sprintf(" %#v %v %d %q %q %v %d", r.Table, r.Validation, r.Seed, r.From+r.Start, r.Model, r.Sequence, r.Steps)
 	}
 	return cached(r.options.Cache, key, learn)
 }
@@ -222,14 +219,17 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 
 func (r *resolver) tableOptions() datasets.TableOptions {
 	o := datasets.TableOptions{
-		Targets: splitNames(r.Targets), Ignore: splitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
+		Targets: table.SplitNames(r.Targets), Ignore: table.SplitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
 		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
+	}
+	if o.ID, o.Window = r.ID, r.Window; r.Sequence && datasets.HasSequences(r.ctx, r.Data) {
+		o.Sequences, o.Steps = true, r.Steps
 	}
 	o.PictureSize, _ = r.pictureSize()                // which its setting has checked
 	model, _ := models.Find(strings.ToLower(r.Model)) // or another, which is none of these
 	o.Images, o.Progress = model.Convolutional, r.options.Finder.Progress
 	net := cmp.Or(r.checkpoint, r.earlier)
-	if net != nil && (net.Info.Schema != nil || !samples.IsFlat(net.Info.Shape) || net.Info.Images || r.isPictures()) {
+	if net != nil && (net.Info.Schema != nil || net.TakesSequences() || !samples.IsFlat(net.Info.Shape) || net.Info.Images || r.isPictures()) {
 		var notes []string
 		o.Like, notes = SchemaOf(r.ctx, net)
 		for _, note := range notes {
@@ -270,6 +270,20 @@ func (r *resolver) noteTable(data datasets.Data) {
 	kind := "a regression"
 	if classes := data.Train.Classes(); classes != nil {
 		kind = fmt.Sprintf("%d classes", len(classes))
+	}
+	if data.Train.IsSequences() {
+		r.notes.add(
+			"table: %d channels (%s) for %s of %s; %d sequences to train on, %d to test on",
+			len(data.Schema.Features),
+			suggest.Some(
+				samples.ColumnNames(data.Schema.Features),
+			),
+			kind,
+			suggest.Some(samples.ColumnNames(data.Schema.Targets)),
+			data.Train.Len(),
+			data.Test.Len(),
+		)
+		return
 	}
 	r.notes.add("table: %d features for %s of %s; %d rows to train on, %d to test on",
 		len(data.Schema.Features), kind, suggest.Some(samples.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())

@@ -15,6 +15,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -68,7 +69,7 @@ func TestData(modelPath string, net *layers.Network) (string, datasets.ReadOptio
 		return s.Data, datasets.ReadOptions{}
 	}
 	o := datasets.ReadOptions{Dialect: s.Table.Dialect, PixelMax: s.PixelMax}
-	if targets := splitNames(s.Targets); len(targets) == 1 {
+	if targets := table.SplitNames(s.Targets); len(targets) == 1 {
 		o.Target = targets[0]
 	}
 	return cmp.Or(s.Test, s.Data), o

@@ -12,8 +12,11 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/layers"
 )
 
 // An EvoResult is the outcome of an evolution, and the content of its result.json.
@@ -72,6 +75,9 @@ func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) err
 		}
 		if err != nil {
 			return fmt.Errorf("--from: %w", err)
+		}
+		if others := lists.Filter(net.Layers(), func(l layers.Layer) bool { return layers.KindOf(l) != "recurrent" }); others != nil {
+			notes.add("agents start from the model's recurrent layer alone, without %s", suggest.Some(lists.Map(others, layers.Layer.Name)))
 		}
 	} else if s.Graph != "" {
 		g, err := notes.readGraph(ctx, s.Graph, s.Options)

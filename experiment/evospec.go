@@ -86,7 +86,7 @@ func (s *EvoSpec) Settings(c Catalog) setting.List {
 			setting.Of(&s.From, "from", "start from the recurrent layer and weights of this `MODEL` or run").Path(),
 			setting.Of(&s.Graph, "graph", "evolve within the edges of this wiring `FILE`").Path(),
 		},
-		setting.Wiring(&s.Options, &s.Graph),
+		setting.Wiring(&s.Options, &s.Graph).Without("neurons", "group-column", "inhibitory"), // here --neurons is a number
 		setting.Dialect(&s.Dialect).Only("a table as --graph", func() bool { return setting.IsWiringTable(s.Graph) }),
 		setting.List{
 			setting.Of(&s.Inputs, "inputs", "with --from or --graph: the input neurons (default those with most edges out)").WithCommas(),

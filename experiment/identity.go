@@ -46,7 +46,11 @@ func describeGraph(g *graph.Graph, err error) ([]any, error) {
 		return nil, err
 	}
 	start, source := g.Wiring.Rows()
-	return []any{start, source, g.Weights, g.Names, g.Groups}, err
+	values := []any{start, source, g.Weights, g.Names, g.Groups}
+	if gaps, _ := describeGraph(g.Gaps, nil); gaps != nil || g.Labels != nil {
+		values = append(values, gaps, g.Labels, g.Signs)
+	}
+	return values, err
 }
 
 // describeModel covers a model and, in a run folder, the one that a ticket is rewound to.
@@ -88,10 +92,10 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (id I
 		return id, err
 	}
 	id.Recipe, id.Content = *r.Spec, *r.Spec
-	id.Content.Data, id.Content.Test = r.facts.fingerprint, ""
+	id.Content.Data, id.Content.Test, id.Content.Options.Neurons = r.facts.fingerprint, "", ""
 	var errs [2]error
 	if r.builds() {
-		key := fmt.Sprintf("%q %q %#v %#v %q %q", r.Model, r.Graph, r.Options, r.Table.Dialect, r.Inputs, r.Outputs)
+		key := fmt.Sprintf("%q %q %#v %#v %q %q %q", r.Model, r.Graph, r.Options, r.Table.Dialect, r.Inputs, r.Outputs, r.Cell)
 		id.Content.Graph, errs[0] = options.Cache.fingerprint(key, r.describeWiring)
 	} else {
 		id.Content.Start, errs[0] = options.Cache.fingerprint(r.Start, func() ([]any, error) { return describeModel(r.Start, nil) })

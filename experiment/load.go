@@ -7,6 +7,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -30,25 +31,68 @@ func LoadGraph(ctx context.Context, path string, options graphfile.Options) (*gr
 	if !runs.IsModel(path) {
 		return graphfile.Read(ctx, path, options)
 	}
-	if options != (graphfile.Options{}) {
+	if options != (graphfile.Options{Synapses: options.Synapses, Group: options.Group}) || options.Synapses == "all" {
 		return nil, graphfile.Summary{}, check.Usagef("%s is a model, so the flags that say how to read a wiring file do not apply", path)
 	}
 	net, err := LoadModel(path)
 	if err != nil {
 		return nil, graphfile.Summary{}, err
 	}
+	g, err := graphOf(net)
+	if err == nil && options.Group != "" {
+		g.Groups, err = g.Column(options.Group)
+	}
+	if err != nil {
+		return nil, graphfile.Summary{}, err
+	}
+	summary := graphfile.Summary{Format: "model"}
+	switch {
+	case options.Synapses == "electrical" && g.Gaps == nil:
+		return nil, summary, check.Usagef("--synapses is electrical, but %s has no gap junctions", path)
+	case options.Synapses == "electrical":
+		g.Wiring, g.Weights = g.Gaps.Wiring, g.Gaps.Weights
+	case g.Gaps != nil:
+		summary.Notes = []string{"left out the model's gap junctions; --synapses electrical gives those"}
+	}
+	g.Gaps, summary.Records = nil, g.Wiring.Len()
+	return g, summary, nil
+}
+
+// graphOf returns a network's budgeted layers. If that is one of named recurrent neurons, they keep their order and their labels.
+func graphOf(net *layers.Network) (*graph.Graph, error) {
 	c := net.Circuit()
+	if l := recurrentIn(net); l != nil && len(c.Budgeted()) == 1 && (l.Neurons().Names != nil || l.Dynamics().Cell == layers.Leaky) {
+		g := l.Graph()
+		g.Signs = nil // the weights have them
+		return g, nil
+	}
 	g, _, err := c.Graph()
-	return g, graphfile.Summary{Format: "model", Records: c.Size().Edges}, err
+	return g, err
+}
+
+// recurrentIn returns the first recurrent layer in a network's chain, or nil.
+func recurrentIn(net *layers.Network) *layers.Recurrent {
+	for _, l := range net.Layers() {
+		if l, ok := l.(*layers.Recurrent); ok {
+			return l
+		}
+	}
+	return nil
 }
 
 // readGraph is LoadGraph, with notes on how the file was read.
 func (n *notebook) readGraph(ctx context.Context, path string, how graphfile.Options) (*graph.Graph, error) {
+	how.GapsApart = !runs.IsModel(path)
 	g, s, err := LoadGraph(ctx, path, how)
 	if err != nil {
 		return nil, err
 	}
 	n.add("wiring: %d neurons and %d edges from %d records; %d left out, %d repeats summed", g.Len(), g.Wiring.Len(), s.Records, s.Skipped, s.Repeats)
+	if g.Gaps != nil {
+		n.add("wiring: beside those edges, %d pairs of neurons have gap junctions", len(lists.Filter(g.Gaps.Wiring.Edges(), func(e graph.Edge) bool {
+			return e.Source < e.Target
+		})))
+	}
 	for _, note := range s.Notes {
 		n.add("wiring: %s", note)
 	}

@@ -96,7 +96,7 @@ func (r *resolver) classWeights() (weights []float32, err error) {
 	case r.ClassWeights == setting.None:
 		return nil, nil
 	case r.ClassWeights == "balanced":
-		weights = balancedWeights(set)
+		weights = balancedWeights(set.Scored())
 	case len(given) == set.Outputs():
 		weights = lists.Map(given, func(w float64) float32 { return float32(w) })
 	default:

@@ -153,7 +153,7 @@ func (r *resolver) defaultInit() any {
 }
 
 func (r *resolver) defaultData() any {
-	if r.earlier != nil && r.earlier.Info.Images {
+	if r.earlier != nil && (r.earlier.Info.Images || datasets.IsTask(r.earlier.Info.Data)) {
 		if s := earlierData(r.Start+r.From, r.earlier); s.Data != "" && !s.isTable() {
 			return s.Data
 		}
@@ -179,6 +179,9 @@ func (r *resolver) defaultModel() any {
 		if _, err := r.catalog.findModel(r.earlier.Info.Model); err == nil {
 			return r.earlier.Info.Model
 		}
+	}
+	if r.facts.isSeries {
+		return defaultSeriesModel
 	}
 	if r.isTable() {
 		return defaultTableModel
@@ -299,6 +302,9 @@ func (r *resolver) checkBudget() error {
 }
 
 func (r *resolver) defaultBatch() any {
+	if r.facts.isSeries {
+		return train.SequenceBatch
+	}
 	if r.isOwn() && r.facts.rows < smallTableRows {
 		return smallTableBatch
 	}
@@ -306,7 +312,7 @@ func (r *resolver) defaultBatch() any {
 }
 
 func (r *resolver) defaultEpochs() any {
-	if !r.isTable() {
+	if !r.isTable() && !r.facts.isSeries {
 		return r.usual().Epochs
 	}
 	batch := cmp.Or(r.asked.Batch, min(r.Batch, train.Defaults(false).BatchSize))
@@ -314,7 +320,7 @@ func (r *resolver) defaultEpochs() any {
 }
 
 func (r *resolver) defaultPatience() any {
-	if r.isTable() && r.asked.Epochs == 0 && r.Validation > 0 {
+	if (r.isTable() || r.facts.isSeries) && r.asked.Epochs == 0 && r.Validation > 0 {
 		return tablePatience
 	}
 	return 0

@@ -9,7 +9,6 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
-	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/train"
 )
 
@@ -40,7 +39,7 @@ func (r *resolver) methodSettings() setting.List {
 }
 
 func (r *resolver) dataSettings() setting.List {
-	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a folder of pictures or IDX files, or a name").
+	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a .ts file, a folder of pictures or IDX files, or a name").
 		Chosen("mnist; with an earlier model of images, its own", r.defaultData).
 		Checked(r.locateData)
 	data.Choices, data.IsPath = datasets.Names(), true
@@ -52,6 +51,8 @@ func (r *resolver) dataSettings() setting.List {
 			setting.Of(&r.Classification, "classification", "table: the target's numbers are classes"),
 			setting.Of(&r.Regression, "regression", "table: the target's numbers are amounts"),
 			setting.PixelMax(&r.PixelMax),
+			setting.Of(&r.ID, "id", "table in time order: the `COLUMN` that tells its series apart"),
+			setting.Of(&r.Window, "window", "table in time order, with a target in each row: cut it into windows of this many `STEPS`").Positive(),
 		}.Only("a table as --data", func() bool { return r.isTable() }),
 		setting.List{
 			setting.Of(&r.Test, "test", "table or pictures: the `FILE` or folder to test on").Path(),
@@ -85,11 +86,11 @@ func (r *resolver) modelSettings() setting.List {
 	hasHidden := func() bool { return r.builds() && (!r.model.FeedForward || !r.model.OneLayer()) }
 	return slices.Concat(
 		setting.List{setting.Of(&r.Graph, "graph", "train the recurrent network of this wiring `FILE`").Path().Only(newModel, r.builds)},
-		setting.Wiring(&r.Options, &r.Graph),
+		r.wiringSettings(),
 		setting.List{
 			setting.Of(&r.Model, "model", "the architecture").Named(r.catalog.modelNames()...).
 				Checked(func() error { _, err := r.catalog.findModel(r.Model); return err }).
-				Chosen(defaultModel+"; for a table "+defaultTableModel+"; for pictures "+defaultPictureModel, r.defaultModel).
+				Chosen(defaultModel+"; for a table "+defaultTableModel+"; for pictures "+defaultPictureModel+"; for sequences "+defaultSeriesModel, r.defaultModel).
 				Only(newModel, r.builds).Then(r.findModel),
 			setting.Of(&r.Activation, "activation", "of the hidden neurons").Named(setting.Activations()...).
 				Checked(func() error { return layers.Activation(r.Activation).Check() }).Chosen("the model's", r.defaultActivation),
@@ -108,21 +109,7 @@ func (r *resolver) modelSettings() setting.List {
 			setting.Of(&r.Residual, "residual", "MLP: add its input to each hidden layer that is as wide as the one before").
 				Chosen("", func() any { return r.earlierHidden().Residual }),
 		}.Only("a new MLP with hidden layers", func() bool { return hasHidden() && r.model.IsMLP() }),
-		setting.List{
-			setting.Of(&r.Null, "null", "replace the wiring by a null model, a new one for each seed").
-				OneOf(setting.None, "degree-preserving", "random").
-				ByDefault(setting.None).
-				Only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
-		},
-		setting.List{
-			setting.Of(&r.Inputs, "inputs", "recurrent: the neurons that take the input: names, groups or prefix*, with commas").WithCommas(),
-			setting.Of(&r.Outputs, "outputs", "recurrent: the neurons that are read out (default all)").WithCommas(),
-			setting.Of(&r.Steps, "steps", "recurrent: time steps").Positive().ByDefault(models.DefaultSteps),
-			setting.Of(&r.Sequence, "sequence", "recurrent: feed a sample in parts, one at each step"),
-			setting.Of(&r.GraphWeights, "graph-weights", "recurrent: start from the file's weights, not only its structure"),
-			setting.Of(&r.SpectralRadius, "spectral-radius", "recurrent: scale the initial weights to this").Positive(),
-			setting.Of(&r.Reservoir, "reservoir", "recurrent: freeze the recurrent layer, and train the read-out"),
-		}.Only("a new recurrent model", func() bool { return r.model.Recurrent }),
+		r.recurrentSettings(),
 	)
 }
 
@@ -167,12 +154,17 @@ func (r *resolver) trainingSettings() setting.List {
 	ofOptimizer := func(s *setting.Setting, help, needs string) *setting.Setting {
 		return readBy(s, help, needs, &r.optimizer)
 	}
-	return setting.List{
-		setting.Of(&r.Batch, "batch", "samples in a step").Positive().Chosen("128; recurrent models 256; a small table or folder 32", r.defaultBatch),
-		setting.Of(&r.Epochs, "epochs", "passes over the data").Positive().Chosen("10; for a table 20 to 300", r.defaultEpochs).Extensible(),
+	steps := setting.List{
+		setting.Of(&r.Batch, "batch", "samples in a step").
+			Positive().
+			Chosen("128; recurrent models 256; a small table or folder, and sequences, 32", r.defaultBatch),
+		setting.Of(&r.Epochs, "epochs", "passes over the data").
+			Positive().
+			Chosen("10; for a table or sequences 20 to 300", r.defaultEpochs).
+			Extensible(),
 		setting.Of(&r.Patience, "patience", "stop after this many epochs without a lower validation loss, and keep the best; 0 for never").
 			NotNegative().Chosen("0; for a table without --epochs, 30", r.defaultPatience).Extensible().
-			Only("a validation set", func() bool { return r.Validation > 0 || r.Patience == 0 }),
+			Only("a validation set, and no --ridge", func() bool { return !r.Ridge && (r.Validation > 0 || r.Patience == 0) }),
 		setting.Of(&r.Optimizer, "optimizer", "the optimizer").OneOf(r.catalog.Optimizers.Names()...).ByDefault("adam").Then(r.findOptimizer),
 		ofOptimizer(setting.Of(&r.Rate, "rate", "the learning rate").Positive(), fmt.Sprint(train.DefaultRate, "; sgd and nesterov ", sgdRate),
 			"an optimizer that takes it"),
@@ -189,4 +181,5 @@ func (r *resolver) trainingSettings() setting.List {
 		setting.Of(&r.Noise, "noise", "the deviation of the noise of --disturb").Positive().Only("--disturb", func() bool { return r.Disturb != "" }),
 		setting.Of(&r.KeepEpochs, "keep-epochs", "save the model after each epoch, for --rewind"),
 	}
+	return steps.Only("gradient steps, which --ridge does without", func() bool { return !r.Ridge })
 }

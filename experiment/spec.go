@@ -71,6 +71,16 @@ type Spec struct {
 	Reservoir      bool
 	Dale           bool
 
+	Cell         string
+	TimeConstant float64
+	Share        bool
+	InputGain    float64
+	Substeps     int
+	Read         string // "last" or "mean"
+	// Ridge solves for a reservoir's read-out, with a Penalty or the best one.
+	Ridge   bool
+	Penalty float64
+
 	Epochs      int
 	Batch       int
 	Optimizer   string

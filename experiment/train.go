@@ -240,20 +240,20 @@ func (t training) run() (Result, error) {
 
 // score adds to a result the figures that do not depend on the loss, and a warning if they are at chance.
 func (t training) score(r *Result, test layers.Score, validation *samples.Set) (err error) {
-	r.TestSamples = t.data.Test.Len()
+	r.TestSamples = t.data.Test.Scored().Len()
 	if r.TestAccuracy, r.TestRMSE, err = t.figures(t.data.Test, test); err != nil {
 		return err
 	}
 	if r.TestRMSE != nil {
 		test.Loss = *r.TestRMSE * *r.TestRMSE
 	}
-	if warning := chanceWarning(test, t.data.Test); warning != "" {
+	if warning := chanceWarning(test, t.data.Test.Scored()); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
 	if validation == nil {
 		return nil
 	}
-	r.ValidationSamples = validation.Len()
+	r.ValidationSamples = validation.Scored().Len()
 	score, err := t.net.Evaluate(t.ctx, validation)
 	if err != nil {
 		return err
@@ -314,6 +314,10 @@ func (t training) judge(r *Result) {
 				note := fmt.Sprintf("--prune %s missed its budget: it left %d %s, and the budget is %d",
 					t.Prune, circuit.Spent(c.Budget), c.Budget.Unit(), c.Target())
 				r.Warnings = append(r.Warnings, note)
+			}
+		case *train.Ridge:
+			if c.UsedPenalty() > 0 {
+				t.notes.add("solved for the read-out with a penalty of %g", c.UsedPenalty())
 			}
 		case *train.EarlyStopping:
 			if r.Epochs < t.Epochs {

@@ -38,10 +38,15 @@ type Layer struct {
 	// Sources and Targets give the circuit's number for each neuron of the wiring. In a convolution a
 	// neuron is a channel, which is the source of each of its places in a filter. See [Layer.SourceOf].
 	Sources, Targets []int
-	// Names, if not nil, has a name for each target.
-	Names []string
-	// Steps is the number of time steps of a recurrent layer, and 0 for any other.
-	Steps int
+	// Names, Groups and Labels describe the targets, as in a [Graph]. Each may be nil.
+	Names, Groups []string
+	Labels        map[string][]string
+	// Steps is the number of time steps of a recurrent layer, and 0 for any other. With
+	// Series, the layer takes that many for each frame of a sequence of any length.
+	Steps  int
+	Series bool
+	// Electrical marks the gap junctions of the recurrent layer before. Each is one edge, and conducts both ways.
+	Electrical bool
 	// Kernel is the height and width of a convolution's filters, and Positions the number of
 	// places in an image that they are applied at. Both are zero for any other layer.
 	Kernel    [2]int
@@ -65,6 +70,9 @@ type Layer struct {
 
 // Hops returns the number of edges that a signal can pass in the layer.
 func (l *Layer) Hops() int {
+	if l.Series {
+		return len(l.Targets)
+	}
 	if l.Clamped {
 		return l.Steps
 	}
@@ -184,8 +192,8 @@ func (c *Circuit) ends(layers []*Layer) []bool {
 }
 
 // Graph returns the budgeted layers and the links as one weighted graph, and the circuit's
-// number for each of its neurons. A neuron's group is the layer that it is a
-// target of, or else "input".
+// number for each of its neurons. A neuron without a group of its own has that of the
+// layer that it is a target of, or else "input".
 func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 	drawn := c.skeleton()
 	neurons = lists.Marked(c.ends(drawn))
@@ -193,19 +201,7 @@ func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 	for i, n := range neurons {
 		place[n] = i
 	}
-	names, groups := make([]string, c.Neurons), make([]string, c.Neurons)
-	for i, n := range c.Inputs {
-		names[n], groups[n] = fmt.Sprint("input.", i), "input"
-	}
 	var b Builder
-	for _, l := range slices.Concat(drawn, c.Layers) {
-		for i, n := range l.Targets {
-			names[n], groups[n] = fmt.Sprint(l.Name, ".", i), l.Name
-			if l.Names != nil {
-				names[n] = l.Names[i]
-			}
-		}
-	}
 	for _, l := range drawn {
 		for i, e := range l.Wiring.All() {
 			b.Add(place[l.Sources[l.SourceOf(e)]], place[l.Targets[e.Target]], float64(l.Weights[i]))
@@ -214,8 +210,40 @@ func (c *Circuit) Graph() (g *Graph, neurons []int, err error) {
 	if g, err = b.Graph(len(neurons)); err != nil {
 		return nil, nil, err
 	}
-	for _, n := range neurons {
-		g.Names, g.Groups = append(g.Names, names[n]), append(g.Groups, groups[n])
-	}
+	cells := c.Cells()
+	g.Names, g.Groups = lists.Pick(cells.Names, neurons), lists.Pick(cells.Groups, neurons)
 	return g, neurons, nil
+}
+
+// Cells returns all neurons of the circuit, by its numbers, with their names, groups and labels, and without edges.
+// A neuron that has no name of its own is "LAYER.NUMBER" or "input.NUMBER", in the group of that layer.
+func (c *Circuit) Cells() *Graph {
+	g := &Graph{Wiring: newEmpty(c.Neurons, c.Neurons), Names: make([]string, c.Neurons), Groups: make([]string, c.Neurons)}
+	g.Wiring.finish()
+	for i, n := range c.Inputs {
+		g.Names[n], g.Groups[n] = fmt.Sprint("input.", i), "input"
+	}
+	for _, l := range lists.Filter(slices.Concat(c.skeleton(), c.Layers), func(l *Layer) bool { return !l.Electrical }) {
+		for i, n := range l.Targets {
+			g.Names[n], g.Groups[n] = fmt.Sprint(l.Name, ".", i), l.Name
+		}
+		scatter(g.Names, l.Targets, l.Names)
+		scatter(g.Groups, l.Targets, l.Groups)
+		for heading, labels := range l.Labels {
+			if g.Labels == nil {
+				g.Labels = map[string][]string{}
+			}
+			if g.Labels[heading] == nil {
+				g.Labels[heading] = make([]string, c.Neurons)
+			}
+			scatter(g.Labels[heading], l.Targets, labels)
+		}
+	}
+	return g
+}
+
+func scatter(dst []string, places []int, values []string) {
+	for i, v := range values {
+		dst[places[i]] = v
+	}
 }

@@ -61,9 +61,20 @@ func (c *Circuit) Edited(edits []Edit) (*Circuit, []Origins, error) {
 	return &next, origins, nil
 }
 
-// Isolate returns the edits that remove all edges into and out of some neurons.
-func (c *Circuit) Isolate(neurons ...int) []Edit {
-	gone := mark(c.Neurons, slices.DeleteFunc(slices.Clone(neurons), func(n int) bool { return n < 0 || n >= c.Neurons }))
+// Isolate returns the edits that remove all edges into and out of the neurons that
+// some terms stand for: names, groups and the like, as for [Graph.Select].
+func (c *Circuit) Isolate(terms ...string) ([]Edit, error) {
+	neurons, err := c.Cells().Select(terms...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Without(mark(c.Neurons, neurons)), nil
+}
+
+// Without returns the edits that remove all edges into and out of some neurons. It takes a mark for each of the circuit's.
+func (c *Circuit) Without(marks []bool) []Edit {
+	gone := make([]bool, c.Neurons)
+	copy(gone, marks)
 	edits := make([]Edit, len(c.Layers))
 	for i, l := range c.Layers {
 		edits[i].Layer = l.Name

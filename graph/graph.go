@@ -3,11 +3,10 @@ package graph
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"maps"
 	"strconv"
-	"strings"
 
-	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Graph is a wiring of neurons among themselves, with what is known about them.
@@ -16,6 +15,12 @@ type Graph struct {
 	Weights []float64 // one per edge, or nil
 	Names   []string  // one per neuron, or nil
 	Groups  []string  // one per neuron, such as "SENSORY NEURONS", or nil
+	// Labels has further columns of a table of the neurons, by their headings.
+	Labels map[string][]string
+	// Signs, if not nil, says what each neuron's transmitter does: +1, -1, or 0 if that is unknown.
+	Signs []int8
+	// Gaps, if not nil, has the gap junctions between the same neurons, each in both directions.
+	Gaps *Graph
 }
 
 // Check returns an error if the graph's parts do not fit together.
@@ -29,6 +34,15 @@ func (g *Graph) Check() error {
 		return fmt.Errorf("the graph has %d weights, want one for each of its %d edges", len(g.Weights), g.Wiring.Len())
 	case g.Names != nil && len(g.Names) != g.Len() || g.Groups != nil && len(g.Groups) != g.Len():
 		return fmt.Errorf("the graph has %d names and %d groups, want none or %d of each", len(g.Names), len(g.Groups), g.Len())
+	case g.Signs != nil && len(g.Signs) != g.Len():
+		return fmt.Errorf("the graph has %d signs, want one for each of its %d neurons", len(g.Signs), g.Len())
+	case g.Gaps != nil && (g.Gaps.Check() != nil || g.Gaps.Len() != g.Len()):
+		return fmt.Errorf("the gap junctions do not fit, want a graph of the same %d neurons", g.Len())
+	}
+	for heading, labels := range g.Labels {
+		if len(labels) != g.Len() {
+			return fmt.Errorf("the graph has %d labels under %q, want one for each of its %d neurons", len(labels), heading, g.Len())
+		}
 	}
 	return nil
 }
@@ -50,58 +64,6 @@ func (g *Graph) Weight(edge int) float64 {
 		return 1
 	}
 	return g.Weights[edge]
-}
-
-// Select returns the neurons that the terms stand for, in that order and each
-// once. A term is a neuron's name, a group's name in any letter case, or the
-// start of neurons' names followed by "*".
-func (g *Graph) Select(terms ...string) ([]int, error) {
-	named := make(map[string]int, g.Len())
-	for n := range g.Len() {
-		named[g.Name(n)] = n
-	}
-	var selected []int
-	taken := make([]bool, g.Len())
-	for _, term := range terms {
-		term = strings.TrimSpace(term)
-		n, ok := named[term]
-		matches := []int{n}
-		if !ok {
-			matches = g.matching(term)
-		}
-		if len(matches) == 0 {
-			return nil, g.noSuchNeuron(term)
-		}
-		for _, n := range matches {
-			if !taken[n] {
-				selected, taken[n] = append(selected, n), true
-			}
-		}
-	}
-	return selected, nil
-}
-
-func (g *Graph) matching(term string) (neurons []int) {
-	prefix, wild := strings.CutSuffix(term, "*")
-	for n := range g.Len() {
-		if wild && strings.HasPrefix(g.Name(n), prefix) || g.Groups != nil && isGroup(g.Groups[n], term) {
-			neurons = append(neurons, n)
-		}
-	}
-	return neurons
-}
-
-// isGroup reports whether a term is a group's name, or the last part of one such as "HEAD / MUSCLES".
-func isGroup(group, term string) bool {
-	return strings.EqualFold(group, term) || strings.HasSuffix(strings.ToLower(group), " / "+strings.ToLower(term))
-}
-
-func (g *Graph) noSuchNeuron(term string) error {
-	groups := ""
-	if g.Groups != nil {
-		groups = ", or as a group " + suggest.OneOf(term, slices.Compact(slices.Sorted(slices.Values(g.Groups))))
-	}
-	return fmt.Errorf("no neuron matches %q: want a name such as %q%s", term, g.Name(0), groups)
 }
 
 // Between returns the edges from some neurons to some others, with the neurons
@@ -128,7 +90,7 @@ func (g *Graph) Between(sources, targets []int) (*Wiring, error) {
 // Keep returns the graph with the same neurons and those edges that keep accepts.
 func (g *Graph) Keep(keep func(number int, e Edge) bool) *Graph {
 	w := newEmpty(g.Len(), g.Len())
-	kept := &Graph{Wiring: w, Names: g.Names, Groups: g.Groups}
+	kept := g.withEdges(w, nil)
 	for i, e := range g.Wiring.All() {
 		if keep(i, e) {
 			w.add(e)
@@ -139,6 +101,33 @@ func (g *Graph) Keep(keep func(number int, e Edge) bool) *Graph {
 	}
 	w.finish()
 	return kept
+}
+
+// withEdges returns the graph's neurons and gap junctions with other edges.
+func (g *Graph) withEdges(w *Wiring, weights []float64) *Graph {
+	other := *g
+	other.Wiring, other.Weights = w, weights
+	return &other
+}
+
+// Subgraph returns some neurons, in the given order, with all that is known of them and the edges among them.
+func (g *Graph) Subgraph(neurons []int) (_ *Graph, err error) {
+	part := &Graph{Names: lists.Pick(g.Names, neurons), Groups: lists.Pick(g.Groups, neurons), Signs: lists.Pick(g.Signs, neurons)}
+	if part.Wiring, err = g.Between(neurons, neurons); err != nil {
+		return nil, err
+	}
+	for _, e := range part.Wiring.All() {
+		if i, _ := g.Wiring.Find(Edge{neurons[e.Source], neurons[e.Target]}); g.Weights != nil {
+			part.Weights = append(part.Weights, g.Weights[i])
+		}
+	}
+	if part.Labels = maps.Clone(g.Labels); g.Gaps != nil {
+		part.Gaps, err = g.Gaps.Subgraph(neurons)
+	}
+	for heading, labels := range part.Labels {
+		part.Labels[heading] = lists.Pick(labels, neurons)
+	}
+	return part, err
 }
 
 // Strongest returns the graph with the n edges of the largest weights. Negative

@@ -189,3 +189,24 @@ func TestTheNullModelsOfAnUndirectedGraphAreUndirected(t *testing.T) {
 		}
 	}
 }
+
+func TestShufflingInGroupsKeepsEachNeuronsEdgesToEachGroup(t *testing.T) {
+	const n = 60
+	g := &graph.Graph{Wiring: Must(graph.GNM(n, 400, Rand(1))), Gaps: (&graph.Graph{Wiring: Must(graph.GNM(n, 100, Rand(2)))}).Undirected()}
+	for i := range n {
+		g.Groups = append(g.Groups, "abc"[i%3:][:1])
+	}
+	counts := func(w *graph.Wiring) (byGroup [n][2][3]int) {
+		for _, e := range w.All() {
+			byGroup[e.Source][0][e.Target%3]++
+			byGroup[e.Target][1][e.Source%3]++
+		}
+		return byGroup
+	}
+	null := Must(g.ShuffledInGroups(Rand(3)))
+	for _, pair := range [][2]*graph.Wiring{{g.Wiring, null.Wiring}, {g.Gaps.Wiring, null.Gaps.Wiring}} {
+		if counts(pair[0]) != counts(pair[1]) || pair[0].Equal(pair[1]) {
+			t.Errorf("of %d edges none has moved, or some to another group", pair[0].Len())
+		}
+	}
+}

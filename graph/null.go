@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -11,8 +12,30 @@ import (
 // Shuffled returns the null model of a graph: its edges exchange targets at random, ten tries for each, so that
 // every neuron keeps its in-degree and out-degree. Loops stay, no new ones arise, and weights stay with their sources.
 // If every edge runs both ways, as in an undirected graph, the two directions move together.
+// Gap junctions are shuffled among themselves.
 func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
+	return g.shuffled(make([]int, g.Len()), rng)
+}
+
+// ShuffledInGroups is [Graph.Shuffled] with exchanges only among the edges that join the same two groups.
+// So each neuron keeps its number of edges from and to each group.
+func (g *Graph) ShuffledInGroups(rng *rand.Rand) (*Graph, error) {
+	if g.Groups == nil {
+		return nil, errors.New("the neurons have no groups to preserve, want a wiring with groups, or --neurons")
+	}
+	groups, _ := Numbered(g.Groups)
+	return g.shuffled(groups, rng)
+}
+
+func (g *Graph) shuffled(groups []int, rng *rand.Rand) (*Graph, error) {
 	old, bothWays := g.movable()
+	block, blocks := func(e Edge) Edge { return Edge{groups[e.Source], groups[e.Target]} }, map[Edge][]int{}
+	for i, e := range old {
+		if bothWays && groups[e.Source] > groups[e.Target] {
+			old[i] = e.reversed()
+		}
+		blocks[block(old[i])] = append(blocks[block(old[i])], i)
+	}
 	edges, present := slices.Clone(old), make(map[[2]int32]bool, len(old))
 	key := func(e Edge) [2]int32 {
 		if bothWays && e.Source > e.Target {
@@ -25,8 +48,10 @@ func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
 	}
 	free := func(e Edge) bool { return !present[key(e)] && !e.isLoop() }
 	for range 10 * len(edges) {
-		a, b := &edges[rng.IntN(len(edges))], &edges[rng.IntN(len(edges))]
-		if bothWays && rng.IntN(2) == 0 {
+		a := &edges[rng.IntN(len(edges))]
+		peers := blocks[block(*a)]
+		b := &edges[peers[rng.IntN(len(peers))]]
+		if bothWays && block(*a).isLoop() && rng.IntN(2) == 0 {
 			*b = b.reversed()
 		}
 		newA, newB := Edge{a.Source, b.Target}, Edge{b.Source, a.Target}
@@ -36,7 +61,7 @@ func (g *Graph) Shuffled(rng *rand.Rand) (*Graph, error) {
 			*a, *b, present[key(newA)], present[key(newB)] = newA, newB, true, true
 		}
 	}
-	return g.moved(old, edges, bothWays)
+	return g.moved(old, edges, bothWays, func(gaps *Graph) (*Graph, error) { return gaps.shuffled(groups, rng) })
 }
 
 // Randomized returns the looser null model of a graph: as many edges between the same neurons, all at random places. Loops stay,
@@ -48,7 +73,8 @@ func (g *Graph) Randomized(rng *rand.Rand) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return g.moved(append(lists.Pick(old, rng.Perm(len(old))), loops...), append(places, loops...), bothWays)
+	from := append(lists.Pick(old, rng.Perm(len(old))), loops...)
+	return g.moved(from, append(places, loops...), bothWays, func(gaps *Graph) (*Graph, error) { return gaps.Randomized(rng) })
 }
 
 // randomPlaces draws edges without loops or, if they run both ways, one direction of each.
@@ -79,8 +105,8 @@ func (g *Graph) movable() (edges []Edge, bothWays bool) {
 	return lists.Filter(g.Wiring.Edges(), func(e Edge) bool { return e.Source <= e.Target }), true
 }
 
-// moved returns the graph's neurons with some of its edges, and their weights, at other places.
-func (g *Graph) moved(from, to []Edge, bothWays bool) (*Graph, error) {
+// moved returns the graph's neurons with some of its edges, and their weights, at other places, and a null model of its gap junctions.
+func (g *Graph) moved(from, to []Edge, bothWays bool, null func(gaps *Graph) (*Graph, error)) (*Graph, error) {
 	var b Builder
 	move := func(from, to Edge) {
 		i, _ := g.Wiring.Find(from)
@@ -95,9 +121,11 @@ func (g *Graph) moved(from, to []Edge, bothWays bool) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	other.Names, other.Groups = g.Names, g.Groups
-	if g.Weights == nil {
+	if other = g.withEdges(other.Wiring, other.Weights); g.Weights == nil {
 		other.Weights = nil
 	}
-	return other, nil
+	if g.Gaps != nil {
+		other.Gaps, err = null(g.Gaps)
+	}
+	return other, err
 }

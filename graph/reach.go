@@ -11,8 +11,8 @@ import (
 // it, within the steps that the recurrent layers take.
 func (c *Circuit) Reached() []bool {
 	reached := mark(c.Neurons, c.Inputs)
-	for _, l := range c.Stages() {
-		l.spread(reached, false)
+	for _, stage := range c.together() {
+		spread(stage, reached, false)
 	}
 	return reached
 }
@@ -20,8 +20,8 @@ func (c *Circuit) Reached() []bool {
 // Observable reports for each neuron whether it can affect an output.
 func (c *Circuit) Observable() []bool {
 	observable := mark(c.Neurons, c.Outputs)
-	for _, l := range slices.Backward(c.Stages()) {
-		l.spread(observable, true)
+	for _, stage := range slices.Backward(c.together()) {
+		spread(stage, observable, true)
 	}
 	return observable
 }
@@ -45,19 +45,38 @@ func mark(n int, neurons []int) []bool {
 	return marked
 }
 
-// spread moves marks along the layer's edges, or against them, one edge a round.
-func (l *Layer) spread(marked []bool, backward bool) {
+// together returns the stages, each recurrent one with its gap junctions.
+func (c *Circuit) together() (stages [][]*Layer) {
+	for _, l := range c.Stages() {
+		if !l.Electrical || stages == nil {
+			stages = append(stages, nil)
+		}
+		stages[len(stages)-1] = append(stages[len(stages)-1], l)
+	}
+	return stages
+}
+
+// spread moves marks along the edges of some layers, or against them, one edge a round.
+func spread(layers []*Layer, marked []bool, backward bool) {
 	before := make([]bool, len(marked))
-	for rounds := l.Hops(); rounds > 0 && !slices.Equal(before, marked); rounds-- {
+	for rounds := layers[0].Hops(); rounds > 0 && !slices.Equal(before, marked); rounds-- {
 		copy(before, marked)
-		for t, target := range l.Targets {
-			sources, neurons := l.Wiring.into(t), l.Sources[l.SourceOf(Edge{0, t}):]
-			if !backward {
-				marked[target] = marked[target] || slices.ContainsFunc(sources, func(s int32) bool { return before[neurons[s]] })
-			} else if before[target] {
-				for _, s := range sources {
-					marked[neurons[s]] = true
-				}
+		for _, l := range layers {
+			if l.hop(marked, before, backward); l.Electrical {
+				l.hop(marked, before, !backward)
+			}
+		}
+	}
+}
+
+func (l *Layer) hop(marked, before []bool, backward bool) {
+	for t, target := range l.Targets {
+		sources, neurons := l.Wiring.into(t), l.Sources[l.SourceOf(Edge{0, t}):]
+		if !backward {
+			marked[target] = marked[target] || slices.ContainsFunc(sources, func(s int32) bool { return before[neurons[s]] })
+		} else if before[target] {
+			for _, s := range sources {
+				marked[neurons[s]] = true
 			}
 		}
 	}
@@ -103,7 +122,7 @@ func (c *Circuit) LargestWeakShare() float64 {
 		}
 		return n
 	}
-	for _, l := range c.skeleton() {
+	for _, l := range append(c.skeleton(), lists.Filter(c.Layers, func(l *Layer) bool { return l.Electrical })...) {
 		for _, e := range l.Wiring.All() {
 			parent[root(l.Sources[l.SourceOf(e)])] = root(l.Targets[e.Target])
 		}

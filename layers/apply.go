@@ -15,6 +15,9 @@ import (
 
 // apply adds a layer to a user's graph. Inside a group the batch stays in tiles.
 func apply(x *gorgonia.Node, threads int, l Layer) (*gorgonia.Node, error) {
+	if seriesIn(l) != nil {
+		return nil, errSequences
+	}
 	s, err := newScope(x, l.Inputs(), threads)
 	if err != nil {
 		return nil, fmt.Errorf("layer %q: %w", stepsOf(l)[0].Name(), err)
@@ -31,6 +34,7 @@ func apply(x *gorgonia.Node, threads int, l Layer) (*gorgonia.Node, error) {
 // attach returns a layer's output for a node of tiles.
 func (s *scope) attach(l Layer, x *gorgonia.Node) (_ *gorgonia.Node, err error) {
 	if whole, ok := asPiped(l); ok {
+		whole.frames = s.longest
 		return s.attachPass(whole, x)
 	}
 	values := gorgonia.Nodes{x}

@@ -112,6 +112,9 @@ func (b *batch) Gradient(l *graph.Layer, edges *graph.Wiring) (grad []float32, e
 			copy(grad, t.trained[slices.IndexFunc(t.trained, func(b binding) bool { return b.Param == s.weights })].gradient())
 			return nil
 		}
+		if s.electrical {
+			return s.notExamined()
+		}
 		for _, o := range t.uses(s) {
 			kernel.Add(grad, grad, o.tap.gradientOf(o.scope, s, edges))
 		}
@@ -128,6 +131,9 @@ func (b *batch) values(l *graph.Layer, of side) (values [][]float32, err error) 
 	if err != nil {
 		return nil, err
 	}
+	if s.electrical {
+		return nil, s.notExamined()
+	}
 	err = b.look(of == deltas, func(t *tape) error {
 		for _, o := range t.uses(s) {
 			some := o.tap.values(o.scope, s, of)
@@ -139,6 +145,10 @@ func (b *batch) values(l *graph.Layer, of side) (values [][]float32, err error) 
 		return nil
 	})
 	return values, err
+}
+
+func (s *Synapses) notExamined() error {
+	return fmt.Errorf("layer %q is gap junctions, which give only the gradient of those that there are: want a budgeted layer", s.name)
 }
 
 // appendEach appends more values to each neuron's list.

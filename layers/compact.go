@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -20,7 +21,7 @@ type shrinker interface {
 // matter. Its inputs, outputs and, up to rounding, predictions are the same.
 //
 // A neuron goes if it has no path to an output. A feed-forward neuron that no input reaches goes too, and
-// its constant output into the next layer's bias. A layer from another package keeps its size.
+// its constant output into the next layer's bias. Leaky cells and layers from another package keep their size.
 func (n *Network) Compact() (*Network, error) {
 	content, err := n.MarshalBinary()
 	if err != nil {
@@ -58,7 +59,7 @@ func (n *Network) Compact() (*Network, error) {
 
 // foldConstants moves what no input reaches into the bias of the sparse layers that read it.
 func (n *Network) foldConstants() error {
-	c, p, s := n.Circuit(), newPipeline(n.body, 1, true), &scope{threads: 1, samples: 1}
+	c, p, s := n.Circuit(), newPipeline(n.body, 1, 1, true), &scope{threads: 1, samples: 1, extents: []samples.Extent{{Steps: 1}}}
 	p.load(s)
 	p.forward(s, make([]lanes, n.Outputs()), make([]lanes, n.Inputs()))
 	reached := c.Reached()

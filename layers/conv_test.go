@@ -119,7 +119,7 @@ func TestConvolutionalNetworksSaveAndCompact(t *testing.T) {
 	net, set := fitPictures(pictureNet(), 0), pictures(40)
 	c := net.Circuit()
 	last := c.Layers[Must(c.Find("last"))]
-	OK(t, net.Rewire(c.Isolate(last.Targets[1], last.Targets[3]), false))
+	OK(t, net.Rewire(Must(c.Isolate(last.Name+".1", last.Name+".3")), false))
 	path := filepath.Join(t.TempDir(), "net.safetensors")
 	OK(t, net.Save(path))
 	want := outputsOf(net, set)

@@ -61,6 +61,9 @@ func (n *Network) Schema() *samples.Schema {
 	if s.Nameless = n.Info.Classes == nil; tensor.ProdInts(n.Info.Shape) == n.Inputs() && !n.Info.Images {
 		s.Shape = n.Info.Shape
 	}
+	if n.TakesSequences() {
+		s.Time, s.Shape = &samples.Time{Cut: samples.Cut{EveryStep: n.EveryStep()}}, nil
+	}
 	if n.Info.Images {
 		s.Pixels = n.Info.Shape
 	}

@@ -77,7 +77,7 @@ func initialize(synapses []*Synapses, c *graph.Circuit, init initializer.Initial
 	}
 	c = c.Clone()
 	for _, l := range c.Layers {
-		if !l.Frozen {
+		if l.Frozen = l.Frozen || l.Electrical; !l.Frozen {
 			clear(l.Weights)
 			clear(l.Bias)
 		}

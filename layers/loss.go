@@ -110,14 +110,18 @@ func (s *scope) attachLoss(l Loss, outputs, targets *gorgonia.Node, width int, r
 		}
 		return s.logitFactor(l)
 	}
+	frameWidth := width
+	if s.everyStep {
+		width *= s.longest
+	}
 	slope, sums := make([]lanes, tiles*width), make([]tally, tiles)
 	return (&op{
 		name: name, scope: s, differentiable: 1,
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
 			y, want := scaled(tilesOf(in[0]), logitFactor()), tilesOf(in[1])
 			parallel.For(s.threads, tiles, func(t int) {
-				_, n := s.samplesIn(t)
-				sums[t] = measure(tiled, result.judge, kernel.Tile(slope, width, t), kernel.Tile(y, width, t), kernel.Tile(want, width, t), n)
+				own := func(batch []lanes) []lanes { return kernel.Tile(batch, width, t) }
+				sums[t] = s.measureTile(tiled, result.judge, own(slope), own(y), own(want), t, frameWidth)
 			})
 			result.tally = total(sums)
 			return gorgonia.NewF32(float32(result.score().Loss)), nil

@@ -31,6 +31,7 @@ type Network struct {
 	body     *Group
 	steps    []step
 	synapses []*Synapses // in the order of the circuit
+	series   *Recurrent  // that makes it take sequences, or nil
 	mixed    bool        // some layer is from another package
 
 	calibrator initializer.Calibrator // that is yet to see data, or nil
@@ -44,8 +45,8 @@ func NewNetwork(loss Loss, chain ...Layer) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Network{body: body, steps: stepsOf(body)}
-	if err := cmp.Or(n.checkWidths(), n.checkLayerNames(), checkNames(n.Params()), n.SetLoss(loss)); err != nil {
+	n := &Network{body: body, steps: stepsOf(body), series: seriesIn(body)}
+	if err := cmp.Or(n.checkWidths(), n.checkSeries(), n.checkLayerNames(), checkNames(n.Params()), n.SetLoss(loss)); err != nil {
 		return nil, err
 	}
 	for _, st := range n.steps {
@@ -103,7 +104,7 @@ func inOrderOf(c *graph.Circuit, params []*Param) []*Synapses {
 	return lists.Map(c.Layers, func(l *graph.Layer) *Synapses { return named[l.Name] })
 }
 
-// Inputs returns the number of features in a sample.
+// Inputs returns the number of features in a sample, or in a frame of a sequence.
 func (n *Network) Inputs() int { return n.body.Inputs() }
 
 // Outputs returns the number of classes or predicted values.
@@ -116,6 +117,9 @@ func (n *Network) Loss() Loss { return n.loss }
 func (n *Network) SetLoss(loss Loss) error {
 	if err := checkLoss(loss, n.Outputs()); err != nil {
 		return err
+	}
+	if n.EveryStep() && inTiles(loss) == nil {
+		return fmt.Errorf("the loss is %s, from another package: for a target at each step, want one of this package's", LossName(loss))
 	}
 	n.loss, n.lossText = loss, fmt.Sprintf("%#v", loss)
 	return nil
@@ -153,7 +157,7 @@ func (n *Network) Accepts(set *samples.Set) error {
 	if got, want := set.Shape(), n.inputShape(); !samples.IsFlat(got) && !samples.IsFlat(want) && !samples.SameShape(got, want) {
 		return fmt.Errorf("the samples have the shape %v, want %v", got, want)
 	}
-	return cmp.Or(n.checkClasses(set.Classes()), n.loss.Head().checkTargets(set))
+	return cmp.Or(n.checkClasses(set.Classes()), n.loss.Head().checkTargets(set.Scored()))
 }
 
 // checkClasses refuses classes that the network knows in another order. Mere numbers stand for any classes but numbers.
@@ -177,14 +181,23 @@ func (n *Network) checkClasses(given []string) error {
 }
 
 func (n *Network) fits(set *samples.Set) error {
-	switch chain := n.body.parts; {
-	case set == nil || set.Len() == 0:
+	if err := n.takes(set); err != nil || set.Outputs() == n.Outputs() {
+		return err
+	}
+	return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q",
+		set.Outputs(), n.Outputs(), n.body.parts[len(n.body.parts)-1].Name())
+}
+
+// takes is fits for the features alone.
+func (n *Network) takes(set *samples.Set) error {
+	if set == nil || set.Len() == 0 {
 		return errors.New("the set has no samples, want at least one")
-	case set.Features() != n.Inputs():
-		return fmt.Errorf("the samples have %d features, want the %d inputs of layer %q", set.Features(), n.Inputs(), chain[0].Name())
-	case set.Outputs() != n.Outputs():
-		return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q",
-			set.Outputs(), n.Outputs(), chain[len(chain)-1].Name())
+	}
+	if got, want := kindOfSamples(set.IsSequences(), set.EveryStep()), kindOfSamples(n.TakesSequences(), n.EveryStep()); got != want {
+		return fmt.Errorf("the samples are %s, want %s", got, want)
+	}
+	if set.Features() != n.Inputs() {
+		return fmt.Errorf("the samples have %d features, want the %d inputs of layer %q", set.Features(), n.Inputs(), n.body.parts[0].Name())
 	}
 	return nil
 }

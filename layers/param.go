@@ -23,6 +23,8 @@ const (
 	Bias    Role = "bias"
 	// A Gain scales a neuron. It starts at 1.
 	Gain Role = "gain"
+	// A Logarithm is that of a value which must stay above zero, such as a time constant.
+	Logarithm Role = "logarithm"
 	// A Statistic is saved like the others, and never trained.
 	Statistic Role = "statistic"
 )
@@ -38,6 +40,7 @@ type Param struct {
 	role     Role
 	shape    []int     // or nil for a vector
 	synapses *Synapses // nil unless the values have a wiring
+	gains    *gains    // nil unless the values scale such weights
 
 	stock   *gorgonia.Node // whose memory the values are, or nil
 	blocked bool           // frozen for one run

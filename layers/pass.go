@@ -3,7 +3,9 @@ package layers
 import (
 	"reflect"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
@@ -60,6 +62,12 @@ type scope struct {
 	samples  int // in the batch; the last tile's other lanes are padding
 	mode
 
+	// For sequences: the extent of each, and the frames that a tile has room for.
+	extents   []samples.Extent
+	longest   int
+	everyStep bool // the outputs have as many
+	frames    int  // that each tile stands for one of, in a layer that applies to each; or 0
+
 	// owned marks a graph that this package built. Its randomness depends on seed and step alone.
 	owned       bool
 	mixed       bool // it has stock ops
@@ -96,8 +104,14 @@ func (s *scope) byNeuron(tile func(t int) []lanes) [][]float32 {
 	values := make([][]float32, len(tile(0)))
 	for t := range s.tiles() {
 		_, n := s.samplesIn(t)
-		for i := range tile(t) {
-			values[i] = append(values[i], tile(t)[i][:n]...)
+		filled := lists.Indices(n)
+		if s.frames > 0 {
+			filled = s.lanesAt(nil, t/s.frames, t%s.frames, false)
+		}
+		for i, all := range tile(t) {
+			for _, k := range filled {
+				values[i] = append(values[i], all[k])
+			}
 		}
 	}
 	return values

@@ -16,6 +16,7 @@ type pipeline struct {
 	stages []*stage
 	values [][]lanes // the input, then each stage's result
 	params int       // of all stages so far
+	frames int       // that the next stage applies to each of, or 0
 	// fixedInput says that nothing needs the gradient of the input.
 	fixedInput bool
 }
@@ -31,8 +32,12 @@ type stage struct {
 }
 
 // newPipeline returns the pass of a layer. Without backward, a result lasts only until it has been used.
-func newPipeline(l Layer, tiles int, backward bool) *pipeline {
+// If the layer takes sequences, it has room for the given number of frames.
+func newPipeline(l Layer, tiles, frames int, backward bool) *pipeline {
 	p, results, steps := &pipeline{tiles: tiles}, []int{0}, stepsOf(l)
+	if seriesIn(l) != nil {
+		p.frames = frames
+	}
 	for i, st := range steps {
 		st.from = lists.Pick(results, st.from)
 		if f, ok := st.Layer.(*Function); ok && f.Activation() == Linear && i+1 < len(steps) {
@@ -70,11 +75,18 @@ func (p *pipeline) addStep(step step, backward bool) int {
 	} else if l, ok := as[planar](step.Layer); ok {
 		takes, st.layout = l.planes()
 		st.pass, st.params = l.newPlanarPass(), l.Params()
-	} else if l, ok := as[fused](step.Layer); ok {
+	} else if l := seriesIn(step.Layer); l != nil {
+		if st.pass, st.params = l.newCellPass(p.tiles, p.frames, backward), l.Params(); !l.dynamics.EveryStep {
+			p.frames = 0
+		}
+	} else if l, ok := as[fused](step.Layer); ok && p.frames > 0 {
+		st.pass, st.params = &framed{reversible: l.newPass(p.tiles*p.frames, backward), frames: p.frames}, l.Params()
+	} else if ok {
 		st.pass, st.params = l.newPass(p.tiles, backward), l.Params()
 	} else {
 		st.pass, st.params = newForeignPass(step.Layer), step.Params()
 	}
+	st.width *= max(p.frames, 1)
 	st.from = lists.Map(step.from, func(value int) int { return p.convert(value, takes) })
 	return p.add(st)
 }
@@ -167,8 +179,21 @@ func (p *pipeline) forward(s *scope, y, x []lanes) {
 	}
 }
 
-// A piped layer is one with planar steps, and none from another package. It is one op of a graph.
-type piped struct{ Layer }
+// A piped layer is one with planar steps or for sequences, and with no step from another package. It is one op of a graph.
+type piped struct {
+	Layer
+	frames int
+}
+
+func (l piped) Inputs() int {
+	frames, _ := framesOf(seriesIn(l), l.frames)
+	return frames * l.Layer.Inputs()
+}
+
+func (l piped) Outputs() int {
+	_, frames := framesOf(seriesIn(l), l.frames)
+	return frames * l.Layer.Outputs()
+}
 
 func asPiped(l Layer) (_ piped, ok bool) {
 	for _, st := range stepsOf(l) {
@@ -176,12 +201,12 @@ func asPiped(l Layer) (_ piped, ok bool) {
 		if _, isFused := as[fused](st.Layer); !isPlanar && !isFused && st.branches == nil {
 			return piped{}, false
 		}
-		ok = ok || isPlanar
+		ok = ok || isPlanar || seriesIn(st.Layer) != nil
 	}
-	return piped{l}, ok
+	return piped{Layer: l}, ok
 }
 
 func (l piped) newPass(tiles int, backward bool) reversible {
-	return newPipeline(l.Layer, tiles, backward)
+	return newPipeline(l.Layer, tiles, l.frames, backward)
 }
 func (l piped) place(c *graph.Circuit, in []int) []int { return placeSteps(c, l.Layer, in) }

@@ -3,6 +3,7 @@ package layers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,21 +18,75 @@ import (
 // row's result does not depend on the other rows.
 //
 // Pixels run from 0 to 1. A table's features are as samples.Schema.Encode gives them.
+// If the network takes sequences, a row has any number of frames, one after another. So do its outputs, if they are for each.
 func (n *Network) Predict(rows [][]float32) ([][]float32, error) {
+	if n.TakesSequences() && len(rows) > 0 {
+		return n.predictSequences(rows)
+	}
 	for i, row := range rows {
 		if len(row) != n.Inputs() {
 			return nil, fmt.Errorf("row %d has %d features, want %d", i, len(row), n.Inputs())
 		}
 	}
 	outputs := make([]float32, len(rows)*n.Outputs())
+	if len(rows) == 0 {
+		return nil, nil
+	}
 	if err := n.PredictInto(outputs, slices.Concat(rows...)); err != nil {
 		return nil, err
 	}
 	return slices.Collect(slices.Chunk(outputs, n.Outputs())), nil
 }
 
-// PredictSet is [Network.Predict] for the samples of a set, of which it holds a few at a time.
+func (n *Network) predictSequences(rows [][]float32) ([][]float32, error) {
+	var frames [][]float32
+	var lengths []int
+	for i, row := range rows {
+		if len(row) == 0 || len(row)%n.Inputs() != 0 {
+			return nil, fmt.Errorf("row %d has %d values, want some frames of %d", i, len(row), n.Inputs())
+		}
+		frames, lengths = slices.AppendSeq(frames, slices.Chunk(row, n.Inputs())), append(lengths, len(row)/n.Inputs())
+	}
+	set, err := samples.FromLabels(frames, make([]int, len(frames)), 2)
+	if err == nil {
+		set, err = set.Sequences(lengths, samples.Cut{EveryStep: n.EveryStep()})
+	}
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := n.PredictSet(context.Background(), set)
+	if err != nil || !n.EveryStep() {
+		return outputs, err
+	}
+	return lists.Map(lengths, func(length int) (row []float32) {
+		row, outputs = slices.Concat(outputs[:length]...), outputs[length:]
+		return row
+	}), nil
+}
+
+func (n *Network) predictSteps(ctx context.Context, set *samples.Set) ([][]float32, error) {
+	if err := n.takes(set); err != nil {
+		return nil, err
+	}
+	tiles := make([][][]float32, kernel.Tiles(set.Len()))
+	err := n.eachTile(len(tiles), set.Longest(), func(p *predictor, t int) {
+		if ctx.Err() == nil {
+			tiles[t] = p.predictSequences(set, t)
+		}
+	})
+	outputs := slices.Concat(tiles...)
+	if i := slices.IndexFunc(outputs, func(row []float32) bool { return check.NonFinite(row) >= 0 }); i >= 0 {
+		return nil, fmt.Errorf("the network overflows: prediction %d is %v", i, outputs[i])
+	}
+	return outputs, cmp.Or(ctx.Err(), err)
+}
+
+// PredictSet is [Network.Predict] for the samples of a set, of which it holds a few
+// at a time. For sequences it returns a row for each sample of samples.Set.Scored.
 func (n *Network) PredictSet(ctx context.Context, set *samples.Set) (outputs [][]float32, err error) {
+	if set.IsSequences() || n.TakesSequences() {
+		return n.predictSteps(ctx, set)
+	}
 	const heldValues = 1 << 21
 	for rows := range slices.Chunk(lists.Indices(set.Len()), kernel.Width*max(2, heldValues/kernel.Width/set.Features())) {
 		some, err := n.Predict(lists.Map(rows, set.Sample))
@@ -47,6 +102,9 @@ func (n *Network) PredictSet(ctx context.Context, set *samples.Set) (outputs [][
 
 // Classify returns, for each row, the number of its largest output.
 func (n *Network) Classify(rows [][]float32) ([]int, error) {
+	if n.EveryStep() {
+		return nil, errors.New("the network has a class for each step, and none for a row: want Predict")
+	}
 	outputs, err := n.Predict(rows)
 	if err != nil {
 		return nil, err
@@ -64,6 +122,9 @@ const maxPixel = 16
 // PredictInto is [Network.Predict] for rows that lie one after another. For up
 // to 32 rows it allocates nothing, after the first call.
 func (n *Network) PredictInto(outputs, features []float32) error {
+	if n.TakesSequences() {
+		return errSequences
+	}
 	in, out := n.Inputs(), n.Outputs()
 	rows := len(features) / in
 	if len(features) != rows*in {
@@ -91,12 +152,12 @@ func (n *Network) PredictInto(outputs, features []float32) error {
 
 func (n *Network) predictRows(outputs, features []float32, rows int) error {
 	if kernel.Tiles(rows) == 1 {
-		p := n.predictor()
+		p := n.predictor(1)
 		defer n.predictors.Put(p)
 		p.predict(outputs, features)
 		return p.scope.err
 	}
-	return n.eachTile(kernel.Tiles(rows), func(p *predictor, t int) {
+	return n.eachTile(kernel.Tiles(rows), 1, func(p *predictor, t int) {
 		from, to := t*kernel.Width, min((t+1)*kernel.Width, rows)
 		p.predict(outputs[from*n.Outputs():to*n.Outputs()], features[from*n.Inputs():to*n.Inputs()])
 	})
@@ -108,16 +169,11 @@ func (n *Network) Evaluate(ctx context.Context, set *samples.Set) (Score, error)
 		return Score{}, err
 	}
 	sums, judge := make([]tally, kernel.Tiles(set.Len())), judgeOf(n.loss, set)
-	err := n.eachTile(len(sums), func(p *predictor, t int) {
-		if ctx.Err() != nil {
-			return
+	err := n.eachTile(len(sums), max(set.Longest(), 1), func(p *predictor, t int) {
+		if ctx.Err() == nil {
+			y := p.run(p.take(set, t, p.targets))
+			sums[t] = p.scope.measureTile(p.loss, judge, p.spare, y, p.targets, 0, n.Outputs())
 		}
-		rows := make([]int, min(kernel.Width, set.Len()-t*kernel.Width))
-		for k := range rows {
-			rows[k] = t*kernel.Width + k
-		}
-		set.FillTile(p.x, p.targets, rows)
-		sums[t] = measure(p.loss, judge, p.spare, p.run(len(rows)), p.targets, len(rows))
 	})
 	return total(sums).score(), cmp.Or(ctx.Err(), err)
 }

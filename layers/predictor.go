@@ -3,9 +3,11 @@ package layers
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
@@ -21,11 +23,11 @@ type predictor struct {
 }
 
 // eachTile shares tiles out among threads, each with a predictor.
-func (n *Network) eachTile(tiles int, do func(p *predictor, tile int)) error {
+func (n *Network) eachTile(tiles, longest int, do func(p *predictor, tile int)) error {
 	threads := parallel.Threads(n.Threads)
 	errs := make([]error, min(tiles, 4*threads))
 	parallel.For(threads, len(errs), func(i int) {
-		p := n.predictor()
+		p := n.predictor(longest)
 		defer n.predictors.Put(p)
 		for t := i * tiles / len(errs); t < (i+1)*tiles/len(errs); t++ {
 			do(p, t)
@@ -35,22 +37,24 @@ func (n *Network) eachTile(tiles int, do func(p *predictor, tile int)) error {
 	return cmp.Or(errs...)
 }
 
-// predictor returns a predictor that is loaded with the present weights.
-func (n *Network) predictor() *predictor {
+// predictor returns a predictor that is loaded with the present weights, for sequences up to some length, or 1.
+func (n *Network) predictor(longest int) *predictor {
 	p, _ := n.predictors.Get().(*predictor)
 	settings, err := n.settings()
-	if p == nil || p.settings != settings {
-		p = n.newPredictor()
+	if p == nil || p.settings != settings || p.scope.longest != longest {
+		p = n.newPredictor(longest)
 	}
 	p.settings, p.scope.err = settings, err
 	p.load(&p.scope)
 	return p
 }
 
-func (n *Network) newPredictor() *predictor {
+func (n *Network) newPredictor(longest int) *predictor {
+	in, out := framesOf(n.series, longest)
+	in, out = in*n.Inputs(), out*n.Outputs()
 	p := &predictor{
-		net: n, scope: scope{threads: 1}, pipeline: newPipeline(n.body, 1, false), x: make([]lanes, n.Inputs()),
-		y: make([]lanes, n.Outputs()), targets: make([]lanes, n.Outputs()), spare: make([]lanes, n.Outputs()),
+		net: n, scope: scope{threads: 1, longest: longest, everyStep: n.EveryStep()}, pipeline: newPipeline(n.body, 1, longest, false),
+		x: make([]lanes, in), y: make([]lanes, out), targets: make([]lanes, out), spare: make([]lanes, out),
 	}
 	if p.loss = inTiles(n.loss); p.loss == nil {
 		p.loss = &foreignLoss{n.loss, &p.scope, map[int]func(y, targets []lanes) (float64, error){}}
@@ -63,6 +67,36 @@ func (p *predictor) run(rows int) []lanes {
 	p.scope.samples = rows
 	p.forward(&p.scope, p.y, p.x)
 	return p.y
+}
+
+// take fills in a tile of a set, and returns the number of its samples.
+func (p *predictor) take(set *samples.Set, tile int, targets []lanes) int {
+	rows := make([]int, min(kernel.Width, set.Len()-tile*kernel.Width))
+	for k := range rows {
+		rows[k] = tile*kernel.Width + k
+	}
+	p.scope.take(set, rows)
+	set.FillTile(p.x, targets, rows)
+	return len(rows)
+}
+
+// predictSequences returns a row of outputs for each scored step of a tile of a set.
+func (p *predictor) predictSequences(set *samples.Set, tile int) (outputs [][]float32) {
+	rows, width := p.take(set, tile, nil), p.net.Outputs()
+	columns := p.net.Schema().Features
+	for frame := range slices.Chunk(p.x, p.net.Inputs()) {
+		center(frame, columns)
+	}
+	frames := slices.Collect(slices.Chunk(p.run(rows), width))
+	for _, frame := range frames {
+		p.net.loss.Head().apply(frame, rows)
+	}
+	for k, e := range p.scope.extents {
+		for step := e.Unscored; step < e.Steps; step++ {
+			outputs = append(outputs, lists.Map(frames[min(step, len(frames)-1)], func(l lanes) float32 { return l[k] }))
+		}
+	}
+	return outputs
 }
 
 func (p *predictor) predict(outputs, features []float32) {

@@ -31,7 +31,7 @@ type Program struct {
 
 // A variant is one of a program's graphs. Stock ops need one for each number of samples.
 type variant struct {
-	samples          int
+	samples, longest int
 	gradients, watch bool
 }
 
@@ -48,15 +48,15 @@ func (n *Network) Compile(batch, threads int, randomSeed uint64) (*Program, erro
 	if batch < 1 {
 		return nil, fmt.Errorf("the batch size is %d, want at least 1", batch)
 	}
-	if err := n.checkMemory(batch); err != nil {
+	if err := n.checkMemory(batch, 1); err != nil {
 		return nil, err
 	}
 	p := &Program{net: n, batch: batch, threads: parallel.Threads(threads), seed: randomSeed}
-	_, err := p.variant(batch, true, false)
+	_, err := p.variant(batch, 1, true, false)
 	return p, err
 }
 
-func (p *Program) variant(rows int, gradients, watch bool) (_ *compiled, err error) {
+func (p *Program) variant(rows, longest int, gradients, watch bool) (_ *compiled, err error) {
 	n := p.net
 	settings, err := n.settings()
 	if err != nil {
@@ -66,12 +66,15 @@ func (p *Program) variant(rows int, gradients, watch bool) (_ *compiled, err err
 		p.variants, p.settings = map[variant]*compiled{}, settings
 		p.frozen = lists.Map(n.body.params, func(p *Param) bool { return p.Frozen })
 	}
-	v := variant{p.batch, gradients, false}
+	v := variant{p.batch, longest, gradients, false}
 	if n.mixed || inTiles(n.loss) == nil {
 		v.samples, v.watch = rows, watch
 	}
 	if c := p.variants[v]; c != nil {
 		return c, nil
+	}
+	if err := n.checkMemory(p.batch, longest); err != nil && longest > 1 {
+		return nil, fmt.Errorf("sequences of %d steps: %w; want a smaller batch, or windows", longest, err)
 	}
 	c := new(compiled)
 	if c.run, err = compile(func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error) { return p.build(c, g, v) }); err != nil {
@@ -85,9 +88,11 @@ func (p *Program) build(c *compiled, g *gorgonia.ExprGraph, v variant) (_ gorgon
 	n := p.net
 	_, isHuber := n.loss.(Huber)
 	c.scope = &scope{threads: p.threads, samples: v.samples, owned: true, seed: p.seed, standardized: isHuber || n.loss == Loss(SquaredError)}
+	c.scope.longest, c.scope.everyStep = v.longest, n.EveryStep()
 	var y, targets *gorgonia.Node
-	y, c.x = c.scope.input(g, "features", n.Inputs())
-	targets, c.targets = c.scope.input(g, "targets", n.Outputs())
+	in, out := framesOf(n.series, v.longest)
+	y, c.x = c.scope.input(g, "features", in*n.Inputs())
+	targets, c.targets = c.scope.input(g, "targets", out*n.Outputs())
 	if y, err = c.scope.attach(n.body, y); err != nil {
 		return nil, err
 	}
@@ -142,15 +147,17 @@ func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m 
 	if slices.Min(rows) < 0 || slices.Max(rows) >= set.Len() {
 		return nil, fmt.Errorf("the batch has samples %d to %d, want 0 to %d", slices.Min(rows), slices.Max(rows), set.Len()-1)
 	}
-	c, err := p.variant(len(rows), gradients, m.examining)
+	c, err := p.variant(len(rows), max(set.Longest(), 1), gradients, m.examining)
 	if err != nil {
 		return nil, err
 	}
-	c.scope.samples, c.result.judge = len(rows), judgeOf(p.net.loss, set)
+	c.scope.take(set, rows)
+	c.result.judge = judgeOf(p.net.loss, set)
 	for _, s := range c.scopes {
 		s.step = step
 	}
-	in, out := p.net.Inputs(), p.net.Outputs()
+	in, out := framesOf(p.net.series, c.scope.longest)
+	in, out = in*p.net.Inputs(), out*p.net.Outputs()
 	parallel.For(p.threads, len(c.x)/in, func(t int) {
 		first, n := c.scope.samplesIn(t)
 		if n == 0 { // a tile of padding, which the loss ignores

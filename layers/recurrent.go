@@ -13,11 +13,15 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-func init() { registerWith("recurrent", NewRecurrent) }
+func init() {
+	registerWith("recurrent", func(c Config, s recurrentSettings) (*Recurrent, error) { return s.build(c) })
+}
 
 // Dynamics say how a recurrent layer runs in time.
 type Dynamics struct {
-	// Steps is 25 by default.
+	// Cell is [Plain] by default.
+	Cell Cell `json:"cell,omitempty"`
+	// Steps is 25 by default, and 1 with Series.
 	Steps int `json:"steps,omitempty"`
 	// InputNeurons receive the input, one value each. OutputNeurons are read. By
 	// default, both are all neurons.
@@ -31,35 +35,80 @@ type Dynamics struct {
 	// Clamp sets the input neurons to the input before each step, as sensors, in
 	// place of adding it to their sums. They cannot be output neurons too.
 	Clamp bool `json:"clamp,omitempty"`
+
+	// Series makes the network take sequences of any length, as samples.Set.Sequences makes them. Each of their frames lasts
+	// for the layer's Steps. The layers before this one apply to each frame, and with EveryStep so do those after it.
+	Series bool `json:"series,omitempty"`
+	// Mean outputs the mean over the frames of a sequence, and not the last.
+	Mean bool `json:"mean,omitempty"`
+
+	// TimeConstant is what those of [Leaky] cells start at, in steps. It is [DefaultTimeConstant] by default.
+	TimeConstant float64 `json:"-"`
+	// Gaps, if not nil, are gap junctions between [Leaky] cells. Their conductances start at the weights, or at 1.
+	// A pair that is listed in both directions has the mean of the two.
+	Gaps *graph.Graph `json:"-"`
+	// Shared ties the parameters by the neurons' groups. A group has one bias and one time constant. The weights keep
+	// their proportions and their signs: they are frozen, and training changes one gain for each pair of groups.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// recurrentSettings are what a file keeps of a recurrent layer.
+type recurrentSettings struct {
+	Dynamics
+	HasGaps bool   `json:"gaps,omitempty"`
+	Pairs   []pair `json:"pairs,omitempty"`
 }
 
 const maxSteps = 1 << 20
 
 // Recurrent is a layer of neurons wired among themselves. From h = 0, each step
-// computes h = act(W h + x + b). All steps, and backpropagation through them, are
+// computes h = act(W h + x + b), or what another [Cell] does. All steps, and backpropagation through them, are
 // one Gorgonia op.
 type Recurrent struct {
 	*Synapses
 	dynamics Dynamics
+
+	// Each of these may be nil.
+	gaps              *Synapses // each from the lower neuron to the higher
+	logTau, groupBias *Param
+	gains             *gains
+	// owner has the place of each neuron's bias and time constant.
+	owner []int
 }
 
 // NewRecurrent returns an initialized layer. The config's wiring, or its Inputs
 // and Outputs, must have the same number of neurons on both sides.
 func NewRecurrent(c Config, d Dynamics) (*Recurrent, error) {
+	return recurrentSettings{Dynamics: d}.build(c)
+}
+
+func (settings recurrentSettings) build(c Config) (*Recurrent, error) {
+	c.NoBias = c.NoBias || settings.Shared
 	s, err := newSynapses(c, Tanh)
 	if err != nil {
 		return nil, err
 	}
-	l, err := newRecurrent(s, d)
+	l, err := newRecurrent(s, settings.Dynamics)
 	if err != nil {
 		return nil, err
+	}
+	if err := l.addCellParams(c, settings); err != nil {
+		return nil, fmt.Errorf("layer %q: %w", s.name, err)
+	}
+	for _, own := range synapsesOf(l.Params()) {
+		own.weights.Frozen = own.weights.Frozen || settings.Shared
 	}
 	return l, s.initializeAlone(l, c)
 }
 
 func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
 	neurons := s.wiring.Targets()
-	d.Steps = cmp.Or(d.Steps, 25)
+	if d.Series {
+		d.Steps = cmp.Or(d.Steps, 1)
+	}
+	if d.Steps = cmp.Or(d.Steps, 25); d.Cell == Plain {
+		d.Cell = ""
+	}
 	var inputErr, outputErr, err error
 	d.InputNeurons, inputErr = neuronList("input", d.InputNeurons, neurons)
 	d.OutputNeurons, outputErr = neuronList("output", d.OutputNeurons, neurons)
@@ -73,10 +122,11 @@ func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
 	case d.Clamp && checkNeurons("", slices.Concat(d.InputNeurons, d.OutputNeurons), neurons) != nil:
 		err = errors.New("a clamped input neuron is an output neuron too, want two separate lists")
 	}
-	if err = cmp.Or(inputErr, outputErr, err); err != nil {
+	if err = cmp.Or(inputErr, outputErr, err, d.checkCell()); err != nil {
 		return nil, fmt.Errorf("layer %q: %w", s.name, err)
 	}
-	return &Recurrent{s, d}, nil
+	d.Gaps, d.TimeConstant = nil, 0
+	return &Recurrent{Synapses: s, dynamics: d, owner: lists.Indices(neurons)}, nil
 }
 
 // neuronList returns a checked copy of a list of neurons, or all for nil.
@@ -104,13 +154,14 @@ func checkNeurons(kind string, list []int, neurons int) error {
 // Dynamics returns the layer's dynamics, with the defaults filled in.
 func (l *Recurrent) Dynamics() Dynamics {
 	d := l.dynamics
+	d.Cell = cmp.Or(d.Cell, Plain)
 	d.InputNeurons, d.OutputNeurons = slices.Clone(d.InputNeurons), slices.Clone(d.OutputNeurons)
 	return d
 }
 
-// frames returns how many inputs or outputs a sample has.
+// frames returns how many inputs or outputs a sample has, or one frame of a series.
 func (d Dynamics) frames(perStep bool) int {
-	if perStep {
+	if perStep && !d.Series {
 		return d.Steps
 	}
 	return 1
@@ -129,10 +180,10 @@ func (l *Recurrent) Outputs() int {
 // Apply implements [Layer].
 func (l *Recurrent) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
 
-// Graph returns the layer's neurons and edges, with a copy of their names and weights.
+// Graph returns the layer's neurons and edges, with a copy of their weights and of all that is known of them.
 func (l *Recurrent) Graph() *graph.Graph {
-	weights := lists.Map(l.weights.values, func(w float32) float64 { return float64(w) })
-	return &graph.Graph{Wiring: l.wiring, Weights: weights, Names: slices.Clone(l.neurons.Names)}
+	weights, n := lists.Map(l.weights.values, func(w float32) float64 { return float64(w) }), l.Neurons()
+	return &graph.Graph{Wiring: l.wiring, Weights: weights, Names: n.Names, Groups: n.Groups, Labels: n.Labels, Signs: n.Signs, Gaps: l.gapGraph()}
 }
 
 // SpectralRadius returns the largest magnitude among the eigenvalues of the weights.
@@ -158,7 +209,10 @@ func (l *Recurrent) place(c *graph.Circuit, in []int) []int {
 	d := l.dynamics
 	neurons := merged(c, l.wiring.Targets(), d.InputNeurons, in)
 	joined := l.join(c, neurons, neurons)
-	joined.Steps, joined.Clamped = d.Steps, d.Clamp
+	if joined.Steps, joined.Series, joined.Clamped = d.Steps, d.Series, d.Clamp; l.gaps != nil {
+		gaps := l.gaps.join(c, neurons, neurons)
+		gaps.Steps, gaps.Series = d.Steps, d.Series
+	}
 	var out []int
 	for _, n := range d.OutputNeurons {
 		out = append(out, neurons[n])
@@ -187,41 +241,9 @@ func (l *Recurrent) settings() any {
 			*list = nil
 		}
 	}
-	return d
-}
-
-// kept marks the input neurons that are listed, and the neurons with a path to a listed output.
-func (l *Recurrent) kept(in, out []int) []bool {
-	d := l.dynamics
-	read := lists.Map(out, func(i int) int { return d.OutputNeurons[i%len(d.OutputNeurons)] })
-	kept := lists.Map((&graph.Graph{Wiring: l.wiring}).DistancesTo(read...), func(distance int) bool { return distance >= 0 })
-	for _, i := range in {
-		kept[d.InputNeurons[i%len(d.InputNeurons)]] = true
+	s := recurrentSettings{Dynamics: d, HasGaps: l.gaps != nil}
+	if l.gains != nil {
+		s.Pairs = l.gains.pairs
 	}
-	return kept
-}
-
-func (l *Recurrent) need(in, out []bool) {
-	d := l.dynamics
-	for i := range out {
-		out[i] = out[i] || d.EveryStep
-	}
-	kept := l.kept(lists.Marked(in), lists.Marked(out))
-	for i := range in {
-		in[i] = d.Sequence || kept[d.InputNeurons[i]]
-	}
-}
-
-func (l *Recurrent) shrunk(in, out []int) (Layer, error) {
-	d, neurons := l.dynamics, lists.Marked(l.kept(in, out))
-	if !d.EveryStep {
-		d.OutputNeurons = lists.Pick(d.OutputNeurons, out)
-	}
-	d.InputNeurons = placesIn(neurons, lists.Pick(d.InputNeurons, in[:len(in)/d.frames(d.Sequence)]))
-	d.OutputNeurons = placesIn(neurons, d.OutputNeurons)
-	s, err := l.between(neurons, neurons)
-	if err != nil {
-		return nil, err
-	}
-	return newRecurrent(s, d)
+	return s
 }

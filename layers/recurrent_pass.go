@@ -28,6 +28,9 @@ type recurrentPass struct {
 }
 
 func (l *Recurrent) newPass(tiles int, backward bool) reversible {
+	if l.hasCellParams() {
+		return l.newCellPass(tiles, 0, backward)
+	}
 	p := &recurrentPass{Synapses: l.Synapses, Dynamics: l.dynamics, neurons: l.wiring.Targets(), tiles: tiles, kept: 2}
 	if backward {
 		p.kept = p.Steps + 1

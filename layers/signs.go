@@ -2,6 +2,7 @@ package layers
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -11,6 +12,9 @@ import (
 type Neurons struct {
 	// Names, if not nil, has a name for each target.
 	Names []string `json:"names,omitempty"`
+	// Groups and Labels, if not nil, have the targets' cell types and what else is known of them, as in a graph.Graph.
+	Groups []string            `json:"neuron_groups,omitempty"`
+	Labels map[string][]string `json:"neuron_labels,omitempty"`
 	// Signs, if not nil, has for each source the sign that its outgoing weights
 	// start with: +1, -1, or 0 for either.
 	Signs []int8 `json:"signs,omitempty"`
@@ -28,20 +32,37 @@ func (n Neurons) check(w *graph.Wiring) error {
 	case n.Signs != nil && (slices.Min(n.Signs) < -1 || slices.Max(n.Signs) > 1):
 		return fmt.Errorf("the signs range from %d to %d, want -1, 0 or 1", slices.Min(n.Signs), slices.Max(n.Signs))
 	}
+	for _, labels := range append(slices.Collect(maps.Values(n.Labels)), n.Groups) {
+		if labels != nil && len(labels) != w.Targets() {
+			return fmt.Errorf("there are %d groups or labels, want one for each of the %d neurons", len(labels), w.Targets())
+		}
+	}
 	return nil
 }
 
 func (n Neurons) clone() Neurons {
-	return Neurons{slices.Clone(n.Names), slices.Clone(n.Signs), n.KeepSigns}
+	return n.with(slices.Clone[[]string], slices.Clone(n.Signs))
+}
+
+// with returns the neurons with other signs, and with a function of each list about the targets.
+func (n Neurons) with(change func([]string) []string, signs []int8) Neurons {
+	other := Neurons{change(n.Names), change(n.Groups), maps.Clone(n.Labels), signs, n.KeepSigns}
+	for heading, labels := range n.Labels {
+		other.Labels[heading] = change(labels)
+	}
+	return other
 }
 
 // Neurons returns the names and signs of the layer's neurons.
 func (s *Synapses) Neurons() Neurons { return s.neurons.clone() }
 
-// EnforceSigns is [Synapses.EnforceSigns] for weights with a wiring, and does nothing for other parameters.
+// EnforceSigns is [Synapses.EnforceSigns] for weights with a wiring. For gains that
+// cell types share, it brings the weights up to date. For other parameters it does nothing.
 func (p *Param) EnforceSigns() {
 	if p.synapses != nil {
 		p.synapses.EnforceSigns()
+	} else if p.gains != nil {
+		p.gains.apply()
 	}
 }
 

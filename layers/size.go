@@ -26,17 +26,27 @@ func (n *Network) checkWidths() error {
 }
 
 // checkMemory refuses to train a network that cannot fit.
-func (n *Network) checkMemory(batch int) error {
+func (n *Network) checkMemory(batch, longest int) error {
 	edges, values := lists.Sum(n.synapses, func(s *Synapses) int { return s.wiring.Len() }), float64(n.Inputs()+2*n.Outputs())
 	copies := 3.0 // a result, and its gradient before and after the activation
 	if _, ok := asPiped(n.body); ok {
 		copies = 1 // gradients share their memory, and some results too
 	}
+	frames, after := framesOf(n.series, longest)
+	if n.series != nil {
+		copies = 3
+	}
 	for _, l := range n.steps {
-		values += copies * float64(l.Outputs())
-		if r, ok := l.Layer.(*Recurrent); ok {
+		r, _ := l.Layer.(*Recurrent)
+		switch {
+		case r == nil:
+		case r == n.series || r.hasCellParams():
+			steps, width := frames*r.dynamics.Steps, (&cellMatrix{Recurrent: r, inputs: r.dynamics.InputNeurons}).width()
+			values, frames = values+float64(width)*float64(segmentFor(steps, width)+steps/segmentFor(steps, width)+3), after
+		default:
 			values += float64(r.wiring.Targets()) * float64(r.dynamics.Steps+5)
 		}
+		values += copies * float64(l.Outputs()) * float64(frames)
 	}
 	return memory.Check(fmt.Sprintf("training %d edges in batches of %d", edges, batch),
 		float64(edges)*memory.TrainedEdge+values*laneBytes*float64(kernel.Tiles(batch)))

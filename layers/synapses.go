@@ -21,6 +21,7 @@ type Synapses struct {
 
 	edges
 	weights, bias *Param // bias may be nil
+	electrical    bool   // the edges are gap junctions
 	given         bool   // the wiring was not drawn for a budget
 
 	readFrom *safetensors.File // while that is being loaded
@@ -114,6 +115,7 @@ func (s *Synapses) join(c *graph.Circuit, sources, targets []int) *graph.Layer {
 		Name: s.name, Activation: string(s.activation), Wiring: s.wiring, Weights: s.weights.values, Bias: s.biasValues(),
 		Dormant: s.dormant, DormantWeights: s.dormantWeights, Sources: sources, Targets: targets, Given: s.given,
 		Auxiliary: s.auxiliary, Frozen: s.weights.Frozen, Names: s.neurons.Names, Signs: s.neurons.Signs,
+		Groups: s.neurons.Groups, Labels: s.neurons.Labels, Electrical: s.electrical,
 	}
 	c.Layers = append(c.Layers, l)
 	return l
@@ -136,7 +138,8 @@ func (s *Synapses) sourcesOf(sources, targets []bool) {
 // between returns a copy with the edges between two ascending lists of neurons.
 func (s *Synapses) between(sources, targets []int) (_ *Synapses, err error) {
 	c := s.config()
-	c.Inputs, c.Outputs, c.Neurons.Names, c.Neurons.Signs = 0, 0, lists.Pick(c.Neurons.Names, targets), lists.Pick(c.Neurons.Signs, sources)
+	c.Inputs, c.Outputs = 0, 0
+	c.Neurons = c.Neurons.with(func(all []string) []string { return lists.Pick(all, targets) }, lists.Pick(c.Neurons.Signs, sources))
 	if c.Wiring, err = (&graph.Graph{Wiring: s.wiring}).Between(sources, targets); err != nil {
 		return nil, err
 	}

@@ -57,13 +57,14 @@ type Config struct {
 func For(data datasets.Data) Config {
 	c := Config{Inputs: data.Train.Features(), Outputs: data.Train.Outputs(), Shape: data.Train.Shape()}
 	c.InputScaling, c.OutputScaling = data.Scalings()
+	c.Series, c.EveryStep = data.Train.IsSequences(), data.Train.EveryStep()
 	if data.Train.Classes() == nil {
 		c.Loss = layers.SquaredError
 	}
 	return c
 }
 
-var errNotRecurrent = errors.New("is not recurrent, so the settings of recurrent models do not apply")
+var errNotRecurrent = errors.New("is not recurrent, so it takes no sequences, and the settings of recurrent models do not apply")
 
 func (c Config) inputs() int  { return cmp.Or(c.Inputs, 784) }
 func (c Config) outputs() int { return cmp.Or(c.Outputs, 10) }
@@ -72,6 +73,7 @@ func (c Config) outputs() int { return cmp.Or(c.Outputs, 10) }
 type chain struct {
 	Config
 	layers  []layers.Layer
+	encoder *layers.Sparse // or nil
 	err     error
 	foreign bool // some of the layers are a user's
 	thins   bool // the layers are yet to be brought to the budget

@@ -95,5 +95,5 @@ func strongestPairs(g *graph.Graph, c Config) (*graph.Graph, error) {
 		return nil, err
 	}
 	wiring, err := graph.Orient(g.Len(), pairs.Wiring.Edges(), seed.Stream(c.Seed, "wiring"))
-	return &graph.Graph{Wiring: wiring, Names: g.Names}, err
+	return &graph.Graph{Wiring: wiring, Names: g.Names, Groups: g.Groups, Labels: g.Labels, Signs: g.Signs}, err
 }

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -19,37 +21,39 @@ const DefaultSteps = 25
 
 // Recurrence holds the choices that only recurrent models have.
 type Recurrence struct {
-	// Steps is [DefaultSteps] by default.
+	// Cell is layers.Plain by default. It is layers.Leaky for sequences, gap junctions and shared parameters.
+	Cell layers.Cell
+	// Steps is [DefaultSteps] by default. For sequences it counts those of each frame, and is 1 by default.
 	Steps int
-	// InputNeurons receive the input: directly if they are as many as the
-	// features, and otherwise through a fixed random encoder. By default they are
-	// one for each feature, the first by the length and then the spelling of their
-	// names, or all if there are too few for that.
+	// InputNeurons receive the input: directly if they are as many as the features of a sample
+	// that is no sequence, and otherwise through an encoder. By default they are those of [DefaultInputs].
 	InputNeurons []int
+	// InputGain multiplies the encoder's starting weights. It is 1 by default.
+	InputGain float64
 	// OutputNeurons feed the dense read-out. By default all do.
 	OutputNeurons []int
-	// Sequence cuts each sample into Steps equal parts, and feeds one at each
-	// step, to as many input neurons.
+	// Sequence cuts each sample into Steps equal parts, and feeds one at each step. The parts share one scaling.
 	Sequence bool
+	// Series, EveryStep, Mean, TimeConstant and Shared are as in layers.Dynamics. [For] sets the first two. Shared implies GraphWeights
+	// and KeepSigns. The graph's gap junctions start with a mean conductance of a tenth of the leak's.
+	Series, EveryStep, Mean bool
+	TimeConstant            float64
+	Shared                  bool
 
 	// GraphWeights starts from the graph's own weights, scaled to the size of the
-	// initializer's. By default only its structure counts.
+	// initializer's, and with the graph's signs where it has those. By default only its structure counts.
 	GraphWeights bool
 	// SpectralRadius, unless it is 0, is what the initial weights are scaled to.
 	SpectralRadius float64
-	// Reservoir freezes the recurrent weights and biases.
+	// Reservoir freezes all but the read-out.
 	Reservoir bool
-	// KeepSigns is Dale's law. A neuron's sign is that of the sum of its weights
-	// with GraphWeights; otherwise a random 20% to 30% of the neurons are inhibitory.
+	// KeepSigns is Dale's law, with the signs that [SignsOf] tells of.
 	KeepSigns bool
 	// Null, if not nil, replaces the graph of [Recurrent] once that is cut to the budget, as (*graph.Graph).Shuffled does.
 	Null func(*graph.Graph, *rand.Rand) (*graph.Graph, error)
 }
 
-func (r Recurrence) isZero() bool {
-	return r.Steps == 0 && r.InputNeurons == nil && r.OutputNeurons == nil && r.SpectralRadius == 0 && r.Null == nil &&
-		!r.Sequence && !r.GraphWeights && !r.Reservoir && !r.KeepSigns
-}
+func (r Recurrence) isZero() bool { return reflect.ValueOf(r).IsZero() }
 
 // Recurrent returns a network around any graph: an encoder if one is needed, the
 // graph's neurons as a layer named recurrent, and a read-out named output. A
@@ -85,76 +89,44 @@ func Recurrent(g *graph.Graph, c Config) (*layers.Network, error) {
 }
 
 func recurrent(model string, g *graph.Graph, c Config) (*layers.Network, error) {
+	c.GraphWeights, c.KeepSigns = c.GraphWeights || c.Shared, c.KeepSigns || c.Shared
 	ch := &chain{Config: c}
 	ch.addNeurons(g, ch.signs(g, c.KeepSigns))
 	ch.addReadOut()
 	return ch.recurrentNetwork(model, g)
 }
 
-// signs returns the neurons' signs, or nil if they are not wanted.
-func (c *chain) signs(g *graph.Graph, wanted bool) []int8 {
-	if !wanted {
-		return nil
-	}
-	signs := slices.Repeat([]int8{1}, g.Len())
-	if c.GraphWeights {
-		sums := make([]float64, g.Len())
-		for i, e := range g.Wiring.All() {
-			sums[e.Source] += g.Weight(i)
-		}
-		for n, sum := range sums {
-			signs[n] = int8(math.Copysign(1, sum))
-		}
-		return signs
-	}
-	rng := seed.Stream(c.Seed, "signs")
-	for _, n := range graph.Sample(g.Len(), int(math.Round((0.2+0.1*rng.Float64())*float64(g.Len()))), rng) {
-		signs[n] = -1
-	}
-	return signs
-}
-
 // addNeurons adds the recurrent layer, behind an encoder if need be.
 func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
-	d := layers.Dynamics{Steps: cmp.Or(c.Steps, DefaultSteps), InputNeurons: c.InputNeurons, OutputNeurons: c.OutputNeurons, Sequence: c.Sequence}
-	features := c.inputs()
-	if c.Sequence {
-		features /= max(d.Steps, 1)
+	d := layers.Dynamics{
+		Cell: c.Cell, Steps: c.Steps, OutputNeurons: c.OutputNeurons, Sequence: c.Sequence, Series: c.Series, EveryStep: c.EveryStep,
+		Mean: c.Mean, TimeConstant: c.TimeConstant, Gaps: c.conductances(g.Gaps), Shared: c.Shared,
 	}
-	if d.InputNeurons == nil {
-		d.InputNeurons = lists.Indices(g.Len())
-		if features <= g.Len() { // by name, so that the order in a file does not matter
-			byName := func(a, b int) int { return cmp.Or(len(g.Name(a))-len(g.Name(b)), cmp.Compare(g.Name(a), g.Name(b))) }
-			slices.SortStableFunc(d.InputNeurons, byName)
-			d.InputNeurons = d.InputNeurons[:max(features, 0)]
-		}
+	if c.Series || c.Shared || g.Gaps != nil {
+		d.Cell = cmp.Or(d.Cell, layers.Leaky)
 	}
-	switch fed := len(d.InputNeurons); {
-	case c.Sequence && fed*d.Steps != c.inputs():
-		c.err = fmt.Errorf("a sequence of %d steps for %d input neurons has %d values, want the %d features of a sample",
-			d.Steps, fed, fed*d.Steps, c.inputs())
-	case fed != features && fed > 0:
-		c.addEncoder(fed)
-	}
+	d.InputNeurons = c.addInput(g)
 	if _, ok := c.Init.(initializer.IRNN); ok {
 		c.Activation = cmp.Or(c.Activation, layers.ReLU)
 	}
 	c.add(layers.NewRecurrent(layers.Config{
 		Name: "recurrent", Wiring: g.Wiring, Activation: c.Activation, Seed: c.Seed,
-		Neurons: layers.Neurons{Names: g.Names, Signs: signs, KeepSigns: c.KeepSigns},
+		Neurons: layers.Neurons{Names: g.Names, Groups: g.Groups, Labels: g.Labels, Signs: signs, KeepSigns: c.KeepSigns},
 	}, d))
 }
 
-// addEncoder adds the paper's encoder, which is the same in every run.
-func (c *chain) addEncoder(outputs int) {
-	c.add(layers.NewSparse(layers.Config{
-		Name: "encoder", Inputs: c.inputs(), Outputs: outputs, NoBias: true, Frozen: true, Auxiliary: true,
-		Init: initializer.PerLayer(func(l *graph.Layer, rng *rand.Rand) {
-			for i := range l.Weights {
-				l.Weights[i] = 0.1*rng.Float32() - 0.05
-			}
-		}),
-	}))
+// conductances returns the gap junctions with their starting weights.
+func (r Recurrence) conductances(gaps *graph.Graph) *graph.Graph {
+	const mean = 0.1
+	if gaps == nil || gaps.Wiring.Len() == 0 {
+		return nil
+	}
+	weights := slices.Repeat([]float64{1}, gaps.Wiring.Len())
+	if r.GraphWeights && gaps.Weights != nil {
+		copy(weights, gaps.Weights)
+	}
+	floats.Scale(mean*float64(len(weights))/cmp.Or(floats.Norm(weights, 1), 1), weights)
+	return &graph.Graph{Wiring: gaps.Wiring, Weights: weights}
 }
 
 func (c *chain) addReadOut() {
@@ -177,26 +149,27 @@ func (c *chain) recurrentNetwork(model string, g *graph.Graph) (*layers.Network,
 			}
 		}
 	}
+	if c.encoder != nil {
+		c.encoder.Weights().Frozen = c.Reservoir || !c.Series
+	}
 	return net, nil
 }
 
 func (r Recurrence) tune(l *layers.Recurrent, g *graph.Graph) error {
 	if r.GraphWeights {
-		if g.Weights == nil || !l.Wiring().Equal(g.Wiring) {
+		if g.Weights == nil && !r.Shared || !l.Wiring().Equal(g.Wiring) {
 			return fmt.Errorf("the graph has no weights for the edges of layer %q to start from", l.Name())
 		}
 		weights := l.Weights().Values()
 		var have, want float64
 		for i, w := range weights {
-			have, want = have+g.Weights[i]*g.Weights[i], want+float64(w)*float64(w)
+			have, want = have+g.Weight(i)*g.Weight(i), want+float64(w)*float64(w)
 		}
-		for i := range weights {
-			weights[i] = float32(g.Weights[i] * math.Sqrt(want/cmp.Or(have, 1)))
-		}
+		setSigned(weights, g, math.Sqrt(want/cmp.Or(have, 1)))
 		l.EnforceSigns()
 	}
 	for _, p := range l.Params() {
-		p.Frozen = r.Reservoir
+		p.Frozen = p.Frozen || r.Reservoir
 	}
 	if r.SpectralRadius != 0 {
 		return l.ScaleToRadius(r.SpectralRadius)

@@ -71,11 +71,12 @@ func recurrentWorm(model string, connectome *graph.Graph, c Config, random bool)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
-	if c.InputNeurons != nil || c.OutputNeurons != nil || c.GraphWeights {
+	if c.InputNeurons != nil || c.OutputNeurons != nil || c.GraphWeights || c.Shared {
 		return nil, fmt.Errorf("%s has its own input neurons, output neurons and weights", model)
 	}
-	g := &graph.Graph{Names: lists.Pick(w.Names, w.neurons)}
-	if g.Wiring, err = w.Between(w.neurons, w.neurons); err == nil && random {
+	g, err := w.Subgraph(w.neurons)
+	if err == nil && random {
+		g.Weights = nil
 		g.Wiring, err = graph.GNM(len(w.neurons), g.Wiring.Len(), seed.Stream(c.Seed, "wiring"))
 	}
 	if err != nil {
@@ -121,7 +122,7 @@ func CElegansLeNet(connectome *graph.Graph, c Config) (*layers.Network, error) {
 	}
 	ch := &chain{Config: c}
 	signs, carried := ch.signs(w.Graph, true), len(w.sensoryAmong(slices.Concat(levels...)))
-	ch.addEncoder(carried)
+	ch.addEncoder(carried, 1)
 	carried -= len(levels[0])
 	for i, level := range levels[1:] {
 		name, driven := fmt.Sprint("hidden", i+1), w.sensoryAmong(level)

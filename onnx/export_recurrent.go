@@ -39,6 +39,12 @@ const maxSteps = 1 << 13
 
 func (w *writer) recurrent(l *layers.Recurrent, x term) (term, error) {
 	d, neurons := l.Dynamics(), l.Wiring().Targets()
+	if d.Series || d.Cell != layers.Plain {
+		return x, fmt.Errorf(
+			"layer %q has leaky cells or takes sequences of any length, which cannot be written as ONNX: run it with Coppice",
+			l.Name(),
+		)
+	}
 	if d.Steps > maxSteps {
 		return x, fmt.Errorf("layer %q has %d steps, want at most %d in ONNX", l.Name(), d.Steps, maxSteps)
 	}

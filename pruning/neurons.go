@@ -42,7 +42,7 @@ func (n Neurons) Propose(v *View) (Plan, error) {
 	for k := range order {
 		left -= lost[k]
 		if left <= target {
-			return Plan{Edits: v.Circuit.Isolate(order[:k+1]...)}, nil
+			return Plan{Edits: v.Circuit.Without(lists.Map(rank, func(r int) bool { return r <= k }))}, nil
 		}
 	}
 	return Plan{}, fmt.Errorf("without all the hidden neurons that can go, %d %s are left: want a budget of at least that, not %d",

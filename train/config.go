@@ -23,7 +23,7 @@ const Off = -1
 type Config struct {
 	// Epochs is the number of passes over the data, 10 by default.
 	Epochs int
-	// BatchSize is 128 by default, and 256 for a recurrent network. Multiples of
+	// BatchSize is 128 by default, 256 for a recurrent network, and 32 for sequences. Multiples of
 	// 32 are the fastest. An epoch's last batch may be short.
 	BatchSize int
 	// Optimizer, which may be any gorgonia.Solver, is Adam at [DefaultRate] by default.
@@ -59,6 +59,9 @@ type Config struct {
 	Resume bool
 }
 
+// SequenceBatch is the default batch size for sequences.
+const SequenceBatch = 32
+
 // Defaults returns the numbers that the zero ones of a [Config] stand for.
 func Defaults(recurrent bool) Config {
 	c := Config{Epochs: 10, BatchSize: 128, ClipNorm: Off, Validation: 0.05}
@@ -71,6 +74,9 @@ func Defaults(recurrent bool) Config {
 // withDefaults checks the settings and fills in the zero ones.
 func (c Config) withDefaults(net *layers.Network) (Config, error) {
 	d := Defaults(net.Circuit().IsRecurrent())
+	if net.TakesSequences() {
+		d.BatchSize = SequenceBatch
+	}
 	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, d.Epochs), cmp.Or(c.BatchSize, d.BatchSize)
 	c.ClipNorm, c.Validation = cmp.Or(c.ClipNorm, d.ClipNorm), cmp.Or(c.Validation, d.Validation)
 	if c.Optimizer == nil {

@@ -34,7 +34,7 @@ func Fit(ctx context.Context, net *layers.Network, data samples.Data, config Con
 		return Result{}, err
 	}
 	defer func(threads int) { net.Threads = threads }(net.Threads)
-	net.Threads = config.Threads
+	net.Threads, s.ctx = config.Threads, ctx
 
 	saver := newSaver(s)
 	err = s.run(ctx, saver)

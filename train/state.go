@@ -1,6 +1,7 @@
 package train
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 
@@ -13,6 +14,8 @@ import (
 // A State is a run in progress, as callbacks see it. Apart from the network and
 // SettlesAt, they only read its fields.
 type State struct {
+	ctx context.Context
+
 	Net               *layers.Network
 	Train, Validation *samples.Set // Validation may be nil
 	Epochs            int          // that the run is to have

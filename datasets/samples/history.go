@@ -84,7 +84,7 @@ func (s *Schema) appendRow(encoded []byte, set *Set, i int) []byte {
 	for k, v := range set.stored(i) {
 		if s.Pixels != nil {
 			encoded = append(encoded, byte(int(v/pixelScale+0.5)))
-		} else if !s.Features[k].Constant {
+		} else if !s.Features[k%len(s.Features)].Constant {
 			encoded = binary.LittleEndian.AppendUint32(encoded, math.Float32bits(v))
 		}
 	}
@@ -98,7 +98,7 @@ func chanceRepeats(set *Set, firsts []int) float64 {
 	for _, first := range firsts {
 		counts[first]++
 	}
-	if len(counts) == set.Len() || set.pixels != nil {
+	if len(counts) == set.Len() || set.pixels != nil || set.time != nil {
 		return 0
 	}
 	// The matches that a new sample would have among the distinct ones, if its columns were independent.
@@ -202,7 +202,9 @@ func (s *Schema) Unseen(rows Rows) Test {
 	case len(unseen) == 0:
 		t.Tainted = true
 	default:
-		t.Set, t.Lines, t.HeldOut = rows.pick(unseen), lists.Pick(rows.Lines, unseen), true
+		if t.Set, t.HeldOut = rows.pick(unseen), true; rows.time == nil {
+			t.Lines = lists.Pick(rows.Lines, unseen)
+		}
 		note := fmt.Sprintf("left out %d of the %d rows to test on, since the model learns or has learned from them", seen, rows.Len())
 		t.Notes = append(t.Notes, note)
 	}

@@ -14,30 +14,41 @@ type Scaling struct {
 }
 
 // Scalings returns the scalings of a table's features and, for a regression, its
-// targets, from the training rows alone. Other data needs none, and gets zero values.
+// targets, from the training rows alone; for sequences, by channel. Other data needs none, and gets zero values.
 func (d Data) Scalings() (features, targets Scaling) {
 	if d.Schema == nil || d.Schema.Pixels != nil {
 		return features, targets
 	}
-	stored := fitScaling(d.Train.Len(), d.Train.stored)
+	steps, scored := d.Train.Steps(), d.Train.Scored()
+	stored := fitScaling(steps.Len(), steps.stored)
 	for k, c := range d.Schema.Features {
 		if c.Categories == nil {
 			features.Mean, features.Deviation = append(features.Mean, stored.Mean[k]), append(features.Deviation, stored.Deviation[k])
 			continue
 		}
 		varies := make([]float32, c.Width()) // categories stay 0 or 1, or a rare one would be huge
-		for i := 0; i < d.Train.Len() && stored.Deviation[k] > 0; i++ {
-			varies[int(d.Train.stored(i)[k])] = 1
+		for i := 0; i < steps.Len() && stored.Deviation[k] > 0; i++ {
+			varies[int(steps.stored(i)[k])] = 1
 		}
 		features.Mean, features.Deviation = append(features.Mean, make([]float32, c.Width())...), append(features.Deviation, varies...)
 	}
-	if d.Train.labels == nil {
-		targets = fitScaling(d.Train.Len(), d.Train.Targets)
+	if scored.labels == nil {
+		targets = fitScaling(scored.Len(), scored.Targets)
 		for k, deviation := range targets.Deviation {
 			targets.Deviation[k] = cmp.Or(deviation, 1)
 		}
 	}
 	return features, targets
+}
+
+// Pooled returns the scaling for samples that are some equal steps, one after another: each channel has one for all steps.
+func (s Scaling) Pooled(steps int) Scaling {
+	channels := len(s.Mean) / steps
+	pooled := fitScaling(steps, func(step int) []float32 { return row(s.Mean, channels, step) })
+	for i, deviation := range s.Deviation {
+		pooled.Deviation[i%channels] = float32(math.Hypot(float64(pooled.Deviation[i%channels]), float64(deviation)/math.Sqrt(float64(steps))))
+	}
+	return Scaling{slices.Repeat(pooled.Mean, steps), slices.Repeat(pooled.Deviation, steps)}
 }
 
 // fitScaling is Welford's method.

@@ -27,6 +27,8 @@ type Schema struct {
 	Pixels []int `json:"pixels,omitempty"`
 	// Shape is that of a sample, if the rows are arrays of other values than pixels.
 	Shape []int `json:"shape,omitempty"`
+	// Time, if not nil, says that the rows are steps in time, whose features are channels.
+	Time *Time `json:"time,omitempty"`
 	// Nameless says that the model does not know its classes, so that they only have numbers here.
 	Nameless bool `json:"-"`
 
@@ -72,6 +74,9 @@ func (s *Schema) Check(inputs, outputs int) error {
 	}
 	if shape := s.SampleShape(); shape != nil && tensor.ProdInts(shape) != inputs {
 		return fmt.Errorf("the samples have the shape %v, want %d values", shape, inputs)
+	}
+	if s.Time != nil && (s.Time.Window < 0 || s.Pixels != nil) {
+		return fmt.Errorf("the rows are steps in time, with a window of %d: want 0 or more, and no images", s.Time.Window)
 	}
 	if len(s.Targets) > 1 && slices.ContainsFunc(s.Targets, func(c Column) bool { return c.Categories != nil }) {
 		return errors.New("there are several targets, and one has classes; want one with classes, or all with numbers")

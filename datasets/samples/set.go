@@ -47,6 +47,8 @@ type Set struct {
 	targets []float32 // or these, sample by sample
 	outputs int
 
+	time *timeline // of a set of sequences, which has no values of its own
+
 	rows []int // the stored samples that belong to this set, in its order
 	// vary, if not nil, says how to augment a sample.
 	vary func(sample int) (down, right int, flip bool)
@@ -57,7 +59,7 @@ const pixelScale = 1.0 / 255
 // Len returns the number of samples.
 func (s *Set) Len() int { return len(s.rows) }
 
-// Features returns the number of values in a sample.
+// Features returns the number of values in a sample, or in one step of a sequence.
 func (s *Set) Features() int { return s.features }
 
 // Shape returns the dimensions of a sample, such as an image's height and width.
@@ -72,11 +74,15 @@ func (s *Set) Classes() []string { return slices.Clone(s.classes) }
 // IsImages reports whether the features are pixels, from 0 to 1.
 func (s *Set) IsImages() bool { return s.pixels != nil || s.scaled }
 
-// Sample returns a copy of the features of sample i.
+// Sample returns a copy of the features of sample i. A sequence has those of one step after another.
 func (s *Set) Sample(i int) []float32 { return s.appendSample(make([]float32, 0, s.features), i) }
 
 func (s *Set) appendSample(sample []float32, i int) []float32 {
 	switch {
+	case s.time != nil:
+		for step := s.span(i).first; step < s.span(i).end; step++ {
+			sample = s.time.steps.appendSample(sample, step)
+		}
 	case s.pixels != nil:
 		for _, p := range row(s.pixels, s.features, s.rows[i]) {
 			sample = append(sample, float32(p)*pixelScale)
@@ -93,11 +99,18 @@ func (s *Set) appendSample(sample []float32, i int) []float32 {
 
 // stored returns the values that a sample is kept as.
 func (s *Set) stored(i int) []float32 {
+	if s.time != nil {
+		width := len(s.time.steps.stored(0))
+		return s.time.steps.values[s.span(i).first*width : s.span(i).end*width]
+	}
 	return row(s.values, cmp.Or(len(s.categories), s.features), s.rows[i])
 }
 
-// Label returns the class of sample i, or -1 if the set has target values.
+// Label returns the class of sample i, or -1 if the set has target values. For a sequence it is that of the last step.
 func (s *Set) Label(i int) int {
+	if s.time != nil {
+		return s.time.steps.Label(s.span(i).end - 1)
+	}
 	if s.labels == nil {
 		return -1
 	}
@@ -106,6 +119,9 @@ func (s *Set) Label(i int) int {
 
 // Targets returns a copy of the target values of sample i, or nil if the set has labels.
 func (s *Set) Targets(i int) []float32 {
+	if s.time != nil {
+		return s.time.steps.Targets(s.span(i).end - 1)
+	}
 	if s.targets == nil {
 		return nil
 	}
@@ -115,6 +131,10 @@ func (s *Set) Targets(i int) []float32 {
 // Variance returns the mean squared distance of some samples' target values from
 // the means of the whole set: the loss of always predicting those. It is 0 for labels.
 func (s *Set) Variance(samples []int) float64 {
+	if s.time != nil {
+		scored := s.pick(samples).Scored()
+		return scored.Variance(lists.Indices(scored.Len()))
+	}
 	if s.targets == nil {
 		return 0
 	}
@@ -153,15 +173,22 @@ func (s *Set) pick(samples []int) *Set {
 }
 
 // FillTile writes 1 to 32 samples in the layout that the layers compute in:
-// x[f][k] is feature f of samples[k], and targets likewise, one-hot for labels.
+// x[f][k] is feature f of samples[k], and targets likewise, one-hot for labels; they may be nil.
+// Sequences fill x step after step, up to the end of the longest of them.
 func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 	switch {
+	case s.time != nil:
+		s.fillSteps(x, targets, samples)
+		return
 	case s.pixels != nil:
 		kernel.InterleaveBytes(x, len(samples), varied(s, s.pixels, samples), pixelScale)
 	case s.categories != nil:
 		s.expand(x, samples)
 	default:
 		kernel.Interleave(x, len(samples), varied(s, s.values, samples))
+	}
+	if targets == nil {
+		return
 	}
 	if s.labels == nil {
 		kernel.Interleave(targets, len(samples), func(k int) []float32 { return row(s.targets, s.outputs, s.rows[samples[k]]) })
@@ -191,6 +218,10 @@ func (s *Set) expand(x []kernel.Lanes, samples []int) {
 
 // Fingerprint returns a short text that changes with the set's content and order.
 func (s *Set) Fingerprint() string {
+	if s.time != nil {
+		cuts := fmt.Sprint(s.time.everyStep, lists.Map(lists.Indices(s.Len()), s.Extent))
+		return fmt.Sprintf("%s-%08x", s.Steps().Fingerprint(), crc32.ChecksumIEEE([]byte(cuts)))
+	}
 	var sum uint32
 	var encoded []byte
 	var sample []float32

@@ -71,6 +71,9 @@ func (s *Set) holdOut(samples []int, share float64, randomSeed uint64) (held []i
 
 // draw returns n of some samples, or all if they are fewer, with the same share of each class.
 func (s *Set) draw(samples []int, n int, randomSeed uint64) (drawn []int) {
+	if s.EveryStep() {
+		return s.drawInTime(samples, n, randomSeed)
+	}
 	order := lists.Pick(samples, seed.Stream(randomSeed, "even split").Perm(len(samples)))
 	slices.SortStableFunc(order, func(a, b int) int { return s.Label(a) - s.Label(b) })
 	for rank, i := range order {

@@ -39,12 +39,19 @@ type collector struct {
 	// ordered says that the file lists its neurons, so their order is to be kept.
 	ordered bool
 
-	oneWay, bothWays []connection
-	weightSum        float64 // of an edge list
-	weighted         bool
-	unweighted       bool // an edge with attributes had no weight
-	typed            bool // the file tells chemical from electrical synapses
+	edges, gaps connections // the latter only with Options.GapsApart
+	weightSum   float64     // of an edge list
+	weighted    bool
+	unweighted  bool // an edge with attributes had no weight
+	typed       bool // the file tells chemical from electrical synapses
+	onlyGaps    bool // all that it lists are electrical
+	merged      bool // electrical synapses are among the edges
+
+	// released has the synapses of each source that an edge list names each transmitter for.
+	released map[release]float64
 }
+
+type connections struct{ oneWay, bothWays []connection }
 
 type connection struct {
 	source, target int32
@@ -83,20 +90,37 @@ func (c *collector) countType(name string) {
 // connect adds a connection. An undirected one runs both ways, and adds to what
 // is listed for the other direction.
 func (c *collector) connect(source, target int32, weight float64, undirected bool) {
+	c.edges.add(connection{source, target, weight}, undirected, c.options.Undirected)
+}
+
+// add adds a connection. A coupling runs both ways, in a file that may or may not list the other direction too.
+func (all *connections) add(e connection, undirected, coupling bool) {
 	switch {
-	case undirected && source != target:
-		c.oneWay = append(c.oneWay, connection{source, target, weight}, connection{target, source, weight})
-	case c.options.Undirected:
-		c.couple(source, target, weight)
+	case undirected && e.source != e.target:
+		all.oneWay = append(all.oneWay, e, connection{e.target, e.source, e.weight})
+	case coupling:
+		all.bothWays = append(all.bothWays, e)
 	default:
-		c.oneWay = append(c.oneWay, connection{source, target, weight})
+		all.oneWay = append(all.oneWay, e)
 	}
 }
 
-// couple adds a connection that runs both ways, in a file that may or may not
-// list the other direction too.
-func (c *collector) couple(source, target int32, weight float64) {
-	c.bothWays = append(c.bothWays, connection{source, target, weight})
+// build returns the graph of some connections, with the neurons at their places.
+func (c *collector) build(all *connections, place []int) (*graph.Graph, error) {
+	all.mirror()
+	var b graph.Builder
+	for _, e := range all.oneWay {
+		if c.options.Weight == "none" {
+			e.weight = 1
+		}
+		b.Add(place[e.source], place[e.target], e.weight)
+	}
+	*all = connections{}
+	g, err := b.Graph(len(c.names))
+	if c.Repeats += b.Repeats(); err == nil && !c.weighted && b.Repeats() == 0 {
+		g.Weights = nil
+	}
+	return g, err
 }
 
 func (c *collector) graph() (*graph.Graph, error) {
@@ -115,29 +139,29 @@ func (c *collector) graph() (*graph.Graph, error) {
 	if c.options.Weight == "none" {
 		c.weighted = false
 	}
-	c.mirror()
-	place := c.order()
-	var b graph.Builder
-	for _, e := range c.oneWay {
-		if c.options.Weight == "none" {
-			e.weight = 1
-		}
-		b.Add(place[e.source], place[e.target], e.weight)
+	if c.onlyGaps && c.options.GapsApart {
+		c.edges, c.gaps = connections{}, connections{bothWays: slices.Concat(c.edges.oneWay, c.edges.bothWays)}
 	}
-	c.oneWay = nil
-	g, err := b.Graph(len(c.names))
+	place := c.order()
+	g, err := c.build(&c.edges, place)
+	if err == nil && len(c.gaps.oneWay)+len(c.gaps.bothWays) > 0 {
+		g.Gaps, err = c.build(&c.gaps, place)
+	}
 	if err != nil {
 		return nil, err
 	}
-	g.Names, g.Groups, c.Repeats = make([]string, g.Len()), make([]string, g.Len()), b.Repeats()
+	g.Names, g.Groups = make([]string, g.Len()), make([]string, g.Len())
 	for n, p := range place {
 		g.Names[p], g.Groups[p] = c.names[n], c.groups[n]
 	}
 	if slices.Max(g.Groups) == "" {
 		g.Groups = nil
 	}
-	if !c.weighted && c.Repeats == 0 {
-		g.Weights = nil
+	if c.released != nil {
+		g.Labels = map[string][]string{transmitter: c.commonestTransmitters(place)}
+	}
+	if c.merged && c.options.Synapses == allSynapses {
+		c.note("electrical synapses count as an edge each way, added to the chemical ones")
 	}
 	if c.Skipped > 0 && c.options.Synapses != allSynapses {
 		c.note("kept the %s synapses; --synapses chooses chemical, electrical or all", c.options.Synapses)
@@ -146,15 +170,15 @@ func (c *collector) graph() (*graph.Graph, error) {
 }
 
 // mirror gives each coupling the other direction, where the file does not list it.
-func (c *collector) mirror() {
-	listed := make(map[[2]int32]bool, len(c.bothWays))
-	for _, e := range c.bothWays {
+func (all *connections) mirror() {
+	listed := make(map[[2]int32]bool, len(all.bothWays))
+	for _, e := range all.bothWays {
 		listed[[2]int32{e.source, e.target}] = true
 	}
-	for _, e := range c.bothWays {
-		c.oneWay = append(c.oneWay, e)
+	for _, e := range all.bothWays {
+		all.oneWay = append(all.oneWay, e)
 		if !listed[[2]int32{e.target, e.source}] {
-			c.oneWay = append(c.oneWay, connection{e.target, e.source, e.weight})
+			all.oneWay = append(all.oneWay, connection{e.target, e.source, e.weight})
 		}
 	}
 }

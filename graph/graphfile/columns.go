@@ -112,7 +112,7 @@ func (c *collector) findHeader(head []table.Row) (table.Row, bool) {
 }
 
 // columns says where an edge list has what. -1 is nowhere.
-type columns struct{ source, target, weight, kind, count int }
+type columns struct{ source, target, weight, kind, transmitter, count int }
 
 func (c *collector) namedColumns(headings []string, rows []table.Row) (at columns, err error) {
 	if width(rows) == len(headings)+1 && areNumbered(rows) {
@@ -143,9 +143,10 @@ func (c *collector) namedColumns(headings []string, rows []table.Row) (at column
 			at.kind = i
 		}
 	}
+	at.transmitter = firstOf(headings, transmitterHeadings)
 	for i, h := range headings {
 		switch {
-		case slices.Contains([]int{at.source, at.target, at.weight, at.kind}, i) || all(rows, i, isEmpty):
+		case slices.Contains([]int{at.source, at.target, at.weight, at.kind, at.transmitter}, i) || all(rows, i, isEmpty):
 		case at.weight < 0 && c.options.Weight == "" && h != "" && all(rows, i, table.IsNumber):
 			c.note("ignored the column %q; --weight-column makes it the weight", h)
 		default:
@@ -182,7 +183,7 @@ func (c *collector) bareColumns(rows []table.Row) (columns, error) {
 	for i := first; i < len(headings); i++ {
 		headings[i] = strconv.Itoa(i + 1)
 	}
-	at := columns{first, first + 1, -1, -1, len(headings)}
+	at := columns{first, first + 1, -1, -1, -1, len(headings)}
 	var err error
 	if c.options.Source != "" || c.options.Target != "" {
 		if at.source, err = sourceRole.choose(headings, c.options.Source, true); err != nil {

@@ -137,6 +137,9 @@ func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types 
 		c.Skipped++
 		return nil
 	}
+	if name := row.Cell(at.transmitter); name != "" && kind != electrical && kind != received {
+		c.countRelease(source, name, weight)
+	}
 	c.connectAs(kind, source, c.neuron(to), weight, kind == undirected)
 	return nil
 }
@@ -146,8 +149,11 @@ func (c *collector) connectAs(kind string, source, target int32, weight float64,
 	switch {
 	case kind == received || kind == electrical && !c.wants(electrical) || kind != electrical && kind != "" && !c.wants(chemical):
 		c.Skipped++
-	case kind == electrical && !bothWays:
-		c.couple(source, target, weight)
+	case kind == electrical && c.options.GapsApart:
+		c.gaps.add(connection{source, target, weight}, bothWays, true)
+	case kind == electrical:
+		c.edges.add(connection{source, target, weight}, bothWays, true)
+		c.merged = true
 	default:
 		c.connect(source, target, weight, bothWays)
 	}

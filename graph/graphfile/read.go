@@ -18,12 +18,13 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/internal/table/columnar"
 	"github.com/coppice-ml/coppice/internal/table/workbook"
 )
 
 // Options decide what a file leaves open. Each is a flag too.
 type Options struct {
-	// Sheet names the sheet of a workbook.
+	// Sheet names the sheet of a workbook, or the matrix in a .mat or .npz file.
 	Sheet string
 	// Layout is "edges" or "matrix", for a table that could be either.
 	Layout string
@@ -33,10 +34,23 @@ type Options struct {
 	// Synapses is "chemical", the default, "electrical" or "all". Electrical
 	// synapses run both ways.
 	Synapses string
+	// GapsApart puts the electrical synapses into the graph's Gaps, and not among its edges.
+	GapsApart bool
 	// Undirected makes each edge run both ways.
 	Undirected bool
 	// Dialect gives a table's separator, decimal mark and header.
 	Dialect Dialect
+
+	// Neurons names tables of the neurons, with commas. Their rows are joined to the wiring by id.
+	Neurons string
+	// Group names the column of those that has the groups. By default it is one such as "cell_type".
+	Group string
+	// Inhibitory lists the transmitters that inhibit, with commas. It is [DefaultInhibitory] by default.
+	Inhibitory string
+	// MinSynapses leaves out the connections of a smaller absolute weight.
+	MinSynapses float64
+	// Only lists the neurons to keep, with commas, as terms of [graph.Graph.Select]. By default all are kept.
+	Only string
 }
 
 // A Dialect settles a table's separator, decimal mark and header.
@@ -46,8 +60,9 @@ type Dialect = table.Dialect
 func (o Options) check(format string) error {
 	isTable := format == files.Text || format == files.Workbook
 	switch {
-	case o.Sheet != "" && format != files.Workbook:
-		return errors.New("--sheet does not apply, as only an .xlsx workbook has sheets")
+	case o.Sheet != "" && !slices.Contains([]string{files.Workbook, files.MATLAB, files.NumPyArchive}, format):
+		return errors.New("--sheet does not apply, as only an .xlsx workbook has sheets, and only .mat and .npz several matrices")
+	case format == files.Columnar && o.Dialect == Dialect{}:
 	case !isTable && (o.Layout+o.Source+o.Target != "" || o.Dialect != Dialect{}):
 		return fmt.Errorf("the format is %s, so --layout, --source-column and the other flags for tables do not apply", format)
 	}
@@ -69,8 +84,8 @@ type Summary struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Read reads an edge list or adjacency matrix (text or .xlsx), GraphML, GML or
-// Matrix Market, gzipped or not.
+// Read reads an edge list or adjacency matrix (text or .xlsx), an edge list as Parquet or Feather, a matrix as .npy, SciPy's
+// .npz or MATLAB 5, GraphML, GML or Matrix Market, gzipped or not. A path may lead into a zip file: "data.zip/edges.csv".
 func Read(ctx context.Context, path string, options Options) (g *graph.Graph, summary Summary, err error) {
 	options.Layout, options.Synapses = strings.ToLower(options.Layout), strings.ToLower(cmp.Or(options.Synapses, chemical))
 	if !slices.Contains([]string{"", "edges", "matrix"}, options.Layout) {
@@ -87,6 +102,9 @@ func Read(ctx context.Context, path string, options Options) (g *graph.Graph, su
 		g, err = c.graph()
 		return err
 	})
+	if err == nil {
+		g, err = c.annotate(ctx, g)
+	}
 	return g, c.Summary, err
 }
 
@@ -104,14 +122,26 @@ func (c *collector) read(r *bufio.Reader) error {
 		return c.readGML(table.Decode(r))
 	case files.MatrixMarket:
 		return c.readMarket(table.Decode(r))
-	case files.Text:
-		t, err := table.Text(r, c.options.Dialect)
+	case files.NumPyArray, files.NumPyArchive, files.MATLAB:
+		return c.readArray(format, r)
+	case files.Text, files.Columnar:
+		t, err := openTable(format, r, c.options.Dialect)
 		if err != nil {
 			return err
 		}
 		return c.readTable(t)
+	case files.Archive:
+		return fmt.Errorf("the file is an archive: %s", files.Members(c.path))
 	}
 	return fmt.Errorf("the format is %s, which cannot be read as a wiring: save it as CSV, .xlsx, GraphML, GML or Matrix Market", format)
+}
+
+// openTable opens text, Parquet or Feather.
+func openTable(format string, r io.Reader, d Dialect) (*table.Table, error) {
+	if format == files.Columnar {
+		return columnar.Open(r)
+	}
+	return table.Text(r, d)
 }
 
 func (c *collector) readWorkbook(r io.Reader) error {
@@ -148,7 +178,7 @@ func (c *collector) readWorkbook(r io.Reader) error {
 	if c.options.Synapses == electrical && sheetType(name) == chemical {
 		return fmt.Errorf("--synapses is electrical, but the sheet %q has the chemical ones", name)
 	}
-	c.typed = sheetType(name) != ""
+	c.typed, c.onlyGaps = sheetType(name) != "", sheetType(name) == electrical
 	if len(book.Sheets()) > 1 {
 		c.note("read the sheet %q", name)
 	}

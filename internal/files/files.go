@@ -12,10 +12,12 @@ import (
 )
 
 // Read passes a file's content to read, unpacked if it is gzipped, and adds the
-// file's name to any error.
+// file's name to any error. The path may lead into a zip file, as in "data.zip/edges.csv".
 func Read(path string, read func(io.Reader) error) error {
 	f, err := os.Open(path)
-	if err != nil {
+	if archive, member := splitZip(path); err != nil && archive != "" {
+		return readMember(archive, member, read)
+	} else if err != nil {
 		return err
 	}
 	defer f.Close()

@@ -16,6 +16,10 @@ const (
 	MatrixMarket = "Matrix Market"
 	NumPyArray   = "NumPy"
 	NumPyArchive = "NumPy archive"
+	MATLAB       = "MATLAB"
+	Columnar     = "Parquet or Arrow"
+	TimeSeries   = "time series (.ts)"
+	Archive      = "archive"
 )
 
 // formats has what tells each apart: its extensions, and a pattern for the start of a file.
@@ -37,16 +41,17 @@ var formats = []struct{ name, extensions, start string }{
 	{"UCINET DL", ".dl", `(?i)^dl[\s,]+n\s*=`},
 	{"NetworkX adjacency list", ".adjlist", ``},
 	{"TGF, LEDA, GDF, SIF or LGL", ".tgf .leda .gw .gdf .sif .lgl", `^(LEDA\.GRAPH|nodedef>)`},
-	{"time series (.ts)", ".ts .tsf", `(?im)^@problemname\s`},
+	{TimeSeries, ".ts", `(?im)^@problemname\s`},
+	{"forecasting series (.tsf)", ".tsf", ``},
 	{"ARFF", ".arff", `(?im)^@relation\s`},
 	{"LIBSVM", ".svm .libsvm .svmlight", `^\S+( \d+:[-+.\deE]+){3}`},
-	{"MATLAB", ".mat", `^MATLAB \d`},
-	{"Parquet or Arrow", ".parquet .feather .arrow", `^(PAR1\x15|ARROW1\x00)`},
+	{MATLAB, ".mat", `^MATLAB \d`},
+	{Columnar, ".parquet .feather .arrow", `^(PAR1\x15|ARROW1\x00)`},
 	{"HDF5", ".h5 .hdf5 .h5ad .nwb", `^.HDF\r`},
 	{"pickle", ".pkl .pickle .gpickle .pt .pth", ``},
 	{"R, SPSS, Stata or SAS", ".rds .rda .rdata .sav .dta .sas7bdat", ``},
 	{"SQLite", ".sqlite .db", `^SQLite format`},
-	{"archive", ".zip .tar .tgz .7z .bz2 .xz .zst", ``},
+	{Archive, ".zip .tar .tgz .7z .bz2 .xz .zst", ``},
 	{Workbook, "", `^PK\x03\x04`},
 }
 

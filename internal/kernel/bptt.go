@@ -10,11 +10,12 @@ import (
 // quad is the number of a column's edges that backStep takes at once.
 const quad = 4
 
-// BPTT is backpropagation through time. It takes one step back through a sparse square matrix: it computes the
+// BPTT is backpropagation through time. It takes one step back through a sparse matrix: it computes the
 // gradients of the weights and of the sources in one pass over the edges, and so
 // fetches each target's gradient once for both. The zero value is ready for Load.
 type BPTT struct {
 	columns *columns
+	rows    int
 	w       []float32   // one per slot
 	parts   [][]float32 // of the weights' gradient, as in Gradient
 }
@@ -59,8 +60,8 @@ func (m *Matrix) arrangeColumns() *columns {
 
 // Load starts a sum in the given number of parts, with the present weights.
 func (r *BPTT) Load(threads int, m *Matrix, weights []float32, parts int) {
-	require(!m.Dense() && m.rows == m.cols && len(weights) == m.Edges(), "a BPTT needs a sparse square matrix and its weights")
-	r.columns = m.columns()
+	require(!m.Dense() && len(weights) == m.Edges(), "a BPTT needs a sparse matrix and its weights")
+	r.columns, r.rows = m.columns(), m.rows
 	edgeOf := r.columns.edgeOf
 	r.w, r.parts = resize(r.w, len(edgeOf)), resize(r.parts, parts)
 	forSpans(threads, len(edgeOf), func(from, to int) {
@@ -83,7 +84,7 @@ func (r *BPTT) Load(threads int, m *Matrix, weights []float32, parts int) {
 func (r *BPTT) Step(threads, part int, dz, total, later, h []Lanes, act Activation) {
 	blocks := r.columns.blocks
 	n := blocks[len(blocks)-1].end
-	require(len(dz) == n && len(total) == n && len(later) == n && len(h) == n, "a BPTT's tiles do not fit its matrix")
+	require(r.rows == n && len(dz) == n && len(total) == n && len(later) == n && len(h) == n, "a BPTT's tiles do not fit its matrix")
 	parallel.For(threads, len(blocks), func(i int) {
 		b := blocks[len(blocks)-1-i] // the earlier step's states come next in this direction
 		active.backStep(dz, total, later, h, r.w[b.slot:], r.parts[part][b.slot:], r.columns.offsets[b.slot:], b.sources, act == Tanh)
@@ -91,6 +92,17 @@ func (r *BPTT) Step(threads, part int, dz, total, later, h []Lanes, act Activati
 			act.Backward(dz[b.first:b.end], dz[b.first:b.end], h[b.first:b.end])
 			Add(Floats(total[b.first:b.end]), Floats(total[b.first:b.end]), Floats(dz[b.first:b.end]))
 		}
+	})
+}
+
+// Back is [BPTT.Step] without an activation, for a matrix of any shape: it sets dx to Wᵀ later, for the sources x.
+func (r *BPTT) Back(threads, part int, dx, later, x []Lanes) {
+	blocks := r.columns.blocks
+	n := blocks[len(blocks)-1].end
+	require(len(dx) == n && len(x) == n && len(later) == r.rows, "a BPTT's tiles do not fit its matrix")
+	parallel.For(threads, len(blocks), func(i int) {
+		b := blocks[i]
+		active.backStep(dx, dx, later, x, r.w[b.slot:], r.parts[part][b.slot:], r.columns.offsets[b.slot:], b.sources, false)
 	})
 }
 

@@ -57,6 +57,15 @@ type sparseRow = [3]uint32
 // NewMatrix returns the matrix whose row r has edges to the ascending columns
 // index[start[r]:start[r+1]]. It keeps both slices.
 func NewMatrix(start, index []int32, cols int) *Matrix {
+	return newMatrix(start, index, cols, float64(len(index)) >= denseFrom*float64(len(start)-1)*float64(cols))
+}
+
+// NewSparseMatrix is [NewMatrix] for the sparse kernels at any density, as [BPTT] needs.
+func NewSparseMatrix(start, index []int32, cols int) *Matrix {
+	return newMatrix(start, index, cols, false)
+}
+
+func newMatrix(start, index []int32, cols int, dense bool) *Matrix {
 	m := &Matrix{rows: len(start) - 1, cols: cols, start: start, index: index}
 	require(0 < min(m.rows, cols) && max(m.rows, cols) <= MaxNeurons, "a matrix's size is out of range")
 	require(start[0] == 0 && int(start[m.rows]) == len(index), "a matrix's rows do not cover its edges")
@@ -67,7 +76,7 @@ func NewMatrix(start, index []int32, cols int) *Matrix {
 			last = c
 		}
 	}
-	if float64(len(index)) >= denseFrom*float64(m.rows)*float64(cols) {
+	if dense {
 		m.arrangeDense()
 	} else {
 		m.arrangeSparse()

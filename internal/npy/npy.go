@@ -85,7 +85,10 @@ func parseHeader(header string) (*Array, error) {
 		n, _ := strconv.Atoi(dimension) // too large a number becomes the largest
 		a.shape, elements = append(a.shape, n), elements*float64(n)
 	}
-	if a.shape == nil || !(1 <= elements && elements*float64(a.size) <= 1<<40) {
+	if a.shape == nil { // a scalar
+		a.shape = []int{1}
+	}
+	if !(1 <= elements && elements*float64(a.size) <= 1<<40) {
 		return nil, fmt.Errorf("the array's shape is (%s), want rows of values, and less than a terabyte", shape[1])
 	}
 	a.Rows, a.Columns = a.shape[0], int(elements)/a.shape[0]

@@ -1,6 +1,7 @@
 package plots
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"image/color"
@@ -14,11 +15,13 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // The sizes up to which a diagram has names and arrows, and up to which there is one at all.
 const (
 	labeledNeurons = 40
+	groupedNeurons = 1000 // beyond which it shows groups, if there are any
 	diagramNeurons = 2000
 	diagramEdges   = 60_000
 )
@@ -31,21 +34,53 @@ const (
 // nameFont has no kerning, which PNG files overdo until the letters of AVAL overlap.
 var nameFont = font.Font{Typeface: "Liberation", Variant: "Mono", Size: 8}
 
-// Wiring draws a graph into a PNG or SVG file: as a diagram, unless it is too
-// large for one, and as a matrix. Positive weights are blue, negative ones red.
+// Wiring draws a graph into a PNG or SVG file: as a diagram and as a matrix. Positive weights are blue, negative ones red.
+// A large graph gets a diagram of its groups or, without any, none.
 func Wiring(ctx context.Context, path string, g *graph.Graph) error {
 	if err := g.Check(); err != nil {
 		return err
 	}
-	panels := []*plot.Plot{matrixPanel(g)}
-	if g.Len() <= diagramNeurons && g.Wiring.Len() <= diagramEdges {
-		places, err := arrange(ctx, g)
+	panels, drawn := []*plot.Plot{matrixPanel(g)}, g
+	if groups := len(graph.Distinct(g.Groups)); g.Len() > groupedNeurons && groups > 1 {
+		var err error
+		if drawn, err = ofGroups(g); err != nil {
+			return err
+		}
+	}
+	if drawn.Len() <= diagramNeurons && drawn.Wiring.Len() <= diagramEdges {
+		places, err := arrange(ctx, drawn)
 		if err != nil {
 			return err
 		}
-		panels = slices.Insert(panels, 0, diagramPanel(g, places))
+		if panels = slices.Insert(panels, 0, diagramPanel(drawn, places)); drawn != g {
+			panels[0].Title.Text = fmt.Sprintf("The %d strongest connections between groups, by their summed weights", drawn.Wiring.Len())
+		}
 	}
 	return save(path, panelInches, panelInches, panels...)
+}
+
+// ofGroups returns a node for each of the largest groups, and a few edges for each: the largest sums of the weights between them.
+func ofGroups(g *graph.Graph) (*graph.Graph, error) {
+	names, sizes := graph.Distinct(g.Groups), map[string]float64{}
+	for _, group := range g.Groups {
+		sizes[group]++
+	}
+	numbers, _ := graph.Numbered(g.Groups)
+	var b graph.Builder
+	for i, e := range g.Wiring.All() {
+		b.Add(numbers[e.Source], numbers[e.Target], g.Weight(i))
+	}
+	groups, err := b.Graph(len(names))
+	if err != nil {
+		return nil, err
+	}
+	groups.Names = lists.Map(names, func(name string) string { return fmt.Sprintf("%s (%.0f)", cmp.Or(name, noGroup), sizes[name]) })
+	largest := graph.Top(lists.Map(names, func(name string) float64 { return sizes[name] }), min(len(names), labeledNeurons))
+	if groups, err = groups.Subgraph(lists.Marked(largest)); err != nil {
+		return nil, err
+	}
+	strong := graph.Top(lists.Map(groups.Weights, math.Abs), min(groups.Wiring.Len(), 4*groups.Len()))
+	return groups.Keep(func(i int, _ graph.Edge) bool { return strong[i] }), nil
 }
 
 func signColor(weight, opacity float64) color.Color {
@@ -66,35 +101,6 @@ func (paint painter) Plot(c draw.Canvas, p *plot.Plot) {
 
 func rectangle(c draw.Canvas, from, to vg.Point, fill color.Color) {
 	c.FillPolygon(fill, []vg.Point{from, {X: to.X, Y: from.Y}, to, {X: from.X, Y: to.Y}})
-}
-
-func matrixPanel(g *graph.Graph) *plot.Plot {
-	bins := min(g.Len(), 300)
-	counts, sums := make([]float64, bins*bins), make([]float64, bins*bins)
-	for i, e := range g.Wiring.All() {
-		cell := e.Source*bins/g.Len()*bins + e.Target*bins/g.Len()
-		counts[cell], sums[cell] = counts[cell]+1, sums[cell]+g.Weight(i)
-	}
-	p, n := newPlot(fmt.Sprintf("%d neurons, %d edges", g.Len(), g.Wiring.Len()), "target", "source"), float64(g.Len())
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max, p.Y.Scale = -0.5, n-0.5, -0.5, n-0.5, plot.InvertedScale{Normalizer: plot.LinearScale{}}
-	p.X.Tick.Marker, p.Y.Tick.Marker = roundTicks{least: 1}, roundTicks{least: 1}
-	if g.Len() <= labeledNeurons {
-		var ticks plot.ConstantTicks
-		for i := range g.Len() {
-			ticks = append(ticks, plot.Tick{Value: float64(i), Label: shorten(g.Name(i))})
-		}
-		p.X.Tick.Marker, p.Y.Tick.Marker, p.X.Tick.Label.Font, p.Y.Tick.Label.Font = ticks, ticks, nameFont, nameFont
-		p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/2, draw.XRight, draw.YCenter
-	}
-	most, size := slices.Max(counts), n/float64(bins)
-	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
-		for cell, count := range counts {
-			if x, y := float64(cell%bins)*size-0.5, float64(cell/bins)*size-0.5; count > 0 {
-				rectangle(c, at(x, y), at(x+size, y+size), signColor(sums[cell], 0.25+0.75*count/most))
-			}
-		}
-	}))
-	return p
 }
 
 func shorten(name string) string {
@@ -136,7 +142,7 @@ func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 	for i, name := range groups {
 		glyph := style(i)
 		glyph.Radius = min(radius, 3.5) // to fit a line
-		p.Legend.Add(plain(name), &plotter.Scatter{GlyphStyle: glyph})
+		p.Legend.Add(plain(cmp.Or(name, noGroup)), &plotter.Scatter{GlyphStyle: glyph})
 	}
 	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
 		drawEdges(c, g, func(n int) vg.Point { return at(places[n].x, places[n].y) }, radius, labeled)

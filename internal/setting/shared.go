@@ -1,6 +1,8 @@
 package setting
 
 import (
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,11 +56,23 @@ func WiringAndDialect(o *graphfile.Options) List {
 func Wiring(o *graphfile.Options, path *string) List {
 	return slices.Concat(
 		List{
-			Of(&o.Sheet, "sheet", "wiring file: the sheet of a workbook").
-				Only("a workbook as --graph", func() bool { return files.FormatOfName(*path) == files.Workbook }),
+			Of(&o.Sheet, "sheet", "wiring file: the sheet of a workbook, or the matrix in a .mat or .npz file").
+				Only("a workbook, .mat or .npz file as --graph", func() bool {
+					return slices.Contains([]string{files.Workbook, files.MATLAB, files.NumPyArchive}, files.FormatOfName(*path))
+				}),
 			Of(&o.Synapses, "synapses", "wiring file: the type to keep").OneOf("chemical", "electrical", "all").ByDefault("chemical"),
 			Of(&o.Undirected, "undirected", "wiring file: each edge runs both ways"),
 			Of(&o.Weight, "weight-column", "wiring file: the name or number of the weights' column, or none"),
+			Of(&o.MinSynapses, "min-synapses", "wiring file: leave out the connections of a smaller weight").Positive(),
+			Of(&o.Neurons, "neurons", "wiring file: a table of its neurons, with their cell types and transmitters; several `FILES` with commas").
+				WithCommas().Checked(func() error { return absolute(&o.Neurons) }),
+			Of(&o.Group, "group-column", "wiring file: the `COLUMN` of --neurons that has the groups (default one such as cell_type)"),
+			Of(
+				&o.Inhibitory,
+				"inhibitory",
+				"wiring file: the `TRANSMITTERS` that inhibit, or none (default "+graphfile.DefaultInhibitory+")",
+			).WithCommas(),
+			Of(&o.Only, "only", "wiring file: keep only these `NEURONS`: names, groups, column=label or prefix*, with commas").WithCommas(),
 		}.Only("a wiring file as --graph", func() bool { return *path != "" && !runs.IsModel(*path) }),
 		List{
 			Of(&o.Source, "source-column", "wiring file: the name or number of the sources' column"),
@@ -68,10 +82,27 @@ func Wiring(o *graphfile.Options, path *string) List {
 	)
 }
 
+// absolute makes each path of a list absolute, so that a run can be resumed from any folder.
+func absolute(list *string) (err error) {
+	paths := graphfile.Paths(*list)
+	for i := 0; i < len(paths) && err == nil; i++ {
+		paths[i], err = filepath.Abs(paths[i])
+	}
+	if *list = strings.Join(paths, ","); len(paths) > 1 && len(graphfile.Paths(*list)) != len(paths) {
+		return fmt.Errorf("--neurons is %q, want paths without commas in a list", *list)
+	}
+	return err
+}
+
+// Without returns the list without the settings of some names.
+func (all List) Without(names ...string) List {
+	return slices.DeleteFunc(slices.Clone(all), func(s *Setting) bool { return slices.Contains(names, s.Name) })
+}
+
 // IsWiringTable reports whether a path names a wiring in a table.
 func IsWiringTable(path string) bool {
 	format := files.FormatOfName(path)
-	return path != "" && !runs.IsModel(path) && (format == files.Text || format == files.Workbook)
+	return path != "" && !runs.IsModel(path) && (format == files.Text || format == files.Workbook || format == files.Columnar)
 }
 
 // ParseSpread returns the spread that a value of --spread names, which is nil for global.

@@ -8,9 +8,11 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/parallel"
 	"github.com/coppice-ml/coppice/internal/seed"
@@ -50,7 +52,7 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 	if w.build == nil {
 		return measureMaze(ctx, c)
 	}
-	set, err := randomSet(16*w.batch, w.features, c.Seed)
+	set, err := w.samples(16*w.batch, c.Seed)
 	if err != nil {
 		return Result{}, err
 	}
@@ -81,6 +83,17 @@ func liveHeap() float64 {
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
+}
+
+func (w Workload) samples(n int, randomSeed uint64) (*datasets.Set, error) {
+	if !strings.HasPrefix(w.name, "leaky") {
+		return randomSet(n, w.features, randomSeed)
+	}
+	steps, err := randomSet(n*leakySteps, w.features, randomSeed)
+	if err != nil {
+		return nil, err
+	}
+	return steps.Sequences(slices.Repeat([]int{leakySteps}, n), samples.Cut{EveryStep: true})
 }
 
 func randomSet(samples, features int, randomSeed uint64) (*datasets.Set, error) {

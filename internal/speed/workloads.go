@@ -10,12 +10,13 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
 )
 
-const pixels, classes = 784, 10
+const pixels, classes, channels, leakySteps = 784, 10, 12, 100
 
 // Workloads returns the names of the standard workloads. [Find] also takes
 // other densities and sizes in these patterns.
@@ -26,7 +27,8 @@ func Workloads() []string {
 			names = append(names, shape+"-d"+density)
 		}
 	}
-	return append(names, "rnn-1194-26268", "rnn-1194-266200", "rnn-369-3888", "rnn-177-3964", "rnn-127978-2613129", "maze")
+	return append(names, "rnn-1194-26268", "rnn-1194-266200", "rnn-369-3888", "rnn-177-3964", "rnn-127978-2613129",
+		"leaky-369-3888", "leaky-2952-110677", "maze")
 }
 
 // A Workload is a network and a batch size.
@@ -60,6 +62,9 @@ func Find(name string) (Workload, error) {
 			batch = 32
 		}
 		return Workload{name, batch, pixels, func(randomSeed uint64) (*layers.Network, error) { return rnn(neurons, edges, randomSeed) }}, nil
+	}
+	if _, err := fmt.Sscanf(name, "leaky-%d-%d", &neurons, &edges); err == nil && name == fmt.Sprintf("leaky-%d-%d", neurons, edges) && neurons >= 8 {
+		return Workload{name, 64, channels, func(randomSeed uint64) (*layers.Network, error) { return leaky(neurons, edges, randomSeed) }}, nil
 	}
 	return Workload{}, fmt.Errorf("unknown workload %q, want one of %s", name, strings.Join(Workloads(), ", "))
 }
@@ -101,6 +106,18 @@ func rnn(neurons, edges int, randomSeed uint64) (*layers.Network, error) {
 		}
 	}
 	return models.Recurrent(&graph.Graph{Wiring: wiring}, config)
+}
+
+// leaky has random wiring, an encoder into an eighth of the neurons, and a read-out of another eighth at each step.
+func leaky(neurons, edges int, randomSeed uint64) (*layers.Network, error) {
+	wiring, err := graph.Random(neurons, neurons, edges, seed.Stream(randomSeed, "wiring"))
+	if err != nil {
+		return nil, err
+	}
+	all := lists.Indices(neurons)
+	return models.Recurrent(&graph.Graph{Wiring: wiring}, models.Config{Inputs: channels, Seed: randomSeed, Recurrence: models.Recurrence{
+		Series: true, EveryStep: true, InputNeurons: all[:neurons/8], OutputNeurons: all[neurons-neurons/8:],
+	}})
 }
 
 // convolutional is a model on images like MNIST's for LeNet-5, and else like CIFAR-10's.

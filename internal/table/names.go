@@ -1,6 +1,7 @@
 package table
 
 import (
+	"encoding/csv"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,4 +53,12 @@ func FindName(names []string, name string) int {
 		return i
 	}
 	return -1
+}
+
+// SplitNames splits a list at commas. A name with a comma in it goes in double quotes.
+func SplitNames(list string) []string {
+	reader := csv.NewReader(strings.NewReader(list))
+	reader.LazyQuotes, reader.TrimLeadingSpace = true, true
+	names, _ := reader.Read() // with lazy quotes, only an empty list fails
+	return names
 }

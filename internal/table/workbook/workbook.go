@@ -170,3 +170,26 @@ func (w *Workbook) isDate(sheet, cell string) bool {
 	}
 	return slices.ContainsFunc(dateFormats, func(ids [2]int) bool { return ids[0] <= style.NumFmt && style.NumFmt <= ids[1] })
 }
+
+// OnlySheet returns the one sheet of a workbook that has rows.
+func OnlySheet(r io.Reader, d table.Dialect) (*table.Table, error) {
+	book, err := Open(r, d)
+	if err != nil {
+		return nil, err
+	}
+	defer book.Close() // it is all in memory, so its rows outlive this
+	var filled []*table.Table
+	for _, name := range book.Sheets() {
+		t, err := book.Sheet(name)
+		if err != nil {
+			return nil, fmt.Errorf("sheet %q: %w", name, err)
+		}
+		if len(t.Body()) > 0 {
+			filled = append(filled, t)
+		}
+	}
+	if len(filled) != 1 {
+		return nil, fmt.Errorf("%d of the sheets %q have rows, want one: save that one as CSV", len(filled), book.Sheets())
+	}
+	return filled[0], nil
+}

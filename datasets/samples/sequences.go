@@ -1,0 +1,213 @@
+package samples
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/seed"
+)
+
+// A Cut says how the steps of some series become samples.
+type Cut struct {
+	// EveryStep says that each step has its own label or targets. Otherwise those of the last step stand for all.
+	EveryStep bool `json:"every_step,omitempty"`
+	// Window, unless it is 0, cuts each series into samples of that many steps to score. Each of them begins
+	// with a run-in that is not scored: as many steps from before, as far as there are any. It needs EveryStep.
+	Window int `json:"window,omitempty"`
+}
+
+// A timeline has the steps of a set of sequences, as the samples of a plain set, and the spans of them that are its samples.
+type timeline struct {
+	steps     *Set
+	spans     []span
+	everyStep bool
+	longest   int
+}
+
+// A span runs from its first step up to its end, and is scored from some step on.
+type span struct{ series, first, scored, end int }
+
+// An Extent is the number of a sequence's steps, and how many of them come before the first that is scored.
+type Extent struct{ Steps, Unscored int }
+
+// Sequences returns a set of sequences, whose steps are this set's samples: one series after another, with the given lengths.
+func (s *Set) Sequences(lengths []int, cut Cut) (*Set, error) {
+	switch total := lists.Sum(lengths, func(n int) int { return n }); {
+	case s.time != nil || s.IsImages():
+		return nil, errors.New("the samples are sequences or images, want one row of values for each step")
+	case total != s.Len() || slices.Min(lengths) < 1:
+		return nil, fmt.Errorf("the lengths sum to %d, want at least 1 each, and the %d steps that there are in all", total, s.Len())
+	case cut.Window < 0 || cut.Window > 0 && !cut.EveryStep:
+		return nil, fmt.Errorf("the window is %d, want 0, or more with a label or targets for every step", cut.Window)
+	}
+	t, start := &timeline{steps: s.packed(), everyStep: cut.EveryStep}, 0
+	for series, length := range lengths {
+		end, window := start+length, min(cmp.Or(cut.Window, length), length)
+		for from := start; from < end; from += window {
+			sp := span{series, max(start, from-window), from, min(from+window, end)}
+			if !cut.EveryStep {
+				sp.scored = end - 1
+			}
+			t.spans, t.longest = append(t.spans, sp), max(t.longest, sp.end-sp.first)
+		}
+		start = end
+	}
+	return &Set{shape: s.shape, features: s.features, classes: s.classes, outputs: s.outputs, time: t, rows: lists.Indices(len(t.spans))}, nil
+}
+
+// packed returns the set with its samples stored in their order.
+func (s *Set) packed() *Set {
+	packed, all := *s, lists.Indices(s.Len())
+	if slices.Equal(s.rows, all) {
+		return s
+	}
+	packed.rows, packed.values, packed.labels, packed.targets = all, lists.Flat(
+		all,
+		s.stored,
+	), lists.Pick(
+		s.labels,
+		s.rows,
+	), lists.Flat(
+		all,
+		s.Targets,
+	)
+	return &packed
+}
+
+// IsSequences reports whether the samples run in time.
+func (s *Set) IsSequences() bool { return s.time != nil }
+
+// EveryStep reports whether the samples are sequences with a label or targets for each step.
+func (s *Set) EveryStep() bool { return s.time != nil && s.time.everyStep }
+
+// Longest returns a number of steps that no sample exceeds, or 0 if they are no sequences.
+func (s *Set) Longest() int {
+	if s.time == nil {
+		return 0
+	}
+	return s.time.longest
+}
+
+func (s *Set) span(i int) span { return s.time.spans[s.rows[i]] }
+
+// Extent returns that of sample i of a set of sequences.
+func (s *Set) Extent(i int) Extent {
+	sp := s.span(i)
+	return Extent{sp.end - sp.first, sp.scored - sp.first}
+}
+
+// Scored returns a plain set with a sample for each prediction that is scored: for each step of
+// sequences with [Cut.EveryStep], for the last one of other sequences, and otherwise the set itself.
+func (s *Set) Scored() *Set { return s.stepsFrom(func(sp span) int { return sp.scored }) }
+
+// Steps returns a plain set with each step of the sequences once, or the set itself if they are none.
+func (s *Set) Steps() *Set {
+	if s.EveryStep() {
+		return s.Scored()
+	}
+	return s.stepsFrom(func(sp span) int { return sp.first })
+}
+
+func (s *Set) stepsFrom(first func(span) int) *Set {
+	if s.time == nil {
+		return s
+	}
+	var steps []int
+	for i := range s.rows {
+		for step := first(s.span(i)); step < s.span(i).end; step++ {
+			steps = append(steps, step)
+		}
+	}
+	return s.time.steps.pick(steps)
+}
+
+// fillSteps repeats a sequence's last step beyond its end.
+func (s *Set) fillSteps(x, targets []kernel.Lanes, samples []int) {
+	spans, steps := lists.Map(samples, s.span), make([]int, len(samples))
+	for step, more := 0, true; more; step++ {
+		more = false
+		for k, sp := range spans {
+			steps[k], more = min(sp.first+step, sp.end-1), more || sp.first+step+1 < sp.end
+		}
+		wanted := targets
+		if s.time.everyStep {
+			wanted = kernel.Tile(targets, s.outputs, step)
+		} else if more {
+			wanted = nil
+		}
+		s.time.steps.FillTile(kernel.Tile(x, s.features, step), wanted, steps)
+	}
+}
+
+// manySeries are enough to hold out whole ones.
+const manySeries = 10
+
+// drawInTime returns about n of some windows: whole series if there are many, and otherwise the end of each.
+func (s *Set) drawInTime(samples []int, n int, randomSeed uint64) (drawn []int) {
+	var series [][]int
+	for k, i := range samples {
+		if k == 0 || s.span(i).series != s.span(samples[k-1]).series {
+			series = append(series, nil)
+		}
+		series[len(series)-1] = append(series[len(series)-1], i)
+	}
+	if len(series) >= manySeries || len(series) == len(samples) {
+		for _, k := range seed.Stream(randomSeed, "even split").Perm(len(series)) {
+			if len(drawn) < n {
+				drawn = append(drawn, series[k]...)
+			}
+		}
+		return drawn
+	}
+	passed := 0
+	for _, windows := range series {
+		passed += len(windows)
+		drawn = append(drawn, windows[len(windows)-(min(n, len(samples))*passed/len(samples)-len(drawn)):]...)
+	}
+	return drawn
+}
+
+// A Time says how the rows of a file, which are steps in time, become sequences.
+type Time struct {
+	Cut
+	// ID names the column that tells the series of a table apart, and Clock the one with the time. Each may be empty.
+	ID    string `json:"id,omitempty"`
+	Clock string `json:"clock,omitempty"`
+	// ChannelsFirst says that the training file was an array of the shape (samples, channels, steps).
+	ChannelsFirst bool `json:"channels_first,omitempty"`
+}
+
+// InTime returns the rows as sequences: those at some places, in that order, in series of the given lengths.
+// Lines then has that of each step.
+func (r Rows) InTime(order, lengths []int, cut Cut) (_ Rows, err error) {
+	r.Set, err = r.pick(order).Sequences(lengths, cut)
+	r.Lines = lists.Pick(r.Lines, order)
+	return r, err
+}
+
+// A Place says where in its file a prediction belongs: its line and, in a sequence with a label for each, its step. Both count from 1.
+type Place struct{ Line, Step int }
+
+// Places returns that of each sample of [Set.Scored].
+func (r Rows) Places() (places []Place) {
+	if r.time == nil {
+		return lists.Map(r.Lines, func(line int) Place { return Place{Line: line} })
+	}
+	start := 0
+	for i := range r.rows {
+		sp := r.span(i)
+		if i == 0 || sp.series != r.span(i-1).series {
+			start = sp.first
+		}
+		for step := sp.scored; step < sp.end; step++ {
+			if places = append(places, Place{Line: r.Lines[step]}); r.time.everyStep {
+				places[len(places)-1].Step = step - start + 1
+			}
+		}
+	}
+	return places
+}

@@ -1,0 +1,122 @@
+package datasets_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/lists"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+func inTime(o datasets.SeriesOptions) datasets.TableOptions {
+	return datasets.TableOptions{SeriesOptions: o, Validation: -1}
+}
+
+func allOf(d datasets.Data) (sequences []string) {
+	for _, set := range []*datasets.Set{d.Train, d.Test} {
+		for i := range set.Len() {
+			sequences = append(sequences, fmt.Sprint(set.Sample(i), set.Classes()[set.Label(i)]))
+		}
+	}
+	return slices.Sorted(slices.Values(sequences))
+}
+
+func TestEachLayoutOfSequencesGivesTheSameOnes(t *testing.T) {
+	const n, longest = 12, 5
+	ts, long := "# a comment\r\n@problemName x\r\n@classLabel true 0 1\r\n@data\r\n", make([]string, longest)
+	var want []string
+	timeFirst, channelsFirst, labels := make([]float32, n*longest*2), make([]float32, n*longest*2), make([]int64, n)
+	for i := range n {
+		var a, b []string
+		var sample []float32
+		for step := range longest {
+			x, y := float32(10*i+step), float32(-step)
+			if step < 3+i%3 {
+				a, b, sample = append(a, fmt.Sprint(x)), append(b, fmt.Sprint(y)), append(sample, x, y)
+				long[step] += fmt.Sprintf("s%d,%d,%v,%v,%d\n", i, step, x, y, i%2)
+			} else {
+				x, y = float32(math.NaN()), float32(math.NaN())
+			}
+			timeFirst[(i*longest+step)*2], timeFirst[(i*longest+step)*2+1] = x, y
+			channelsFirst[i*2*longest+step], channelsFirst[(i*2+1)*longest+step] = x, y
+		}
+		ts += fmt.Sprintf("%s:%s:%d\r\n", strings.Join(a, ","), strings.Join(b, ","), i%2)
+		want, labels[i] = append(want, fmt.Sprint(sample, fmt.Sprint(i%2))), int64(i%2)
+	}
+	slices.Sort(want)
+	arrays := func(shape string, x []float32) string {
+		return string(npz(map[string][]byte{"x": npy("<f4", shape, false, x), "y": npy("<i8", "12,", false, labels)}))
+	}
+	for name, data := range map[string]datasets.Data{
+		".ts":            Must(readSeries(t, "a.ts", ts, inTime(datasets.SeriesOptions{}))),
+		"interleaved":    Must(readSeries(t, "a.csv", "Trial,time,a,b,label\n"+strings.Join(long, ""), inTime(datasets.SeriesOptions{ID: "trial"}))),
+		"time first":     Must(readSeries(t, "a.npz", arrays("12, 5, 2", timeFirst), inTime(datasets.SeriesOptions{Sequences: true}))),
+		"channels first": Must(readSeries(t, "a.npz", arrays("12, 2, 5", channelsFirst), inTime(datasets.SeriesOptions{Sequences: true, Steps: 5}))),
+	} {
+		if features, _ := data.Scalings(); !slices.Equal(allOf(data), want) || data.Train.EveryStep() || len(features.Mean) != 2 {
+			t.Errorf("%s: got %v with the scaling %v, want %v and a scaling for each channel", name, allOf(data), features, want)
+		}
+	}
+	Fails(
+		t,
+		Err(readSeries(t, "a.npz", arrays("12, 2, 5", channelsFirst), inTime(datasets.SeriesOptions{Sequences: true}))),
+		"--steps 2 or --steps 5",
+	)
+	Fails(t, Err(readSeries(t, "a.ts", ts+"1,2:3:0\n", inTime(datasets.SeriesOptions{}))), "line 17", "channel 2 has 1 values")
+	Fails(t, Err(readSeries(t, "a.ts", ts+"1,?,2:3,4,5:0\n", inTime(datasets.SeriesOptions{}))), "line 17", "step 2")
+
+	each := string(
+		npz(map[string][]byte{"x": npy("<f4", "12, 5, 2", false, timeFirst), "y": npy("<i8", "12, 5", false, slices.Repeat([]int64{0, 1, 2}, 20))}),
+	)
+	if d := Must(readSeries(t, "a.npz", each, inTime(datasets.SeriesOptions{Sequences: true}))); !d.Train.EveryStep() || len(d.Train.Classes()) != 3 {
+		t.Errorf("labels for each step gave the classes %v", d.Train.Classes())
+	}
+}
+
+func TestALongSeriesIsSplitInTimeAndEachStepScoredOnce(t *testing.T) {
+	table := "date,x,label\n"
+	for i := range 203 {
+		table += fmt.Sprintf("2020-01-01 %02d:%02d:00,%v,%d\n", i/60, i%60, float64(i)+0.5, i/7%2)
+	}
+	o := datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{Window: 10}}
+	d := Must(readSeries(t, "a.csv", table, o))
+	var steps []float32
+	for _, set := range []*datasets.Set{d.Train.Scored(), d.Validation.Scored(), d.Test.Scored()} {
+		steps = append(steps, lists.Flat(lists.Indices(set.Len()), set.Sample)...)
+	}
+	Near(t, "the steps of training, validation and test", steps, lists.Map(lists.Indices(203), func(i int) float64 { return float64(i) + 0.5 }), 0)
+	if e := d.Test.Extent(0); e.Steps != 20 || e.Unscored != 10 {
+		t.Errorf("a window is %+v, want 10 steps after a run-in of 10", e)
+	}
+	again := Must(datasets.ReadTest(t.Context(), d.Schema, Write(t, "b.csv", table), datasets.ReadOptions{}))
+	if places := again.Places(); !again.HeldOut || len(places) != d.Test.Scored().Len() || places[len(places)-1].Line != 204 {
+		t.Errorf("the file gives %v to test on again, want the %d held-out steps", places, d.Test.Scored().Len())
+	}
+	Fails(t, Err(readSeries(t, "a.csv", table+"2020-01-01 00:00:00,1.5,0\n", o)), "line 205", "time order")
+}
+
+func TestTheTasksAskWhatTheySay(t *testing.T) {
+	open := func(name string) *datasets.Set { return Must(datasets.Finder{}.Open(t.Context(), name)).Test }
+	match := open("delayed-match")
+	for i := range match.Len() {
+		x := match.Sample(i)
+		if same := (x[0] > x[1]) == (x[len(x)-6] > x[len(x)-5]); same != (match.Classes()[match.Label(i)] == "same") {
+			t.Fatalf("trial %v has the label %d", x, match.Label(i))
+		}
+	}
+	memory, narma := open("memory-capacity").Scored(), open("narma-10").Scored()
+	Near(t, "the input of 7 steps ago", memory.Targets(50)[6:7], memory.Sample(43), 0)
+	u, y := func(i int) float32 { return narma.Sample(i)[0] }, func(i int) float32 { return narma.Targets(i)[0] }
+	past := float32(lists.Sum(count(40, 10), func(i int) float64 { return float64(y(i)) }))
+	Near(t, "NARMA", []float32{0.3*y(49) + 0.05*y(49)*past + 1.5*u(41)*u(50) + 0.1}, narma.Targets(50), 1e-6)
+}
+
+func count(first, n int) []int { return lists.Indices(first + n)[first:] }
+
+func readSeries(t *testing.T, name, content string, o datasets.TableOptions) (datasets.Data, error) {
+	return datasets.ReadTable(t.Context(), Write(t, name, content), o)
+}

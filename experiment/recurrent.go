@@ -1,0 +1,175 @@
+package experiment
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
+)
+
+// This file has the settings of recurrent models, and what a run says of its neurons.
+
+const (
+	defaultSeriesModel = "gnp-177"
+	// reservoirRadius is the spectral radius of a reservoir for sequences.
+	reservoirRadius = 0.9
+)
+
+var nullModels = map[string]func(*graph.Graph, *rand.Rand) (*graph.Graph, error){
+	"degree-preserving": (*graph.Graph).Shuffled, "type-preserving": (*graph.Graph).ShuffledInGroups, "random": (*graph.Graph).Randomized,
+}
+
+func (r *resolver) wiringSettings() setting.List {
+	wiring := setting.Wiring(&r.Options, &r.Graph)
+	wiring.Find("synapses").Chosen("chemical; for leaky cells all, the electrical ones as gap junctions", func() any {
+		if r.defaultCell() == layers.Leaky && r.Cell != string(layers.Plain) || r.Cell == string(layers.Leaky) {
+			return "all"
+		}
+		return "chemical"
+	})
+	return wiring
+}
+
+func (r *resolver) defaultCell() any {
+	if r.earlier != nil && recurrentIn(r.earlier) != nil {
+		return recurrentIn(r.earlier).Dynamics().Cell
+	}
+	if r.facts.isSeries || r.Share || r.TimeConstant > 0 || cmp.Or(r.Synapses, "chemical") != "chemical" {
+		return layers.Leaky
+	}
+	return layers.Plain
+}
+
+func (r *resolver) recurrentSettings() setting.List {
+	isRecurrent := func() bool { return r.model.Recurrent }
+	isLeaky := func() bool { return isRecurrent() && r.Cell == string(layers.Leaky) }
+	inSeries := func() bool { return isRecurrent() && r.facts.isSeries }
+	const neurons = ": names, groups, column=label or prefix*, with commas"
+	return setting.List{
+		setting.Of(&r.Null, "null", "replace the wiring by a null model, a new one for each seed").
+			OneOf(append([]string{setting.None}, slices.Sorted(maps.Keys(nullModels))...)...).ByDefault(setting.None).
+			Only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
+		setting.Of(&r.Inputs, "inputs", "recurrent: the `NEURONS` that take the input"+neurons+" (default the sensory groups, or all)").WithCommas(),
+		setting.Of(&r.Outputs, "outputs", "recurrent: the `NEURONS` that are read out (default all)").WithCommas(),
+		setting.Of(&r.InputGain, "input-gain", "recurrent: the factor on the encoder's starting weights (default 1)").Positive(),
+		setting.Of(&r.Cell, "cell", "recurrent: how the neurons change").OneOf(string(layers.Plain), string(layers.Leaky)).
+			Chosen("plain; leaky for sequences, gap junctions or --share", r.defaultCell),
+		setting.Of(&r.TimeConstant, "time-constant", "leaky cells: what it starts at, in steps").Positive().ByDefault(layers.DefaultTimeConstant).
+			Only("--cell leaky", isLeaky),
+		setting.Of(&r.Share, "share", "leaky cells: train one gain for each pair of groups, and one bias and time constant for each group").
+			Only("--cell leaky, without --prune", func() bool { return isLeaky() && !r.prunes() }),
+		setting.Of(
+			&r.Sequence,
+			"sequence",
+			"recurrent: the samples run in time: an array has an axis of steps, and a row or image is cut into parts",
+		),
+		setting.Of(&r.Steps, "steps", "recurrent: time steps; for an array of sequences, the length of its axis of time").Positive().
+			Chosen(fmt.Sprint(models.DefaultSteps), func() any { return map[bool]any{false: models.DefaultSteps}[r.facts.isSeries] }).
+			Only("a new recurrent model, and no sequences but an array of them: see --substeps", func() bool {
+				return isRecurrent() && (!r.facts.isSeries || r.Sequence && r.isTable())
+			}),
+		setting.Of(&r.Substeps, "substeps", "sequences: the network's steps for each one of the data").Positive().ByDefault(1).
+			Only("a new recurrent model for sequences", inSeries),
+		setting.Of(&r.Read, "read", "sequences: the state that is read out").OneOf("last", "mean").ByDefault("mean").
+			Only("a new recurrent model for sequences with one target each", func() bool { return inSeries() && !r.facts.everyStep }),
+		setting.Of(&r.GraphWeights, "graph-weights", "recurrent: start from the file's weights, not only its structure"),
+		setting.Of(&r.Reservoir, "reservoir", "recurrent: freeze all but the read-out"),
+		setting.Of(&r.SpectralRadius, "spectral-radius", "recurrent: scale the initial weights to this; 0 leaves them").NotNegative().
+			Chosen(fmt.Sprint("for a reservoir of sequences ", reservoirRadius), func() any {
+				return map[bool]any{true: reservoirRadius}[r.Reservoir && r.facts.isSeries]
+			}),
+		setting.Of(&r.Ridge, "ridge", "reservoir: solve for the read-out by ridge regression").
+			Chosen("for sequences, unless --epochs is given", func() any { return r.facts.isSeries && r.Epochs == 0 }).
+			Only("--reservoir, without --prune", func() bool { return r.Reservoir && !r.prunes() }),
+		setting.Of(&r.Penalty, "penalty", "ridge: the penalty, in units of the states' variance (default the best on validation)").Positive().
+			Only("--ridge", func() bool { return r.Ridge }),
+	}.Only("a new recurrent model", isRecurrent)
+}
+
+func (r *resolver) recurrence(g *graph.Graph) (m models.Recurrence, err error) {
+	m = models.Recurrence{
+		Cell: layers.Cell(r.Cell), Steps: r.Steps, Sequence: r.Sequence, InputGain: r.InputGain, TimeConstant: r.TimeConstant, Shared: r.Share,
+		GraphWeights: r.GraphWeights, SpectralRadius: r.SpectralRadius, Reservoir: r.Reservoir, KeepSigns: r.Dale, Null: nullModels[r.Null],
+	}
+	if r.facts.isSeries {
+		m.Series, m.Sequence, m.EveryStep, m.Mean, m.Steps = true, false, r.facts.everyStep, r.Read == "mean", r.Substeps
+	}
+	if g != nil && g.Gaps != nil && m.Cell != layers.Leaky {
+		return m, errors.New("the wiring has gap junctions, which need --cell leaky: or want --synapses chemical")
+	}
+	if m.InputNeurons, err = selectNeurons(g, "inputs", r.Inputs); err != nil {
+		return m, err
+	}
+	m.OutputNeurons, err = selectNeurons(g, "outputs", r.Outputs)
+	return m, err
+}
+
+// selectNeurons returns the neurons that a flag lists, or nil if it is empty.
+func selectNeurons(g *graph.Graph, flag, list string) ([]int, error) {
+	if list == "" {
+		return nil, nil
+	}
+	if g == nil {
+		return nil, fmt.Errorf("--%s names neurons of a wiring file, but there is no --graph", flag)
+	}
+	neurons, err := g.Select(table.SplitNames(list)...)
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	return neurons, nil
+}
+
+// noteNeurons tells which neurons of a new network take the input, which are read, and what their signs are.
+func (r *resolver) noteNeurons(net *layers.Network, signs models.SignSource) {
+	for _, fact := range DescribeNeurons(net) {
+		if fact[0] == "signs" {
+			fact[1] += ", " + string(signs)
+		}
+		r.notes.add("%s: %s", fact[0], fact[1])
+	}
+	if l := recurrentIn(net); l != nil && signs == models.FromTransmitters && l.Neurons().Signs == nil && !r.GraphWeights {
+		r.notes.add("signs: the transmitters have no effect without --dale, --graph-weights or --share")
+	}
+}
+
+// DescribeNeurons returns some facts about a network's recurrent neurons, each a heading and a text.
+func DescribeNeurons(net *layers.Network) (facts [][2]string) {
+	l := recurrentIn(net)
+	if l == nil {
+		return nil
+	}
+	g, d := l.Graph(), l.Dynamics()
+	facts = [][2]string{{"input neurons", describe(g, d.InputNeurons)}, {"output neurons", describe(g, d.OutputNeurons)}}
+	if g.Signs != nil {
+		count := func(sign int8) int { return len(lists.Filter(g.Signs, func(s int8) bool { return s == sign })) }
+		facts = append(facts, [2]string{"signs", fmt.Sprintf("%d excitatory, %d inhibitory and %d free neurons", count(1), count(-1), count(0))})
+	}
+	if taus := l.TimeConstants(); taus != nil && slices.Min(taus) < slices.Max(taus) {
+		facts = append(facts, [2]string{"time constants", fmt.Sprintf("%.3g to %.3g steps", slices.Min(taus), slices.Max(taus))})
+	}
+	return facts
+}
+
+// describe counts some neurons by group, or names them.
+func describe(g *graph.Graph, neurons []int) string {
+	if len(neurons) == g.Len() {
+		return fmt.Sprintf("all %d", g.Len())
+	}
+	parts := lists.Map(neurons, g.Name)
+	if groups := lists.Pick(g.Groups, neurons); len(neurons) > 20 && groups != nil {
+		parts = lists.Map(graph.Distinct(groups), func(group string) string {
+			return fmt.Sprint(len(lists.Filter(groups, func(other string) bool { return other == group })), " ", cmp.Or(group, "without a group"))
+		})
+	}
+	return fmt.Sprintf("%d of %d (%s)", len(neurons), g.Len(), suggest.Some(parts))
+}

@@ -1,0 +1,86 @@
+package graphfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/table"
+)
+
+// groupHeadings are those that hold groups, folded, and the coarser first.
+var groupHeadings = strings.Fields("superclass celltype type primarytype cellclass class group category")
+
+// annotate adds to a graph what the tables of its neurons say, and cuts it down as the options ask.
+func (c *collector) annotate(ctx context.Context, g *graph.Graph) (_ *graph.Graph, err error) {
+	for _, path := range Paths(c.options.Neurons) {
+		if err := c.joinNeurons(ctx, g, path); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.chooseGroups(g); err != nil {
+		return nil, err
+	}
+	if c.options.Only != "" {
+		kept, err := g.Select(table.SplitNames(c.options.Only)...)
+		if err != nil {
+			return nil, fmt.Errorf("--only: %w", err)
+		}
+		c.note("kept %d of the %d neurons, and the edges among them", len(kept), g.Len())
+		if g, err = g.Subgraph(slices.Sorted(slices.Values(kept))); err != nil {
+			return nil, err
+		}
+	}
+	if c.options.MinSynapses > 0 {
+		if g, err = c.withoutWeak(g); err != nil {
+			return nil, err
+		}
+	}
+	return g, c.addSigns(g)
+}
+
+// Paths splits a list of files at its commas, unless it is the name of one.
+func Paths(list string) []string {
+	if files.Exists(list) {
+		return []string{list}
+	}
+	return table.SplitNames(list)
+}
+
+func (c *collector) chooseGroups(g *graph.Graph) (err error) {
+	if c.options.Group != "" {
+		if g.Groups, err = g.Column(c.options.Group); err != nil {
+			return fmt.Errorf("--group-column: %w", err)
+		}
+		return nil
+	}
+	headings := slices.Sorted(maps.Keys(g.Labels))
+	if i := firstOf(headings, groupHeadings); i >= 0 {
+		g.Groups = g.Labels[headings[i]]
+		c.note("took the column %q for the groups; --group-column chooses another", headings[i])
+	} else if c.options.Neurons != "" && g.Groups == nil {
+		c.note("no column is named like cell types, so there are no groups; --group-column chooses one")
+	}
+	return nil
+}
+
+func (c *collector) withoutWeak(g *graph.Graph) (*graph.Graph, error) {
+	if g.Weights == nil && g.Wiring.Len() > 0 {
+		return nil, errors.New("--min-synapses does not apply, as the edges have no weights")
+	}
+	strong := func(g *graph.Graph) *graph.Graph {
+		return g.Keep(func(i int, _ graph.Edge) bool { return math.Abs(g.Weight(i)) >= c.options.MinSynapses })
+	}
+	kept := strong(g)
+	c.note("kept the %d of %d edges with at least %v synapses", kept.Wiring.Len(), g.Wiring.Len(), c.options.MinSynapses)
+	if g.Gaps != nil {
+		kept.Gaps = strong(g.Gaps)
+	}
+	return kept, nil
+}

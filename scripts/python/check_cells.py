@@ -1,0 +1,71 @@
+"""Compare the outputs and gradients of Coppice's recurrent cells with PyTorch: go run ./scripts/cells | python check_cells.py"""
+
+import json
+import sys
+from typing import Any
+
+import torch
+from torch import Tensor
+
+GROUPS = 3  # neuron n is of group n % 3
+
+
+def matrix(case: dict[str, Any], leaves: dict[str, Tensor], name: str) -> Tensor:
+    param = case["params"][name]
+    rows, columns = torch.tensor(param["edges"]).T
+    values = leaves[name]
+    if case["dynamics"].get("shared") and name.startswith("recurrent"):
+        # The weights have the gains built in, so a gain's gradient is that of a further factor of exp(0).
+        change = leaves["recurrent.log_gain"] - leaves["recurrent.log_gain"].detach()
+        pairs = sorted(set(pairs_of(case, "recurrent.weight") + pairs_of(case, "recurrent-gaps.weight")))
+        values = values * change[[pairs.index(pair) for pair in pairs_of(case, name)]].exp()
+    return torch.zeros(param["shape"], dtype=torch.float64).index_put((rows, columns), values)
+
+
+def pairs_of(case: dict[str, Any], name: str) -> list[tuple[int, int, int]]:
+    ends = [(source % GROUPS, target % GROUPS) for target, source in case["params"][name]["edges"]]
+    return [(min(a, b), max(a, b), 1) if "gaps" in name else (a, b, 0) for a, b in ends]
+
+
+def logits(case: dict[str, Any], leaves: dict[str, Tensor]) -> Tensor:
+    d, f = case["dynamics"], getattr(torch, case["activation"])
+    encoder, weight, read_out = (matrix(case, leaves, f"{name}.weight") for name in ("encoder", "recurrent", "output"))
+    n = len(weight)
+    owner = torch.arange(n) % (GROUPS if d.get("shared") else n)
+    rows = []
+    for flat, extent in zip(case["x"], case["extents"], strict=True):
+        v = h = torch.zeros(n, dtype=torch.float64)
+        read = []
+        for frame in torch.tensor(flat, dtype=torch.float64).reshape(extent["Steps"], -1):
+            drive = leaves["recurrent.bias"][owner].index_add(0, torch.tensor(d["input_neurons"]), encoder @ frame)
+            for _ in range(d["steps"]):
+                if d["cell"] == "leaky":
+                    gaps = matrix(case, leaves, "recurrent-gaps.weight")
+                    leak = 1 + (gaps + gaps.T).sum(1)
+                    rest = (weight @ h + (gaps + gaps.T) @ v + drive) / leak
+                    v = rest + (v - rest) * torch.exp(-leak / leaves["recurrent.log_tau"][owner].exp())
+                else:
+                    v = weight @ h + drive
+                h = f(v)
+            read.append(h[d["output_neurons"]])
+        rows += [torch.stack(read).mean(0)] if d.get("mean") else read[extent["Unscored"] :]
+    return torch.stack(rows) @ read_out.T + leaves["output.bias"]
+
+
+def main() -> None:
+    for name, case in json.load(sys.stdin).items():
+        leaves = {k: torch.tensor(p["values"], dtype=torch.float64, requires_grad=True) for k, p in case["params"].items()}
+        y = logits(case, leaves)
+        loss = torch.nn.functional.cross_entropy(y, torch.tensor(case["labels"]))
+        trained = [k for k, p in case["params"].items() if p["grad"] is not None]
+        grads = torch.autograd.grad(loss, [leaves[k] for k in trained])
+        misses = {k: float((g - torch.tensor(case["params"][k]["grad"])).abs().max() / g.abs().max()) for k, g in zip(trained, grads, strict=True)}
+        misses["outputs"] = float((y.detach().softmax(1) - torch.tensor(case["outputs"])).abs().max())
+        misses["loss"] = abs(loss.item() - case["loss"])
+        print(f"{name}: {len(trained)} gradients, the outputs and the loss are within {max(misses.values()):.1e}")
+        if not all(miss < 1e-4 for miss in misses.values()):
+            sys.exit(f"{name} differs from PyTorch: {misses}")
+
+
+if __name__ == "__main__":
+    main()
