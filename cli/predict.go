@@ -23,10 +23,11 @@ import (
 )
 
 type prediction struct {
-	File  string `json:"file"`
-	Line  int    `json:"line,omitempty"`  // in a table, from 1
-	Step  int    `json:"step,omitempty"`  // of a sequence with an output for each, from 1
-	Image *int   `json:"image,omitempty"` // in an IDX file, from 0
+	File   string `json:"file"`
+	Line   int    `json:"line,omitempty"`   // in a table, from 1
+	Series string `json:"series,omitempty"` // its id in a table
+	Step   int    `json:"step,omitempty"`   // of a sequence with an output for each, from 1
+	Image  *int   `json:"image,omitempty"`  // in an IDX file, from 0
 	layers.Answer
 	Inverted bool `json:"inverted,omitempty"`
 	Resized  bool `json:"resized,omitempty"`
@@ -105,7 +106,7 @@ func predictTable(ctx context.Context, net *layers.Network, path string, o datas
 	}
 	all := make([]prediction, len(outputs))
 	for i, place := range rows.Places() {
-		all[i] = prediction{File: path, Line: place.Line, Step: place.Step, Answer: net.Interpret(outputs[i])}
+		all[i] = prediction{File: path, Line: place.Line, Step: place.Step, Series: place.Series, Answer: net.Interpret(outputs[i])}
 	}
 	return all, rows.Notes, nil
 }
@@ -157,8 +158,15 @@ func writePredictions(out io.Writer, net *layers.Network, all []prediction) erro
 		if all[0].Label == "" {
 			rows[i] = slices.Delete(rows[i], 2, 3)
 		}
-		if net.EveryStep() {
-			rows[i] = slices.Insert(rows[i], 2, map[bool]string{true: "step", false: strconv.Itoa(all[max(i-1, 0)].Step)}[i == 0])
+		series, step := "series", "step"
+		if i > 0 {
+			series, step = table.Guard(all[i-1].Series), strconv.Itoa(all[i-1].Step)
+		}
+		if all[0].Step > 0 {
+			rows[i] = slices.Insert(rows[i], 2, step)
+		}
+		if all[0].Series != "" {
+			rows[i] = slices.Insert(rows[i], 2, series)
 		}
 	}
 	return csv.NewWriter(out).WriteAll(rows)
@@ -166,6 +174,9 @@ func writePredictions(out io.Writer, net *layers.Network, all []prediction) erro
 
 func (p prediction) show(w io.Writer) {
 	fmt.Fprint(w, strings.TrimSuffix(text(p.File)+":"+p.place(), ":"))
+	if p.Series != "" {
+		fmt.Fprintf(w, "\t%s", text(p.Series))
+	}
 	if p.Step > 0 {
 		fmt.Fprintf(w, "\tstep %d", p.Step)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -54,7 +55,7 @@ type series struct {
 	lines   []int
 }
 
-var clockName = regexp.MustCompile(`(?i)^(t|time|date|date.?time|time.?stamp|(time.?)?step|frame)([ _(\[]+(m?s|sec|seconds|min|h|utc)\W*)?$`)
+var clockName = regexp.MustCompile(`(?i)^((?-i:t)|time|date|date.?time|time.?stamp|(time.?)?step|frame)([ _(\[]+(m?s|sec|seconds|min|h|utc)\W*)?$`)
 
 // findSeries takes the rows of a table for steps in time.
 func (s *sheet) findSeries(t *timing) (err error) {
@@ -112,8 +113,15 @@ func (s *series) add(row table.Row, numbers *table.Numbers) (place int, err erro
 
 // cut returns the rows that were read as sequences.
 func (s *series) cut(rows samples.Rows, cut samples.Cut) (samples.Rows, error) {
-	rows.Lines = s.lines
+	if rows.Lines = s.lines; s.id >= 0 {
+		rows.IDs = slices.SortedFunc(maps.Keys(s.numbers), func(a, b string) int { return s.numbers[a] - s.numbers[b] })
+	}
 	return rows.InTime(slices.Concat(s.rows...), lists.Map(s.rows, func(r []int) int { return len(r) }), cut)
+}
+
+// tellsTime reports whether a column is named like a clock, and never goes back within a series. The series may be nil.
+func (s *series) tellsTime(name string, values []float64) bool {
+	return s != nil && clockName.MatchString(name) && !slices.ContainsFunc(s.rows, func(rows []int) bool { return !slices.IsSorted(lists.Pick(values, rows)) })
 }
 
 // varying returns the line at which the label or targets of some series first change, or 0.

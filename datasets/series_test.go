@@ -120,3 +120,24 @@ func count(first, n int) []int { return lists.Indices(first + n)[first:] }
 func readSeries(t *testing.T, name, content string, o datasets.TableOptions) (datasets.Data, error) {
 	return datasets.ReadTable(t.Context(), Write(t, name, content), o)
 }
+
+func TestWindowsOfASubjectWithOneLabelStayTogether(t *testing.T) {
+	table := "animal,frame,time,x,label\n"
+	for i := range 8 * 40 {
+		table += fmt.Sprintf("%d,%d,%v,%v,%d\n", i/40, i%40, float64(i%40)/8, float64(i)+0.5, i/40%2)
+	}
+	d := Must(readSeries(t, "a.csv", table, datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{ID: "animal", Window: 10}}))
+	parts := map[int]*datasets.Set{}
+	for _, set := range []*datasets.Set{d.Train, d.Validation, d.Test} {
+		for i := range set.Len() {
+			animal := int(set.Sample(i)[0]) / 40
+			if parts[animal] != nil && parts[animal] != set || set.Features() != 1 {
+				t.Fatalf("animal %d is in two parts, or a clock is among the %d channels", animal, set.Features())
+			}
+			parts[animal] = set
+		}
+	}
+	if d.Test.Label(0) == d.Test.Label(d.Test.Len()-1) {
+		t.Error("the test has one class, want both")
+	}
+}

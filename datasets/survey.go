@@ -237,6 +237,8 @@ func (s *survey) settleFeatures() error {
 			different = len(slices.Compact(slices.Sorted(slices.Values(c.values))))
 		}
 		switch {
+		case c.places == nil && s.series.tellsTime(c.Name, c.values):
+			s.note("left out column %q, as another clock", c.Name)
 		case isID && different == rows || c.countsRows() && len(s.features) > 1 && (s.unnamed || s.targets[0].Categories != nil):
 			s.note("left out column %q, as an index", c.Name)
 		case len(c.Categories) > fewClasses && 2*different > rows:

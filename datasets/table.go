@@ -68,7 +68,7 @@ type TableOptions struct {
 // named train, test and perhaps val. A picture is then a row, and has its pixels from 0 to 1.
 //
 // A .ts file gives sequences, and so do others with [SeriesOptions]. Whole series are then held out or, if there
-// are fewer than ten with a target for each step, the last windows of each.
+// are fewer than ten with targets that change within them, the last windows of each.
 //
 // A missing cell is an error. Where a file can be read in two ways, the error says how to choose.
 func ReadTable(ctx context.Context, path string, o TableOptions) (Data, error) {

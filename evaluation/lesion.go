@@ -24,7 +24,7 @@ type Lesion struct {
 // LesionOptions say which lesions to try.
 type LesionOptions struct {
 	// By is "neuron", "group", or a heading of the neurons' labels. By default it is "group" if the
-	// neurons have groups, and otherwise "neuron".
+	// neurons have groups and Only is nil, and otherwise "neuron".
 	By string
 	// Only limits the lesions to some neurons, as terms of [graph.Graph.Select]. By default they cover all
 	// that have names, or in a network without any, all hidden ones.
@@ -86,7 +86,7 @@ func silence(net *layers.Network, c *graph.Circuit, neurons []int) {
 
 func (o LesionOptions) groups(c *graph.Circuit) (map[string][]int, error) {
 	cells, by := c.Cells(), "neuron"
-	if slices.ContainsFunc(c.Layers, func(l *graph.Layer) bool { return l.Groups != nil }) {
+	if o.Only == nil && slices.ContainsFunc(c.Layers, func(l *graph.Layer) bool { return l.Groups != nil }) {
 		by = "group"
 	}
 	labels, err := cells.Column(cmp.Or(o.By, by))

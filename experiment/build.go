@@ -29,6 +29,9 @@ func (r *resolver) network() (net *layers.Network, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if l := recurrentIn(net); l != nil && l.Dynamics().Shared && r.prunes() {
+		return nil, check.Usagef("the model was trained with --share, and its weights follow the wiring's: want no --prune")
+	}
 	r.noteUntrained(net)
 	if err := net.Freeze(table.SplitNames(r.Freeze)...); err != nil {
 		return nil, check.Usage(err)
@@ -125,7 +128,12 @@ func addAbsent(net *layers.Network) error {
 
 // rewindUnwired gives a ticket the parameters that no initializer sets, such as those of a normalization.
 func (r *resolver) rewindUnwired(net *layers.Network) error {
-	set := lists.Flat(net.Synapses(), (*layers.Synapses).Params)
+	var set []*layers.Param
+	for i, l := range net.Circuit().Layers {
+		if !l.Electrical && (l.Name != "encoder" || !net.TakesSequences()) { // these train, but start as their model says
+			set = append(set, net.Synapses()[i].Params()...)
+		}
+	}
 	unset := lists.Filter(net.Params(), func(p *layers.Param) bool { return !slices.Contains(set, p) })
 	if len(unset) == 0 {
 		return nil

@@ -325,3 +325,23 @@ func (r *resolver) defaultPatience() any {
 	}
 	return 0
 }
+
+// importedWarmup and a lower rate spare a model from ONNX. An export folds normalization into
+// the weights, and without it, the first steps at the usual rate undo what the model has learned.
+const importedWarmup = 200
+
+func (r *resolver) isImported() bool { return r.given() != nil && r.given().Info.Model == "onnx" }
+
+func (r *resolver) defaultRate() any {
+	if rate, ok := r.optimizer.settings["rate"].(float64); ok && r.isImported() {
+		return fmt.Sprintf("%.2g", rate/3)
+	}
+	return r.optimizer.settings["rate"]
+}
+
+func (r *resolver) defaultWarmup() any {
+	if r.isImported() {
+		return importedWarmup
+	}
+	return 0
+}

@@ -104,6 +104,9 @@ func (r *resolver) recurrence(g *graph.Graph) (m models.Recurrence, err error) {
 	if r.facts.isSeries {
 		m.Series, m.Sequence, m.EveryStep, m.Mean, m.Steps = true, false, r.facts.everyStep, r.Read == "mean", r.Substeps
 	}
+	if r.Share && r.AllEdges || r.Ridge && r.Dropout > 0 {
+		return m, errors.New("--all-edges would have no effect with --share, nor --dropout with --ridge: want one of the two")
+	}
 	if g != nil && g.Gaps != nil && m.Cell != layers.Leaky {
 		return m, errors.New("the wiring has gap junctions, which need --cell leaky: or want --synapses chemical")
 	}

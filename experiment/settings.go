@@ -154,6 +154,8 @@ func (r *resolver) trainingSettings() setting.List {
 	ofOptimizer := func(s *setting.Setting, help, needs string) *setting.Setting {
 		return readBy(s, help, needs, &r.optimizer)
 	}
+	rate := ofOptimizer(setting.Of(&r.Rate, "rate", "the learning rate").Positive(), "", "an optimizer that takes it").
+		Chosen(fmt.Sprint(train.DefaultRate, "; sgd and nesterov ", sgdRate, "; for a model from ONNX a third of that"), r.defaultRate)
 	steps := setting.List{
 		setting.Of(&r.Batch, "batch", "samples in a step").
 			Positive().
@@ -166,13 +168,13 @@ func (r *resolver) trainingSettings() setting.List {
 			NotNegative().Chosen("0; for a table without --epochs, 30", r.defaultPatience).Extensible().
 			Only("a validation set, and no --ridge", func() bool { return !r.Ridge && (r.Validation > 0 || r.Patience == 0) }),
 		setting.Of(&r.Optimizer, "optimizer", "the optimizer").OneOf(r.catalog.Optimizers.Names()...).ByDefault("adam").Then(r.findOptimizer),
-		ofOptimizer(setting.Of(&r.Rate, "rate", "the learning rate").Positive(), fmt.Sprint(train.DefaultRate, "; sgd and nesterov ", sgdRate),
-			"an optimizer that takes it"),
+		rate,
 		ofOptimizer(setting.Of(&r.Momentum, "momentum", "the momentum, or Adam's β1").Fraction(), "0.9; sgd 0", "an optimizer with momentum"),
 		ofOptimizer(setting.Of(&r.WeightDecay, "weight-decay", "L2 decay; for adamw, decoupled decay").NotNegative(), "0; adamw 0.01",
 			"an optimizer that takes it"),
 		setting.Of(&r.Schedule, "schedule", "how the rate changes").OneOf(r.catalog.Schedules.Names()...).ByDefault("cooldown"),
-		setting.Of(&r.Warmup, "warmup", "raise the rate from zero over this many steps").NotNegative().ByDefault(0),
+		setting.Of(&r.Warmup, "warmup", "raise the rate from zero over this many steps").NotNegative().
+			Chosen(fmt.Sprint("0; for a model from ONNX ", importedWarmup), r.defaultWarmup),
 		setting.Of(&r.Clip, "clip", "limit the gradient's norm; 0 for no limit").NotNegative().
 			Chosen("0; recurrent models 1", func() any { return max(r.usual().ClipNorm, 0) }),
 		setting.Of(&r.Freeze, "freeze", "do not train these: weights, biases, layers or parameters such as output.bias, with commas").WithCommas(),

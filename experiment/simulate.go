@@ -201,7 +201,7 @@ func (p Protocol) events(g *graph.Graph, steps int, notes *notebook) (events []e
 		}
 		neurons, err := g.Select(e.terms...)
 		if err != nil {
-			return nil, fmt.Errorf("--%s: %w", flag, err)
+			return nil, fmt.Errorf("--%s: %w. Steps and an amount follow an @, as in NEURONS@10:20 or NEURONS@=2", flag, err)
 		}
 		by := map[bool]string{false: fmt.Sprint(" by ", e.amount)}[e.silences]
 		notes.add("%s: %s%s, from step %d to %d", flag, describe(g, neurons), by, e.first, e.last)

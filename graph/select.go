@@ -71,7 +71,7 @@ func (g *Graph) Column(heading string) ([]string, error) {
 		return lists.Map(lists.Indices(g.Len()), g.Name), nil
 	case strings.EqualFold(heading, "group") && g.Groups != nil:
 		return g.Groups, nil
-	case g.Groups != nil:
+	case g.Groups != nil && !slices.Contains(headings, "group"):
 		headings = append(headings, "group")
 	}
 	return nil, fmt.Errorf("the neurons have no column %q, want %s", heading, suggest.OneOf(heading, append(headings, "neuron")))

@@ -138,6 +138,11 @@ func TestASequenceGivesOneResultHoweverItIsRun(t *testing.T) {
 	}
 }
 
+func TestAStoredLeakyNetworkPredictsAsItDid(t *testing.T) {
+	net, input := brain(12, models.Recurrence{Series: true, Mean: true, Shared: true}), [][]float32{Normal(Rand(1), 10)}
+	Near(t, "outputs", Must(Must(layers.Load("testdata/leaky-v2.safetensors")).Predict(input))[0], Must(net.Predict(input))[0], 1e-6)
+}
+
 func TestSequencesTrainAlikeOnAnyThreads(t *testing.T) {
 	fit := func(threads int) []float32 {
 		net := brain(300, models.Recurrence{Series: true, EveryStep: true})

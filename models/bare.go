@@ -1,8 +1,6 @@
 package models
 
 import (
-	"fmt"
-
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -27,7 +25,7 @@ func Bare(g *graph.Graph, activation layers.Activation, timeConstant, radius flo
 	}
 	if setSigned(l.Weights().Values(), g, 1); radius != 0 && g.Wiring.Len() > 0 {
 		if err := l.ScaleToRadius(radius); err != nil {
-			return nil, fmt.Errorf("%w: want a radius of 0, which leaves the weights as they are", err)
+			return nil, err
 		}
 	}
 	return layers.NewNetwork(layers.SquaredError, l)

@@ -33,8 +33,8 @@ func (c *chain) addInput(g *graph.Graph) []int {
 		parts = max(cmp.Or(c.Steps, DefaultSteps), 1)
 	}
 	if features%parts != 0 {
-		c.err = fmt.Errorf("a sample has %d features, want a multiple of the %d steps of a sequence; "+
-			"if the rows themselves are steps in time, want --window or --id", features, parts)
+		c.err = fmt.Errorf("a sample has %d features, want a multiple of the %d steps of a sequence: choose another --steps. "+
+			"Rows that are themselves steps in time need --window or --id, and an array of sequences three dimensions", features, parts)
 		return inputs
 	}
 	if features /= parts; c.Sequence && c.InputScaling.Mean != nil {

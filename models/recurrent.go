@@ -118,6 +118,9 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 // conductances returns the gap junctions with their starting weights.
 func (r Recurrence) conductances(gaps *graph.Graph) *graph.Graph {
 	const mean = 0.1
+	if gaps != nil {
+		gaps = gaps.Keep(func(_ int, e graph.Edge) bool { return e.Source != e.Target }) // which would carry no current
+	}
 	if gaps == nil || gaps.Wiring.Len() == 0 {
 		return nil
 	}

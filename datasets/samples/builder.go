@@ -11,6 +11,8 @@ type Rows struct {
 	*Set
 	// Lines has each sample's line in the file, from 1.
 	Lines []int
+	// IDs has that of each series, for a table in time order with a column of them.
+	IDs []string
 	// Notes tell of each choice made in reading it, and of all that was left out.
 	Notes []string
 }

@@ -205,7 +205,8 @@ func (s *Schema) Unseen(rows Rows) Test {
 		if t.Set, t.HeldOut = rows.pick(unseen), true; rows.time == nil {
 			t.Lines = lists.Pick(rows.Lines, unseen)
 		}
-		note := fmt.Sprintf("left out %d of the %d rows to test on, since the model learns or has learned from them", seen, rows.Len())
+		note := fmt.Sprintf("left out %d of the %d %s to test on, since the model learns or has learned from them",
+			seen, rows.Len(), map[bool]string{true: "sequences", false: "rows"}[rows.IsSequences()])
 		t.Notes = append(t.Notes, note)
 	}
 	return t

@@ -25,6 +25,7 @@ type timeline struct {
 	steps     *Set
 	spans     []span
 	everyStep bool
+	steady    bool // no target changes within a series, so a series' end would give its answer away
 	longest   int
 }
 
@@ -44,7 +45,7 @@ func (s *Set) Sequences(lengths []int, cut Cut) (*Set, error) {
 	case cut.Window < 0 || cut.Window > 0 && !cut.EveryStep:
 		return nil, fmt.Errorf("the window is %d, want 0, or more with a label or targets for every step", cut.Window)
 	}
-	t, start := &timeline{steps: s.packed(), everyStep: cut.EveryStep}, 0
+	t, start := &timeline{steps: s.packed(), everyStep: cut.EveryStep, steady: len(lengths) > 1}, 0
 	for series, length := range lengths {
 		end, window := start+length, min(cmp.Or(cut.Window, length), length)
 		for from := start; from < end; from += window {
@@ -53,6 +54,9 @@ func (s *Set) Sequences(lengths []int, cut Cut) (*Set, error) {
 				sp.scored = end - 1
 			}
 			t.spans, t.longest = append(t.spans, sp), max(t.longest, sp.end-sp.first)
+		}
+		for step := start + 1; step < end && t.steady; step++ {
+			t.steady = s.Label(step) == s.Label(start) && slices.Equal(s.Targets(step), s.Targets(start))
 		}
 		start = end
 	}
@@ -146,7 +150,7 @@ func (s *Set) fillSteps(x, targets []kernel.Lanes, samples []int) {
 // manySeries are enough to hold out whole ones.
 const manySeries = 10
 
-// drawInTime returns about n of some windows: whole series if there are many, and otherwise the end of each.
+// drawInTime returns about n of some windows: whole series if there are many or their targets are steady, and otherwise the end of each.
 func (s *Set) drawInTime(samples []int, n int, randomSeed uint64) (drawn []int) {
 	var series [][]int
 	for k, i := range samples {
@@ -154,6 +158,11 @@ func (s *Set) drawInTime(samples []int, n int, randomSeed uint64) (drawn []int) 
 			series = append(series, nil)
 		}
 		series[len(series)-1] = append(series[len(series)-1], i)
+	}
+	if s.time.steady && n > 0 {
+		firsts := s.time.steps.pick(lists.Map(series, func(windows []int) int { return s.span(windows[0]).first }))
+		count := max(1, portion(float64(n)/float64(len(samples)), len(series)))
+		return slices.Concat(lists.Pick(series, firsts.draw(lists.Indices(len(series)), count, randomSeed))...)
 	}
 	if len(series) >= manySeries || len(series) == len(samples) {
 		for _, k := range seed.Stream(randomSeed, "even split").Perm(len(series)) {
@@ -190,7 +199,11 @@ func (r Rows) InTime(order, lengths []int, cut Cut) (_ Rows, err error) {
 }
 
 // A Place says where in its file a prediction belongs: its line and, in a sequence with a label for each, its step. Both count from 1.
-type Place struct{ Line, Step int }
+// Series is the id of its series in a table.
+type Place struct {
+	Line, Step int
+	Series     string
+}
 
 // Places returns that of each sample of [Set.Scored].
 func (r Rows) Places() (places []Place) {
@@ -204,9 +217,14 @@ func (r Rows) Places() (places []Place) {
 			start = sp.first
 		}
 		for step := sp.scored; step < sp.end; step++ {
-			if places = append(places, Place{Line: r.Lines[step]}); r.time.everyStep {
-				places[len(places)-1].Step = step - start + 1
+			place := Place{Line: r.Lines[step]}
+			if r.time.everyStep {
+				place.Step = step - start + 1
 			}
+			if r.IDs != nil {
+				place.Series = r.IDs[sp.series]
+			}
+			places = append(places, place)
 		}
 	}
 	return places

@@ -156,7 +156,9 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 	}
 	d.Train, d.Validation = all.pick(placesOf(roles, trained)), all.pick(placesOf(roles, validated))
 	d.Test = cmp.Or(d.Test, all.pick(placesOf(roles, tested)))
-	if d.Train == nil {
+	if d.Train == nil && all.IsSequences() {
+		return fmt.Errorf("%d sequences are too few to hold some out: want more series, a smaller --window, or --test and --validation 0", all.Len())
+	} else if d.Train == nil {
 		return fmt.Errorf("%d rows are too few to hold some out, want more rows", all.Len())
 	} else if d.Test == nil {
 		return errors.New("the earlier model has learned from all of these rows, so none is left to test on: want new rows, or test rows in --test")

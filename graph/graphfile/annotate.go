@@ -27,6 +27,13 @@ func (c *collector) annotate(ctx context.Context, g *graph.Graph) (_ *graph.Grap
 	if err := c.chooseGroups(g); err != nil {
 		return nil, err
 	}
+	for _, heading := range slices.Collect(maps.Keys(g.Labels)) {
+		if strings.EqualFold(heading, "group") && !slices.Equal(g.Labels[heading], g.Groups) { // or that word would stand for two things
+			g.Labels["table_group"] = g.Labels[heading]
+			delete(g.Labels, heading)
+			c.note("the column %q does not have the groups, and goes by table_group", heading)
+		}
+	}
 	if c.options.Only != "" {
 		kept, err := g.Select(table.SplitNames(c.options.Only)...)
 		if err != nil {
@@ -81,6 +88,7 @@ func (c *collector) withoutWeak(g *graph.Graph) (*graph.Graph, error) {
 	c.note("kept the %d of %d edges with at least %v synapses", kept.Wiring.Len(), g.Wiring.Len(), c.options.MinSynapses)
 	if g.Gaps != nil {
 		kept.Gaps = strong(g.Gaps)
+		c.note("left out the weaker gap junctions too")
 	}
 	return kept, nil
 }

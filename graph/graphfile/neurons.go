@@ -109,6 +109,8 @@ func (r *roster) idColumns() (chosen []int) {
 	candidates := lists.Filter(lists.Indices(len(named)), func(column int) bool { return named[column] != nil })
 	if ids := lists.Filter(candidates, func(column int) bool { return idHeading.MatchString(r.headings[column]) }); ids != nil {
 		candidates = ids
+	} else if !slices.ContainsFunc(r.graph.Names, func(name string) bool { return !isWhole(name) }) { // only the first may hold numbers as ids
+		candidates = lists.Filter(candidates, func(column int) bool { return column == 0 && !slices.ContainsFunc(r.headings, idHeading.MatchString) })
 	}
 	slices.SortStableFunc(candidates, func(a, b int) int { return len(named[b]) - len(named[a]) })
 	taken := make([]bool, r.graph.Len())
@@ -128,7 +130,7 @@ var idHeading = regexp.MustCompile(`(?i:^(cell|neuron|node|name|skid|left|right)
 
 func (r *roster) join(ids []int) error {
 	if ids == nil {
-		return fmt.Errorf("none of the columns %s has the neurons' ids", quoted(r.headings))
+		return fmt.Errorf("none of the columns %s has the wiring's ids, such as %q: want them under a heading such as id", quoted(r.headings), r.graph.Name(0))
 	}
 	rowOf := make([]*table.Row, r.graph.Len())
 	var strangers, twice []string
@@ -170,6 +172,7 @@ func (r *roster) addColumns(ids []int, rowOf []*table.Row) {
 	var measured []string
 	for column, heading := range r.headings {
 		if column == transmitters {
+			r.note("took the column %q for the transmitters, which go by the heading %s", heading, transmitter)
 			heading = transmitter
 		} else if slices.ContainsFunc(r.rows, func(row table.Row) bool { return isFraction(row.Cell(column)) }) {
 			measured = append(measured, heading)

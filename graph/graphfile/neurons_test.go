@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,9 @@ func TestTransmittersGiveSigns(t *testing.T) {
 			t.Errorf("%+v: the signs and groups are %v %q, want %s", o, g.Signs, g.Groups, want)
 		}
 	}
+	if g, _ := read(t, edges, options{Neurons: classes + "," + neurons}); !slices.Equal(Must(g.Column("group")), g.Groups) {
+		t.Errorf("the column group is %q, want the groups", Must(g.Column("group")))
+	}
 	g, summary := read(t, edges, options{Neurons: classes, MinSynapses: 6})
 	if notes := strings.Join(summary.Notes, "\n"); fmt.Sprint(g.Weights) != "[7 9]" ||
 		!strings.Contains(notes, "are not in the wiring: 9") || !strings.Contains(notes, "2 neurons have no row") {
@@ -60,6 +64,8 @@ func TestNeuronsAreJoinedByTheirIDsAlone(t *testing.T) {
 			t.Errorf("%s: the groups are %q", name, g.Groups)
 		}
 	}
+	counts := Write(t, "neurons.csv", "bodyId,type,layer\n901,a,4\n902,a,3\n903,b,2\n904,b,1\n")
+	Fails(t, readError(t, edges, options{Neurons: counts}), "has the wiring's ids")
 }
 
 func TestGapJunctionsStayApart(t *testing.T) {

@@ -107,7 +107,7 @@ func (m heatMap) addTo(p *plot.Plot, rowBounds, columnBounds []int) {
 	right := left + m.columns
 	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = left, right+0.18*m.columns, -0.5, m.rows-0.5
 	p.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
-	p.X.LineStyle.Width = 0
+	p.X.Width = 0
 	wide, high := max(1, 1200/m.across), max(1, 1200/m.down) // pixels of a bin, which keep it sharp
 	picture := image.NewRGBA(image.Rect(0, 0, m.across*wide, m.down*high))
 	for i, v := range m.values {
@@ -148,7 +148,13 @@ func (m heatMap) drawBar(c draw.Canvas, label draw.TextStyle, from, to vg.Point,
 	}
 	label.Font, label.XAlign, label.YAlign = nameFont, draw.XLeft, draw.YCenter
 	for _, share := range []float64{low, (low + 1) / 2, 1} {
-		c.FillText(label, vg.Point{X: to.X + 3, Y: y(share)}, fmt.Sprintf("%.3g", share*limit))
+		beyond := ""
+		if share == 1 && slices.Max(m.values) > limit {
+			beyond = "≥"
+		} else if share == -1 && slices.Min(m.values) < -limit {
+			beyond = "≤"
+		}
+		c.FillText(label, vg.Point{X: to.X + 3, Y: y(share)}, fmt.Sprintf("%s%.3g", beyond, share*limit))
 	}
 	label.YAlign = draw.YBottom
 	c.FillText(label, vg.Point{X: from.X, Y: to.Y + 8}, m.unit)
