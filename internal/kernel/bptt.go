@@ -101,7 +101,7 @@ func (r *BPTT) Back(threads, part int, dx, later, x []Lanes) {
 	n := blocks[len(blocks)-1].end
 	require(len(dx) == n && len(x) == n && len(later) == r.rows, "a BPTT's tiles do not fit its matrix")
 	parallel.For(threads, len(blocks), func(i int) {
-		b := blocks[i]
+		b := blocks[len(blocks)-1-i] // the direction that backStep fetches ahead in
 		active.backStep(dx, dx, later, x, r.w[b.slot:], r.parts[part][b.slot:], r.columns.offsets[b.slot:], b.sources, false)
 	})
 }
