@@ -45,7 +45,7 @@ func (a *app) importModel() *cobra.Command {
 	f.Float32SliceVar(&o.Mean, "mean", nil, "the `NUMBER` that was subtracted from the inputs or, for ONNX, one for each channel")
 	f.Float32SliceVar(&o.Deviation, "std", nil, "the `NUMBER` that the inputs were then divided by, likewise")
 	f.Lookup("mean").DefValue, f.Lookup("std").DefValue = "", ""
-	choice(cmd, &o.data, "data", "the images that it learned from, for eval and predict", datasets.Names())
+	choice(cmd, &o.data, "data", "the images that it learned from, for eval and predict", slices.DeleteFunc(datasets.Names(), datasets.IsTask))
 	f.StringSliceVar(&o.classes, "classes", nil, "the `NAMES` of the classes, in the order of the outputs")
 	cmd.MarkFlagsMutuallyExclusive("classes", "data")
 	cmd.MarkFlagsMutuallyExclusive("classes", "regression")

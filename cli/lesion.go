@@ -27,7 +27,8 @@ func (a *app) lesion() *cobra.Command {
   coppice lesion runs/larva --by neuron --only MBON --csv > lesions.csv`,
 		Args: cobra.ExactArgs(1),
 	}
-	cmd.Flags().StringVar(&o.By, "by", "", "neuron, group, or a `COLUMN` of the model's neurons (default group; with --only or without groups, neuron)")
+	cmd.Flags().
+		StringVar(&o.By, "by", "", "neuron, group, or a `COLUMN` of the model's neurons (default group; with --only or without groups, neuron)")
 	cmd.Flags().StringVar(&only, "only", "", "silence only these `NEURONS`: names, groups, column=label or prefix*, with commas")
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "print a table")
 	open := a.testFlags(cmd)

@@ -121,7 +121,8 @@ func (s *series) cut(rows samples.Rows, cut samples.Cut) (samples.Rows, error) {
 
 // tellsTime reports whether a column is named like a clock, and never goes back within a series. The series may be nil.
 func (s *series) tellsTime(name string, values []float64) bool {
-	return s != nil && clockName.MatchString(name) && !slices.ContainsFunc(s.rows, func(rows []int) bool { return !slices.IsSorted(lists.Pick(values, rows)) })
+	return s != nil && clockName.MatchString(name) &&
+		!slices.ContainsFunc(s.rows, func(rows []int) bool { return !slices.IsSorted(lists.Pick(values, rows)) })
 }
 
 // varying returns the line at which the label or targets of some series first change, or 0.

@@ -196,7 +196,10 @@ func (l *Recurrent) ScaleToRadius(radius float64) error {
 	}
 	present := l.SpectralRadius()
 	if present == 0 {
-		return fmt.Errorf("layer %q has no cycle, so its spectral radius is 0 at any scale: want --spectral-radius 0, which leaves the weights as they are", l.name)
+		return fmt.Errorf(
+			"layer %q has no cycle, so its spectral radius is 0 at any scale: want --spectral-radius 0, which leaves the weights as they are",
+			l.name,
+		)
 	}
 	for i := range l.weights.values {
 		l.weights.values[i] *= float32(radius / present)

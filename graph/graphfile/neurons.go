@@ -130,7 +130,11 @@ var idHeading = regexp.MustCompile(`(?i:^(cell|neuron|node|name|skid|left|right)
 
 func (r *roster) join(ids []int) error {
 	if ids == nil {
-		return fmt.Errorf("none of the columns %s has the wiring's ids, such as %q: want them under a heading such as id", quoted(r.headings), r.graph.Name(0))
+		return fmt.Errorf(
+			"none of the columns %s has the wiring's ids, such as %q: want them under a heading such as id",
+			quoted(r.headings),
+			r.graph.Name(0),
+		)
 	}
 	rowOf := make([]*table.Row, r.graph.Len())
 	var strangers, twice []string

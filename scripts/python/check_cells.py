@@ -59,7 +59,10 @@ def main() -> None:
         loss = torch.nn.functional.cross_entropy(y, torch.tensor(case["labels"]))
         trained = [k for k, p in case["params"].items() if p["grad"] is not None]
         grads = torch.autograd.grad(loss, [leaves[k] for k in trained])
-        misses = {k: float((g - torch.tensor(case["params"][k]["grad"])).abs().max() / g.abs().max()) for k, g in zip(trained, grads, strict=True)}
+        misses = {
+            k: float((g - torch.tensor(case["params"][k]["grad"])).abs().max() / g.abs().max())
+            for k, g in zip(trained, grads, strict=True)
+        }
         misses["outputs"] = float((y.detach().softmax(1) - torch.tensor(case["outputs"])).abs().max())
         misses["loss"] = abs(loss.item() - case["loss"])
         print(f"{name}: {len(trained)} gradients, the outputs and the loss are within {max(misses.values()):.1e}")
