@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -22,7 +22,7 @@ from torch.nn.utils import prune
 from check import coppice
 
 RNG = np.random.default_rng(1)
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 def run(path: str | Path, rows: Array | None = None) -> tuple[Array, Array]:
@@ -60,7 +60,7 @@ def check_export(path: str | Path, model: str | Path) -> None:
     agree(f"export to {path}", f"{model} rows.npy", want)
 
 
-class Branches(nn.Module):
+class Branches(nn.Module):  # type: ignore[misc, unused-ignore]
     """Much of what a network of PyTorch's can have."""
 
     def __init__(self) -> None:
