@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -117,7 +118,12 @@ func (in inspection) show(w io.Writer) {
 		fmt.Fprintf(w, "classes\t%s\n", listed(in.Classes))
 	}
 	fmt.Fprintf(w, "edges\t%d of %d (%.3g%%), mean degree %.1f\n", in.Edges, in.Possible, 100*in.Density, in.MeanDegree)
-	fmt.Fprintf(w, "multiply-adds\t%d for one prediction\n", in.MultiplyAdds)
+	fmt.Fprintf(
+		w,
+		"multiply-adds\t%d for %s\n",
+		in.MultiplyAdds,
+		unitOfWork(slices.ContainsFunc(in.Layers, func(l layerInspection) bool { return l.Series })),
+	)
 	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
 	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tmultiply-adds\tnegative")
 	for _, l := range in.Layers {
@@ -144,3 +150,11 @@ func (in inspection) show(w io.Writer) {
 
 // listed joins the first of some names.
 func listed(names []string) string { return text(suggest.Some(names)) }
+
+// unitOfWork names what multiply-adds are counted for.
+func unitOfWork(sequences bool) string {
+	if sequences {
+		return "one step of a sequence"
+	}
+	return "one prediction"
+}

@@ -54,6 +54,11 @@ func TestAConnectomeLearnsInTimeAndItsLesionsAreRanked(t *testing.T) {
 	}
 	result(t, "train --start run0 --data trials.csv --epochs 1 --out more")
 	refused(t, onTrials+"--cell plain --synapses all", 2, "gap junctions, which need --cell leaky")
+	refused(t, onTrials+"--reservoir --spectral-radius 0 --class-weights 1:5", 1, "cannot follow the loss")
+	refused(t, onTrials+"--from run0 --time-constant 6", 2, "no ticket")
+	result(t, onTrials+"--share --freeze recurrent.weight --epochs 1 --out held")
+	weights := func(path string) []float32 { return Must(experiment.LoadModel(path)).Circuit().Budgeted()[0].Weights }
+	Near(t, "frozen weights that are shared", weights("held"), weights("held/epoch-0.safetensors"), 0)
 	refused(t, onTrials+"--steps 6", 2, "--substeps")
 	refused(t, "export run0 run0.onnx", 1, "cannot be written as ONNX")
 }

@@ -29,8 +29,8 @@ func (r *resolver) network() (net *layers.Network, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if l := recurrentIn(net); l != nil && l.Dynamics().Shared && r.prunes() {
-		return nil, check.Usagef("the model was trained with --share, and its weights follow the wiring's: want no --prune")
+	if l := recurrentIn(net); l != nil && l.Dynamics().Shared && (r.prunes() || r.Disturb != "") {
+		return nil, check.Usagef("with --share the weights follow the wiring's: want no --prune or --disturb")
 	}
 	r.noteUntrained(net)
 	if err := net.Freeze(table.SplitNames(r.Freeze)...); err != nil {

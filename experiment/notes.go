@@ -50,3 +50,19 @@ func chanceWarning(score layers.Score, test *datasets.Set) string {
 	}
 	return ""
 }
+
+// unlearned returns the classes that some test sample has, and no training sample.
+func unlearned(data datasets.Data) []string {
+	classes := data.Train.Classes()
+	if classes == nil {
+		return nil
+	}
+	missing := make([]bool, len(classes))
+	for _, set := range []*datasets.Set{data.Test, data.Train} {
+		scored := set.Scored()
+		for i := range scored.Len() {
+			missing[scored.Label(i)] = set == data.Test
+		}
+	}
+	return lists.Pick(classes, lists.Marked(missing))
+}

@@ -61,11 +61,12 @@ func (r *resolver) recurrentSettings() setting.List {
 			Only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
 		setting.Of(&r.Inputs, "inputs", "recurrent: the `NEURONS` that take the input"+neurons+" (default the sensory groups, or all)").WithCommas(),
 		setting.Of(&r.Outputs, "outputs", "recurrent: the `NEURONS` that are read out (default all)").WithCommas(),
-		setting.Of(&r.InputGain, "input-gain", "recurrent: the factor on the encoder's starting weights (default 1)").Positive(),
+		setting.Of(&r.InputGain, "input-gain", "recurrent: the factor on the encoder's starting weights (default 1)").Positive().
+			Only("a new recurrent model that is no ticket", func() bool { return isRecurrent() && r.Init != ticket }),
 		setting.Of(&r.Cell, "cell", "recurrent: how the neurons change").OneOf(string(layers.Plain), string(layers.Leaky)).
 			Chosen("plain; leaky for sequences, gap junctions or --share", r.defaultCell),
 		setting.Of(&r.TimeConstant, "time-constant", "leaky cells: what it starts at, in steps").Positive().ByDefault(layers.DefaultTimeConstant).
-			Only("--cell leaky", isLeaky),
+			Only("--cell leaky, and no ticket, which has its parent's", func() bool { return isLeaky() && r.Init != ticket }),
 		setting.Of(&r.Share, "share", "leaky cells: train one gain for each pair of groups, and one bias and time constant for each group").
 			Only("--cell leaky, without --prune", func() bool { return isLeaky() && !r.prunes() }),
 		setting.Of(
@@ -104,8 +105,11 @@ func (r *resolver) recurrence(g *graph.Graph) (m models.Recurrence, err error) {
 	if r.facts.isSeries {
 		m.Series, m.Sequence, m.EveryStep, m.Mean, m.Steps = true, false, r.facts.everyStep, r.Read == "mean", r.Substeps
 	}
-	if r.Share && r.AllEdges || r.Ridge && r.Dropout > 0 {
-		return m, errors.New("--all-edges would have no effect with --share, nor --dropout with --ridge: want one of the two")
+	if r.Ridge && r.Dropout > 0 {
+		return m, errors.New("--dropout would have no effect on a ridge read-out: want gradient steps, which --epochs asks for")
+	}
+	if r.Share && (r.AllEdges || r.Init != "standard") {
+		return m, errors.New("with --share the weights are the wiring's, so --all-edges and --init would have no effect")
 	}
 	if g != nil && g.Gaps != nil && m.Cell != layers.Leaky {
 		return m, errors.New("the wiring has gap junctions, which need --cell leaky: or want --synapses chemical")

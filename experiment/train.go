@@ -22,6 +22,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/plots"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
@@ -249,6 +250,9 @@ func (t training) score(r *Result, test layers.Score, validation *samples.Set) (
 	}
 	if warning := chanceWarning(test, t.data.Test.Scored()); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
+	}
+	if names := unlearned(t.data); names != nil {
+		r.Warnings = append(r.Warnings, "the test has classes of which training had no sample: "+suggest.Some(names))
 	}
 	if validation == nil {
 		return nil

@@ -2,6 +2,7 @@ package layers
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -61,6 +62,11 @@ func (n *Network) Freeze(names ...string) error {
 	}
 	for _, p := range chosen {
 		p.Frozen = true
+	}
+	for _, p := range params { // shared weights train through their gains
+		if p.gains != nil && slices.Contains(chosen, p.gains.layer.weights) {
+			p.Frozen = true
+		}
 	}
 	return nil
 }

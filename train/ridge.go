@@ -40,6 +40,12 @@ func (r *Ridge) On(event Event, s *State) error {
 	if block(readOut.Params(), event != End); event != Start {
 		return nil
 	}
+	if loss := s.Net.Loss(); loss != layers.CrossEntropy && loss != layers.BinaryCrossEntropy && loss != layers.SquaredError {
+		return fmt.Errorf(
+			"a ridge read-out lowers the squared error, and cannot follow the loss %s: want gradient steps, which --epochs asks for",
+			layers.LossName(loss),
+		)
+	}
 	if r.Penalty <= 0 && s.Validation == nil {
 		return errors.New("a ridge read-out needs a validation set to choose its penalty on, or a given penalty")
 	}

@@ -157,7 +157,10 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 	d.Train, d.Validation = all.pick(placesOf(roles, trained)), all.pick(placesOf(roles, validated))
 	d.Test = cmp.Or(d.Test, all.pick(placesOf(roles, tested)))
 	if d.Train == nil && all.IsSequences() {
-		return fmt.Errorf("%d sequences are too few to hold some out: want more series, a smaller --window, or --test and --validation 0", all.Len())
+		return fmt.Errorf(
+			"%d series are too few to hold some out: want more, --test and --validation 0 or, where targets change within them, a smaller --window",
+			all.span(all.Len()-1).series+1,
+		)
 	} else if d.Train == nil {
 		return fmt.Errorf("%d rows are too few to hold some out, want more rows", all.Len())
 	} else if d.Test == nil {

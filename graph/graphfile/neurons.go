@@ -109,8 +109,10 @@ func (r *roster) idColumns() (chosen []int) {
 	candidates := lists.Filter(lists.Indices(len(named)), func(column int) bool { return named[column] != nil })
 	if ids := lists.Filter(candidates, func(column int) bool { return idHeading.MatchString(r.headings[column]) }); ids != nil {
 		candidates = ids
-	} else if !slices.ContainsFunc(r.graph.Names, func(name string) bool { return !isWhole(name) }) { // only the first may hold numbers as ids
-		candidates = lists.Filter(candidates, func(column int) bool { return column == 0 && !slices.ContainsFunc(r.headings, idHeading.MatchString) })
+	} else if !slices.ContainsFunc(r.graph.Names, func(name string) bool { return !isWhole(name) }) { // numbers need such a name, or none
+		candidates = lists.Filter(candidates, func(column int) bool {
+			return r.headings[column] == "" && !slices.ContainsFunc(r.headings, idHeading.MatchString)
+		})
 	}
 	slices.SortStableFunc(candidates, func(a, b int) int { return len(named[b]) - len(named[a]) })
 	taken := make([]bool, r.graph.Len())
@@ -126,7 +128,7 @@ func (r *roster) idColumns() (chosen []int) {
 	return chosen
 }
 
-var idHeading = regexp.MustCompile(`(?i:^(cell|neuron|node|name|skid|left|right)s?$|(^|[_ .-])ids?$)|[a-z]I[dD]$`)
+var idHeading = regexp.MustCompile(`(?i:^(cell|neuron|node|name|skid|left|right)s?(.?(number|no|nr|index))?$|(^|[_ .-])ids?$)|[a-z]I[dD]$`)
 
 func (r *roster) join(ids []int) error {
 	if ids == nil {

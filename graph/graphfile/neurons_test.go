@@ -58,6 +58,7 @@ func TestNeuronsAreJoinedByTheirIDsAlone(t *testing.T) {
 	for name, content := range map[string]string{
 		"row numbers":    ",bodyId,type,pre\n1,4,b,2\n2,3,b,1\n3,2,a,4\n4,1,a,3\n",
 		"left and right": "Cell types\n\nleft_id;right_id;celltype\n1;2;a\nno pair;3;b\n4;no pair;b\n",
+		"a count first":  "syn_count,neuron_number,type\n4,1,a\n3,2,a\n2,3,b\n1,4,b\n",
 		"partners":       "id,partner_id,Cell Type\n1,3,a\n2,4,a\n3,1,b\n4,2,b\n",
 	} {
 		if g, _ := read(t, edges, options{Neurons: Write(t, "neurons.csv", content)}); strings.Join(g.Groups, "") != "aabb" {

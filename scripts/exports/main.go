@@ -4,6 +4,7 @@ package main
 
 import (
 	"github.com/coppice-ml/coppice/graph"
+	initializer "github.com/coppice-ml/coppice/init"
 	. "github.com/coppice-ml/coppice/internal/testkit" //nolint:revive,staticcheck // as in the tests
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -47,7 +48,7 @@ func main() {
 	bypass := layers.Bypass{Driven: []int{4, 1}, Carried: 3}
 	for name, net := range map[string]*layers.Network{
 		"lenet-5":    Must(models.LeNet5(models.Config{Budget: graph.Density(0.1)})),
-		"resnet-20":  Must(models.ResNet20(models.Config{Budget: graph.Density(0.2), Shape: []int{3, 14, 19}})),
+		"resnet-20":  Must(models.ResNet20(models.Config{Budget: graph.Density(0.2), Shape: []int{3, 14, 19}, Init: initializer.Glorot{}})),
 		"odd":        odd(),
 		"batch-norm": Must(models.MLP(hidden("batch"), 8, 8)),
 		"layer-norm": Must(models.MLP(hidden("layer"), 8, 8)),

@@ -12,9 +12,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/table"
 )
@@ -49,8 +51,21 @@ func Open(r io.Reader) (*table.Table, error) {
 	}, 0, table.Dialect{Decimal: "point"})
 }
 
+// bounded refuses a buffer that a file of some size cannot unpack to. An allocator can only panic, which [Open] recovers from.
+type bounded struct {
+	memory.Allocator
+	packed uint64
+}
+
+func (b bounded) Allocate(size int) []byte {
+	if err := files.CheckUnpacked(b.packed, uint64(size)); err != nil {
+		panic(err)
+	}
+	return b.Allocator.Allocate(size)
+}
+
 func openFeather(r *bytes.Reader) (names []string, _ source, err error) {
-	file, err := ipc.NewFileReader(r)
+	file, err := ipc.NewFileReader(r, ipc.WithAllocator(bounded{memory.NewGoAllocator(), uint64(r.Size())}))
 	if err != nil {
 		return nil, nil, err
 	}
