@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/setting"
@@ -88,7 +89,7 @@ func (o importing) read(path string) (*layers.Network, error) {
 // describe tells an imported network what it has learned.
 func (a *app) describe(cmd *cobra.Command, net *layers.Network, o importing) error {
 	if o.classes != nil {
-		different := len(slices.Compact(slices.Sorted(slices.Values(o.classes))))
+		different := len(graph.Distinct(o.classes))
 		if different != net.Outputs() || len(o.classes) != different || different < 2 || net.Loss().Head() == layers.Identity {
 			return check.Usagef("--classes is %q, want a different name for each of a classifier's %d outputs", o.classes, net.Outputs())
 		}

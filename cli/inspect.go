@@ -118,12 +118,8 @@ func (in inspection) show(w io.Writer) {
 		fmt.Fprintf(w, "classes\t%s\n", listed(in.Classes))
 	}
 	fmt.Fprintf(w, "edges\t%d of %d (%.3g%%), mean degree %.1f\n", in.Edges, in.Possible, 100*in.Density, in.MeanDegree)
-	fmt.Fprintf(
-		w,
-		"multiply-adds\t%d for %s\n",
-		in.MultiplyAdds,
-		unitOfWork(slices.ContainsFunc(in.Layers, func(l layerInspection) bool { return l.Series })),
-	)
+	sequences := slices.ContainsFunc(in.Layers, func(l layerInspection) bool { return l.Series })
+	fmt.Fprintf(w, "multiply-adds\t%d for %s\n", in.MultiplyAdds, unitOfWork(sequences))
 	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
 	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tmultiply-adds\tnegative")
 	for _, l := range in.Layers {

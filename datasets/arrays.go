@@ -111,7 +111,7 @@ func arraySheet(x, y *npy.Array, t *timing, err error) (*sheet, error) {
 		if y.Rows != x.Rows || y.Columns > maxColumns {
 			return nil, fmt.Errorf("there are %d × %d targets, want a row for each of the %d samples", y.Rows, y.Columns, x.Rows)
 		}
-		arrays, s.targets = append(arrays, y), lists.Map(numbered(y.Columns), func(n string) string { return "y" + n })
+		arrays, s.targets = append(arrays, y), targetNames(y.Columns)
 	}
 	s.names = append(numbered(x.Columns), s.targets...)
 	row := func(i int) table.Row {
@@ -137,4 +137,9 @@ func cellOf(a *npy.Array, row, column int) string {
 		return table.Clean(a.Text(row, column))
 	}
 	return strconv.FormatFloat(a.Number(row, column), 'g', -1, 64)
+}
+
+// targetNames names the columns of targets in a file that has no header.
+func targetNames(n int) []string {
+	return lists.Map(numbered(n), func(number string) string { return "y" + number })
 }

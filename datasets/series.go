@@ -111,12 +111,14 @@ func (s *series) add(row table.Row, numbers *table.Numbers) (place int, err erro
 	return 0, nil
 }
 
+func (s *series) lengths() []int { return lists.Map(s.rows, func(r []int) int { return len(r) }) }
+
 // cut returns the rows that were read as sequences.
 func (s *series) cut(rows samples.Rows, cut samples.Cut) (samples.Rows, error) {
 	if rows.Lines = s.lines; s.id >= 0 {
 		rows.IDs = slices.SortedFunc(maps.Keys(s.numbers), func(a, b string) int { return s.numbers[a] - s.numbers[b] })
 	}
-	return rows.InTime(slices.Concat(s.rows...), lists.Map(s.rows, func(r []int) int { return len(r) }), cut)
+	return rows.InTime(slices.Concat(s.rows...), s.lengths(), cut)
 }
 
 // tellsTime reports whether a column is named like a clock, and never goes back within a series. The series may be nil.
@@ -151,7 +153,7 @@ func inTime(d *Data, sh *sheet) error {
 		return err
 	}
 	d.Train, d.Schema.Time = rows.Set, &s.Time
-	lengths, each := lists.Map(s.rows, func(r []int) int { return len(r) }), "one target for each series"
+	lengths, each := s.lengths(), "one target for each series"
 	if s.EveryStep {
 		each = "a target for each step"
 	}
@@ -180,7 +182,7 @@ func sequencesFor(schema *samples.Schema, sh *sheet, rows samples.Rows, withTarg
 // stepSheet returns the sheet of a file that has a series on each line. Its channels go by their numbers.
 func stepSheet(t samples.Time, channels, targets int, rows iter.Seq2[table.Row, error]) *sheet {
 	s := &sheet{unnamed: true, numbers: table.WithPoint(), rows: rows, series: &series{Time: t, byLine: true, id: -1, clock: -1}}
-	s.targets = lists.Map(numbered(targets), func(n string) string { return "y" + n })
+	s.targets = targetNames(targets)
 	s.names = append(numbered(channels), s.targets...)
 	for row, err := range rows {
 		if err != nil || len(s.head) == table.HeadRows {

@@ -271,20 +271,10 @@ func (r *resolver) noteTable(data datasets.Data) {
 	if classes := data.Train.Classes(); classes != nil {
 		kind = fmt.Sprintf("%d classes", len(classes))
 	}
+	features, targets := samples.ColumnNames(data.Schema.Features), suggest.Some(samples.ColumnNames(data.Schema.Targets))
+	inputs, unit := fmt.Sprintf("%d features", len(features)), "rows"
 	if data.Train.IsSequences() {
-		r.notes.add(
-			"table: %d channels (%s) for %s of %s; %d sequences to train on, %d to test on",
-			len(data.Schema.Features),
-			suggest.Some(
-				samples.ColumnNames(data.Schema.Features),
-			),
-			kind,
-			suggest.Some(samples.ColumnNames(data.Schema.Targets)),
-			data.Train.Len(),
-			data.Test.Len(),
-		)
-		return
+		inputs, unit = fmt.Sprintf("%d channels (%s)", len(features), suggest.Some(features)), "sequences"
 	}
-	r.notes.add("table: %d features for %s of %s; %d rows to train on, %d to test on",
-		len(data.Schema.Features), kind, suggest.Some(samples.ColumnNames(data.Schema.Targets)), data.Train.Len(), data.Test.Len())
+	r.notes.add("table: %s for %s of %s; %d %s to train on, %d to test on", inputs, kind, targets, data.Train.Len(), unit, data.Test.Len())
 }

@@ -32,7 +32,7 @@ var nullModels = map[string]func(*graph.Graph, *rand.Rand) (*graph.Graph, error)
 func (r *resolver) wiringSettings() setting.List {
 	wiring := setting.Wiring(&r.Options, &r.Graph)
 	wiring.Find("synapses").Chosen("chemical; for leaky cells all, the electrical ones as gap junctions", func() any {
-		if r.defaultCell() == layers.Leaky && r.Cell != string(layers.Plain) || r.Cell == string(layers.Leaky) {
+		if cmp.Or(r.Cell, fmt.Sprint(r.defaultCell())) == string(layers.Leaky) {
 			return "all"
 		}
 		return "chemical"
@@ -48,6 +48,20 @@ func (r *resolver) defaultCell() any {
 		return layers.Leaky
 	}
 	return layers.Plain
+}
+
+func (r *resolver) defaultSteps() any {
+	if r.facts.isSeries {
+		return nil
+	}
+	return models.DefaultSteps
+}
+
+func (r *resolver) defaultRadius() any {
+	if r.Reservoir && r.facts.isSeries {
+		return reservoirRadius
+	}
+	return nil
 }
 
 func (r *resolver) recurrentSettings() setting.List {
@@ -75,7 +89,7 @@ func (r *resolver) recurrentSettings() setting.List {
 			"recurrent: the samples run in time: an array has an axis of steps, and a row or image is cut into parts",
 		),
 		setting.Of(&r.Steps, "steps", "recurrent: time steps; for an array of sequences, the length of its axis of time").Positive().
-			Chosen(fmt.Sprint(models.DefaultSteps), func() any { return map[bool]any{false: models.DefaultSteps}[r.facts.isSeries] }).
+			Chosen(fmt.Sprint(models.DefaultSteps), r.defaultSteps).
 			Only("a new recurrent model, and no sequences but an array of them: see --substeps", func() bool {
 				return isRecurrent() && (!r.facts.isSeries || r.Sequence && r.isTable())
 			}),
@@ -86,9 +100,7 @@ func (r *resolver) recurrentSettings() setting.List {
 		setting.Of(&r.GraphWeights, "graph-weights", "recurrent: start from the file's weights, not only its structure"),
 		setting.Of(&r.Reservoir, "reservoir", "recurrent: freeze all but the read-out"),
 		setting.Of(&r.SpectralRadius, "spectral-radius", "recurrent: scale the initial weights to this; 0 leaves them").NotNegative().
-			Chosen(fmt.Sprint("for a reservoir of sequences ", reservoirRadius), func() any {
-				return map[bool]any{true: reservoirRadius}[r.Reservoir && r.facts.isSeries]
-			}),
+			Chosen(fmt.Sprint("for a reservoir of sequences ", reservoirRadius), r.defaultRadius),
 		setting.Of(&r.Ridge, "ridge", "reservoir: solve for the read-out by ridge regression").
 			Chosen("for sequences, unless --epochs is given", func() any { return r.facts.isSeries && r.Epochs == 0 }).
 			Only("--reservoir, without --prune", func() bool { return r.Reservoir && !r.prunes() }),

@@ -72,10 +72,9 @@ func (p *Protocol) Settings() setting.List {
 
 // A Recording has the rates of some neurons after each step.
 type Recording struct {
-	Names  []string    `json:"names"`
-	Groups []string    `json:"groups,omitempty"`
-	Rates  [][]float32 `json:"-"`
-	Notes  []string    `json:"notes,omitempty"`
+	Names, Groups []string
+	Rates         [][]float32
+	Notes         []string
 }
 
 // Simulate carries out a protocol. Of the options it uses OnNote.
@@ -189,8 +188,11 @@ var eventPattern = regexp.MustCompile(`^([^@]+?)(?:@(\d*)(:?)(\d*)(?:=(.+))?)?$`
 
 func (p Protocol) events(g *graph.Graph, steps int, notes *notebook) (events []event, err error) {
 	for i, text := range slices.Concat(p.Stimulate, p.Silence) {
-		flag := map[bool]string{true: "stimulate", false: "silence"}[i < len(p.Stimulate)]
-		e, ok := parseEvent(text, steps, flag == "silence")
+		e, ok := parseEvent(text, steps, i >= len(p.Stimulate))
+		flag, by := "stimulate", fmt.Sprint(" by ", e.amount)
+		if i >= len(p.Stimulate) {
+			flag, by = "silence", ""
+		}
 		if !ok {
 			return nil, fmt.Errorf(
 				"--%s is %q, want NEURONS, or NEURONS@FIRST:LAST with steps from 1 to %d; to stimulate, =AMOUNT may follow",
@@ -203,7 +205,6 @@ func (p Protocol) events(g *graph.Graph, steps int, notes *notebook) (events []e
 		if err != nil {
 			return nil, fmt.Errorf("--%s: %w. Steps and an amount follow an @, as in NEURONS@10:20 or NEURONS@=2", flag, err)
 		}
-		by := map[bool]string{false: fmt.Sprint(" by ", e.amount)}[e.silences]
 		notes.add("%s: %s%s, from step %d to %d", flag, describe(g, neurons), by, e.first, e.last)
 		events = append(events, e)
 	}

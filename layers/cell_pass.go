@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
-	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // keptBytes bounds the states that a tile keeps for the backward pass. A longer
@@ -75,13 +74,8 @@ func (p *cellPass) track(s *scope, tile, team, threads int) track {
 
 func (p *cellPass) teams() int { return min(p.tiles, maxTeams) }
 
-// eachTrack runs the teams in parallel, as a recurrentPass does.
 func (p *cellPass) eachTrack(s *scope, do func(track)) {
-	parallel.For(s.threads, p.teams(), func(team int) {
-		for tile := team * p.tiles / p.teams(); tile < (team+1)*p.tiles/p.teams(); tile++ {
-			do(p.track(s, tile, team, max(1, s.threads/p.teams())))
-		}
-	})
+	s.inTeams(p.teams(), p.tiles, func(g group) { do(p.track(s, g.number, g.team, g.threads)) })
 }
 
 // state returns the sources of a step, counted from 0, which hold the result of the step before.

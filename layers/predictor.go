@@ -83,9 +83,8 @@ func (p *predictor) take(set *samples.Set, tile int, targets []lanes) int {
 // predictSequences returns a row of outputs for each scored step of a tile of a set.
 func (p *predictor) predictSequences(set *samples.Set, tile int) (outputs [][]float32) {
 	rows, width := p.take(set, tile, nil), p.net.Outputs()
-	columns := p.net.Schema().Features
 	for frame := range slices.Chunk(p.x, p.net.Inputs()) {
-		center(frame, columns)
+		p.net.center(frame)
 	}
 	frames := slices.Collect(slices.Chunk(p.run(rows), width))
 	for _, frame := range frames {
@@ -103,9 +102,7 @@ func (p *predictor) predict(outputs, features []float32) {
 	width := len(p.x)
 	rows := len(features) / width
 	kernel.Interleave(p.x, rows, func(k int) []float32 { return features[k*width:][:width] })
-	if schema := p.net.Info.Schema; schema != nil {
-		center(p.x, schema.Features)
-	}
+	p.net.center(p.x)
 	y := p.run(rows)
 	p.net.loss.Head().apply(y, rows)
 	kernel.Deinterleave(outputs, y)
@@ -113,8 +110,11 @@ func (p *predictor) predict(outputs, features []float32) {
 
 // center subtracts a column's offset from the values that still have it. An offset is
 // thousands of deviations from zero, so there is no doubt which those are.
-func center(x []lanes, columns []samples.Column) {
-	for _, c := range columns {
+func (n *Network) center(x []lanes) {
+	if n.Info.Schema == nil {
+		return
+	}
+	for _, c := range n.Info.Schema.Features {
 		for k := 0; c.Offset != 0 && k < kernel.Width; k++ {
 			if v := float64(x[0][k]); math.Abs(v-c.Offset) < math.Abs(v) {
 				x[0][k] = float32(v - c.Offset)

@@ -73,8 +73,10 @@ func (p *Program) variant(rows, longest int, gradients, watch bool) (_ *compiled
 	if c := p.variants[v]; c != nil {
 		return c, nil
 	}
-	if err := n.checkMemory(p.batch, longest); err != nil && longest > 1 {
-		return nil, fmt.Errorf("sequences of %d steps: %w; want a smaller batch, or windows", longest, err)
+	if longest > 1 { // Compile has checked for the rest
+		if err := n.checkMemory(p.batch, longest); err != nil {
+			return nil, fmt.Errorf("sequences of %d steps: %w; want a smaller batch, or windows", longest, err)
+		}
 	}
 	c := new(compiled)
 	if c.run, err = compile(func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error) { return p.build(c, g, v) }); err != nil {

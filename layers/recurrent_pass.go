@@ -54,15 +54,16 @@ type group struct {
 	threads      int
 }
 
-// eachGroup runs the teams in parallel. Threads beyond one for each team share its steps.
-func (p *recurrentPass) eachGroup(s *scope, do func(group)) {
-	groups := p.tiles / p.span
-	parallel.For(s.threads, p.teams, func(team int) {
-		for g := team * groups / p.teams; g < (team+1)*groups/p.teams; g++ {
-			do(group{g, team, max(1, s.threads/p.teams)})
+// inTeams shares some groups out among teams, which run in parallel. Threads beyond one for each team share its steps.
+func (s *scope) inTeams(teams, groups int, do func(group)) {
+	parallel.For(s.threads, teams, func(team int) {
+		for g := team * groups / teams; g < (team+1)*groups/teams; g++ {
+			do(group{g, team, max(1, s.threads/teams)})
 		}
 	})
 }
+
+func (p *recurrentPass) eachGroup(s *scope, do func(group)) { s.inTeams(p.teams, p.tiles/p.span, do) }
 
 // of returns a group's part of a batch.
 func (p *recurrentPass) of(g group, batch []lanes) []lanes {

@@ -42,20 +42,11 @@ func NewSimulation(net *Network) (*Simulation, error) {
 		return nil, fmt.Errorf("layer %q reads all steps at once, want one that reads a step at a time", chain[at+1].Name())
 	}
 	n := l.wiring.Targets()
+	reads := len(l.dynamics.OutputNeurons)
 	s := &Simulation{
-		net:      net,
-		cells:    l.Graph(),
-		cell:     cellMatrix{Recurrent: l, inputs: lists.Indices(n), silent: make([]bool, n)},
-		scope:    scope{threads: 1, samples: 1},
-		stimulus: make([]float32, n),
-		sums:     make([]float32, len(l.dynamics.OutputNeurons)),
-		x: make(
-			[]lanes,
-			net.Inputs(),
-		),
-		fed:  make([]lanes, l.Inputs()),
-		read: make([]lanes, len(l.dynamics.OutputNeurons)),
-		y:    make([]lanes, net.Outputs()),
+		net: net, cells: l.Graph(), cell: cellMatrix{Recurrent: l, inputs: lists.Indices(n), silent: make([]bool, n)},
+		scope: scope{threads: 1, samples: 1}, stimulus: make([]float32, n), sums: make([]float32, reads),
+		x: make([]lanes, net.Inputs()), fed: make([]lanes, l.Inputs()), read: make([]lanes, reads), y: make([]lanes, net.Outputs()),
 	}
 	s.state, s.next, s.front, s.back = s.cell.newStates(1), make([]lanes, n), s.pipelineOf(chain[:at]), s.pipelineOf(chain[at+1:])
 	s.reload()
@@ -175,9 +166,7 @@ func (s *Simulation) encode(input []float32) ([]lanes, error) {
 	for i := range s.x {
 		s.x[i][0] = input[i%len(input)]
 	}
-	if schema := s.net.Info.Schema; schema != nil {
-		center(s.x, schema.Features)
-	}
+	s.net.center(s.x)
 	fed := s.x
 	if s.front != nil {
 		fed = s.fed
@@ -208,7 +197,9 @@ func (s *Simulation) advance(fed []lanes) {
 }
 
 func (s *Simulation) hush(h, v []lanes) {
-	for _, n := range lists.Marked(s.cell.silent) {
-		h[n], v[n] = lanes{}, lanes{}
+	for n, silent := range s.cell.silent {
+		if silent {
+			h[n], v[n] = lanes{}, lanes{}
+		}
 	}
 }

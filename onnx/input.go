@@ -26,11 +26,8 @@ func (im *importer) takeInput(info *pb.ValueInfo) (shape []int, err error) {
 		return nil, err
 	}
 	last := im.hasChannelsLast(info.GetName(), shape)
-	if first := slices.Concat(
-		shape[len(shape)-1:],
-		shape[:len(shape)-1],
-	); last && len(shape) == 3 &&
-		(first[0] == 1 || !samples.SameShape(first, shape)) {
+	first := slices.Concat(shape[len(shape)-1:], shape[:len(shape)-1])
+	if last && len(shape) == 3 && (first[0] == 1 || !samples.SameShape(first, shape)) {
 		shape = first
 		im.note("the graph takes the shape %v; the model has the channels first, as %v", dims[1:], shape)
 	}

@@ -69,16 +69,8 @@ func (s *Set) packed() *Set {
 	if slices.Equal(s.rows, all) {
 		return s
 	}
-	packed.rows, packed.values, packed.labels, packed.targets = all, lists.Flat(
-		all,
-		s.stored,
-	), lists.Pick(
-		s.labels,
-		s.rows,
-	), lists.Flat(
-		all,
-		s.Targets,
-	)
+	packed.rows, packed.values = all, lists.Flat(all, s.stored)
+	packed.labels, packed.targets = lists.Pick(s.labels, s.rows), lists.Flat(all, s.Targets)
 	return &packed
 }
 

@@ -123,7 +123,7 @@ func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
 		reach = max(1.45, nameRadius/float64(1-widest/(0.46*panelInches*vg.Inch)))
 	}
 	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -reach, reach, -reach, reach
-	groups := slices.Compact(slices.Sorted(slices.Values(g.Groups)))
+	groups := graph.Distinct(g.Groups)
 	if len(groups) > 20 || len(groups) < 2 {
 		groups = nil
 	}
