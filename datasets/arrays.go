@@ -13,6 +13,7 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/npy"
 	"github.com/coppice-ml/coppice/internal/table"
 )
@@ -106,7 +107,7 @@ func arraySheet(x, y *npy.Array, t *timing, err error) (*sheet, error) {
 	if x.Columns > maxColumns {
 		return nil, fmt.Errorf("a row has %d values, want at most %d", x.Columns, maxColumns)
 	}
-	s, arrays := &sheet{unnamed: true, shape: x.Shape()[1:], numbers: table.WithPoint()}, []*npy.Array{x}
+	s, arrays := &sheet{unnamed: true, shape: x.Shape()[1:], numbers: notation.WithPoint()}, []*npy.Array{x}
 	if y != nil {
 		if y.Rows != x.Rows || y.Columns > maxColumns {
 			return nil, fmt.Errorf("there are %d × %d targets, want a row for each of the %d samples", y.Rows, y.Columns, x.Rows)
@@ -134,7 +135,7 @@ func arraySheet(x, y *npy.Array, t *timing, err error) (*sheet, error) {
 
 func cellOf(a *npy.Array, row, column int) string {
 	if a.IsText() {
-		return table.Clean(a.Text(row, column))
+		return notation.Clean(a.Text(row, column))
 	}
 	return strconv.FormatFloat(a.Number(row, column), 'g', -1, 64)
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
-	"github.com/coppice-ml/coppice/internal/table"
 )
 
 // A pictureReader reads a folder with a subfolder for each class, or the three such folders of a split.
@@ -72,7 +72,7 @@ func areNumbered(classes []string) bool {
 // takeClasses takes a model's classes or, if they have no names, the folders in their order.
 func (r *pictureReader) takeClasses(like *samples.Schema) error {
 	own, known := r.train.classes(), like.Targets[0].Categories
-	byNumber := areNumbered(known) && slices.ContainsFunc(own, table.IsNumber)
+	byNumber := areNumbered(known) && slices.ContainsFunc(own, notation.IsNumber)
 	switch r.classes = known; {
 	case known == nil && len(like.Targets) == 1 && len(own) == 2:
 		r.classes, r.binary = own, true
@@ -97,8 +97,8 @@ func (r *pictureReader) matchClasses() error {
 	}
 	r.labels = map[string]int{}
 	for _, name := range slices.Concat(r.train.classes(), r.validation.classes(), r.test.classes()) {
-		label := table.FindName(r.classes, name)
-		if n, err := strconv.Atoi(name); label < 0 && err == nil && n < len(r.classes) && !slices.ContainsFunc(r.classes, table.IsNumber) {
+		label := notation.FindName(r.classes, name)
+		if n, err := strconv.Atoi(name); label < 0 && err == nil && n < len(r.classes) && !slices.ContainsFunc(r.classes, notation.IsNumber) {
 			label = n
 		}
 		if r.labels[name] = label; label < 0 {

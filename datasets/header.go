@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -39,7 +40,7 @@ func (s *sheet) findHeader(t *table.Table, e expectation) (first table.Row, err 
 
 // rowWithMost returns the first of the rows that have the most of some names.
 func rowWithMost(rows []table.Row, names []string, minCells int) (best table.Row, found bool) {
-	wanted, most := table.IndexNames(slices.DeleteFunc(slices.Clone(names), table.IsNumber)), 0
+	wanted, most := notation.IndexNames(slices.DeleteFunc(slices.Clone(names), notation.IsNumber)), 0
 	for _, row := range rows {
 		has := map[int]bool{}
 		for _, cell := range row.Cells {
@@ -56,8 +57,8 @@ func rowWithMost(rows []table.Row, names []string, minCells int) (best table.Row
 
 // isValue reports whether a cell is a number, a date or a truth value.
 func isValue(cell string) bool {
-	_, stored := table.AsExcelHasIt(cell)
-	return stored || table.IsNumber(cell)
+	_, stored := notation.AsExcelHasIt(cell)
+	return stored || notation.IsNumber(cell)
 }
 
 func isWord(cell string) bool { return cell != "" && !isValue(cell) && !missingMark.MatchString(cell) }

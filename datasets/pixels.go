@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -39,8 +40,8 @@ func (r *knownReader) placePixels(target string) error {
 		return nil
 	}
 	r.places = append(r.places, label)
-	if classes := r.columns[pixels].Categories; classes != nil && !slices.ContainsFunc(classes, table.IsNumber) &&
-		table.IsNumber(sh.head[0].Cell(label)) {
+	if classes := r.columns[pixels].Categories; classes != nil && !slices.ContainsFunc(classes, notation.IsNumber) &&
+		notation.IsNumber(sh.head[0].Cell(label)) {
 		r.columns[pixels].Categories = lists.Map(lists.Indices(len(classes)), strconv.Itoa) // as IDX files number them
 	}
 	return nil
@@ -97,8 +98,8 @@ func (r *knownReader) findLabel(target string) (int, error) {
 func (r *knownReader) holdsClasses(place int) bool {
 	classes := r.schema.Targets[0].Categories
 	return !slices.ContainsFunc(r.sheet.head, func(row table.Row) bool {
-		n, err := table.WithPoint().Number(row.Cell(place))
-		return table.FindName(classes, row.Cell(place)) < 0 && (err != nil || n != math.Round(n) || n < 0 || int(n) >= len(classes))
+		n, err := notation.WithPoint().Number(row.Cell(place))
+		return notation.FindName(classes, row.Cell(place)) < 0 && (err != nil || n != math.Round(n) || n < 0 || int(n) >= len(classes))
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/internal/table"
 )
@@ -88,7 +89,7 @@ func readSet(s *samples.Schema, sh *sheet, withTargets bool, o ReadOptions) (_ s
 		err = r.placePixels(o.Target)
 	case o.PixelMax != 0 && samples.IsFlat(s.Shape):
 		err = errors.New("--pixel-max does not apply, as the model did not learn from images")
-	case o.Target != "" && sh.targets == nil && !strings.EqualFold(o.Target, "last") && table.FindName(samples.ColumnNames(s.Targets), table.Clean(o.Target)) < 0:
+	case o.Target != "" && sh.targets == nil && !strings.EqualFold(o.Target, "last") && notation.FindName(samples.ColumnNames(s.Targets), notation.Clean(o.Target)) < 0:
 		err = fmt.Errorf("--target is %q, want the model's %q, a .npy file or an array", o.Target, samples.ColumnNames(s.Targets))
 	default:
 		err = r.place(o.Dialect.Header)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -70,7 +71,7 @@ func (s *sheet) findSeries(t *timing) (err error) {
 		s.series.ID = s.names[s.series.id]
 	}
 	if t.channels > 0 {
-		s.series.clock = table.FindName(s.names, cmp.Or(t.Clock, "\x00"))
+		s.series.clock = notation.FindName(s.names, cmp.Or(t.Clock, "\x00"))
 	}
 	if s.series.clock == s.series.id {
 		s.series.clock = -1
@@ -82,7 +83,7 @@ func (s *sheet) findSeries(t *timing) (err error) {
 }
 
 // add takes a row into its series. With an error it returns the place of the cell.
-func (s *series) add(row table.Row, numbers *table.Numbers) (place int, err error) {
+func (s *series) add(row table.Row, numbers *notation.Numbers) (place int, err error) {
 	id := row.Cell(s.id)
 	if s.byLine {
 		id = strconv.Itoa(row.Line)
@@ -181,7 +182,7 @@ func sequencesFor(schema *samples.Schema, sh *sheet, rows samples.Rows, withTarg
 
 // stepSheet returns the sheet of a file that has a series on each line. Its channels go by their numbers.
 func stepSheet(t samples.Time, channels, targets int, rows iter.Seq2[table.Row, error]) *sheet {
-	s := &sheet{unnamed: true, numbers: table.WithPoint(), rows: rows, series: &series{Time: t, byLine: true, id: -1, clock: -1}}
+	s := &sheet{unnamed: true, numbers: notation.WithPoint(), rows: rows, series: &series{Time: t, byLine: true, id: -1, clock: -1}}
 	s.targets = targetNames(targets)
 	s.names = append(numbered(channels), s.targets...)
 	for row, err := range rows {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -79,7 +80,7 @@ func stepsOf(line string, channels, targets int) (steps [][]string, err error) {
 	}
 	for step := range values[0] {
 		cells := append(lists.Map(values, func(v []string) string { return v[step] }), parts[channels:]...)
-		steps = append(steps, lists.Map(cells, table.Clean))
+		steps = append(steps, lists.Map(cells, notation.Clean))
 	}
 	isValue := func(cell string) bool { return cell != "?" && !strings.EqualFold(cell, "NaN") }
 	for len(steps) > 1 && !slices.ContainsFunc(steps[len(steps)-1][:channels], isValue) {

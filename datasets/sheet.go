@@ -15,6 +15,7 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/internal/table/workbook"
@@ -36,7 +37,7 @@ type sheet struct {
 	// head has the first rows, and rows yields all of them, once.
 	head    []table.Row
 	rows    iter.Seq2[table.Row, error]
-	numbers *table.Numbers
+	numbers *notation.Numbers
 	// series, if not nil, gathers which rows belong together in time.
 	series *series
 	// test is the sheet of test rows that the file brings, or nil.
@@ -45,7 +46,7 @@ type sheet struct {
 	// notes tell of each choice in reading it. Those of leftOut are known at its end.
 	notes   []string
 	leftOut func() []string
-	index   table.NameIndex
+	index   notation.NameIndex
 	isBook  bool
 }
 
@@ -146,7 +147,7 @@ func openTable(t *table.Table, e expectation) (*sheet, error) {
 func hasRowNames(rows []table.Row) bool {
 	seen := map[string]bool{}
 	for _, r := range rows {
-		if _, err := strconv.Atoi(r.Cell(0)); seen[r.Cell(0)] || err != nil && table.IsNumber(r.Cell(0)) {
+		if _, err := strconv.Atoi(r.Cell(0)); seen[r.Cell(0)] || err != nil && notation.IsNumber(r.Cell(0)) {
 			return false
 		}
 		seen[r.Cell(0)] = true
@@ -165,9 +166,9 @@ func (s *sheet) note(format string, args ...any) {
 // find returns the place of a column.
 func (s *sheet) find(name string) (int, error) {
 	if s.index == nil {
-		s.index = table.IndexNames(s.names)
+		s.index = notation.IndexNames(s.names)
 	}
-	places := s.index.Find(table.Clean(name))
+	places := s.index.Find(notation.Clean(name))
 	switch {
 	case len(places) == 1:
 		return places[0], nil
@@ -259,9 +260,9 @@ func (s *sheet) holdsSums(row table.Row, sums map[int]float64, rows int, complet
 			sum /= float64(rows)
 		}
 		switch cell := row.Cell(place); {
-		case !table.IsNumber(cell):
+		case !notation.IsNumber(cell):
 			complete = false
-		case !table.IsSum(cell, sum):
+		case !notation.IsSum(cell, sum):
 			other++
 		case sum != 0:
 			equal++

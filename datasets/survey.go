@@ -16,6 +16,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -107,7 +108,7 @@ func (s *survey) isBlank(place int) bool {
 // isIndex reports whether a column starts without fractions, which no index has.
 func (s *survey) isIndex(place int) bool {
 	return !slices.ContainsFunc(s.head, func(r table.Row) bool {
-		value, err := table.WithPoint().Number(strings.Replace(r.Cell(place), ",", ".", 1))
+		value, err := notation.WithPoint().Number(strings.Replace(r.Cell(place), ",", ".", 1))
 		return err == nil && isFraction(value)
 	})
 }
@@ -123,7 +124,7 @@ func (s *survey) newColumn(place, limit int) *surveyed {
 	c, balance := &surveyed{Column: samples.Column{Name: s.names[place]}, place: place, limit: limit}, 0
 	for _, row := range s.head {
 		cell := row.Cell(place)
-		if _, stored := table.AsExcelHasIt(cell); table.IsNumber(cell) || quantity.MatchString(cell) || stored && limit == maxCategories {
+		if _, stored := notation.AsExcelHasIt(cell); notation.IsNumber(cell) || quantity.MatchString(cell) || stored && limit == maxCategories {
 			balance++
 		} else if cell != "" && !missingMark.MatchString(cell) {
 			balance--
@@ -131,7 +132,7 @@ func (s *survey) newColumn(place, limit int) *surveyed {
 	}
 	if balance < 0 ||
 		limit == maxLabels && s.Kind == Classification &&
-			slices.ContainsFunc(s.head, func(r table.Row) bool { return !table.IsNumber(r.Cell(place)) }) {
+			slices.ContainsFunc(s.head, func(r table.Row) bool { return !notation.IsNumber(r.Cell(place)) }) {
 		c.places = map[string]int{}
 	}
 	return c
@@ -165,7 +166,7 @@ func (s *survey) isTotal(row table.Row) bool {
 // unknown matches the marks for a missing value that no category would be named.
 var unknown = regexp.MustCompile(`^(#?N/A|NA|NaN|nan|NULL|null|<NA>|\?)$`)
 
-func (c *surveyed) add(cell string, numbers *table.Numbers) error {
+func (c *surveyed) add(cell string, numbers *notation.Numbers) error {
 	if c.places == nil || cell == "" {
 		value, err := samples.Column{}.Parse(cell, numbers)
 		c.values = append(c.values, value)
@@ -173,7 +174,7 @@ func (c *surveyed) add(cell string, numbers *table.Numbers) error {
 	}
 	place, ok := c.places[cell]
 	if !ok {
-		if err := table.CheckCell(cell); err != nil {
+		if err := notation.CheckCell(cell); err != nil {
 			return err
 		}
 		if c.limit == maxLabels && unknown.MatchString(cell) {
@@ -320,6 +321,6 @@ func (s *survey) settleKind() error {
 		place, _ := slices.BinarySearch(different, v)
 		c.values[i] = float64(place)
 	}
-	c.Categories = lists.Map(different, table.NumberName)
+	c.Categories = lists.Map(different, notation.NumberName)
 	return nil
 }

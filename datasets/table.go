@@ -12,7 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/internal/notation"
 )
 
 // A Kind says whether a table's target is classes or amounts.
@@ -236,7 +236,7 @@ func (o TableOptions) agreeWith(like *samples.Schema) error {
 		return fmt.Errorf("--window is %d and --id is %q, want the earlier model's %d and %q", o.Window, o.ID, t.Window, t.ID)
 	}
 	for _, name := range o.Ignore {
-		if table.FindName(samples.ColumnNames(like.Features), name) >= 0 {
+		if notation.FindName(samples.ColumnNames(like.Features), name) >= 0 {
 			return fmt.Errorf("--ignore names %q, but the earlier model takes that column", name)
 		}
 	}

@@ -6,11 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"gorgonia.org/tensor"
-
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/tensors"
 )
 
 var errEmpty = errors.New("the set has no samples, want at least one")
@@ -31,6 +28,10 @@ func FromTargets(rows, targets [][]float32) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	return withTargets(s, targets)
+}
+
+func withTargets(s *Set, targets [][]float32) (_ *Set, err error) {
 	if len(targets) != s.Len() {
 		return nil, fmt.Errorf("there are %d rows of targets, want one for each of the %d samples", len(targets), s.Len())
 	}
@@ -38,51 +39,6 @@ func FromTargets(rows, targets [][]float32) (*Set, error) {
 		return nil, fmt.Errorf("targets: %w", err)
 	}
 	return s, nil
-}
-
-// FromTensors returns a copy of tensors whose first dimension counts samples.
-// x holds float32 or float64. With classes above 0, y holds an int label for
-// each sample; with classes at 0, it holds floats, the targets of a regression.
-func FromTensors(x, y tensor.Tensor, classes int) (*Set, error) {
-	rows, err := tensorRows(x)
-	if err != nil {
-		return nil, fmt.Errorf("features: %w", err)
-	}
-	var s *Set
-	if classes == 0 {
-		var targets [][]float32
-		if targets, err = tensorRows(y); err != nil {
-			return nil, fmt.Errorf("targets: %w", err)
-		}
-		s, err = FromTargets(rows, targets)
-	} else {
-		var labels []int
-		if labels, err = tensors.Elements[int](y); err != nil {
-			return nil, fmt.Errorf("labels: %w", err)
-		}
-		s, err = FromLabels(rows, labels, classes)
-	}
-	if err == nil && x.Dims() > 1 {
-		s.shape = slices.Clone(x.Shape()[1:])
-	}
-	return s, err
-}
-
-func tensorRows(t tensor.Tensor) ([][]float32, error) {
-	values, err := tensors.Elements[float32](t)
-	if wide, wideErr := tensors.Elements[float64](t); wideErr == nil {
-		values, err = make([]float32, len(wide)), nil
-		for i, v := range wide {
-			values[i] = float32(v)
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if t.Dims() == 0 {
-		return nil, errors.New("the tensor is a scalar, want a first dimension that counts samples")
-	}
-	return slices.Collect(slices.Chunk(values, len(values)/t.Shape()[0])), nil
 }
 
 func fromRows(rows [][]float32) (*Set, error) {
@@ -95,8 +51,8 @@ func fromRows(rows [][]float32) (*Set, error) {
 
 // FromImages returns a set that keeps the given pixels, from 0 to 255, image after image.
 func FromImages[T ~uint8 | int](pixels []byte, shape []int, labels []T, classes int) (*Set, error) {
-	size := tensor.ProdInts(shape)
-	if size < 1 || len(pixels) == 0 || len(pixels)%size != 0 {
+	size := product(shape)
+	if len(shape) == 0 || size < 1 || len(pixels) == 0 || len(pixels)%size != 0 {
 		return nil, fmt.Errorf("there are %d pixels, want some images of the shape %v", len(pixels), shape)
 	}
 	return withLabels(&Set{shape: slices.Clone(shape), features: size, pixels: pixels, rows: lists.Indices(len(pixels) / size)}, labels, classes)
@@ -111,6 +67,17 @@ func (s *Set) WithClasses(names []string) (*Set, error) {
 	named.classes = slices.Clone(names)
 	return &named, nil
 }
+
+// WithShape returns a plain set with other dimensions for its samples, which have as many values.
+func (s *Set) WithShape(shape []int) (*Set, error) {
+	if len(shape) == 0 || slices.Min(shape) < 1 || product(shape) != s.features {
+		return nil, fmt.Errorf("the shape is %v, want one of the %d values that a sample has", shape, s.features)
+	}
+	shaped := *s
+	shaped.shape = slices.Clone(shape)
+	return &shaped, nil
+}
+
 func flatten(rows [][]float32) (values []float32, width int, err error) {
 	if len(rows) == 0 {
 		return nil, 0, errEmpty

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"gorgonia.org/tensor"
-
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
@@ -19,7 +17,7 @@ func NumberedColumns(first, count int) []Column {
 // ImageSchema returns the schema of images with a label.
 func ImageSchema(shape []int, classes []string) *Schema {
 	label := Column{Name: "label", Categories: classes}
-	return &Schema{Features: NumberedColumns(1, tensor.ProdInts(shape)), Targets: []Column{label}, Unnamed: true, Pixels: shape}
+	return &Schema{Features: NumberedColumns(1, product(shape)), Targets: []Column{label}, Unnamed: true, Pixels: shape}
 }
 
 // MarshalJSON leaves out the columns of pixels.
@@ -58,6 +56,14 @@ func ChannelsFirst(shape []int) (_ []int, moved bool) {
 		return []int{shape[2], shape[0], shape[1]}, true
 	}
 	return shape, false
+}
+
+func product(shape []int) int {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	return size
 }
 
 func wide(shape []int) []int { return lists.Filter(shape, func(n int) bool { return n != 1 }) }

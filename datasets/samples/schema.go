@@ -8,11 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"gorgonia.org/tensor"
-
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
-	"github.com/coppice-ml/coppice/internal/table"
 )
 
 // A Schema says how the rows of a table become samples. It is saved with a model.
@@ -72,7 +70,7 @@ func (s *Schema) Check(inputs, outputs int) error {
 	if in, out := lists.Sum(s.Features, Column.Width), lists.Sum(s.Targets, Column.Width); in != inputs || out != outputs {
 		return fmt.Errorf("the table's columns give %d features and %d outputs, want %d and %d", in, out, inputs, outputs)
 	}
-	if shape := s.SampleShape(); shape != nil && tensor.ProdInts(shape) != inputs {
+	if shape := s.SampleShape(); shape != nil && product(shape) != inputs {
 		return fmt.Errorf("the samples have the shape %v, want %d values", shape, inputs)
 	}
 	if s.Time != nil && (s.Time.Window < 0 || s.Pixels != nil) {
@@ -97,13 +95,13 @@ func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 	}
 	var sample []float32
 	var keys []string
-	var index table.NameIndex
+	var index notation.NameIndex
 	for _, c := range s.Features {
 		cell, ok := record[c.Name]
 		if !ok {
 			if index == nil {
 				keys = slices.Collect(maps.Keys(record))
-				index = table.IndexNames(lists.Map(keys, table.Clean))
+				index = notation.IndexNames(lists.Map(keys, notation.Clean))
 			}
 			found := index.Find(c.Name)
 			if len(found) != 1 {
@@ -111,7 +109,7 @@ func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 			}
 			cell = record[keys[found[0]]]
 		}
-		value, err := c.Parse(table.Clean(cell), table.WithPoint())
+		value, err := c.Parse(notation.Clean(cell), notation.WithPoint())
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", c.Name, err)
 		}
@@ -123,27 +121,27 @@ func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 var errMissing = errors.New("the cell is empty, want a value: fill it in, or remove its row")
 
 // Parse returns a cell's number, or the place of its category.
-func (c Column) Parse(cell string, numbers *table.Numbers) (float64, error) {
+func (c Column) Parse(cell string, numbers *notation.Numbers) (float64, error) {
 	if cell == "" {
 		return 0, errMissing
 	}
-	if err := table.CheckCell(cell); err != nil && !slices.Contains(c.Categories, cell) {
+	if err := notation.CheckCell(cell); err != nil && !slices.Contains(c.Categories, cell) {
 		return 0, err
 	}
-	if value, ok := table.AsExcelHasIt(cell); ok && c.Categories == nil {
+	if value, ok := notation.AsExcelHasIt(cell); ok && c.Categories == nil {
 		return value, nil
 	} else if c.Categories == nil {
 		value, err := numbers.Number(cell)
-		return value, cmp.Or(err, table.CheckRange(value))
+		return value, cmp.Or(err, notation.CheckRange(value))
 	}
-	i := table.FindName(c.Categories, cell)
-	if i < 0 && table.IsNumber(cell) { // 1.0 for 1
+	i := notation.FindName(c.Categories, cell)
+	if i < 0 && notation.IsNumber(cell) { // 1.0 for 1
 		if value, err := numbers.Number(cell); err == nil {
-			i = slices.Index(c.Categories, table.NumberName(value))
+			i = slices.Index(c.Categories, notation.NumberName(value))
 		}
 	}
 	if other, ok := otherTruth[strings.ToLower(cell)]; ok && i < 0 {
-		i = table.FindName(c.Categories, other)
+		i = notation.FindName(c.Categories, other)
 	}
 	if i < 0 {
 		return 0, fmt.Errorf("%q was not in the training data, want %s", cell, suggest.OneOf(cell, c.Categories))

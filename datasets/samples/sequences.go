@@ -40,6 +40,8 @@ func (s *Set) Sequences(lengths []int, cut Cut) (*Set, error) {
 	switch total := lists.Sum(lengths, func(n int) int { return n }); {
 	case s.time != nil || s.IsImages():
 		return nil, errors.New("the samples are sequences or images, want one row of values for each step")
+	case s.sparse != nil:
+		return nil, errors.New("the samples are sparse, want all values of each step")
 	case total != s.Len() || slices.Min(lengths) < 1:
 		return nil, fmt.Errorf("the lengths sum to %d, want at least 1 each, and the %d steps that there are in all", total, s.Len())
 	case cut.Window < 0 || cut.Window > 0 && !cut.EveryStep:

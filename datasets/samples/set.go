@@ -40,7 +40,8 @@ type Set struct {
 	// categories, if not nil, has the number of them in each stored column, or 0 for one of
 	// numbers. A category is stored as its place, and expands to a value for each.
 	categories []int
-	scaled     bool // the values are pixels from 0 to 1
+	sparse     *Sparse // or, in place of values, those that are not zero
+	scaled     bool    // the values are pixels from 0 to 1
 
 	classes []string
 	labels  []int32   // either these
@@ -86,6 +87,13 @@ func (s *Set) appendSample(sample []float32, i int) []float32 {
 	case s.pixels != nil:
 		for _, p := range row(s.pixels, s.features, s.rows[i]) {
 			sample = append(sample, float32(p)*pixelScale)
+		}
+	case s.sparse != nil:
+		start := len(sample)
+		sample = append(sample, make([]float32, s.features)...)
+		features, values := s.sparse.row(s.rows[i])
+		for k, f := range features {
+			sample[start+int(f)] = values[k]
 		}
 	case s.categories != nil:
 		for k, v := range s.stored(i) {
@@ -182,6 +190,14 @@ func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 		return
 	case s.pixels != nil:
 		kernel.InterleaveBytes(x, len(samples), varied(s, s.pixels, samples), pixelScale)
+	case s.sparse != nil:
+		clear(x)
+		for k, i := range samples {
+			features, values := s.sparse.row(s.rows[i])
+			for n, f := range features {
+				x[f][k] = values[n]
+			}
+		}
 	case s.categories != nil:
 		s.expand(x, samples)
 	default:

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
@@ -45,7 +44,7 @@ func (s *Set) SplitBy(splits []Split) (rest, heldOut *Set) {
 	held, start := make([]bool, s.Len()), 0
 	for _, split := range splits {
 		if n := split.End - start; n > 0 && split.Share > 0 && start < len(held) {
-			for _, i := range graph.Sample(n, max(1, portion(split.Share, n)), seed.Stream(split.Seed, "split")) {
+			for _, i := range seed.Sample(n, max(1, portion(split.Share, n)), seed.Stream(split.Seed, "split")) {
 				if start+i < len(held) {
 					held[start+i] = true
 				}

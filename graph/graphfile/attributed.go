@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/internal/notation"
 )
 
 // An attributed graph is what GraphML and GML have in common: declared nodes and
@@ -76,7 +76,7 @@ func (c *collector) collect(a *attributed) error {
 		return err
 	}
 	c.noteIgnored(a, keys)
-	var weights table.Numbers
+	var weights notation.Numbers
 	var types typeTally
 	for _, e := range a.edges {
 		source, hasSource := numbers[e.source]
@@ -128,7 +128,7 @@ func (c *collector) edgeAttributes(names []string) (edgeKeys, error) {
 	return keys, err
 }
 
-func (c *collector) collectEdge(e element, source, target int32, keys edgeKeys, numbers *table.Numbers, types *typeTally) error {
+func (c *collector) collectEdge(e element, source, target int32, keys edgeKeys, numbers *notation.Numbers, types *typeTally) error {
 	number := func(key string) (float64, error) {
 		if key == "" {
 			return 1, nil

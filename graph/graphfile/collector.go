@@ -10,7 +10,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/internal/notation"
 )
 
 // The values of Options.Synapses.
@@ -207,7 +207,7 @@ var rounded = regexp.MustCompile(`^\d([.,]\d+[eE]\+?|[eE]\+)0*(1[1-9]|[2-9]\d)$`
 func (c *collector) checkNames() error {
 	folded, noted := make(map[string]string, len(c.names)), false
 	for _, name := range c.names {
-		if err := table.CheckCell(name); err != nil {
+		if err := notation.CheckCell(name); err != nil {
 			return fmt.Errorf("a neuron's name: %w", err)
 		}
 		if rounded.MatchString(name) {

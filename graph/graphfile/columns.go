@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -103,7 +104,7 @@ func (c *collector) findHeader(head []table.Row) (table.Row, bool) {
 		names := []string{row.Cells[sources[0]], row.Cells[targets[0]]}
 		isEdge := slices.ContainsFunc(rest, func(r table.Row) bool {
 			return slices.Contains(names, r.Cell(sources[0])) != slices.Contains(names, r.Cell(targets[0]))
-		}) || slices.ContainsFunc(row.Cells, table.IsNumber)
+		}) || slices.ContainsFunc(row.Cells, notation.IsNumber)
 		if !isEdge && (!row.Comment || len(row.Cells) == width(rest)) {
 			return row, true
 		}
@@ -147,7 +148,7 @@ func (c *collector) namedColumns(headings []string, rows []table.Row) (at column
 	for i, h := range headings {
 		switch {
 		case slices.Contains([]int{at.source, at.target, at.weight, at.kind, at.transmitter}, i) || all(rows, i, isEmpty):
-		case at.weight < 0 && c.options.Weight == "" && h != "" && all(rows, i, table.IsNumber):
+		case at.weight < 0 && c.options.Weight == "" && h != "" && all(rows, i, notation.IsNumber):
 			c.note("ignored the column %q; --weight-column makes it the weight", h)
 		default:
 			c.note("ignored column %d, %q", i+1, h)

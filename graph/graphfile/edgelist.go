@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -59,7 +60,7 @@ func (c *collector) readBareEdges(t *table.Table, rows []table.Row) error {
 // hasHeader reports whether the first row has text above a column of numbers, or a known heading.
 func hasHeader(rows []table.Row) bool {
 	for i, cell := range rows[0].Cells {
-		if isText(cell) && len(rows) > 1 && all(rows[1:], i, table.IsNumber) || i > 1 && (weightRole.fits(cell) || typeRole.fits(cell)) {
+		if isText(cell) && len(rows) > 1 && all(rows[1:], i, notation.IsNumber) || i > 1 && (weightRole.fits(cell) || typeRole.fits(cell)) {
 			return true
 		}
 	}
@@ -86,7 +87,7 @@ func (c *collector) readRecords(t *table.Table, header table.Row, at columns) er
 			return err
 		case slices.Equal(row.Cells, header.Cells): // files joined end to end
 			repeated = append(repeated, row.Line)
-		case table.IsTotal(row.Cell(0)) && c.Records > 1 && table.IsSum(row.Cell(at.weight), c.weightSum):
+		case table.IsTotal(row.Cell(0)) && c.Records > 1 && notation.IsSum(row.Cell(at.weight), c.weightSum):
 			total = new(row)
 		default:
 			if err := read(row); err != nil {
@@ -119,7 +120,7 @@ func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types 
 	case len(row.Cells) > at.count:
 		return fmt.Errorf("there are %d cells, want at most %d", len(row.Cells), at.count)
 	}
-	if err := cmp.Or(table.CheckCell(from), table.CheckCell(to)); err != nil {
+	if err := cmp.Or(notation.CheckCell(from), notation.CheckCell(to)); err != nil {
 		return err
 	}
 	weight, err := c.weightOf(t, row, at.weight)

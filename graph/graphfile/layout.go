@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -67,8 +68,8 @@ func allFrom(rows []table.Row, first int, test func(string) bool) bool {
 }
 
 func isEmpty(cell string) bool  { return cell == "" }
-func isText(cell string) bool   { return cell != "" && !table.IsNumber(cell) }
-func isWeight(cell string) bool { return cell == "" || table.IsNumber(cell) }
+func isText(cell string) bool   { return cell != "" && !notation.IsNumber(cell) }
+func isWeight(cell string) bool { return cell == "" || notation.IsNumber(cell) }
 
 // withoutTitle drops the first rows while they hold one text.
 func withoutTitle(rows []table.Row) []table.Row {
@@ -108,7 +109,7 @@ func findLabels(rows []table.Row) (frame, bool) {
 // fits reports whether rows look like those of the labeled matrix.
 func (f frame) fits(rows []table.Row) bool {
 	columns, corner := f.header.Cells[f.first-f.shift:], f.header.Cell(f.names-f.shift)
-	if len(columns) < 2 || slices.Contains(columns, "") || table.IsNumber(corner) {
+	if len(columns) < 2 || slices.Contains(columns, "") || notation.IsNumber(corner) {
 		return false
 	}
 	var named, known, text, numeric int
@@ -154,7 +155,7 @@ func (c *collector) isMatrix(rows []table.Row, f frame, whole bool) (bool, error
 	}
 	size := width(rows) - f.first
 	switch {
-	case size > 8 && 2*rows[0].Filled() > size && table.IsNumber(rows[0].Cell(f.first+2)) && table.IsNumber(rows[0].Cell(f.first+3)):
+	case size > 8 && 2*rows[0].Filled() > size && notation.IsNumber(rows[0].Cell(f.first+2)) && notation.IsNumber(rows[0].Cell(f.first+3)):
 		return true, nil // too wide for an edge list; any fault is a matrix's
 	case !whole || size != len(rows) || size < 2 || !allFrom(rows, f.first, isWeight):
 		return false, nil

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/internal/table"
+	"github.com/coppice-ml/coppice/internal/notation"
 )
 
 // neuronComment carries what Matrix Market has no place for.
@@ -23,7 +23,7 @@ type marketReader struct {
 	coordinate, pattern bool
 	symmetry            string
 	labels              map[int][2]string // name and group
-	numbers             table.Numbers
+	numbers             notation.Numbers
 
 	size, entries, seen, zeros int
 	row, column                int // of an array's next value

@@ -14,6 +14,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/internal/table/workbook"
@@ -24,7 +25,7 @@ type roster struct {
 	*collector
 	graph    *graph.Graph
 	file     string
-	index    table.NameIndex
+	index    notation.NameIndex
 	headings []string
 	rows     []table.Row
 }
@@ -36,7 +37,7 @@ func (c *collector) joinNeurons(ctx context.Context, g *graph.Graph, path string
 		if err != nil {
 			return err
 		}
-		r := &roster{collector: c, graph: g, file: filepath.Base(path), index: table.IndexNames(g.Names)}
+		r := &roster{collector: c, graph: g, file: filepath.Base(path), index: notation.IndexNames(g.Names)}
 		if err := r.findHeader(rows); err != nil {
 			return err
 		}
@@ -200,5 +201,5 @@ func (r *roster) addColumns(ids []int, rowOf []*table.Row) {
 }
 
 func isFraction(cell string) bool {
-	return table.IsNumber(cell) && !isWhole(strings.TrimPrefix(strings.TrimSuffix(cell, ".0"), "-"))
+	return notation.IsNumber(cell) && !isWhole(strings.TrimPrefix(strings.TrimSuffix(cell, ".0"), "-"))
 }

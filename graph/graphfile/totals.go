@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -60,8 +61,8 @@ func (c *collector) withoutTotals(f frame, rows []table.Row) (frame, []table.Row
 func endInSums(lines [][]string) bool {
 	return !slices.ContainsFunc(lines, func(cells []string) bool {
 		last := len(cells) - 1
-		return last >= 0 && cells[last] != "" && !table.IsSum(cells[last], lists.Sum(cells[:last], func(cell string) float64 {
-			value, _ := new(table.Numbers).Number(cell) // 0 for an empty one
+		return last >= 0 && cells[last] != "" && !notation.IsSum(cells[last], lists.Sum(cells[:last], func(cell string) float64 {
+			value, _ := new(notation.Numbers).Number(cell) // 0 for an empty one
 			return value
 		}))
 	})

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"strings"
@@ -46,3 +47,11 @@ func (d Dialect) Check() error {
 
 // DecimalComma reports whether the comma is given as the decimal mark.
 func (d Dialect) DecimalComma() bool { return character(d.Decimal) == ',' }
+
+// SplitNames splits a list at commas. A name with a comma in it goes in double quotes.
+func SplitNames(list string) []string {
+	reader := csv.NewReader(strings.NewReader(list))
+	reader.LazyQuotes, reader.TrimLeadingSpace = true, true
+	names, _ := reader.Read() // with lazy quotes, only an empty list fails
+	return names
+}

@@ -10,9 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 )
 
 // A Row is a line that is not blank. Its cells are trimmed, and it does not end
@@ -37,9 +36,6 @@ func (r Row) Filled() int {
 	return len(slices.DeleteFunc(slices.Clone(r.Cells), func(cell string) bool { return cell == "" }))
 }
 
-// Clean trims a text, and writes its accents in one way.
-func Clean(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
-
 var total = regexp.MustCompile(`(?i)^((grand |row |column )?(totals?|sums?)|all):?$`)
 
 // IsTotal reports whether a cell is what spreadsheets, R and pandas call a margin of sums.
@@ -50,7 +46,7 @@ type Table struct {
 	// Head has the first rows, comments included. Whole says that those are all.
 	Head  []Row
 	Whole bool
-	Numbers
+	notation.Numbers
 	Dialect Dialect
 
 	comments []int // the lines of those that Rows has passed
@@ -62,7 +58,7 @@ const HeadRows = 64
 
 // New returns the table of the rows that next gives. The separator is 0 if they are not from a text.
 func New(next func() (Row, bool, error), separator rune, d Dialect) (*Table, error) {
-	t := &Table{Numbers: Numbers{separator: separator, mark: byte(character(d.Decimal)), given: d.Decimal != ""}, Dialect: d}
+	t := &Table{Numbers: notation.NewNumbers(separator, character(d.Decimal)), Dialect: d}
 	t.next = func() (Row, bool, error) {
 		for {
 			row, ok, err := next()
@@ -100,7 +96,7 @@ func (r *Row) clean() {
 		}
 	}
 	for i, cell := range r.Cells {
-		r.Cells[i] = unguard(Clean(cell))
+		r.Cells[i] = unguard(notation.Clean(cell))
 	}
 }
 
@@ -109,19 +105,9 @@ func isMark(c byte) bool { return c == '#' || c == '%' }
 // startsComment tells "# note" from a first cell such as "#12", "#" or "% change".
 func startsComment(cell string, alone bool) bool {
 	if alone {
-		return cell != "" && isMark(cell[0]) && CheckCell(cell) == nil
+		return cell != "" && isMark(cell[0]) && notation.CheckCell(cell) == nil
 	}
 	return strings.HasPrefix(cell, "#") && strings.HasPrefix(strings.TrimLeft(cell, "#"), " ")
-}
-
-var failedFormula = regexp.MustCompile(`^(#(REF|DIV/0|VALUE|NUM|NULL|SPILL|CALC|ERROR)!|#NAME\?|#N/A|Err:\d{3})$`)
-
-// CheckCell returns an error for what a spreadsheet writes where a formula has failed.
-func CheckCell(cell string) error {
-	if (strings.HasPrefix(cell, "#") || strings.HasPrefix(cell, "Err:")) && failedFormula.MatchString(cell) {
-		return fmt.Errorf("the cell holds the spreadsheet error %s, want a value: mend its formula, or remove its row", cell)
-	}
-	return nil
 }
 
 // Rows yields the rows after the given line, without comments. It can run once.
@@ -189,7 +175,7 @@ func (t *Table) Body() []Row {
 // Reading undoes it.
 func Guard(text string) string {
 	switch {
-	case !needsGuard(text) && Unquote(text) == text:
+	case !needsGuard(text) && notation.Unquote(text) == text:
 		return text
 	case strings.HasSuffix(text, "'"):
 		return "'" + text + "'"
@@ -201,18 +187,10 @@ func unguard(cell string) string {
 	if rest, guarded := strings.CutPrefix(cell, "'"); guarded && !strings.HasSuffix(rest, "'") && needsGuard(rest) {
 		return rest
 	}
-	return Unquote(cell)
-}
-
-// Unquote removes the single quotes that Weka and SQL put around a text.
-func Unquote(text string) string {
-	if len(text) >= 2 && text[0] == '\'' && text[len(text)-1] == '\'' {
-		return text[1 : len(text)-1]
-	}
-	return text
+	return notation.Unquote(cell)
 }
 
 func needsGuard(text string) bool {
 	text = strings.TrimLeft(text, "'")
-	return text != "" && (strings.ContainsRune("=+-@\t\r", rune(text[0])) && !IsNumber(text) || startsComment(text, false))
+	return text != "" && (strings.ContainsRune("=+-@\t\r", rune(text[0])) && !notation.IsNumber(text) || startsComment(text, false))
 }

@@ -1,4 +1,4 @@
-package table
+package notation
 
 import (
 	"fmt"
@@ -17,6 +17,12 @@ type Numbers struct {
 
 	doubtful string // the first cell whose mark may separate thousands, while no cell has shown
 	hundreds bool   // a whole number of three digits has been seen
+}
+
+// NewNumbers returns the reader for a table with some separator, which is 0 if it is no text.
+// The decimal mark is the user's choice, or 0 if the table is to show it.
+func NewNumbers(separator, mark rune) Numbers {
+	return Numbers{separator: separator, mark: byte(mark), given: mark != 0}
 }
 
 // WithPoint returns the reader of numbers that must have a decimal point.

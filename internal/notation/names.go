@@ -1,7 +1,6 @@
-package table
+package notation
 
 import (
-	"encoding/csv"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,12 +52,4 @@ func FindName(names []string, name string) int {
 		return i
 	}
 	return -1
-}
-
-// SplitNames splits a list at commas. A name with a comma in it goes in double quotes.
-func SplitNames(list string) []string {
-	reader := csv.NewReader(strings.NewReader(list))
-	reader.LazyQuotes, reader.TrimLeadingSpace = true, true
-	names, _ := reader.Read() // with lazy quotes, only an empty list fails
-	return names
 }

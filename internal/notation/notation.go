@@ -1,0 +1,32 @@
+// Package notation reads one cell of a table, and matches names as people write them.
+// It reads no files, so that a program that only predicts can use it.
+package notation
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// Clean trims a text, and writes its accents in one way.
+func Clean(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
+
+// Unquote removes the single quotes that Weka and SQL put around a text.
+func Unquote(text string) string {
+	if len(text) >= 2 && text[0] == '\'' && text[len(text)-1] == '\'' {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
+var failedFormula = regexp.MustCompile(`^(#(REF|DIV/0|VALUE|NUM|NULL|SPILL|CALC|ERROR)!|#NAME\?|#N/A|Err:\d{3})$`)
+
+// CheckCell returns an error for what a spreadsheet writes where a formula has failed.
+func CheckCell(cell string) error {
+	if (strings.HasPrefix(cell, "#") || strings.HasPrefix(cell, "Err:")) && failedFormula.MatchString(cell) {
+		return fmt.Errorf("the cell holds the spreadsheet error %s, want a value: mend its formula, or remove its row", cell)
+	}
+	return nil
+}
