@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +12,6 @@ import (
 )
 
 func (a *app) speed() *cobra.Command {
-	var config speed.Config
-	var seconds float64
 	cmd := &cobra.Command{
 		Use:       "speed WORKLOAD",
 		Short:     "Time the training step on a fixed workload",
@@ -23,18 +20,17 @@ func (a *app) speed() *cobra.Command {
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: speed.Workloads(),
 	}
-	cmd.Flags().Float64Var(&seconds, "seconds", 0.5, "the length of one measurement")
-	cmd.Flags().IntVar(&config.Repeats, "repeats", 5, "measurements after the warm-up")
-	cmd.Flags().Uint64Var(&config.Seed, "seed", 1, "decides all randomness")
+	measuring := measureFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := positive(cmd.Flags(), "seconds", "repeats"); err != nil {
+		config, err := measuring()
+		if err != nil {
 			return err
 		}
 		workload, err := speed.Find(args[0])
 		if err != nil {
 			return check.Usage(err)
 		}
-		config.Threads, config.Window = a.threads, time.Duration(seconds*float64(time.Second))
+		config.Threads = a.threads
 		r, err := workload.Measure(cmd.Context(), config)
 		if err != nil {
 			return err

@@ -33,25 +33,13 @@ const (
 	GELU Activation = "gelu"
 )
 
-// activationKernels has the part of each activation that a product applies as it goes.
-var activationKernels = map[Activation]kernel.Activation{
-	Linear: kernel.Identity, ReLU: kernel.ReLU, Tanh: kernel.Tanh, Sigmoid: kernel.Sigmoid, CappedReLU: kernel.CappedReLU,
-	LeakyReLU: kernel.LeakyReLU, GELU: kernel.Identity,
-}
-
 // Check returns an error unless the activation is one of the constants.
 func (a Activation) Check() error {
 	_, err := a.kernel()
 	return err
 }
 
-func (a Activation) kernel() (kernel.Activation, error) {
-	k, ok := activationKernels[a]
-	if !ok {
-		return 0, fmt.Errorf("the activation is %q, want linear, relu, leaky-relu, gelu, tanh, sigmoid or capped-relu", string(a))
-	}
-	return k, nil
-}
+func (a Activation) kernel() (kernel.Activation, error) { return kernel.ActivationNamed(string(a)) }
 
 func (a Activation) hasKink() bool { return a == ReLU || a == LeakyReLU || a == CappedReLU }
 
@@ -178,7 +166,8 @@ type functionPass struct {
 }
 
 func newFunctionPass(a Activation) *functionPass {
-	p := &functionPass{activator: activator{activation: a, act: activationKernels[a]}}
+	act, _ := a.kernel() // which its layer has checked
+	p := &functionPass{activator: activator{activation: a, act: act}}
 	p.loop.task = func(i int) {
 		y := stretchOf(p.loop.y, i)
 		copy(y, stretchOf(p.loop.x, i))

@@ -1,50 +1,39 @@
 package layers
 
 import (
-	"errors"
-	"slices"
-	"strconv"
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/serve"
 )
 
-// An Answer is a prediction for one sample.
-type Answer struct {
-	// Label names the likeliest class, and Probability is its own. A regression has neither.
-	Label       string  `json:"label,omitempty"`
-	Probability float32 `json:"probability,omitempty"`
-	// Outputs has each class's probability, or each target's value.
-	Outputs []float32 `json:"outputs"`
+// An Answer is a prediction for one sample: the likeliest Label, its Probability, and all Outputs.
+type Answer = serve.Answer
+
+func (n *Network) signature() serve.Signature {
+	return serve.Signature{
+		Inputs: n.Inputs(), Outputs: n.Outputs(), Head: n.loss.Head(), Sequences: n.TakesSequences(), EveryStep: n.EveryStep(),
+		Classes: n.Info.Classes, Shape: n.Info.Shape, Images: n.Info.Images, Table: n.Info.Schema,
+	}
 }
+
+// Schema returns the columns that the network takes from a table. If it did not learn
+// from one, they have no names, and hold what [Network.Predict] takes.
+func (n *Network) Schema() *samples.Schema { return n.signature().Schema() }
 
 // Answer predicts for one record of a table, such as {"width": "1.4", "color": "red"}.
 // Keys are matched to the columns that the network learned from, in any letter
-// case. A missing or unreadable value is an error; further keys are ignored.
+// case. A missing key or an unreadable value is an error; further keys are ignored.
 func (n *Network) Answer(record map[string]string) (Answer, error) {
-	if n.Info.Schema == nil {
-		return Answer{}, errors.New("the network did not learn from a table, so its inputs have no names: use Predict")
-	}
-	features, err := n.Info.Schema.Encode(record)
-	outputs := make([]float32, n.Outputs())
-	if err == nil {
-		err = n.PredictInto(outputs, features)
-	}
-	if err != nil {
-		return Answer{}, err
-	}
-	return n.Interpret(outputs), nil
+	return n.signature().Answer(record, n.PredictInto)
 }
 
 // Interpret returns the answer that a row from [Network.Predict] stands for.
-func (n *Network) Interpret(outputs []float32) Answer {
-	a, head := Answer{Outputs: outputs}, n.loss.Head()
-	if (head == Softmax || head == Logistic && n.Info.Classes != nil) && len(outputs) > 0 {
-		a.Probability = slices.Max(outputs)
-		class := slices.Index(outputs, a.Probability)
-		a.Label = strconv.Itoa(class)
-		if 0 <= class && class < len(n.Info.Classes) {
-			a.Label = n.Info.Classes[class]
-		} else if s := n.Info.Schema; s != nil && len(s.Targets) == len(outputs) && class >= 0 { // soft targets
-			a.Label = s.Targets[class].Name
-		}
+func (n *Network) Interpret(outputs []float32) Answer { return n.signature().Interpret(outputs) }
+
+// Serve returns a model that predicts as the network does now, and faster. It does not follow later changes.
+func (n *Network) Serve() (*serve.Model, error) {
+	content, err := n.MarshalBinary()
+	if err != nil {
+		return nil, err
 	}
-	return a
+	return serve.Unmarshal(content)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/cell"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -144,10 +145,5 @@ func (l *Recurrent) TimeConstants() []float64 {
 	if l.logTau == nil {
 		return nil
 	}
-	return lists.Map(l.owner, l.timeConstant)
-}
-
-// timeConstant bounds it far beyond any use, so that nothing overflows.
-func (l *Recurrent) timeConstant(owner int) float64 {
-	return math.Exp(max(-30, min(float64(l.logTau.values[owner]), 30)))
+	return lists.Map(lists.Pick(l.logTau.values, l.owner), cell.TimeConstant)
 }

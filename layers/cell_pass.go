@@ -29,7 +29,7 @@ type cellPass struct {
 // newCellPass takes the frames of the longest sequence, if the layer is for those.
 func (l *Recurrent) newCellPass(tiles, frames int, backward bool) *cellPass {
 	d := l.dynamics
-	p := &cellPass{cellMatrix: cellMatrix{Recurrent: l, inputs: d.InputNeurons}, tiles: tiles, segment: 1, resident: make([]int, tiles)}
+	p := &cellPass{cellMatrix: l.newCellMatrix(d.InputNeurons), tiles: tiles, segment: 1, resident: make([]int, tiles)}
 	p.frameCount, p.stepsEach, p.inEach, p.outEach = frames, d.Steps, d.Series || d.Sequence, d.EveryStep
 	if !d.Series {
 		p.frameCount, p.stepsEach = d.Steps, 1
@@ -49,7 +49,7 @@ func segmentFor(steps, width int) int {
 
 func (p *cellPass) load(s *scope) {
 	p.update()
-	p.product.Load(s.threads, p.matrix, p.entries)
+	p.product.Load(s.threads, p.step.Structure, p.step.Entries)
 }
 
 // A track is the part of a batch that is one tile.

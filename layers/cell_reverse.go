@@ -31,14 +31,14 @@ func (r *cellReverse) backward(s *scope, grads [][]float32, dy, _, x []lanes) {
 		r.eachTrack(s, func(t track) { t.average(t.of(r.dy)) })
 	}
 	r.unroll(s, nil)
-	r.ofEntries = slices.Grow(r.ofEntries[:0], len(r.entries))[:len(r.entries)]
+	r.ofEntries = slices.Grow(r.ofEntries[:0], len(r.step.Entries))[:len(r.step.Entries)]
 	r.bptt.Sum(s.threads, r.ofEntries)
 	r.gradients(grads, r.ofEntries)
 }
 
 // unroll takes each track back through its steps. If visit is not nil, it sees the gradient of each step's v.
 func (r *cellReverse) unroll(s *scope, visit func(t track, step int, dv []lanes)) {
-	r.bptt.Load(s.threads, r.matrix, r.entries, r.teams())
+	r.bptt.Load(s.threads, r.step.Structure, r.step.Entries, r.teams())
 	r.eachTrack(s, func(t track) {
 		dz, dv := kernel.Tile(r.dz, r.width(), t.team), kernel.Tile(r.dv, r.neuronCount(), t.team)
 		dh, carried, dx := r.parts(dz)
@@ -78,7 +78,7 @@ func (r *cellReverse) ofSums(dv []lanes) []lanes {
 	sums := slices.Clone(dv)
 	for n := range sums {
 		for k := range sums[n] {
-			sums[n][k] *= float32(r.rows[n].c)
+			sums[n][k] *= r.step.Share(n)
 		}
 	}
 	return sums

@@ -36,8 +36,8 @@ type ChannelNorm struct {
 
 // NewChannelNorm returns a layer whose Params are the gain, the bias, the running mean and the running variance.
 func NewChannelNorm(name string, n Normalization) (*ChannelNorm, error) {
-	n.Activation, n.Epsilon = cmp.Or(n.Activation, Linear), cmp.Or(n.Epsilon, normEpsilon)
-	if err := cmp.Or(n.Input.check(), n.Activation.Check(), check.NotNegative("epsilon", n.Epsilon)); err != nil {
+	n.Activation, n.Epsilon = cmp.Or(n.Activation, Linear), cmp.Or(n.Epsilon, kernel.NormEpsilon)
+	if err := cmp.Or(kernel.Image(n.Input).Check(), n.Activation.Check(), check.NotNegative("epsilon", n.Epsilon)); err != nil {
 		return nil, fmt.Errorf("layer %q: %w", name, err)
 	}
 	own, err := NewBatchNorm(name, n.Input.Channels)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/modelfile"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
@@ -70,7 +71,7 @@ func (c Config) stored() Config {
 
 func (c Config) wiring() (*graph.Wiring, error) {
 	if c.file != nil {
-		return getWiring(c.file, c.Name, graph.Shape{Sources: c.Inputs, Targets: c.Outputs})
+		return modelfile.GetWiring(c.file, c.Name, graph.Shape{Sources: c.Inputs, Targets: c.Outputs})
 	}
 	if w := c.Wiring; w != nil {
 		if !c.Budget.IsZero() {

@@ -55,24 +55,12 @@ func NewConv(c Config, shape Convolution) (*Conv, error) {
 
 // newConv returns a layer that lacks its synapses, and the number of their sources.
 func newConv(shape Convolution, filters int) (l *Conv, places int, err error) {
-	if filters < 1 || filters > maxWidth {
-		return nil, 0, fmt.Errorf("there are %d filters, want 1 to %d", filters, maxWidth)
-	}
-	l = new(Conv)
-	if shape.Window, l.output, err = shape.over(shape.Input, filters, [2]int{1, 1}); err != nil {
+	c, err := kernel.NewConvolution(kernel.Image(shape.Input), kernel.Window(shape.Window), shape.Groups, filters)
+	if err != nil {
 		return nil, 0, err
 	}
-	shape.Groups = cmp.Or(shape.Groups, 1)
-	if shape.Groups < 1 || shape.Input.Channels%shape.Groups != 0 || filters%shape.Groups != 0 {
-		return nil, 0, fmt.Errorf("there are %d groups, want a divisor of the %d channels and of the %d filters",
-			shape.Groups, shape.Input.Channels, filters)
-	}
-	l.shape = shape
-	scratch := l.geometry().Scratch()
-	if scratch > kernel.MaxScratch || float64(shape.Input.Channels)*float64(l.taps()) > maxWidth {
-		return nil, 0, fmt.Errorf("the window %+v is too large for an image of %v, want less padding or a smaller window", shape.Window, shape.Input)
-	}
-	return l, shape.Input.Channels / shape.Groups * l.taps(), memory.Check("the padded image", 4*scratch)
+	l = &Conv{shape: Convolution{shape.Input, Window(c.Window), c.Groups}, output: Image(c.Out)}
+	return l, c.Places(), memory.Check("the padded image", 4*c.Scratch())
 }
 
 func (l *Conv) taps() int { return l.shape.Size[0] * l.shape.Size[1] }

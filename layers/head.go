@@ -11,38 +11,24 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/serve"
 )
 
 // A Head is what turns the last layer's values into predictions. It belongs to the loss, and is saved with a network.
-type Head string
+type Head = serve.Head
 
 // The heads.
 const (
 	// Softmax gives the probabilities of classes that exclude each other.
-	Softmax Head = "softmax"
+	Softmax = serve.Softmax
 	// Logistic gives each output a probability of its own, by the sigmoid function.
-	Logistic Head = "sigmoid"
+	Logistic = serve.Logistic
 	// Identity leaves the values as they are.
-	Identity Head = "identity"
+	Identity = serve.Identity
 )
 
-func (h Head) apply(y []lanes, rows int) {
-	switch h {
-	case Logistic:
-		kernel.Sigmoid.Apply(y)
-	case Softmax:
-		top := highest(y)
-		sums := exponentials(y, y, &top)
-		for i := range y {
-			for k := range rows {
-				y[i][k] /= sums[k]
-			}
-		}
-	}
-}
-
 // checkTargets refuses target values that are not the probabilities that the head gives.
-func (h Head) checkTargets(set *samples.Set) error {
+func checkTargets(h Head, set *samples.Set) error {
 	const slack = 0.02 // for probabilities that were rounded
 	for i := 0; i < set.Len() && h != Identity && set.Label(0) < 0; i++ {
 		targets := set.Targets(i)

@@ -1,8 +1,6 @@
 package layers
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -21,16 +19,9 @@ type Image struct {
 // Size returns the number of values in a sample.
 func (m Image) Size() int { return m.Channels * m.Height * m.Width }
 
-func (m Image) String() string { return fmt.Sprintf("%d × %d × %d", m.Channels, m.Height, m.Width) }
+func (m Image) String() string { return kernel.Image(m).String() }
 
 func (m Image) positions() int { return m.Height * m.Width }
-
-func (m Image) check() error {
-	if min(m.Channels, m.Height, m.Width) < 1 || float64(m.Channels)*float64(m.Height)*float64(m.Width) > maxWidth {
-		return fmt.Errorf("an image is %v, want a channel, a row and a column or more, and at most %d values", m, maxWidth)
-	}
-	return nil
-}
 
 // with returns the image with another number of channels.
 func (m Image) with(channels int) Image { return Image{channels, m.Height, m.Width} }
@@ -94,24 +85,6 @@ type Window struct {
 // Square returns the window with the same numbers for the height and the width.
 func Square(size, stride, padding int) Window {
 	return Window{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Padding: [4]int{padding, padding, padding, padding}}
-}
-
-// over returns the window with its defaults, and the image of its positions in another.
-func (w Window) over(in Image, channels int, stride [2]int) (_ Window, out Image, err error) {
-	for axis := range w.Size {
-		w.Stride[axis], w.Dilation[axis] = cmp.Or(w.Stride[axis], stride[axis]), cmp.Or(w.Dilation[axis], 1)
-	}
-	steps := slices.Concat(w.Size[:], w.Stride[:], w.Dilation[:])
-	if slices.Min(steps) < 1 || slices.Min(w.Padding[:]) < 0 || max(slices.Max(steps), slices.Max(w.Padding[:])) > maxWidth {
-		return w, out, fmt.Errorf("the window is %+v, want a size, stride and dilation from 1, and a padding from 0, up to %d", w, maxWidth)
-	}
-	if err := in.check(); err != nil {
-		return w, out, err
-	}
-	if out = Image(kernel.Window(w).Over(kernel.Image(in), channels)); out.positions() == 0 {
-		return w, out, fmt.Errorf("the image is %v, want one that the window %+v fits into", in, w)
-	}
-	return w, out, out.check()
 }
 
 // A planar layer works on images in the kernels' layout for them, so it runs in a pipeline.

@@ -2,12 +2,10 @@ package layers
 
 import (
 	"slices"
-	"strconv"
 
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
-	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Info says what a network is and what it learned from. Training fills in the latter.
@@ -47,35 +45,4 @@ func (i Info) SplitsOf(data samples.Data) []samples.Split {
 		return nil
 	}
 	return slices.Clone(splits)
-}
-
-// Schema returns the columns that the network takes from a table. If it did not learn
-// from one, they have no names, and hold what [Network.Predict] takes.
-func (n *Network) Schema() *samples.Schema {
-	if n.Info.Schema != nil {
-		return n.Info.Schema
-	}
-	s := &samples.Schema{
-		Features: samples.NumberedColumns(1, n.Inputs()), Targets: samples.NumberedColumns(n.Inputs()+1, n.Outputs()), Unnamed: true,
-	}
-	if s.Nameless = n.Info.Classes == nil; tensor.ProdInts(n.Info.Shape) == n.Inputs() && !n.Info.Images {
-		s.Shape = n.Info.Shape
-	}
-	if n.TakesSequences() {
-		s.Time, s.Shape = &samples.Time{Cut: samples.Cut{EveryStep: n.EveryStep()}}, nil
-	}
-	if n.Info.Images {
-		s.Pixels = n.Info.Shape
-	}
-	if n.loss.Head() == Softmax || n.loss.Head() == Logistic && n.Info.Classes != nil {
-		s.Targets = s.Targets[:1]
-		if n.Info.Images {
-			s.Targets[0].Name = "label"
-		}
-		s.Targets[0].Categories = n.Info.Classes
-		if n.Info.Classes == nil {
-			s.Targets[0].Categories = lists.Map(lists.Indices(n.Outputs()), strconv.Itoa)
-		}
-	}
-	return s
 }

@@ -3,30 +3,19 @@ package layers
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
-	"os"
 	"reflect"
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/modelfile"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
-// Load reads a model file or a checkpoint. It refuses a damaged one.
-func Load(path string) (*Network, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	n, err := Unmarshal(content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return n, nil
-}
+// Load reads a model file or a checkpoint. It refuses a damaged one. To predict and nothing else, package serve is faster and smaller.
+func Load(path string) (*Network, error) { return modelfile.Load(path, Unmarshal) }
 
 // Unmarshal is [Load] for a file's content, such as an embedded one.
 func Unmarshal(content []byte) (*Network, error) {
@@ -45,8 +34,8 @@ func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) e
 	if err != nil {
 		return err
 	}
-	a, err := decodeArchitecture(f)
-	if err != nil {
+	var a architecture
+	if err := modelfile.Architecture(f, &a); err != nil {
 		return err
 	}
 	scalings, err := n.compare(a)
@@ -101,28 +90,9 @@ func (d description) equal(other description) bool {
 	return err == nil && reflect.DeepEqual(d.header, other.header) && reflect.DeepEqual(a, b)
 }
 
-func decodeArchitecture(f *safetensors.File) (a architecture, err error) {
-	if format := f.Metadata["format"]; format == modelFormat {
-		return a, errors.New("the file has the weights of a graph of your own: want a network, or Model.Load")
-	} else if format != formatName {
-		return a, fmt.Errorf("the format is %q, want %q", format, formatName)
-	}
-	version := f.Metadata["version"]
-	if version != "1" && version != formatVersion {
-		return a, fmt.Errorf("the format version is %q, want 1 to %s: a newer Coppice may read it", version, formatVersion)
-	}
-	if err := json.Unmarshal([]byte(f.Metadata["network"]), &a); err != nil {
-		return a, fmt.Errorf("the architecture is damaged: %w", err)
-	}
-	if version == "1" { // in which only the named sets and IDX folders had both a name and a shape
-		a.Images = a.Schema == nil && a.Data != "" && len(a.Shape) > 1
-	}
-	return a, nil
-}
-
 func decode(f *safetensors.File) (*Network, error) {
-	a, err := decodeArchitecture(f)
-	if err != nil {
+	var a architecture
+	if err := modelfile.Architecture(f, &a); err != nil {
 		return nil, err
 	}
 	loss, lossErr := a.build()
@@ -149,19 +119,13 @@ func decode(f *safetensors.File) (*Network, error) {
 
 func (n *Network) decodeInfo(info Info, f *safetensors.File) (err error) {
 	n.Info = info
-	if info.Classes != nil && len(info.Classes) != n.Outputs() {
-		return fmt.Errorf("there are %d class names, want one for each of the %d outputs", len(info.Classes), n.Outputs())
-	}
 	for _, s := range slices.Concat(slices.Collect(maps.Values(info.Learned))...) {
 		if s.End < 1 || s.End > math.MaxInt32 || !(0 <= s.Share && s.Share < 1) {
 			return fmt.Errorf("a validation split is %+v, want an end above 0 and a share from 0 to 1", s)
 		}
 	}
-	if info.Schema == nil {
-		return nil
-	}
-	if f.Has(historyName) {
+	if info.Schema != nil && f.Has(historyName) {
 		info.Schema.History, err = safetensors.Get[byte](f, historyName, safetensors.AnyLength)
 	}
-	return cmp.Or(err, info.Schema.Check(n.Inputs(), n.Outputs()))
+	return cmp.Or(err, n.signature().Check())
 }

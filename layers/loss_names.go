@@ -9,13 +9,15 @@ import (
 	"slices"
 
 	"gorgonia.org/gorgonia"
+
+	"github.com/coppice-ml/coppice/internal/modelfile"
 )
 
 func init() {
 	RegisterLoss("weighted-cross-entropy", WeightedCrossEntropy{})
 	RegisterLoss("huber", Huber{})
-	for l := range basicHeads {
-		RegisterLoss(string(l), l)
+	for name := range modelfile.Heads {
+		RegisterLoss(name, BasicLoss(name))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/modelfile"
 )
 
 // A BasicLoss is a [Loss] without settings.
@@ -26,10 +27,8 @@ const (
 	SquaredError BasicLoss = "squared-error"
 )
 
-var basicHeads = map[BasicLoss]Head{CrossEntropy: Softmax, BinaryCrossEntropy: Logistic, SquaredError: Identity}
-
 // Head implements [Loss].
-func (l BasicLoss) Head() Head { return basicHeads[l] }
+func (l BasicLoss) Head() Head { return Head(modelfile.Heads[string(l)]) }
 
 // Apply implements [Loss]. The targets may also be an int vector of labels.
 func (l BasicLoss) Apply(outputs, targets *gorgonia.Node) (*gorgonia.Node, error) {

@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/modelfile"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
-
-// modelFormat marks the file of a [Model].
-const modelFormat = "coppice-weights"
 
 // Save writes the wirings and all values to one safetensors file, replacing it atomically.
 // The graph itself is not in the file: build it again, and call [Model.Load].
@@ -29,7 +27,7 @@ func (m *Model) encode() (*safetensors.File, error) {
 	}
 	f := safetensors.New()
 	_, err := putParams(f, m.params)
-	f.Metadata["format"], f.Metadata["version"], f.Metadata["params"] = modelFormat, "1", m.contents()
+	f.Metadata["format"], f.Metadata["version"], f.Metadata["params"] = modelfile.WeightsFormat, "1", m.contents()
 	return f, err
 }
 
@@ -64,8 +62,8 @@ func (m *Model) Restore(content []byte, accept func(notes map[string][]byte) err
 	switch err = cmp.Or(err, m.follow()); {
 	case err != nil:
 		return err
-	case f.Metadata["format"] != modelFormat || f.Metadata["version"] != "1":
-		return fmt.Errorf("the format is %q %s, want %q 1, as Model.Save writes it", f.Metadata["format"], f.Metadata["version"], modelFormat)
+	case f.Metadata["format"] != modelfile.WeightsFormat || f.Metadata["version"] != "1":
+		return fmt.Errorf("the format is %q %s, want %q 1, as Model.Save writes it", f.Metadata["format"], f.Metadata["version"], modelfile.WeightsFormat)
 	case f.Metadata["params"] != m.contents():
 		return fmt.Errorf("the file has %s; want %s", f.Metadata["params"], m.contents())
 	}

@@ -157,7 +157,7 @@ func (n *Network) Accepts(set *samples.Set) error {
 	if got, want := set.Shape(), n.inputShape(); !samples.IsFlat(got) && !samples.IsFlat(want) && !samples.SameShape(got, want) {
 		return fmt.Errorf("the samples have the shape %v, want %v", got, want)
 	}
-	return cmp.Or(n.checkClasses(set.Classes()), n.loss.Head().checkTargets(set.Scored()))
+	return cmp.Or(n.checkClasses(set.Classes()), checkTargets(n.loss.Head(), set.Scored()))
 }
 
 // checkClasses refuses classes that the network knows in another order. Mere numbers stand for any classes but numbers.

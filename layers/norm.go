@@ -16,11 +16,8 @@ func init() {
 	Register("layer-norm", func(c Config) (*Norm, error) { return NewLayerNorm(c.Name, c.Inputs) })
 }
 
-// The constants of normalization are PyTorch's.
-const (
-	normEpsilon  = 1e-5 // added to a variance
-	normMomentum = 0.1  // the share of a batch in the running statistics
-)
+// normMomentum is the share of a batch in the running statistics, as in PyTorch.
+const normMomentum = 0.1
 
 // Norm standardizes its values, and then gives each neuron a gain and a bias to learn.
 type Norm struct {
@@ -157,7 +154,7 @@ func (p *normPass) standardizeNeuron(s *scope, y, x []lanes, i int) {
 }
 
 func inverseRoot(variance float32) float32 {
-	return float32(1 / math.Sqrt(float64(variance)+normEpsilon))
+	return float32(1 / math.Sqrt(float64(variance)+kernel.NormEpsilon))
 }
 
 func (p *normPass) standardizeSamples(_ *scope, y, x []lanes, t int) {

@@ -1,7 +1,6 @@
 package layers
 
 import (
-	"cmp"
 	"fmt"
 
 	"gorgonia.org/gorgonia"
@@ -31,24 +30,17 @@ type Pool struct {
 	Base
 	shape  Pooling
 	output Image
+	pool   *kernel.Pool
 }
 
 // NewPool returns a pooling layer. Of equal maxima, the first gets the gradient.
-func NewPool(name string, p Pooling) (_ *Pool, err error) {
-	l := new(Pool)
-	p.Size = cmp.Or(p.Size, [2]int{p.Input.Height, p.Input.Width})
-	if p.Window, l.output, err = p.over(p.Input, p.Input.Channels, p.Size); err != nil {
+func NewPool(name string, p Pooling) (*Pool, error) {
+	pool, err := kernel.NewPool(kernel.Image(p.Input), kernel.Window(p.Window), p.Average, p.CountPadding)
+	if err != nil {
 		return nil, fmt.Errorf("layer %q: %w", name, err)
 	}
-	for axis, positions := range []int{l.output.Height, l.output.Width} {
-		for position := range positions {
-			if from, to := kernel.Window(p.Window).Taps(kernel.Image(p.Input), axis, position); from == to {
-				return nil, fmt.Errorf("layer %q: the window %+v sees only padding at some place, want less padding", name, p.Window)
-			}
-		}
-	}
-	l.shape, l.Base = p, NewBase(Config{Name: name, Inputs: p.Input.Size(), Outputs: l.output.Size()})
-	return l, checkName(name)
+	p.Window = Window(pool.Window)
+	return &Pool{NewBase(Config{Name: name, Inputs: pool.In.Size(), Outputs: pool.Out.Size()}), p, Image(pool.Out), pool}, checkName(name)
 }
 
 // Pooling returns the layer's geometry, with the defaults filled in.
@@ -82,8 +74,7 @@ type poolPass struct {
 }
 
 func (l *Pool) newPlanarPass() planarPass {
-	pool := kernel.NewPool(kernel.Image(l.shape.Input), kernel.Window(l.shape.Window), l.shape.Average, l.shape.CountPadding)
-	return &poolPass{pool: pool, average: l.shape.Average, groups: newGroupLoop(l, pool.Forward)}
+	return &poolPass{pool: l.pool, average: l.shape.Average, groups: newGroupLoop(l, l.pool.Forward)}
 }
 
 func (*poolPass) load(*scope) {}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
-	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -75,8 +74,10 @@ func (n *Network) predictSteps(ctx context.Context, set *samples.Set) ([][]float
 		}
 	})
 	outputs := slices.Concat(tiles...)
-	if i := slices.IndexFunc(outputs, func(row []float32) bool { return check.NonFinite(row) >= 0 }); i >= 0 {
-		return nil, fmt.Errorf("the network overflows: prediction %d is %v", i, outputs[i])
+	for i, row := range outputs {
+		if n.signature().Finish(row) != nil {
+			return nil, fmt.Errorf("the network overflows: prediction %d is %v", i, row)
+		}
 	}
 	return outputs, cmp.Or(ctx.Err(), err)
 }
@@ -116,38 +117,20 @@ func (n *Network) Classify(rows [][]float32) ([]int, error) {
 	return classes, nil
 }
 
-// maxPixel leaves room for noise on an image, and none for pixels from 0 to 255.
-const maxPixel = 16
-
 // PredictInto is [Network.Predict] for rows that lie one after another. For up
-// to 32 rows it allocates nothing, after the first call.
+// to 32 rows it allocates nothing, after the first call. That of [Network.Serve] is faster, above all for one row.
 func (n *Network) PredictInto(outputs, features []float32) error {
 	if n.TakesSequences() {
 		return errSequences
 	}
-	in, out := n.Inputs(), n.Outputs()
-	rows := len(features) / in
-	if len(features) != rows*in {
-		return fmt.Errorf("there are %d features, want a multiple of %d", len(features), in)
-	}
-	if len(outputs) != rows*out {
-		return fmt.Errorf("there is room for %d outputs, want %d for each of the %d rows", len(outputs), out, rows)
-	}
-	if err := check.Finite(features, in); err != nil {
-		return fmt.Errorf("features: %w", err)
-	}
-	if n.Info.Images {
-		if i := slices.IndexFunc(features, func(v float32) bool { return v > maxPixel }); i >= 0 {
-			return fmt.Errorf("features: row %d, column %d is %v, want a pixel from 0 to 1", i/in, i%in, features[i])
-		}
+	s, rows := n.signature(), len(features)/n.Inputs()
+	if err := cmp.Or(s.CheckFeatures(features), s.CheckRoom(outputs, rows)); err != nil {
+		return err
 	}
 	if err := n.predictRows(outputs, features, rows); err != nil {
 		return err
 	}
-	if err := check.Finite(outputs, out); err != nil {
-		return fmt.Errorf("the network overflows: output %w", err)
-	}
-	return nil
+	return s.Finish(outputs)
 }
 
 func (n *Network) predictRows(outputs, features []float32, rows int) error {

@@ -2,7 +2,6 @@ package layers
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
@@ -80,16 +79,13 @@ func (p *predictor) take(set *samples.Set, tile int, targets []lanes) int {
 	return len(rows)
 }
 
-// predictSequences returns a row of outputs for each scored step of a tile of a set.
+// predictSequences returns a row of the last layer's values for each scored step of a tile of a set.
 func (p *predictor) predictSequences(set *samples.Set, tile int) (outputs [][]float32) {
 	rows, width := p.take(set, tile, nil), p.net.Outputs()
 	for frame := range slices.Chunk(p.x, p.net.Inputs()) {
 		p.net.center(frame)
 	}
 	frames := slices.Collect(slices.Chunk(p.run(rows), width))
-	for _, frame := range frames {
-		p.net.loss.Head().apply(frame, rows)
-	}
 	for k, e := range p.scope.extents {
 		for step := e.Unscored; step < e.Steps; step++ {
 			outputs = append(outputs, lists.Map(frames[min(step, len(frames)-1)], func(l lanes) float32 { return l[k] }))
@@ -103,23 +99,7 @@ func (p *predictor) predict(outputs, features []float32) {
 	rows := len(features) / width
 	kernel.Interleave(p.x, rows, func(k int) []float32 { return features[k*width:][:width] })
 	p.net.center(p.x)
-	y := p.run(rows)
-	p.net.loss.Head().apply(y, rows)
-	kernel.Deinterleave(outputs, y)
+	kernel.Deinterleave(outputs, p.run(rows))
 }
 
-// center subtracts a column's offset from the values that still have it. An offset is
-// thousands of deviations from zero, so there is no doubt which those are.
-func (n *Network) center(x []lanes) {
-	if n.Info.Schema == nil {
-		return
-	}
-	for _, c := range n.Info.Schema.Features {
-		for k := 0; c.Offset != 0 && k < kernel.Width; k++ {
-			if v := float64(x[0][k]); math.Abs(v-c.Offset) < math.Abs(v) {
-				x[0][k] = float32(v - c.Offset)
-			}
-		}
-		x = x[c.Width():]
-	}
-}
+func (n *Network) center(x []lanes) { n.signature().Center(kernel.Floats(x), kernel.Width) }

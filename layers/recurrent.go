@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/cell"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -59,8 +60,6 @@ type recurrentSettings struct {
 	Pairs   []pair `json:"pairs,omitempty"`
 }
 
-const maxSteps = 1 << 20
-
 // Recurrent is a layer of neurons wired among themselves. From h = 0, each step
 // computes h = act(W h + x + b), or what another [Cell] does. All steps, and backpropagation through them, are
 // one Gorgonia op.
@@ -110,16 +109,16 @@ func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
 		d.Cell = ""
 	}
 	var inputErr, outputErr, err error
-	d.InputNeurons, inputErr = neuronList("input", d.InputNeurons, neurons)
-	d.OutputNeurons, outputErr = neuronList("output", d.OutputNeurons, neurons)
+	d.InputNeurons, inputErr = cell.NeuronList("input", d.InputNeurons, neurons)
+	d.OutputNeurons, outputErr = cell.NeuronList("output", d.OutputNeurons, neurons)
 	switch {
 	case s.wiring.Sources() != neurons:
 		err = fmt.Errorf("the wiring has %d sources and %d targets, want the same neurons", s.wiring.Sources(), neurons)
 	case s.activation == GELU:
 		err = errors.New("the activation is gelu, whose slope a state does not tell: want another in a recurrent layer")
-	case d.Steps < 1 || d.Steps > maxSteps:
-		err = fmt.Errorf("there are %d steps, want 1 to %d", d.Steps, maxSteps)
-	case d.Clamp && checkNeurons("", slices.Concat(d.InputNeurons, d.OutputNeurons), neurons) != nil:
+	case d.Steps < 1 || d.Steps > cell.MaxSteps:
+		err = fmt.Errorf("there are %d steps, want 1 to %d", d.Steps, cell.MaxSteps)
+	case d.Clamp && cell.CheckNeurons("", slices.Concat(d.InputNeurons, d.OutputNeurons), neurons) != nil:
 		err = errors.New("a clamped input neuron is an output neuron too, want two separate lists")
 	}
 	if err = cmp.Or(inputErr, outputErr, err, d.checkCell()); err != nil {
@@ -127,28 +126,6 @@ func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
 	}
 	d.Gaps, d.TimeConstant = nil, 0
 	return &Recurrent{Synapses: s, dynamics: d, owner: lists.Indices(neurons)}, nil
-}
-
-// neuronList returns a checked copy of a list of neurons, or all for nil.
-func neuronList(kind string, list []int, neurons int) ([]int, error) {
-	if list == nil {
-		return lists.Indices(neurons), nil
-	}
-	if len(list) == 0 {
-		return nil, fmt.Errorf("the list of %s neurons is empty, want at least one, or nil for all", kind)
-	}
-	return slices.Clone(list), checkNeurons(kind, list, neurons)
-}
-
-func checkNeurons(kind string, list []int, neurons int) error {
-	listed := make([]bool, neurons)
-	for _, n := range list {
-		if n < 0 || n >= neurons || listed[n] {
-			return fmt.Errorf("%s neuron %d is repeated or out of range, want different ones from 0 to %d", kind, n, neurons-1)
-		}
-		listed[n] = true
-	}
-	return nil
 }
 
 // Dynamics returns the layer's dynamics, with the defaults filled in.

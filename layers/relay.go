@@ -7,6 +7,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/cell"
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
@@ -42,7 +43,7 @@ func NewRelay(c Config, b Bypass) (*Relay, error) {
 }
 
 func newRelay(s *Synapses, b Bypass) (*Relay, error) {
-	err := checkNeurons("driven", b.Driven, s.wiring.Targets())
+	err := cell.CheckNeurons("driven", b.Driven, s.wiring.Targets())
 	if b.Carried < 0 || b.Carried > graph.MaxNeurons {
 		err = fmt.Errorf("%d values are carried, want 0 to %d", b.Carried, graph.MaxNeurons)
 	}

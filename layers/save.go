@@ -7,13 +7,12 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/modelfile"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
 // The model file is described in docs/formats.md.
 const (
-	formatName    = "coppice"
-	formatVersion = "2"
 	historyName   = "history/rows"
 	trialName     = "trial/outputs"
 	lossTrialName = "trial/loss"
@@ -81,6 +80,6 @@ func (n *Network) encode() (_ *safetensors.File, err error) {
 		safetensors.Put(f, lossTrialName, loss)
 	}
 	text, err := json.Marshal(a)
-	f.Metadata["format"], f.Metadata["version"], f.Metadata["network"] = formatName, formatVersion, string(text)
+	f.Metadata["format"], f.Metadata["version"], f.Metadata["network"] = modelfile.Format, modelfile.Version, string(text)
 	return f, err
 }

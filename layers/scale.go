@@ -9,6 +9,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -66,20 +67,13 @@ func (l *Scale) shrunk(in, _ []int) (Layer, error) {
 }
 func (l *Scale) newPass(int, bool) reversible { return scalePass{l} }
 
-func reciprocal(deviation float32) float32 {
-	if deviation == 0 {
-		return 0
-	}
-	return 1 / deviation
-}
-
 type scalePass struct{ *Scale }
 
 func (scalePass) load(*scope) {}
 
 func (p scalePass) forward(_ *scope, y, x []lanes) {
 	for i := range y {
-		before, factor, after := -p.scaling.Mean[i%p.Inputs()], reciprocal(p.scaling.Deviation[i%p.Inputs()]), float32(0)
+		before, factor, after := -p.scaling.Mean[i%p.Inputs()], kernel.Reciprocal(p.scaling.Deviation[i%p.Inputs()]), float32(0)
 		if p.inverse {
 			before, factor, after = 0, p.scaling.Deviation[i%p.Inputs()], -before
 		}
@@ -95,7 +89,7 @@ func (p scalePass) gradient(s *scope, dx, dy, _ []lanes) {
 	for i := range dx {
 		factor := p.scaling.Deviation[i%p.Inputs()]
 		if !p.inverse || s.standardized {
-			factor = reciprocal(factor)
+			factor = kernel.Reciprocal(factor)
 		}
 		for k, v := range &dy[i] {
 			dx[i][k] = v * factor

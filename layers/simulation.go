@@ -44,10 +44,11 @@ func NewSimulation(net *Network) (*Simulation, error) {
 	n := l.wiring.Targets()
 	reads := len(l.dynamics.OutputNeurons)
 	s := &Simulation{
-		net: net, cells: l.Graph(), cell: cellMatrix{Recurrent: l, inputs: lists.Indices(n), silent: make([]bool, n)},
+		net: net, cells: l.Graph(), cell: l.newCellMatrix(lists.Indices(n)),
 		scope: scope{threads: 1, samples: 1}, stimulus: make([]float32, n), sums: make([]float32, reads),
 		x: make([]lanes, net.Inputs()), fed: make([]lanes, l.Inputs()), read: make([]lanes, reads), y: make([]lanes, net.Outputs()),
 	}
+	s.cell.step.Silent = make([]bool, n)
 	s.state, s.next, s.front, s.back = s.cell.newStates(1), make([]lanes, n), s.pipelineOf(chain[:at]), s.pipelineOf(chain[at+1:])
 	s.reload()
 	return s, nil
@@ -65,7 +66,7 @@ func (s *Simulation) pipelineOf(chain []Layer) *pipeline {
 
 func (s *Simulation) reload() {
 	s.cell.update()
-	s.product.Load(1, s.cell.matrix, s.cell.entries)
+	s.product.Load(1, s.cell.step.Structure, s.cell.step.Entries)
 }
 
 // Graph returns the recurrent neurons and their edges.
@@ -96,7 +97,7 @@ func (s *Simulation) Stimulate(amount float32, terms ...string) error {
 func (s *Simulation) Silence(terms ...string) error {
 	neurons, err := s.cells.Select(terms...)
 	for _, n := range neurons {
-		s.cell.silent[n] = true
+		s.cell.step.Silent[n] = true
 	}
 	s.reload()
 	return err
@@ -105,7 +106,7 @@ func (s *Simulation) Silence(terms ...string) error {
 // Release ends all stimulation and silencing.
 func (s *Simulation) Release() {
 	clear(s.stimulus)
-	clear(s.cell.silent)
+	clear(s.cell.step.Silent)
 	s.reload()
 }
 
@@ -146,9 +147,8 @@ func (s *Simulation) Step(input []float32) ([]float32, error) {
 		y = s.y
 		s.back.forward(&s.scope, y, s.read)
 	}
-	s.net.loss.Head().apply(y, 1)
 	outputs := firstLane(y)
-	if check.NonFinite(outputs) >= 0 || check.NonFinite(firstLane(s.state)) >= 0 {
+	if s.net.signature().Finish(outputs) != nil || check.NonFinite(firstLane(s.state)) >= 0 {
 		return nil, fmt.Errorf("the network overflows at step %d", s.step)
 	}
 	return outputs, s.scope.err
@@ -197,7 +197,7 @@ func (s *Simulation) advance(fed []lanes) {
 }
 
 func (s *Simulation) hush(h, v []lanes) {
-	for n, silent := range s.cell.silent {
+	for n, silent := range s.cell.step.Silent {
 		if silent {
 			h[n], v[n] = lanes{}, lanes{}
 		}

@@ -3,13 +3,13 @@ package layers
 import (
 	"fmt"
 
+	"github.com/coppice-ml/coppice/internal/cell"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 )
 
-// maxWidth is the most values that a layer of a network takes or gives for one sample.
-const maxWidth = 1 << 24
+const maxWidth = kernel.MaxWidth
 
 const laneBytes = 4 * kernel.Width
 
@@ -41,7 +41,7 @@ func (n *Network) checkMemory(batch, longest int) error {
 		switch {
 		case r == nil:
 		case r == n.series || r.hasCellParams():
-			steps, width := frames*r.dynamics.Steps, (&cellMatrix{Recurrent: r, inputs: r.dynamics.InputNeurons}).width()
+			steps, width := frames*r.dynamics.Steps, (&cell.Matrix{Neurons: r.wiring.Targets(), Inputs: r.dynamics.InputNeurons}).Width()
 			values, frames = values+float64(width)*float64(segmentFor(steps, width)+steps/segmentFor(steps, width)+3), after
 		default:
 			values += float64(r.wiring.Targets()) * float64(r.dynamics.Steps+5)

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/modelfile"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
@@ -52,11 +52,11 @@ const (
 // putParams stores the values and wirings, and returns the names of what is frozen.
 func putParams(f *safetensors.File, params []*Param) (frozen []string, err error) {
 	for _, p := range params {
-		if err := checkFinite(p.name, p.values); err != nil {
+		if err := modelfile.CheckFinite(p.name, p.values); err != nil {
 			return nil, err
 		}
 		if s := p.synapses; s != nil {
-			putEdges(f, s.name, s.wiring, p.values)
+			modelfile.PutEdges(f, s.name, s.wiring, p.values)
 		} else {
 			safetensors.Put(f, p.name, p.values, p.shape...)
 		}
@@ -67,13 +67,6 @@ func putParams(f *safetensors.File, params []*Param) (frozen []string, err error
 	return frozen, nil
 }
 
-func checkFinite(name string, values []float32) error {
-	if i := check.NonFinite(values); i >= 0 {
-		return fmt.Errorf("%s[%d] is %v, want a finite number", name, i, values[i])
-	}
-	return nil
-}
-
 // putProgress stores what training needs to go on.
 func putProgress(f *safetensors.File, params []*Param, notes map[string][]byte) {
 	for _, p := range params {
@@ -81,7 +74,7 @@ func putProgress(f *safetensors.File, params []*Param, notes map[string][]byte) 
 			safetensors.Put(f, p.name+"/"+name, values)
 		}
 		if s := p.synapses; s != nil && s.dormant != nil {
-			putEdges(f, s.name+dormantSuffix, s.dormant, s.dormantWeights)
+			modelfile.PutEdges(f, s.name+dormantSuffix, s.dormant, s.dormantWeights)
 		}
 	}
 	for name, note := range notes {
@@ -95,19 +88,16 @@ func (p *Param) getState(f *safetensors.File, frozen []string) (s state, err err
 	n := len(p.values)
 	if own := p.synapses; own != nil {
 		if s.wiring, s.matrix = own.wiring, own.matrix; own.readFrom != f {
-			if s.wiring, err = getWiring(f, own.name, own.wiring.Shape()); err != nil {
+			if s.wiring, err = modelfile.GetWiring(f, own.name, own.wiring.Shape()); err != nil {
 				return s, fmt.Errorf("layer %q: %w", own.name, err)
 			}
 			s.matrix = matrixOf(s.wiring)
 		}
 		n, own.readFrom = s.wiring.Len(), nil
 	}
-	values, err := safetensors.Get[float32](f, p.name, n)
-	if err != nil {
-		return s, err
-	}
+	values, err := modelfile.GetValues(f, p.name, n)
 	s.values = append(newValues(n)[:0], values...)
-	return s, checkFinite(p.name, values)
+	return s, err
 }
 
 // getProgress adds to a state what putProgress stored.
@@ -123,7 +113,7 @@ func (p *Param) getProgress(f *safetensors.File, s *state) (err error) {
 		return nil
 	}
 	name := p.synapses.name + dormantSuffix
-	if s.dormant, err = getWiring(f, name, s.wiring.Shape()); err != nil {
+	if s.dormant, err = modelfile.GetWiring(f, name, s.wiring.Shape()); err != nil {
 		return fmt.Errorf("layer %q: dormant edges: %w", p.synapses.name, err)
 	}
 	s.dormantWeights, err = safetensors.Get[float32](f, name+".weight", s.dormant.Len())

@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"fmt"
+	"math"
+	"sync"
+)
 
 // An Activation is a function applied to each neuron's sum.
 type Activation int
@@ -14,6 +18,20 @@ const (
 	CappedReLU
 	LeakyReLU
 )
+
+// activations has, by name, the part of each activation that Apply does. [GELU] does the rest of "gelu".
+var activations = map[string]Activation{
+	"linear": Identity, "relu": ReLU, "tanh": Tanh, "sigmoid": Sigmoid, "capped-relu": CappedReLU, "leaky-relu": LeakyReLU, "gelu": Identity,
+}
+
+// ActivationNamed returns the activation that a model file names.
+func ActivationNamed(name string) (Activation, error) {
+	a, ok := activations[name]
+	if !ok {
+		return 0, fmt.Errorf("the activation is %q, want linear, relu, leaky-relu, gelu, tanh, sigmoid or capped-relu", name)
+	}
+	return a, nil
+}
 
 // Leak is the slope of LeakyReLU below zero.
 const Leak = 0.01
@@ -61,6 +79,18 @@ func (a Activation) Backward(dz, dy, y []Lanes) {
 
 // Exp replaces each value by its exponential, after clamping it to ±87.
 func Exp(x []Lanes) { active.exp(x) }
+
+var spareLanes = sync.Pool{New: func() any { return new([1]Lanes) }}
+
+// ExpOf is [Exp] for any number of values.
+func ExpOf(x []float32) {
+	rest, last := x[len(x)-len(x)%Width:], spareLanes.Get().(*[1]Lanes)
+	copy(last[0][:], rest)
+	Exp(AsLanes(x))
+	Exp(last[:])
+	copy(rest, last[0][:])
+	spareLanes.Put(last)
+}
 
 // leak sets dst to x where the gate is above zero, and to Leak times x elsewhere.
 func leak(dst, x, gates []float32) {

@@ -34,12 +34,7 @@ func oddLines(floats int) int {
 }
 
 func newFrame(c Convolution) frame {
-	f := frame{Convolution: c, depth: Depth(), strips: roundUp(c.Out.Width, strip) / strip}
-	for tap := range c.Size[1] {
-		f.phases = append(f.phases, tap*c.Dilation[1]%c.Stride[1])
-	}
-	slices.Sort(f.phases)
-	f.phases = slices.Compact(f.phases)
+	f := frame{Convolution: c, depth: Depth(), strips: roundUp(c.Out.Width, strip) / strip, phases: c.Window.phases(1)}
 	f.columns = f.strips*strip + (c.reach(1)-1)/c.Stride[1]
 	f.phasePitch, f.outPitch = f.columns*f.depth, oddLines(f.strips*strip*f.depth)
 	f.inPitch = oddLines(len(f.phases) * f.phasePitch)
@@ -116,35 +111,38 @@ func blockSize(channels, fitting int, termsEach float64) int {
 	return (channels + blocks - 1) / blocks
 }
 
+// terms returns a matrix's edges, for channels that lie some pitches apart, taps at some offsets, and blocks of input channels.
+func (c Convolution) terms(m *Matrix, offsets []int, inPitch, outPitch, inBlock int) []term {
+	taps, perGroup := len(offsets), c.In.Channels/c.Groups
+	require(m.rows == c.Out.Channels && m.cols == perGroup*taps && m.rows%c.Groups == 0, "a matrix does not fit its convolution")
+	require(max(inPitch*c.In.Channels, outPitch*m.rows) <= MaxScratch, "a convolution is too large")
+	terms := make([]term, 0, m.Edges())
+	for r := range m.rows {
+		for _, column := range m.row(r) {
+			channel := r/(m.rows/c.Groups)*perGroup + int(column)/taps
+			terms = append(terms, term{channel / inBlock, uint32(r * outPitch), uint32(channel*inPitch + offsets[int(column)%taps]), int32(len(terms))})
+		}
+	}
+	return terms
+}
+
 // terms returns a matrix's edges, from the padded input to the output or, if transposed, back.
 func (f *frame) terms(m *Matrix, transposed bool) []term {
-	taps, perGroup := f.Size[0]*f.Size[1], f.In.Channels/f.Groups
-	require(m.rows == f.Out.Channels && m.cols == perGroup*taps && m.rows%f.Groups == 0, "a matrix does not fit its convolution")
 	require(f.Scratch() <= MaxScratch, "a convolution is too large")
-	density := float64(max(m.Edges(), 1)) / float64(m.rows*m.cols)
-	inBytes := 4 * f.depth * f.Size[0] * min(f.Size[1]*strip, len(f.phases)*(f.columns-(f.strips-1)*strip))
-	inBlock := blockSize(f.In.Channels, readBytes/inBytes, density*float64(taps))
-	outBlock := blockSize(m.rows, readBytes/(4*f.depth*strip), density)
-	if transposed {
-		inBlock = blockSize(f.In.Channels, writtenBytes/inBytes, leastTerms)
-	}
-
-	offsets := make([]int, taps)
+	offsets := make([]int, f.Size[0]*f.Size[1])
 	for tap := range offsets {
 		y, x := tap/f.Size[1]*f.Dilation[0], tap%f.Size[1]*f.Dilation[1]
 		phase, _ := slices.BinarySearch(f.phases, x%f.Stride[1])
 		offsets[tap] = y*f.rowPitch + phase*f.phasePitch + x/f.Stride[1]*f.depth
 	}
-	terms := make([]term, 0, m.Edges())
-	for r := range m.rows {
-		for _, column := range m.row(r) {
-			channel := r/(m.rows/f.Groups)*perGroup + int(column)/taps
-			t := term{channel / inBlock, uint32(r * f.outPitch), uint32(channel*f.inPitch + offsets[int(column)%taps]), int32(len(terms))}
-			if transposed {
-				t.block, t.dst, t.src = r/outBlock*f.In.Channels+t.block, t.src, t.dst
-			}
-			terms = append(terms, t)
-		}
+	inBytes := 4 * f.depth * f.Size[0] * min(f.Size[1]*strip, len(f.phases)*(f.columns-(f.strips-1)*strip))
+	if !transposed {
+		return f.Convolution.terms(m, offsets, f.inPitch, f.outPitch, blockSize(f.In.Channels, readBytes/inBytes, m.density()*float64(len(offsets))))
+	}
+	terms := f.Convolution.terms(m, offsets, f.inPitch, f.outPitch, blockSize(f.In.Channels, writtenBytes/inBytes, leastTerms))
+	outBlock := blockSize(m.rows, readBytes/(4*f.depth*strip), m.density())
+	for i, t := range terms {
+		terms[i] = term{int(t.dst)/f.outPitch/outBlock*f.In.Channels + t.block, t.src, t.dst, t.edge}
 	}
 	return terms
 }

@@ -8,6 +8,9 @@
 // weight and a few fused multiply-adds. A batch is its tiles, one after another.
 // Convolutions have a layout of their own, which [Image] describes.
 //
+// A single sample has nothing to fill a tile with. The solo kernels take it as it
+// is, and put neurons or pixels side by side.
+//
 // # Paths
 //
 // Each primitive of the [path] table exists in plain Go and in assembly: AVX2 and

@@ -515,3 +515,15 @@ func routeAVX512(dst struct {
 	Floor  float32
 	Slope  float32
 })
+
+//go:noescape
+func lookUpAVX2(sums [][32]float32, bias [][32]float32, w [][32]float32, x []float32, steps [][32]uint32, counts []uint32)
+
+//go:noescape
+func shuffleAVX2(sums [][32]float32, bias [][32]float32, w [][32]float32, x []float32, steps [][8]uint32, counts []uint32)
+
+//go:noescape
+func collectAVX2(dst []float32, src []float32, targets []uint32, readings [][2]int32, taps int, channels int, dstPitch int, srcPitch int, stride int, greatest bool)
+
+//go:noescape
+func largestAVX2(x []float32) uint32

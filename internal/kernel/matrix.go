@@ -90,6 +90,9 @@ func (m *Matrix) Edges() int { return len(m.index) }
 // Dense reports whether the matrix is full enough to run on the dense kernels.
 func (m *Matrix) Dense() bool { return m.masks != nil }
 
+// density returns the share of the cells that have an edge, which is never quite 0.
+func (m *Matrix) density() float64 { return float64(max(m.Edges(), 1)) / float64(m.rows*m.cols) }
+
 func (m *Matrix) row(r int) []int32 { return m.index[m.start[r]:m.start[r+1]] }
 
 // strips returns the number of runs of Width columns.

@@ -39,6 +39,17 @@ type path struct {
 	sgd           func(w, g, v []float32, c *coefficients)
 
 	planeKernels
+	soloKernels
+}
+
+// soloKernels are the primitives for one sample.
+type soloKernels struct {
+	shuffles bool // shuffle is in assembly, and so worth its steps that wait
+
+	lookUp  func(sums, bias, w []Lanes, x []float32, steps [][Width]uint32, counts []uint32)
+	shuffle func(sums, bias, w []Lanes, x []float32, steps []windowStep, counts []uint32)
+	collect func(dst, src []float32, targets []uint32, readings []reading, taps, channels, dstPitch, srcPitch, stride int, greatest bool)
+	largest func(x []float32) uint32
 }
 
 // planeKernels are the primitives on images in planes.

@@ -29,6 +29,7 @@ var avx2 = path{
 		fill: fillAVX2, affine: affineAVX2, blend: blendAVX2, moments: momentsAVX2,
 		greatest: greatestAVX2, accumulate: accumulateAVX2, route: routeAVX2,
 	},
+	soloKernels: soloAVX2,
 }
 
 var avx512 = path{
@@ -46,4 +47,8 @@ var avx512 = path{
 		fill: fillAVX512, affine: affineAVX512, blend: blendAVX512, moments: momentsAVX512,
 		greatest: greatestAVX512, accumulate: accumulateAVX512, route: routeAVX512,
 	},
+	soloKernels: soloAVX2,
 }
+
+// soloAVX2 serves both paths.
+var soloAVX2 = soloKernels{shuffles: true, lookUp: lookUpAVX2, shuffle: shuffleAVX2, collect: collectAVX2, largest: largestAVX2}

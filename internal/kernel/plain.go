@@ -25,6 +25,7 @@ var plain = path{
 	add: addPlain, addMagnitudes: addMagnitudesPlain, sumSquares: sumSquaresPlain,
 	adam: adamPlain, rmsProp: rmsPropPlain, sgd: sgdPlain,
 	planeKernels: plainPlanes(8),
+	soloKernels:  soloKernels{lookUp: lookUpPlain, shuffle: shufflePlain, collect: collectPlain, largest: largestPlain},
 }
 
 // startRow returns what a row's sum starts from. Base and bias may be nil.

@@ -1,6 +1,9 @@
 package kernel
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // An Image is the shape of a sample that has a place in a picture for each value.
 //
@@ -71,6 +74,15 @@ type Window struct {
 
 // reach returns the length that the window spans along an axis.
 func (w Window) reach(axis int) int { return (w.Size[axis]-1)*w.Dilation[axis] + 1 }
+
+// phases returns the remainders of the taps' places along an axis by the stride.
+func (w Window) phases(axis int) (phases []int) {
+	for tap := range w.Size[axis] {
+		phases = append(phases, tap*w.Dilation[axis]%w.Stride[axis])
+	}
+	slices.Sort(phases)
+	return slices.Compact(phases)
+}
 
 // Over returns the image of the window's positions, whose height or width is 0 if it does not fit.
 func (w Window) Over(in Image, channels int) Image {

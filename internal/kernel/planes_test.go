@@ -35,6 +35,19 @@ func (p picture) result() []float32 {
 	return Floats(p.tile)
 }
 
+// framed returns the first image, between margins that must not count.
+func (p picture) framed() []float32 {
+	margin := slices.Repeat([]float32{float32(math.NaN())}, Margin)
+	return slices.Concat(margin, firstSample(Floats(p.tile)), margin)
+}
+
+func firstSample[T any](tile []T) (sample []T) {
+	for lanes := range slices.Chunk(tile, Width) {
+		sample = append(sample, lanes[0])
+	}
+	return sample
+}
+
 // eachSample calls do with the places in two tiles that a tap joins, if it lies inside the image.
 func eachSample(in, out Image, w Window, inChannel, outChannel, tap int, do func(from, to int)) {
 	for i := range out.Height * out.Width {
@@ -71,6 +84,10 @@ func TestConvolutionsMatchTheirDefinition(t *testing.T) {
 			if trial < 3 {
 				in, w = Image{channels, 2, 3}, Window{[2]int{2, 2}, [2]int{1, 1}, [2]int{1, 1}, [4]int{0, 1, 0, 0}}
 			}
+			if trial == 3 || trial == 4 { // enough for several bands
+				in, filters = Image{40 * groups, 37, 21}, groups
+				channels = in.Channels
+			}
 			c := Convolution{in, w.Over(in, filters), w, groups}
 			m := randomMatrix(rng, filters, channels/groups*w.Size[0]*w.Size[1], []float64{1, 0.8, 0.3, 0.1, 0}[trial%5])
 			checkConvolution(t, rng, c, m, []float32{0, NoFloor}[trial%2])
@@ -101,6 +118,11 @@ func checkConvolution(t *testing.T, rng *rand.Rand, c Convolution, m *Matrix, fl
 	}
 	what := fmt.Sprintf("%+v with %d edges: ", c, m.Edges())
 	near(t, what+"y", y.result(), wantY, 1e-4)
+	solo, alone := NewSoloConv(c, m, w, slices.Repeat([]float32{0.5}, m.rows), floor), guarded(t, rng, c.Out.Size())
+	scratch := guarded(t, rng, solo.Scratch())
+	copy(scratch, slices.Repeat([]float32{float32(math.NaN())}, len(scratch)))
+	solo.Forward(alone, x.framed(), scratch)
+	near(t, what+"y of one image", alone, firstSample(wantY), 1e-4)
 
 	g := ConvGradients{guarded(t, rng, m.Edges()), guarded(t, rng, m.rows), dx.planes, dy.planes, y.planes, x.planes, floor, Width}
 	conv.Backward(2, g)
@@ -125,8 +147,11 @@ func TestPoolsMatchTheirDefinition(t *testing.T) {
 			for tap := range w.Size[0] * w.Size[1] {
 				eachSample(in, w.Over(in, 1), w, 0, 0, tap, func(_, to int) { seen[to]++ })
 			}
-			if slices.Min(seen) > 0 {
-				checkPool(t, rng, NewPool(in, w, trial%3 > 0, trial%3 == 2), seen)
+			p, err := NewPool(in, w, trial%3 > 0, trial%3 == 2)
+			if (err == nil) != (slices.Min(seen) > 0) {
+				t.Fatalf("%v %+v gives the error %v, want one only if a window sees nothing", in, w, err)
+			} else if err == nil {
+				checkPool(t, rng, p, seen)
 				trial++
 			}
 		}
@@ -162,6 +187,9 @@ func checkPool(t *testing.T, rng *rand.Rand, p *Pool, seen []float64) {
 	}
 	what := fmt.Sprintf("%v %+v, average %v: ", p.In, p.Window, p.average)
 	near(t, what+"y", y.result(), wantY, 1e-5)
+	alone := guarded(t, rng, p.Out.Size()+Margin)[:p.Out.Size()]
+	p.Solo().Forward(alone, x.framed())
+	near(t, what+"y of one image", alone, firstSample(wantY), 1e-5)
 	near(t, what+"dx", dx.result(), wantX, 1e-5)
 	for i, from := range p.Winners(p.In.Group(x.planes, 0)) {
 		if got, want := Floats(x.planes)[from], Floats(y.planes)[i]; !p.average && got != want {
@@ -199,7 +227,7 @@ func TestChannelKernelsMatchTheirDefinition(t *testing.T) {
 func TestNaNPassesRectifiersAndMaxima(t *testing.T) {
 	onEachDepth(t, func(t *testing.T, rng *rand.Rand) {
 		m := Image{1, 1, 3}
-		pool := NewPool(m, Window{[2]int{1, 3}, [2]int{1, 1}, [2]int{1, 1}, [4]int{}}, false, false)
+		pool, _ := NewPool(m, Window{[2]int{1, 3}, [2]int{1, 1}, [2]int{1, 1}, [4]int{}}, false, false)
 		for column := range m.Width {
 			x, y := guarded(t, rng, 3*Depth()), guarded(t, rng, Depth())
 			x[column*Depth()] = float32(math.NaN())

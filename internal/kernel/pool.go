@@ -1,6 +1,10 @@
 package kernel
 
-import "slices"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
 
 // A Pool takes the maximum or the mean of each channel in a window. It works on one group in planes.
 type Pool struct {
@@ -12,11 +16,22 @@ type Pool struct {
 	countPadding bool
 }
 
-// NewPool returns the pool for a window that sees some of the image at every position.
-func NewPool(in Image, w Window, average, countPadding bool) *Pool {
-	p := &Pool{In: in, Out: w.Over(in, in.Channels), Window: w, average: average, countPadding: countPadding}
+// NewPool returns a checked pool. A window of size 0 is the whole image, and a stride of 0 is the window's size.
+func NewPool(in Image, w Window, average, countPadding bool) (_ *Pool, err error) {
+	p := &Pool{In: in, average: average, countPadding: countPadding}
+	w.Size = cmp.Or(w.Size, [2]int{in.Height, in.Width})
+	if p.Window, p.Out, err = w.fit(in, in.Channels, w.Size); err != nil {
+		return nil, err
+	}
+	for axis, positions := range []int{p.Out.Height, p.Out.Width} {
+		for position := range positions {
+			if from, to := p.Taps(in, axis, position); from == to {
+				return nil, fmt.Errorf("the window %+v sees only padding at some place, want less padding", p.Window)
+			}
+		}
+	}
 	if !average {
-		return p
+		return p, nil
 	}
 	p.shares = make([][]Factors, w.Size[0]+1)
 	for y := range p.Out.Height {
@@ -24,7 +39,7 @@ func NewPool(in Image, w Window, average, countPadding bool) *Pool {
 			p.shares[rows] = append(p.shares[rows], Factors{Scale: 1 / float32(rows*p.counted(1, len(p.shares[rows]))), Floor: NoFloor})
 		}
 	}
-	return p
+	return p, nil
 }
 
 // Taps returns the range of a window's taps along an axis that lie inside an image at a position.

@@ -60,3 +60,12 @@ func Filter[T any](values []T, keep func(T) bool) (kept []T) {
 func Marked(marks []bool) []int {
 	return Filter(Indices(len(marks)), func(i int) bool { return marks[i] })
 }
+
+// Product multiplies some numbers, such as the dimensions of a shape. It is 0 for none.
+func Product(numbers []int) int {
+	product := min(len(numbers), 1)
+	for _, n := range numbers {
+		product *= n
+	}
+	return product
+}

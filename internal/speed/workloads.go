@@ -39,6 +39,14 @@ type Workload struct {
 	build    func(randomSeed uint64) (*layers.Network, error)
 }
 
+// Network returns the workload's network, untrained.
+func (w Workload) Network(randomSeed uint64) (*layers.Network, error) {
+	if w.build == nil {
+		return nil, fmt.Errorf("the workload %s has no network to predict with, want another", w.name)
+	}
+	return w.build(randomSeed)
+}
+
 var hiddenSizes = map[string][]int{"mlp-300-100": {300, 100}, "mlp-4x300": {300, 300, 300, 300}}
 
 // Find returns the workload of the given name.

@@ -42,6 +42,7 @@ func main() {
 		v.stripDots()
 		v.rows()
 	}
+	isa{"AVX2", 32}.solo()
 	Generate()
 }
 

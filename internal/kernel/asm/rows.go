@@ -86,6 +86,15 @@ func (v isa) minus(m Mem, subtrahend vector) vector {
 	return x
 }
 
+// greater returns the greater of each pair, or NaN if it has one. It overwrites a.
+func (v isa) greater(a, b vector) vector {
+	greater := v.vector()
+	VMAXPS(a, b, greater) // each order passes a NaN of one operand
+	VMAXPS(b, a, a)
+	VORPS(a, greater, greater)
+	return greater
+}
+
 func (v isa) rows() {
 	type column = func(dst, u, v, w Mem)
 	v.rowKernel("fill", 1, func(k func(int) vector, _ Mem) (column, func()) {
@@ -131,13 +140,7 @@ func (v isa) rows() {
 func (v isa) poolingRows() {
 	type column = func(dst, u, v, w Mem)
 	v.rowKernel("greatest", 2, func(func(int) vector, Mem) (column, func()) {
-		return func(dst, x, _, _ Mem) {
-			a, b, greater := v.load(dst), v.load(x), v.vector()
-			VMAXPS(a, b, greater) // each order passes a NaN of one operand
-			VMAXPS(b, a, a)
-			VORPS(a, greater, greater)
-			VMOVUPS(greater, dst)
-		}, nil
+		return func(dst, x, _, _ Mem) { VMOVUPS(v.greater(v.load(dst), v.load(x)), dst) }, nil
 	})
 	v.rowKernel("accumulate", 2, func(k func(int) vector, _ Mem) (column, func()) {
 		scale := k(scale)

@@ -1,16 +1,17 @@
-package layers
+package modelfile
 
 import (
 	"fmt"
 	"math/bits"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
-// putEdges stores weighted edges in the smallest of three forms: a full matrix,
+// PutEdges stores weighted edges in the smallest of three forms: a full matrix,
 // a bit for each possible edge, or compressed rows.
-func putEdges(f *safetensors.File, name string, w *graph.Wiring, weights []float32) {
+func PutEdges(f *safetensors.File, name string, w *graph.Wiring, weights []float32) {
 	if w.Len() == w.Possible() {
 		safetensors.Put(f, name+".weight", weights, w.Targets(), w.Sources())
 		return
@@ -32,11 +33,11 @@ func putEdges(f *safetensors.File, name string, w *graph.Wiring, weights []float
 // maskWidth returns the bytes in a target's row of the mask.
 func maskWidth(shape graph.Shape) int { return (shape.Sources + 7) / 8 }
 
-// getWiring reads the edges that putEdges stored.
-func getWiring(f *safetensors.File, name string, shape graph.Shape) (*graph.Wiring, error) {
+// GetWiring reads the edges that PutEdges stored.
+func GetWiring(f *safetensors.File, name string, shape graph.Shape) (*graph.Wiring, error) {
 	switch {
-	case min(shape.Sources, shape.Targets) < 1 || max(shape.Sources, shape.Targets) > maxWidth:
-		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", shape.Sources, shape.Targets, maxWidth)
+	case min(shape.Sources, shape.Targets) < 1 || max(shape.Sources, shape.Targets) > kernel.MaxWidth:
+		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", shape.Sources, shape.Targets, kernel.MaxWidth)
 	case f.Has(name + ".mask"):
 		return getMask(f, name, shape)
 	case f.Has(name + ".indptr"):

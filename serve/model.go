@@ -1,0 +1,106 @@
+// Package serve loads a trained model and predicts with it, at a cost that follows its edges.
+//
+// It links neither Gorgonia nor any reader of data files, so a program stays small, and it builds for js/wasm.
+// A network with a layer from another package needs Gorgonia, and so package layers.
+//
+// Loading rearranges the network: scalings and normalizations fold into the weights, and what no
+// output depends on is dropped. The results are those of a layers.Network, up to rounding.
+package serve
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/modelfile"
+)
+
+// A Model predicts. Any number of goroutines may use it at once, and each call runs on its caller's alone.
+type Model struct {
+	signature Signature
+	program   *program
+}
+
+// Load reads a model file or a checkpoint. It refuses a damaged one.
+func Load(path string) (*Model, error) { return modelfile.Load(path, Unmarshal) }
+
+// Signature returns what the model takes and gives.
+func (m *Model) Signature() Signature { return m.signature }
+
+// Inputs returns the number of features in a sample, or in a frame of a sequence.
+func (m *Model) Inputs() int { return m.signature.Inputs }
+
+// Outputs returns the number of classes or predicted values.
+func (m *Model) Outputs() int { return m.signature.Outputs }
+
+// Schema returns the columns that the model takes from a table. Its Encode turns a record into features.
+func (m *Model) Schema() *samples.Schema { return m.signature.Schema() }
+
+// Answer predicts for one record of a table, such as {"width": "1.4", "color": "red"}.
+// Keys are matched to the columns that the model learned from, in any letter
+// case. A missing key or an unreadable value is an error; further keys are ignored.
+func (m *Model) Answer(record map[string]string) (Answer, error) {
+	return m.signature.Answer(record, m.PredictInto)
+}
+
+// Interpret returns the answer that a row of outputs stands for.
+func (m *Model) Interpret(outputs []float32) Answer { return m.signature.Interpret(outputs) }
+
+// Predict returns a row of outputs for each row of features: for a classifier, the probability of each class.
+// A row's result does not depend on the other rows. Pixels run from 0 to 1.
+//
+// If the model takes sequences, a row has any number of frames, one after another. So do its outputs, if they are for each.
+func (m *Model) Predict(rows [][]float32) ([][]float32, error) {
+	s := m.signature
+	if s.Sequences {
+		return m.predictSequences(rows)
+	}
+	if i := slices.IndexFunc(rows, func(row []float32) bool { return len(row) != s.Inputs }); i >= 0 {
+		return nil, fmt.Errorf("row %d has %d features, want %d", i, len(rows[i]), s.Inputs)
+	}
+	outputs := make([]float32, len(rows)*s.Outputs)
+	if err := m.PredictInto(outputs, slices.Concat(rows...)); err != nil {
+		return nil, err
+	}
+	return slices.Collect(slices.Chunk(outputs, s.Outputs)), nil
+}
+
+func (m *Model) predictSequences(rows [][]float32) ([][]float32, error) {
+	outputs := make([][]float32, len(rows))
+	for i, row := range rows {
+		outputs[i] = make([]float32, m.resultsOf(row)*m.Outputs())
+		if err := m.PredictInto(outputs[i], row); err != nil {
+			return nil, fmt.Errorf("sequence %d: %w", i, err)
+		}
+	}
+	return outputs, nil
+}
+
+// resultsOf returns the number of rows of outputs that some features give.
+func (m *Model) resultsOf(features []float32) int {
+	if m.signature.Sequences && !m.signature.EveryStep {
+		return 1
+	}
+	return len(features) / m.Inputs()
+}
+
+// PredictInto is [Model.Predict] for rows that lie one after another, or for the frames of one sequence.
+// It allocates nothing, after a goroutine's first call.
+func (m *Model) PredictInto(outputs, features []float32) error {
+	s := &m.signature
+	if err := s.CheckFeatures(features); err != nil {
+		return err
+	}
+	if err := s.CheckRoom(outputs, m.resultsOf(features)); err != nil {
+		return err
+	}
+	switch {
+	case !s.Sequences:
+		m.program.predictRows(outputs, features)
+	case len(features) == 0:
+		return fmt.Errorf("the sequence is empty, want some frames of %d values", s.Inputs)
+	default:
+		m.program.predictSequence(outputs, features)
+	}
+	return s.Finish(outputs)
+}

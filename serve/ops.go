@@ -1,0 +1,112 @@
+package serve
+
+import (
+	"math"
+	"slices"
+
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// An activation is a function of each value. The zero value leaves them as they are.
+type activation struct {
+	kernel.Activation
+	gelu bool
+}
+
+func activationNamed(name string) (activation, error) {
+	a, err := kernel.ActivationNamed(name)
+	return activation{a, name == "gelu"}, err
+}
+
+// apply runs on into the margin after x.
+func (a activation) apply(w *workspace, x []float32) {
+	whole := kernel.AsLanes(x[:kernel.Tiles(len(x))*kernel.Width])
+	a.Apply(whole)
+	for i := 0; a.gelu && i < len(whole); i++ {
+		kernel.GELU(whole[i:i+1], kernel.AsLanes(w.scratch)[:1])
+	}
+}
+
+// An input is the op that takes in the workspace's sample.
+type input struct {
+	signature *Signature
+	used      []int // or nil for all
+	centers   bool  // some column has an offset
+}
+
+// copies reports whether the op does no more than that.
+func (in *input) copies() bool { return in.used == nil && !in.centers }
+
+func (in *input) prepare(*node) (scratch int) {
+	table := in.signature.Table
+	if in.centers = table != nil && slices.ContainsFunc(table.Features, func(c samples.Column) bool { return c.Offset != 0 }); in.centers {
+		return in.signature.Inputs
+	}
+	return 0
+}
+
+func (in *input) run(w *workspace, n *node) {
+	x := w.sample
+	if in.centers {
+		x = w.scratch[:copy(w.scratch, x)]
+		in.signature.Center(x, 1)
+	}
+	if in.used == nil {
+		copy(w.value(n), x)
+		return
+	}
+	w.pick(w.value(n), x, in.used)
+}
+
+// scratchless gives an op that needs no preparing its prepare.
+type scratchless struct{}
+
+func (scratchless) prepare(*node) (scratch int) { return 0 }
+
+// A sum is the op that adds up two or more nodes.
+type sum struct{ scratchless }
+
+func (sum) run(w *workspace, n *node) {
+	y, total := w.value(n), w.value(n.from[0])
+	for _, x := range n.from[1:] {
+		kernel.Add(y, total, w.value(x))
+		total = y
+	}
+}
+
+// A join is the op that puts nodes side by side.
+type join struct{ scratchless }
+
+func joined(parts ...*node) *node {
+	return &node{op: join{}, from: parts, width: lists.Sum(parts, func(n *node) int { return n.width })}
+}
+
+func (join) run(w *workspace, n *node) {
+	y := w.value(n)
+	for _, x := range n.from {
+		y = y[copy(y, w.value(x)):]
+	}
+}
+
+// A layerNorm is the op that standardizes each sample.
+type layerNorm struct{ scratchless }
+
+func (layerNorm) run(w *workspace, n *node) {
+	y, x := w.value(n), w.value(n.from[0])
+	for sample := range w.each {
+		var total, squares float64
+		for i := sample; i < len(x); i += w.each {
+			total += float64(x[i])
+		}
+		for i := sample; i < len(x); i += w.each {
+			y[i] = x[i] - float32(total/float64(n.width))
+			squares += float64(y[i]) * float64(y[i])
+		}
+		factor := float32(1 / math.Sqrt(squares/float64(n.width)+kernel.NormEpsilon))
+		for i := sample; i < len(x); i += w.each {
+			y[i] *= factor
+		}
+	}
+}
