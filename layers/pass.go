@@ -62,6 +62,10 @@ type scope struct {
 	samples  int // in the batch; the last tile's other lanes are padding
 	mode
 
+	// The batch is these rows of a set, if it is from one.
+	set  *samples.Set
+	rows []int
+
 	// For sequences: the extent of each, and the frames that a tile has room for.
 	extents   []samples.Extent
 	longest   int

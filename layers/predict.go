@@ -63,39 +63,30 @@ func (n *Network) predictSequences(rows [][]float32) ([][]float32, error) {
 	}), nil
 }
 
-func (n *Network) predictSteps(ctx context.Context, set *samples.Set) ([][]float32, error) {
+// PredictSet is [Network.Predict] for the samples of a set. For sequences it returns a row for each sample of samples.Set.Scored.
+func (n *Network) PredictSet(ctx context.Context, set *samples.Set) ([][]float32, error) {
 	if err := n.takes(set); err != nil {
 		return nil, err
 	}
+	s := n.signature()
+	for i := 0; s.Images && !set.IsImages() && i < set.Len(); i++ {
+		if err := s.CheckFeatures(set.Sample(i)); err != nil {
+			return nil, fmt.Errorf("counting rows from sample %d: %w", i, err)
+		}
+	}
 	tiles := make([][][]float32, kernel.Tiles(set.Len()))
-	err := n.eachTile(len(tiles), set.Longest(), func(p *predictor, t int) {
+	err := n.eachTile(len(tiles), n.feedOf(set), func(p *predictor, t int) {
 		if ctx.Err() == nil {
-			tiles[t] = p.predictSequences(set, t)
+			tiles[t] = p.predictTile(set, t)
 		}
 	})
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
+	}
 	outputs := slices.Concat(tiles...)
 	for i, row := range outputs {
-		if n.signature().Finish(row) != nil {
+		if s.Finish(row) != nil {
 			return nil, fmt.Errorf("the network overflows: prediction %d is %v", i, row)
-		}
-	}
-	return outputs, cmp.Or(ctx.Err(), err)
-}
-
-// PredictSet is [Network.Predict] for the samples of a set, of which it holds a few
-// at a time. For sequences it returns a row for each sample of samples.Set.Scored.
-func (n *Network) PredictSet(ctx context.Context, set *samples.Set) (outputs [][]float32, err error) {
-	if set.IsSequences() || n.TakesSequences() {
-		return n.predictSteps(ctx, set)
-	}
-	const heldValues = 1 << 21
-	for rows := range slices.Chunk(lists.Indices(set.Len()), kernel.Width*max(2, heldValues/kernel.Width/set.Features())) {
-		some, err := n.Predict(lists.Map(rows, set.Sample))
-		if err != nil {
-			return nil, fmt.Errorf("counting rows from sample %d: %w", rows[0], err)
-		}
-		if outputs = append(outputs, some...); ctx.Err() != nil {
-			return nil, ctx.Err()
 		}
 	}
 	return outputs, nil
@@ -135,12 +126,12 @@ func (n *Network) PredictInto(outputs, features []float32) error {
 
 func (n *Network) predictRows(outputs, features []float32, rows int) error {
 	if kernel.Tiles(rows) == 1 {
-		p := n.predictor(1)
+		p := n.predictor(plainFeed)
 		defer n.predictors.Put(p)
 		p.predict(outputs, features)
 		return p.scope.err
 	}
-	return n.eachTile(kernel.Tiles(rows), 1, func(p *predictor, t int) {
+	return n.eachTile(kernel.Tiles(rows), plainFeed, func(p *predictor, t int) {
 		from, to := t*kernel.Width, min((t+1)*kernel.Width, rows)
 		p.predict(outputs[from*n.Outputs():to*n.Outputs()], features[from*n.Inputs():to*n.Inputs()])
 	})
@@ -152,7 +143,7 @@ func (n *Network) Evaluate(ctx context.Context, set *samples.Set) (Score, error)
 		return Score{}, err
 	}
 	sums, judge := make([]tally, kernel.Tiles(set.Len())), judgeOf(n.loss, set)
-	err := n.eachTile(len(sums), max(set.Longest(), 1), func(p *predictor, t int) {
+	err := n.eachTile(len(sums), n.feedOf(set), func(p *predictor, t int) {
 		if ctx.Err() == nil {
 			y := p.run(p.take(set, t, p.targets))
 			sums[t] = p.scope.measureTile(p.loss, judge, p.spare, y, p.targets, 0, n.Outputs())

@@ -13,7 +13,8 @@ import (
 // A predictor runs the layers' forward passes on one tile, on one thread.
 type predictor struct {
 	net      *Network
-	settings string // that it was made for
+	settings string // it was made for these two
+	feed     feed
 	scope    scope
 	loss     tileLoss
 	*pipeline
@@ -22,11 +23,11 @@ type predictor struct {
 }
 
 // eachTile shares tiles out among threads, each with a predictor.
-func (n *Network) eachTile(tiles, longest int, do func(p *predictor, tile int)) error {
+func (n *Network) eachTile(tiles int, f feed, do func(p *predictor, tile int)) error {
 	threads := parallel.Threads(n.Threads)
 	errs := make([]error, min(tiles, 4*threads))
 	parallel.For(threads, len(errs), func(i int) {
-		p := n.predictor(longest)
+		p := n.predictor(f)
 		defer n.predictors.Put(p)
 		for t := i * tiles / len(errs); t < (i+1)*tiles/len(errs); t++ {
 			do(p, t)
@@ -36,23 +37,24 @@ func (n *Network) eachTile(tiles, longest int, do func(p *predictor, tile int)) 
 	return cmp.Or(errs...)
 }
 
-// predictor returns a predictor that is loaded with the present weights, for sequences up to some length, or 1.
-func (n *Network) predictor(longest int) *predictor {
+// predictor returns a predictor that is loaded with the present weights.
+func (n *Network) predictor(f feed) *predictor {
 	p, _ := n.predictors.Get().(*predictor)
 	settings, err := n.settings()
-	if p == nil || p.settings != settings || p.scope.longest != longest {
-		p = n.newPredictor(longest)
+	if p == nil || p.settings != settings || p.feed != f {
+		p = n.newPredictor(f)
 	}
 	p.settings, p.scope.err = settings, err
 	p.load(&p.scope)
 	return p
 }
 
-func (n *Network) newPredictor(longest int) *predictor {
-	in, out := framesOf(n.series, longest)
-	in, out = in*n.Inputs(), out*n.Outputs()
+func (n *Network) newPredictor(f feed) *predictor {
+	in, out := framesOf(n.series, f.longest)
+	body := n.bodyFor(f)
+	in, out = in*body.Inputs(), out*n.Outputs()
 	p := &predictor{
-		net: n, scope: scope{threads: 1, longest: longest, everyStep: n.EveryStep()}, pipeline: newPipeline(n.body, 1, longest, false),
+		net: n, feed: f, scope: scope{threads: 1, longest: f.longest, everyStep: n.EveryStep()}, pipeline: newPipeline(body, 1, f.longest, false),
 		x: make([]lanes, in), y: make([]lanes, out), targets: make([]lanes, out), spare: make([]lanes, out),
 	}
 	if p.loss = inTiles(n.loss); p.loss == nil {
@@ -75,18 +77,22 @@ func (p *predictor) take(set *samples.Set, tile int, targets []lanes) int {
 		rows[k] = tile*kernel.Width + k
 	}
 	p.scope.take(set, rows)
-	set.FillTile(p.x, targets, rows)
+	p.feed.fill(set, p.x, targets, rows)
 	return len(rows)
 }
 
-// predictSequences returns a row of the last layer's values for each scored step of a tile of a set.
-func (p *predictor) predictSequences(set *samples.Set, tile int) (outputs [][]float32) {
+// predictTile returns a row of the last layer's values for each sample of a tile of a set, or for each of their scored steps.
+func (p *predictor) predictTile(set *samples.Set, tile int) (outputs [][]float32) {
 	rows, width := p.take(set, tile, nil), p.net.Outputs()
-	for frame := range slices.Chunk(p.x, p.net.Inputs()) {
-		p.net.center(frame)
+	for at := 0; !p.feed.skipsZeros && at < len(p.x); at += p.net.Inputs() {
+		p.net.center(p.x[at:])
 	}
 	frames := slices.Collect(slices.Chunk(p.run(rows), width))
-	for k, e := range p.scope.extents {
+	for k := range rows {
+		e := samples.Extent{Steps: 1}
+		if set.IsSequences() {
+			e = p.scope.extents[k]
+		}
 		for step := e.Unscored; step < e.Steps; step++ {
 			outputs = append(outputs, lists.Map(frames[min(step, len(frames)-1)], func(l lanes) float32 { return l[k] }))
 		}

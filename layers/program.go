@@ -27,11 +27,15 @@ type Program struct {
 	frozen   []bool
 	variants map[variant]*compiled
 	examined examination
+
+	set  *samples.Set // of the last run
+	feed feed
 }
 
 // A variant is one of a program's graphs. Stock ops need one for each number of samples.
 type variant struct {
-	samples, longest int
+	feed
+	samples          int
 	gradients, watch bool
 }
 
@@ -48,15 +52,19 @@ func (n *Network) Compile(batch, threads int, randomSeed uint64) (*Program, erro
 	if batch < 1 {
 		return nil, fmt.Errorf("the batch size is %d, want at least 1", batch)
 	}
-	if err := n.checkMemory(batch, 1); err != nil {
+	// The graph is built here to check it, with the feed that takes the least memory.
+	_, _, mayBeSparse := n.entry()
+	p := &Program{net: n, batch: batch, threads: parallel.Threads(threads), seed: randomSeed}
+	if _, err := p.variant(batch, feed{1, mayBeSparse}, true, false); err != nil {
 		return nil, err
 	}
-	p := &Program{net: n, batch: batch, threads: parallel.Threads(threads), seed: randomSeed}
-	_, err := p.variant(batch, 1, true, false)
-	return p, err
+	if mayBeSparse {
+		clear(p.variants)
+	}
+	return p, nil
 }
 
-func (p *Program) variant(rows, longest int, gradients, watch bool) (_ *compiled, err error) {
+func (p *Program) variant(rows int, f feed, gradients, watch bool) (_ *compiled, err error) {
 	n := p.net
 	settings, err := n.settings()
 	if err != nil {
@@ -66,17 +74,17 @@ func (p *Program) variant(rows, longest int, gradients, watch bool) (_ *compiled
 		p.variants, p.settings = map[variant]*compiled{}, settings
 		p.frozen = lists.Map(n.body.params, func(p *Param) bool { return p.Frozen })
 	}
-	v := variant{p.batch, longest, gradients, false}
+	v := variant{f, p.batch, gradients, false}
 	if n.mixed || inTiles(n.loss) == nil {
 		v.samples, v.watch = rows, watch
 	}
 	if c := p.variants[v]; c != nil {
 		return c, nil
 	}
-	if longest > 1 { // Compile has checked for the rest
-		if err := n.checkMemory(p.batch, longest); err != nil {
-			return nil, fmt.Errorf("sequences of %d steps: %w; want a smaller batch, or windows", longest, err)
-		}
+	if err := n.checkMemory(p.batch, f); err != nil && f.longest > 1 {
+		return nil, fmt.Errorf("sequences of %d steps: %w; want a smaller batch, or windows", f.longest, err)
+	} else if err != nil {
+		return nil, err
 	}
 	c := new(compiled)
 	if c.run, err = compile(func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error) { return p.build(c, g, v) }); err != nil {
@@ -93,9 +101,10 @@ func (p *Program) build(c *compiled, g *gorgonia.ExprGraph, v variant) (_ gorgon
 	c.scope.longest, c.scope.everyStep = v.longest, n.EveryStep()
 	var y, targets *gorgonia.Node
 	in, out := framesOf(n.series, v.longest)
-	y, c.x = c.scope.input(g, "features", in*n.Inputs())
+	body := n.bodyFor(v.feed)
+	y, c.x = c.scope.input(g, "features", in*body.Inputs())
 	targets, c.targets = c.scope.input(g, "targets", out*n.Outputs())
-	if y, err = c.scope.attach(n.body, y); err != nil {
+	if y, err = c.scope.attach(body, y); err != nil {
 		return nil, err
 	}
 	loss, err := c.scope.attachLoss(n.loss, y, targets, n.Outputs(), &c.result)
@@ -149,7 +158,10 @@ func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m 
 	if slices.Min(rows) < 0 || slices.Max(rows) >= set.Len() {
 		return nil, fmt.Errorf("the batch has samples %d to %d, want 0 to %d", slices.Min(rows), slices.Max(rows), set.Len()-1)
 	}
-	c, err := p.variant(len(rows), max(set.Longest(), 1), gradients, m.examining)
+	if set != p.set {
+		p.set, p.feed = set, p.net.feedOf(set)
+	}
+	c, err := p.variant(len(rows), p.feed, gradients, m.examining)
 	if err != nil {
 		return nil, err
 	}
@@ -158,14 +170,15 @@ func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m 
 	for _, s := range c.scopes {
 		s.step = step
 	}
-	in, out := framesOf(p.net.series, c.scope.longest)
-	in, out = in*p.net.Inputs(), out*p.net.Outputs()
-	parallel.For(p.threads, len(c.x)/in, func(t int) {
+	_, out := framesOf(p.net.series, c.scope.longest)
+	out *= p.net.Outputs()
+	tiles := len(c.targets) / out
+	parallel.For(p.threads, tiles, func(t int) {
 		first, n := c.scope.samplesIn(t)
 		if n == 0 { // a tile of padding, which the loss ignores
 			first, n = 0, 1
 		}
-		set.FillTile(kernel.Tile(c.x, in, t), kernel.Tile(c.targets, out, t), rows[first:first+n])
+		p.feed.fill(set, kernel.Tile(c.x, len(c.x)/tiles, t), kernel.Tile(c.targets, out, t), rows[first:first+n])
 	})
 	return c, c.play(m)
 }

@@ -102,9 +102,9 @@ func (r framedReverse) gradientOf(s *scope, grad []float32, m *kernel.Matrix) {
 	r.back.(edgeReverse).gradientOf(r.in(s), grad, m)
 }
 
-// take notes the extents of some samples of a set, if they are sequences.
+// take notes some samples of a set and, if they are sequences, their extents.
 func (s *scope) take(set *samples.Set, rows []int) {
-	s.samples, s.extents = len(rows), s.extents[:0]
+	s.set, s.rows, s.samples, s.extents = set, rows, len(rows), s.extents[:0]
 	for i := 0; set.IsSequences() && i < len(rows); i++ {
 		s.extents = append(s.extents, set.Extent(rows[i]))
 	}

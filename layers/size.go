@@ -26,17 +26,18 @@ func (n *Network) checkWidths() error {
 }
 
 // checkMemory refuses to train a network that cannot fit.
-func (n *Network) checkMemory(batch, longest int) error {
-	edges, values := lists.Sum(n.synapses, func(s *Synapses) int { return s.wiring.Len() }), float64(n.Inputs()+2*n.Outputs())
+func (n *Network) checkMemory(batch int, f feed) error {
+	body := n.bodyFor(f)
+	edges, values := lists.Sum(n.synapses, func(s *Synapses) int { return s.wiring.Len() }), float64(body.Inputs()+2*n.Outputs())
 	copies := 3.0 // a result, and its gradient before and after the activation
 	if _, ok := asPiped(n.body); ok {
 		copies = 1 // gradients share their memory, and some results too
 	}
-	frames, after := framesOf(n.series, longest)
+	frames, after := framesOf(n.series, f.longest)
 	if n.series != nil {
 		copies = 3
 	}
-	for _, l := range n.steps {
+	for _, l := range stepsOf(body) {
 		r, _ := l.Layer.(*Recurrent)
 		switch {
 		case r == nil:

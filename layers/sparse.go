@@ -84,6 +84,7 @@ type sparseReverse struct {
 	dz                []lanes // the gradient before the activation
 	gradient, probing kernel.Gradient
 	sums              *kernel.RowSums
+	nonzeros          *kernel.Nonzeros // that stand for the input, or nil
 }
 
 func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) {
@@ -95,7 +96,7 @@ func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) 
 	if r.weights.Frozen {
 		clear(grads[0])
 	} else {
-		r.gradient.Compute(s.threads, grads[0], r.matrix, r.dz, x)
+		r.compute(s, &r.gradient, grads[0], r.matrix, x)
 	}
 	if r.bias != nil {
 		r.sums.Sum(grads[1])
@@ -108,7 +109,15 @@ func (r *sparseReverse) inputs(s *scope, dx []lanes) {
 }
 
 func (r *sparseReverse) gradientOf(s *scope, grad []float32, m *kernel.Matrix) {
-	r.probing.Compute(s.threads, grad, m, r.dz, r.x)
+	r.compute(s, &r.probing, grad, m, r.x)
+}
+
+func (r *sparseReverse) compute(s *scope, g *kernel.Gradient, grad []float32, m *kernel.Matrix, x []lanes) {
+	if r.nonzeros != nil {
+		r.nonzeros.Gradient(s.threads, grad, m, r.dz)
+		return
+	}
+	g.Compute(s.threads, grad, m, r.dz, x)
 }
 
 func (r *sparseReverse) deltas(s *scope) [][]float32 { return r.inTiles(s, r.dz) }

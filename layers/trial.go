@@ -15,7 +15,7 @@ import (
 // error. A file keeps them, to tell whether such a layer still computes what it did.
 func (n *Network) trial() (outputs []float32) {
 	const rows, most = 4, 16
-	p := n.predictor(1)
+	p := n.predictor(plainFeed)
 	defer n.predictors.Put(p)
 	for _, st := range p.stages {
 		if pass, ok := st.pass.(*foreignPass); ok {
@@ -40,7 +40,7 @@ func (n *Network) lossTrial() []float32 {
 	if inTiles(n.loss) != nil {
 		return nil
 	}
-	p, targets := n.predictor(1), make([]lanes, n.Outputs())
+	p, targets := n.predictor(plainFeed), make([]lanes, n.Outputs())
 	defer n.predictors.Put(p)
 	for k := range kernel.Width {
 		targets[k%len(targets)][k] = 1

@@ -181,13 +181,15 @@ func (s *Set) pick(samples []int) *Set {
 }
 
 // FillTile writes 1 to 32 samples in the layout that the layers compute in:
-// x[f][k] is feature f of samples[k], and targets likewise, one-hot for labels; they may be nil.
+// x[f][k] is feature f of samples[k], and targets likewise, one-hot for labels. The targets may be nil and,
+// but for sequences, so may x.
 // Sequences fill x step after step, up to the end of the longest of them.
 func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 	switch {
 	case s.time != nil:
 		s.fillSteps(x, targets, samples)
 		return
+	case x == nil:
 	case s.pixels != nil:
 		kernel.InterleaveBytes(x, len(samples), varied(s, s.pixels, samples), pixelScale)
 	case s.sparse != nil:
