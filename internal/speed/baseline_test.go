@@ -7,9 +7,7 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"github.com/coppice-ml/coppice/graph"
 	. "github.com/coppice-ml/coppice/internal/testkit"
-	"github.com/coppice-ml/coppice/models"
 )
 
 // BenchmarkStockGorgonia trains masked networks of stock ops, with stock Adam.
@@ -51,13 +49,5 @@ func BenchmarkStockGorgonia(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.N*w.batch)/b.Elapsed().Seconds(), "samples/s")
 		})
-	}
-}
-
-func BenchmarkPredictOneRow(b *testing.B) {
-	net, row, outputs := Must(models.LeNet300100(models.Config{Budget: graph.Density(0.1)})), Normal(Rand(1), 784), make([]float32, 10)
-	b.ReportAllocs()
-	for b.Loop() {
-		OK(b, net.PredictInto(outputs, row))
 	}
 }
