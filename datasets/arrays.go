@@ -8,14 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/coppice-ml/coppice/internal/files"
-	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/npy"
-	"github.com/coppice-ml/coppice/internal/table"
 )
 
 // openArray opens a .npy file. An expected name that ends in .npy is the file of its targets.
@@ -104,43 +100,8 @@ func arraySheet(x, y *npy.Array, t *timing, err error) (*sheet, error) {
 	if t != nil && len(x.Shape()) == 3 {
 		return sequenceSheet(x, y, t)
 	}
-	if x.Columns > maxColumns {
-		return nil, fmt.Errorf("a row has %d values, want at most %d", x.Columns, maxColumns)
+	if y == nil {
+		return blockSheet(arrayBlock(x), nil, nil)
 	}
-	s, arrays := &sheet{unnamed: true, shape: x.Shape()[1:], numbers: notation.WithPoint()}, []*npy.Array{x}
-	if y != nil {
-		if y.Rows != x.Rows || y.Columns > maxColumns {
-			return nil, fmt.Errorf("there are %d × %d targets, want a row for each of the %d samples", y.Rows, y.Columns, x.Rows)
-		}
-		arrays, s.targets = append(arrays, y), targetNames(y.Columns)
-	}
-	s.names = append(numbered(x.Columns), s.targets...)
-	row := func(i int) table.Row {
-		cells := make([]string, 0, len(s.names))
-		for _, a := range arrays {
-			for column := range a.Columns {
-				cells = append(cells, cellOf(a, i, column))
-			}
-		}
-		return table.Row{Line: i + 1, Cells: cells}
-	}
-	s.head = lists.Map(lists.Indices(min(x.Rows, table.HeadRows)), row)
-	s.rows = func(yield func(table.Row, error) bool) {
-		for i := 0; i < x.Rows && yield(row(i), nil); {
-			i++
-		}
-	}
-	return s, nil
-}
-
-func cellOf(a *npy.Array, row, column int) string {
-	if a.IsText() {
-		return notation.Clean(a.Text(row, column))
-	}
-	return strconv.FormatFloat(a.Number(row, column), 'g', -1, 64)
-}
-
-// targetNames names the columns of targets in a file that has no header.
-func targetNames(n int) []string {
-	return lists.Map(numbered(n), func(number string) string { return "y" + number })
+	return blockSheet(arrayBlock(x), arrayBlock(y), nil)
 }

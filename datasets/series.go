@@ -102,6 +102,9 @@ func (s *series) add(row table.Row, numbers *notation.Numbers) (place int, err e
 		return 0, nil
 	}
 	time, err := samples.Column{}.Parse(row.Cell(s.clock), numbers)
+	if math.IsNaN(time) {
+		err = errors.New("the time is missing")
+	}
 	if err != nil {
 		return s.clock, fmt.Errorf("%w; write times as numbers or as 2015-02-04 17:51:00, or leave the column out with --ignore", err)
 	}

@@ -67,7 +67,12 @@ func TestEachLayoutOfSequencesGivesTheSameOnes(t *testing.T) {
 		"--steps 2 or --steps 5",
 	)
 	Fails(t, Err(readSeries(t, "a.ts", ts+"1,2:3:0\n", inTime(datasets.SeriesOptions{}))), "line 17", "channel 2 has 1 values")
-	Fails(t, Err(readSeries(t, "a.ts", ts+"1,?,2:3,4,5:0\n", inTime(datasets.SeriesOptions{}))), "line 17", "step 2")
+	Fails(t, Err(readSeries(t, "a.ts", ts+"1,x,2:3,4,5:0\n", inTime(datasets.SeriesOptions{}))), "line 17", "step 2")
+	Fails(t, Err(readSeries(t, "a.ts", ts+"1,2:3,4:?\n", inTime(datasets.SeriesOptions{}))), "line 17", "the target is missing")
+	gappy := Must(readSeries(t, "a.ts", ts+"1,?,2:3,4,5:0\n", inTime(datasets.SeriesOptions{})))
+	if filled := fmt.Sprintf("[1 0 3 %v 1 4 2 0 5]0", gappy.Schema.Features[0].Fill); !slices.Contains(allOf(gappy), filled) {
+		t.Errorf("got %v, want %s among them, with a channel that marks the gap", allOf(gappy), filled)
+	}
 
 	each := string(
 		npz(map[string][]byte{"x": npy("<f4", "12, 5, 2", false, timeFirst), "y": npy("<i8", "12, 5", false, slices.Repeat([]int64{0, 1, 2}, 20))}),

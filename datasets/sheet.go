@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +14,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/matrices"
 	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/internal/table"
@@ -38,6 +41,15 @@ type sheet struct {
 	head    []table.Row
 	rows    iter.Seq2[table.Row, error]
 	numbers *notation.Numbers
+	// matrix, if not nil, has the numbers of the first columns, so that they need not be spelled out.
+	matrix *matrices.Matrix
+	// textual marks the columns that the file declares as categories. Unreadable has the error for using some others.
+	textual    map[int]bool
+	unreadable map[int]error
+	// isTyped says that a program wrote the file, with no rows of sums, and endsInTarget that its last column is the usual target.
+	isTyped, endsInTarget bool
+	// firstIndex is as in [samples.Schema].
+	firstIndex *int
 	// series, if not nil, gathers which rows belong together in time.
 	series *series
 	// test is the sheet of test rows that the file brings, or nil.
@@ -57,6 +69,10 @@ type expectation struct {
 	names []string
 	// unnamed says that a first row that could be either is data.
 	unnamed bool
+	// target, if there is only one, may name a file of targets.
+	target string
+	// model, if not nil, has the columns that a model knows.
+	model *samples.Schema
 	// time, if not nil, says that the rows are to be steps in time.
 	time *timing
 }
@@ -136,7 +152,8 @@ func openTable(t *table.Table, e expectation) (*sheet, error) {
 	case len(s.head) == 0:
 		return nil, fmt.Errorf("there is no row below the header on line %d; if that line is data, give --no-header", first.Line)
 	case s.unnamed:
-		s.names = numbered(len(first.Cells))
+		widest := slices.Max(lists.Map(s.head, func(r table.Row) int { return len(r.Cells) }))
+		s.names = numbered(min(cmp.Or(first.Width, widest), widest)) // the first row may end in gaps
 	case !slices.ContainsFunc(s.head, func(r table.Row) bool { return len(r.Cells) != len(s.names)+1 }) && hasRowNames(s.head):
 		s.names = slices.Insert(s.names, 0, "") // R writes no corner above its row names
 	}
@@ -158,6 +175,9 @@ func hasRowNames(rows []table.Row) bool {
 func numbered(n int) []string {
 	return lists.Map(lists.Indices(n), func(i int) string { return strconv.Itoa(i + 1) })
 }
+
+// features returns the number of columns that the file does not set apart as targets.
+func (s *sheet) features() int { return len(s.names) - len(s.targets) }
 
 func (s *sheet) note(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
@@ -198,7 +218,7 @@ func (s *sheet) readRows(r rowReader) error {
 			return err
 		}
 		held = append(held, row)
-		for len(held) > mostSummaries || len(held) > 0 && !isSummary(row) {
+		for len(held) > mostSummaries || len(held) > 0 && (s.isTyped || !isSummary(row)) {
 			if err := s.pass(held[0], r); err != nil {
 				return err
 			}

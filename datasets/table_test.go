@@ -124,10 +124,8 @@ func TestTruthValuesAndDatesAreAsInExcel(t *testing.T) {
 
 func TestBadTablesNameTheCause(t *testing.T) {
 	for content, want := range map[string]string{
-		clean + ",red,tea":     `line 32, column "size": the cell is empty`,
-		clean + "1,red":        `column "kind": the cell is empty`,
-		clean + "NA,red,tea":   `"NA" is not a number`,
-		clean + "1,red,NA":     "missing value",
+		clean + "1,red":        `line 32, column "kind": the line ends after 2 cells`,
+		clean + "inf,red,tea":  `"inf" is not a number`,
 		clean + "1,5,red,tea":  "has 4 cells",
 		clean + "1e99,red,tea": "±1e30",
 		clean + clean:          "line 32",

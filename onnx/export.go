@@ -9,7 +9,6 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/files"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/onnx/internal/pb"
 )
@@ -59,10 +58,9 @@ func signatureOf(net *layers.Network) (s Signature, offsets []float64) {
 		return s, nil
 	}
 	for _, c := range schema.Features {
-		if offsets = append(offsets, slices.Repeat([]float64{c.Offset}, c.Width())...); c.Categories == nil {
-			s.Features = append(s.Features, c.Name)
-		}
-		s.Features = append(s.Features, lists.Map(c.Categories, func(category string) string { return c.Name + "=" + category })...)
+		own := make([]float64, c.Width())
+		own[0] = c.Offset // not that of an indicator
+		offsets, s.Features = append(offsets, own...), append(s.Features, c.Inputs()...)
 	}
 	if !slices.ContainsFunc(schema.Features, func(c samples.Column) bool { return c.Offset != 0 }) {
 		return s, nil

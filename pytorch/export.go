@@ -116,7 +116,7 @@ func full(l *layers.Sparse) *linear {
 // offsets returns what a table's schema subtracts from each input.
 func offsets(net *layers.Network) (all []float64) {
 	for _, c := range net.Schema().Features {
-		all = append(all, slices.Repeat([]float64{c.Offset}, c.Width())...)
+		all = append(append(all, c.Offset), make([]float64, c.Width()-1)...)
 	}
 	return all
 }

@@ -24,7 +24,7 @@ func checkData(net *layers.Network, data samples.Data) error {
 		return nil
 	}
 	const advice = "read the table with TableOptions.Like set to the network's schema"
-	if !reflect.DeepEqual(had.Features, has.Features) || !reflect.DeepEqual(had.Targets, has.Targets) || !reflect.DeepEqual(had.Time, has.Time) {
+	if !samples.SameInputs(had.Features, has.Features) || !samples.SameInputs(had.Targets, has.Targets) || !reflect.DeepEqual(had.Time, has.Time) {
 		return errors.New("the table's columns or categories differ from those that the network learned from: " + advice)
 	}
 	if !has.Continues(had) {

@@ -1,6 +1,7 @@
 package samples
 
 import (
+	"math"
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -17,29 +18,85 @@ type Rows struct {
 	Notes []string
 }
 
-// A Builder makes a set of the rows of a table.
+// A Builder makes a set of the rows of a table. It takes the values that [Column.Parse] gives.
 type Builder struct {
 	schema *Schema
 	set    Set
+	// always has the columns that are stored even where they are 0, and next is the first that this row still lacks.
+	always  []int
+	next    int
+	hasGaps bool
 }
 
 // NewBuilder returns a builder for the schema's columns.
 func NewBuilder(s *Schema) *Builder {
 	width := lists.Sum(s.Features, Column.Width)
-	set := Set{shape: []int{width}, features: width, outputs: lists.Sum(s.Targets, Column.Width), classes: s.Targets[0].Categories}
-	if slices.ContainsFunc(s.Features, func(c Column) bool { return c.Categories != nil }) {
-		set.categories = lists.Map(s.Features, func(c Column) int { return len(c.Categories) })
+	b := &Builder{schema: s, always: lists.Indices(len(s.Features))}
+	b.set = Set{shape: []int{width}, features: width, outputs: lists.Sum(s.Targets, Column.Width), classes: s.Targets[0].Categories}
+	if s.Sparse {
+		b.set.sparse = &Sparse{Features: len(s.Features), Starts: []int{0}}
+		b.always = lists.Filter(b.always, func(k int) bool { return s.Features[k].Categories != nil || s.Features[k].Offset != 0 })
 	}
-	return &Builder{s, set}
+	return b
 }
 
-// Add adds a row: what [Column.Parse] gave for each feature and, if they follow, for each target.
-func (b *Builder) Add(values []float64) {
-	set := &b.set
-	for k, c := range b.schema.Features {
-		set.values = append(set.values, float32(values[k]-c.Offset))
+// Cells returns the most values that some rows are stored as. For a sparse schema, it asks how many are not zero.
+func (b *Builder) Cells(rows int, nonzeros func() int) int {
+	if b.schema.Sparse {
+		return min(rows*len(b.always)+nonzeros(), rows*len(b.schema.Features))
 	}
-	for _, v := range values[len(b.schema.Features):] {
+	return rows * len(b.always)
+}
+
+// Grow makes room for some more stored values.
+func (b *Builder) Grow(cells int) {
+	if x := b.set.sparse; x != nil {
+		x.Indices, x.Values = slices.Grow(x.Indices, cells), slices.Grow(x.Values, cells)
+	} else {
+		b.set.values = slices.Grow(b.set.values, cells)
+	}
+}
+
+// Put adds a value to the current row. The columns must ascend, and those that are passed over are 0.
+func (b *Builder) Put(column int, value float64) {
+	b.zeroUpTo(column)
+	if b.next < len(b.always) && b.always[b.next] == column {
+		b.next++
+	} else if value == 0 {
+		return
+	}
+	b.store(column, value)
+}
+
+func (b *Builder) zeroUpTo(column int) {
+	for ; b.next < len(b.always) && b.always[b.next] < column; b.next++ {
+		b.store(b.always[b.next], 0)
+	}
+}
+
+// gap is the one NaN that stands for a missing value, so that checksums agree.
+var gap = math.Float32frombits(0x7fc00000)
+
+func (b *Builder) store(column int, value float64) {
+	stored := float32(value - b.schema.Features[column].Offset)
+	if isGap(stored) {
+		stored, b.hasGaps = gap, true
+	}
+	if x := b.set.sparse; x != nil {
+		x.Indices, x.Values = append(x.Indices, int32(column)), append(x.Values, stored)
+	} else {
+		b.set.values = append(b.set.values, stored)
+	}
+}
+
+// End ends the current row. Either all rows have targets, or none.
+func (b *Builder) End(targets []float64) {
+	set := &b.set
+	b.zeroUpTo(len(b.schema.Features))
+	if b.next = 0; set.sparse != nil {
+		set.sparse.Starts = append(set.sparse.Starts, len(set.sparse.Values))
+	}
+	for _, v := range targets {
 		if set.classes != nil {
 			set.labels = append(set.labels, int32(v))
 		} else {
@@ -49,13 +106,17 @@ func (b *Builder) Add(values []float64) {
 	set.rows = append(set.rows, len(set.rows))
 }
 
-// Values returns the features so far, row after row. The pixels of images are to be scaled there, to run from 0 to 1.
+// Values returns the features so far, row after row, unless the schema is sparse. The pixels of images are to be scaled there, to run from 0 to 1.
 func (b *Builder) Values() []float32 { return b.set.values }
 
 // Set returns the finished set.
 func (b *Builder) Set() *Set {
+	set := b.set
 	if b.schema.Pixels != nil {
-		b.set.shape, b.set.scaled = b.schema.Pixels, true
+		set.shape, set.scaled = b.schema.Pixels, true
 	}
-	return &b.set
+	if b.hasGaps || slices.ContainsFunc(b.schema.Features, func(c Column) bool { return c.Categories != nil || c.Gaps == Flagged }) {
+		set.slots = slotsOf(b.schema.Features)
+	}
+	return &set
 }

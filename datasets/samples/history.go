@@ -54,6 +54,7 @@ func decodeHistory(content []byte) history {
 // rowIDs returns a checksum of each sample's features that no other sample of the set has, as
 // equal ones are counted through. It also returns, for each sample, the first that equals it.
 func (s *Schema) rowIDs(set *Set) (ids []uint64, firsts []int) {
+	s, set = s.asTraced(set)
 	checksum := func(content []byte) uint64 {
 		sum := sha256.Sum256(content)
 		return binary.LittleEndian.Uint64(sum[:]) >> (64 - rowIDBits)
@@ -81,13 +82,17 @@ func (s *Schema) appendRow(encoded []byte, set *Set, i int) []byte {
 	if set.pixels != nil {
 		return append(encoded, row(set.pixels, set.features, set.rows[i])...)
 	}
-	for k, v := range set.stored(i) {
-		if s.Pixels != nil {
+	set.eachStored(i, func(k int, v float32) {
+		switch {
+		case s.Pixels != nil:
 			encoded = append(encoded, byte(int(v/pixelScale+0.5)))
-		} else if !s.Features[k%len(s.Features)].Constant {
+		case s.Features[k%len(s.Features)].Constant:
+		case set.sparse != nil:
+			encoded = appendNonzero(encoded, k, v)
+		default:
 			encoded = binary.LittleEndian.AppendUint32(encoded, math.Float32bits(v))
 		}
-	}
+	})
 	return encoded
 }
 
@@ -101,23 +106,40 @@ func chanceRepeats(set *Set, firsts []int) float64 {
 	if len(counts) == set.Len() || set.pixels != nil || set.time != nil {
 		return 0
 	}
-	// The matches that a new sample would have among the distinct ones, if its columns were independent.
-	distinct := slices.Sorted(maps.Keys(counts))
-	n := float64(len(distinct))
-	matches := n
 	const rare, commonShare, fewCopies = 0.01, 0.05, 10
-	for k := 0; k < len(set.stored(0)) && matches > rare; k++ {
-		pairs, seen := 0, map[float32]int{}
-		for _, i := range distinct {
-			pairs += seen[set.stored(i)[k]]
-			seen[set.stored(i)[k]]++
-		}
-		matches *= (2*float64(pairs) + n) / (n * n)
-	}
+	matches := set.pick(slices.Sorted(maps.Keys(counts))).chanceMatches(rare)
 	if most := slices.Max(slices.Collect(maps.Values(counts))); matches <= rare && most <= max(fewCopies, portion(commonShare, set.Len())) {
 		return 0
 	}
 	return float64(lists.Sum(firsts, func(first int) int { return min(counts[first]-1, 1) })) / float64(set.Len())
+}
+
+// chanceMatches returns the matches that a new sample would have among these, if its columns were independent.
+// It stops once they are few enough. To that end it takes ever wider stretches of columns.
+func (s *Set) chanceMatches(few float64) float64 {
+	type cell struct {
+		column int
+		bits   uint32
+	}
+	n := float64(s.Len())
+	matches := n
+	for from, to := 0, 1; from < s.columns() && matches > few; from, to = to, min(2*to, s.columns()) {
+		seen, pairs, nonzeros := map[cell]int{}, make([]int, to-from), make([]int, to-from)
+		for i := range s.Len() {
+			s.eachStored(i, func(k int, v float32) {
+				if c := (cell{k, math.Float32bits(v)}); from <= k && k < to && v != 0 {
+					pairs[k-from] += seen[c]
+					seen[c]++
+					nonzeros[k-from]++
+				}
+			})
+		}
+		for k := range pairs {
+			zeros := n - float64(nonzeros[k])
+			matches *= (2*float64(pairs[k]) + float64(nonzeros[k]) + zeros*zeros) / (n * n)
+		}
+	}
+	return matches
 }
 
 // Recall returns a schema of images whose history also covers a data set that the model has learned
@@ -145,6 +167,7 @@ func (s *Schema) Recall(train *Set, splits []Split) *Schema {
 // roles returns what the model's history has used each row of a file for. It cannot
 // tell if that goes back to a model of format 1, and the file has some of its rows.
 func (s *Schema) roles(set *Set) (roles []role, known bool) {
+	s, set = s.asTraced(set)
 	ids, firsts := s.rowIDs(set)
 	past := decodeHistory(s.History)
 	for i, id := range ids {
@@ -184,6 +207,8 @@ type Test struct {
 	HeldOut bool
 	// Tainted says that such rows are among these, so that their score is no test.
 	Tainted bool
+	// Unsure says that they only may be, as a model that has dropped columns cannot tell. Tainted is then set too.
+	Unsure bool
 }
 
 // Unseen returns the rows that the model has not learned from in any table.
@@ -193,11 +218,16 @@ func (s *Schema) Unseen(rows Rows) Test {
 	unseen := slices.DeleteFunc(lists.Indices(rows.Len()), func(i int) bool { return roles[i] > tested })
 	// Where rows often repeat, so do new ones, and leaving those out would skew the test.
 	seen, byChance := rows.Len()-len(unseen), s.Repeats*float64(rows.Len())
+	_, traced := s.asTraced(rows.Set)
+	if !s.traces(rows.Set) && len(unseen) > 0 {
+		t.Tainted, t.Unsure = true, true
+		t.Notes = append(t.Notes, "cannot tell whether the model has learned from these rows, as "+s.whyUntraced())
+	}
 	switch {
 	case !known:
 		t.Tainted = true
 	case seen == 0:
-	case float64(seen) <= 2*byChance+3*math.Sqrt(byChance) && rows.Fingerprint() != s.Fingerprint:
+	case float64(seen) <= 2*byChance+3*math.Sqrt(byChance) && traced.Fingerprint() != s.Fingerprint:
 		t.Notes = append(t.Notes, fmt.Sprintf("kept %d test rows that equal training rows, as those repeat about as often", seen))
 	case len(unseen) == 0:
 		t.Tainted = true

@@ -1,32 +1,16 @@
 package samples
 
 import (
-	"encoding/json"
 	"slices"
-	"strconv"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
-// NumberedColumns returns columns of numbers that go by their own numbers.
-func NumberedColumns(first, count int) []Column {
-	return lists.Map(lists.Indices(count), func(i int) Column { return Column{Name: strconv.Itoa(first + i)} })
-}
-
 // ImageSchema returns the schema of images with a label.
 func ImageSchema(shape []int, classes []string) *Schema {
 	label := Column{Name: "label", Categories: classes}
 	return &Schema{Features: NumberedColumns(1, product(shape)), Targets: []Column{label}, Unnamed: true, Pixels: shape}
-}
-
-// MarshalJSON leaves out the columns of pixels.
-func (s Schema) MarshalJSON() ([]byte, error) {
-	type fields Schema
-	if s.Pixels != nil {
-		s.Features = nil
-	}
-	return json.Marshal(fields(s))
 }
 
 // SampleShape returns Pixels, or else Shape.

@@ -2,6 +2,7 @@ package samples
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 )
@@ -13,24 +14,101 @@ type Scaling struct {
 	Deviation []float32 `json:"deviation,omitempty"`
 }
 
-// Scalings returns the scalings of a table's features and, for a regression, its
-// targets, from the training rows alone; for sequences, by channel. Other data needs none, and gets zero values.
+// A ScalingRule says how a table's columns of numbers are scaled. Categories and indicators stay 0 or 1, or a rare one would be huge.
+type ScalingRule string
+
+// The rules of scaling.
+const (
+	// AutoScaling is MaxScaling for a column that is mostly zero, such as a word's count, and StandardScaling for the others.
+	AutoScaling ScalingRule = "auto"
+	// StandardScaling subtracts the mean and divides by the standard deviation.
+	// In a sparse set, a column that is mostly zero is only divided, so that its zeros stay.
+	StandardScaling ScalingRule = "standard"
+	// MaxScaling divides by the largest magnitude.
+	MaxScaling ScalingRule = "max"
+	// NoScaling leaves the values as they are.
+	NoScaling ScalingRule = "none"
+)
+
+// ScalingRules lists the rules.
+var ScalingRules = []ScalingRule{AutoScaling, StandardScaling, MaxScaling, NoScaling}
+
+// A spread sums up the values of one feature that are not zero.
+type spread struct {
+	count         int
+	mean, squares float64
+	low, high     float32
+}
+
+// add is Welford's method.
+func (p *spread) add(v float32) {
+	if p.count++; p.count == 1 {
+		p.low, p.high = v, v
+	}
+	step := float64(v) - p.mean
+	p.mean += step / float64(p.count)
+	p.squares += step * (float64(v) - p.mean)
+	p.low, p.high = min(p.low, v), max(p.high, v)
+}
+
+// moments returns the mean and the deviation of so many values, of which the others are zero.
+func (p spread) moments(rows int) (mean, deviation float32) {
+	share := float64(p.count) / float64(rows)
+	deviation = float32(math.Sqrt(p.squares/float64(rows) + share*(1-share)*p.mean*p.mean))
+	if deviation < 1e-30 { // its inverse would overflow
+		deviation = 0
+	}
+	return float32(share * p.mean), deviation
+}
+
+func spreadsOf(set *Set) []spread {
+	spreads := make([]spread, set.features)
+	for i := range set.Len() {
+		set.eachFeature(i, func(f int, v float32) {
+			if v != 0 {
+				spreads[f].add(v)
+			}
+		})
+	}
+	return spreads
+}
+
+func (p spread) isMostlyZero(rows int) bool { return 2*p.count < rows }
+
+// scale returns what a rule subtracts from a feature of a set, and what it divides by.
+func (p spread) scale(rule ScalingRule, set *Set) (mean, deviation float32) {
+	mean, deviation = p.moments(set.Len())
+	mostlyZero := p.isMostlyZero(set.Len())
+	switch {
+	case deviation == 0:
+		return mean, 0
+	case rule == NoScaling:
+		return 0, 1
+	case rule == MaxScaling || rule == AutoScaling && mostlyZero:
+		return 0, max(-p.low, p.high)
+	case mostlyZero && set.IsSparse():
+		return 0, deviation
+	}
+	return mean, deviation
+}
+
+// Scalings returns the scalings of a table's features, by its schema's rule, and of a regression's targets, which are standardized.
+// They come from the training rows alone; for sequences, by channel. Other data needs none, and gets zero values.
 func (d Data) Scalings() (features, targets Scaling) {
 	if d.Schema == nil || d.Schema.Pixels != nil {
 		return features, targets
 	}
 	steps, scored := d.Train.Steps(), d.Train.Scored()
-	stored := fitScaling(steps.Len(), steps.stored)
-	for k, c := range d.Schema.Features {
-		if c.Categories == nil {
-			features.Mean, features.Deviation = append(features.Mean, stored.Mean[k]), append(features.Deviation, stored.Deviation[k])
-			continue
+	spreads := spreadsOf(steps)
+	for _, c := range d.Schema.Features {
+		for k := range c.Width() {
+			rule := d.Schema.Scaling
+			if c.Categories != nil || k > 0 {
+				rule = NoScaling
+			}
+			mean, deviation := spreads[len(features.Mean)].scale(rule, steps)
+			features.Mean, features.Deviation = append(features.Mean, mean), append(features.Deviation, deviation)
 		}
-		varies := make([]float32, c.Width()) // categories stay 0 or 1, or a rare one would be huge
-		for i := 0; i < steps.Len() && stored.Deviation[k] > 0; i++ {
-			varies[int(steps.stored(i)[k])] = 1
-		}
-		features.Mean, features.Deviation = append(features.Mean, make([]float32, c.Width())...), append(features.Deviation, varies...)
 	}
 	if scored.labels == nil {
 		targets = fitScaling(scored.Len(), scored.Targets)
@@ -39,6 +117,40 @@ func (d Data) Scalings() (features, targets Scaling) {
 		}
 	}
 	return features, targets
+}
+
+// DescribeScaling returns a note on how a table's numbers are scaled, unless all are standardized.
+func (d Data) DescribeScaling() []string {
+	s := d.Schema
+	if s == nil || s.Pixels != nil {
+		return nil
+	}
+	counts, numbers, mostlyZero := s.count(d.Train), 0, 0
+	for k, c := range s.Features {
+		if c.Categories != nil {
+			continue
+		}
+		if numbers++; c.Fill != 0 {
+			counts.nonzeros[k] += counts.gaps[k]
+		}
+		if (spread{count: counts.nonzeros[k]}).isMostlyZero(counts.rows) {
+			mostlyZero++
+		}
+	}
+	var how string
+	switch some := fmt.Sprintf("the %d of %d columns of numbers that are mostly zero", mostlyZero, numbers); {
+	case numbers > 0 && s.Scaling == NoScaling:
+		how = "left the numbers as they are"
+	case numbers > 0 && s.Scaling == MaxScaling:
+		how = "divided each column of numbers by its largest magnitude"
+	case mostlyZero > 0 && s.Scaling == AutoScaling:
+		how = "divided " + some + " by their largest magnitude, and standardized any others"
+	case mostlyZero > 0 && d.Train.IsSparse():
+		how = "did not center " + some + ", so that zeros stay zeros"
+	default:
+		return nil
+	}
+	return []string{fmt.Sprintf("%s (--scaling %s)", how, s.Scaling)}
 }
 
 // Pooled returns the scaling for samples that are some equal steps, one after another: each channel has one for all steps.
@@ -51,23 +163,16 @@ func (s Scaling) Pooled(steps int) Scaling {
 	return Scaling{slices.Repeat(pooled.Mean, steps), slices.Repeat(pooled.Deviation, steps)}
 }
 
-// fitScaling is Welford's method.
 func fitScaling(rows int, row func(int) []float32) (s Scaling) {
-	width := len(row(0))
-	means, squares := make([]float64, width), make([]float64, width)
+	spreads := make([]spread, len(row(0)))
 	for i := range rows {
 		for k, v := range row(i) {
-			step := float64(v) - means[k]
-			means[k] += step / float64(i+1)
-			squares[k] += step * (float64(v) - means[k])
+			spreads[k].add(v)
 		}
 	}
-	for k, mean := range means {
-		deviation := float32(math.Sqrt(squares[k] / float64(rows)))
-		if deviation < 1e-30 { // its inverse would overflow
-			deviation = 0
-		}
-		s.Mean, s.Deviation = append(s.Mean, float32(mean)), append(s.Deviation, deviation)
+	for _, p := range spreads {
+		mean, deviation := p.moments(rows)
+		s.Mean, s.Deviation = append(s.Mean, mean), append(s.Deviation, deviation)
 	}
 	return s
 }

@@ -1,16 +1,14 @@
 package samples
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/notation"
-	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
 // A Schema says how the rows of a table become samples. It is saved with a model.
@@ -29,12 +27,33 @@ type Schema struct {
 	Time *Time `json:"time,omitempty"`
 	// Nameless says that the model does not know its classes, so that they only have numbers here.
 	Nameless bool `json:"-"`
+	// Sparse says that the samples are wide and mostly zero, so that sets of them are sparse.
+	Sparse bool `json:"sparse,omitempty"`
+	// FirstIndex, for a model that learned from an svmlight file, is the index of its first column: 0 or 1.
+	FirstIndex *int `json:"first_index,omitempty"`
+	// Scaling is the rule of [Data.Scalings]. If it is empty, the rule is StandardScaling.
+	Scaling ScalingRule `json:"scaling,omitempty"`
+
+	// HasFills says that each feature of numbers has its Fill.
+	HasFills bool `json:"has_fills,omitempty"`
+	// AcceptUnseen lets Encode take a gap or a category that training never saw. A missing number is then
+	// filled, and a category is none of the known ones. It is not saved. Set it before the schema is shared.
+	AcceptUnseen bool `json:"-"`
+
+	// Original has the features from before [Schema.Keep], and Kept the places there of those that are left.
+	Original []Column `json:"-"`
+	Kept     []int    `json:"kept,omitempty"`
+	// Untraced says that the model has learned on from a file that had only the kept columns, so that its History is not whole.
+	Untraced bool `json:"untraced,omitempty"`
 
 	// Fingerprint is that of all rows of the training file. TestShare and
 	// ValidationShare are the parts that were to be held out.
 	Fingerprint     string  `json:"fingerprint,omitempty"`
 	TestShare       float64 `json:"test_share,omitempty"`
 	ValidationShare float64 `json:"validation_share,omitempty"`
+	// Folds, unless it is 0, says that the test rows were that Fold, from 0, of so many.
+	Folds int `json:"folds,omitempty"`
+	Fold  int `json:"fold,omitempty"`
 	// History has a checksum of each row that the model and its forerunners have met, and
 	// whether it was held out. Predicting does not need it.
 	History []byte `json:"-"`
@@ -46,20 +65,13 @@ type Schema struct {
 	recalled history
 }
 
-// A Column holds numbers, or one of some categories. As a feature, a column of
-// categories becomes a value for each: 1 for the row's, and 0 for the others.
-type Column struct {
-	Name       string   `json:"name"`
-	Categories []string `json:"categories,omitempty"`
-	// Constant marks a feature that had one value in all of the first training file.
-	Constant bool `json:"constant,omitempty"`
-	// Offset is subtracted from a feature before it becomes a float32. It is 0 unless the
-	// values lie so far from zero, for their spread, that their digits would be lost.
-	Offset float64 `json:"offset,omitempty"`
+// Columns returns a schema that reads rows in the same way, but knows of no file and no split.
+func (s *Schema) Columns() *Schema {
+	return &Schema{
+		Features: s.Features, Targets: s.Targets, Unnamed: s.Unnamed, Pixels: s.Pixels, Shape: s.Shape, Time: s.Time,
+		Sparse: s.Sparse, FirstIndex: s.FirstIndex, Scaling: s.Scaling, HasFills: s.HasFills, Original: s.Original, Kept: s.Kept,
+	}
 }
-
-// Width returns the number of values that the column becomes.
-func (c Column) Width() int { return max(len(c.Categories), 1) }
 
 // Check returns an error unless the schema fits a network with these inputs and outputs.
 // It fills in the columns of pixels, which a file does not list.
@@ -79,16 +91,17 @@ func (s *Schema) Check(inputs, outputs int) error {
 	if len(s.Targets) > 1 && slices.ContainsFunc(s.Targets, func(c Column) bool { return c.Categories != nil }) {
 		return errors.New("there are several targets, and one has classes; want one with classes, or all with numbers")
 	}
-	return nil
-}
-
-// ColumnNames returns the names of some columns.
-func ColumnNames(columns []Column) []string {
-	return lists.Map(columns, func(c Column) string { return c.Name })
+	for _, c := range s.Features {
+		if c.Gaps != Refused && c.Gaps != Flagged && c.Gaps != Filled {
+			return fmt.Errorf("the gaps of column %q are %q, want %s or %s", c.Name, c.Gaps, Flagged, Filled)
+		}
+	}
+	return s.checkKept()
 }
 
 // Encode returns the sample of one record, whose keys are column names in any
 // letter case. Numbers have a decimal point. Further keys are ignored.
+// A missing value is an empty text or a mark such as NA, and its key must still be there.
 func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 	if s.Pixels != nil {
 		return nil, errors.New("the model takes images, whose pixels have no names")
@@ -109,54 +122,33 @@ func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 			}
 			cell = record[keys[found[0]]]
 		}
-		value, err := c.Parse(notation.Clean(cell), notation.WithPoint())
+		value, err := s.parse(c, notation.Clean(cell))
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", c.Name, err)
 		}
-		sample = appendValue(sample, len(c.Categories), float32(value-c.Offset))
+		place := c.slot(len(sample))
+		sample = append(sample, make([]float32, c.Width())...)
+		place.expand(float32(value-c.Offset), func(feature int, v float32) { sample[feature] = v })
 	}
 	return sample, nil
 }
 
-var errMissing = errors.New("the cell is empty, want a value: fill it in, or remove its row")
-
-// Parse returns a cell's number, or the place of its category.
-func (c Column) Parse(cell string, numbers *notation.Numbers) (float64, error) {
-	if cell == "" {
-		return 0, errMissing
+// CheckFill returns an error for a missing number that the schema has no value for, as in a model from before there were fills.
+func (s *Schema) CheckFill(c Column, value float64) error {
+	if math.IsNaN(value) && c.Categories == nil && !s.HasFills {
+		return errors.New("the value is missing, and the model stores none to fill it with: want a value, or train the model on")
 	}
-	if err := notation.CheckCell(cell); err != nil && !slices.Contains(c.Categories, cell) {
-		return 0, err
-	}
-	if value, ok := notation.AsExcelHasIt(cell); ok && c.Categories == nil {
-		return value, nil
-	} else if c.Categories == nil {
-		value, err := numbers.Number(cell)
-		return value, cmp.Or(err, notation.CheckRange(value))
-	}
-	i := notation.FindName(c.Categories, cell)
-	if i < 0 && notation.IsNumber(cell) { // 1.0 for 1
-		if value, err := numbers.Number(cell); err == nil {
-			i = slices.Index(c.Categories, notation.NumberName(value))
-		}
-	}
-	if other, ok := otherTruth[strings.ToLower(cell)]; ok && i < 0 {
-		i = notation.FindName(c.Categories, other)
-	}
-	if i < 0 {
-		return 0, fmt.Errorf("%q was not in the training data, want %s", cell, suggest.OneOf(cell, c.Categories))
-	}
-	return float64(i), nil
+	return nil
 }
 
-var otherTruth = map[string]string{"false": "0", "true": "1", "0": "false", "1": "true"}
-
-// appendValue adds to a sample a number or, if there are categories, a 1 among zeros.
-func appendValue(sample []float32, categories int, value float32) []float32 {
-	if categories == 0 {
-		return append(sample, value)
+// parse is Column.Parse with the schema's rule for what training never saw.
+func (s *Schema) parse(c Column, cell string) (float64, error) {
+	value, err := c.Parse(cell, notation.WithPoint())
+	switch {
+	case err != nil || !c.IsUnseen(value):
+		return value, err
+	case s.AcceptUnseen:
+		return value, s.CheckFill(c, value)
 	}
-	sample = append(sample, make([]float32, categories)...)
-	sample[len(sample)-categories+int(value)] = 1
-	return sample
+	return 0, c.Refusal(cell, value)
 }

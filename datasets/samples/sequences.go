@@ -40,8 +40,6 @@ func (s *Set) Sequences(lengths []int, cut Cut) (*Set, error) {
 	switch total := lists.Sum(lengths, func(n int) int { return n }); {
 	case s.time != nil || s.IsImages():
 		return nil, errors.New("the samples are sequences or images, want one row of values for each step")
-	case s.sparse != nil:
-		return nil, errors.New("the samples are sparse, want all values of each step")
 	case total != s.Len() || slices.Min(lengths) < 1:
 		return nil, fmt.Errorf("the lengths sum to %d, want at least 1 each, and the %d steps that there are in all", total, s.Len())
 	case cut.Window < 0 || cut.Window > 0 && !cut.EveryStep:
@@ -65,13 +63,16 @@ func (s *Set) Sequences(lengths []int, cut Cut) (*Set, error) {
 	return &Set{shape: s.shape, features: s.features, classes: s.classes, outputs: s.outputs, time: t, rows: lists.Indices(len(t.spans))}, nil
 }
 
-// packed returns the set with its samples stored in their order.
+// packed returns the set with its samples stored densely, in their order.
 func (s *Set) packed() *Set {
 	packed, all := *s, lists.Indices(s.Len())
-	if slices.Equal(s.rows, all) {
+	if slices.Equal(s.rows, all) && s.sparse == nil && s.whole == nil {
 		return s
 	}
-	packed.rows, packed.values = all, lists.Flat(all, s.stored)
+	packed.rows, packed.values, packed.sparse, packed.whole = all, make([]float32, s.Len()*s.columns()), nil, nil
+	for i := range all {
+		s.eachStored(i, func(column int, v float32) { packed.values[i*s.columns()+column] = v })
+	}
 	packed.labels, packed.targets = lists.Pick(s.labels, s.rows), lists.Flat(all, s.Targets)
 	return &packed
 }
@@ -146,13 +147,7 @@ const manySeries = 10
 
 // drawInTime returns about n of some windows: whole series if there are many or their targets are steady, and otherwise the end of each.
 func (s *Set) drawInTime(samples []int, n int, randomSeed uint64) (drawn []int) {
-	var series [][]int
-	for k, i := range samples {
-		if k == 0 || s.span(i).series != s.span(samples[k-1]).series {
-			series = append(series, nil)
-		}
-		series[len(series)-1] = append(series[len(series)-1], i)
-	}
+	series := s.bySeries(samples)
 	if s.time.steady && n > 0 {
 		firsts := s.time.steps.pick(lists.Map(series, func(windows []int) int { return s.span(windows[0]).first }))
 		count := max(1, portion(float64(n)/float64(len(samples)), len(series)))
@@ -172,6 +167,17 @@ func (s *Set) drawInTime(samples []int, n int, randomSeed uint64) (drawn []int) 
 		drawn = append(drawn, windows[len(windows)-(min(n, len(samples))*passed/len(samples)-len(drawn)):]...)
 	}
 	return drawn
+}
+
+// bySeries returns some windows, which are in order, with those of each series together.
+func (s *Set) bySeries(samples []int) (series [][]int) {
+	for k, i := range samples {
+		if k == 0 || s.span(i).series != s.span(samples[k-1]).series {
+			series = append(series, nil)
+		}
+		series[len(series)-1] = append(series[len(series)-1], i)
+	}
+	return series
 }
 
 // A Time says how the rows of a file, which are steps in time, become sequences.

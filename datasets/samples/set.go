@@ -7,11 +7,7 @@
 package samples
 
 import (
-	"cmp"
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
-	"math"
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
@@ -37,11 +33,12 @@ type Set struct {
 	features int
 	pixels   []byte    // either these
 	values   []float32 // or these, sample by sample
-	// categories, if not nil, has the number of them in each stored column, or 0 for one of
-	// numbers. A category is stored as its place, and expands to a value for each.
-	categories []int
-	sparse     *Sparse // or, in place of values, those that are not zero
-	scaled     bool    // the values are pixels from 0 to 1
+	sparse   *Sparse   // or only those that are not zero, and the categories
+	// slots, if not nil, say how each stored column of a table becomes features. Otherwise it is one.
+	slots []slot
+	// whole, if not nil, has the same stored samples with the columns that [Schema.Keep] has dropped.
+	whole  *Set
+	scaled bool // the values are pixels from 0 to 1
 
 	classes []string
 	labels  []int32   // either these
@@ -88,30 +85,14 @@ func (s *Set) appendSample(sample []float32, i int) []float32 {
 		for _, p := range row(s.pixels, s.features, s.rows[i]) {
 			sample = append(sample, float32(p)*pixelScale)
 		}
-	case s.sparse != nil:
+	case s.sparse != nil || s.slots != nil:
 		start := len(sample)
 		sample = append(sample, make([]float32, s.features)...)
-		features, values := s.sparse.row(s.rows[i])
-		for k, f := range features {
-			sample[start+int(f)] = values[k]
-		}
-	case s.categories != nil:
-		for k, v := range s.stored(i) {
-			sample = appendValue(sample, s.categories[k], v)
-		}
+		s.eachFeature(i, func(f int, v float32) { sample[start+f] = v })
 	default:
-		sample = append(sample, s.stored(i)...)
+		sample = append(sample, row(s.values, s.features, s.rows[i])...)
 	}
 	return sample
-}
-
-// stored returns the values that a sample is kept as.
-func (s *Set) stored(i int) []float32 {
-	if s.time != nil {
-		width := len(s.time.steps.stored(0))
-		return s.time.steps.values[s.span(i).first*width : s.span(i).end*width]
-	}
-	return row(s.values, cmp.Or(len(s.categories), s.features), s.rows[i])
 }
 
 // Label returns the class of sample i, or -1 if the set has target values. For a sequence it is that of the last step.
@@ -192,16 +173,11 @@ func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 	case x == nil:
 	case s.pixels != nil:
 		kernel.InterleaveBytes(x, len(samples), varied(s, s.pixels, samples), pixelScale)
-	case s.sparse != nil:
+	case s.sparse != nil || s.slots != nil:
 		clear(x)
 		for k, i := range samples {
-			features, values := s.sparse.row(s.rows[i])
-			for n, f := range features {
-				x[f][k] = values[n]
-			}
+			s.eachFeature(i, func(f int, v float32) { x[f][k] = v })
 		}
-	case s.categories != nil:
-		s.expand(x, samples)
 	default:
 		kernel.Interleave(x, len(samples), varied(s, s.values, samples))
 	}
@@ -216,52 +192,4 @@ func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 	for k, i := range samples {
 		targets[s.Label(i)][k] = 1
 	}
-}
-
-// expand fills a tile from stored columns.
-func (s *Set) expand(x []kernel.Lanes, samples []int) {
-	clear(x)
-	for k, i := range samples {
-		at := 0
-		for column, v := range s.stored(i) {
-			if s.categories[column] == 0 {
-				x[at][k] = v
-			} else {
-				x[at+int(v)][k] = 1
-			}
-			at += max(s.categories[column], 1)
-		}
-	}
-}
-
-// Fingerprint returns a short text that changes with the set's content and order.
-func (s *Set) Fingerprint() string {
-	if s.time != nil {
-		cuts := fmt.Sprint(s.time.everyStep, lists.Map(lists.Indices(s.Len()), s.Extent))
-		return fmt.Sprintf("%s-%08x", s.Steps().Fingerprint(), crc32.ChecksumIEEE([]byte(cuts)))
-	}
-	var sum uint32
-	var encoded []byte
-	var sample []float32
-	for i, r := range s.rows {
-		encoded = binary.LittleEndian.AppendUint32(encoded[:0], uint32(s.Label(i)))
-		if s.pixels != nil {
-			encoded = append(encoded, row(s.pixels, s.features, r)...)
-		} else {
-			sample = s.appendSample(sample[:0], i)
-			encoded = appendFloats(encoded, sample)
-		}
-		if s.labels == nil {
-			encoded = appendFloats(encoded, row(s.targets, s.outputs, r))
-		}
-		sum = crc32.Update(sum, crc32.IEEETable, encoded)
-	}
-	return fmt.Sprintf("%dx%d-%08x", s.Len(), s.features, sum)
-}
-
-func appendFloats(encoded []byte, values []float32) []byte {
-	for _, v := range values {
-		encoded = binary.LittleEndian.AppendUint32(encoded, math.Float32bits(v))
-	}
-	return encoded
 }

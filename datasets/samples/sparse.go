@@ -81,20 +81,10 @@ func (s *Set) IsSparse() bool { return s.sparse != nil }
 // AppendNonzeros adds to two lists the values of sample i that are not zero, by ascending feature.
 // For a sparse set, its time follows their number.
 func (s *Set) AppendNonzeros(features []int32, values []float32, i int) ([]int32, []float32) {
-	add := func(feature int32, v float32) {
+	s.eachFeature(i, func(f int, v float32) {
 		if v != 0 {
-			features, values = append(features, feature), append(values, v)
+			features, values = append(features, int32(f)), append(values, v)
 		}
-	}
-	if s.sparse == nil {
-		for f, v := range s.Sample(i) {
-			add(int32(f), v)
-		}
-		return features, values
-	}
-	indices, stored := s.sparse.row(s.rows[i])
-	for k, f := range indices {
-		add(f, stored[k])
-	}
+	})
 	return features, values
 }

@@ -10,14 +10,13 @@ import (
 	"math"
 
 	"github.com/coppice-ml/coppice/internal/files"
-	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // The numbers of MathWorks' "MAT-File Format", level 5.
 const (
 	headerBytes = 128
 
-	miSingle, miDouble, miMatrix, miCompressed = 7, 9, 14, 15
+	miByte, miSingle, miDouble, miMatrix, miCompressed = 2, 7, 9, 14, 15
 
 	sparseClass, lastNumberClass = 5, 15
 	complexFlag                  = 0x800
@@ -90,35 +89,36 @@ func addVariable(all map[string]Matrix, e element) (err error) {
 	}
 	flags, shape, name := binary.LittleEndian.Uint32(parts[0].data), parts[1].numbers(), string(parts[2].data)
 	switch class := flags & 0xff; {
-	case class < sparseClass || class > lastNumberClass || flags&complexFlag != 0 || len(shape) != 2 || min(shape[0], shape[1]) < 1:
+	case class < sparseClass || class > lastNumberClass || flags&complexFlag != 0:
+	case shape.len != 2 || min(shape.at(0), shape.at(1)) < 1:
 	case class != sparseClass:
-		values := parts[3].numbers()
-		if float64(len(values)) != shape[0]*shape[1] {
+		values, rows := parts[3].numbers(), int(shape.at(0))
+		if float64(values.len) != shape.at(0)*shape.at(1) {
 			return errDamaged
 		}
-		all[name] = dense(int(shape[0]), int(shape[1]), func(row, column int) float64 { return values[column*int(shape[0])+row] })
+		all[name] = Dense(rows, int(shape.at(1)), func(row, column int) float64 { return values.at(column*rows + row) })
 	case len(parts) < 6:
 		return errDamaged
 	default:
 		rows, values := parts[3].numbers(), parts[5].numbers()
-		columns := expanded(parts[4].numbers(), len(rows))
-		if len(values) < len(columns) && len(parts[5].data) >= len(columns) { // MATLAB tags the bytes of a logical matrix as doubles
-			values = element{2, parts[5].data}.numbers()
+		columns := expanded(parts[4].numbers(), rows.len)
+		if values.len < columns.len && len(parts[5].data) >= columns.len { // MATLAB tags the bytes of a logical matrix as doubles
+			values = element{miByte, parts[5].data}.numbers()
 		}
-		if len(values) < len(columns) {
+		if values.len < columns.len {
 			return errDamaged
 		}
-		all[name], err = sparse(shape, rows, columns, values[:len(columns)])
+		all[name], err = sparse(shape, rows, columns, vector{columns.len, values.at})
 	}
 	return err
 }
 
-func (e element) numbers() []float64 {
+func (e element) numbers() vector {
 	size := sizes[e.kind]
 	if size == 0 {
-		return nil
+		return vector{}
 	}
-	return lists.Map(lists.Indices(len(e.data)/size), func(i int) float64 {
+	return vector{len(e.data) / size, func(i int) float64 {
 		var padded [8]byte
 		copy(padded[:], e.data[i*size:][:size])
 		switch bits, spare := binary.LittleEndian.Uint64(padded[:]), 64-8*size; e.kind {
@@ -131,5 +131,5 @@ func (e element) numbers() []float64 {
 		default:
 			return float64(bits)
 		}
-	})
+	}}
 }

@@ -30,3 +30,19 @@ func CheckCell(cell string) error {
 	}
 	return nil
 }
+
+// IsGap reports whether a cell is empty, or has a mark for a missing value that no category would be named.
+func IsGap(cell string) bool {
+	switch cell {
+	case "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "?":
+		return true
+	}
+	return false
+}
+
+var noNumber = regexp.MustCompile(`(?i)^(n/?a|-?nan|null|none|-+|\.)$`)
+
+// IsNoNumber reports whether a cell stands for a missing value among numbers, where more marks do than in [IsGap].
+func IsNoNumber(cell string) bool {
+	return IsGap(cell) || (cell[len(cell)-1] > '9' || cell[len(cell)-1] < '0') && noNumber.MatchString(cell)
+}

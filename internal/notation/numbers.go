@@ -100,16 +100,30 @@ func IsSum(cell string, sum float64) bool {
 
 var excelEpoch = time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
 
+// dateLayouts all take fractions of a second too.
+var dateLayouts = []string{
+	time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02 15:04Z07:00", time.DateTime + "Z07:00", time.DateTime + "Z0700",
+	time.DateTime + "Z07", time.DateTime + " Z0700", time.DateTime + " Z07:00", time.DateTime + " UTC",
+}
+
+// IsDate reports whether a cell starts like a date with its year first.
+func IsDate(cell string) bool {
+	return len(cell) >= len(time.DateOnly) && (cell[4] == '-' || cell[4] == '/') && cell[7] == cell[4]
+}
+
 // AsExcelHasIt returns the number that a workbook stores for a truth value or a
 // date, so that a table means the same there and in text.
 func AsExcelHasIt(cell string) (value float64, ok bool) {
-	switch {
-	case strings.EqualFold(cell, "true"):
-		return 1, true
-	case len(cell) < len(time.DateOnly) || cell[4] != '-':
+	if !IsDate(cell) {
+		if strings.EqualFold(cell, "true") {
+			return 1, true
+		}
 		return 0, strings.EqualFold(cell, "false")
 	}
-	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339, time.DateTime + "Z07:00"} {
+	if cell = strings.Replace(cell, "/", "-", 2); len(cell) > len(time.DateOnly) && cell[len(time.DateOnly)] == 'T' {
+		cell = strings.Replace(cell, "T", " ", 1)
+	}
+	for _, layout := range dateLayouts {
 		if t, err := time.Parse(layout, cell); err == nil {
 			return (float64(t.Unix()-excelEpoch.Unix()) + float64(t.Nanosecond())/1e9) / (24 * 60 * 60), true
 		}
@@ -117,9 +131,12 @@ func AsExcelHasIt(cell string) (value float64, ok bool) {
 	return 0, false
 }
 
+// InRange reports whether a value is a number that float32 arithmetic will not overflow on.
+func InRange(value float64) bool { return math.Abs(value) <= 1e30 }
+
 // CheckRange refuses a number that float32 arithmetic would overflow on.
 func CheckRange(value float64) error {
-	if !(math.Abs(value) <= 1e30) {
+	if !InRange(value) {
 		return fmt.Errorf("the value is %v, want a number within ±1e30", value)
 	}
 	return nil

@@ -39,6 +39,9 @@ var (
 	sizes      = map[byte][]int{'f': {2, 4, 8}, 'i': {1, 2, 4, 8}, 'u': {1, 2, 4, 8}, 'b': {1}}
 )
 
+// ErrEmpty is the error for an array without elements.
+var ErrEmpty = errors.New("it is empty, want rows of values")
+
 // Read reads one array.
 func Read(r io.Reader) (*Array, error) {
 	var start [10]byte
@@ -87,6 +90,9 @@ func parseHeader(header string) (*Array, error) {
 	}
 	if a.shape == nil { // a scalar
 		a.shape = []int{1}
+	}
+	if elements == 0 {
+		return nil, fmt.Errorf("the array's shape is (%s): %w", shape[1], ErrEmpty)
 	}
 	if !(1 <= elements && elements*float64(a.size) <= 1<<40) {
 		return nil, fmt.Errorf("the array's shape is (%s), want rows of values, and less than a terabyte", shape[1])

@@ -21,10 +21,26 @@ type Row struct {
 	Cells []string
 	// Comment marks a line that starts with # or %, which Cells leave out.
 	Comment bool
+	// Width is the number of cells that a line of text has, empty ones included. In other files it is 0.
+	Width int
+	// A row of a matrix has no Cells. It is the one at Index there, and Spell gives a cell on demand.
+	Index int
+	Spell func(column int) string
+}
+
+// CheckReaches returns an error if a line of text ends before a column. That is no gap, but a line that was cut or has shifted.
+func (r Row) CheckReaches(column int) error {
+	if 0 < r.Width && r.Width <= column {
+		return fmt.Errorf("the line ends after %d cells, want one for each column; a missing value is an empty cell, or NA", r.Width)
+	}
+	return nil
 }
 
 // Cell returns a cell, which is empty beyond the row's end and for a negative column.
 func (r Row) Cell(column int) string {
+	if r.Spell != nil && column >= 0 {
+		return r.Spell(column)
+	}
 	if column < 0 || column >= len(r.Cells) {
 		return ""
 	}
@@ -62,6 +78,9 @@ func New(next func() (Row, bool, error), separator rune, d Dialect) (*Table, err
 	t.next = func() (Row, bool, error) {
 		for {
 			row, ok, err := next()
+			if separator != 0 {
+				row.Width = len(row.Cells)
+			}
 			row.clean()
 			if !ok || err != nil || len(row.Cells) > 0 {
 				return row, ok, err

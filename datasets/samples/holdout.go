@@ -1,0 +1,182 @@
+package samples
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// A splitter gives each row of a table its role. A row that a model has met can only
+// move toward training, so a held-out row is one that its whole history never saw.
+type splitter struct {
+	set   *Set
+	roles []role
+}
+
+func (p splitter) assign(rows []int, r role) {
+	for _, i := range rows {
+		p.roles[i] = r
+	}
+}
+
+// settle gives a role to a share of the rows that have none. It first releases
+// rows that have it, if an earlier run held out a larger share.
+func (p splitter) settle(r role, share, earlierShare float64, randomSeed uint64) {
+	fresh, had := placesOf(p.roles, unmet), placesOf(p.roles, r)
+	if share < earlierShare || share == 0 {
+		p.assign(had, unmet)
+		p.assign(p.set.holdOut(had, share/cmp.Or(earlierShare, 1), randomSeed), r)
+	}
+	if len(had) == 0 {
+		p.assign(p.set.holdOut(fresh, share, randomSeed), r)
+	} else {
+		p.assign(p.set.draw(fresh, portion(share, len(fresh)), randomSeed), r)
+	}
+}
+
+// HoldOutOptions say how to divide a table. They are as in datasets.TableOptions.
+type HoldOutOptions struct {
+	Like                  *Schema
+	Resumed               bool
+	TestShare, Validation float64
+	Seed                  uint64
+	Folds, Fold           int
+	// Unfit has the rows that may only be held out, each with the error for training on it.
+	Unfit map[int]error
+}
+
+// HoldOut divides a table's rows, which are in d.Train, and records that in the schema.
+func (d *Data) HoldOut(o HoldOutOptions) error {
+	s, all := d.Schema, d.Train
+	blank := &Schema{Features: s.Features, Pixels: s.Pixels, Original: s.Original, Kept: s.Kept}
+	past := cmp.Or(o.Like, blank)
+	s.ValidationShare = max(cmp.Or(o.Validation, DefaultValidationShare), 0)
+	if d.Test == nil {
+		s.TestShare = cmp.Or(o.TestShare, past.TestShare, DefaultTestShare)
+	}
+	if s.Folds, s.Fold = o.Folds, o.Fold; o.Folds > 0 {
+		s.TestShare = 1 / float64(o.Folds)
+	}
+	s.Untraced = !past.traces(all)
+	asFormat1 := o.Resumed && past.History == nil
+	if asFormat1 {
+		all, past = cmp.Or(past.formerRows(all), all), blank
+	}
+	ids, firsts := s.rowIDs(all)
+	_, traced := s.asTraced(all)
+	s.Repeats = chanceRepeats(traced, firsts)
+	if asFormat1 || s.Repeats > 0 {
+		firsts = lists.Indices(all.Len())
+	}
+	roles, known := past.roles(all)
+	p := splitter{all, roles}
+	switch {
+	case o.Resumed && !asFormat1:
+		h := decodeHistory(past.History)
+		for i, id := range ids {
+			roles[i] = cmp.Or(h[id], trained) // it has them all, unless the file has changed
+		}
+	case !known && d.Test == nil:
+		return errors.New("the earlier model learned from some of these rows, but is too old to tell which: " +
+			"want a file of new rows, test rows in --test or, from the old model itself, its own file with new rows only at the end")
+	case s.Untraced && d.Test == nil:
+		return fmt.Errorf("cannot tell which of these rows the earlier model has learned from, as %s: want those columns too, or test rows in --test",
+			past.whyUntraced())
+	default:
+		if !known || s.Untraced {
+			p.assign(lists.Indices(all.Len()), trained)
+		}
+		if err := d.divideCopies(p, firsts, past, o.Seed); err != nil {
+			return err
+		}
+	}
+	for _, i := range slices.Sorted(maps.Keys(o.Unfit)) {
+		if i < len(roles) && roles[i] == trained {
+			return o.Unfit[i]
+		}
+	}
+	d.Train, d.Validation = all.pick(placesOf(roles, trained)), all.pick(placesOf(roles, validated))
+	d.Test = cmp.Or(d.Test, all.pick(placesOf(roles, tested)))
+	if err := d.checkParts(all); err != nil {
+		return err
+	}
+	h := decodeHistory(past.History)
+	for i, id := range ids {
+		h[id] = max(h[id], roles[i])
+	}
+	s.History, s.Fingerprint, s.recalled = h.encode(), traced.Fingerprint(), past.recalled
+	if past.formerRows(traced) == nil && known {
+		s.Checksums = past.Checksums
+	}
+	d.settleGaps(all, all.pick(append(placesOf(roles, validated), placesOf(roles, tested)...)), o.Like == nil)
+	return nil
+}
+
+func (d *Data) checkParts(all *Set) error {
+	if d.Train == nil && all.IsSequences() {
+		return fmt.Errorf(
+			"%d series are too few to hold some out: want more, --test and --validation 0 or, where targets change within them, a smaller --window",
+			all.span(all.Len()-1).series+1,
+		)
+	} else if d.Train == nil {
+		return fmt.Errorf("%d rows are too few to hold some out, want more rows", all.Len())
+	} else if d.Test == nil {
+		return errors.New("the earlier model has learned from all of these rows, so none is left to test on: want new rows, or test rows in --test")
+	}
+	return nil
+}
+
+// divideCopies gives the copies of a row, each of which names the first, one role.
+func (d *Data) divideCopies(p splitter, firsts []int, past *Schema, randomSeed uint64) error {
+	for i, first := range firsts {
+		p.roles[first] = max(p.roles[first], p.roles[i])
+	}
+	originals := slices.DeleteFunc(lists.Indices(len(firsts)), func(i int) bool { return firsts[i] != i })
+	if copies := len(firsts) - len(originals); copies > 0 {
+		d.Notes = append(d.Notes, fmt.Sprintf("%d rows repeat the features of another, and stay in one part of the split with it", copies))
+	}
+	distinct := splitter{p.set.pick(originals), lists.Pick(p.roles, originals)}
+	if err := d.divide(distinct, past, randomSeed); err != nil {
+		return err
+	}
+	for k, i := range originals {
+		p.roles[i] = distinct.roles[k]
+	}
+	for i, first := range firsts {
+		p.roles[i] = p.roles[first]
+	}
+	return nil
+}
+
+// divide leaves no row without a role.
+func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) error {
+	s, met := d.Schema, p.set.Len()-len(placesOf(p.roles, unmet))
+	if met > 0 && !s.Untraced {
+		note := fmt.Sprintf("the earlier model has met %d of the %d rows; only rows that it never learned from are held out", met, p.set.Len())
+		d.Notes = append(d.Notes, note)
+	}
+	if s.Folds == 0 {
+		p.settle(tested, s.TestShare, past.TestShare, 0)
+	} else if fold, err := p.set.fold(s.Fold, s.Folds); err != nil {
+		return err
+	} else {
+		p.assign(fold, tested)
+	}
+	p.settle(validated, s.ValidationShare, past.ValidationShare, randomSeed+1)
+	p.assign(placesOf(p.roles, unmet), trained)
+
+	tests := placesOf(p.roles, tested)
+	have, want := len(placesOf(p.roles, validated)), portion(s.ValidationShare, p.set.Len()-len(tests))
+	if borrowed := min(want-have, len(tests)/3); 2*have < want && borrowed > 0 {
+		p.assign(p.set.draw(tests, borrowed, 0), validated)
+		d.Notes = append(d.Notes, fmt.Sprintf("took %d of the test rows for validation, as the earlier model has learned from the others", borrowed))
+	} else if 2*have < want {
+		p.assign(placesOf(p.roles, validated), trained)
+		d.Notes = append(d.Notes, "there is no validation set, as the earlier model has learned from nearly all rows")
+	}
+	return nil
+}

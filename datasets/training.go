@@ -1,0 +1,161 @@
+package datasets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// A training is a table that is being read to train on.
+type training struct {
+	TableOptions
+	Data
+	// unfit is as in [samples.HoldOutOptions].
+	unfit map[int]error
+}
+
+// readWhole puts all rows into Train, but for those that a file or folder sets apart.
+func (t *training) readWhole(ctx context.Context, path string) error {
+	if IsPictureFolder(path) {
+		return readPictures(ctx, &t.Data, filepath.Clean(path), t.TableOptions)
+	}
+	e := expectation{Dialect: t.Dialect, names: t.Targets, target: t.reading().Target, time: t.timing()}
+	if t.Like != nil {
+		e = expect(t.Like, t.reading())
+	}
+	return readSheet(ctx, path, e, t.readData)
+}
+
+func (t *training) readTestFile(ctx context.Context, trainingPath string) error {
+	if t.TestFile == "" {
+		return nil
+	}
+	o := t.reading()
+	if t.TestTarget != "" {
+		o.Target = t.TestTarget
+	} else if isTargetFile(o.Target) && sameFile(beside(trainingPath, o.Target), beside(t.TestFile, o.Target)) {
+		o.Target = "" // those are the training rows' targets
+	}
+	test, err := readLabeled(ctx, t.Schema, t.TestFile, holdingOut, o)
+	t.Test = test.Set
+	t.noteOfTest(test.Notes)
+	return err
+}
+
+func (t *training) noteOfTest(notes []string) {
+	where := "in the test file, "
+	if t.TestFile == "" {
+		where = "in the test arrays, "
+	}
+	t.Notes = append(t.Notes, lists.Map(notes, func(note string) string { return where + note })...)
+}
+
+func (t *training) split() error {
+	o, d := t.TableOptions, &t.Data
+	given, validation := d.Test != nil, d.Validation
+	if given && o.Folds > 0 {
+		return errors.New("the data has its own test rows, so --folds does not apply")
+	}
+	if validation != nil {
+		o.Validation = -1
+	}
+	err := d.HoldOut(samples.HoldOutOptions{
+		Like: o.Like, Resumed: o.Resumed, TestShare: o.TestShare, Validation: o.Validation, Seed: o.Seed,
+		Folds: o.Folds, Fold: o.Fold, Unfit: t.unfit,
+	})
+	if err == nil && validation != nil {
+		err = purgeValidation(d, validation)
+	}
+	if err == nil && given {
+		t.noteOfTest(d.Schema.DescribeGaps(d.Test))
+		err = purgeTest(d, o.Resumed)
+	}
+	if err == nil && o.Like == nil {
+		d.Notes = append(d.Notes, d.DescribeScaling()...)
+	}
+	return err
+}
+
+// purgeValidation takes those of some given samples for validation that the model does not learn from.
+func purgeValidation(d *Data, given *Set) error {
+	t := d.Schema.Unseen(samples.Rows{Set: given})
+	if t.Tainted {
+		return errors.New("the model learns or has learned from the validation pictures too: want other ones, or --validation 0")
+	}
+	if d.Validation = t.Set; t.HeldOut {
+		d.Notes = append(d.Notes, fmt.Sprintf("left out %d validation pictures that the model learns or has learned from", given.Len()-t.Len()))
+	}
+	return nil
+}
+
+// readData puts all rows of a sheet into Train, and those that it sets apart into Test.
+func (t *training) readData(sh *sheet) (err error) {
+	if t.Like != nil {
+		err = t.readLike(t.Like, sh)
+	} else {
+		err = t.readAnew(sh)
+	}
+	if err == nil && t.Like == nil && t.Images && !samples.IsFlat(sh.shape) {
+		err = t.readAsImages(sh)
+	}
+	t.Notes = sh.notes
+	switch {
+	case err != nil || sh.test == nil:
+		return err
+	case t.TestFile != "":
+		t.Notes = append(t.Notes, "left out the test arrays, for the test file")
+		return nil
+	case t.TestShare != 0:
+		return errors.New("the archive has its own test arrays, so --test-share does not apply")
+	}
+	test, err := readSet(t.Schema, sh.test, holdingOut, t.reading())
+	t.Test = test.Set
+	t.noteOfTest(test.Notes)
+	return err
+}
+
+func (t *training) readAnew(sh *sheet) (err error) {
+	s := &survey{sheet: sh, TableOptions: t.TableOptions}
+	for _, step := range []func() error{s.chooseColumns, func() error { return sh.readRows(s) }, s.settleTargets, s.settleFeatures} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	t.Schema = s.schema()
+	if t.Train, err = s.build(t.Schema); err == nil && sh.series != nil {
+		return inTime(&t.Data, sh)
+	}
+	return err
+}
+
+// readAsImages reads an array again, now that its targets are known.
+func (t *training) readAsImages(sh *sheet) error {
+	shape, _ := samples.ChannelsFirst(sh.shape)
+	like := samples.ImageSchema(shape, nil)
+	like.Targets, sh.notes = t.Schema.Targets, nil
+	return t.readLike(like, sh)
+}
+
+func (t *training) readLike(like *samples.Schema, sh *sheet) error {
+	if err := t.agreeWith(like); err != nil {
+		return err
+	}
+	t.Schema = like.Columns()
+	read, err := readSet(t.Schema, sh, learning, t.reading())
+	t.Train, t.unfit = read.Set, read.unfit
+	return err
+}
+
+// purgeTest takes out of the given test rows those that the model learns from, or has.
+func purgeTest(d *Data, resumed bool) error {
+	t := d.Schema.Unseen(samples.Rows{Set: d.Test})
+	if t.Tainted && !t.Unsure && !resumed { // a run that has begun may end
+		return errors.New("the model learns or has learned from the test rows too, those of --test or of the archive: want other rows to test on")
+	}
+	d.Test, d.Notes = t.Set, append(d.Notes, t.Notes...)
+	return nil
+}
