@@ -187,7 +187,9 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	} {
 		OK(t, os.WriteFile("file.txt", []byte(content), 0o644))
 		refused(t, "graph stats file.txt", 1, "the format is "+format)
-		refused(t, "train --data file.txt --target 1", 1, "the format is "+format)
+		if format != "ARFF" && format != "LIBSVM" {
+			refused(t, "train --data file.txt --target 1", 1, "the format is "+format)
+		}
 	}
 }
 

@@ -2,59 +2,115 @@ package datasets
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/matrices"
 	"github.com/coppice-ml/coppice/internal/npy"
 )
 
-// openArray opens a .npy file. An expected name that ends in .npy is the file of its targets.
-func openArray(r io.Reader, e expectation, dir string) (*sheet, error) {
+// openArray opens a .npy file.
+func openArray(r io.Reader, path string, e expectation) (*sheet, error) {
 	x, err := npy.Read(r)
-	i := slices.IndexFunc(e.names, func(name string) bool { return files.Extension(name) == ".npy" })
-	if err != nil || i < 0 {
-		return arraySheet(x, nil, e.time, err)
+	if err != nil {
+		return nil, err
 	}
-	path := e.names[i]
-	if _, err := os.Stat(path); err != nil && !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	var y *npy.Array
-	err = files.Read(path, func(r io.Reader) (err error) {
-		y, err = npy.Read(r)
-		return err
-	})
-	return arraySheet(x, y, e.time, err)
+	return withTargetFile(arrayBlock(x), path, e)
 }
 
-// The usual names of an archive's arrays, in lower case and without underscores.
-var (
-	featureArrays = strings.Fields("x xtrain trainx trainimages features data images inputs arr0")
-	targetArrays  = strings.Fields("y ytrain trainy trainlabels labels label targets target arr1")
-	testFeatures  = strings.Fields("xtest testx testimages")
-	testTargets   = strings.Fields("ytest testy testlabels")
-)
+// withTargetFile returns the sheet of some features, with the targets of a second file if one is named.
+func withTargetFile(x *block, path string, e expectation) (*sheet, error) {
+	y, err := readTargets(path, x.rows, e)
+	if err != nil {
+		return nil, err
+	}
+	return arraySheet(x, y, e.time)
+}
 
-// openArchive opens a .npz file. An expected name that is one of its arrays is the targets.
-func openArchive(r io.Reader, e expectation) (*sheet, error) {
+// arraySheet is blockSheet, or else the sheet of an array of sequences.
+func arraySheet(x, y *block, t *timing) (*sheet, error) {
+	switch {
+	case t == nil || len(x.shape) != 2:
+		return blockSheet(x, y, nil)
+	case y == nil:
+		return sequenceSheet(x.array, nil, t)
+	case y.array == nil:
+		return nil, errors.New("the targets of sequences are in a text file, want a .npy file")
+	}
+	return sequenceSheet(x.array, y.array, t)
+}
+
+// An archive has a function that reads each of its arrays, by name.
+type archive map[string]func() (*block, error)
+
+// openArchive opens a .npz file, of NumPy's or of SciPy's.
+func openArchive(r io.Reader, path string, e expectation) (*sheet, error) {
 	content, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
 	}
-	archive, err := npy.Open(content)
+	arrays, err := npy.Open(content)
 	if err != nil {
 		return nil, err
 	}
-	names := slices.Sorted(maps.Keys(archive))
+	if matrices.IsSciPy(arrays) {
+		x, err := matrices.ReadSciPy(arrays)
+		if err != nil {
+			return nil, err
+		}
+		return withTargetFile(matrixBlock(x), path, e)
+	}
+	all := archive{}
+	for name, read := range arrays {
+		all[name] = func() (*block, error) {
+			a, err := read()
+			if err != nil {
+				return nil, fmt.Errorf("array %q: %w", name, err)
+			}
+			return arrayBlock(a), nil
+		}
+	}
+	return all.open(path, e)
+}
+
+func openMATLAB(r io.Reader, path string, e expectation) (*sheet, error) {
+	variables, err := matrices.Read(files.MATLAB, r)
+	if err != nil {
+		return nil, err
+	}
+	all := archive{}
+	for name, m := range variables {
+		all[name] = func() (*block, error) { return matrixBlock(m), nil }
+	}
+	s, err := all.open(path, e)
+	if errors.Is(err, errArrays) {
+		err = fmt.Errorf("%w; only real matrices of numbers count, and no cells, structs or texts", err)
+	}
+	return s, err
+}
+
+// The usual names of an archive's arrays, in lower case and without underscores.
+var (
+	featureArrays = strings.Fields("x xtrain trainx trainimages features fea data images inputs arr0")
+	targetArrays  = strings.Fields("y ytrain trainy trainlabels labels label gnd targets target arr1")
+	testFeatures  = strings.Fields("xtest testx testimages")
+	testTargets   = strings.Fields("ytest testy testlabels")
+)
+
+var errArrays = errors.New("want x and y, or x_train, y_train, x_test and y_test")
+
+// open finds the features and the targets by their names. An expected name that is one of the arrays is the targets.
+func (a archive) open(path string, e expectation) (*sheet, error) {
+	names := slices.Sorted(maps.Keys(a))
 	one := func(wanted []string) string {
-		found := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return !slices.Contains(wanted, strings.ReplaceAll(strings.ToLower(name), "_", "")) && !slices.Contains(wanted, name)
+		found := lists.Filter(names, func(name string) bool {
+			return slices.Contains(wanted, strings.ReplaceAll(strings.ToLower(name), "_", "")) || slices.Contains(wanted, name)
 		})
 		if len(found) != 1 {
 			return ""
@@ -62,46 +118,37 @@ func openArchive(r io.Reader, e expectation) (*sheet, error) {
 		return found[0]
 	}
 	x, y := one(featureArrays), cmp.Or(one(e.names), one(targetArrays))
-	if others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == y }); len(others) == 1 {
+	if others := lists.Filter(names, func(name string) bool { return name != y }); len(others) == 1 {
 		x = others[0]
 	}
 	if x == "" || x == y {
-		return nil, fmt.Errorf("the arrays are %q, want x and y, or x_train, y_train, x_test and y_test", names)
+		return nil, fmt.Errorf("the arrays are %q, %w", names, errArrays)
 	}
-	s, err := archiveSheet(archive, e.time, x, y)
-	if err == nil && one(testFeatures) != "" {
-		s.test, err = archiveSheet(archive, e.time, one(testFeatures), one(testTargets))
+	s, err := a.sheet(x, y, path, e)
+	if err != nil {
+		return nil, err
 	}
-	unused := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return slices.Contains([]string{x, y, one(testFeatures), one(testTargets)}, name)
-	})
-	if err == nil && len(unused) > 0 {
+	if e.target = ""; one(testFeatures) != "" {
+		s.test, err = a.sheet(one(testFeatures), one(testTargets), path, e)
+	}
+	used := []string{x, y, one(testFeatures), one(testTargets)}
+	if unused := lists.Filter(names, func(name string) bool { return !slices.Contains(used, name) }); unused != nil {
 		s.note("left out the arrays %q", unused)
 	}
 	return s, err
 }
 
-func archiveSheet(archive npy.Archive, t *timing, names ...string) (*sheet, error) {
-	var arrays [2]*npy.Array
-	for i, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
-		var err error
-		if arrays[i], err = archive[name](); err != nil {
-			return nil, fmt.Errorf("array %q: %w", name, err)
-		}
+// sheet returns that of two arrays. The name of the targets may be empty.
+func (a archive) sheet(features, targets, path string, e expectation) (*sheet, error) {
+	x, err := a[features]()
+	if err != nil {
+		return nil, err
+	} else if targets == "" {
+		return withTargetFile(x, path, e)
 	}
-	return arraySheet(arrays[0], arrays[1], t, nil)
-}
-
-// arraySheet puts features and, if y is not nil, their targets side by side. Its lines are rows, from 1.
-func arraySheet(x, y *npy.Array, t *timing, err error) (*sheet, error) {
+	y, err := a[targets]()
 	if err != nil {
 		return nil, err
 	}
-	if t != nil && len(x.Shape()) == 3 {
-		return sequenceSheet(x, y, t)
-	}
-	if y == nil {
-		return blockSheet(arrayBlock(x), nil, nil)
-	}
-	return blockSheet(arrayBlock(x), arrayBlock(y), nil)
+	return arraySheet(x, y, e.time)
 }

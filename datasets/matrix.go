@@ -20,16 +20,20 @@ type block struct {
 	cell  func(row, column int) string
 	// numbers is nil for an array of text.
 	numbers *matrices.Matrix
+	// array is nil unless the block is one of NumPy's.
+	array *npy.Array
 }
 
 func spell(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
 
 func matrixBlock(m matrices.Matrix) *block {
-	return &block{m.Rows, m.Columns, []int{m.Columns}, func(row, column int) string { return spell(m.At(row, column)) }, &m}
+	cell := func(row, column int) string { return spell(m.At(row, column)) }
+	return &block{rows: m.Rows, columns: m.Columns, shape: []int{m.Columns}, cell: cell, numbers: &m}
 }
 
 func arrayBlock(a *npy.Array) *block {
-	b := &block{a.Rows, a.Columns, a.Shape()[1:], func(row, column int) string { return cellOf(a, row, column) }, nil}
+	cell := func(row, column int) string { return cellOf(a, row, column) }
+	b := &block{rows: a.Rows, columns: a.Columns, shape: a.Shape()[1:], cell: cell, array: a}
 	if !a.IsText() {
 		b.numbers = new(matrices.Dense(a.Rows, a.Columns, a.Number))
 	}
@@ -93,5 +97,5 @@ func blockSheet(x, y *block, lines []int) (*sheet, error) {
 
 // inBulk reports whether a column's values can be taken from the sheet's matrix, as numbers.
 func (s *sheet) inBulk(place int) bool {
-	return s.matrix != nil && place < s.matrix.Columns && !s.textual[place]
+	return s.matrix != nil && place < s.matrix.Columns && !s.spelled[place]
 }

@@ -17,7 +17,10 @@ func inTime(o datasets.SeriesOptions) datasets.TableOptions {
 }
 
 func allOf(d datasets.Data) (sequences []string) {
-	for _, set := range []*datasets.Set{d.Train, d.Test} {
+	for _, set := range []*datasets.Set{d.Train, d.Validation, d.Test} {
+		if set == nil {
+			continue
+		}
 		for i := range set.Len() {
 			sequences = append(sequences, fmt.Sprint(set.Sample(i), set.Classes()[set.Label(i)]))
 		}

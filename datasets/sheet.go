@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,8 +42,9 @@ type sheet struct {
 	numbers *notation.Numbers
 	// matrix, if not nil, has the numbers of the first columns, so that they need not be spelled out.
 	matrix *matrices.Matrix
-	// textual marks the columns that the file declares as categories. Unreadable has the error for using some others.
-	textual    map[int]bool
+	// spelled marks the columns of the matrix that only stand for texts, and textual those that the file declares as categories.
+	spelled, textual map[int]bool
+	// unreadable has the error for using some columns.
 	unreadable map[int]error
 	// isTyped says that a program wrote the file, with no rows of sums, and endsInTarget that its last column is the usual target.
 	isTyped, endsInTarget bool
@@ -77,40 +77,35 @@ type expectation struct {
 	time *timing
 }
 
-// IsTable reports whether a path names a file that [ReadTable] is for, as opposed to a picture or an IDX file.
-func IsTable(path string) bool {
-	return files.FormatOfName(path) != files.Text || slices.Contains([]string{".csv", ".tsv", ".txt", ".tab", ".data", ".dat"}, files.Extension(path))
-}
-
 // readSheet passes a file to read.
 func readSheet(ctx context.Context, path string, e expectation, read func(*sheet) error) error {
-	return files.Read(path, func(r io.Reader) (err error) {
-		var s *sheet
+	return files.Read(path, func(r io.Reader) error {
 		content := bufio.NewReader(files.Cancelable(ctx, r))
-		switch format := files.Format(path, content); {
-		case (format == files.NumPyArray || format == files.NumPyArchive) && e.Dialect != Dialect{}:
-			err = errors.New("the file holds arrays, so --header, --separator and the other flags for text do not apply")
-		case format == files.NumPyArray:
-			s, err = openArray(content, e, filepath.Dir(path))
-		case format == files.NumPyArchive:
-			s, err = openArchive(content, e)
-		case format == files.TimeSeries:
-			s, err = openTimeSeries(content, e)
-		case format == files.Workbook:
-			s, err = openWorkbook(content, e)
-		case format == files.Text:
-			s, err = openText(content, e)
-		default:
-			err = fmt.Errorf("the format is %s, which cannot be read as a table: save it as CSV, .xlsx, .npy or .npz", format)
-		}
+		s, err := open(files.Format(path, content), path, content, e)
 		if err == nil && e.time != nil && s.series == nil {
 			err = s.findSeries(e.time)
 		}
 		if err != nil {
 			return err
 		}
+		for _, part := range []*sheet{s, s.test} {
+			if part != nil {
+				part.rows = cancelable(ctx, part.rows)
+			}
+		}
 		return read(s)
 	})
+}
+
+// cancelable returns rows that end in an error once the context is canceled, even if their file has been read.
+func cancelable(ctx context.Context, rows iter.Seq2[table.Row, error]) iter.Seq2[table.Row, error] {
+	return func(yield func(table.Row, error) bool) {
+		for row, err := range rows {
+			if !yield(row, cmp.Or(err, ctx.Err())) {
+				return
+			}
+		}
+	}
 }
 
 func openText(r io.Reader, e expectation) (*sheet, error) {

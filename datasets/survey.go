@@ -30,11 +30,11 @@ type survey struct {
 	*sheet
 	TableOptions
 	features, targets []*surveyed
-	// spelled are the columns that are read as text, and bulk has the others by their places.
-	spelled, bulk []*surveyed
-	cells         []matrices.Cell
-	count         int // of the rows so far
-	unlabeled     unlabeled
+	// parsed are the columns that are read as text, and bulk has the others by their places.
+	parsed, bulk []*surveyed
+	cells        []matrices.Cell
+	count        int // of the rows so far
+	unlabeled    unlabeled
 }
 
 var (
@@ -101,7 +101,7 @@ func (s *survey) chooseColumns() error {
 		} else if c.inBulk {
 			s.bulk[c.place] = c
 		} else {
-			s.spelled = append(s.spelled, c)
+			s.parsed = append(s.parsed, c)
 		}
 	}
 	return nil
@@ -154,7 +154,7 @@ func (s *survey) add(row table.Row) error {
 			return s.unlabeled.add(s.sheet, row, c.place)
 		}
 	}
-	for _, c := range s.spelled {
+	for _, c := range s.parsed {
 		err := c.add(row.Cell(c.place), s.numbers)
 		if err == nil && math.IsNaN(c.values[s.count]) {
 			err = row.CheckReaches(c.place)
@@ -179,7 +179,7 @@ func (s *survey) add(row table.Row) error {
 		c.count(s.count, cell.Value)
 	}
 	s.count++
-	return checkGrowth(s.count, len(s.spelled), 16)
+	return checkGrowth(s.count, len(s.parsed), 16)
 }
 
 func (s *survey) isTotal(row table.Row) bool {

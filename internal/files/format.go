@@ -19,6 +19,8 @@ const (
 	MATLAB       = "MATLAB"
 	Columnar     = "Parquet or Arrow"
 	TimeSeries   = "time series (.ts)"
+	ARFF         = "ARFF"
+	SVMLight     = "LIBSVM"
 	Archive      = "archive"
 )
 
@@ -43,10 +45,10 @@ var formats = []struct{ name, extensions, start string }{
 	{"TGF, LEDA, GDF, SIF or LGL", ".tgf .leda .gw .gdf .sif .lgl", `^(LEDA\.GRAPH|nodedef>)`},
 	{TimeSeries, ".ts", `(?im)^@problemname\s`},
 	{"forecasting series (.tsf)", ".tsf", ``},
-	{"ARFF", ".arff", `(?im)^@relation\s`},
-	{"LIBSVM", ".svm .libsvm .svmlight", `^\S+( \d+:[-+.\deE]+){3}`},
+	{ARFF, ".arff", `(?im)^[ \t]*@relation\s`},
+	{SVMLight, ".svm .libsvm .svmlight .svml", svmlightStart},
 	{MATLAB, ".mat", `^MATLAB \d`},
-	{Columnar, ".parquet .feather .arrow", `^(PAR1\x15|ARROW1\x00)`},
+	{Columnar, ".parquet .pq .feather .arrow", `^(PAR1\x15|ARROW1\x00)`},
 	{"HDF5", ".h5 .hdf5 .h5ad .nwb", `^.HDF\r`},
 	{"pickle", ".pkl .pickle .gpickle .pt .pth", ``},
 	{"R, SPSS, Stata or SAS", ".rds .rda .rdata .sav .dta .sas7bdat", ``},
@@ -54,6 +56,12 @@ var formats = []struct{ name, extensions, start string }{
 	{Archive, ".zip .tar .tgz .7z .bz2 .xz .zst", ``},
 	{Workbook, "", `^PK\x03\x04`},
 }
+
+// svmlightStart passes over comments and rows without features. Then come three pairs, or fewer and the end of a line that starts with a number.
+const svmlightStart = `^(\s*(#.*|[-+.\d]+[ \t]*)[\r\n])*\s*` +
+	`(\S+([ \t]+qid:\d+)?(` + pair + `){3}|[-+.,\deE]+([ \t]+qid:\d+)?(` + pair + `)+[ \t]*[#\r\n])`
+
+const pair = `[ \t]+\d+:[-+.\deE]+`
 
 const xmlRoot = `(?s)^\s*(<[?!].*?>\s*)*<`
 

@@ -111,9 +111,16 @@ func IsDate(cell string) bool {
 	return len(cell) >= len(time.DateOnly) && (cell[4] == '-' || cell[4] == '/') && cell[7] == cell[4]
 }
 
-// AsExcelHasIt returns the number that a workbook stores for a truth value or a
-// date, so that a table means the same there and in text.
+func isClock(cell string) bool {
+	return len(cell) >= len(time.TimeOnly) && cell[2] == ':' && cell[5] == ':'
+}
+
+// AsExcelHasIt returns the number that a workbook stores for a truth value, a date or a
+// time of day, so that a table means the same there and in text.
 func AsExcelHasIt(cell string) (value float64, ok bool) {
+	if isClock(cell) {
+		cell = excelEpoch.Format(time.DateOnly) + " " + cell
+	}
 	if !IsDate(cell) {
 		if strings.EqualFold(cell, "true") {
 			return 1, true

@@ -149,9 +149,15 @@ func rowsOf(r io.Reader, separator rune) func() (Row, bool, error) {
 // spacedCell matches a quoted text, NetworkX's attributes, or a word.
 var spacedCell = regexp.MustCompile(`"([^"]*)"|(\{.*\})|(\S+)`)
 
+// Scanner returns a scanner of lines, which may be very long.
+func Scanner(r io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 0, 1<<16), maxLine)
+	return lines
+}
+
 func spacedRows(r io.Reader) func() (Row, bool, error) {
-	lines, line := bufio.NewScanner(r), 0
-	lines.Buffer(nil, maxLine)
+	lines, line := Scanner(r), 0
 	return func() (Row, bool, error) {
 		if !lines.Scan() {
 			return Row{}, false, lines.Err()

@@ -3,17 +3,13 @@ package columnar
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/parquet-go/parquet-go"
 
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
@@ -21,11 +17,17 @@ import (
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
-// A source gives the cells of one row after another, and then io.EOF.
-type source func() ([]string, error)
+// A File is an open Parquet or Feather file.
+type File struct {
+	Names []string
+	// Lists has the places of the columns that hold lists.
+	Lists []int
 
-// Open returns a file as a table, whose first line has the names of the columns.
-func Open(r io.Reader) (*table.Table, error) {
+	next func() ([]string, error)
+}
+
+// OpenFile opens a file.
+func OpenFile(r io.Reader) (f *File, err error) {
 	content, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
@@ -34,20 +36,34 @@ func Open(r io.Reader) (*table.Table, error) {
 	if bytes.HasPrefix(content, []byte("PAR1")) {
 		open = openParquet
 	}
-	var row table.Row
-	var next source
-	if err := check.Safely(func() (err error) { row.Cells, next, err = open(bytes.NewReader(content)); return err }); err != nil {
+	if err := check.Safely(func() (err error) { f, err = open(bytes.NewReader(content)); return err }); err != nil {
 		return nil, fmt.Errorf("the file is damaged, or neither Parquet nor Feather 2: %w", err)
 	}
+	return f, nil
+}
+
+// Next gives the cells of one row after another, and then io.EOF. A missing value is empty.
+func (f *File) Next() (cells []string, err error) {
+	err = check.Safely(func() (err error) { cells, err = f.next(); return err })
+	return cells, err
+}
+
+// Open returns a file as a table, whose first line has the names of the columns.
+func Open(r io.Reader) (*table.Table, error) {
+	f, err := OpenFile(r)
+	if err != nil {
+		return nil, err
+	}
+	line := 0
 	return table.New(func() (table.Row, bool, error) {
-		if row.Line++; row.Line == 1 {
-			return row, true, nil
+		if line++; line == 1 {
+			return table.Row{Line: line, Cells: f.Names}, true, nil
 		}
-		err := check.Safely(func() (err error) { row.Cells, err = next(); return err })
+		cells, err := f.Next()
 		if errors.Is(err, io.EOF) {
 			return table.Row{}, false, nil
 		}
-		return row, err == nil, err
+		return table.Row{Line: line, Cells: cells}, err == nil, err
 	}, 0, table.Dialect{Decimal: "point"})
 }
 
@@ -64,14 +80,21 @@ func (b bounded) Allocate(size int) []byte {
 	return b.Allocator.Allocate(size)
 }
 
-func openFeather(r *bytes.Reader) (names []string, _ source, err error) {
+func openFeather(r *bytes.Reader) (*File, error) {
 	file, err := ipc.NewFileReader(r, ipc.WithAllocator(bounded{memory.NewGoAllocator(), uint64(r.Size())}))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	f := &File{}
+	for place, field := range file.Schema().Fields() {
+		f.Names = append(f.Names, field.Name)
+		if _, isNested := field.Type.(arrow.NestedType); isNested {
+			f.Lists = append(f.Lists, place)
+		}
 	}
 	var batch arrow.RecordBatch
 	at := 0
-	return lists.Map(file.Schema().Fields(), func(f arrow.Field) string { return f.Name }), func() (_ []string, err error) {
+	f.next = func() (_ []string, err error) {
 		for at++; batch == nil || at >= int(batch.NumRows()); at = 0 {
 			if batch, err = file.Read(); err != nil {
 				return nil, err
@@ -83,31 +106,6 @@ func openFeather(r *bytes.Reader) (names []string, _ source, err error) {
 			}
 			return column.ValueStr(at)
 		}), nil
-	}, nil
-}
-
-// openParquet gives a column that holds lists their last elements.
-func openParquet(r *bytes.Reader) (names []string, _ source, err error) {
-	file, err := parquet.OpenFile(r, r.Size())
-	if err != nil {
-		return nil, nil, err
 	}
-	names = lists.Map(file.Schema().Columns(), func(path []string) string { return strings.Join(path, ".") })
-	reader, rows := parquet.NewReader(file), make([]parquet.Row, 1)
-	return names, func() ([]string, error) {
-		if n, err := reader.ReadRows(rows); n == 0 {
-			return nil, cmp.Or(err, io.ErrNoProgress)
-		}
-		cells := make([]string, len(names))
-		for _, v := range rows[0] {
-			switch {
-			case v.IsNull():
-			case v.Kind() == parquet.Double: // which String would round to a float32
-				cells[v.Column()] = strconv.FormatFloat(v.Double(), 'g', -1, 64)
-			default:
-				cells[v.Column()] = v.String()
-			}
-		}
-		return cells, nil
-	}, nil
+	return f, nil
 }
