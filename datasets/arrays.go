@@ -51,11 +51,12 @@ type archive map[string]func() (*block, error)
 
 // openArchive opens a .npz file, of NumPy's or of SciPy's.
 func openArchive(r io.Reader, path string, e expectation) (*sheet, error) {
-	content, err := io.ReadAll(r)
+	content, done, err := files.InAnyOrder(path, r)
 	if err != nil {
 		return nil, err
 	}
-	arrays, err := npy.Open(content)
+	defer done()
+	arrays, err := npy.Open(content, content.Size())
 	if err != nil {
 		return nil, err
 	}
@@ -67,9 +68,9 @@ func openArchive(r io.Reader, path string, e expectation) (*sheet, error) {
 		return withTargetFile(matrixBlock(x), path, e)
 	}
 	all := archive{}
-	for name, read := range arrays {
+	for name, member := range arrays {
 		all[name] = func() (*block, error) {
-			a, err := read()
+			a, err := member.Read()
 			if err != nil {
 				return nil, fmt.Errorf("array %q: %w", name, err)
 			}

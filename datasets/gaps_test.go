@@ -171,7 +171,7 @@ func TestRulesOfScaling(t *testing.T) {
 	const rows = "dense,rare,color,kind\n2,0,red,a\n4,0,red,b\n-6,0,red,a\n8,4,blue,b\n"
 	test := Write(t, "b.csv", "dense,rare,color,kind\n900,900,red,a\n")
 	for rule, want := range map[samples.ScalingRule][]float32{
-		"":                      {2, 0, 0, 0, float32(math.Sqrt(26)), 4, 1, 1},
+		"":                      {2, 1, 0, 0, float32(math.Sqrt(26)), float32(math.Sqrt(3)), 1, 1},
 		samples.StandardScaling: {2, 1, 0, 0, float32(math.Sqrt(26)), float32(math.Sqrt(3)), 1, 1},
 		samples.MaxScaling:      {0, 0, 0, 0, 8, 4, 1, 1},
 		samples.NoScaling:       {0, 0, 0, 0, 1, 1, 1, 1},
@@ -184,4 +184,16 @@ func TestRulesOfScaling(t *testing.T) {
 		t.Errorf("a sparse set has the means %v, want zeros", scaling.Mean)
 	}
 	Fails(t, Err(readTable(t, "a.csv", rows, datasets.TableOptions{Scaling: "log"})), `"log"`, "standard")
+}
+
+func TestCountsShareOneDivisor(t *testing.T) {
+	// Index 1 is in each row, and 2 is in another unit. The others are 1 in one row each, or 7 in two.
+	rows := linesOf("", 100, func(i int) string {
+		return fmt.Sprintf("%d 1:%d 2:%d %d:1 %d:7", i%2, 2+2*(i%2), 5000*(i/99), 3+i, 103+i/2)
+	})
+	data := Must(readTable(t, "a.svm", rows, datasets.TableOptions{Targets: []string{"y"}, TestFile: Write(t, "b.svm", "1 9:99\n"), Validation: -1}))
+	scaling, _ := data.Scalings()
+	Near(t, "means", scaling.Mean, append([]float32{3}, make([]float32, 151)...), 1e-6)
+	Near(t, "divisors", scaling.Deviation, append([]float32{1, 5000}, slices.Repeat([]float32{5}, 150)...), 1e-6)
+	hasNote(t, data.Notes, "151 of 152", "by 5 ")
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,8 +78,17 @@ type expectation struct {
 	time *timing
 }
 
+// manyCells are enough for the memory of a file to matter.
+const manyCells = 1 << 24
+
 // readSheet passes a file to read.
 func readSheet(ctx context.Context, path string, e expectation, read func(*sheet) error) error {
+	isLarge := false
+	defer func() {
+		if isLarge {
+			runtime.GC() // and what follows takes that of the matrix
+		}
+	}()
 	return files.Read(path, func(r io.Reader) error {
 		content := bufio.NewReader(files.Cancelable(ctx, r))
 		s, err := open(files.Format(path, content), path, content, e)
@@ -87,6 +97,9 @@ func readSheet(ctx context.Context, path string, e expectation, read func(*sheet
 		}
 		if err != nil {
 			return err
+		}
+		if isLarge = s.matrix != nil && s.matrix.Rows*s.matrix.Columns > manyCells; isLarge {
+			runtime.GC() // so that the set takes the place of the file's bytes
 		}
 		for _, part := range []*sheet{s, s.test} {
 			if part != nil {

@@ -25,6 +25,7 @@ type Builder struct {
 	// always has the columns that are stored even where they are 0, and next is the first that this row still lacks.
 	always  []int
 	next    int
+	offsets []float64
 	hasGaps bool
 }
 
@@ -32,6 +33,7 @@ type Builder struct {
 func NewBuilder(s *Schema) *Builder {
 	width := lists.Sum(s.Features, Column.Width)
 	b := &Builder{schema: s, always: lists.Indices(len(s.Features))}
+	b.offsets = lists.Map(s.Features, func(c Column) float64 { return c.Offset })
 	b.set = Set{shape: []int{width}, features: width, outputs: lists.Sum(s.Targets, Column.Width), classes: s.Targets[0].Categories}
 	if s.Sparse {
 		b.set.sparse = &Sparse{Features: len(s.Features), Starts: []int{0}}
@@ -78,7 +80,7 @@ func (b *Builder) zeroUpTo(column int) {
 var gap = math.Float32frombits(0x7fc00000)
 
 func (b *Builder) store(column int, value float64) {
-	stored := float32(value - b.schema.Features[column].Offset)
+	stored := float32(value - b.offsets[column])
 	if isGap(stored) {
 		stored, b.hasGaps = gap, true
 	}

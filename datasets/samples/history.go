@@ -62,8 +62,9 @@ func (s *Schema) rowIDs(set *Set) (ids []uint64, firsts []int) {
 	type group struct{ first, count int }
 	groups := make(map[uint64]group, set.Len())
 	var encoded []byte
+	constant := lists.Map(s.Features, func(c Column) bool { return c.Constant }) // which fits the cache
 	for i := range set.Len() {
-		encoded = s.appendRow(encoded[:0], set, i)
+		encoded = s.appendRow(encoded[:0], set, i, constant)
 		id := checksum(encoded)
 		g, met := groups[id]
 		if !met {
@@ -78,7 +79,7 @@ func (s *Schema) rowIDs(set *Set) (ids []uint64, firsts []int) {
 }
 
 // appendRow adds what tells a sample from others: its pixels as bytes, or its features that are not constant.
-func (s *Schema) appendRow(encoded []byte, set *Set, i int) []byte {
+func (s *Schema) appendRow(encoded []byte, set *Set, i int, constant []bool) []byte {
 	if set.pixels != nil {
 		return append(encoded, row(set.pixels, set.features, set.rows[i])...)
 	}
@@ -86,7 +87,7 @@ func (s *Schema) appendRow(encoded []byte, set *Set, i int) []byte {
 		switch {
 		case s.Pixels != nil:
 			encoded = append(encoded, byte(int(v/pixelScale+0.5)))
-		case s.Features[k%len(s.Features)].Constant:
+		case constant[k%len(constant)]:
 		case set.sparse != nil:
 			encoded = appendNonzero(encoded, k, v)
 		default:

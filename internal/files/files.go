@@ -2,6 +2,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -54,4 +55,31 @@ func (c cancelable) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return c.r.Read(p)
+}
+
+// InAnyOrder returns a file's content for a reader that jumps about in it, as in a zip file. It is what
+// [Read] passes as r. A plain file is left on the disk, and others are loaded. Call done after use.
+func InAnyOrder(path string, r io.Reader) (_ *io.SectionReader, done func(), err error) {
+	if f, size := openPlain(path); f != nil {
+		return io.NewSectionReader(f, 0, size), func() { f.Close() }, nil
+	}
+	content, err := io.ReadAll(r)
+	return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), func() {}, err
+}
+
+// openPlain opens a regular file that is not gzipped, and returns nil for any other.
+func openPlain(path string) (f *os.File, size int64) {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, 0
+	}
+	if f, err = os.Open(path); err != nil {
+		return nil, 0
+	}
+	magic := make([]byte, len(gzipMagic))
+	if _, err := f.ReadAt(magic, 0); err != nil || string(magic) == gzipMagic {
+		f.Close()
+		return nil, 0
+	}
+	return f, info.Size()
 }

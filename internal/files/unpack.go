@@ -12,6 +12,8 @@ import (
 // bombRatio times its own size. Real data of that size packs by 3 to 30.
 const bombSize, bombRatio = 256 << 20, 100
 
+const gzipMagic = "\x1f\x8b"
+
 // UnpackedLimit returns the most that a file of some size may unpack to.
 func UnpackedLimit(packed uint64) uint64 { return max(bombSize, bombRatio*packed) }
 
@@ -55,7 +57,7 @@ func (u *unzipper) Read(p []byte) (int, error) {
 // to no purpose, so that a bomb is refused before a parser has spent memory on it.
 func unpacked(f *os.File) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(f, 1<<16)
-	if magic, _ := buffered.Peek(2); string(magic) != "\x1f\x8b" {
+	if magic, _ := buffered.Peek(2); string(magic) != gzipMagic {
 		return buffered, nil
 	}
 	trial, err := newUnzipper(io.NewSectionReader(f, 0, 1<<62)) // fails on a pipe, which gets no trial

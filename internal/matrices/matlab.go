@@ -1,15 +1,16 @@
 package matrices
 
 import (
-	"bytes"
 	"cmp"
 	"compress/zlib"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
 	"math"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/memory"
 )
 
 // The numbers of MathWorks' "MAT-File Format", level 5.
@@ -23,7 +24,7 @@ const (
 )
 
 // sizes has the bytes of each type of number. Of the whole ones, the types 1, 3, 5 and 12 have a sign.
-var sizes = map[uint32]int{1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, miSingle: 4, miDouble: 8, 12: 8, 13: 8}
+var sizes = [...]int{1: 1, 2: 1, 3: 2, 4: 2, 5: 4, 6: 4, miSingle: 4, miDouble: 8, 12: 8, 13: 8}
 
 // An element is a type and its bytes.
 type element struct {
@@ -32,16 +33,83 @@ type element struct {
 }
 
 // readMATLAB passes over variables that are no real matrices, such as cells and structs.
-func readMATLAB(content []byte) (map[string]Matrix, error) {
-	if len(content) < headerBytes || string(content[headerBytes-4:headerBytes]) != "\x00\x01IM" {
+func readMATLAB(r io.Reader) (map[string]Matrix, error) {
+	header := make([]byte, headerBytes)
+	if _, err := io.ReadFull(r, header); err != nil || string(header[headerBytes-4:]) != "\x00\x01IM" {
 		return nil, errors.New("the file is not of MATLAB 5 to 7, little-endian: want one from save -v7")
 	}
-	variables, err := elementsIn(content[headerBytes:])
 	all := map[string]Matrix{}
-	for i := 0; i < len(variables) && err == nil; i++ {
-		err = addVariable(all, variables[i])
+	for {
+		e, err := readVariable(r)
+		if errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if err := addVariable(all, e); err != nil {
+			return nil, err
+		}
 	}
-	return all, err
+}
+
+var errCutShort = errors.New("the file is cut short or damaged")
+
+// readTag returns the type and the size of a variable, or io.EOF.
+func readTag(r io.Reader) (kind uint32, size int64, err error) {
+	var tag [2]uint32
+	if err = binary.Read(r, binary.LittleEndian, &tag); errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errCutShort
+	}
+	return tag[0], int64(tag[1]), err
+}
+
+// readVariable returns the next variable, inflated, or io.EOF.
+func readVariable(r io.Reader) (element, error) {
+	kind, size, err := readTag(r)
+	if err != nil {
+		return element{}, err
+	}
+	content := io.LimitReader(r, size)
+	if kind == miCompressed {
+		return inflate(content, size)
+	}
+	data, err := io.ReadAll(content)
+	if err == nil && int64(len(data)) < size {
+		err = errCutShort
+	}
+	return element{kind, data}, err
+}
+
+// inflate reads all of a compressed variable.
+func inflate(r io.Reader, packed int64) (e element, err error) {
+	inflater, err := zlib.NewReader(r)
+	var size int64
+	if err == nil {
+		e.kind, size, err = readTag(inflater)
+	}
+	if err != nil {
+		return e, damaged(err)
+	}
+	if err := cmp.Or(files.CheckUnpacked(uint64(packed), uint64(size)), memory.Check("a variable", float64(size))); err != nil {
+		return e, err
+	}
+	e.data = make([]byte, size)
+	if _, err := io.ReadFull(inflater, e.data); err != nil {
+		return e, damaged(err)
+	}
+	if _, err := inflater.Read(make([]byte, 1)); !errors.Is(err, io.EOF) { // which compares the checksum
+		return e, damaged(err)
+	}
+	_, err = io.Copy(io.Discard, r)
+	return e, err
+}
+
+// damaged returns the error for a variable that cannot be inflated, unless the reading was canceled.
+func damaged(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
+	return errCutShort
 }
 
 func elementsIn(content []byte) (all []element, err error) {
@@ -50,86 +118,87 @@ func elementsIn(content []byte) (all []element, err error) {
 		start, end := 8, 8+(size+7)/8*8
 		if kind>>16 != 0 { // a small one shares its tag's 8 bytes
 			kind, size, start, end = kind&0xffff, int(kind>>16), 4, 8
-		} else if kind == miCompressed {
-			end = start + size
 		}
 		if start+size > min(end, len(content)) {
-			return nil, errors.New("the file is cut short or damaged")
+			return nil, errCutShort
 		}
 		all, content = append(all, element{kind, content[start : start+size]}), content[min(end, len(content)):]
 	}
 	return all, nil
 }
 
-func inflated(e element) (element, error) {
-	r, err := zlib.NewReader(bytes.NewReader(e.data))
-	if err != nil {
-		return e, err
-	}
-	content, err := io.ReadAll(io.LimitReader(r, int64(files.UnpackedLimit(uint64(len(e.data))))+1))
-	if err = cmp.Or(err, files.CheckUnpacked(uint64(len(e.data)), uint64(len(content)))); err != nil {
-		return e, err
-	}
-	inner, err := elementsIn(content)
-	if len(inner) != 1 {
-		return e, cmp.Or(err, errDamaged)
-	}
-	return inner[0], nil
-}
-
-func addVariable(all map[string]Matrix, e element) (err error) {
-	if e.kind == miCompressed {
-		if e, err = inflated(e); err != nil {
-			return err
-		}
-	}
+func addVariable(all map[string]Matrix, e element) error {
 	parts, err := elementsIn(e.data) // flags, size, name, and then the values
 	if e.kind != miMatrix || err != nil || len(parts) < 4 || len(parts[0].data) < 4 {
 		return err
 	}
-	flags, shape, name := binary.LittleEndian.Uint32(parts[0].data), parts[1].numbers(), string(parts[2].data)
+	flags, shape, name := binary.LittleEndian.Uint32(parts[0].data), parts[1], string(parts[2].data)
 	switch class := flags & 0xff; {
 	case class < sparseClass || class > lastNumberClass || flags&complexFlag != 0:
-	case shape.len != 2 || min(shape.at(0), shape.at(1)) < 1:
+	case shape.len() != 2 || min(shape.at(0), shape.at(1)) < 1:
 	case class != sparseClass:
-		values, rows := parts[3].numbers(), int(shape.at(0))
-		if float64(values.len) != shape.at(0)*shape.at(1) {
+		values, rows := parts[3], int(shape.at(0))
+		if float64(values.len()) != shape.at(0)*shape.at(1) {
 			return errDamaged
 		}
 		all[name] = Dense(rows, int(shape.at(1)), func(row, column int) float64 { return values.at(column*rows + row) })
 	case len(parts) < 6:
 		return errDamaged
 	default:
-		rows, values := parts[3].numbers(), parts[5].numbers()
-		columns := expanded(parts[4].numbers(), rows.len)
-		if values.len < columns.len && len(parts[5].data) >= columns.len { // MATLAB tags the bytes of a logical matrix as doubles
-			values = element{miByte, parts[5].data}.numbers()
+		columns, values := expanded(parts[4].vector), parts[5]
+		n, _ := columns()
+		if values.len() < n && len(values.data) >= n { // MATLAB tags the bytes of a logical matrix as doubles
+			values.kind = miByte
 		}
-		if values.len < columns.len {
+		if n < 0 || values.len() < n {
 			return errDamaged
 		}
-		all[name], err = sparse(shape, rows, columns, vector{columns.len, values.at})
+		values.data = values.data[:n*values.size()] // there may be room for more
+		all[name], err = sparse(shape.vector, parts[3].vector, columns, values.vector)
 	}
 	return err
 }
 
-func (e element) numbers() vector {
-	size := sizes[e.kind]
-	if size == 0 {
-		return vector{}
+// size returns the bytes of one number, or 0 if the element has none.
+func (e element) size() int {
+	if int(e.kind) >= len(sizes) {
+		return 0
 	}
-	return vector{len(e.data) / size, func(i int) float64 {
-		var padded [8]byte
-		copy(padded[:], e.data[i*size:][:size])
-		switch bits, spare := binary.LittleEndian.Uint64(padded[:]), 64-8*size; e.kind {
-		case miSingle:
-			return float64(math.Float32frombits(uint32(bits)))
-		case miDouble:
-			return math.Float64frombits(bits)
-		case 1, 3, 5, 12:
-			return float64(int64(bits<<spare) >> spare)
-		default:
-			return float64(bits)
-		}
-	}}
+	return sizes[e.kind]
+}
+
+func (e element) len() int {
+	if e.size() == 0 {
+		return 0
+	}
+	return len(e.data) / e.size()
+}
+
+func (e element) at(i int) float64 {
+	size := e.size()
+	var bits uint64
+	switch number := e.data[i*size:]; size {
+	case 1:
+		bits = uint64(number[0])
+	case 2:
+		bits = uint64(binary.LittleEndian.Uint16(number))
+	case 4:
+		bits = uint64(binary.LittleEndian.Uint32(number))
+	default:
+		bits = binary.LittleEndian.Uint64(number)
+	}
+	switch spare := 64 - 8*size; e.kind {
+	case miSingle:
+		return float64(math.Float32frombits(uint32(bits)))
+	case miDouble:
+		return math.Float64frombits(bits)
+	case 1, 3, 5, 12:
+		return float64(int64(bits<<spare) >> spare)
+	}
+	return float64(bits)
+}
+
+func (e element) vector() (int, func() float64) {
+	i := -1
+	return e.len(), func() float64 { i++; return e.at(i) }
 }

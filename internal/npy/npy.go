@@ -2,7 +2,6 @@
 package npy
 
 import (
-	"archive/zip"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -15,8 +14,6 @@ import (
 	"strings"
 
 	"github.com/x448/float16"
-
-	"github.com/coppice-ml/coppice/internal/files"
 )
 
 // An Array is seen as a table: its first dimension counts rows, and the others columns.
@@ -39,11 +36,27 @@ var (
 	sizes      = map[byte][]int{'f': {2, 4, 8}, 'i': {1, 2, 4, 8}, 'u': {1, 2, 4, 8}, 'b': {1}}
 )
 
-// ErrEmpty is the error for an array without elements.
-var ErrEmpty = errors.New("it is empty, want rows of values")
+var errEmpty = errors.New("it is empty, want rows of values")
 
 // Read reads one array.
 func Read(r io.Reader) (*Array, error) {
+	a, err := readHeader(r)
+	if err != nil {
+		return nil, err
+	}
+	want := a.Rows * a.Columns * a.size
+	if a.data, err = io.ReadAll(io.LimitReader(r, int64(want)+1)); err == nil && len(a.data) != want {
+		err = a.cutShort(len(a.data))
+	}
+	return a, err
+}
+
+func (a *Array) cutShort(got int) error {
+	return fmt.Errorf("the file is cut short or damaged: shape %v needs %d bytes, got %d", a.shape, a.Rows*a.Columns*a.size, got)
+}
+
+// readHeader returns an array without its data.
+func readHeader(r io.Reader) (*Array, error) {
 	var start [10]byte
 	if _, err := io.ReadFull(r, start[:]); err != nil || string(start[:6]) != magic {
 		return nil, errors.New("this is not a .npy file, want one that numpy.save wrote")
@@ -56,15 +69,7 @@ func Read(r io.Reader) (*Array, error) {
 	if _, err := io.ReadFull(r, header); err != nil {
 		return nil, fmt.Errorf("the file is cut short in its header: %w", err)
 	}
-	a, err := parseHeader(string(header))
-	if err != nil {
-		return nil, err
-	}
-	want := a.Rows * a.Columns * a.size
-	if a.data, err = io.ReadAll(io.LimitReader(r, int64(want)+1)); err == nil && len(a.data) != want {
-		err = fmt.Errorf("the file is cut short or damaged: shape %v needs %d bytes, got %d", a.shape, want, len(a.data))
-	}
-	return a, err
+	return parseHeader(string(header))
 }
 
 func parseHeader(header string) (*Array, error) {
@@ -92,7 +97,7 @@ func parseHeader(header string) (*Array, error) {
 		a.shape = []int{1}
 	}
 	if elements == 0 {
-		return nil, fmt.Errorf("the array's shape is (%s): %w", shape[1], ErrEmpty)
+		return nil, fmt.Errorf("the array's shape is (%s): %w", shape[1], errEmpty)
 	}
 	if !(1 <= elements && elements*float64(a.size) <= 1<<40) {
 		return nil, fmt.Errorf("the array's shape is (%s), want rows of values, and less than a terabyte", shape[1])
@@ -120,13 +125,17 @@ func (a *Array) element(row, column int) []byte {
 }
 
 // Number returns an element of an array of numbers.
-func (a *Array) Number(row, column int) float64 {
-	var bits uint64
-	for i, b := range a.element(row, column) {
-		if a.order == binary.BigEndian {
-			i = a.size - 1 - i
-		}
-		bits |= uint64(b) << (8 * i)
+func (a *Array) Number(row, column int) float64 { return a.number(a.element(row, column)) }
+
+func (a *Array) number(element []byte) float64 {
+	bits := uint64(element[0])
+	switch a.size {
+	case 2:
+		bits = uint64(a.order.Uint16(element))
+	case 4:
+		bits = uint64(a.order.Uint32(element))
+	case 8:
+		bits = a.order.Uint64(element)
 	}
 	switch spare := 64 - 8*a.size; {
 	case a.kind == 'i':
@@ -152,30 +161,4 @@ func (a *Array) Text(row, column int) string {
 		element = []byte(string(runes))
 	}
 	return strings.ToValidUTF8(string(bytes.TrimRight(element, "\x00")), "\ufffd")
-}
-
-// An Archive is a .npz file: a function that reads each array, by name.
-type Archive map[string]func() (*Array, error)
-
-// Open lists the arrays of a .npz file.
-func Open(content []byte) (Archive, error) {
-	z, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
-	if err != nil {
-		return nil, fmt.Errorf("this is not a .npz file, want one that numpy.savez wrote: %w", err)
-	}
-	archive := Archive{}
-	for _, f := range z.File {
-		archive[strings.TrimSuffix(f.Name, ".npy")] = func() (*Array, error) {
-			if err := files.CheckUnpacked(uint64(len(content)), f.UncompressedSize64); err != nil { // which package zip holds it to
-				return nil, err
-			}
-			r, err := f.Open()
-			if err != nil {
-				return nil, err
-			}
-			defer r.Close()
-			return Read(r)
-		}
-	}
-	return archive, nil
 }
