@@ -72,7 +72,7 @@ func (s *Sweep) TuneOver(settings Grid) {
 
 // ChoosesSamples reports whether a setting decides what a run is scored on. Variants that differ in such a one cannot be compared.
 func ChoosesSamples(key string) bool {
-	return slices.Contains([]string{"data", "task", "target", "classification", "regression", "test", "test-share", "validation", "limit"}, key)
+	return slices.Contains(strings.Fields("data task target classification regression test test-target test-share validation limit"), key)
 }
 
 // budgetKeys are the settings of which a run has at most one.

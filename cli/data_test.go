@@ -41,7 +41,7 @@ func TestAHeldOutRowWasNeverTrainedOn(t *testing.T) {
 	writeTable(t, "1.csv", noiseHeader, 601, noise)
 	writeTable(t, "2.csv", noiseHeader, 300, func(i int) string { return noise(1000 + i) })
 	writeTable(t, "3.csv", noiseHeader, 700, func(i int) string { return noise(699 - i) })
-	result(t, "train --data 0.csv --epochs 60 --out 0")
+	result(t, "train --data 0.csv --epochs 60 --validation 0.1 --out 0")
 	for i, how := range []string{"--start 0", "--start 1", "--from 2 --rewind last --density 1"} {
 		r := result(t, fmt.Sprintf("train --data %d.csv --out %[1]d --seed %d --epochs 30 %s", i+1, i+2, how))
 		scored := result(t, fmt.Sprint("eval ", i+1))

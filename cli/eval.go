@@ -23,8 +23,10 @@ type evaluated struct {
 	// HeldOut says that the data has rows that the model learned from, which do not count.
 	HeldOut bool `json:"held_out,omitempty"`
 	// Tainted says that such rows do count, as there are no others.
-	Tainted bool     `json:"has_training_rows,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	Tainted bool `json:"has_training_rows,omitempty"`
+	// Unsure says that the model cannot tell whether there are such rows.
+	Unsure bool     `json:"unsure,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
 	evaluation.Report
 }
 
@@ -104,7 +106,7 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 		test = experiment.Unseen(net, data.Test)
 		test.Notes = slices.Concat(data.Notes, test.Notes, experiment.OtherClasses(net, data.Test))
 	}
-	e.HeldOut, e.Tainted, e.Notes = test.HeldOut, test.Tainted, test.Notes
+	e.HeldOut, e.Tainted, e.Unsure, e.Notes = test.HeldOut, test.Tainted, test.Unsure, test.Notes
 	return test.Set, nil
 }
 
@@ -133,19 +135,33 @@ const confusionShown = 30
 
 func (e evaluated) showData(w io.Writer) {
 	kind := "test samples"
-	if e.HeldOut {
+	switch {
+	case e.HeldOut:
 		kind = "held-out samples"
-	} else if e.Tainted {
+	case e.Unsure:
+		kind = "samples, which may include training rows: this is a test only if they are new"
+	case e.Tainted:
 		kind = "samples, which include training rows: this is no test"
 	}
 	fmt.Fprintf(w, "data\t%s, %d %s\n", text(e.Data), e.Samples, kind)
 }
 
+// showAccuracy prints those of a classifier's test figures that it has.
+func showAccuracy(w io.Writer, accuracy, balanced, auc *float64) {
+	if accuracy != nil {
+		fmt.Fprintf(w, "test accuracy\t%.2f%%\n", 100**accuracy)
+	}
+	if balanced != nil {
+		fmt.Fprintf(w, "test balanced accuracy\t%.2f%%\n", 100**balanced)
+	}
+	if auc != nil {
+		fmt.Fprintf(w, "test AUC\t%.4f\n", *auc)
+	}
+}
+
 func (e evaluated) show(w io.Writer) {
 	e.showData(w)
-	if e.Accuracy != nil {
-		fmt.Fprintf(w, "test accuracy\t%.2f%%\n", 100**e.Accuracy)
-	}
+	showAccuracy(w, e.Accuracy, e.BalancedAccuracy, e.AUC)
 	if e.Classes == nil {
 		fmt.Fprintf(w, "test loss\t%.4g\n\ntarget\tRMSE\tMAE\tR²\n", e.Loss)
 		for _, t := range e.Targets {

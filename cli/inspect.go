@@ -14,6 +14,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/pruning"
 )
 
 type inspection struct {
@@ -29,6 +30,8 @@ type inspection struct {
 	// Structure shows how the layers nest, and their kinds.
 	Structure string            `json:"structure"`
 	Layers    []layerInspection `json:"layers"`
+	// Columns are those of a table that the model uses, the weightiest first.
+	Columns []pruning.RankedColumn `json:"columns,omitempty"`
 	// Recurrent has facts about the recurrent neurons.
 	Recurrent [][2]string `json:"recurrent,omitempty"`
 }
@@ -52,7 +55,7 @@ type layerInspection struct {
 func (a *app) inspect() *cobra.Command {
 	return &cobra.Command{
 		Use:     "inspect MODEL",
-		Short:   "Show the layers and edges of a model file, checkpoint or run folder",
+		Short:   "Show the layers, edges and columns of a model file, checkpoint or run folder",
 		Example: "  coppice inspect runs/thin",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -73,7 +76,7 @@ func inspectNetwork(net *layers.Network) inspection {
 		Info: net.Info, Loss: layers.LossName(net.Loss()), Inputs: net.Inputs(), Outputs: net.Outputs(),
 		Size: size, Density: size.Density(), MeanDegree: size.MeanDegree(), Live: c.Live(), Structure: structureOf(net.Layers()),
 	}
-	in.Recurrent = experiment.DescribeNeurons(net)
+	in.Recurrent, in.Columns = experiment.DescribeNeurons(net), pruning.RankColumns(net)
 	_, in.Scaled = net.Layers()[0].(*layers.Scale)
 	for _, l := range c.Layers {
 		in.Layers = append(in.Layers, layerInspection{
@@ -141,6 +144,23 @@ func (in inspection) show(w io.Writer) {
 			fmt.Fprint(w, "  (outside the budget)")
 		}
 		fmt.Fprintln(w)
+	}
+	in.showColumns(w)
+}
+
+// columnsShown is the number of columns whose ranking fits a terminal.
+const columnsShown = 30
+
+func (in inspection) showColumns(w io.Writer) {
+	if in.Columns == nil {
+		return
+	}
+	fmt.Fprintf(w, "\nThe model uses %d of its %d columns.\nrank\tcolumn\tshare of the weight\n", len(in.Columns), len(in.Schema.Features))
+	for i, c := range in.Columns[:min(len(in.Columns), columnsShown)] {
+		fmt.Fprintf(w, "%d\t%s\t%.3g%%\n", i+1, text(c.Name), 100*c.Share)
+	}
+	if len(in.Columns) > columnsShown {
+		fmt.Fprintln(w, "--json has them all.")
 	}
 }
 

@@ -50,7 +50,8 @@ models a picture with a light border is inverted. The output says so.`,
 	}
 	cmd.Flags().BoolVar(&keepColors, "no-invert", false, "never invert a picture")
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "print a table with every output")
-	tableFlags := readFlags(cmd, &reading)
+	cmd.Flags().BoolVar(&reading.AcceptUnseen, "accept-unseen", false, "table: accept gaps and categories that training never saw")
+	tableFlags := append(readFlags(cmd, &reading), "accept-unseen")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if asCSV && a.json {
 			return check.Usagef("both --csv and --json are given, want one of them")

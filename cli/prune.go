@@ -27,7 +27,7 @@ func (a *app) prune() *cobra.Command {
 	}
 	addSettings(cmd, append(budget.Settings(), setting.Spread(&spread))...)
 	cmd.Flags().BoolVar(&pruner.AllowDisconnected, "allow-disconnected", false, "go on even if no path leads from an input to an output")
-	cmd.Flags().BoolVar(&compact, "compact", false, "drop the neurons that no longer matter")
+	cmd.Flags().BoolVar(&compact, "compact", false, "drop the neurons, and a table's columns, that no longer matter")
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var budgetErr, spreadErr error
@@ -43,7 +43,9 @@ func (a *app) prune() *cobra.Command {
 			err = pruner.PruneNow(net, 0)
 		}
 		if err == nil && compact {
-			net, err = net.Compact()
+			var notes []string
+			net, notes, err = experiment.Compact(net)
+			a.showNotes(args[1], notes)
 		}
 		if err == nil {
 			err = net.Save(args[1])

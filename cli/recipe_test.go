@@ -70,10 +70,11 @@ func TestTheMethodDoesNotChangeTheRecipe(t *testing.T) {
 
 func TestARunStoresItsWholeRecipe(t *testing.T) {
 	withPumps(t)
-	first := result(t, pumps+"--out run")
+	first := result(t, pumps+"--patience 30 --out run")
 	spec := storedSpec(t, "run")
 	for name, want := range map[string]any{
-		"epochs": 300.0, "patience": 30.0, "batch": 32.0, "rate": 0.003, "momentum": 0.9, "weight-decay": 0.0,
+		"epochs": 300.0, "patience": 30.0, "batch": 32.0, "rate": 0.003, "momentum": 0.9, "weight-decay": 0.0046,
+		"lasso": 0.048, "dropout": 0.2, "model": "mlp-64-32",
 		"activation": "relu", "density": 1.0, "validation": 0.1, "test-share": 0.2, "classification": true,
 	} {
 		if spec[name] != want {

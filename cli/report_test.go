@@ -82,7 +82,8 @@ func amounts(t *testing.T) {
 // A small delta makes any loss small, and a long run has a good epoch on its way to overfitting.
 func TestTuningGoesByTheErrorOfTheWeightsThatAreTested(t *testing.T) {
 	amounts(t)
-	const line = "bench run --data rows.csv --target y --ignore z --validation 0.4 --schedule constant --rate 0.01 --seeds 2 --out out "
+	const line = "bench run --data rows.csv --target y --ignore z --validation 0.4 --schedule constant --rate 0.01 --seeds 2 --out out " +
+		"--dropout 0 --weight-decay 0 --lasso 0 "
 	result(t, line+"--tune epochs=8,300")
 	if chosen := column(sweepTable("out", "runs.csv"), "setting_epochs"); chosen[0] != "8" {
 		t.Errorf("tuning chose %s epochs, want the run that has not overfitted", chosen[0])

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/runs"
@@ -55,10 +56,12 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 	defer a.warn(r.Warnings)
 	return a.print(r, func(w io.Writer) {
 		if r.TestAccuracy != nil {
-			fmt.Fprintf(w, "test accuracy\t%.2f%%\ntest loss\t%.4f\n", 100**r.TestAccuracy, r.TestLoss)
+			showAccuracy(w, r.TestAccuracy, r.TestBalancedAccuracy, r.TestAUC)
+			fmt.Fprintf(w, "test loss\t%.4f\n", r.TestLoss)
 		} else {
 			fmt.Fprintf(w, "test RMSE\t%.4g\n", *r.TestRMSE)
 		}
+		showFolds(w, r.CrossValidation)
 		fmt.Fprintf(w, "edges\t%d of %d (%.3g%%)\n", r.Edges, r.Possible, 100*r.Density())
 		if r.MultiplyAdds != r.Edges {
 			fmt.Fprintf(w, "multiply-adds\t%d for %s\n", r.MultiplyAdds, unitOfWork(r.Recipe.Substeps > 0))
@@ -73,6 +76,23 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 		fmt.Fprintf(w, "time\t%.1f s on %s kernels, to epoch %d\n", r.Seconds, r.Kernel, r.Epochs)
 		fmt.Fprintf(w, "model\t%s\nlearning curve\t%s\n", r.ModelFile, filepath.Join(r.Dir, runs.CurveFile))
 	})
+}
+
+// showFolds prints the figures of a cross-validation, if there is one.
+func showFolds(w io.Writer, cv *evaluation.CrossValidation) {
+	if cv == nil {
+		return
+	}
+	show := func(name, format string, scale float64, s *evaluation.Spread) {
+		if s != nil {
+			fmt.Fprintf(w, "cross-validated %s\t"+format+" ± "+format+" over %d folds\n", name, scale*s.Mean, scale*s.Deviation, s.Folds)
+		}
+	}
+	show("accuracy", "%.2f%%", 100, cv.Accuracy)
+	show("balanced accuracy", "%.2f%%", 100, cv.BalancedAccuracy)
+	show("AUC", "%.4f", 1, cv.AUC)
+	show("RMSE", "%.4g", 1, cv.RMSE)
+	show("loss", "%.4g", 1, cv.Loss)
 }
 
 // warn prints what is wrong with an outcome, after all else.

@@ -21,21 +21,16 @@ type Report struct {
 	Samples int `json:"samples"`
 	// Accuracy is nil for a regression.
 	Accuracy *float64 `json:"test_accuracy"`
-	Loss     float64  `json:"test_loss"`
-	Classes  []Class  `json:"classes,omitempty"`
+	// BalancedAccuracy is the mean recall of the classes that the set has samples of.
+	BalancedAccuracy *float64 `json:"test_balanced_accuracy,omitempty"`
+	// AUC is the area under the ROC curve. With more than two classes it is the mean for each
+	// class that the set has, against the rest. It is nil unless the set has at least two.
+	AUC     *float64 `json:"test_auc,omitempty"`
+	Loss    float64  `json:"test_loss"`
+	Classes []Class  `json:"classes,omitempty"`
 	// Confusion counts the samples by their true class, and then by the predicted one.
 	Confusion [][]int  `json:"confusion,omitempty"`
 	Targets   []Target `json:"targets,omitempty"`
-}
-
-// A Class has the results for one. A share of no samples is 0.
-type Class struct {
-	Name    string `json:"name"`
-	Samples int    `json:"samples"`
-	// Precision is the share of its predictions that are right, and Recall the share of its samples that are found.
-	Precision float64 `json:"precision"`
-	Recall    float64 `json:"recall"`
-	F1        float64 `json:"f1"`
 }
 
 // A Target has the errors of one predicted value, in its own units.
@@ -70,20 +65,13 @@ func Of(ctx context.Context, net *layers.Network, set *datasets.Set) (Report, er
 	return r, nil
 }
 
-func (r *Report) addClasses(set *datasets.Set, outputs [][]float32) {
-	names := set.Classes()
-	r.Confusion = lists.Map(names, func(string) []int { return make([]int, len(names)) })
-	actual, predicted := make([]int, len(names)), make([]int, len(names))
-	for i, row := range outputs {
-		label, class := set.Label(i), slices.Index(row, slices.Max(row))
-		r.Confusion[label][class]++
-		actual[label]++
-		predicted[class]++
+// RMSE returns the root mean squared error over all targets, or nil for classes.
+func (r Report) RMSE() *float64 {
+	if r.Targets == nil {
+		return nil
 	}
-	for c, name := range names {
-		share := func(of int) float64 { return float64(r.Confusion[c][c]) / float64(max(of, 1)) }
-		r.Classes = append(r.Classes, Class{name, actual[c], share(predicted[c]), share(actual[c]), 2 * share(actual[c]+predicted[c])})
-	}
+	squares := lists.Sum(r.Targets, func(t Target) float64 { return t.RMSE * t.RMSE })
+	return new(math.Sqrt(squares / float64(len(r.Targets))))
 }
 
 func (r *Report) addTargets(net *layers.Network, set *datasets.Set, outputs [][]float32) {

@@ -180,6 +180,9 @@ func (c Catalog) config(s Spec) (train.Config, error) {
 		Epochs: s.Epochs, BatchSize: s.Batch, Optimizer: optimizer, Schedule: train.Warmup(s.Warmup, schedule),
 		ClipNorm: orOff(s.Clip), Validation: orOff(s.Validation), Augmentation: s.Augmentation, Seed: s.Seed,
 	}
+	if s.Lasso > 0 {
+		config.Callbacks = append(config.Callbacks, train.Lasso{Strength: s.Lasso})
+	}
 	if s.prunes() {
 		pruner, err := c.pruner(s)
 		if err != nil {

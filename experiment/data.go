@@ -26,6 +26,12 @@ type Table struct {
 	TestShare                  float64
 	PixelMax                   float64
 	PictureSize                string
+	// TestTarget is the file of the test rows' targets, where Targets names a file too.
+	TestTarget string
+	// Scaling names one of samples.ScalingRules.
+	Scaling string
+	// AcceptUnseen lets a table have gaps and categories that the earlier model never saw.
+	AcceptUnseen bool
 	// ID and Window make the rows steps in time.
 	ID     string
 	Window int
@@ -80,6 +86,7 @@ func (s *Spec) locateData() (err error) {
 type dataFacts struct {
 	name                     string
 	rows, features, outputs  int
+	sparseBatch              int
 	testShare                float64
 	isClasses, hasValidation bool
 	isImages                 bool
@@ -102,9 +109,19 @@ func (r *resolver) loadData() (err error) {
 	if net != nil && !r.wasAsked("data") && r.checkpoint == nil && !mayKnow(net, r.Data) {
 		return check.Usagef("the earlier model has learned from %q, and does not say where that is: want --data", net.Info.Data)
 	}
-	r.facts, err = r.learnFacts()
-	if err != nil {
+	if r.facts, err = r.learnFacts(); err != nil {
 		return err
+	}
+	if r.sparesValidation() {
+		if err := r.Set("validation", "0"); err != nil {
+			return err
+		}
+		if r.facts, err = r.learnFacts(); err != nil { // gaps and scaling follow the training rows
+			return err
+		}
+	}
+	if !r.planning && r.checkpoint == nil {
+		r.noteData(r.data)
 	}
 	if !r.isOwn() {
 		return r.keepEarlierSplit()
@@ -133,12 +150,13 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 		f = dataFacts{
 			name: d.Name, rows: d.Train.Len(), features: d.Train.Features(), outputs: d.Train.Outputs(),
 			isClasses: d.Train.Classes() != nil, hasValidation: d.Validation != nil, isImages: d.Train.IsImages(),
-			isSeries: d.Train.IsSequences(), everyStep: d.Train.EveryStep(),
+			isSeries: d.Train.IsSequences(), everyStep: d.Train.EveryStep(), sparseBatch: sparseBatch(d.Train),
 		}
 		if d.Schema != nil {
 			f.testShare = d.Schema.TestShare
 		}
 		if r.planning {
+			r.noteData(d)
 			f.fingerprint = fingerprintOf(d.Train.Fingerprint(), d.Test.Fingerprint(), cmp.Or(d.Validation, d.Test).Fingerprint(), d.Train.Classes())
 		}
 		return f, nil
@@ -186,20 +204,8 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 	if err != nil {
 		return data, err
 	}
-	for _, set := range []**datasets.Set{&data.Train, &data.Test} {
-		if r.Limit == 0 || r.Limit >= (*set).Len() {
-			continue
-		}
-		step := 1.0
-		if data.Schema != nil { // a table may be sorted by class
-			step = float64((*set).Len()) / float64(r.Limit)
-		}
-		if *set, err = (*set).Subset(lists.Map(lists.Indices(r.Limit), func(i int) int { return int(step * float64(i)) })); err != nil {
-			return data, err
-		}
-	}
-	if r.checkpoint == nil {
-		r.noteData(data)
+	if data, err = r.limited(data); err != nil {
+		return data, err
 	}
 	if net := cmp.Or(r.checkpoint, r.earlier); net != nil && data.Schema == nil {
 		test := Unseen(net, data.Test)
@@ -217,10 +223,28 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 	return data, nil
 }
 
+// limited cuts the training and test sets to the spec's limit.
+func (s Spec) limited(data datasets.Data) (_ datasets.Data, err error) {
+	for _, set := range []**datasets.Set{&data.Train, &data.Test} {
+		if s.Limit == 0 || *set == nil || s.Limit >= (*set).Len() {
+			continue
+		}
+		step := 1.0
+		if data.Schema != nil { // a table may be sorted by class
+			step = float64((*set).Len()) / float64(s.Limit)
+		}
+		if *set, err = (*set).Subset(lists.Map(lists.Indices(s.Limit), func(i int) int { return int(step * float64(i)) })); err != nil {
+			return data, err
+		}
+	}
+	return data, nil
+}
+
 func (r *resolver) tableOptions() datasets.TableOptions {
 	o := datasets.TableOptions{
 		Targets: table.SplitNames(r.Targets), Ignore: table.SplitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
 		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
+		TestTarget: r.TestTarget, Scaling: samples.ScalingRule(r.Scaling), AcceptUnseen: r.AcceptUnseen,
 	}
 	if o.ID, o.Window = r.ID, r.Window; r.Sequence && datasets.HasSequences(r.ctx, r.Data) {
 		o.Sequences, o.Steps = true, r.Steps

@@ -72,6 +72,7 @@ func TestData(modelPath string, net *layers.Network) (string, datasets.ReadOptio
 	if targets := table.SplitNames(s.Targets); len(targets) == 1 {
 		o.Target = targets[0]
 	}
+	o.Target = cmp.Or(s.TestTarget, o.Target)
 	return cmp.Or(s.Test, s.Data), o
 }
 

@@ -93,6 +93,7 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (id I
 	}
 	id.Recipe, id.Content = *r.Spec, *r.Spec
 	id.Content.Data, id.Content.Test, id.Content.Neurons = r.facts.fingerprint, "", ""
+	id.Content.TestTarget = ""
 	var errs [2]error
 	if r.builds() {
 		key := fmt.Sprintf("%q %q %#v %#v %q %q %q", r.Model, r.Graph, r.Options, r.Table.Dialect, r.Inputs, r.Outputs, r.Cell)

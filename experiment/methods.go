@@ -95,7 +95,7 @@ func (s Spec) Parent() Spec {
 	p := s
 	settings := p.Settings(Catalog{})
 	for _, name := range strings.Fields("init strength init-degree rewind edges multiply-adds mean-degree density spread " +
-		"prune rounds allow-disconnected compact freeze disturb noise") {
+		"prune rounds allow-disconnected compact folds freeze disturb noise") {
 		settings.Find(name).Unset()
 	}
 	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); (err != nil || model.FeedForward) && s.Graph == "" {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/layers"
 )
 
 // A notebook collects what a run has chosen or left out for the user, and shows it as it comes.
@@ -28,13 +27,12 @@ func (n *notebook) say(format string, args ...any) {
 	}
 }
 
-// chanceWarning returns a text if a score is no better than ignoring the input would give, or else "".
-// For target values, its loss is the mean squared error.
-func chanceWarning(score layers.Score, test *datasets.Set) string {
+// chanceWarning returns a text if a result is no better than ignoring the input would give, or else "".
+func chanceWarning(r Result, test *datasets.Set) string {
 	all := lists.Indices(test.Len())
 	if test.Classes() == nil {
 		const explained = 0.02 // of the variance, which chance may give
-		if variance := test.Variance(all); variance > 0 && score.Loss >= (1-explained)*variance {
+		if variance := test.Variance(all); variance > 0 && *r.TestRMSE >= math.Sqrt((1-explained)*variance) {
 			return fmt.Sprintf("the model is at chance: always predicting the mean has an RMSE of %.4g", math.Sqrt(variance))
 		}
 		return ""
@@ -43,8 +41,8 @@ func chanceWarning(score layers.Score, test *datasets.Set) string {
 	for _, i := range all {
 		counts[test.Label(i)]++
 	}
-	n := float64(test.Len())
-	if chance := float64(slices.Max(counts)) / n; chance < 1 && score.Accuracy <= chance+2*math.Sqrt(chance*(1-chance)/n) && score.Accuracy < 1 {
+	n, accuracy := float64(test.Len()), *r.TestAccuracy
+	if chance := float64(slices.Max(counts)) / n; chance < 1 && accuracy <= chance+2*math.Sqrt(chance*(1-chance)/n) && accuracy < 1 {
 		return fmt.Sprintf("the model is at chance, as far as %d test samples can tell: always guessing the commonest class gives %.1f%%",
 			test.Len(), 100*chance)
 	}

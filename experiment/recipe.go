@@ -23,17 +23,11 @@ import (
 )
 
 const (
-	defaultModel, defaultTableModel = "lenet-300-100", "mlp-64-32"
-	defaultPictureModel             = "lenet-5"
+	defaultModel, defaultPictureModel = "lenet-300-100", "lenet-5"
 	// defaultDensity is that of a feed-forward model when a spec has no budget.
 	defaultDensity = 0.1
 	// paperDegree is the mean degree that a full recurrent model is pruned to when a spec has no budget.
 	paperDegree = 22
-
-	// A table gets small batches, enough epochs for some thousand steps, and early stopping.
-	smallTableRows, smallTableBatch = 20_000, 32
-	tableSteps, tablePatience       = 6000, 30
-	minTableEpochs, maxTableEpochs  = 20, 300
 )
 
 // A resolver makes a recipe of a spec, and keeps what it has to load for that.
@@ -145,6 +139,13 @@ func (r *resolver) usual() train.Config {
 	return train.Defaults(r.model.Recurrent || r.given() != nil && r.given().Circuit().IsRecurrent())
 }
 
+func (r *resolver) isFeedForward() bool {
+	if net := r.given(); net != nil {
+		return !net.Circuit().IsRecurrent()
+	}
+	return r.model.FeedForward
+}
+
 func (r *resolver) defaultInit() any {
 	if r.From != "" {
 		return ticket
@@ -184,7 +185,7 @@ func (r *resolver) defaultModel() any {
 		return defaultSeriesModel
 	}
 	if r.isTable() {
-		return defaultTableModel
+		return r.tableModel()
 	}
 	if r.isPictures() {
 		return defaultPictureModel
@@ -305,10 +306,14 @@ func (r *resolver) defaultBatch() any {
 	if r.facts.isSeries {
 		return train.SequenceBatch
 	}
+	batch := r.usual().BatchSize
 	if r.isOwn() && r.facts.rows < smallTableRows {
-		return smallTableBatch
+		batch = smallTableBatch
 	}
-	return r.usual().BatchSize
+	if r.options.Resume { // a run of the first release, whose batches did not grow
+		return batch
+	}
+	return max(batch, r.facts.sparseBatch)
 }
 
 func (r *resolver) defaultEpochs() any {
@@ -320,6 +325,9 @@ func (r *resolver) defaultEpochs() any {
 }
 
 func (r *resolver) defaultPatience() any {
+	if r.isSmallTable() {
+		return 0
+	}
 	if (r.isTable() || r.facts.isSeries) && r.asked.Epochs == 0 && r.Validation > 0 {
 		return tablePatience
 	}
@@ -334,7 +342,7 @@ func (r *resolver) isImported() bool { return r.given() != nil && r.given().Info
 
 func (r *resolver) defaultRate() any {
 	if rate, ok := r.optimizer.settings["rate"].(float64); ok && r.isImported() {
-		return fmt.Sprintf("%.2g", rate/3)
+		return rounded(rate / 3)
 	}
 	return r.optimizer.settings["rate"]
 }

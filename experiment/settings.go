@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/train"
@@ -50,12 +51,20 @@ func (r *resolver) dataSettings() setting.List {
 			setting.Of(&r.Ignore, "ignore", "table: the `COLUMNS` that are no features, with commas").WithCommas(),
 			setting.Of(&r.Classification, "classification", "table: the target's numbers are classes"),
 			setting.Of(&r.Regression, "regression", "table: the target's numbers are amounts"),
+			setting.Of(&r.Scaling, "scaling", "table: how numbers are scaled (default auto, by column)").OneOf(scalingRules()...).
+				Only("a table as --data, and a new model", func() bool { return r.isTable() && r.builds() }),
+			setting.Of(&r.AcceptUnseen, "accept-unseen", "table: accept gaps and categories that the earlier model never saw").
+				Only("a table as --data, and --start or --from", func() bool { return r.isTable() && r.Start+r.From != "" }),
+			setting.Of(&r.Folds, "folds", "table: also cross-validate the recipe on this many folds").Checked(r.checkFolds).
+				Only("a table as --data, and no earlier model", func() bool { return r.isTable() && r.Start+r.From == "" }),
 			setting.PixelMax(&r.PixelMax),
 			setting.Of(&r.ID, "id", "table in time order: the `COLUMN` that tells its series apart"),
 			setting.Of(&r.Window, "window", "table in time order, with a target in each row: cut it into windows of this many `STEPS`").Positive(),
 		}.Only("a table as --data", func() bool { return r.isTable() }),
 		setting.List{
 			setting.Of(&r.Test, "test", "table or pictures: the `FILE` or folder to test on").Path(),
+			setting.Of(&r.TestTarget, "test-target", "table: the `FILE` of the targets of --test, where --target names a file").Path().
+				Only("a table as --data, and --test", func() bool { return r.isTable() && r.Test != "" }),
 			setting.Of(&r.TestShare, "test-share", "table or pictures: the share held out to test on").Positive().Fraction().
 				Chosen(fmt.Sprint(samples.DefaultTestShare), func() any { return nil }). // known once the file is read
 				Only("a table or pictures, and no --test", func() bool { return r.isOwn() && r.Test == "" }),
@@ -69,7 +78,7 @@ func (r *resolver) dataSettings() setting.List {
 			Only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || setting.IsWiringTable(r.Graph) }),
 		setting.List{
 			setting.Of(&r.Validation, "validation", "the share of the training set held out; 0 for none").Fraction().
-				Chosen("0.05; for a table or pictures 0.1; with an earlier model, its own", r.defaultValidation),
+				Chosen("0.05; for a table or pictures 0.1; for a small table without --patience, 0; with an earlier model, its own", r.defaultValidation),
 			setting.Of(&r.Seed, "seed", "decides all randomness").ByDefault(1),
 			setting.Of(&r.Limit, "limit", "use only `N` samples of the training set and of the test set").Positive().Then(r.loadData),
 		},
@@ -78,6 +87,10 @@ func (r *resolver) dataSettings() setting.List {
 			setting.Of(&r.Flip, "flip", "images: in training, mirror half of them at random"),
 		}.Only("images as --data", func() bool { return r.facts.isImages }),
 	)
+}
+
+func scalingRules() []string {
+	return lists.Map(samples.ScalingRules, func(rule samples.ScalingRule) string { return string(rule) })
 }
 
 const newModel = "a new model, and --start takes one as it is"
@@ -90,11 +103,13 @@ func (r *resolver) modelSettings() setting.List {
 		setting.List{
 			setting.Of(&r.Model, "model", "the architecture").Named(r.catalog.modelNames()...).
 				Checked(func() error { _, err := r.catalog.findModel(r.Model); return err }).
-				Chosen(defaultModel+"; for a table "+defaultTableModel+"; for pictures "+defaultPictureModel+"; for sequences "+defaultSeriesModel, r.defaultModel).
+				Chosen(defaultModel+"; for a table "+defaultTableModel+", or with many rows "+longTableModel+
+					"; for pictures "+defaultPictureModel+"; for sequences "+defaultSeriesModel, r.defaultModel).
 				Only(newModel, r.builds).Then(r.findModel),
 			setting.Of(&r.Activation, "activation", "of the hidden neurons").Named(setting.Activations()...).
 				Checked(func() error { return layers.Activation(r.Activation).Check() }).Chosen("the model's", r.defaultActivation),
-			setting.Of(&r.Dropout, "dropout", "the share of hidden outputs dropped in training").Fraction().ByDefault(0),
+			setting.Of(&r.Dropout, "dropout", "the share of hidden outputs dropped in training").Fraction().
+				Chosen("0; for a table up to 0.2, by its rows", r.defaultDropout),
 			setting.Of(&r.Dale, "dale", "recurrent: keep each neuron excitatory or inhibitory").
 				Only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
 			setting.Of(&r.AllEdges, "all-edges", "recurrent: add each edge that the wiring lacks, at weight zero").
@@ -145,7 +160,7 @@ func (r *resolver) sizeSettings() setting.List {
 		budget,
 		setting.List{
 			setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"),
-			setting.Of(&r.Compact, "compact", "save the model without the neurons that no longer matter"),
+			setting.Of(&r.Compact, "compact", "save the model without the neurons, and a table's columns, that no longer matter"),
 		},
 	)
 }
@@ -159,19 +174,22 @@ func (r *resolver) trainingSettings() setting.List {
 	steps := setting.List{
 		setting.Of(&r.Batch, "batch", "samples in a step").
 			Positive().
-			Chosen("128; recurrent models 256; a small table or folder, and sequences, 32", r.defaultBatch),
+			Chosen("128; recurrent models 256; a small table or folder, and sequences, 32; a wide, sparse table up to 1024", r.defaultBatch),
 		setting.Of(&r.Epochs, "epochs", "passes over the data").
 			Positive().
 			Chosen("10; for a table or sequences 20 to 300", r.defaultEpochs).
 			Extensible(),
 		setting.Of(&r.Patience, "patience", "stop after this many epochs without a lower validation loss, and keep the best; 0 for never").
-			NotNegative().Chosen("0; for a table without --epochs, 30", r.defaultPatience).Extensible().
+			NotNegative().Chosen("0; for a large table without --epochs, 30", r.defaultPatience).Extensible().
 			Only("a validation set, and no --ridge", func() bool { return !r.Ridge && (r.Validation > 0 || r.Patience == 0) }),
 		setting.Of(&r.Optimizer, "optimizer", "the optimizer").OneOf(r.catalog.Optimizers.Names()...).ByDefault("adam").Then(r.findOptimizer),
 		rate,
 		ofOptimizer(setting.Of(&r.Momentum, "momentum", "the momentum, or Adam's β1").Fraction(), "0.9; sgd 0", "an optimizer with momentum"),
-		ofOptimizer(setting.Of(&r.WeightDecay, "weight-decay", "L2 decay; for adamw, decoupled decay").NotNegative(), "0; adamw 0.01",
-			"an optimizer that takes it"),
+		ofOptimizer(setting.Of(&r.WeightDecay, "weight-decay", "L2 decay; for adamw, decoupled decay").NotNegative(), "",
+			"an optimizer that takes it").Chosen("0; adamw 0.01; adam on a table, 2 over its rows", r.defaultDecay),
+		setting.Of(&r.Lasso, "lasso", "table: how strongly each input's weights are drawn to zero together").NotNegative().
+			Chosen("0; adam up to 0.05, by the rows", r.defaultLasso).
+			Only("a table, and a feed-forward model", func() bool { return r.isTable() && r.isFeedForward() }),
 		setting.Of(&r.Schedule, "schedule", "how the rate changes").OneOf(r.catalog.Schedules.Names()...).ByDefault("cooldown"),
 		setting.Of(&r.Warmup, "warmup", "raise the rate from zero over this many steps").NotNegative().
 			Chosen(fmt.Sprint("0; for a model from ONNX ", importedWarmup), r.defaultWarmup),

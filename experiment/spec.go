@@ -87,10 +87,12 @@ type Spec struct {
 	Rate        float64
 	Momentum    float64
 	WeightDecay float64
+	Lasso       float64
 	Schedule    string
 	Warmup      int
 	Clip        float64 // may be train.Off
 	Validation  float64
+	Folds       int // of a cross-validation, which is run beside the training of the model
 	Patience    int
 	Limit       int
 	KeepEpochs  bool

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/plots"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
@@ -60,12 +58,19 @@ type Result struct {
 	TestAccuracy *float64 `json:"test_accuracy"`
 	TestRMSE     *float64 `json:"test_rmse,omitempty"`
 	TestLoss     float64  `json:"test_loss"`
+	// Classes have these too, as in an [evaluation.Report].
+	TestBalancedAccuracy *float64 `json:"test_balanced_accuracy,omitempty"`
+	TestAUC              *float64 `json:"test_auc,omitempty"`
 	// These are the same for the validation set, with the weights that are tested. A result of the first release lacks them.
-	ValidationAccuracy *float64 `json:"validation_accuracy,omitempty"`
-	ValidationRMSE     *float64 `json:"validation_rmse,omitempty"`
+	ValidationAccuracy         *float64 `json:"validation_accuracy,omitempty"`
+	ValidationRMSE             *float64 `json:"validation_rmse,omitempty"`
+	ValidationBalancedAccuracy *float64 `json:"validation_balanced_accuracy,omitempty"`
+	ValidationAUC              *float64 `json:"validation_auc,omitempty"`
 	// TestSamples and ValidationSamples count those that were scored. They are 0 in a result of the first release.
 	TestSamples       int `json:"test_samples,omitempty"`
 	ValidationSamples int `json:"validation_samples,omitempty"`
+	// CrossValidation has the figures of a recipe with folds.
+	CrossValidation *evaluation.CrossValidation `json:"cross_validation,omitempty"`
 	graph.Size
 	// LargestWeakComponent is the share of the budgeted layers' neurons in it.
 	LargestWeakComponent float64        `json:"largest_weak_component"`
@@ -94,7 +99,7 @@ const resultVersion = 1
 
 // files returns those that a run of the recipe writes, besides its record.
 func (s Spec) files(pictures bool) []string {
-	return runs.TrainingFiles(s.Epochs, s.KeepEpochs, pictures)
+	return append(runs.TrainingFiles(s.Epochs, s.KeepEpochs, pictures), s.foldFiles()...)
 }
 
 // A training is a recipe that is ready to run.
@@ -199,15 +204,13 @@ func (t training) extend(asked Spec) error {
 }
 
 func (t training) run() (Result, error) {
-	config, edges := t.config, t.frozenEdges()
-	config.Threads, config.Checkpoint, config.Resume = t.options.Threads, t.folder.Path(runs.CheckpointFile), t.options.Resume
+	edges := t.frozenEdges()
 	var validation *samples.Set
 	watch := train.Func(func(_ train.Event, s *train.State) error {
 		validation = s.Validation
 		return nil
 	})
-	config.Callbacks = slices.Concat(config.Callbacks, []train.Callback{t.keepFolder(), watch}, t.options.Watchers)
-	fitted, err := train.Fit(t.ctx, t.net, t.data, config)
+	fitted, err := train.Fit(t.ctx, t.net, t.data, t.keeping(t.config, runs.CheckpointFile, train.Func(t.saveEpochs), watch))
 	r := Result{
 		Version: resultVersion, Model: t.net.Info.Model, Data: t.data.Name, Recipe: *t.Spec,
 		Epochs: len(fitted.History), Kernel: kernel.Name(), Dir: t.folder.Dir, History: fitted.History,
@@ -215,14 +218,17 @@ func (t training) run() (Result, error) {
 	if r.Epochs > 0 && !t.options.NoPictures { // also of a failed run, where it shows what went wrong
 		err = errors.Join(err, plots.LearningCurve(t.folder.Path(runs.CurveFile), fitted.History))
 	}
+	if err == nil {
+		r.CrossValidation, err = t.crossValidate()
+	}
 	if errors.Is(err, context.Canceled) && t.options.Resume { // the run has taken on its new length
 		err = errors.Join(err, t.folder.GoOn(t.Spec))
 	}
 	if err != nil {
 		return r, err
 	}
-	r.TestLoss, r.ModelFile = fitted.Test.Loss, filepath.Join(t.folder.Dir, runs.ModelFile)
-	if err := t.score(&r, *fitted.Test, validation); err != nil {
+	r.ModelFile = filepath.Join(t.folder.Dir, runs.ModelFile)
+	if err := t.score(&r, validation); err != nil {
 		return r, err
 	}
 	r.Size, r.LargestWeakComponent = t.net.Circuit().Size(), t.net.Circuit().LargestWeakShare()
@@ -230,56 +236,27 @@ func (t training) run() (Result, error) {
 		t.notes.add("pruning took %d edges from frozen layers; their other weights are as they were", lost)
 	}
 	t.judge(&r)
-	if t.Compact {
-		if t.net, err = t.net.Compact(); err != nil {
+	if r.Notes = t.notes.lines; t.Compact {
+		var notes []string
+		if t.net, notes, err = Compact(t.net); err != nil {
 			return r, err
 		}
-		r.Size = t.net.Circuit().Size()
+		for _, note := range notes {
+			t.notes.add("%s", note)
+		}
+		r.Size, r.Notes = t.net.Circuit().Size(), t.notes.lines
 	}
 	return r, t.net.Save(t.folder.Path(runs.ModelFile))
 }
 
-// score adds to a result the figures that do not depend on the loss, and a warning if they are at chance.
-func (t training) score(r *Result, test layers.Score, validation *samples.Set) (err error) {
-	r.TestSamples = t.data.Test.Scored().Len()
-	if r.TestAccuracy, r.TestRMSE, err = t.figures(t.data.Test, test); err != nil {
-		return err
+// Compact returns a network without the neurons and columns that no longer matter, and notes on the columns.
+func Compact(net *layers.Network) (compact *layers.Network, notes []string, err error) {
+	if compact, err = net.CompactColumns(); err != nil || compact.Inputs() == net.Inputs() {
+		return compact, nil, err
 	}
-	if r.TestRMSE != nil {
-		test.Loss = *r.TestRMSE * *r.TestRMSE
-	}
-	if warning := chanceWarning(test, t.data.Test.Scored()); warning != "" {
-		r.Warnings = append(r.Warnings, warning)
-	}
-	if names := unlearned(t.data); names != nil {
-		r.Warnings = append(r.Warnings, "the test has classes of which training had no sample: "+suggest.Some(names))
-	}
-	if validation == nil {
-		return nil
-	}
-	r.ValidationSamples = validation.Scored().Len()
-	score, err := t.net.Evaluate(t.ctx, validation)
-	if err != nil {
-		return err
-	}
-	r.ValidationAccuracy, r.ValidationRMSE, err = t.figures(validation, score)
-	return err
-}
-
-// figures returns those of the two that apply to the network's score on a set.
-func (t training) figures(set *samples.Set, score layers.Score) (accuracy, rmse *float64, err error) {
-	if set.Classes() != nil || t.net.Loss().Head() != layers.Identity {
-		accuracy = &score.Accuracy
-	}
-	if set.Classes() != nil {
-		return accuracy, nil, nil
-	}
-	if t.net.Loss() == layers.SquaredError {
-		return accuracy, new(math.Sqrt(score.Loss)), nil
-	}
-	report, err := evaluation.Of(t.ctx, t.net, set)
-	squares := lists.Sum(report.Targets, func(t evaluation.Target) float64 { return t.RMSE * t.RMSE })
-	return accuracy, new(math.Sqrt(squares / float64(set.Outputs()))), err
+	names := samples.ColumnNames(compact.Schema().Features)
+	note := fmt.Sprintf("compaction kept %d of the %d columns: %s", len(names), len(net.Schema().Features), suggest.Some(names))
+	return compact, []string{note}, nil
 }
 
 func (t training) frozenEdges() (edges int) {
@@ -291,20 +268,28 @@ func (t training) frozenEdges() (edges int) {
 	return edges
 }
 
-// keepFolder returns the callback that saves what a ticket can be rewound to, and
-// marks a resumed run as going on before it takes a step.
-func (t training) keepFolder() train.Callback {
+// keeping returns settings with a checkpoint in the run's folder, and with further callbacks.
+// They mark a resumed run as going on before it takes a step.
+func (t training) keeping(config train.Config, checkpoint string, further ...train.Callback) train.Config {
 	marked := !t.options.Resume
-	return train.Func(func(event train.Event, s *train.State) error {
-		switch {
-		case event == train.BeforeStep && !marked:
-			marked = true
-			return t.folder.GoOn(t.Spec)
-		case event == train.Start || event == train.AfterEpoch && t.KeepEpochs && s.Epoch <= runs.MaxKeptEpochs:
-			return s.Net.Save(t.folder.Path(runs.EpochFile(s.Epoch)))
+	mark := train.Func(func(event train.Event, _ *train.State) error {
+		if event != train.BeforeStep || marked {
+			return nil
 		}
-		return nil
+		marked = true
+		return t.folder.GoOn(t.Spec)
 	})
+	config.Threads, config.Checkpoint, config.Resume = t.options.Threads, t.folder.Path(checkpoint), t.options.Resume
+	config.Callbacks = slices.Concat(config.Callbacks, []train.Callback{mark}, further, t.options.Watchers)
+	return config
+}
+
+// saveEpochs is the callback that saves what a ticket can be rewound to.
+func (t training) saveEpochs(event train.Event, s *train.State) error {
+	if event == train.Start || event == train.AfterEpoch && t.KeepEpochs && s.Epoch <= runs.MaxKeptEpochs {
+		return s.Net.Save(t.folder.Path(runs.EpochFile(s.Epoch)))
+	}
+	return nil
 }
 
 // judge adds to a result what the callbacks found, and what a user should know of it.
@@ -333,5 +318,4 @@ func (t training) judge(r *Result) {
 			}
 		}
 	}
-	r.Notes = t.notes.lines
 }

@@ -23,6 +23,66 @@ type shrinker interface {
 // A neuron goes if it has no path to an output. A feed-forward neuron that no input reaches goes too, and
 // its constant output into the next layer's bias. Leaky cells and layers from another package keep their size.
 func (n *Network) Compact() (*Network, error) {
+	work, err := n.folded()
+	if err != nil {
+		return nil, err
+	}
+	return work.shrunk(work.needed(func(inputs []bool) { keepAll(inputs) }))
+}
+
+// CompactColumns is [Network.Compact], and also drops the columns of a table that no longer matter. The copy's schema
+// has the others, so it may take fewer inputs. A network for images, shaped arrays or sequences keeps all of its own.
+func (n *Network) CompactColumns() (*Network, error) {
+	schema := n.Info.Schema
+	if !schema.HasColumns() || !samples.IsFlat(schema.Shape) || schema.Time != nil {
+		return n.Compact()
+	}
+	work, err := n.folded()
+	if err != nil {
+		return nil, err
+	}
+	var columns []int
+	compact, err := work.shrunk(work.needed(func(inputs []bool) { columns = keepWholeColumns(schema.Features, inputs) }))
+	if err != nil {
+		return nil, err
+	}
+	compact.Info.Schema, compact.Info.Shape = schema.Keep(columns), []int{compact.Inputs()}
+	return compact, nil
+}
+
+// keepWholeColumns marks all inputs of each column that has a marked one, and returns those columns.
+func keepWholeColumns(features []samples.Column, inputs []bool) (columns []int) {
+	for i, c := range features {
+		if own := inputs[:c.Width()]; slices.Contains(own, true) {
+			keepAll(own)
+			columns = append(columns, i)
+		}
+		inputs = inputs[c.Width():]
+	}
+	return columns
+}
+
+// UsedInputs reports for each input whether it can affect an output.
+func (n *Network) UsedInputs() []bool {
+	c := n.Circuit()
+	used := lists.Pick(c.Observable(), c.Inputs)
+	for _, i := range n.ignoredInputs() {
+		used[i] = false
+	}
+	return used
+}
+
+// ignoredInputs returns those that the network's scaling makes zero, since they did not vary in training.
+func (n *Network) ignoredInputs() []int {
+	scale, ok := n.Layers()[0].(*Scale)
+	if !ok {
+		return nil
+	}
+	return lists.Marked(lists.Map(scale.Scaling().Deviation, func(deviation float32) bool { return deviation == 0 }))
+}
+
+// folded returns a copy of the network with its constants folded.
+func (n *Network) folded() (*Network, error) {
 	content, err := n.MarshalBinary()
 	if err != nil {
 		return nil, err
@@ -31,18 +91,21 @@ func (n *Network) Compact() (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := work.foldConstants(); err != nil {
-		return nil, err
-	}
-	kept, smaller := work.needed(), map[string]Layer{}
-	for i, st := range work.steps {
+	work.Threads = n.Threads
+	return work, work.foldConstants()
+}
+
+// shrunk returns a network of the values that [Network.needed] has marked, which shares layers with this one.
+func (n *Network) shrunk(kept [][]bool) (_ *Network, err error) {
+	smaller := map[string]Layer{}
+	for i, st := range n.steps {
 		if s, ok := as[shrinker](st.Layer); ok {
 			if smaller[st.Name()], err = s.shrunk(lists.Marked(kept[st.from[0]]), lists.Marked(kept[i+1])); err != nil {
 				return nil, err
 			}
 		}
 	}
-	body, err := replaced(work.body, smaller)
+	body, err := replaced(n.body, smaller)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +114,9 @@ func (n *Network) Compact() (*Network, error) {
 		return nil, err
 	}
 	for i, p := range compact.Params() {
-		p.Frozen = work.body.params[i].Frozen
+		p.Frozen = n.body.params[i].Frozen
 	}
-	compact.Info, compact.Threads = work.Info, n.Threads
+	compact.Info, compact.Threads = n.Info, n.Threads
 	return compact, nil
 }
 
@@ -63,6 +126,9 @@ func (n *Network) foldConstants() error {
 	p.load(s)
 	p.forward(s, make([]lanes, n.Outputs()), make([]lanes, n.Inputs()))
 	reached := c.Reached()
+	for _, i := range n.ignoredInputs() {
+		reached[c.Inputs[i]] = false
+	}
 	var edits []graph.Edit
 	for _, st := range p.stages {
 		if slices.ContainsFunc(synapsesOf(st.params), func(s *Synapses) bool { return c.Layers[slices.Index(n.synapses, s)].Steps > 0 }) {
@@ -85,13 +151,13 @@ func (n *Network) foldConstants() error {
 }
 
 // needed marks what must stay of the input and of each step's result. A mark can call
-// for others both before and after it, so it goes round until none is added.
-func (n *Network) needed() [][]bool {
+// for others both before and after it, so it goes round until none is added. In each round, keepInputs may mark further inputs.
+func (n *Network) needed(keepInputs func([]bool)) [][]bool {
 	kept := [][]bool{make([]bool, n.Inputs())}
 	for _, st := range n.steps {
 		kept = append(kept, make([]bool, st.Outputs()))
 	}
-	keepAll(kept[0], kept[len(kept)-1])
+	keepAll(kept[len(kept)-1])
 	for before := []bool(nil); !slices.Equal(before, slices.Concat(kept...)); {
 		before = slices.Concat(kept...)
 		for i, st := range slices.Backward(n.steps) {
@@ -106,6 +172,8 @@ func (n *Network) needed() [][]bool {
 				tie(kept[st.from[branch]], partOf(st.branches, branch, out))
 			}
 		}
+		keepInputs(kept[0])
+		keepOne(kept[0])
 	}
 	return kept
 }

@@ -15,7 +15,12 @@ const maxHops = 32
 // paths from an input to an output that use the edge, of the product of their
 // weights' magnitudes. It needs no data.
 func Flow(v *View) ([][]float32, error) {
-	c := v.Circuit
+	scores, _ := flows(v.Circuit)
+	return scores, nil
+}
+
+// flows returns the scores of [Flow], and for each neuron the flow from it to the outputs.
+func flows(c *graph.Circuit) ([][]float32, []float64) {
 	arriving, leaving := ones(c.Neurons, c.Inputs), ones(c.Neurons, c.Outputs)
 	stages := c.Stages()
 	states := lists.Map(stages, func(l *graph.Layer) [][]float64 { return flowForward(l, arriving) })
@@ -25,7 +30,7 @@ func Flow(v *View) ([][]float32, error) {
 			scores = slices.Insert(scores, 0, lists.Map(flows, func(f float64) float32 { return float32(math.Log(f)) }))
 		}
 	}
-	return scores, nil
+	return scores, leaving
 }
 
 func ones(n int, neurons []int) []float64 {

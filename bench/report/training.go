@@ -25,6 +25,8 @@ var (
 	bestAccuracy = measure{"best_validation_accuracy", "Best validation accuracy, %", 100, 2, false}
 	curveSum     = measure{"validation_curve_sum", "Sum of the validation curve", 1, 3, false}
 	testAccuracy = measure{"test_accuracy", "Test accuracy, %", 100, 2, false}
+	testBalanced = measure{"test_balanced_accuracy", "Test balanced accuracy, %", 100, 2, false}
+	testAUC      = measure{"test_auc", "Test AUC", 1, 4, false}
 	bestLoss     = measure{"best_validation_loss", "Best validation loss", 1, 4, true}
 	testLoss     = measure{"test_loss", "Test loss", 1, 4, true}
 	testRMSE     = measure{"test_rmse", "Test RMSE", 1, 4, true}
@@ -81,6 +83,7 @@ func (r *run) readTraining(dir string) error {
 	}
 	for m, value := range map[measure]*float64{
 		testAccuracy: result.TestAccuracy, testRMSE: result.TestRMSE, keptAccuracy: result.ValidationAccuracy, keptRMSE: result.ValidationRMSE,
+		testBalanced: result.TestBalancedAccuracy, testAUC: result.TestAUC,
 	} {
 		if value != nil {
 			r.values[m.name] = *value
@@ -129,7 +132,7 @@ func (r *report) addTraining() {
 		how = "There is no validation set, so variants are ranked on the test set."
 	}
 	r.addNulls(final)
-	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(edges, multiplyAdds)))
+	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(testBalanced, testAUC, edges, multiplyAdds)))
 	r.addByDensity(final)
 	r.addLearningCurves()
 	r.addTests(scores)
