@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"slices"
@@ -106,4 +107,44 @@ func TestATicketFromATableAsksForItsData(t *testing.T) {
 	OK(t, os.WriteFile("rows.csv", []byte("x,kind\n"+strings.Repeat("1,a\n2,a\n3,a\n4,a\n5,a\n6,b\n7,b\n8,b\n9,b\n10,b\n", 3)), 0o644))
 	result(t, "train --data rows.csv --target kind --epochs 1 --out first")
 	refused(t, "train --from first", 2, "want a table with the columns that the earlier model")
+}
+
+func TestPublicTablesTrainUntouched(t *testing.T) {
+	adultTest := Shared(t, "tables/adult-test.csv.gz")
+	for file, c := range map[string]struct {
+		flags, note string
+		accuracy    float64
+	}{
+		"penguins.csv":       {"--target species", `11 in "sex"`, 0.9},
+		"titanic.csv":        {"--target survived --ignore alive", `177 in "age"`, 0.72},
+		"adult-train.csv.gz": {"--target last --test " + adultTest, `"<=50K."`, 0.83},
+		"BASEHOCK.mat":       {"", "mostly zero", 0.95},
+	} {
+		path := Shared(t, "tables/"+file)
+		t.Run(file, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			trained := result(t, "train --epochs 8 --out run --data "+path+" "+c.flags)
+			if notes := fmt.Sprint(trained["notes"]); trained["test_accuracy"].(float64) < c.accuracy || !strings.Contains(notes, c.note) {
+				t.Errorf("got %v with the notes %s, want at least %v and %s", trained["test_accuracy"], notes, c.accuracy, c.note)
+			}
+			if scored := result(t, "eval run"); scored["test_accuracy"] != trained["test_accuracy"] {
+				t.Errorf("eval gives %v, want %v", scored["test_accuracy"], trained["test_accuracy"])
+			}
+			result(t, "predict run "+path)
+		})
+	}
+}
+
+func TestAModelFillsGapsAsInTraining(t *testing.T) {
+	t.Chdir(t.TempDir())
+	// Only the gap tells the classes apart, and the times lie far from zero.
+	writeTable(t, "a.csv", "time,y", 200, func(i int) string { return []string{fmt.Sprint(1_700_000_000+i, ",known"), "NA,lost"}[i%2] })
+	result(t, "train --data a.csv --epochs 60 --out run")
+	net, outputs := Must(experiment.LoadModel("run")), predicted(t, "run a.csv")
+	for i, time := range []string{"1700000000", ""} {
+		answer := Must(net.Answer(map[string]string{"time": time}))
+		if Near(t, "outputs", answer.Outputs, outputs[2*i:][:2], 1e-5); answer.Label != []string{"known", "lost"}[i] {
+			t.Errorf("the time %q gives %+v", time, answer)
+		}
+	}
 }

@@ -197,3 +197,20 @@ func TestCountsShareOneDivisor(t *testing.T) {
 	Near(t, "divisors", scaling.Deviation, append([]float32{1, 5000}, slices.Repeat([]float32{5}, 150)...), 1e-6)
 	hasNote(t, data.Notes, "151 of 152", "by 5 ")
 }
+
+func TestCopiesDoNotSkewTheClasses(t *testing.T) {
+	rows := linesOf("a,b,c,kind", 500, func(i int) string {
+		if i < 100 { // class 0 has twelve rows five times each
+			return fmt.Sprintf("%d.5,%[1]d.5,%[1]d.5,0", max(i/5, i-48))
+		}
+		return fmt.Sprintf("%d.5,%[1]d.5,%[1]d.5,1", i)
+	})
+	for _, o := range []datasets.TableOptions{{}, {Seed: 4}, {Folds: 5}, {Folds: 5, Fold: 3}} {
+		data := Must(readTable(t, "a.csv", rows, o))
+		for set, want := range map[*datasets.Set][2]int{data.Test: {100, 80}, data.Validation: {40, 32}} {
+			if got := [2]int{set.Len(), lists.Sum(lists.Indices(set.Len()), set.Label)}; got != want {
+				t.Errorf("%+v: got %v rows, and of class 1; want %v", o, got, want)
+			}
+		}
+	}
+}

@@ -73,7 +73,7 @@ func (s *survey) complete(c *surveyed) {
 	if c.Constant = c.isConstant(s.count); c.gaps > 0 {
 		c.Gaps = samples.Flagged
 	}
-	if len(c.Categories) > fewClasses && c.most(otherDate.MatchString) {
+	if c.most(otherDate.MatchString) {
 		s.note("took the texts of column %q, such as %q, for categories; dates in the form 2024-08-24 would be numbers", c.Name, c.Categories[0])
 	}
 }

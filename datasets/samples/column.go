@@ -116,11 +116,13 @@ func (c Column) findCategory(cell string, numbers *notation.Numbers) float64 {
 	if other, ok := otherTruth[strings.ToLower(cell)]; ok && i < 0 {
 		i = notation.FindName(c.Categories, other)
 	}
-	if i < 0 && notation.IsNoNumber(cell) && notation.IsNumber(c.Categories[0]) {
+	if i < 0 && notation.IsNoNumber(cell) && !slices.ContainsFunc(c.Categories, isWord) {
 		return math.NaN()
 	}
 	return float64(max(i, Unknown))
 }
+
+func isWord(text string) bool { return !notation.IsNumber(text) }
 
 var otherTruth = map[string]string{"false": "0", "true": "1", "0": "false", "1": "true"}
 

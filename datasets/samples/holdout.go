@@ -15,6 +15,8 @@ import (
 type splitter struct {
 	set   *Set
 	roles []role
+	// labels has those of each row and its copies, where the set has only one of them.
+	labels [][]int
 }
 
 func (p splitter) assign(rows []int, r role) {
@@ -36,6 +38,7 @@ func (p splitter) settle(r role, share, earlierShare float64, randomSeed uint64)
 	} else {
 		p.assign(p.set.draw(fresh, portion(share, len(fresh)), randomSeed), r)
 	}
+	p.balance(fresh, r, share, randomSeed)
 }
 
 // HoldOutOptions say how to divide a table. They are as in datasets.TableOptions.
@@ -73,7 +76,7 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 		firsts = lists.Indices(all.Len())
 	}
 	roles, known := past.roles(all)
-	p := splitter{all, roles}
+	p := splitter{set: all, roles: roles}
 	switch {
 	case o.Resumed && !asFormat1:
 		h := decodeHistory(past.History)
@@ -139,7 +142,11 @@ func (d *Data) divideCopies(p splitter, firsts []int, past *Schema, randomSeed u
 	if copies := len(firsts) - len(originals); copies > 0 {
 		d.Notes = append(d.Notes, fmt.Sprintf("%d rows repeat the features of another, and stay in one part of the split with it", copies))
 	}
-	distinct := splitter{p.set.pick(originals), lists.Pick(p.roles, originals)}
+	labels := make([][]int, len(firsts))
+	for i, first := range firsts {
+		labels[first] = append(labels[first], p.set.Label(i))
+	}
+	distinct := splitter{p.set.pick(originals), lists.Pick(p.roles, originals), lists.Pick(labels, originals)}
 	if err := d.divide(distinct, past, randomSeed); err != nil {
 		return err
 	}
@@ -161,7 +168,7 @@ func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) error {
 	}
 	if s.Folds == 0 {
 		p.settle(tested, s.TestShare, past.TestShare, 0)
-	} else if fold, err := p.set.fold(s.Fold, s.Folds); err != nil {
+	} else if fold, err := p.fold(s.Fold, s.Folds); err != nil {
 		return err
 	} else {
 		p.assign(fold, tested)
