@@ -188,7 +188,7 @@ func (r *resolver) trainingSettings() setting.List {
 		ofOptimizer(setting.Of(&r.WeightDecay, "weight-decay", "L2 decay; for adamw, decoupled decay").NotNegative(), "",
 			"an optimizer that takes it").Chosen("0; adamw 0.01; adam on a table, 2 over its rows", r.defaultDecay),
 		setting.Of(&r.Lasso, "lasso", "table: how strongly each input's weights are drawn to zero together").NotNegative().
-			Chosen("0; adam up to 0.05, by the rows", r.defaultLasso).
+			Chosen("0; adam without pruning up to 0.05, by the rows", r.defaultLasso).
 			Only("a table, and a feed-forward model", func() bool { return r.isTable() && r.isFeedForward() }),
 		setting.Of(&r.Schedule, "schedule", "how the rate changes").OneOf(r.catalog.Schedules.Names()...).ByDefault("cooldown"),
 		setting.Of(&r.Warmup, "warmup", "raise the rate from zero over this many steps").NotNegative().

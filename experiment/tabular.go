@@ -95,8 +95,9 @@ func (r *resolver) defaultDecay() any {
 	return rounded(tableDecay / float64(r.facts.rows))
 }
 
+// defaultLasso is none under pruning, which would take the shrunken first layer before all others.
 func (r *resolver) defaultLasso() any {
-	if !r.isRegularized() {
+	if !r.isRegularized() || r.prunes() {
 		return nil
 	}
 	return rounded(min(maxTableLasso, 1/math.Sqrt(float64(r.facts.rows))))
