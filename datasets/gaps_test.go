@@ -79,7 +79,8 @@ func TestWhatTrainingNeverSaw(t *testing.T) {
 	want := []float32{fill, 0, 1, 3.25, 0, 0, 4.25, 0, 0}
 	Near(t, "test rows", slices.Concat(rowsIn(data.Test)...), want, 0)
 	hasNote(t, data.Notes, fmt.Sprintf(`1 in "size" with %v`, fill), `never saw for none of the known ones: 1 in "color"`, `"tea."`, "line 5")
-	Near(t, "rows to score", slices.Concat(rowsIn(Must(datasets.ReadTest(t.Context(), s, Write(t, "b.csv", strange), datasets.ReadOptions{})).Set)...), want, 0)
+	test := Must(datasets.ReadTest(t.Context(), s, Write(t, "b.csv", strange), datasets.ReadOptions{}))
+	Near(t, "rows to score", slices.Concat(rowsIn(test.Set)...), want, 0)
 
 	_, _, err := readRows(t, s, "b.csv", strange)
 	Fails(t, err, `line 2, column "size"`, "--accept-unseen")

@@ -244,33 +244,3 @@ func (r *knownReader) finish() error {
 	}
 	return r.unlabeled.report(r.sheet, len(r.lines))
 }
-
-// unlabeled gathers the rows that are left out for want of a target.
-type unlabeled struct {
-	lines []int
-	marks []string
-}
-
-func (u *unlabeled) add(sh *sheet, row table.Row, place int) error {
-	err := row.CheckReaches(place)
-	if sh.series != nil {
-		err = errors.New("the target is missing, want one in each step, since a series cannot do without a step")
-	}
-	if err != nil {
-		return sh.cellError(row, place, err)
-	}
-	if u.lines = append(u.lines, row.Line); !slices.Contains(u.marks, row.Cell(place)) {
-		u.marks = append(u.marks, row.Cell(place))
-	}
-	return nil
-}
-
-func (u *unlabeled) report(sh *sheet, kept int) error {
-	if kept == 0 {
-		return errors.New("no row has a target, want some that do")
-	}
-	if u.lines != nil {
-		sh.note("left out %d of the %d rows, as their target is missing (%q): %s", len(u.lines), len(u.lines)+kept, u.marks, table.Lines(u.lines))
-	}
-	return nil
-}

@@ -12,7 +12,7 @@ import (
 // ReadOptions say how to read a table for a model, which knows its columns.
 type ReadOptions struct {
 	Dialect Dialect
-	// Target names the .npy file or the array that has the targets or, in a table of
+	// Target names the file or the array that has the targets or, in a table of
 	// images, the column of their labels.
 	Target string
 	// PixelMax is the value of a white pixel in a table of images. By default it is

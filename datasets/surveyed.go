@@ -105,7 +105,8 @@ func (c *surveyed) isGap(cell string) bool {
 func (c *surveyed) add(cell string, numbers *notation.Numbers) (err error) {
 	if c.undecided && !notation.IsNoNumber(cell) {
 		if c.undecided = false; c.looksNumeric(cell) && c.isTarget && c.values != nil {
-			return fmt.Errorf("the number %s follows rows of %q, want classes or numbers; a missing target is an empty cell, or NA", cell, c.Categories[0])
+			return fmt.Errorf("the number %s follows rows of %q, want classes or numbers; a missing target is an empty cell, or NA",
+				cell, c.Categories[0])
 		} else if c.looksNumeric(cell) {
 			c.places, c.Categories, c.values = nil, nil, slices.Repeat([]float64{math.NaN()}, len(c.values))
 		}

@@ -27,7 +27,7 @@ const (
 type TableOptions struct {
 	// Targets names the column to predict, or several for a regression. It may be left out
 	// if one is named target, label, class or y. Columns without a header go by their
-	// number, from 1, or "last". For a .npy file it may name a second one, of targets.
+	// number, from 1, or "last". For an array or a sparse matrix it may name a file of targets.
 	Targets []string
 	// Ignore names the columns that are no features.
 	Ignore []string

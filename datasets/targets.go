@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -85,4 +86,34 @@ func readTargetLines(r io.Reader, hasCommas bool, rows int) (*block, error) {
 
 func isAmong(row table.Row, others []table.Row) bool {
 	return slices.ContainsFunc(others, func(other table.Row) bool { return slices.Equal(other.Cells, row.Cells) })
+}
+
+// unlabeled gathers the rows that are left out for want of a target.
+type unlabeled struct {
+	lines []int
+	marks []string
+}
+
+func (u *unlabeled) add(sh *sheet, row table.Row, place int) error {
+	err := row.CheckReaches(place)
+	if sh.series != nil {
+		err = errors.New("the target is missing, want one in each step, since a series cannot do without a step")
+	}
+	if err != nil {
+		return sh.cellError(row, place, err)
+	}
+	if u.lines = append(u.lines, row.Line); !slices.Contains(u.marks, row.Cell(place)) {
+		u.marks = append(u.marks, row.Cell(place))
+	}
+	return nil
+}
+
+func (u *unlabeled) report(sh *sheet, kept int) error {
+	if kept == 0 {
+		return errors.New("no row has a target, want some that do")
+	}
+	if u.lines != nil {
+		sh.note("left out %d of the %d rows, as their target is missing (%q): %s", len(u.lines), len(u.lines)+kept, u.marks, table.Lines(u.lines))
+	}
+	return nil
 }
