@@ -67,7 +67,7 @@ func needs(cmd *cobra.Command, has bool, what string, names ...string) error {
 func readFlags(cmd *cobra.Command, o *datasets.ReadOptions) []string {
 	settings := append(setting.Dialect(&o.Dialect), setting.PixelMax(&o.PixelMax))
 	addSettings(cmd, settings...)
-	cmd.Flags().StringVar(&o.Target, "target", "", "the .npy `FILE` of the targets or, in a table of images, the column of the labels")
+	cmd.Flags().StringVar(&o.Target, "target", "", "the `FILE` of the targets or, in a table of images, the column of the labels")
 	return append(settings.Names(), "target")
 }
 

@@ -178,3 +178,16 @@ func TestAWideSparseTableGetsLargerBatches(t *testing.T) {
 		t.Errorf("the batch is %v, want the 96 that leave 4,800 rows 50 steps", batch)
 	}
 }
+
+// The first release stored only the settings that were asked for.
+func TestARunOfTheFirstReleaseKeepsItsDefaults(t *testing.T) {
+	needles(t)
+	OK(t, os.Mkdir("run", 0o755))
+	OK(t, os.WriteFile("run/run.json", []byte(`{"version": 1, "command": "train", "spec": {"data": "rows.csv", "model": "mlp-4"}}`), 0o644))
+	recipe := result(t, "train --resume --out run")["recipe"].(map[string]any)
+	for name, want := range map[string]any{"validation": 0.1, "patience": 30.0, "dropout": 0.0, "weight-decay": 0.0, "lasso": nil} {
+		if recipe[name] != want {
+			t.Errorf("%s is %v, want %v", name, recipe[name], want)
+		}
+	}
+}

@@ -40,14 +40,14 @@ func (r *resolver) methodSettings() setting.List {
 }
 
 func (r *resolver) dataSettings() setting.List {
-	data := setting.Of(&r.Data, "data", "a CSV, TSV, xlsx, npy or npz table, a .ts file, a folder of pictures or IDX files, or a name").
+	data := setting.Of(&r.Data, "data", "a table (CSV, xlsx, Parquet, ARFF, svmlight, mat, npy, npz), a .ts file, a folder of pictures or IDX files, or a name").
 		Chosen("mnist; with an earlier model of images, its own", r.defaultData).
 		Checked(r.locateData)
 	data.Choices, data.IsPath = datasets.Names(), true
 	return slices.Concat(
 		setting.List{data},
 		setting.List{
-			setting.Of(&r.Targets, "target", "table: the `COLUMN` to predict, several with commas, or a .npy file").WithCommas(),
+			setting.Of(&r.Targets, "target", "table: the `COLUMN` to predict, several with commas, or a file of targets").WithCommas(),
 			setting.Of(&r.Ignore, "ignore", "table: the `COLUMNS` that are no features, with commas").WithCommas(),
 			setting.Of(&r.Classification, "classification", "table: the target's numbers are classes"),
 			setting.Of(&r.Regression, "regression", "table: the target's numbers are amounts"),
