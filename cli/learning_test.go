@@ -191,3 +191,25 @@ func TestARunOfTheFirstReleaseKeepsItsDefaults(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWeightDecayIsTunedToTheNoise(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for noise, want := range map[float32]string{0: "0.005", 5: "0.08"} {
+		text, rng := "a,b,c,d,y\n", Rand(1)
+		for range 125 {
+			v := Normal(rng, 5)
+			text += fmt.Sprintf("%v,%v,%v,%v,%v\n", v[0], v[1], v[2], v[3], v[0]+noise*v[4] > 0)
+		}
+		OK(t, os.WriteFile("rows.csv", []byte(text), 0o644))
+		first := result(t, "train --data rows.csv --model mlp-16 --out run --overwrite")
+		if notes := fmt.Sprint(first["notes"]); !strings.Contains(notes, "chose a weight decay of "+want+",") {
+			t.Errorf("with a noise of %v the notes are %s, want a decay of %s", noise, notes, want)
+		}
+		if longer := result(t, "train --out run --resume --epochs 301"); longer["epochs"] != 301.0 {
+			t.Errorf("the resumed run ends at epoch %v", longer["epochs"])
+		}
+	}
+	if recipe := result(t, "train --data rows.csv --model mlp --weight-decay 0.1")["recipe"].(map[string]any); recipe["tune-decay"] != nil {
+		t.Error("a weight decay that was given is tuned")
+	}
+}

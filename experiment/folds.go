@@ -44,7 +44,7 @@ func (t training) crossValidate() (*evaluation.CrossValidation, error) {
 		if err != nil {
 			return nil, err
 		}
-		config, err := t.catalog.config(*t.Spec)
+		config, err := fresh.tunedConfig()
 		if err != nil {
 			return nil, err
 		}

@@ -187,6 +187,9 @@ func (r *resolver) trainingSettings() setting.List {
 		ofOptimizer(setting.Of(&r.Momentum, "momentum", "the momentum, or Adam's β1").Fraction(), "0.9; sgd 0", "an optimizer with momentum"),
 		ofOptimizer(setting.Of(&r.WeightDecay, "weight-decay", "L2 decay; for adamw, decoupled decay").NotNegative(), "",
 			"an optimizer that takes it").Chosen("0; adamw 0.01; adam on a table, 2 over its rows", r.defaultDecay),
+		setting.Of(&r.TuneDecay, "tune-decay", "table: also try a quarter of the weight decay and four times it, on folds of the training rows").
+			Chosen("on for a small table without --weight-decay, --epochs or --prune", r.defaultTuning).
+			Only("a table, a new model and a weight decay", func() bool { return r.isTable() && r.Start+r.From == "" && r.WeightDecay > 0 }),
 		setting.Of(&r.Lasso, "lasso", "table: how strongly each input's weights are drawn to zero together").NotNegative().
 			Chosen("0; adam without pruning up to 0.05, by the rows", r.defaultLasso).
 			Only("a table, and a feed-forward model", func() bool { return r.isTable() && r.isFeedForward() }),

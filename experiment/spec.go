@@ -87,6 +87,7 @@ type Spec struct {
 	Rate        float64
 	Momentum    float64
 	WeightDecay float64
+	TuneDecay   bool
 	Lasso       float64
 	Schedule    string
 	Warmup      int

@@ -147,7 +147,7 @@ func (c Catalog) beginTraining(ctx context.Context, spec Spec, options Options) 
 	if err := t.settings().Resolve(setting.RefuseUnused); err != nil {
 		return t, err
 	}
-	if t.config, err = c.config(*t.Spec); err != nil {
+	if t.config, err = t.tunedConfig(); err != nil {
 		return t, err
 	}
 	if t.net, err = t.network(); err != nil {
@@ -181,7 +181,7 @@ func (c Catalog) resumeTraining(ctx context.Context, asked Spec, options Options
 	if err := t.extend(asked); err != nil {
 		return t, err
 	}
-	if t.config, err = c.config(*t.Spec); err != nil {
+	if t.config, err = t.tunedConfig(); err != nil {
 		return t, err
 	}
 	if t.net = t.checkpoint; t.net == nil {
