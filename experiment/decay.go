@@ -38,6 +38,7 @@ func (r *resolver) tunedConfig() (train.Config, error) {
 		r.notes.add("the training rows are too few to tune the weight decay on")
 		return config, nil
 	}
+	r.notes.say("tuning the weight decay in %d short trials", len(decayFactors)*len(folds))
 	losses := make([]float64, len(decayFactors))
 	for i, factor := range decayFactors {
 		for _, fold := range folds {
