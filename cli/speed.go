@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -20,28 +21,33 @@ func (a *app) speed() *cobra.Command {
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: speed.Workloads(),
 	}
-	measuring := measureFlags(cmd)
+	measuring, cores := measureFlags(cmd), 0
+	cmd.Flags().IntVar(&cores, "model-cores", 0, "run on one core, and estimate from the times of all pieces how this many would do")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, err := measuring()
-		if err != nil {
+		if err = errors.Join(err, check.Usage(check.NotNegative("--model-cores", cores))); err != nil {
 			return err
 		}
 		workload, err := speed.Find(args[0])
 		if err != nil {
 			return check.Usage(err)
 		}
-		config.Threads = a.threads
+		config.Threads, config.Cores = a.threads, cores
 		r, err := workload.Measure(cmd.Context(), config)
 		if err != nil {
 			return err
 		}
 		return a.print(r, func(w io.Writer) {
-			if r.MsPerGeneration > 0 {
+			switch m := r.Model; {
+			case m != nil:
+				fmt.Fprintf(w, "%s: a step takes %.0f µs on one core, %.1f%% of it serial, and its longest piece %.0f µs; "+
+					"by that model %d cores would be %.1f times as fast\n", r.Workload, m.Step, 100*m.SerialShare, m.LongestPiece, m.Cores, m.SpeedUp)
+			case r.MsPerGeneration > 0:
 				fmt.Fprintf(w, "%s: %.1f ms a generation on %d threads, %s kernels\n", r.Workload, r.MsPerGeneration, r.Threads, r.Kernel)
-				return
+			default:
+				fmt.Fprintf(w, "%s: %.0f samples/s (%.0f to %.0f) on %d threads, %s kernels\n",
+					r.Workload, r.SamplesPerSecond, r.Min, r.Max, r.Threads, r.Kernel)
 			}
-			fmt.Fprintf(w, "%s: %.0f samples/s (%.0f to %.0f) on %d threads, %s kernels\n",
-				r.Workload, r.SamplesPerSecond, r.Min, r.Max, r.Threads, r.Kernel)
 		})
 	}
 	return cmd

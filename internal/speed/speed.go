@@ -25,6 +25,8 @@ type Config struct {
 	Window  time.Duration // the least length of one measurement, half a second by default
 	Repeats int           // measurements after the warm-up, 5 by default
 	Seed    uint64
+	// Cores, if not 0, asks for an estimate for that many. The steps then run on one.
+	Cores int
 }
 
 // A Result has the median, least and greatest rate over the repeats.
@@ -40,6 +42,30 @@ type Result struct {
 	Batch     int     `json:"batch"`
 	Threads   int     `json:"threads"`
 	Kernel    string  `json:"kernel"`
+	// Model is there if the config asks for it.
+	Model *Scaling `json:"model,omitempty"`
+}
+
+// A Scaling is an estimate for more cores, as a parallel.Model makes it.
+type Scaling struct {
+	Cores int `json:"cores"`
+	// SerialShare is that of a step's time outside all parallel loops.
+	SerialShare float64 `json:"serial_share"`
+	// Step and LongestPiece are in microseconds, on one core.
+	Step         float64 `json:"step_us"`
+	LongestPiece float64 `json:"longest_piece_us"`
+	SpeedUp      float64 `json:"speed_up"`
+}
+
+// scalingOf returns the estimate for some steps that took a time, or nil if none is asked for.
+func scalingOf(m *parallel.Model, steps int, spent time.Duration) *Scaling {
+	if m.Cores == 0 {
+		return nil
+	}
+	return &Scaling{
+		Cores: m.Cores, SerialShare: 1 - m.Shared.Seconds()/spent.Seconds(), SpeedUp: spent.Seconds() / (spent - m.Saved).Seconds(),
+		Step: spent.Seconds() * 1e6 / float64(steps), LongestPiece: m.LongestPiece().Seconds() * 1e6,
+	}
 }
 
 // Measure trains the workload's network with [train.Fit] and Adam on 16 batches of
@@ -49,8 +75,12 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 	if c.Window < 0 || c.Repeats < 0 {
 		return Result{}, fmt.Errorf("there are %d repeats of %v, want more than 0 of both", c.Repeats, c.Window)
 	}
+	model := &parallel.Model{Cores: c.Cores}
+	if model.Reset(); c.Cores > 0 {
+		defer model.Start()()
+	}
 	if w.build == nil {
-		return measureMaze(ctx, c)
+		return w.measureMaze(ctx, c, model)
 	}
 	set, err := w.samples(16*w.batch, c.Seed)
 	if err != nil {
@@ -61,7 +91,7 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	watch := &stopwatch{window: cmp.Or(c.Window, time.Second/2), repeats: cmp.Or(c.Repeats, 5)}
+	watch := &stopwatch{model: model, window: cmp.Or(c.Window, time.Second/2), repeats: cmp.Or(c.Repeats, 5)}
 	if _, err := train.Fit(ctx, net, datasets.Data{Train: set}, train.Config{
 		Epochs: math.MaxInt32, BatchSize: w.batch, Optimizer: &train.Adam{Rate: 1e-3},
 		Validation: train.Off, Threads: c.Threads, Seed: c.Seed, Callbacks: []train.Callback{watch},
@@ -74,7 +104,7 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 		Workload: w.name, SamplesPerSecond: samples(median(rates)),
 		Min: samples(rates[0]), Max: samples(rates[len(rates)-1]),
 		Megabytes: math.Round(max(watch.heap-before, 0)/1e5) / 10,
-		Edges:     net.Circuit().Size().Edges, Batch: w.batch, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(),
+		Edges:     net.Circuit().Size().Edges, Batch: w.batch, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(), Model: watch.scaling,
 	}, nil
 }
 
@@ -117,6 +147,8 @@ type stopwatch struct {
 	steps   int
 	rates   []float64
 	heap    float64
+	model   *parallel.Model
+	scaling *Scaling // in the last window
 }
 
 func (w *stopwatch) On(event train.Event, s *train.State) error {
@@ -125,8 +157,13 @@ func (w *stopwatch) On(event train.Event, s *train.State) error {
 		w.start = time.Now()
 	case train.AfterStep:
 		w.steps++
+		if w.model.Cores > 0 {
+			w.model.EndStep()
+		}
 		if elapsed := time.Since(w.start); elapsed >= w.window && w.steps >= 2 {
 			w.rates = append(w.rates, float64(w.steps)/elapsed.Seconds())
+			w.scaling = scalingOf(w.model, w.steps, elapsed)
+			w.model.Reset()
 			w.start, w.steps = time.Now(), 0
 		}
 		if len(w.rates) > w.repeats {

@@ -28,15 +28,16 @@ func Workloads() []string {
 		}
 	}
 	return append(names, "rnn-1194-26268", "rnn-1194-266200", "rnn-369-3888", "rnn-177-3964", "rnn-127978-2613129",
-		"leaky-369-3888", "leaky-2952-110677", "maze")
+		"leaky-369-3888", "leaky-2952-110677", "maze", "maze-369-3888")
 }
 
 // A Workload is a network and a batch size.
 type Workload struct {
-	name     string
-	batch    int
-	features int
-	build    func(randomSeed uint64) (*layers.Network, error)
+	name           string
+	batch          int
+	features       int
+	build          func(randomSeed uint64) (*layers.Network, error) // or nil for a maze
+	neurons, edges int                                              // of its random wiring, if the name has those
 }
 
 // Network returns the workload's network, untrained.
@@ -51,30 +52,32 @@ var hiddenSizes = map[string][]int{"mlp-300-100": {300, 100}, "mlp-4x300": {300,
 
 // Find returns the workload of the given name.
 func Find(name string) (Workload, error) {
-	if name == "maze" {
-		return Workload{name: name}, nil
-	}
+	w := Workload{name: name, batch: 128, features: pixels}
 	shape, suffix, _ := strings.Cut(name, "-d")
-	if density, err := strconv.ParseFloat(suffix, 64); err == nil && 0 < density && density <= 1 {
-		if hidden := hiddenSizes[shape]; hidden != nil {
-			return Workload{name, 128, pixels, func(randomSeed uint64) (*layers.Network, error) { return mlp(hidden, density, randomSeed) }}, nil
-		}
-		if model, err := models.Find(shape); err == nil && model.Convolutional {
-			return convolutional(name, model, density), nil
-		}
+	density, err := strconv.ParseFloat(suffix, 64)
+	hasDensity := err == nil && 0 < density && density <= 1
+	sized := func(kind string) bool {
+		_, err := fmt.Sscanf(name, kind+"-%d-%d", &w.neurons, &w.edges)
+		return err == nil && w.neurons > 0 && name == fmt.Sprintf("%s-%d-%d", kind, w.neurons, w.edges)
 	}
-	var neurons, edges int
-	if _, err := fmt.Sscanf(name, "rnn-%d-%d", &neurons, &edges); err == nil && name == fmt.Sprintf("rnn-%d-%d", neurons, edges) {
-		batch := 256
-		if neurons > 10_000 {
-			batch = 32
+	switch model, _ := models.Find(shape); {
+	case name == "maze" || sized("maze"):
+	case hasDensity && hiddenSizes[shape] != nil:
+		w.build = func(randomSeed uint64) (*layers.Network, error) { return mlp(hiddenSizes[shape], density, randomSeed) }
+	case hasDensity && model.Convolutional:
+		w.features, w.build = convolutional(model, density)
+	case sized("rnn"):
+		if w.batch = 256; w.neurons > 10_000 {
+			w.batch = 32
 		}
-		return Workload{name, batch, pixels, func(randomSeed uint64) (*layers.Network, error) { return rnn(neurons, edges, randomSeed) }}, nil
+		w.build = func(randomSeed uint64) (*layers.Network, error) { return rnn(w.neurons, w.edges, randomSeed) }
+	case sized("leaky") && w.neurons >= 8:
+		w.batch, w.features = 64, channels
+		w.build = func(randomSeed uint64) (*layers.Network, error) { return leaky(w.neurons, w.edges, randomSeed) }
+	default:
+		return Workload{}, fmt.Errorf("unknown workload %q, want one of %s", name, strings.Join(Workloads(), ", "))
 	}
-	if _, err := fmt.Sscanf(name, "leaky-%d-%d", &neurons, &edges); err == nil && name == fmt.Sprintf("leaky-%d-%d", neurons, edges) && neurons >= 8 {
-		return Workload{name, 64, channels, func(randomSeed uint64) (*layers.Network, error) { return leaky(neurons, edges, randomSeed) }}, nil
-	}
-	return Workload{}, fmt.Errorf("unknown workload %q, want one of %s", name, strings.Join(Workloads(), ", "))
+	return w, nil
 }
 
 // mlp differs from models.MLP in placing edges uniformly, so that rows vary in
@@ -129,14 +132,14 @@ func leaky(neurons, edges int, randomSeed uint64) (*layers.Network, error) {
 }
 
 // convolutional is a model on images like MNIST's for LeNet-5, and else like CIFAR-10's.
-func convolutional(name string, model models.Model, density float64) Workload {
+func convolutional(model models.Model, density float64) (features int, build func(uint64) (*layers.Network, error)) {
 	shape := []int{3, 32, 32}
 	if model.Name == "lenet-5" {
 		shape = []int{1, 28, 28}
 	}
-	return Workload{name, 128, shape[0] * shape[1] * shape[2], func(randomSeed uint64) (*layers.Network, error) {
+	return lists.Product(shape), func(randomSeed uint64) (*layers.Network, error) {
 		return model.Build(nil, models.Config{Shape: shape, Init: thinned(density), Seed: randomSeed})
-	}}
+	}
 }
 
 // thinned is the initializer that gives each layer but the first a density, with edges at random.
