@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -35,15 +34,10 @@ const (
 func Main(catalog experiment.Catalog) {
 	limitHeap(memlimit.FromCgroup)
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // the heap is mostly numbers, which cost the collector nothing to pass over
+		paceCollector()
 	}
 	a := &app{catalog: catalog, stdout: os.Stdout, stderr: os.Stderr, trapsSignals: true}
 	os.Exit(a.run(context.Background(), os.Args[1:]))
-}
-
-// limitHeap makes the garbage collector keep below a limit, unless GOMEMLIMIT names another.
-func limitHeap(limit memlimit.Provider) {
-	_, _ = memlimit.Set(memlimit.WithProvider(limit)) // without a cgroup there is none to set
 }
 
 // interruptible returns the context for work that stops at a checkpoint.

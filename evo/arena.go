@@ -1,6 +1,7 @@
 package evo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,9 @@ func newArena(env Environment, task Task, body Body, threads int) (*arena, error
 		return nil, fmt.Errorf("the activation is %q, want one that is bounded: capped-relu, tanh or sigmoid", body.Activation)
 	}
 	neurons, order := body.Graph.Len(), slices.Concat(body.Inputs, body.Outputs)
-	order = append(order, slices.DeleteFunc(lists.Indices(neurons), func(n int) bool { return slices.Contains(order, n) })...)
+	hidden, degrees := slices.DeleteFunc(lists.Indices(neurons), func(n int) bool { return slices.Contains(order, n) }), body.Graph.Wiring.InDegrees()
+	slices.SortStableFunc(hidden, func(a, b int) int { return degrees[b] - degrees[a] }) // so that the processor foresees where each ends
+	order = append(order, hidden...)
 	place := make([]int, neurons)
 	for i, n := range order {
 		place[n] = i
@@ -107,35 +110,38 @@ func (a *arena) try(ctx context.Context, agents []Agent, first, episodes int, br
 		trials[i].scores, trials[i].activities, results = results[:episodes], results[episodes:2*episodes], results[2*episodes:]
 	}
 	tiles, groups, parts := kernel.Tiles(len(agents)), (episodes+kernel.Group-1)/kernel.Group, 1
-	if breed == nil && tiles < a.threads { // share out the episodes too
-		parts = groups
-	}
-	errs := make([]error, tiles*parts)
-	parallel.For(a.threads, len(errs), func(job int) {
-		tile, part := job/parts, job%parts
-		errs[job] = check.Safely(func() error {
-			if breed != nil {
-				if err := breed(tile); err != nil {
-					return err
-				}
-			}
-			w := a.workspaces.Get().(*workspace)
-			defer a.workspaces.Put(w)
-			w.load(tileOf(agents, tile), tileOf(trials, tile), part == 0)
-			for g := part * groups / parts; g < (part+1)*groups/parts && ctx.Err() == nil; g++ {
-				if err := w.run(tileOf(trials, tile), first, g*kernel.Group, min((g+1)*kernel.Group, episodes)); err != nil {
-					return err
-				}
-			}
-			return ctx.Err()
-		})
-	})
-	for _, err := range errs {
-		if err != nil {
+	if tiles < a.threads { // share out the episodes too
+		if err := eachJob(a.threads, tiles, breed); err != nil {
 			return nil, err
 		}
+		parts, breed = groups, nil
 	}
-	return trials, nil
+	return trials, eachJob(a.threads, tiles*parts, func(job int) error {
+		tile, part := job/parts, job%parts
+		if breed != nil {
+			if err := breed(tile); err != nil {
+				return err
+			}
+		}
+		w := a.workspaces.Get().(*workspace)
+		defer a.workspaces.Put(w)
+		w.load(tileOf(agents, tile), tileOf(trials, tile), part == 0)
+		for g := part * groups / parts; g < (part+1)*groups/parts && ctx.Err() == nil; g++ {
+			if err := w.run(tileOf(trials, tile), first, g*kernel.Group, min((g+1)*kernel.Group, episodes)); err != nil {
+				return err
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+// eachJob calls do, unless it is nil, for some jobs in parallel. It returns the error or panic of the first that has one.
+func eachJob(threads, jobs int, do func(job int) error) error {
+	errs := make([]error, jobs)
+	if do != nil {
+		parallel.For(threads, jobs, func(job int) { errs[job] = check.Safely(func() error { return do(job) }) })
+	}
+	return cmp.Or(errs...)
 }
 
 func tileOf[T any](all []T, tile int) []T {

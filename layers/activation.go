@@ -168,11 +168,11 @@ type functionPass struct {
 func newFunctionPass(a Activation) *functionPass {
 	act, _ := a.kernel() // which its layer has checked
 	p := &functionPass{activator: activator{activation: a, act: act}}
-	p.loop.task = func(i int) {
-		y := stretchOf(p.loop.y, i)
-		copy(y, stretchOf(p.loop.x, i))
+	p.loop.set(func(i int, c parallel.Cut) {
+		y := parallel.Slice(stretchOf(p.loop.y, i), c)
+		copy(y, parallel.Slice(stretchOf(p.loop.x, i), c))
 		p.first(p.loop.scope).Apply(y)
-	}
+	})
 	return p
 }
 

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // keptBytes bounds the states that a tile keeps for the backward pass. A longer
@@ -99,9 +100,24 @@ func (t track) advance(step int) {
 	copy(x, t.frame(t.x, len(x), step, t.inEach))
 	h, v, _ := t.parts(t.state(step + 1))
 	t.product.Mul(t.threads, v, t.state(step), nil, nil, kernel.Identity)
+	if t.threads == 1 { // spares Predict the closure
+		t.fire(h, v, step)
+		return
+	}
+	p := t.cellPass
+	t.inCuts(func(c parallel.Cut) { p.fire(parallel.Slice(h, c), parallel.Slice(v, c), step) })
+}
+
+// fire sets some rates from their states.
+func (p *cellPass) fire(h, v []lanes, step int) {
 	settle(v, step)
 	copy(h, v)
-	t.act.Apply(h)
+	p.act.Apply(h)
+}
+
+// inCuts shares the neurons out among the track's threads.
+func (t track) inCuts(do func(parallel.Cut)) {
+	parallel.ForCuts(t.threads, 1, t.neuronCount()*kernel.Width, func(_ int, c parallel.Cut) { do(c) })
 }
 
 // settle now and then zeroes the values that have all but decayed, since a denormal number is slow and never reaches zero.

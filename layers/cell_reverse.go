@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // A cellReverse is backpropagation through time for a cellPass.
@@ -47,15 +48,21 @@ func (r *cellReverse) unroll(s *scope, visit func(t track, step int, dv []lanes)
 		for step := t.steps - 1; step >= 0; step-- {
 			t.recall(step)
 			r.addOutputs(t, step, dh)
-			r.act.Backward(dv, dh, t.state(step + 1)[:len(dh)])
-			kernel.Add(kernel.Floats(dv), kernel.Floats(dv), kernel.Floats(carried))
-			if settle(dv, step); visit != nil {
+			h := t.state(step + 1)[:len(dh)]
+			t.inCuts(func(c parallel.Cut) {
+				dv := parallel.Slice(dv, c)
+				r.act.Backward(dv, parallel.Slice(dh, c), parallel.Slice(h, c))
+				kernel.Add(kernel.Floats(dv), kernel.Floats(dv), kernel.Floats(parallel.Slice(carried, c)))
+				settle(dv, step)
+			})
+			if visit != nil {
 				visit(t, step, dv)
 			}
 			r.bptt.Back(t.threads, t.team, dz, dv, t.state(step))
 			sum := kernel.Floats(t.frame(r.dx, len(dx), step, r.inEach))
 			kernel.Add(sum, sum, kernel.Floats(dx))
 		}
+		r.bptt.Finish(t.threads, t.team)
 	})
 }
 
@@ -71,7 +78,7 @@ func (r *cellReverse) addOutputs(t track, step int, dh []lanes) {
 	}
 }
 
-func (r *cellReverse) inputs(_ *scope, dx []lanes) { copy(dx, r.dx) }
+func (r *cellReverse) inputs(s *scope, dx []lanes) { copyTiles(s.threads, dx, r.dx) }
 
 // ofSums returns the gradient of the synapses' sums, from that of v.
 func (r *cellReverse) ofSums(dv []lanes) []lanes {

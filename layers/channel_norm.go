@@ -87,7 +87,7 @@ func (l *ChannelNorm) newPlanarPass() planarPass {
 		ChannelNorm: l, image: kernel.Image(l.shape.Input), after: newPlanarActivator(l.shape.Activation),
 		factors: make([]kernel.Factors, l.shape.Input.Channels), inverse: make([]float64, l.shape.Input.Channels),
 	}
-	p.groups = newGroupLoop(l, func(y, x []float32) { p.image.Affine(y, x, p.factors) })
+	p.groups = newGroupLoop(l, func(y, x []float32, c parallel.Cut) { p.image.Affine(y, x, p.factors, c) })
 	return p
 }
 
@@ -109,8 +109,8 @@ func (p *channelNormPass) moments(s *scope, dy, y, x []lanes, k []kernel.Factors
 	if len(p.sums) < groups*size {
 		p.sums = make([]float32, groups*size)
 	}
-	parallel.For(s.threads, groups, func(g int) {
-		p.image.Moments(p.sums[g*size:][:size], p.image.Group(dy, g), p.image.Group(y, g), p.image.Group(x, g), k)
+	s.eachGroup(p.image, func(g int, c parallel.Cut) {
+		p.image.Moments(p.sums[g*size:][:size], p.image.Group(dy, g), p.image.Group(y, g), p.image.Group(x, g), k, c)
 	})
 	totals := make([][2]float64, len(k))
 	for i := range groups * 2 * len(k) {
@@ -172,9 +172,11 @@ func (p *channelNormPass) backward(s *scope, grads [][]float32, dx, dy, y, x []l
 	if dx == nil {
 		return
 	}
-	parallel.For(s.threads, kernel.Groups(s.samples), func(g int) {
+	s.eachGroup(p.image, func(g int, c parallel.Cut) {
 		dx, depth := p.image.Group(dx, g), kernel.Depth()
-		p.image.Blend(dx, p.image.Group(dy, g), p.image.Group(y, g), p.image.Group(x, g), k)
+		p.image.Blend(dx, p.image.Group(dy, g), p.image.Group(y, g), p.image.Group(x, g), k, c)
+		from, to := c.Range(p.image.Height)
+		dx = dx[p.image.Offset(0, from, 0):p.image.Offset(0, to, 0)]
 		for at, real := 0, s.samples-g*depth; real < depth && at < len(dx); at += depth {
 			clear(dx[at+real : at+depth])
 		}

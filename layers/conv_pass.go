@@ -18,7 +18,7 @@ type convPass struct {
 
 func (l *Conv) newPlanarPass() planarPass {
 	p := &convPass{Conv: l, after: newPlanarActivator(l.activation), factors: make([]kernel.Factors, l.output.Channels)}
-	p.groups = newGroupLoop(l, func(y, x []float32) { p.conv.Forward(y, x, p.factors) })
+	p.groups = newGroupLoop(l, func(y, x []float32, c parallel.Cut) { p.conv.Forward(y, x, p.factors, c) })
 	return p
 }
 
@@ -63,7 +63,7 @@ func (p *convPass) deltas(s *scope) [][]float32 {
 	dz := make([]lanes, len(g.DY))
 	for group := range kernel.Groups(s.samples) {
 		y := out.Group(g.Y, group)
-		out.Blend(out.Group(dz, group), out.Group(g.DY, group), y, y, []kernel.Factors{{Scale: 1, Floor: g.Floor}})
+		out.Blend(out.Group(dz, group), out.Group(g.DY, group), y, y, []kernel.Factors{{Scale: 1, Floor: g.Floor}}, parallel.Cut{})
 	}
 	return patches(s, out, dz, onePixel)
 }

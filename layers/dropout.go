@@ -101,9 +101,7 @@ func (p *dropoutPass) scale(s *scope, y, x []lanes) {
 		copy(y, x)
 		return
 	}
-	parallel.For(s.threads, len(x)/p.Inputs(), func(t int) {
-		multiply(kernel.Tile(y, p.Inputs(), t), kernel.Tile(x, p.Inputs(), t), kernel.Tile(p.factors, p.Inputs(), t))
-	})
+	parallel.For(s.threads, stretches(x), func(i int) { multiply(stretchOf(y, i), stretchOf(x, i), stretchOf(p.factors, i)) })
 }
 
 func (p *dropoutPass) reverse() reversePass {

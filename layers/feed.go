@@ -3,6 +3,7 @@ package layers
 import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // A feed says how samples come to a network.
@@ -29,11 +30,11 @@ func (n *Network) bodyFor(f feed) *Group {
 }
 
 // fill writes some samples of a set to a tile of inputs, unless the network takes them from the set, and to one of targets.
-func (f feed) fill(set *samples.Set, x, targets []lanes, rows []int) {
+func (f feed) fill(set *samples.Set, x, targets []lanes, rows []int, c parallel.Cut) {
 	if f.skipsZeros {
 		x = nil
 	}
-	set.FillTile(x, targets, rows)
+	set.FillCut(x, targets, rows, c)
 }
 
 // skipsZeros reports whether the network is faster on a set with its sparseEntry. It judges by a few samples.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // The ways in which a [Group] combines its layers.
@@ -155,12 +156,13 @@ type mergePass struct {
 
 func newMergePass(g *Group, tiles int, branch func(i int) []lanes) *mergePass {
 	p := &mergePass{tiles: tiles}
-	p.loop.task = func(t int) {
-		y, sum := kernel.Tile(p.loop.y, g.Outputs(), t), []lanes(nil)
+	p.loop.set(func(t int, c parallel.Cut) {
+		var sum []lanes
 		for i, part := range g.parts {
-			switch x := kernel.Tile(branch(i), part.Outputs(), t); {
+			y := parallel.Slice(partOf(g, i, kernel.Tile(p.loop.y, g.Outputs(), t)), c)
+			switch x := parallel.Slice(kernel.Tile(branch(i), part.Outputs(), t), c); {
 			case g.how != bySum || len(g.parts) == 1:
-				copy(partOf(g, i, y), x)
+				copy(y, x)
 			case i == 0:
 				sum = x
 			default:
@@ -168,7 +170,7 @@ func newMergePass(g *Group, tiles int, branch func(i int) []lanes) *mergePass {
 				sum = y
 			}
 		}
-	}
+	})
 	return p
 }
 

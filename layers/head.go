@@ -45,20 +45,9 @@ func checkTargets(h Head, set *samples.Set) error {
 	return nil
 }
 
-// highest returns each sample's largest value.
-func highest(y []lanes) lanes {
-	top := y[0]
-	for i := range y {
-		for k, v := range &y[i] {
-			top[k] = max(top[k], v)
-		}
-	}
-	return top
-}
-
 // winners returns the first neuron that has each sample's largest value.
 func winners(y []lanes) (neuron [kernel.Width]int32) {
-	top := highest(y)
+	top := kernel.Highest(y)
 	for i := int32(len(y) - 1); i >= 0; i-- {
 		for k, v := range &y[i] {
 			at := neuron[k]
@@ -111,8 +100,8 @@ func (l *logSoftmax) place(c *graph.Circuit, in []int) []int {
 func (l *logSoftmax) forward(_ *scope, y, x []lanes) {
 	for t := range len(y) / l.Inputs() {
 		y, x := kernel.Tile(y, l.Inputs(), t), kernel.Tile(x, l.Inputs(), t)
-		top := highest(x)
-		for k, sum := range exponentials(y, x, &top) {
+		top := kernel.Highest(x)
+		for k, sum := range exponentials(y, x, top) {
 			logSum := float32(math.Log(float64(sum)))
 			for i := range y {
 				y[i][k] = x[i][k] - top[k] - logSum

@@ -134,11 +134,9 @@ func (s *scope) attachLoss(l Loss, outputs, targets *gorgonia.Node, width int, r
 					return nil, err
 				}
 				factor := upstream[0] / float32(result.weight) * logitFactor()
-				parallel.For(s.threads, tiles, func(t int) {
-					dy := kernel.Floats(kernel.Tile(dy, width, t))
-					for i, v := range kernel.Floats(kernel.Tile(slope, width, t)) {
-						dy[i] = factor * v
-					}
+				k := []kernel.Factors{{Scale: factor, Floor: kernel.NoFloor}}
+				s.eachTile(dy, width, func(t int, c parallel.Cut) {
+					kernel.Scale(parallel.Slice(kernel.Tile(dy, width, t), c), parallel.Slice(kernel.Tile(slope, width, t), c), k)
 				})
 				return output, nil
 			}}).apply(grad, loss)

@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/modelfile"
 )
 
@@ -128,8 +129,8 @@ func meanOver(slope, y, targets []lanes, n int, of func(y, target float64) (loss
 }
 
 func crossEntropy(slope, y, targets []lanes, n int) (loss float64) {
-	top := highest(y)
-	sums := exponentials(slope, y, &top)
+	top := kernel.Highest(y)
+	sums := exponentials(slope, y, top)
 	var mass, gaps lanes // mass is 1 for one-hot or normalized targets
 	for i := range y {
 		for k, t := range &targets[i] {

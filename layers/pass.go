@@ -121,24 +121,41 @@ func (s *scope) byNeuron(tile func(t int) []lanes) [][]float32 {
 	return values
 }
 
-// A batchLoop runs a task of a forward pass for each part of a batch. It is made once, which spares Predict a closure.
+// A batchLoop runs a task of a forward pass for each cut of each part of a batch. It is made once, which spares Predict a closure.
 type batchLoop struct {
 	scope *scope
 	y, x  []lanes // of the last batch
-	task  func(part int)
+	cuts  int
+	task  func(i int)
+}
+
+func (l *batchLoop) set(task func(part int, c parallel.Cut)) {
+	l.task = func(i int) { task(i/l.cuts, parallel.Cut{Index: i % l.cuts, Of: l.cuts}) }
 }
 
 func (l *batchLoop) run(s *scope, parts int, y, x []lanes) {
-	l.scope, l.y, l.x = s, y, x
-	parallel.For(s.threads, parts, l.task)
+	l.scope, l.y, l.x, l.cuts = s, y, x, parallel.Cuts(s.threads, parts, max(len(y), len(x))*kernel.Width/parts)
+	parallel.For(s.threads, parts*l.cuts, l.task)
 }
 
 // newGroupLoop returns the loop over the groups of a batch in planes.
-func newGroupLoop(l planar, do func(y, x []float32)) *batchLoop {
+func newGroupLoop(l planar, do func(y, x []float32, c parallel.Cut)) *batchLoop {
 	loop := new(batchLoop)
 	in, out := l.planes()
-	loop.task = func(g int) { do(kernel.Image(out).Group(loop.y, g), kernel.Image(in).Group(loop.x, g)) }
+	loop.set(func(g int, c parallel.Cut) {
+		do(kernel.Image(out).Group(loop.y, g), kernel.Image(in).Group(loop.x, g), c)
+	})
 	return loop
+}
+
+// eachGroup calls do for the cuts of each group of a batch of images.
+func (s *scope) eachGroup(m kernel.Image, do func(group int, c parallel.Cut)) {
+	parallel.ForCuts(s.threads, kernel.Groups(s.samples), m.Size()*kernel.Depth(), do)
+}
+
+// eachTile calls do for the cuts of each tile of a batch of some width.
+func (s *scope) eachTile(batch []lanes, width int, do func(tile int, c parallel.Cut)) {
+	parallel.ForCuts(s.threads, len(batch)/width, width*kernel.Width, do)
 }
 
 // stretch is the number of neurons that are worth a task, and stay in the cache during it.
@@ -148,4 +165,13 @@ func stretches(batch []lanes) int { return (len(batch) + stretch - 1) / stretch 
 
 func stretchOf(batch []lanes, i int) []lanes {
 	return batch[i*stretch : min((i+1)*stretch, len(batch))]
+}
+
+// copyTiles is copy on some threads.
+func copyTiles(threads int, dst, src []lanes) {
+	if threads == 1 { // spares Predict the closure
+		copy(dst, src)
+		return
+	}
+	parallel.ForCuts(threads, 1, len(src)*kernel.Width, func(_ int, c parallel.Cut) { copy(parallel.Slice(dst[:len(src)], c), parallel.Slice(src, c)) })
 }

@@ -40,7 +40,7 @@ func (r *pipelineReverse) backward(s *scope, grads [][]float32, dy, _, _ []lanes
 	last, wanted := len(r.stages), r.wanted()
 	r.release(0)
 	r.gradients[last] = r.spare.take(r.tiles, len(dy)/r.tiles)
-	copy(r.gradients[last], dy)
+	copyTiles(s.threads, r.gradients[last], dy)
 	for i, st := range slices.Backward(r.stages) {
 		own := grads[st.first:][:len(st.params)]
 		switch {
@@ -118,7 +118,7 @@ func (r *pipelineReverse) free(buffer []lanes) {
 	}
 }
 
-func (r *pipelineReverse) inputs(_ *scope, dx []lanes) { copy(dx, r.gradients[0]) }
+func (r *pipelineReverse) inputs(s *scope, dx []lanes) { copyTiles(s.threads, dx, r.gradients[0]) }
 
 // A relayout moves an image from tiles to planes, or back.
 type relayout struct {
@@ -129,16 +129,16 @@ type relayout struct {
 
 func newRelayout(m Image, toPlanes bool) *relayout {
 	p := &relayout{image: kernel.Image(m), toPlanes: toPlanes}
-	p.loop.task = func(t int) { p.move(p.loop.scope, t, p.loop.y, p.loop.x, toPlanes) }
+	p.loop.set(func(t int, c parallel.Cut) { p.move(p.loop.scope, t, c, p.loop.y, p.loop.x, toPlanes) })
 	return p
 }
 
-func (p *relayout) move(s *scope, t int, dst, src []lanes, toPlanes bool) {
+func (p *relayout) move(s *scope, t int, c parallel.Cut, dst, src []lanes, toPlanes bool) {
 	dst, src = kernel.Tile(dst, p.image.Size(), t), kernel.Tile(src, p.image.Size(), t)
 	if _, n := s.samplesIn(t); toPlanes {
-		p.image.ToPlanes(dst, src, n)
+		p.image.ToPlanes(dst, src, n, c)
 	} else {
-		p.image.ToTile(dst, src, n)
+		p.image.ToTile(dst, src, n, c)
 	}
 }
 
@@ -146,5 +146,5 @@ func (*relayout) load(*scope)                      {}
 func (p *relayout) forward(s *scope, y, x []lanes) { p.loop.run(s, len(y)/p.image.Size(), y, x) }
 
 func (p *relayout) backward(s *scope, _ [][]float32, dx, dy, _, _ []lanes) {
-	parallel.For(s.threads, len(dy)/p.image.Size(), func(t int) { p.move(s, t, dx, dy, !p.toPlanes) })
+	s.eachTile(dy, p.image.Size(), func(t int, c parallel.Cut) { p.move(s, t, c, dx, dy, !p.toPlanes) })
 }

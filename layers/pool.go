@@ -101,15 +101,17 @@ func (p *poolPass) forward(s *scope, y, x []lanes) {
 
 func (p *poolPass) backward(s *scope, _ [][]float32, dx, dy, y, x []lanes) {
 	in, out := p.pool.In, p.pool.Out
-	parallel.For(s.threads, kernel.Groups(s.samples), func(g int) {
+	if !p.holds(s) {
+		s.eachGroup(in, func(g int, c parallel.Cut) {
+			p.pool.Backward(in.Group(dx, g), out.Group(dy, g), out.Group(y, g), in.Group(x, g), c)
+		})
+		return
+	}
+	for g, winners := range p.winners {
 		dx, dy := in.Group(dx, g), out.Group(dy, g)
-		if !p.holds(s) {
-			p.pool.Backward(dx, dy, out.Group(y, g), in.Group(x, g))
-			return
-		}
 		clear(dx)
-		for i, winner := range p.winners[g] {
+		for i, winner := range winners {
 			dx[winner] += dy[i]
 		}
-	})
+	}
 }

@@ -77,7 +77,7 @@ func (p *predictor) take(set *samples.Set, tile int, targets []lanes) int {
 		rows[k] = tile*kernel.Width + k
 	}
 	p.scope.take(set, rows)
-	p.feed.fill(set, p.x, targets, rows)
+	p.feed.fill(set, p.x, targets, rows, parallel.Cut{})
 	return len(rows)
 }
 

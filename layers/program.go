@@ -173,12 +173,12 @@ func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m 
 	_, out := framesOf(p.net.series, c.scope.longest)
 	out *= p.net.Outputs()
 	tiles := len(c.targets) / out
-	parallel.For(p.threads, tiles, func(t int) {
+	c.scope.eachTile(c.x, len(c.x)/tiles, func(t int, cut parallel.Cut) {
 		first, n := c.scope.samplesIn(t)
 		if n == 0 { // a tile of padding, which the loss ignores
 			first, n = 0, 1
 		}
-		p.feed.fill(set, kernel.Tile(c.x, len(c.x)/tiles, t), kernel.Tile(c.targets, out, t), rows[first:first+n])
+		p.feed.fill(set, kernel.Tile(c.x, len(c.x)/tiles, t), kernel.Tile(c.targets, out, t), rows[first:first+n], cut)
 	})
 	return c, c.play(m)
 }

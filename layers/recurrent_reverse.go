@@ -72,9 +72,9 @@ func (r *recurrentReverse) finish(g group, total, dx []lanes) {
 	if !r.Clamp && !r.Sequence {
 		r.exchange(total, dx, r.InputNeurons, 1, func(_ int, dz, dx *lanes) { *dx = *dz })
 	}
-	for t := range r.span {
-		r.sums.SetTile(g.number*r.span+t, kernel.Tile(total, r.neurons, t))
-	}
+	parallel.ForCuts(g.threads, r.span, r.neurons*kernel.Width, func(t int, c parallel.Cut) {
+		r.sums.SetTile(g.number*r.span+t, kernel.Tile(total, r.neurons, t), c)
+	})
 }
 
 // unrollFused is unroll for the usual case, in which nothing enters between two
@@ -92,6 +92,7 @@ func (r *recurrentReverse) unrollFused(g group) {
 			r.bptt.Step(g.threads, g.team, this, total, later, r.state(g, step-1), r.act)
 		}
 	}
+	r.bptt.Finish(g.threads, g.team)
 	r.finish(g, total, dx)
 }
 
@@ -144,7 +145,7 @@ func (r *recurrentReverse) throughActivation(g group, grad, total, state []lanes
 
 func add(sum, x *lanes) { kernel.Add(sum[:], sum[:], x[:]) }
 
-func (r *recurrentReverse) inputs(_ *scope, dx []lanes) { copy(dx, r.dx) }
+func (r *recurrentReverse) inputs(s *scope, dx []lanes) { copyTiles(s.threads, dx, r.dx) }
 
 func (r *recurrentReverse) deltas(s *scope) [][]float32 {
 	r.noted = make([][]lanes, r.tiles/r.span*r.Steps)

@@ -11,6 +11,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 func init() {
@@ -65,27 +66,38 @@ func (*Scale) need(in, out []bool)                    { tie(in, out) }
 func (l *Scale) shrunk(in, _ []int) (Layer, error) {
 	return NewScale(l.Name(), samples.Scaling{Mean: lists.Pick(l.scaling.Mean, in), Deviation: lists.Pick(l.scaling.Deviation, in)}, l.inverse)
 }
-func (l *Scale) newPass(int, bool) reversible { return scalePass{l} }
 
-type scalePass struct{ *Scale }
+func (l *Scale) newPass(int, bool) reversible {
+	p := &scalePass{Scale: l}
+	p.loop.set(func(t int, c parallel.Cut) {
+		from, to := c.Range(l.Inputs())
+		kernel.Scale(kernel.Tile(p.loop.y, l.Inputs(), t)[from:to], kernel.Tile(p.loop.x, l.Inputs(), t)[from:to], p.factors[from:to])
+	})
+	return p
+}
 
-func (scalePass) load(*scope) {}
+type scalePass struct {
+	*Scale
+	factors []kernel.Factors
+	loop    batchLoop
+}
 
-func (p scalePass) forward(_ *scope, y, x []lanes) {
-	for i := range y {
-		before, factor, after := -p.scaling.Mean[i%p.Inputs()], kernel.Reciprocal(p.scaling.Deviation[i%p.Inputs()]), float32(0)
+func (p *scalePass) load(*scope) {
+	p.factors = p.factors[:0]
+	for i, mean := range p.scaling.Mean {
+		k := kernel.Factors{Center: mean, Scale: kernel.Reciprocal(p.scaling.Deviation[i]), Floor: kernel.NoFloor}
 		if p.inverse {
-			before, factor, after = 0, p.scaling.Deviation[i%p.Inputs()], -before
+			k.Center, k.Scale, k.Shift = 0, p.scaling.Deviation[i], mean
 		}
-		for k, v := range &x[i] {
-			y[i][k] = (v+before)*factor + after
-		}
+		p.factors = append(p.factors, k)
 	}
 }
 
-func (p scalePass) reverse() reversePass { return &plainReverse{gradient: p.gradient} }
+func (p *scalePass) forward(s *scope, y, x []lanes) { p.loop.run(s, len(y)/p.Inputs(), y, x) }
 
-func (p scalePass) gradient(s *scope, dx, dy, _ []lanes) {
+func (p *scalePass) reverse() reversePass { return &plainReverse{gradient: p.gradient} }
+
+func (p *scalePass) gradient(s *scope, dx, dy, _ []lanes) {
 	for i := range dx {
 		factor := p.scaling.Deviation[i%p.Inputs()]
 		if !p.inverse || s.standardized {

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
 // A Score is the mean loss on some samples, and the share of them whose largest output is at
@@ -66,7 +67,7 @@ func judgeOf(l Loss, set *samples.Set) judge {
 func byNothing(_, _ []lanes, _ int) float64 { return 0 }
 
 func byLargest(y, targets []lanes, n int) (hits float64) {
-	best, wanted := winners(y), highest(targets)
+	best, wanted := winners(y), kernel.Highest(targets)
 	for k := range n {
 		if targets[best[k]][k] == wanted[k] {
 			hits++

@@ -75,14 +75,14 @@ type selectPass struct {
 
 func (l *Select) newPass(tiles int, _ bool) reversible {
 	p := &selectPass{Select: l, tiles: tiles}
-	p.loop.task = func(t int) {
-		y, x := kernel.Tile(p.loop.y, l.Outputs(), t), kernel.Tile(p.loop.x, l.Inputs(), t)
-		for i, from := range l.from {
+	p.loop.set(func(t int, c parallel.Cut) {
+		y, x := parallel.Slice(kernel.Tile(p.loop.y, l.Outputs(), t), c), kernel.Tile(p.loop.x, l.Inputs(), t)
+		for i, from := range parallel.Slice(l.from, c) {
 			if y[i] = (lanes{}); from >= 0 {
 				y[i] = x[from]
 			}
 		}
-	}
+	})
 	return p
 }
 
@@ -91,11 +91,12 @@ func (p *selectPass) forward(s *scope, y, x []lanes) { p.loop.run(s, p.tiles, y,
 
 func (p *selectPass) reverse() reversePass {
 	return &plainReverse{gradient: func(s *scope, dx, dy, _ []lanes) {
-		parallel.For(s.threads, p.tiles, func(t int) {
+		s.eachTile(dx, p.Inputs(), func(t int, c parallel.Cut) {
 			dx, dy := kernel.Tile(dx, p.Inputs(), t), kernel.Tile(dy, p.Outputs(), t)
-			clear(dx)
+			first, end := c.Range(len(dx))
+			clear(dx[first:end])
 			for i, from := range p.from {
-				if from >= 0 {
+				if first <= from && from < end {
 					kernel.Add(dx[from][:], dx[from][:], dy[i][:])
 				}
 			}

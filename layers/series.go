@@ -7,6 +7,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // This file lets a network take sequences. A tile of them is one frame after another, and so
@@ -127,22 +128,32 @@ func (s *scope) measureTile(l tileLoss, hits judge, slope, y, targets []lanes, t
 		_, n := s.samplesIn(tile)
 		return measure(l, hits, slope, y, targets, n)
 	}
-	clear(slope)
-	var sum tally
-	var scored []int
-	for frame := range len(y) / width {
-		slope, y, targets := kernel.Tile(slope, width, frame), kernel.Tile(y, width, frame), kernel.Tile(targets, width, frame)
-		if scored = s.lanesAt(scored[:0], tile, frame, true); len(scored) == 0 {
-			continue
+	sums := make([]tally, len(y)/width)
+	const costPerValue = 8 // against a copy
+	parallel.ForCuts(max(1, s.threads/s.tiles()), 1, costPerValue*len(y)*kernel.Width, func(_ int, c parallel.Cut) {
+		var scored []int
+		for frame, end := c.Range(len(sums)); frame < end; frame++ {
+			own := func(batch []lanes) []lanes { return kernel.Tile(batch, width, frame) }
+			scored = s.lanesAt(scored[:0], tile, frame, true)
+			sums[frame] = measureLanes(l, hits, own(slope), own(y), own(targets), scored)
 		}
-		if scored[len(scored)-1] >= len(scored) { // a loss takes the first lanes
-			y, targets = packed(y, scored), packed(targets, scored)
-		}
-		sum = total([]tally{sum, measure(l, hits, slope, y, targets, len(scored))})
-		for from, to := range slices.Backward(scored) {
-			for i := 0; from != to && i < width; i++ {
-				slope[i][to], slope[i][from] = slope[i][from], 0
-			}
+	})
+	return total(sums)
+}
+
+// measureLanes measures a loss on some lanes, which ascend.
+func measureLanes(l tileLoss, hits judge, slope, y, targets []lanes, scored []int) tally {
+	if len(scored) == 0 {
+		clear(slope)
+		return tally{}
+	}
+	if scored[len(scored)-1] >= len(scored) { // a loss takes the first lanes
+		y, targets = packed(y, scored), packed(targets, scored)
+	}
+	sum := measure(l, hits, slope, y, targets, len(scored))
+	for from, to := range slices.Backward(scored) {
+		for i := 0; from != to && i < len(slope); i++ {
+			slope[i][to], slope[i][from] = slope[i][from], 0
 		}
 	}
 	return sum

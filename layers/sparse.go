@@ -89,9 +89,10 @@ type sparseReverse struct {
 
 func (r *sparseReverse) backward(s *scope, grads [][]float32, dy, y, x []lanes) {
 	neurons := r.wiring.Targets()
-	parallel.For(s.threads, r.tiles, func(t int) {
-		r.after.backward(s, r.dz, dy, y, t*neurons, (t+1)*neurons)
-		r.sums.SetTile(t, kernel.Tile(r.dz, neurons, t))
+	parallel.ForCuts(s.threads, r.tiles, neurons*kernel.Width, func(t int, c parallel.Cut) {
+		from, to := r.sums.Range(c)
+		r.after.backward(s, r.dz, dy, y, t*neurons+from, t*neurons+to)
+		r.sums.SetTile(t, kernel.Tile(r.dz, neurons, t), c)
 	})
 	if r.weights.Frozen {
 		clear(grads[0])

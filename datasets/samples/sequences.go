@@ -8,6 +8,7 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/parallel"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
@@ -125,17 +126,17 @@ func (s *Set) stepsFrom(first func(span) int) *Set {
 }
 
 // fillSteps repeats a sequence's last step beyond its end.
-func (s *Set) fillSteps(x, targets []kernel.Lanes, samples []int) {
+func (s *Set) fillSteps(x, targets []kernel.Lanes, samples []int, c parallel.Cut) {
 	spans, steps := lists.Map(samples, s.span), make([]int, len(samples))
-	for step, more := 0, true; more; step++ {
-		more = false
+	longest := slices.Max(lists.Map(spans, func(sp span) int { return sp.end - sp.first }))
+	for step, end := c.Range(longest); step < end; step++ {
 		for k, sp := range spans {
-			steps[k], more = min(sp.first+step, sp.end-1), more || sp.first+step+1 < sp.end
+			steps[k] = min(sp.first+step, sp.end-1)
 		}
 		wanted := targets
 		if s.time.everyStep {
 			wanted = kernel.Tile(targets, s.outputs, step)
-		} else if more {
+		} else if step < longest-1 {
 			wanted = nil
 		}
 		s.time.steps.FillTile(kernel.Tile(x, s.features, step), wanted, steps)

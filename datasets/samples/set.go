@@ -12,6 +12,7 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // Data is a training set and what is held out from it.
@@ -166,22 +167,36 @@ func (s *Set) pick(samples []int) *Set {
 // but for sequences, so may x.
 // Sequences fill x step after step, up to the end of the longest of them.
 func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
+	s.FillCut(x, targets, samples, parallel.Cut{})
+}
+
+// FillCut does a part of [Set.FillTile]. The calls for all cuts may run at once.
+func (s *Set) FillCut(x, targets []kernel.Lanes, samples []int, c parallel.Cut) {
+	divisible := s.vary == nil && s.sparse == nil && s.slots == nil
 	switch {
 	case s.time != nil:
-		s.fillSteps(x, targets, samples)
+		s.fillSteps(x, targets, samples, c)
 		return
-	case x == nil:
+	case !divisible && c.Index > 0:
+		return
+	case !divisible:
+		c = parallel.Cut{}
+	}
+	switch from, to := c.Range(len(x)); {
+	case from == to:
 	case s.pixels != nil:
-		kernel.InterleaveBytes(x, len(samples), varied(s, s.pixels, samples), pixelScale)
+		whole := varied(s, s.pixels, samples)
+		kernel.InterleaveBytes(x[from:to], len(samples), func(k int) []byte { return whole(k)[from:to] }, pixelScale)
 	case s.sparse != nil || s.slots != nil:
 		clear(x)
 		for k, i := range samples {
 			s.eachFeature(i, func(f int, v float32) { x[f][k] = v })
 		}
 	default:
-		kernel.Interleave(x, len(samples), varied(s, s.values, samples))
+		whole := varied(s, s.values, samples)
+		kernel.Interleave(x[from:to], len(samples), func(k int) []float32 { return whole(k)[from:to] })
 	}
-	if targets == nil {
+	if targets == nil || c.Index > 0 {
 		return
 	}
 	if s.labels == nil {

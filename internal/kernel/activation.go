@@ -92,6 +92,20 @@ func ExpOf(x []float32) {
 	spareLanes.Put(last)
 }
 
+// Scale is [Image.Affine] for a tile, with factors for each neuron, or one set for all.
+func Scale(y, x []Lanes, k []Factors) {
+	if len(y) > 0 {
+		active.affine.unary(len(y), Width/Depth(), k, view{Floats(y), Width, Depth()}, view{Floats(x), Width, Depth()})
+	}
+}
+
+// Highest returns the largest value of each lane.
+func Highest(tile []Lanes) *Lanes {
+	top := tile[0]
+	active.greatest.unary(len(tile), Width/Depth(), unchanged, view{top[:], 0, Depth()}, view{Floats(tile), Width, Depth()})
+	return &top
+}
+
 // leak sets dst to x where the gate is above zero, and to Leak times x elsewhere.
 func leak(dst, x, gates []float32) {
 	slopes := [2]float32{Leak, 1}

@@ -1,113 +1,166 @@
 package kernel
 
 import (
-	"cmp"
-	"slices"
-
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
-// quad is the number of a column's edges that backStep takes at once.
-const quad = 4
+// A partial is eight numbers that add up to a gradient. Adding across a vector costs a third
+// of a step, so each edge keeps its own, and they are folded once after all steps.
+type partial = [8]float32
+
+const (
+	// mostPartials bounds the edges whose partials last from step to step. A larger matrix folds those of a block at once.
+	mostPartials = 1 << 19
+	// A step fetches the state of the source that many places ahead, since states lie beyond the cache.
+	sourcesAhead = 8
+)
 
 // BPTT is backpropagation through time. It takes one step back through a sparse matrix: it computes the
 // gradients of the weights and of the sources in one pass over the edges, and so
 // fetches each target's gradient once for both. The zero value is ready for Load.
 type BPTT struct {
-	columns *columns
-	rows    int
-	w       []float32   // one per slot
-	parts   [][]float32 // of the weights' gradient, as in Gradient
+	columns    *columns
+	rows, cols int
+	w          []float32   // one per slot
+	parts      [][]float32 // of the weights' gradient, as in Gradient
+	pending    []*workspace
 }
 
-// columns lists a matrix's edges by source. Each source's slots are padded to
-// whole quads, and within a block the sources are sorted by their length.
+// columns lists a matrix's edges by source, each in a slot.
 type columns struct {
 	blocks  []columnBlock
-	offsets []uint32 // of each slot's target
+	offsets []uint32 // of each slot's target, and then lookAhead more
 	edgeOf  []int32  // each slot's edge, or -1
 }
 
 type columnBlock struct {
-	first, end int         // its sources
-	slot       int         // its first
-	sources    [][2]uint32 // the offset of each, and its number of quads
+	first, end int // its sources
+	slot       int // its first
+	slots      int // a multiple of dotGroup
+	slabs      [][]source
 }
+
+// A source is its offset, its number of edges in a slab, and the signed offset of a state that will soon be needed.
+type source = [3]uint32
 
 func (m *Matrix) arrangeColumns() *columns {
 	t, edgeOf := m.flip()
-	slots := m.Edges() + (quad-1)*m.cols
+	blocks := t.coarseBlocks()
+	slots := m.Edges() + dotGroup*len(blocks) + lookAhead
 	c := &columns{offsets: make([]uint32, 0, slots), edgeOf: make([]int32, 0, slots)}
-	for first := 0; first < t.rows; first += blockRows {
-		b := columnBlock{first: first, end: min(first+blockRows, t.rows), slot: len(c.edgeOf)}
-		for s := b.first; s < b.end; s++ {
-			b.sources = append(b.sources, [2]uint32{uint32(s) * offsetScale, uint32(roundUp(len(t.row(s)), quad) / quad)})
-		}
-		slices.SortStableFunc(b.sources, func(a, b [2]uint32) int { return cmp.Compare(b[1], a[1]) })
-		for _, source := range b.sources {
-			s := int(source[0] / offsetScale)
-			for i, target := range t.row(s) {
-				c.offsets, c.edgeOf = append(c.offsets, uint32(target)*offsetScale), append(c.edgeOf, edgeOf[int(t.start[s])+i])
+	var order []*source
+	for _, rows := range blocks {
+		b := columnBlock{first: rows.first, end: rows.end, slot: len(c.edgeOf)}
+		for _, slab := range rows.slabs {
+			sources := make([]source, b.end-b.first)
+			for i, r := range slab[:len(sources)] {
+				sources[i], order = source{r[0] * offsetScale, r[2]}, append(order, &sources[i])
+				for e := r[1]; e < r[1]+r[2]; e++ {
+					c.offsets, c.edgeOf = append(c.offsets, uint32(t.index[e])*offsetScale), append(c.edgeOf, edgeOf[e])
+				}
 			}
-			for len(c.edgeOf)%quad != 0 {
-				c.offsets, c.edgeOf = append(c.offsets, c.offsets[len(c.offsets)-1]), append(c.edgeOf, -1)
-			}
+			b.slabs = append(b.slabs, sources)
 		}
+		for len(c.edgeOf)%dotGroup != 0 {
+			c.offsets, c.edgeOf = append(c.offsets, 0), append(c.edgeOf, -1)
+		}
+		b.slots = len(c.edgeOf) - b.slot
 		c.blocks = append(c.blocks, b)
 	}
+	for i, s := range order { // the step before has its states just before these
+		later := i + sourcesAhead
+		s[2] = order[later%len(order)][0] - uint32(later/len(order)*m.cols*offsetScale)
+	}
+	c.offsets = append(c.offsets, make([]uint32, lookAhead)...)
 	return c
 }
 
 // Load starts a sum in the given number of parts, with the present weights.
 func (r *BPTT) Load(threads int, m *Matrix, weights []float32, parts int) {
 	require(!m.Dense() && len(weights) == m.Edges(), "a BPTT needs a sparse matrix and its weights")
-	r.columns, r.rows = m.columns(), m.rows
+	r.columns, r.rows, r.cols = m.columns(), m.rows, m.cols
 	edgeOf := r.columns.edgeOf
-	r.w, r.parts = resize(r.w, len(edgeOf)), resize(r.parts, parts)
+	r.w, r.parts, r.pending = resize(r.w, len(edgeOf)), resize(r.parts, parts), resize(r.pending, parts)
+	for p := range r.parts {
+		r.parts[p], r.pending[p] = resize(r.parts[p], len(edgeOf)), nil
+	}
 	forSpans(threads, len(edgeOf), func(from, to int) {
 		for i, e := range edgeOf[from:to] {
-			r.w[from+i] = 0
-			if e >= 0 {
-				r.w[from+i] = weights[e]
-			}
+			r.w[from+i] = weights[max(e, 0)]
 		}
 	})
-	parallel.For(threads, parts, func(p int) {
-		r.parts[p] = resize(r.parts[p], len(edgeOf))
-		clear(r.parts[p])
-	})
+	parallel.For(threads, parts, func(p int) { clear(r.parts[p]) })
 }
+
+// zeroed holds workspaces that are all zeros, as folding leaves them.
+var zeroed spares
+
+func (w *workspace) partials(n int) []partial { return asPartials(w.all[:n*len(partial{})]) }
 
 // Step takes one tile from later, the gradient of a step's sums, to dz, that of
 // the step before, whose states are h. It adds dz to total, and the weights'
 // gradient to one part. Different parts may be stepped concurrently.
 func (r *BPTT) Step(threads, part int, dz, total, later, h []Lanes, act Activation) {
-	blocks := r.columns.blocks
-	n := blocks[len(blocks)-1].end
-	require(r.rows == n && len(dz) == n && len(total) == n && len(later) == n && len(h) == n, "a BPTT's tiles do not fit its matrix")
-	parallel.For(threads, len(blocks), func(i int) {
-		b := blocks[len(blocks)-1-i] // the earlier step's states come next in this direction
-		active.backStep(dz, total, later, h, r.w[b.slot:], r.parts[part][b.slot:], r.columns.offsets[b.slot:], b.sources, act == Tanh)
-		if act != Tanh {
-			act.Backward(dz[b.first:b.end], dz[b.first:b.end], h[b.first:b.end])
-			Add(Floats(total[b.first:b.end]), Floats(total[b.first:b.end]), Floats(dz[b.first:b.end]))
+	require(r.rows == r.cols && len(total) == r.cols, "a BPTT's total does not fit its matrix")
+	r.step(threads, part, dz, total, later, h, act)
+}
+
+// Back is [BPTT.Step] without an activation or a total, for a matrix of any shape: it sets dx to Wᵀ later, for the sources x.
+func (r *BPTT) Back(threads, part int, dx, later, x []Lanes) {
+	r.step(threads, part, dx, nil, later, x, Identity)
+}
+
+func (r *BPTT) step(threads, part int, dz, total, later, h []Lanes, act Activation) {
+	require(len(dz) == r.cols && len(h) == r.cols && len(later) == r.rows, "a BPTT's tiles do not fit its matrix")
+	if r.pending[part] == nil && len(r.w) <= mostPartials {
+		r.pending[part] = zeroed.borrow(len(r.w) * len(partial{}))
+	}
+	parallel.For(threads, len(r.columns.blocks), func(i int) {
+		b := &r.columns.blocks[i]
+		if pending := r.pending[part]; pending != nil {
+			r.stepBlock(b, pending.partials(len(r.w))[b.slot:], dz, total, later, h, act)
+			return
 		}
+		own := zeroed.borrow(b.slots * len(partial{}))
+		r.stepBlock(b, own.partials(b.slots), dz, total, later, h, act)
+		active.fold(r.parts[part][b.slot:][:b.slots], own.partials(b.slots))
+		zeroed.Put(own)
 	})
 }
 
-// Back is [BPTT.Step] without an activation, for a matrix of any shape: it sets dx to Wᵀ later, for the sources x.
-func (r *BPTT) Back(threads, part int, dx, later, x []Lanes) {
-	blocks := r.columns.blocks
-	n := blocks[len(blocks)-1].end
-	require(len(dx) == n && len(x) == n && len(later) == r.rows, "a BPTT's tiles do not fit its matrix")
-	parallel.For(threads, len(blocks), func(i int) {
-		b := blocks[len(blocks)-1-i] // the direction that backStep fetches ahead in
-		active.backStep(dx, dx, later, x, r.w[b.slot:], r.parts[part][b.slot:], r.columns.offsets[b.slot:], b.sources, false)
-	})
+func (r *BPTT) stepBlock(b *columnBlock, g []partial, dz, total, later, h []Lanes, act Activation) {
+	var base []Lanes
+	w, offsets := r.w[b.slot:], r.columns.offsets[b.slot:]
+	for i, sources := range b.slabs {
+		last := i == len(b.slabs)-1
+		active.backStep(dz, base, total, later, h, w, g, offsets, sources, last && act == Tanh, r.rows >= farNeurons)
+		if !last {
+			n := lists.Sum(sources, func(s source) int { return int(s[1]) })
+			base, w, g, offsets = dz, w[n:], g[n:], offsets[n:]
+		}
+	}
+	if total != nil && act != Tanh {
+		dz, total := dz[b.first:b.end], Floats(total[b.first:b.end])
+		act.Backward(dz, dz, h[b.first:b.end])
+		Add(total, total, Floats(dz))
+	}
+}
+
+// Finish ends the steps of a tile. Another tile may then follow in the same part.
+func (r *BPTT) Finish(threads, part int) {
+	if pending := r.pending[part]; pending != nil {
+		forSpans(threads, len(r.w), func(from, to int) { active.fold(r.parts[part][from:to], pending.partials(to)[from:]) })
+		zeroed.Put(pending)
+		r.pending[part] = nil
+	}
 }
 
 // Sum writes the total of all parts to dst, one value per edge. It uses them up.
 func (r *BPTT) Sum(threads int, dst []float32) {
+	for _, pending := range r.pending {
+		require(pending == nil, "a BPTT has a tile that is not finished")
+	}
 	forSpans(threads, len(r.w), func(from, to int) {
 		sum := r.parts[0][from:to]
 		for _, p := range r.parts[1:] {
@@ -121,16 +174,15 @@ func (r *BPTT) Sum(threads int, dst []float32) {
 	})
 }
 
-// backStepPlain sets dz to Wᵀ later at the listed sources, and adds to each of
-// their slots in g the dot product of its two ends. With tanh it also takes dz
-// through that activation, and adds it to total.
-func backStepPlain(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
+// backStepPlain sets dz to base + Wᵀ later at the listed sources, and adds to each of their slots in g the dot product
+// of its two ends. Base may be nil, or dz. With tanh it also takes dz through that activation, and adds it to total.
+func backStepPlain(dz, base, total, later, h []Lanes, w []float32, g []partial, offsets []uint32, sources []source, tanh, _ bool) {
 	for _, source := range sources {
-		s, slots := source[0]/offsetScale, quad*source[1]
-		var sum Lanes
+		s, slots := source[0]/offsetScale, source[1]
+		sum := startRow(base, nil, int(s))
 		for i, offset := range offsets[:slots] {
 			addScaled(&sum, w[i], &later[offset/offsetScale])
-			g[i] += dot(&later[offset/offsetScale], &h[s])
+			g[i][0] += dot(&later[offset/offsetScale], &h[s])
 		}
 		dz[s] = sum
 		if tanh {
@@ -140,5 +192,14 @@ func backStepPlain(dz, total, later, h []Lanes, w, g []float32, offsets []uint32
 			}
 		}
 		w, g, offsets = w[slots:], g[slots:], offsets[slots:]
+	}
+}
+
+// foldPlain adds each partial to its sum, and clears it. Their number is a multiple of dotGroup.
+func foldPlain(sums []float32, g []partial) {
+	for i := range sums {
+		p := &g[i]
+		sums[i] += (p[0] + p[1] + (p[2] + p[3])) + (p[4] + p[5] + (p[6] + p[7]))
+		*p = partial{}
 	}
 }

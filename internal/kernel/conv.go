@@ -169,12 +169,13 @@ func (c *Conv) Load(geometry Convolution, m *Matrix, weights []float32) {
 	c.forward.load(weights)
 }
 
-// Forward sets a group y to the convolution of x, after [Image.Affine] with a channel's factors.
-func (c *Conv) Forward(y, x []float32, k []Factors) {
+// Forward sets a cut of the rows of a group y to the convolution of x, after [Image.Affine] with a channel's factors.
+func (c *Conv) Forward(y, x []float32, k []Factors, cut parallel.Cut) {
 	space := scratch.borrow(c.inSize() + c.outSize())
 	defer scratch.Put(space)
 	padded, sums := space.take(c.inSize()), space.take(c.outSize())
-	for row, ready := 0, 0; row < c.Out.Height; row++ {
+	ready := 0
+	for row, end := cut.Range(c.Out.Height); row < end; row++ {
 		for ready = max(ready, row*c.Stride[0]); ready < c.end(row); ready++ {
 			c.pad(padded, x, ready)
 		}
@@ -182,95 +183,4 @@ func (c *Conv) Forward(y, x []float32, k []Factors) {
 		c.forward.add(sums, padded[row*c.Stride[0]*c.rowPitch:], c.strips)
 		active.affine.unary(c.Out.Channels, c.Out.Width, k, c.Out.row(y, row), view{sums, c.outPitch, c.depth})
 	}
-}
-
-// ConvGradients are the arguments of [Conv.Backward]. A result that is nil is not computed.
-type ConvGradients struct {
-	Weights, Bias []float32
-	DX            []Lanes
-	// DY counts only where Y is above Floor.
-	DY, Y, X []Lanes
-	Floor    float32
-	Samples  int
-}
-
-// maxParts bounds the partial sums of a gradient, and with them the threads that can work on it.
-const maxParts = 16
-
-// Backward computes the gradients for a batch. Each part of the batch has sums
-// of its own, which are added in order, so the result does not depend on the threads.
-func (c *Conv) Backward(threads int, g ConvGradients) {
-	if g.DX != nil {
-		if c.backward == nil {
-			c.backward = newStripProduct(c.terms(c.m, true))
-		}
-		c.backward.load(c.weights)
-	}
-	dots := new(stripDots)
-	if g.Weights != nil {
-		require(len(g.Weights) == c.m.Edges(), "a gradient needs one value per edge")
-		if c.dots == nil {
-			c.dots = newStripDots(c.terms(c.m, false))
-		}
-		dots = c.dots
-	}
-	groups, biasSize := Groups(g.Samples), 2*c.Out.Channels*c.depth
-	parts, size := min(groups, maxParts), roundUp(dots.size+biasSize, Width)
-	space := partialSums.borrow(parts * size)
-	defer partialSums.Put(space)
-	all := space.take(parts * size)
-	parallel.For(threads, parts, func(part int) {
-		sums := all[part*size:][:size]
-		clear(sums)
-		for group := part * groups / parts; group < (part+1)*groups/parts; group++ {
-			c.backwardGroup(&g, group, sums[biasSize:], sums[:biasSize])
-		}
-	})
-	forSpans(threads, size, func(from, to int) {
-		for part := 1; part < parts; part++ {
-			Add(all[from:to], all[from:to], all[part*size:][from:to])
-		}
-	})
-	dots.sort(g.Weights, all[biasSize:])
-	for channel := range g.Bias {
-		g.Bias[channel] = 0
-		for _, v := range all[2*channel*c.depth:][:c.depth] {
-			g.Bias[channel] += v
-		}
-	}
-}
-
-func (c *Conv) backwardGroup(g *ConvGradients, group int, weightSums, biasSums []float32) {
-	dx, dy, y, x := c.In.Group(g.DX, group), c.Out.Group(g.DY, group), c.Out.Group(g.Y, group), c.In.Group(g.X, group)
-	space := scratch.borrow(2*c.inSize() + c.outSize())
-	defer scratch.Put(space)
-	padded, dPadded, dz := space.take(c.inSize()), space.take(c.inSize()), view{space.take(c.outSize()), c.outPitch, c.depth}
-	clear(dz.data) // the columns that fill up the last strip stay zero
-	gate, ready, done := []Factors{{Scale: 1, Floor: g.Floor}}, 0, 0
-	for row := range c.Out.Height {
-		active.blend.on(c.Out.Channels, c.Out.Width, gate, dz, c.Out.row(dy, row), c.Out.row(y, row), c.Out.row(y, row))
-		if g.Bias != nil {
-			addMoments(biasSums, c.Out.Channels, c.Out.Width, unchanged, dz, dz, dz)
-		}
-		first := row * c.Stride[0]
-		if g.Weights != nil {
-			for r := max(ready, first); r < c.end(row); r++ {
-				c.pad(padded, x, r)
-			}
-			c.dots.add(weightSums, dz.data, padded[first*c.rowPitch:], c.strips)
-		}
-		if dx != nil {
-			clear(dPadded[ready*c.rowPitch : c.end(row)*c.rowPitch])
-			c.backward.add(dPadded[first*c.rowPitch:], dz.data, c.strips)
-			for ; done < c.In.Height && (done+c.Padding[0] < min(first+c.Stride[0], c.end(row)) || row == c.Out.Height-1); done++ {
-				c.unpad(dx, dPadded, done)
-			}
-		}
-		ready = c.end(row)
-	}
-}
-
-// Probe is [Conv.Backward] for a matrix without weights, so g.DX must be nil.
-func Probe(threads int, geometry Convolution, m *Matrix, g ConvGradients) {
-	(&Conv{frame: newFrame(geometry), m: m}).Backward(threads, g)
 }

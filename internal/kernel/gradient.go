@@ -18,14 +18,17 @@ type Gradient struct {
 }
 
 type part struct {
-	sums    []float32 // one per edge; for a dense matrix, Lanes by strip, then by row
+	sums    []float32 // in the order of the quads; for a dense matrix, Lanes by strip, then by row
 	started bool
 }
 
 // Reset starts a sum for the matrix, in the given number of parts.
 func (g *Gradient) Reset(m *Matrix, parts int) {
 	g.m, g.parts = m, resize(g.parts, parts)
-	size := len(m.offsets) + len(m.masks)*Width // one of the two is empty
+	size := len(m.masks) * Width
+	if !m.Dense() {
+		size = len(m.quads().columns)
+	}
 	for i := range g.parts {
 		g.parts[i] = part{sums: resize(g.parts[i].sums, size)}
 	}
@@ -33,7 +36,8 @@ func (g *Gradient) Reset(m *Matrix, parts int) {
 
 // Add adds a batch to one part. Different parts may be added to concurrently.
 func (g *Gradient) Add(threads, part int, dz, x []Lanes) {
-	parallel.For(threads, g.tasks(), func(task int) { g.add(part, task, dz, x) })
+	tasks := g.tasks(threads)
+	parallel.For(threads, tasks, func(task int) { g.add(part, task, tasks, dz, x) })
 	g.parts[part].started = true
 }
 
@@ -47,11 +51,11 @@ func (g *Gradient) Compute(threads int, dst []float32, m *Matrix, dz, x []Lanes)
 		parts = 1
 	}
 	g.Reset(m, parts)
-	tasks := g.tasks()
+	tasks := g.tasks(threads / parts)
 	parallel.For(threads, parts*tasks, func(task int) {
 		p := task / tasks
 		from, to := p*tiles/parts, (p+1)*tiles/parts
-		g.add(p, task%tasks, dz[from*m.rows:to*m.rows], x[from*m.cols:to*m.cols])
+		g.add(p, task%tasks, tasks, dz[from*m.rows:to*m.rows], x[from*m.cols:to*m.cols])
 	})
 	for p := range g.parts {
 		g.parts[p].started = true
@@ -59,25 +63,27 @@ func (g *Gradient) Compute(threads int, dst []float32, m *Matrix, dz, x []Lanes)
 	g.Sum(threads, dst)
 }
 
-func (g *Gradient) tasks() int {
-	if g.m.Dense() {
-		return g.m.strips()
+// tasks returns the number of pieces that a part is cut into for some threads. It has no effect on the sums.
+func (g *Gradient) tasks(threads int) int {
+	if m := g.m; m.Dense() {
+		return m.strips() * max(1, min(threads/m.strips(), m.rows*Width/(2*fineEdges)))
 	}
-	return spans(g.m.Edges())
+	edges := len(g.parts[0].sums)
+	return max(spans(edges/2), min(threads, edges/fineEdges))
 }
 
 // squares holds scratch space for turning Width neurons of a tile on their side.
 var squares = sync.Pool{New: func() any { return new([Width]Lanes) }}
 
-func (g *Gradient) add(p, task int, dz, x []Lanes) {
+func (g *Gradient) add(p, task, tasks int, dz, x []Lanes) {
 	m, sums, started := g.m, g.parts[p].sums, g.parts[p].started
 	tiles := len(dz) / m.rows
 	require(tiles > 0 && len(dz) == tiles*m.rows && len(x) == tiles*m.cols, "a gradient's batches do not fit its matrix")
 	if !m.Dense() {
-		from, to := task*spanLength, min((task+1)*spanLength, len(sums))
+		q, groups := m.quads(), len(sums)/dotGroup
+		from, to := task*groups/tasks*dotGroup, (task+1)*groups/tasks*dotGroup
 		for t := range tiles {
-			active.dots(sums[from:to], Tile(dz, m.rows, t), Tile(x, m.cols, t),
-				m.rowOffsets[from:to], m.offsets[from:to], started || t > 0)
+			active.dots(sums[from:to], Tile(dz, m.rows, t), Tile(x, m.cols, t), q.rows[from/quad:to/quad], q.columns[from:to], started || t > 0)
 		}
 		return
 	}
@@ -85,15 +91,17 @@ func (g *Gradient) add(p, task int, dz, x []Lanes) {
 	// product whose weights are dz.
 	square := squares.Get().(*[Width]Lanes)
 	defer squares.Put(square)
-	strip := Tile(AsLanes(sums), m.rows, task)
+	cuts := tasks / m.strips()
+	first, end := task%cuts*m.rows/cuts, (task%cuts+1)*m.rows/cuts
+	strip := Tile(AsLanes(sums), m.rows, task/cuts)[first:end]
 	for t := range tiles {
-		columns := Tile(x, m.cols, t)[task*Width:]
+		columns := Tile(x, m.cols, t)[task/cuts*Width:]
 		Interleave(square[:], len(columns), func(c int) []float32 { return columns[c][:] })
 		var base []Lanes
 		if started || t > 0 {
 			base = strip
 		}
-		active.product(strip, square[:], base, nil, Floats(Tile(dz, m.rows, t)), Width, 1)
+		active.product(strip, square[:], base, nil, Floats(Tile(dz, m.rows, t)[first:end]), Width, 1)
 	}
 }
 
@@ -106,30 +114,27 @@ func (g *Gradient) Sum(threads int, dst []float32) {
 			clear(p.sums)
 		}
 	}
+	total, rest := g.parts[0].sums, g.parts[1:]
+	var last []float32 // which a sparse matrix adds as it goes
+	if !m.Dense() && len(rest) > 0 {
+		last, rest = rest[len(rest)-1].sums, rest[:len(rest)-1]
+	}
+	if len(rest) > 0 {
+		forSpans(threads, len(total), func(from, to int) {
+			for _, p := range rest {
+				Add(total[from:to], total[from:to], p.sums[from:to])
+			}
+		})
+	}
 	if !m.Dense() {
-		g.sumParts(threads, dst)
+		q, pieces := m.quads(), spans(m.Edges())
+		parallel.For(threads, pieces, func(i int) { q.sum(dst, total, last, i*len(q.places)/pieces, (i+1)*len(q.places)/pieces) })
 		return
 	}
-	total, strips := g.parts[0].sums, m.strips()
-	if len(g.parts) > 1 {
-		g.sumParts(threads, total)
-	}
-	parallel.For(threads, len(m.blocks), func(b int) {
-		for r := m.blocks[b].first; r < m.blocks[b].end; r++ {
+	strips, blocks := m.strips(), m.blocksFor(threads, 1)
+	parallel.For(threads, len(blocks), func(b int) {
+		for r := blocks[b].first; r < blocks[b].end; r++ {
 			active.compress(dst[m.start[r]:m.start[r+1]], AsLanes(total)[r:], m.rows, m.masks[r*strips:][:strips])
-		}
-	})
-}
-
-func (g *Gradient) sumParts(threads int, dst []float32) {
-	forSpans(threads, len(dst), func(from, to int) {
-		sum := g.parts[0].sums[from:to]
-		if len(g.parts) == 1 {
-			copy(dst[from:to], sum)
-		}
-		for _, p := range g.parts[1:] {
-			Add(dst[from:to], sum, p.sums[from:to])
-			sum = dst[from:to]
 		}
 	})
 }
@@ -158,10 +163,17 @@ func NewRowSums(neurons, tiles int) *RowSums {
 	return r
 }
 
-// SetTile takes the sums of tile t. Different tiles may be set concurrently.
-func (r *RowSums) SetTile(t int, tile []Lanes) {
+// Range returns the neurons of a cut.
+func (r *RowSums) Range(c parallel.Cut) (from, to int) {
+	from, to = c.Range(len(r.rows) / dotGroup)
+	return from * dotGroup, min(to*dotGroup, r.neurons)
+}
+
+// SetTile takes the sums of a cut of tile t. Different ones may be set concurrently.
+func (r *RowSums) SetTile(t int, tile []Lanes, c parallel.Cut) {
 	require(len(tile) == r.neurons, "row sums do not fit their tile")
-	active.dots(r.byTile[t], tile, r.ones, r.rows, r.zeros, false)
+	from, to := r.Range(c)
+	active.dots(r.byTile[t][from:roundUp(to, dotGroup)], r.ones, tile, r.zeros, r.rows[from:], false)
 }
 
 // Sum writes each neuron's total over all tiles to dst.

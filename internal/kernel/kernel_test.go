@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unsafe"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 func onEachPath(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
@@ -63,7 +65,7 @@ func TestProductsMatchTheirDefinition(t *testing.T) {
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
 		var p Product
 		var g Gradient
-		for _, size := range [][3]int{{1, 1, 1}, {3, 5, 2}, {15, 33, 3}, {47, 64, 1}, {301, 97, 2}} {
+		for _, size := range [][3]int{{1, 1, 1}, {3, 5, 2}, {15, 33, 3}, {47, 64, 1}, {301, 97, 2}, {134, 450, 2}, {6, farNeurons, 1}} {
 			for _, density := range []float64{0, 0.03, 0.3, 0.8, 1} {
 				rows, cols, tiles := size[0], size[1], size[2]
 				m := randomMatrix(rng, rows, cols, density)
@@ -90,7 +92,7 @@ func TestProductsMatchTheirDefinition(t *testing.T) {
 				name := fmt.Sprintf("%v at density %g: ", size, density)
 				p.Load(2, m, w)
 				p.Mul(2, y, x, base, bias, Identity)
-				near(t, name+"y", Floats(y), wantY, 2e-5)
+				near(t, name+"y", Floats(y), wantY, 2e-5+2e-8*float64(cols))
 				p.LoadTransposed(2)
 				p.MulTransposed(2, dx, dz)
 				near(t, name+"dx", Floats(dx), wantDX, 2e-5)
@@ -101,7 +103,9 @@ func TestProductsMatchTheirDefinition(t *testing.T) {
 				g.Reset(m, 3)
 				for tile := range tiles {
 					g.Add(1, tile%2, Tile(dz, rows, tile), Tile(x, cols, tile))
-					sums.SetTile(tile, Tile(dz, rows, tile))
+					for _, cut := range thirds {
+						sums.SetTile(tile, Tile(dz, rows, tile), cut)
+					}
 				}
 				clear(grad)
 				g.Sum(2, grad)
@@ -280,7 +284,7 @@ func BenchmarkProducts(b *testing.B) {
 	}
 }
 
-func TestRetracingIsBothGradients(t *testing.T) {
+func TestAStepBackIsBothGradients(t *testing.T) {
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
 		for _, n := range []int{1, 9, 131, 300} {
 			for _, act := range []Activation{Tanh, ReLU, Identity} {
@@ -299,6 +303,7 @@ func TestRetracingIsBothGradients(t *testing.T) {
 				var r BPTT
 				r.Load(2, m, w, 2)
 				r.Step(2, 1, dz, total, later, h, act)
+				r.Finish(2, 1)
 				r.Sum(2, grad)
 				var wide []float64
 				for _, v := range slices.Concat(Floats(wantDZ), Floats(wantTotal), want) {
@@ -312,13 +317,13 @@ func TestRetracingIsBothGradients(t *testing.T) {
 
 func TestAPopulationMatchesItsDefinition(t *testing.T) {
 	sources, rank := [][]int{{4, 0}, {}, {4, 3, 2, 1, 0}, {2}}, []int{4, 3, 2, 1, 0}
-	p, edges := NewPopulation(sources, rank)
 	episodes := func(rng *rand.Rand, n int) []Episodes {
 		return unsafe.Slice((*Episodes)(randomLanes(t, rng, n*Group)), n)
 	}
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
-		for _, act := range []Activation{CappedReLU, Tanh} {
-			x, y, w, bias := episodes(rng, 5), episodes(rng, p.Rows()), randomLanes(t, rng, len(edges)), append(guarded(t, rng, 4), 0, 0)
+		for trial, act := range []Activation{CappedReLU, Tanh, CappedReLU, Tanh} {
+			p, edges := newPopulation(sources, rank, []int{1, rowBlock}[trial/2])
+			x, y, w, bias := episodes(rng, 5), episodes(rng, p.Rows()), randomLanes(t, rng, len(edges)), append(guarded(t, rng, 4), 0, 0)[:p.Rows()]
 			want, wantActivity := make([]float64, 4*Group*Width), make([]float64, Group*Width)
 			for i := range want {
 				row, g, k := i/(Group*Width), i/Width%Group, i%Width
@@ -340,6 +345,69 @@ func TestAPopulationMatchesItsDefinition(t *testing.T) {
 			p.Step(y, x, 4, w, bias, act, &activity)
 			near(t, "states", Floats(unsafe.Slice(&y[0][0], 4*Group)), want, 1e-5)
 			near(t, "activity", Floats(activity[:]), wantActivity, 1e-5)
+		}
+	})
+}
+
+func TestBPTTEqualsAProductAndAGradient(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		var r BPTT
+		// These have no edges, one slab, several slabs, far tiles, and too many edges to keep their partials.
+		for _, size := range []struct {
+			rows, cols int
+			density    float64
+		}{{3, 3, 0}, {301, 301, 0.03}, {450, 450, 0.1}, {farNeurons, 7, 0.01}, {2100, 1001, 0.3}} {
+			m := randomMatrix(rng, size.rows, size.cols, size.density)
+			w, later, h := guarded(t, rng, m.Edges()), randomLanes(t, rng, m.rows), randomLanes(t, rng, m.cols)
+			var p Product
+			var g Gradient
+			wantDZ, wantGrad := make([]Lanes, m.cols), make([]float32, len(w))
+			p.Load(1, m, w)
+			p.LoadTransposed(1)
+			p.MulTransposed(1, wantDZ, later)
+			g.Compute(1, wantGrad, m, later, h)
+			times := func(factor float64, x []float32) []float64 {
+				return lists.Map(x, func(v float32) float64 { return factor * float64(v) })
+			}
+
+			dz, total, grad, steps := randomLanes(t, rng, m.cols), make([]Lanes, m.cols), guarded(t, rng, len(w)), 1.0
+			r.Load(2, m, w, 2)
+			r.Back(2, 1, dz, later, h)
+			near(t, "dx", Floats(dz), times(1, Floats(wantDZ)), 1e-4)
+			if m.rows == m.cols {
+				r.Step(2, 1, dz, total, later, h, Tanh)
+				r.Step(1, 0, dz, total, later, h, Tanh)
+				Tanh.Backward(wantDZ, wantDZ, h)
+				near(t, "the total", Floats(total), times(2, Floats(wantDZ)), 1e-4)
+				steps += 2
+			}
+			r.Finish(2, 0)
+			r.Finish(1, 1)
+			r.Sum(2, grad)
+			near(t, "the gradient", grad, times(steps, wantGrad), 1e-4)
+		}
+	})
+}
+
+func TestPiecesForManyThreadsChangeNoBit(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		for _, density := range []float64{0.02, 0.2, 0.7} {
+			m := randomMatrix(rng, 134, 450, density)
+			w, x, dz := guarded(t, rng, m.Edges()), randomLanes(t, rng, 2*m.cols), randomLanes(t, rng, 2*m.rows)
+			results := func(threads int) []float32 {
+				var p Product
+				var g Gradient
+				y, dx, grad := make([]Lanes, len(dz)), make([]Lanes, len(x)), make([]float32, len(w))
+				p.Load(threads, m, w)
+				p.Mul(threads, y, x, dz, nil, ReLU)
+				p.LoadTransposed(threads)
+				p.MulTransposed(threads, dx, dz)
+				g.Compute(threads, grad, m, dz, x)
+				return slices.Concat(Floats(y), Floats(dx), grad)
+			}
+			if !slices.Equal(results(1), results(64)) {
+				t.Errorf("at density %v, 64 threads give other results than one", density)
+			}
 		}
 	})
 }

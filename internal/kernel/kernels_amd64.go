@@ -5,13 +5,13 @@
 package kernel
 
 //go:noescape
-func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
+func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool)
 
 //go:noescape
 func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 
 //go:noescape
-func backStepAVX2(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+func backStepAVX2(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
 
 //go:noescape
 func productAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)
@@ -53,9 +53,6 @@ func sigmoidGradAVX2(dz [][32]float32, dy [][32]float32, y [][32]float32)
 func addAVX2(dst []float32, a []float32, b []float32)
 
 //go:noescape
-func addMagnitudesAVX2(sums []float32, x []float32)
-
-//go:noescape
 func sumSquaresAVX2(sums *[32]float32, x []float32)
 
 //go:noescape
@@ -68,7 +65,10 @@ func rmsPropAVX2(w []float32, g []float32, v []float32, c *[9]float32)
 func sgdAVX2(w []float32, g []float32, v []float32, c *[9]float32)
 
 //go:noescape
-func lanewiseAVX2(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, activity *[5][32]float32, low float32, high float32)
+func lanewiseAVX2(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, height int, activity *[5][32]float32, low float32, high float32)
+
+//go:noescape
+func addMagnitudesAVX2(sums *[5][32]float32, x [][5][32]float32)
 
 //go:noescape
 func senseAVX2(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32)
@@ -261,13 +261,13 @@ func routeAVX2(dst struct {
 })
 
 //go:noescape
-func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)
+func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool)
 
 //go:noescape
 func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 
 //go:noescape
-func backStepAVX512(dz [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+func backStepAVX512(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
 
 //go:noescape
 func productAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)
@@ -309,9 +309,6 @@ func sigmoidGradAVX512(dz [][32]float32, dy [][32]float32, y [][32]float32)
 func addAVX512(dst []float32, a []float32, b []float32)
 
 //go:noescape
-func addMagnitudesAVX512(sums []float32, x []float32)
-
-//go:noescape
 func sumSquaresAVX512(sums *[32]float32, x []float32)
 
 //go:noescape
@@ -324,7 +321,10 @@ func rmsPropAVX512(w []float32, g []float32, v []float32, c *[9]float32)
 func sgdAVX512(w []float32, g []float32, v []float32, c *[9]float32)
 
 //go:noescape
-func lanewiseAVX512(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, activity *[5][32]float32, low float32, high float32)
+func lanewiseAVX512(y [][5][32]float32, x [][5][32]float32, w [][32]float32, bias []float32, offsets []uint32, counts []uint32, height int, activity *[5][32]float32, low float32, high float32)
+
+//go:noescape
+func addMagnitudesAVX512(sums *[5][32]float32, x [][5][32]float32)
 
 //go:noescape
 func senseAVX512(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32)
@@ -515,6 +515,15 @@ func routeAVX512(dst struct {
 	Floor  float32
 	Slope  float32
 })
+
+//go:noescape
+func foldAVX2(sums []float32, g [][8]float32)
+
+//go:noescape
+func pickAVX2(dst []float32, src []float32, places []int32)
+
+//go:noescape
+func addQuadsAVX2(dst []float32, a []float32, b []float32, firsts []int32, places []int32)
 
 //go:noescape
 func lookUpAVX2(sums [][32]float32, bias [][32]float32, w [][32]float32, x []float32, steps [][32]uint32, counts []uint32)

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 )
@@ -13,14 +12,7 @@ const (
 	// MaxNeurons is the number of neurons whose offsets fit in 32 bits.
 	MaxNeurons = 1 << 32 / offsetScale
 
-	rowGroup = 4  // rows that gather computes side by side
-	dotGroup = 16 // edges that dots computes side by side
-
-	// A block of rows is the unit of work. It is large enough to be worth a
-	// call, and small enough to be in the L1 cache for its activation.
-	blockRows  = 128
-	blockEdges = 4096
-	denseRows  = 24
+	denseRows = 24 // in a block of a dense matrix
 
 	// denseFrom is the density from which the dense kernels are the faster ones,
 	// as measured in docs/performance.md.
@@ -33,26 +25,17 @@ const (
 type Matrix struct {
 	rows, cols   int
 	start, index []int32
-	blocks       []block
 
-	// The sparse form.
-	offsets    []uint32 // of each edge's column, padded to a multiple of dotGroup
-	rowOffsets []uint32 // of each edge's row, likewise
-	transposed func() (m *Matrix, edgeOf []int32)
-	columns    func() *columns
+	// The sparse form. All but the offsets are made when they are first needed.
+	offsets      []uint32 // of each edge's column, and then lookAhead more
+	coarse, fine func() []block
+	transposed   func() (m *Matrix, edgeOf []int32)
+	columns      func() *columns
+	quads        func() *quads
 
 	// The dense form: for each row and each strip of Width columns, a bit per edge.
 	masks []uint32
 }
-
-// A block is the rows from first up to end.
-type block struct {
-	first, end int
-	sorted     []sparseRow // sparse form: the longest first, so loops end together
-}
-
-// A sparseRow is a row's number, its first edge and its number of edges.
-type sparseRow = [3]uint32
 
 // NewMatrix returns the matrix whose row r has edges to the ascending columns
 // index[start[r]:start[r+1]]. It keeps both slices.
@@ -106,40 +89,17 @@ func (m *Matrix) arrangeDense() {
 			m.masks[r*strips+int(c)/Width] |= 1 << (c % Width)
 		}
 	}
-	for first := 0; first < m.rows; first += denseRows {
-		m.blocks = append(m.blocks, block{first: first, end: min(first+denseRows, m.rows)})
-	}
+	m.coarse = sync.OnceValue(func() []block { return m.denseBlocks(denseRows) })
+	m.fine = sync.OnceValue(func() []block { return m.denseBlocks(fineHeight(m.cols)) })
 }
 
 func (m *Matrix) arrangeSparse() {
-	padded := roundUp(m.Edges(), dotGroup)
-	m.offsets, m.rowOffsets = make([]uint32, padded), make([]uint32, padded)
-	for r := range m.rows {
-		for e := m.start[r]; e < m.start[r+1]; e++ {
-			m.offsets[e], m.rowOffsets[e] = uint32(m.index[e])*offsetScale, uint32(r)*offsetScale
-		}
+	m.offsets = make([]uint32, m.Edges()+lookAhead)
+	for e, column := range m.index {
+		m.offsets[e] = uint32(column) * offsetScale
 	}
-	for first := 0; first < m.rows; {
-		end := first
-		for end < m.rows && end-first < blockRows && m.start[end]-m.start[first] < blockEdges {
-			end = min(end+rowGroup, m.rows)
-		}
-		m.blocks = append(m.blocks, block{first, end, m.sortedRows(first, end)})
-		first = end
-	}
-	m.transposed, m.columns = sync.OnceValues(m.transpose), sync.OnceValue(m.arrangeColumns)
-}
-
-func (m *Matrix) sortedRows(first, end int) []sparseRow {
-	rows := make([]sparseRow, 0, end-first+rowGroup)
-	for r := first; r < end; r++ {
-		rows = append(rows, sparseRow{uint32(r), uint32(m.start[r]), uint32(len(m.row(r)))})
-	}
-	slices.SortFunc(rows, func(a, b sparseRow) int { return cmp.Compare(b[2], a[2]) })
-	for len(rows)%rowGroup != 0 {
-		rows = append(rows, rows[len(rows)-1]) // computed twice, to no harm
-	}
-	return rows
+	m.coarse, m.fine = sync.OnceValue(m.coarseBlocks), sync.OnceValue(func() []block { return m.sparseBlocks(blockRows, fineEdges, 1) })
+	m.transposed, m.columns, m.quads = sync.OnceValues(m.transpose), sync.OnceValue(m.arrangeColumns), sync.OnceValue(m.arrangeQuads)
 }
 
 // transpose returns the sparse transpose, and the edge of m that each of its edges is.

@@ -11,9 +11,12 @@ import (
 type path struct {
 	name string
 
-	gather   func(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, tanh bool)
-	backStep func(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)
+	gather   func(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, far bool)
+	backStep func(dz, base, total, later, h []Lanes, w []float32, g []partial, offsets []uint32, sources []source, tanh, far bool)
+	fold     func(sums []float32, g []partial)
 	dots     func(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)
+	pick     func(dst, src []float32, places []int32)
+	addQuads func(dst, a, b []float32, firsts, places []int32)
 	product  func(y, x, base []Lanes, bias, w []float32, rowStep, colStep int)
 	expand   func(dst []Lanes, src []float32, masks []uint32)
 	compress func(dst []float32, src []Lanes, step int, masks []uint32)
@@ -26,17 +29,17 @@ type path struct {
 	tanh, sigmoid, exp    func(x []Lanes)
 	tanhGrad, sigmoidGrad func(dz, dy, y []Lanes)
 
-	lanewise func(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, activity *Episodes, low, high float32)
-	sense    func(seen []Episodes, states, entries *[Group][Width]uint32)
-	move     func(actions []Episodes, states, entries *[Group][Width]uint32, grids *[Group]*uint32)
+	lanewise      func(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, height int, activity *Episodes, low, high float32)
+	addMagnitudes func(sums *Episodes, x []Episodes)
+	sense         func(seen []Episodes, states, entries *[Group][Width]uint32)
+	move          func(actions []Episodes, states, entries *[Group][Width]uint32, grids *[Group]*uint32)
 
 	// These take slices whose length is a multiple of Width.
-	add           func(dst, a, b []float32)
-	addMagnitudes func(sums, x []float32)
-	sumSquares    func(sums *Lanes, x []float32)
-	adam          func(w, g, m, v []float32, c *coefficients)
-	rmsProp       func(w, g, v []float32, c *coefficients)
-	sgd           func(w, g, v []float32, c *coefficients)
+	add        func(dst, a, b []float32)
+	sumSquares func(sums *Lanes, x []float32)
+	adam       func(w, g, m, v []float32, c *coefficients)
+	rmsProp    func(w, g, v []float32, c *coefficients)
+	sgd        func(w, g, v []float32, c *coefficients)
 
 	planeKernels
 	soloKernels

@@ -10,20 +10,23 @@ var neon = func() path {
 	p := plain
 	p.name = "neon"
 	p.gather, p.backStep, p.dots, p.product, p.lanewise = gatherNEON, backStepNEON, dotsNEON, productNEON, lanewiseNEON
+	p.fold = foldNEON
 	p.relu, p.reluGrad, p.tanh, p.tanhGrad = reluNEON, reluGradNEON, tanhNEON, tanhGradNEON
-	p.add, p.addMagnitudes, p.adam = addNEON, addMagnitudesNEON, adamNEON
+	p.add, p.addMagnitudes, p.adam = addNEON, addEpisodesNEON, adamNEON
 	p.singles, p.triples, p.stripDots = singlesNEON, triplesNEON, stripDotsNEON
 	p.fill, p.affine, p.blend, p.moments = fillNEON, affineNEON, blendNEON, momentsNEON
 	p.greatest, p.accumulate, p.route = greatestNEON, accumulateNEON, routeNEON
 	return p
 }()
 
-func gatherNEON(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, tanh bool) {
+func gatherNEON(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, _ bool) {
 	for _, r := range rows {
 		row, first, end := int(r[0]), r[1], r[1]+r[2]
 		startNEON(y, base, bias, row)
 		sumEdgesNEON(&y[row], x, w[first:end], offsets[first:end])
-		if tanh {
+		if relu {
+			reluNEON(y[row:row+1], noCap)
+		} else if tanh {
 			tanhNEON(y[row : row+1])
 		}
 	}
@@ -43,9 +46,10 @@ func startNEON(y, base []Lanes, bias []float32, row int) {
 
 var noLanes Lanes
 
-func backStepNEON(dz, total, later, h []Lanes, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool) {
+func backStepNEON(dz, base, total, later, h []Lanes, w []float32, g []partial, offsets []uint32, sources []source, tanh, _ bool) {
 	for _, source := range sources {
-		s, slots := source[0]/offsetScale, quad*source[1]
+		s, slots := source[0]/offsetScale, source[1]
+		startNEON(dz, base, nil, int(s))
 		backStepSourceNEON(&dz[s], &h[s], later, w[:slots], g[:slots], offsets[:slots])
 		if tanh {
 			tanhGradNEON(dz[s:s+1], dz[s:s+1], h[s:s+1])
@@ -66,16 +70,22 @@ func productNEON(y, x, base []Lanes, bias, w []float32, rowStep, colStep int) {
 	}
 }
 
-func lanewiseNEON(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, activity *Episodes, low, high float32) {
+func lanewiseNEON(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, height int, activity *Episodes, low, high float32) {
 	for block, count := range counts {
-		for i := range rowBlock * Group {
+		for i := range height * Group {
 			r, g := i/Group, i%Group
-			sum := &y[block*rowBlock+r][g]
-			offsetNEON(sum, &noLanes, bias[block*rowBlock+r])
-			sumLanewiseNEON(sum, &x[0][g], w[min(r, len(w)):], offsets[:count], low, high)
+			sum := &y[block*height+r][g]
+			offsetNEON(sum, &noLanes, bias[block*height+r])
+			sumLanewiseNEON(sum, &x[0][g], w[min(r, len(w)):], offsets[:count], low, high, height)
 			addNEON(activity[g][:], activity[g][:], sum[:])
 		}
-		w, offsets = w[count*rowBlock:], offsets[count:]
+		w, offsets = w[int(count)*height:], offsets[count:]
+	}
+}
+
+func addEpisodesNEON(sums *Episodes, x []Episodes) {
+	for i := range x {
+		addMagnitudesNEON(Floats(sums[:]), Floats(x[i][:]))
 	}
 }
 
@@ -89,20 +99,23 @@ func offsetNEON(dst, x *Lanes, b float32)
 //go:noescape
 func sumEdgesNEON(sum *Lanes, x []Lanes, w []float32, offsets []uint32)
 
-// sumLanewiseNEON is sumEdgesNEON with every third Lanes of w for weights, and clamps the sum.
+// sumLanewiseNEON is sumEdgesNEON with Lanes of w that lie step apart for weights, and clamps the sum.
 //
 //go:noescape
-func sumLanewiseNEON(sum, x *Lanes, w []Lanes, offsets []uint32, low, high float32)
+func sumLanewiseNEON(sum, x *Lanes, w []Lanes, offsets []uint32, low, high float32, step int)
 
 // sumPairNEON adds two rows of a dense product, whose weights lie step apart, to their sums.
 //
 //go:noescape
 func sumPairNEON(a, b *Lanes, wa, wb *float32, x []Lanes, step int)
 
-// backStepSourceNEON is backStepPlain for one source, without the activation.
+// backStepSourceNEON is backStepPlain for one source, with dz for its base and without the activation.
 //
 //go:noescape
-func backStepSourceNEON(dz, h *Lanes, later []Lanes, w, g []float32, offsets []uint32)
+func backStepSourceNEON(dz, h *Lanes, later []Lanes, w []float32, g []partial, offsets []uint32)
+
+//go:noescape
+func foldNEON(sums []float32, g []partial)
 
 //go:noescape
 func dotsNEON(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)

@@ -9,8 +9,8 @@ import (
 // plain runs anywhere, and says what the assembly must compute.
 var plain = path{
 	name:   "generic",
-	gather: gatherPlain, dots: dotsPlain, backStep: backStepPlain, product: productPlain,
-	expand: expandPlain, compress: compressPlain,
+	gather: gatherPlain, dots: dotsPlain, backStep: backStepPlain, fold: foldPlain, product: productPlain,
+	pick: pickPlain, addQuads: addQuadsPlain, expand: expandPlain, compress: compressPlain,
 	interleave:      func(dst []Lanes, rows [Width]*float32) { interleavePlain(dst, rows, 1) },
 	interleaveBytes: interleavePlain[byte],
 
@@ -50,30 +50,38 @@ func addScaled(sum *Lanes, w float32, x *Lanes) {
 	}
 }
 
-// gatherPlain computes the listed rows of a sparse product, and perhaps their tanh.
-// The rows come in groups of rowGroup, the longest first. y must not overlap x or base.
-func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, tanh bool) {
+// gatherPlain computes the listed rows of a sparse product, and perhaps their ReLU or tanh. The rows come in groups
+// of rowGroup, the longest first. y must not overlap x, and base only if no row is listed twice. The last argument
+// says that x is beyond the cache.
+func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, _ bool) {
 	for _, r := range rows {
 		row, first, count := int(r[0]), r[1], r[2]
 		sum := startRow(base, bias, row)
 		for e := first; e < first+count; e++ {
 			addScaled(&sum, w[e], &x[offsets[e]/offsetScale])
 		}
-		y[row] = sum
-		if tanh {
+		if y[row] = sum; relu {
+			reluPlain(y[row:row+1], noCap)
+		} else if tanh {
 			tanhPlain(y[row : row+1])
 		}
 	}
 }
 
-// dotsPlain sets, or adds to, each g[e] the dot product of a neuron of a and a
-// neuron of b. The length of g is a multiple of dotGroup.
+// dotsPlain sets, or adds to, each g[e] the dot product of a neuron of a, which is the same
+// for a quad, and a neuron of b. The length of g is a multiple of dotGroup.
 func dotsPlain(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool) {
 	for e := range g {
 		if !add {
 			g[e] = 0
 		}
-		g[e] += dot(&a[aOffsets[e]/offsetScale], &b[bOffsets[e]/offsetScale])
+		g[e] += dot(&a[aOffsets[e/quad]/offsetScale], &b[bOffsets[e]/offsetScale])
+	}
+}
+
+func pickPlain(dst, src []float32, places []int32) {
+	for i := range dst {
+		dst[i] = src[places[i]]
 	}
 }
 
@@ -187,12 +195,6 @@ func flush(x float32) float32 {
 func addPlain(dst, a, b []float32) {
 	for i := range dst {
 		dst[i] = a[i] + b[i]
-	}
-}
-
-func addMagnitudesPlain(sums, x []float32) {
-	for i, v := range x {
-		sums[i] += math.Float32frombits(math.Float32bits(v) &^ (1 << 31))
 	}
 }
 

@@ -3,6 +3,8 @@ package kernel
 import (
 	"slices"
 	"sync"
+
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // An Image is the shape of a sample that has a place in a picture for each value.
@@ -45,9 +47,9 @@ func (m Image) inTile(tile []Lanes, g, y int) view {
 	return view{Floats(tile)[y*m.Width*Width+g*Depth():], m.Height * m.Width * Width, Width}
 }
 
-// ToPlanes copies the groups of a tile that hold its first samples.
-func (m Image) ToPlanes(planes, tile []Lanes, samples int) {
-	for y := range m.Height {
+// ToPlanes copies a cut of the rows of a tile's groups that hold its first samples.
+func (m Image) ToPlanes(planes, tile []Lanes, samples int, c parallel.Cut) {
+	for y, end := c.Range(m.Height); y < end; y++ {
 		for g := range Groups(samples) {
 			active.affine.unary(m.Channels, m.Width, unchanged, m.row(m.Group(planes, g), y), m.inTile(tile, g, y))
 		}
@@ -55,13 +57,14 @@ func (m Image) ToPlanes(planes, tile []Lanes, samples int) {
 }
 
 // ToTile is the reverse of ToPlanes. The other groups become zero.
-func (m Image) ToTile(tile, planes []Lanes, samples int) {
-	if Groups(samples)*Depth() < Width {
-		clear(tile)
-	}
-	for y := range m.Height {
-		for g := range Groups(samples) {
-			active.affine.unary(m.Channels, m.Width, unchanged, m.inTile(tile, g, y), m.row(m.Group(planes, g), y))
+func (m Image) ToTile(tile, planes []Lanes, samples int, c parallel.Cut) {
+	for y, end := c.Range(m.Height); y < end; y++ {
+		for g := range Groups(Width) {
+			if dst := m.inTile(tile, g, y); g < Groups(samples) {
+				active.affine.unary(m.Channels, m.Width, unchanged, dst, m.row(m.Group(planes, g), y))
+			} else {
+				active.fill.unary(m.Channels, m.Width, zeros, dst, dst)
+			}
 		}
 	}
 }

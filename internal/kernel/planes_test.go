@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // onEachDepth also runs the plain kernels on groups as deep as those of AVX-512.
@@ -17,6 +19,8 @@ func onEachDepth(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
 	onEachPath(t, test)
 }
 
+var thirds = []parallel.Cut{{Index: 2, Of: 3}, {Index: 0, Of: 3}, {Index: 1, Of: 3}}
+
 // A picture is one tile of images, in both layouts.
 type picture struct {
 	Image
@@ -25,13 +29,13 @@ type picture struct {
 
 func randomPicture(t *testing.T, rng *rand.Rand, m Image) picture {
 	p := picture{m, randomLanes(t, rng, m.Size()), randomLanes(t, rng, m.Size())}
-	m.ToPlanes(p.planes, p.tile, Width)
+	m.ToPlanes(p.planes, p.tile, Width, parallel.Cut{})
 	return p
 }
 
 // result returns the planes in the order of a tile.
 func (p picture) result() []float32 {
-	p.ToTile(p.tile, p.planes, Width)
+	p.ToTile(p.tile, p.planes, Width, parallel.Cut{})
 	return Floats(p.tile)
 }
 
@@ -61,7 +65,7 @@ func eachSample(in, out Image, w Window, inChannel, outChannel, tap int, do func
 
 func randomWindow(rng *rand.Rand, channels int) (in Image, w Window) {
 	for {
-		in = Image{channels, 1 + rng.IntN(7), 1 + rng.IntN(21)}
+		in = Image{channels, 1 + rng.IntN(7) + rng.IntN(4)/3*rng.IntN(20), 1 + rng.IntN(21)}
 		for axis := range 2 {
 			w.Size[axis], w.Stride[axis], w.Dilation[axis] = 1+rng.IntN(4), 1+rng.IntN(3), 1+rng.IntN(5)/2
 			w.Padding[axis], w.Padding[axis+2] = rng.IntN(4), rng.IntN(4)
@@ -109,7 +113,9 @@ func checkConvolution(t *testing.T, rng *rand.Rand, c Convolution, m *Matrix, fl
 	var conv Conv
 	conv.Load(c, m, w)
 	for g := range Groups(Width) {
-		conv.Forward(c.Out.Group(y.planes, g), c.In.Group(x.planes, g), []Factors{{Scale: 1, Shift: 0.5, Floor: floor}})
+		for _, cut := range thirds {
+			conv.Forward(c.Out.Group(y.planes, g), c.In.Group(x.planes, g), []Factors{{Scale: 1, Shift: 0.5, Floor: floor}}, cut)
+		}
 	}
 	wantY := slices.Repeat([]float64{0.5}, len(y.tile)*Width)
 	eachProduct(func(e, from, to int) { wantY[to] += float64(w[e]) * float64(Floats(x.tile)[from]) })
@@ -137,6 +143,12 @@ func checkConvolution(t *testing.T, rng *rand.Rand, c Convolution, m *Matrix, fl
 	near(t, what+"weights", g.Weights, wantW, 1e-4)
 	near(t, what+"bias", g.Bias, wantB, 1e-4)
 	near(t, what+"dx", dx.result(), wantX, 1e-4)
+
+	alike := ConvGradients{guarded(t, rng, m.Edges()), guarded(t, rng, m.rows), randomLanes(t, rng, len(dx.planes)), dy.planes, y.planes, x.planes, floor, Width}
+	conv.backwardIn(3, 2, alike)
+	if !slices.Equal(slices.Concat(alike.Weights, alike.Bias, Floats(alike.DX)), slices.Concat(g.Weights, g.Bias, Floats(g.DX))) {
+		t.Fatalf("%sthe gradients change when a group is cut into shares", what)
+	}
 }
 
 func TestPoolsMatchTheirDefinition(t *testing.T) {
@@ -164,7 +176,7 @@ func checkPool(t *testing.T, rng *rand.Rand, p *Pool, seen []float64) {
 	for i, v := range values {
 		values[i] = float32(math.Round(float64(v))) // so that maxima tie
 	}
-	p.In.ToPlanes(x.planes, x.tile, Width)
+	p.In.ToPlanes(x.planes, x.tile, Width, parallel.Cut{})
 	wantY, wantX, winners := make([]float64, len(y.tile)*Width), make([]float64, len(values)), map[int]int{}
 	for i := range p.In.Channels * p.Size[0] * p.Size[1] {
 		eachSample(p.In, p.Out, p.Window, i%p.In.Channels, i%p.In.Channels, i/p.In.Channels, func(from, to int) {
@@ -182,8 +194,12 @@ func checkPool(t *testing.T, rng *rand.Rand, p *Pool, seen []float64) {
 		wantY[to], wantX[from] = float64(values[from]), wantX[from]+float64(Floats(dy.tile)[to])
 	}
 	for g := range Groups(Width) {
-		p.Forward(p.Out.Group(y.planes, g), p.In.Group(x.planes, g))
-		p.Backward(p.In.Group(dx.planes, g), p.Out.Group(dy.planes, g), p.Out.Group(y.planes, g), p.In.Group(x.planes, g))
+		for _, cut := range thirds {
+			p.Forward(p.Out.Group(y.planes, g), p.In.Group(x.planes, g), cut)
+		}
+		for _, cut := range thirds {
+			p.Backward(p.In.Group(dx.planes, g), p.Out.Group(dy.planes, g), p.Out.Group(y.planes, g), p.In.Group(x.planes, g), cut)
+		}
 	}
 	what := fmt.Sprintf("%v %+v, average %v: ", p.In, p.Window, p.average)
 	near(t, what+"y", y.result(), wantY, 1e-5)
@@ -204,9 +220,11 @@ func TestChannelKernelsMatchTheirDefinition(t *testing.T) {
 		n := m.Size() * Depth()
 		dy, y, x, affine, blend, sums := guarded(t, rng, n), guarded(t, rng, n), guarded(t, rng, n), guarded(t, rng, n), guarded(t, rng, n),
 			guarded(t, rng, 2*m.Channels*Depth())
-		m.Affine(affine, x, k)
-		m.Blend(blend, dy, y, x, k)
-		m.Moments(sums, dy, y, x, k)
+		for _, cut := range thirds {
+			m.Affine(affine, x, k, cut)
+			m.Blend(blend, dy, y, x, k, cut)
+			m.Moments(sums, dy, y, x, k, cut)
+		}
 		wantAffine, wantBlend, wantSums := make([]float64, n), make([]float64, n), make([]float64, len(sums))
 		for i := range n {
 			c := i / Depth() / m.Width % m.Channels
@@ -231,8 +249,8 @@ func TestNaNPassesRectifiersAndMaxima(t *testing.T) {
 		for column := range m.Width {
 			x, y := guarded(t, rng, 3*Depth()), guarded(t, rng, Depth())
 			x[column*Depth()] = float32(math.NaN())
-			m.Affine(x, x, []Factors{{Scale: 1}})
-			if pool.Forward(y, x); !math.IsNaN(float64(y[0])) || !(y[1] >= 0) {
+			m.Affine(x, x, []Factors{{Scale: 1}}, parallel.Cut{})
+			if pool.Forward(y, x, parallel.Cut{}); !math.IsNaN(float64(y[0])) || !(y[1] >= 0) {
 				t.Errorf("a NaN in column %d of the first sample gives %v", column, y)
 			}
 		}

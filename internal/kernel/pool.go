@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/parallel"
 )
 
 // A Pool takes the maximum or the mean of each channel in a window. It works on one group in planes.
@@ -78,13 +80,13 @@ func (p *Pool) divide(dst []float32, dstRow int, src []float32, row int) {
 	}
 }
 
-// Forward sets y to the pooled x.
-func (p *Pool) Forward(y, x []float32) {
+// Forward sets a cut of the rows of y to the pooled x.
+func (p *Pool) Forward(y, x []float32, c parallel.Cut) {
 	start, combine := lowest, active.greatest
 	if p.average {
 		start, combine = zeros, active.accumulate
 	}
-	for row := range p.Out.Height {
+	for row, end := c.Range(p.Out.Height); row < end; row++ {
 		active.fill.unary(p.In.Channels, p.Out.Width, start, p.Out.row(y, row), p.Out.row(y, row))
 		p.eachTap(row, func(inY, inX, column, n int) {
 			combine.unary(p.In.Channels, n, unchanged, p.Out.at(y, row, column, 1), p.In.at(x, inY, inX, p.Stride[1]))
@@ -95,27 +97,34 @@ func (p *Pool) Forward(y, x []float32) {
 	}
 }
 
-// Backward sets dx to the gradient of x. Of equal maxima, the first gets it.
-func (p *Pool) Backward(dx, dy, y, x []float32) {
-	size := p.Out.Offset(0, 1, 0)
+// Backward sets a cut of the channels of dx to the gradient of x. Of equal maxima, the first gets it.
+func (p *Pool) Backward(dx, dy, y, x []float32, c parallel.Cut) {
+	first, end := c.Range(p.In.Channels)
+	if first == end {
+		return
+	}
+	size, channels := p.Out.Offset(0, 1, 0), end-first
 	space := scratch.borrow(size)
 	defer scratch.Put(space)
 	pending, cleared := space.take(size), 0
+	at := func(m Image, group []float32, y, x, stride int) view {
+		return fromChannel(m.at(group, y, x, stride), first)
+	}
 	for row := range p.Out.Height {
 		for ; cleared < p.In.Height && (cleared <= p.Place(0, row, p.Size[0]-1) || row == p.Out.Height-1); cleared++ {
-			p.In.clearRow(dx, cleared)
+			clear(dx[p.In.Offset(first, cleared, 0):p.In.Offset(end, cleared, 0)])
 		}
 		if p.average {
 			p.divide(pending, 0, dy, row)
 		} else {
-			copy(pending, dy[row*size:])
+			copy(pending[p.Out.Offset(first, 0, 0):], dy[p.Out.Offset(first, row, 0):p.Out.Offset(end, row, 0)])
 		}
 		p.eachTap(row, func(inY, inX, column, n int) {
-			dst, share := p.In.at(dx, inY, inX, p.Stride[1]), p.Out.at(pending, 0, column, 1)
+			dst, share := at(p.In, dx, inY, inX, p.Stride[1]), at(p.Out, pending, 0, column, 1)
 			if p.average {
-				active.accumulate.unary(p.In.Channels, n, unchanged, dst, share)
+				active.accumulate.unary(channels, n, unchanged, dst, share)
 			} else {
-				active.route.on(p.In.Channels, n, unchanged, dst, p.In.at(x, inY, inX, p.Stride[1]), p.Out.at(y, row, column, 1), share)
+				active.route.on(channels, n, unchanged, dst, at(p.In, x, inY, inX, p.Stride[1]), at(p.Out, y, row, column, 1), share)
 			}
 		})
 	}

@@ -1,6 +1,10 @@
 package kernel
 
-import "slices"
+import (
+	"math"
+	"slices"
+	"unsafe"
+)
 
 // Group is the number of episodes that a [Population] runs side by side.
 const Group = 5
@@ -8,16 +12,17 @@ const Group = 5
 // Episodes holds one neuron's value in each episode of a group, for each of Width agents.
 type Episodes = [Group]Lanes
 
-// rowBlock is the number of rows that share each load of a source.
-const rowBlock = 3
+// rowBlock is the number of rows that share each load of a source, if they fill that share of their columns.
+const rowBlock, sharedFrom = 3, 0.6
 
 // A Population is the structure of Width small networks with the same edges and
 // with weights of their own, one network in each lane.
 //
-// Its rows are in blocks. A block has a weight for each of its rows and each source
-// of any of them, so the kernel's loads are few if rows have sources in common.
+// Its rows are in blocks, and a block has a weight for each of its rows and each source of any of them.
+// Where rows have sources in common, a block is several, which spares loads. Otherwise it is one.
 type Population struct {
 	rows, cols int
+	height     int      // of a block
 	counts     []uint32 // of each block's sources
 	offsets    []uint32 // of those, in units of 8 bytes
 }
@@ -26,19 +31,26 @@ type Population struct {
 // sources[r], ascending by rank. For each of its weights it returns the edge, as a row and
 // a place in that row, or as row -1 for a weight that must be zero.
 func NewPopulation(sources [][]int, rank []int) (p *Population, edges [][2]int) {
-	p = &Population{rows: roundUp(len(sources), rowBlock), cols: len(rank)}
+	if p, edges = newPopulation(sources, rank, rowBlock); float64(len(slices.Concat(sources...))) >= sharedFrom*float64(len(edges)) {
+		return p, edges
+	}
+	return newPopulation(sources, rank, 1)
+}
+
+func newPopulation(sources [][]int, rank []int, height int) (p *Population, edges [][2]int) {
+	p = &Population{rows: roundUp(len(sources), height), cols: len(rank), height: height}
 	require(p.cols <= MaxNeurons/Group, "a population has too many neurons")
 	byRank := func(a, b int) int { return rank[a] - rank[b] }
-	for first := 0; first < len(sources); first += rowBlock {
-		block := sources[first:min(first+rowBlock, len(sources))]
+	for first := 0; first < len(sources); first += height {
+		block := sources[first:min(first+height, len(sources))]
 		all := slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(block...)), byRank))
 		p.counts = append(p.counts, uint32(len(all)))
 		for _, s := range all {
 			require(0 <= s && s < p.cols, "a population's source is out of range")
-			p.offsets, edges = append(p.offsets, uint32(s)*Group*offsetScale), append(edges, slices.Repeat([][2]int{{-1}}, rowBlock)...)
+			p.offsets, edges = append(p.offsets, uint32(s)*Group*offsetScale), append(edges, slices.Repeat([][2]int{{-1}}, height)...)
 			for r, row := range block {
 				if i, found := slices.BinarySearchFunc(row, s, byRank); found {
-					edges[len(edges)-rowBlock+r] = [2]int{first + r, i}
+					edges[len(edges)-height+r] = [2]int{first + r, i}
 				}
 			}
 		}
@@ -52,34 +64,28 @@ func (p *Population) Rows() int { return p.rows }
 // Step sets y to act(W x + bias), and adds the magnitudes of its first rows to
 // the activity. The other rows fill up a block. y must not overlap x.
 func (p *Population) Step(y, x []Episodes, rows int, weights []Lanes, bias []float32, act Activation, activity *Episodes) {
-	require(len(y) == p.rows && len(bias) == p.rows && len(x) >= p.cols && len(weights) == rowBlock*len(p.offsets),
+	require(len(y) == p.rows && len(bias) == p.rows && len(x) >= p.cols && len(weights) == p.height*len(p.offsets),
 		"a population's operands do not fit it")
 	if act == CappedReLU {
-		active.lanewise(y, x, weights, bias, p.offsets, p.counts, activity, 0, Cap)
-	} else {
-		p.stepUnfused(y, x, rows, weights, bias, act, activity)
+		active.lanewise(y, x, weights, bias, p.offsets, p.counts, p.height, activity, 0, Cap)
+		return
 	}
-}
-
-func (p *Population) stepUnfused(y, x []Episodes, rows int, weights []Lanes, bias []float32, act Activation, activity *Episodes) {
-	before, sums := *activity, Floats(activity[:])
-	active.lanewise(y, x, weights, bias, p.offsets, p.counts, activity, -noCap, noCap)
+	before, states := *activity, unsafe.Slice(&y[0][0], rows*Group)
+	active.lanewise(y, x, weights, bias, p.offsets, p.counts, p.height, activity, -noCap, noCap)
 	*activity = before
-	for i := range rows {
-		act.Apply(y[i][:])
-		active.addMagnitudes(sums, Floats(y[i][:]))
-	}
+	act.Apply(states)
+	active.addMagnitudes(activity, y[:rows])
 }
 
-// lanewisePlain is Population.Step with the sums clamped from low to high.
-func lanewisePlain(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, activity *Episodes, low, high float32) {
+// lanewisePlain is Population.Step with the sums clamped from low to high. The height is 1 or rowBlock.
+func lanewisePlain(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, height int, activity *Episodes, low, high float32) {
 	for block, count := range counts {
-		for i := range rowBlock * Group {
+		for i := range height * Group {
 			r, g := i/Group, i%Group
-			row := block*rowBlock + r
+			row := block*height + r
 			sum := startRow(nil, bias, row)
 			for e, offset := range offsets[:count] {
-				weights, values := &w[e*rowBlock+r], &x[offset/(Group*offsetScale)][g]
+				weights, values := &w[e*height+r], &x[offset/(Group*offsetScale)][g]
 				for k := range sum {
 					sum[k] += weights[k] * values[k]
 				}
@@ -89,6 +95,14 @@ func lanewisePlain(y, x []Episodes, w []Lanes, bias []float32, offsets, counts [
 				activity[g][k] += y[row][g][k]
 			}
 		}
-		w, offsets = w[count*rowBlock:], offsets[count:]
+		w, offsets = w[int(count)*height:], offsets[count:]
+	}
+}
+
+func addMagnitudesPlain(sums *Episodes, x []Episodes) {
+	for i := range x {
+		for k, v := range Floats(x[i][:]) {
+			sums[k/Width][k%Width] += math.Float32frombits(math.Float32bits(v) &^ (1 << 31))
+		}
 	}
 }

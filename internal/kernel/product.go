@@ -28,7 +28,8 @@ func (p *Product) Load(threads int, m *Matrix, weights []float32) {
 		p.expand(weights, 0, m.rows)
 		return
 	}
-	parallel.For(threads, len(m.blocks), func(b int) { p.expand(weights, m.blocks[b].first, m.blocks[b].end) })
+	blocks := m.blocksFor(threads, 1)
+	parallel.For(threads, len(blocks), func(b int) { p.expand(weights, blocks[b].first, blocks[b].end) })
 }
 
 func (p *Product) expand(weights []float32, first, end int) {
@@ -42,31 +43,33 @@ func (p *Product) Mul(threads int, y, x, base []Lanes, bias []float32, act Activ
 	m := p.m
 	tiles := len(y) / m.rows
 	require(len(y) == tiles*m.rows && len(x) == tiles*m.cols, "a product's batches do not fit its matrix")
-	tasks := tiles * len(m.blocks)
+	blocks := m.blocksFor(threads, tiles)
 	if threads == 1 { // spares Predict the closure
-		for task := range tasks {
-			p.mul(task, y, x, base, bias, act)
+		for task := range tiles * len(blocks) {
+			p.mul(task/len(blocks), &blocks[task%len(blocks)], y, x, base, bias, act)
 		}
 		return
 	}
-	parallel.For(threads, tasks, func(task int) { p.mul(task, y, x, base, bias, act) })
+	parallel.For(threads, tiles*len(blocks), func(task int) { p.mul(task/len(blocks), &blocks[task%len(blocks)], y, x, base, bias, act) })
 }
 
 // mul computes one block of one tile.
-func (p *Product) mul(task int, y, x, base []Lanes, bias []float32, act Activation) {
+func (p *Product) mul(tile int, b *block, y, x, base []Lanes, bias []float32, act Activation) {
 	m := p.m
-	t, b := task/len(m.blocks), m.blocks[task%len(m.blocks)]
-	y, x, base = Tile(y, m.rows, t), Tile(x, m.cols, t), Tile(base, m.rows, t)
+	y, x, base, bias = Tile(y, m.rows, tile), Tile(x, m.cols, tile), Tile(base, m.rows, tile), span(bias, 0, m.rows)
 	if m.Dense() {
-		active.product(y[b.first:b.end], x, span(base, b.first, b.end), span(bias, b.first, b.end),
-			p.w[b.first*p.rowStep:], p.rowStep, 1)
-	} else {
-		active.gather(y, x, base, span(bias, 0, m.rows), p.w, m.offsets, b.sorted, act == Tanh)
-		if act == Tanh {
-			return
-		}
+		active.product(y[b.first:b.end], x, span(base, b.first, b.end), span(bias, b.first, b.end), p.w[b.first*p.rowStep:], p.rowStep, 1)
+		act.Apply(y[b.first:b.end])
+		return
 	}
-	act.Apply(y[b.first:b.end])
+	for i, rows := range b.slabs {
+		last := i == len(b.slabs)-1
+		active.gather(y, x, base, bias, p.w, m.offsets, rows, last && act == ReLU, last && act == Tanh, m.isFar())
+		base, bias = y, nil
+	}
+	if act != ReLU && act != Tanh {
+		act.Apply(y[b.first:b.end])
+	}
 }
 
 // LoadTransposed prepares for MulTransposed, after Load.
@@ -76,12 +79,7 @@ func (p *Product) LoadTransposed(threads int) {
 	}
 	_, edgeOf := p.m.transposed()
 	p.flipped = resize(p.flipped, len(edgeOf))
-	forSpans(threads, len(edgeOf), func(from, to int) {
-		flipped, w := p.flipped[from:to], p.w
-		for i, e := range edgeOf[from:to] {
-			flipped[i] = w[e]
-		}
-	})
+	forSpans(threads, len(edgeOf), func(from, to int) { active.pick(p.flipped[from:to], p.w, edgeOf[from:to]) })
 }
 
 // MulTransposed sets dx to Wᵀ dz, tile by tile.
@@ -93,11 +91,15 @@ func (p *Product) MulTransposed(threads int, dx, dz []Lanes) {
 		(&Product{m: t, w: p.flipped}).Mul(threads, dx, dz, nil, nil, Identity)
 		return
 	}
-	tiles, blocks := len(dz)/m.rows, (m.cols+denseRows-1)/denseRows
+	tiles, rows := len(dz)/m.rows, denseRows
+	if tiles*m.cols < 2*threads*rows {
+		rows = fineHeight(m.rows)
+	}
+	blocks := (m.cols + rows - 1) / rows
 	require(len(dz) == tiles*m.rows && len(dx) == tiles*m.cols, "a product's batches do not fit its matrix")
 	parallel.For(threads, tiles*blocks, func(task int) {
-		t, first := task/blocks, task%blocks*denseRows
-		active.product(Tile(dx, m.cols, t)[first:min(first+denseRows, m.cols)], Tile(dz, m.rows, t),
+		t, first := task/blocks, task%blocks*rows
+		active.product(Tile(dx, m.cols, t)[first:min(first+rows, m.cols)], Tile(dz, m.rows, t),
 			nil, nil, p.w[first:], 1, p.rowStep)
 	})
 }

@@ -44,7 +44,9 @@ edge:
 done:
 	RET
 
-TEXT ·sumLanewiseNEON(SB), NOSPLIT, $0-72
+TEXT ·sumLanewiseNEON(SB), NOSPLIT, $0-80
+	MOVD  step+72(FP), R6
+	SUB   $1, R6
 	MOVD  sum+0(FP), R0
 	MOVD  x+8(FP), R1
 	MOVD  w_base+16(FP), R2
@@ -62,7 +64,7 @@ edge:
 	NEURON(R1, R3, R5)
 	LOAD8(R5)
 	LOAD16(R2)
-	ADD  $256, R2
+	ADD  R6<<7, R2
 	EACH(FMLA4, 8, 16, 1, 0)
 	SUBS $1, R4
 	BNE  edge
@@ -100,8 +102,6 @@ column:
 	STORE16(R1)
 	RET
 
-#define BACKSTEP(d) NEURON(R2, R5, R7); LOAD8(R7); VLD1R.P 4(R3), [V28.S4]; EACH(FMLA4, 8, 28, 0, 0); DOT(d)
-
 TEXT ·backStepSourceNEON(SB), NOSPLIT, $0-112
 	MOVD dz+0(FP), R0
 	MOVD h+8(FP), R1
@@ -111,27 +111,51 @@ TEXT ·backStepSourceNEON(SB), NOSPLIT, $0-112
 	MOVD offsets_base+88(FP), R5
 	MOVD offsets_len+96(FP), R6
 	LOAD16(R1)
-	VEOR V28.B16, V28.B16, V28.B16
-	EACH(AND4, 0, 28, 0, 0)
+	MOVD R0, R7
+	LOAD0(R7)
 	CBZ  R6, done
 
-quad:
-	BACKSTEP(24)
-	BACKSTEP(25)
-	BACKSTEP(26)
-	BACKSTEP(27)
-	FOLD
-	VLD1   (R4), [V25.S4]
+edge:
+	NEURON(R2, R5, R7)
+	LOAD8(R7)
+	VLD1R.P 4(R3), [V28.S4]
+	EACH(FMLA4, 8, 28, 0, 0)
+	DOT(24)
+	VLD1    (R4), [V25.S4]
 	FADD4(24, 25, 24)
-	VST1.P [V24.S4], 16(R4)
-	SUBS   $4, R6
+	VST1    [V24.S4], (R4)
+	ADD     $32, R4
+	SUBS    $1, R6
+	BNE     edge
+	STORE0(R0)
+
+done:
+	RET
+
+TEXT ·foldNEON(SB), NOSPLIT, $0-48
+	MOVD sums_base+0(FP), R0
+	MOVD sums_len+8(FP), R1
+	MOVD g_base+24(FP), R2
+	VEOR V28.B16, V28.B16, V28.B16
+	EACH(AND4, 0, 28, 0, 0)
+	CBZ  R1, done
+
+quad:
+	MOVD   R2, R3
+	LOAD8(R3)
+	STORE0(R2)
+	FADD4(8, 9, 24); FADD4(10, 11, 25); FADD4(12, 13, 26); FADD4(14, 15, 27)
+	FOLD
+	VLD1   (R0), [V25.S4]
+	FADD4(24, 25, 24)
+	VST1.P [V24.S4], 16(R0)
+	SUBS   $4, R1
 	BNE    quad
 
 done:
-	STORE0(R0)
 	RET
 
-#define EDGE(d) NEURON(R2, R4, R7); LOAD8(R7); NEURON(R3, R5, R7); LOAD16(R7); DOT(d)
+#define EDGE(d) NEURON(R3, R5, R7); LOAD16(R7); DOT(d)
 
 TEXT ·dotsNEON(SB), NOSPLIT, $0-121
 	MOVD  g_base+0(FP), R0
@@ -144,6 +168,8 @@ TEXT ·dotsNEON(SB), NOSPLIT, $0-121
 	CBZ   R1, done
 
 quad:
+	NEURON(R2, R4, R7)
+	LOAD8(R7)
 	EDGE(24)
 	EDGE(25)
 	EDGE(26)

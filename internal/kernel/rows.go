@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
 
 // A view picks vectors from a row of planes: that of column i of channel c starts at data[c*pitch + i*step].
 type view = struct {
@@ -41,28 +45,33 @@ func (f rowKernel) unary(channels, n int, k []Factors, dst, u view) {
 	f.on(channels, n, k, dst, u, u, u)
 }
 
-// Affine sets a group y to max(Floor, (x - Center) × Scale + Shift).
-func (m Image) Affine(y, x []float32, k []Factors) {
-	for r := range m.Height {
+// Affine sets a cut of the rows of a group y to max(Floor, (x - Center) × Scale + Shift).
+func (m Image) Affine(y, x []float32, k []Factors, c parallel.Cut) {
+	for r, end := c.Range(m.Height); r < end; r++ {
 		active.affine.unary(m.Channels, m.Width, k, m.row(y, r), m.row(x, r))
 	}
 }
 
-// Blend sets a group dx to g × Scale + (x - Center) × Slope + Shift, where g is dy if y is above Floor, and else 0.
-func (m Image) Blend(dx, dy, y, x []float32, k []Factors) {
-	for r := range m.Height {
+// Blend sets a cut of the rows of a group dx to g × Scale + (x - Center) × Slope + Shift, where g is dy if y is above Floor, and else 0.
+func (m Image) Blend(dx, dy, y, x []float32, k []Factors, c parallel.Cut) {
+	for r, end := c.Range(m.Height); r < end; r++ {
 		active.blend.on(m.Channels, m.Width, k, m.row(dx, r), m.row(dy, r), m.row(y, r), m.row(x, r))
 	}
 }
 
-// Moments sets two vectors of sums for each channel of a group: those of g - Shift, with the g of
+// Moments sets two vectors of sums for each of a cut of the channels of a group: those of g - Shift, with the g of
 // Blend, and those of the same times x - Center.
-func (m Image) Moments(sums, dy, y, x []float32, k []Factors) {
+func (m Image) Moments(sums, dy, y, x []float32, k []Factors, c parallel.Cut) {
+	first, end := c.Range(m.Channels)
+	sums = sums[2*first*Depth() : 2*end*Depth()]
 	clear(sums)
-	for r := range m.Height {
-		addMoments(sums, m.Channels, m.Width, k, m.row(dy, r), m.row(y, r), m.row(x, r))
+	for r := 0; first < end && r < m.Height; r++ {
+		addMoments(sums, end-first, m.Width, k[first:end], fromChannel(m.row(dy, r), first), fromChannel(m.row(y, r), first), fromChannel(m.row(x, r), first))
 	}
 }
+
+// fromChannel returns a view from a channel on.
+func fromChannel(v view, channel int) view { return view{v.data[channel*v.pitch:], v.pitch, v.step} }
 
 func addMoments(sums []float32, channels, n int, k []Factors, dy, y, x view) {
 	require(len(sums) == 2*channels*Depth(), "moments need two vectors for each channel")

@@ -3,6 +3,8 @@ package kernel
 import (
 	"cmp"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 const (
@@ -147,13 +149,15 @@ type stripDots struct {
 }
 
 func newStripDots(terms []term) *stripDots {
-	d := new(stripDots)
-	for _, rows := range byRow(terms) {
-		var b stripBlock
+	d := stripDotsOf(lists.Map(byRow(terms), func(rows [][]term) (b stripBlock) {
 		b.addSingles(rows, dotQuad)
-		d.blocks, d.size = append(d.blocks, b), d.size+len(b.edges)
-	}
-	return d
+		return b
+	}))
+	return &d
+}
+
+func stripDotsOf(blocks []stripBlock) stripDots {
+	return stripDots{blocks, lists.Sum(blocks, func(b stripBlock) int { return len(b.edges) })}
 }
 
 // add adds to each term's sum the dot products of some strips of dz and x.

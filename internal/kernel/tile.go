@@ -81,3 +81,7 @@ func Deinterleave(rows []float32, tile []Lanes) {
 		}
 	}
 }
+
+func asPartials(x []float32) []partial {
+	return unsafe.Slice((*partial)(unsafe.Pointer(unsafe.SliceData(x))), len(x)/len(partial{}))
+}

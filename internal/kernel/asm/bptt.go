@@ -3,77 +3,91 @@ package main
 import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
-// nextBlock is the distance at which a recurrent pass will next need its states.
-// They lie beyond the L2 cache, so they are fetched while this block is computed.
-const nextBlock = 128 * laneBytes
+const partialBytes = 32 // kernel.partial
 
 // backStep keeps a source's state and its gradient in registers, and streams the
 // gradients of its targets past both.
 func (v isa) backStep() {
-	const quad = 4
-	v.kernel("backStep", "func(dz, total, later, h [][32]float32, w, g []float32, offsets []uint32, sources [][2]uint32, tanh bool)", func() {
-		later, h, w, g, offsets, sources := pointer("later"), pointer("h"), pointer("w"), pointer("g"), pointer("offsets"), pointer("sources")
-		while(length("sources"), 1, func() {
-			source, quads := GP64(), GP64()
-			MOVL(at(sources, 0), source.As32())
-			MOVL(at(sources, 4), quads.As32())
-			var state, sum []vector
-			for k := range v.lanes() {
-				state, sum = append(state, v.load(at(h, k*v.bytes).Idx(source, 8))), append(sum, v.zero())
+	const signature = "func(dz, base, total, later, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh, far bool)"
+	v.kernel("backStep", signature, func() { either(flag("far"), v.backSources) })
+}
+
+func (v isa) backSources(far bool) {
+	later, h, w, g, offsets, sources := pointer("later"), pointer("h"), pointer("w"), pointer("g"), pointer("offsets"), pointer("sources")
+	while(length("sources"), 1, func() {
+		source, soon := word(at(sources, 0)), GP64()
+		own := func(tile reg.Register, k int) Mem { return at(tile, k*v.bytes).Idx(source, 8) }
+		var state, sum []vector
+		for k := range v.lanes() {
+			state, sum = append(state, v.load(own(h, k))), append(sum, v.zero())
+		}
+		MOVLQSX(at(sources, 8), soon)
+		fetch(PREFETCHNTA, at(h, 0).Idx(soon, 8))
+		base := pointer("base")
+		unlessZero(base, func() {
+			for k, s := range sum {
+				VMOVUPS(own(base, k), s)
 			}
-			PREFETCHT1(at(h, -nextBlock).Idx(source, 8))
-			PREFETCHT1(at(h, 64-nextBlock).Idx(source, 8))
-			edge := func(e int) vector {
-				target, product := GP64(), v.vector()
-				MOVL(at(offsets, 4*e), target.As32())
-				weight := v.broadcast(at(w, 4*e))
-				for k := range sum {
-					gradient := v.load(at(later, k*v.bytes).Idx(target, 8))
-					VFMADD231PS(gradient, weight, sum[k])
-					if k == 0 {
-						VMULPS(gradient, state[k], product)
-					} else {
-						VFMADD231PS(gradient, state[k], product)
-					}
-				}
-				return product
-			}
-			while(quads, 1, func() {
-				dots := v.sumOfQuarters(v.fold(0, quad, edge))
-				VADDPS(at(g, 0), dots, dots)
-				VMOVUPS(dots, at(g, 0))
-				advance(4*quad, w, g, offsets)
-			})
-			unlessZero(Load(Param("tanh"), GP64()), func() {
-				total := pointer("total")
-				for k, y := range state {
-					VFNMADD213PS(constant(1), y, y)
-					VMULPS(y, sum[k], sum[k])
-					VADDPS(at(total, k*v.bytes).Idx(source, 8), sum[k], y)
-					VMOVUPS(y, at(total, k*v.bytes).Idx(source, 8))
-				}
-			})
-			dz := pointer("dz")
-			for k := range sum {
-				VMOVUPS(sum[k], at(dz, k*v.bytes).Idx(source, 8))
-			}
-			advance(8, sources)
 		})
+		while(word(at(sources, 4)), 1, func() {
+			if far {
+				fetchAhead(later, at(offsets, 0))
+			}
+			v.backEdge(sum, state, at(later, 0).Idx(word(at(offsets, 0)), 8), v.broadcast(at(w, 0)), at(g, 0))
+			advance(4, w, offsets)
+			advance(partialBytes, g)
+		})
+		unlessZero(flag("tanh"), func() {
+			total := pointer("total")
+			for k, y := range state {
+				VFNMADD213PS(constant(1), y, y)
+				VMULPS(y, sum[k], sum[k])
+				VADDPS(own(total, k), sum[k], y)
+				VMOVUPS(y, own(total, k))
+			}
+		})
+		dz := pointer("dz")
+		for k, s := range sum {
+			VMOVUPS(s, own(dz, k))
+		}
+		advance(12, sources)
 	})
 }
 
-// sumOfQuarters adds up the 128-bit parts of a vector.
-func (v isa) sumOfQuarters(x vector) Op {
-	high := v.vector()
-	if v.wide() {
-		VEXTRACTF32X8(U8(1), x, high.AsY())
-		VADDPS(high.AsY(), x.AsY(), x.AsY())
-		VEXTRACTF32X4(U8(1), x.AsY(), high.AsX())
-	} else {
-		VEXTRACTF128(U8(1), x, high.AsX())
+// backEdge adds a target's gradient times the weight to the sums, and times the state to the partial.
+func (v isa) backEdge(sums, state []vector, target Mem, weight vector, partial Mem) {
+	dots := v.vector()
+	VMOVUPS(partial, dots.AsY()) // which clears the rest of a wider vector
+	for k, sum := range sums {
+		gradient := v.load(target.Offset(k * v.bytes))
+		VFMADD231PS(gradient, weight, sum)
+		VFMADD231PS(gradient, state[k], dots)
 	}
-	VADDPS(high.AsX(), x.AsX(), x.AsX())
-	return x.AsX()
+	if v.wide() {
+		upper := v.vector()
+		VEXTRACTF32X8(U8(1), dots, upper.AsY())
+		VADDPS(upper.AsY(), dots.AsY(), dots.AsY())
+	}
+	VMOVUPS(dots.AsY(), partial)
+}
+
+// foldPartials takes the vectors of AVX2.
+func (v isa) foldPartials() {
+	v.kernel("fold", "func(sums []float32, g [][8]float32)", func() {
+		dst, g, zero := pointer("sums"), pointer("g"), v.zero()
+		while(length("sums"), v.floats(), func() {
+			sums := v.fold(0, v.floats(), func(i int) vector {
+				p := v.load(at(g, i*partialBytes))
+				VMOVUPS(zero, at(g, i*partialBytes))
+				return p
+			})
+			VADDPS(at(dst, 0), sums, sums)
+			VMOVUPS(sums, at(dst, 0))
+			advance(v.bytes, dst)
+			advance(v.floats()*partialBytes, g)
+		})
+	})
 }

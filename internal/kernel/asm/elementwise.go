@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -10,12 +11,12 @@ import (
 
 // eachVector emits a loop over slices of one length, a kernel.Lanes at a time.
 // Each element of the slices holds the given number of floats.
-func (v isa) eachVector(floats int, slices []string, body func(k int, m []Mem)) {
+func (v isa) eachVector(floats int, names []string, body func(k int, m []Mem)) {
 	var pointers []reg.Register
-	for _, s := range slices {
+	for _, s := range names {
 		pointers = append(pointers, pointer(s))
 	}
-	while(length(slices[0]), width/floats, func() {
+	while(length(names[0]), width/floats, func() {
 		for k := range v.lanes() {
 			var m []Mem
 			for _, p := range pointers {
@@ -27,58 +28,74 @@ func (v isa) eachVector(floats int, slices []string, body func(k int, m []Mem)) 
 	})
 }
 
-// exponential returns p and s such that exp(scale·x) = s·p + s, with s a power of
-// two. Keeping the two apart gives exp - 1 without cancellation. It clamps scale·x
-// to ±limit, keeps NaN, and overwrites x. It takes several vectors through each
-// stage together, since one alone would wait for its own results.
-func (v isa) exponential(x []vector, scale float64, limit float32) (p, s []vector) {
+// exp sets each x to its exponential, after clamping it to ±87. NaN stays NaN. It takes
+// several vectors through each stage together, since one alone would wait for its own results.
+func (v isa) exp(x []vector) {
 	// Adding this rounds to an integer and leaves a float's exponent in the low bits.
 	const round = 3<<22 + 127
 	const ln2High = 0.693359375 // short enough to multiply exactly
-	p, s = v.vectors(len(x)), v.vectors(len(x))
+	p, s := v.vectors(len(x)), v.vectors(len(x))
 	stage := func(emit func(i int)) {
 		for i := range x {
 			emit(i)
 		}
 	}
-	bound := v.load(constant(limit / float32(scale)))
-	stage(func(i int) { VMINPS(x[i], bound, x[i]) })
-	VMOVUPS(constant(-limit/float32(scale)), bound)
-	stage(func(i int) { VMAXPS(x[i], bound, x[i]) })
+	v.clamp(x, 87)
 	stage(func(i int) {
 		VMOVUPS(constant(round), s[i])
-		VFMADD231PS(constant(float32(scale*math.Log2E)), x[i], s[i])
+		VFMADD231PS(constant(math.Log2E), x[i], s[i])
 	})
 	stage(func(i int) { VSUBPS(constant(round), s[i], p[i]) })
-	if limit > 20 {
-		stage(func(i int) { VFNMADD231PS(constant(float32(ln2High/scale)), p[i], x[i]) })
-		stage(func(i int) { VFNMADD231PS(constant(float32((math.Ln2-ln2High)/scale)), p[i], x[i]) })
-	} else {
-		stage(func(i int) { VFNMADD231PS(constant(float32(math.Ln2/scale)), p[i], x[i]) })
-	}
-	// Taylor's series, for what is now |scale·x| ≤ ln(2)/2.
-	coefficient := func(n float64) Mem { return constant(float32(math.Pow(scale, n) / math.Gamma(n+1))) }
+	stage(func(i int) { VFNMADD231PS(constant(ln2High), p[i], x[i]) })
+	stage(func(i int) { VFNMADD231PS(constant(math.Ln2-ln2High), p[i], x[i]) })
+	// Taylor's series, for what is now |x| ≤ ln(2)/2.
+	coefficient := func(n float64) Mem { return constant(float32(1 / math.Gamma(n+1))) }
 	stage(func(i int) { VMOVUPS(coefficient(6), p[i]) })
 	for n := 5.0; n >= 1; n-- {
 		stage(func(i int) { VFMADD213PS(coefficient(n), x[i], p[i]) })
 	}
 	stage(func(i int) {
-		VMULPS(x[i], p[i], p[i])
+		VMULPS(p[i], x[i], x[i])
 		VPSLLD(U8(23), s[i], s[i])
+		VFMADD213PS(s[i], s[i], x[i])
 	})
-	return p, s
 }
 
-// tanh sets each x to t / (t + 2), where t = exp(2x) - 1.
-func (v isa) tanh(x []vector) {
-	t, s := v.exponential(x, 2, 20)
-	for i := range x {
-		VSUBPS(constant(1), s[i], x[i])
-		VFMADD213PS(x[i], s[i], t[i])
-		VADDPS(constant(2), t[i], s[i])
+// clamp keeps NaN.
+func (v isa) clamp(x []vector, limit float32) {
+	low, high := v.load(constant(-limit)), v.load(constant(limit))
+	for _, value := range x {
+		VMINPS(value, high, value)
+		VMAXPS(value, low, value)
 	}
-	for i := range x {
-		VDIVPS(s[i], t[i], x[i])
+}
+
+// tanh sets each x to x P(x²) / Q(x²). The polynomials are fitted for the least relative
+// error, which is 3e-7 after rounding. At the limit the quotient reaches 1 for the first time.
+func (v isa) tanh(all []vector) {
+	const limit = 7.987751
+	above := []float32{1.548963624031785e-08, 2.2066944438847713e-05, 0.0035816433373838663, 0.13452859222888947}
+	below := []float32{8.623719622846693e-07, 0.0003427984192967415, 0.026202339679002762, 0.4678618907928467, 1}
+	v.clamp(all, limit)
+	for x := range slices.Chunk(all, v.bytes/16) { // as many as the registers allow
+		squares, p, q := v.vectors(len(x)), v.vectors(len(x)), v.vectors(len(x))
+		for i := range x {
+			VMULPS(x[i], x[i], squares[i])
+			VMOVUPS(constant(above[0]), p[i])
+			VMOVUPS(constant(below[0]), q[i])
+		}
+		for n := 1; n < len(below); n++ {
+			for i := range x {
+				if VFMADD213PS(constant(below[n]), squares[i], q[i]); n < len(above) {
+					VFMADD213PS(constant(above[n]), squares[i], p[i])
+				}
+			}
+		}
+		for i := range x {
+			VMULPS(x[i], squares[i], squares[i])
+			VFMADD231PS(squares[i], p[i], x[i])
+			VDIVPS(q[i], x[i], x[i])
+		}
 	}
 }
 
@@ -130,19 +147,12 @@ func (v isa) activations() {
 			})
 		})
 	}
-	exp := func(x []vector) {
-		p, s := v.exponential(x, 1, 87)
-		for i := range x {
-			VFMADD213PS(s[i], s[i], p[i])
-			VMOVAPS(p[i], x[i])
-		}
-	}
-	inPlace("exp", exp)
+	inPlace("exp", v.exp)
 	inPlace("sigmoid", func(x []vector) {
 		for _, value := range x {
 			VSUBPS(value, v.zero(), value)
 		}
-		exp(x)
+		v.exp(x)
 		for _, e := range x {
 			VADDPS(constant(1), e, e)
 			VDIVPS(e, v.load(constant(1)), e)
@@ -177,15 +187,6 @@ func (v isa) sums() {
 			VMOVUPS(sum, m[0])
 		})
 	})
-	v.kernel("addMagnitudes", "func(sums, x []float32)", func() {
-		unsigned := v.load(integer(1<<31 - 1))
-		v.eachVector(1, []string{"sums", "x"}, func(_ int, m []Mem) {
-			sum := v.vector()
-			VANDPS(m[1], unsigned, sum)
-			VADDPS(m[0], sum, sum)
-			VMOVUPS(sum, m[0])
-		})
-	})
 	v.kernel("sumSquares", "func(sums *[32]float32, x []float32)", func() {
 		dst, sums := Load(Param("sums"), GP64()), v.lanes()
 		for k, s := range sums {
@@ -217,13 +218,13 @@ const (
 
 func (v isa) optimizers() {
 	var c [coefCount]vector
-	optimizer := func(name, signature string, slices []string, step func(w, grad vector, moments []Mem)) {
+	optimizer := func(name, signature string, names []string, step func(w, grad vector, moments []Mem)) {
 		v.kernel(name, signature, func() {
 			p := Load(Param("c"), GP64())
 			for i := range c {
 				c[i] = v.broadcast(at(p, 4*i))
 			}
-			v.eachVector(1, slices, func(_ int, m []Mem) {
+			v.eachVector(1, names, func(_ int, m []Mem) {
 				w, grad := v.load(m[0]), v.vector()
 				VMULPS(m[1], c[coefScale], grad)
 				VFMADD231PS(w, c[coefL2], grad)

@@ -36,13 +36,17 @@ func main() {
 		v.sums()
 		v.optimizers()
 		v.lanewise()
+		v.addMagnitudes()
 		v.sense()
 		v.move()
 		v.strips()
 		v.stripDots()
 		v.rows()
 	}
-	isa{"AVX2", 32}.solo()
+	both := isa{"AVX2", 32} // these serve both paths
+	both.foldPartials()
+	both.reorder()
+	both.solo()
 	Generate()
 }
 
@@ -175,6 +179,20 @@ func unlessZero(r reg.Register, body func()) {
 	body()
 	Label(skip)
 }
+
+// either emits two bodies, of which the first runs if r is zero.
+func either(r reg.Register, body func(set bool)) {
+	set, end := newLabel("set"), newLabel("end")
+	TESTQ(r, r)
+	JNZ(LabelRef(set))
+	body(false)
+	JMP(LabelRef(end))
+	Label(set)
+	body(true)
+	Label(end)
+}
+
+func flag(name string) reg.Register { return Load(Param(name), GP64()) }
 
 // pointer and length load the two halves of a slice argument.
 func pointer(slice string) reg.Register { return Load(Param(slice).Base(), GP64()) }

@@ -7,68 +7,100 @@ import (
 
 const (
 	group        = 5 // kernel.Group
+	rowBlock     = 3 // kernel.rowBlock
 	episodeBytes = group * laneBytes
 )
 
-// lanewise keeps one vector of a block's rows in registers, for as many episodes as fit.
-func (v isa) lanewise() {
-	const signature = "func(y, x [][5][32]float32, w [][32]float32, bias []float32, offsets, counts []uint32, activity *[5][32]float32, low, high float32)"
-	together := 3
-	if v.wide() {
-		together = group
-	}
-	v.kernel("lanewise", signature, func() {
-		for column := 0; column < laneBytes; column += v.bytes {
-			for first := 0; first < group; first += together {
-				v.lanewiseBlocks(column, first*laneBytes+column, min(together, group-first))
-			}
+// A patch is the vectors of a neuron that stay in registers together: some vectors of agents, in some episodes.
+type patch struct{ column, columns, episode, episodes int }
+
+// patches covers a neuron with as few as the registers allow for blocks of a height.
+func (v isa) patches(height int) (all []patch) {
+	for column := 0; column < len(v.lanes()); column += 2 {
+		switch {
+		case height == 1:
+			all = append(all, patch{column, 2, 0, group})
+		case v.wide():
+			all = append(all, patch{column, 1, 0, group}, patch{column + 1, 1, 0, group})
+		default:
+			all = append(all, patch{column, 1, 0, 3}, patch{column + 1, 1, 0, 3}, patch{column, 2, 3, group - 3})
 		}
+	}
+	return all
+}
+
+func (v isa) lanewise() {
+	const signature = "func(y, x [][5][32]float32, w [][32]float32, bias []float32, offsets, counts []uint32, height int, " +
+		"activity *[5][32]float32, low, high float32)"
+	v.kernel("lanewise", signature, func() {
+		more := Load(Param("height"), GP64())
+		DECQ(more)
+		either(more, func(shared bool) {
+			height := map[bool]int{false: 1, true: rowBlock}[shared]
+			for _, p := range v.patches(height) {
+				v.lanewiseBlocks(height, p)
+			}
+		})
 	})
 }
 
-// lanewiseBlocks emits the loop over blocks, for one vector of the weights and
-// that vector of some episodes, which start at an offset.
-func (v isa) lanewiseBlocks(column, offset, episodes int) {
-	const rowBlock = 3
+// lanewiseBlocks emits the loop over blocks, for one patch.
+func (v isa) lanewiseBlocks(height int, p patch) {
 	y, x, w, bias, offsets, counts := pointer("y"), pointer("x"), pointer("w"), pointer("bias"), pointer("offsets"), pointer("counts")
 	activity := Load(Param("activity"), GP64())
+	place := func(i int) int { return (p.column+i/p.episodes)*v.bytes + (p.episode+i%p.episodes)*laneBytes }
 	while(length("counts"), 1, func() {
-		sums := make([][rowBlock]vector, episodes)
-		for i := range episodes * rowBlock {
-			sums[i/rowBlock][i%rowBlock] = v.broadcast(at(bias, i%rowBlock*4))
+		sums := make([][]vector, p.columns*p.episodes)
+		for i := range len(sums) * height {
+			sums[i/height] = append(sums[i/height], v.broadcast(at(bias, i%height*4)))
 		}
-		count := GP64()
-		MOVL(at(counts, 0), count.As32())
-		while(count, 1, func() {
-			source := GP64()
-			MOVL(at(offsets, 0), source.As32())
-			var weights [rowBlock]vector
-			for r := range weights {
-				weights[r] = v.load(at(w, column+r*laneBytes))
-			}
-			for g := range sums {
-				values := v.load(at(x, offset+g*laneBytes).Idx(source, 8))
-				for r, sum := range sums[g] {
+		while(word(at(counts, 0)), 1, func() {
+			source, weights := word(at(offsets, 0)), make([]vector, height)
+			LEAQ(at(x, 0).Idx(source, 8), source)
+			for i := range sums {
+				for r := 0; i%p.episodes == 0 && r < height; r++ {
+					weights[r] = v.load(at(w, (p.column+i/p.episodes)*v.bytes+r*laneBytes))
+				}
+				var values Op = at(source, place(i))
+				if height > 1 {
+					values = v.load(at(source, place(i)))
+				}
+				for r, sum := range sums[i] {
 					VFMADD231PS(values, weights[r], sum)
 				}
 			}
 			advance(4, offsets)
-			advance(rowBlock*laneBytes, w)
+			advance(height*laneBytes, w)
 		})
 		low, high := v.broadcast(argument("low")), v.broadcast(argument("high"))
-		for g := range sums {
-			total := v.load(at(activity, offset+g*laneBytes))
-			for r, sum := range sums[g] {
+		for i := range sums {
+			total := v.load(at(activity, place(i)))
+			for r, sum := range sums[i] {
 				VMAXPS(sum, low, sum) // in this order, NaN passes
 				VMINPS(sum, high, sum)
-				VMOVUPS(sum, at(y, offset+r*episodeBytes+g*laneBytes))
+				VMOVUPS(sum, at(y, place(i)+r*episodeBytes))
 				VADDPS(sum, total, total)
 			}
-			VMOVUPS(total, at(activity, offset+g*laneBytes))
+			VMOVUPS(total, at(activity, place(i)))
 		}
-		advance(rowBlock*episodeBytes, y)
-		advance(rowBlock*4, bias)
+		advance(height*episodeBytes, y)
+		advance(height*4, bias)
 		advance(4, counts)
+	})
+}
+
+func (v isa) addMagnitudes() {
+	v.kernel("addMagnitudes", "func(sums *[5][32]float32, x [][5][32]float32)", func() {
+		sums, x, unsigned := Load(Param("sums"), GP64()), pointer("x"), v.load(integer(1<<31-1))
+		while(length("x"), 1, func() {
+			v.eachWalker(func(offset int) {
+				sum := v.vector()
+				VANDPS(at(x, offset), unsigned, sum)
+				VADDPS(at(sums, offset), sum, sum)
+				VMOVUPS(sum, at(sums, offset))
+			})
+			advance(episodeBytes, x)
+		})
 	})
 }
 

@@ -57,25 +57,13 @@ func (v isa) soloProduct(name string, words int, fetch func(x, step reg.Register
 	})
 }
 
-// either emits two bodies, of which the first runs if r is zero.
-func either(r reg.Register, body func(set bool)) {
-	set, end := newLabel("set"), newLabel("end")
-	TESTQ(r, r)
-	JNZ(LabelRef(set))
-	body(false)
-	JMP(LabelRef(end))
-	Label(set)
-	body(true)
-	Label(end)
-}
-
 func (v isa) collect() {
 	const signature = "func(dst, src []float32, targets []uint32, readings [][2]int32, taps, channels, dstPitch, srcPitch, stride int, greatest bool)"
 	v.kernel("collect", signature, func() {
 		wider := Load(Param("stride"), GP64())
 		DECQ(wider)
 		either(wider, func(skips bool) {
-			either(Load(Param("greatest"), GP64()), func(greatest bool) { v.collectChannels(skips, greatest) })
+			either(flag("greatest"), func(greatest bool) { v.collectChannels(skips, greatest) })
 		})
 	})
 }

@@ -51,88 +51,139 @@ func (v isa) storeRows(sums [][]vector, row func(i int) reg.Register) {
 	}
 }
 
+const (
+	// nextBlock is the distance at which a recurrent pass will next store its states.
+	// They lie beyond the L2 cache, so they are fetched while this block is computed.
+	nextBlock = 128 * laneBytes
+	lookAhead = 48 // kernel.lookAhead
+)
+
+// fetch asks for both cache lines of a kernel.Lanes.
+func fetch(instruction func(Op), m Mem) {
+	instruction(m)
+	instruction(m.Offset(64))
+}
+
+// fetchAhead fetches the neuron of a tile that a later edge than the one at an offset has.
+func fetchAhead(tile reg.Register, offset Mem) {
+	fetch(PREFETCHT0, at(tile, 0).Idx(word(offset.Offset(4*lookAhead)), 8))
+}
+
 // gather sums each row's edges in order, as the dense product does. Several
 // rows run side by side, to have eight independent chains of additions.
 func (v isa) gather() {
+	const signature = "func(y, x, base [][32]float32, bias, w []float32, offsets []uint32, rows [][3]uint32, relu, tanh, far bool)"
+	v.kernel("gather", signature, func() { either(flag("far"), v.gatherRows) })
+}
+
+func (v isa) gatherRows(far bool) {
 	const rowBytes, numberField, firstField, countField = 12, 0, 4, 8
 	together := 8 / len(v.lanes())
-	v.kernel("gather", "func(y, x, base [][32]float32, bias, w []float32, offsets []uint32, rows [][3]uint32, tanh bool)", func() {
-		x, w, offsets, rows := pointer("x"), pointer("w"), pointer("offsets"), pointer("rows")
-		field := func(i, offset int) reg.Register {
-			r := GP64()
-			MOVL(at(rows, i*rowBytes+offset), r.As32())
-			return r
+	x, w, offsets, rows := pointer("x"), pointer("w"), pointer("offsets"), pointer("rows")
+	field := func(i, offset int) reg.Register { return word(at(rows, i*rowBytes+offset)) }
+	number := func(i int) reg.Register { return field(i, numberField) }
+	edges := func(n int, sum []vector, e reg.Register) {
+		for i := 0; far && i < n; i++ {
+			fetchAhead(x, at(offsets, 4*i).Idx(e, 4))
 		}
-		number := func(i int) reg.Register { return field(i, numberField) }
-		edge := func(sum []vector, e reg.Register) {
-			offset := GP64()
-			MOVL(at(offsets, 0).Idx(e, 4), offset.As32())
-			weight := v.broadcast(at(w, 0).Idx(e, 4))
-			for k, s := range sum {
-				VFMADD231PS(at(x, k*v.bytes).Idx(offset, 8), weight, s)
-			}
-			INCQ(e)
+		places, weights := v.loadEdges(n, at(offsets, 0).Idx(e, 4), at(w, 0).Idx(e, 4))
+		for i := range n * len(sum) {
+			VFMADD231PS(at(x, i%len(sum)*v.bytes).Idx(places[i/len(sum)], 8), weights[i/len(sum)], sum[i%len(sum)])
 		}
-		while(length("rows"), together, func() {
-			sums := v.startRows(together, number)
-			var next []reg.Register
-			for i := range sums {
-				next = append(next, field(i, firstField))
+		ADDQ(U8(n), e)
+	}
+	while(length("rows"), together, func() {
+		sums := v.startRows(together, number)
+		var next []reg.Register
+		for i := range sums {
+			next = append(next, field(i, firstField))
+		}
+		while(field(together-1, countField), 2, func() { // of the shortest
+			for i, sum := range sums {
+				edges(2, sum, next[i])
 			}
-			shortest := together - 1
-			while(field(shortest, countField), 1, func() {
-				for i, sum := range sums {
-					edge(sum, next[i])
-				}
-			})
-			for i, sum := range sums[:shortest] {
-				left := field(i, countField)
-				SUBQ(field(shortest, countField), left)
-				while(left, 1, func() { edge(sum, next[i]) })
-			}
-			unlessZero(Load(Param("tanh"), GP64()), func() {
-				y := pointer("y")
-				for i := range sums {
-					row := number(i)
-					SHLQ(U8(7), row)
-					PREFETCHT1(at(y, nextBlock).Idx(row, 1))
-					PREFETCHT1(at(y, nextBlock+64).Idx(row, 1))
-				}
-				all, atOnce := slices.Concat(sums...), 3
-				if v.wide() {
-					atOnce = len(all)
-				}
-				for some := range slices.Chunk(all, atOnce) {
-					v.tanh(some)
-				}
-			})
-			v.storeRows(sums, number)
-			advance(together*rowBytes, rows)
 		})
+		for i, sum := range sums {
+			left := field(i, countField)
+			ADDQ(field(i, firstField), left)
+			SUBQ(next[i], left)
+			while(left, 1, func() { edges(1, sum, next[i]) })
+		}
+		v.activate(sums, number)
+		v.storeRows(sums, number)
+		advance(together*rowBytes, rows)
+	})
+}
+
+// loadEdges returns the offsets and weights of one edge or of two. Loads are what limits the kernel, so two edges share theirs.
+func (v isa) loadEdges(n int, offsets, w Mem) ([]reg.Register, []vector) {
+	if n == 1 {
+		return []reg.Register{word(offsets)}, []vector{v.broadcast(w)}
+	}
+	first, second, weights := GP64(), GP64(), v.vectors(2)
+	MOVQ(offsets, second)
+	MOVL(second.As32(), first.As32())
+	SHRQ(U8(32), second)
+	VBROADCASTSD(w, weights[1])
+	VMOVSLDUP(weights[1], weights[0])
+	VMOVSHDUP(weights[1], weights[1])
+	return []reg.Register{first, second}, weights
+}
+
+// activate applies ReLU or tanh to the sums of some rows, if the arguments ask for it.
+func (v isa) activate(sums [][]vector, number func(i int) reg.Register) {
+	all := slices.Concat(sums...)
+	unlessZero(flag("relu"), func() {
+		zero := v.zero()
+		for _, s := range all {
+			VMAXPS(s, zero, s) // in this order, NaN passes
+		}
+	})
+	unlessZero(flag("tanh"), func() {
+		y := pointer("y")
+		for i := range sums {
+			row := number(i)
+			SHLQ(U8(7), row)
+			fetch(PREFETCHT1, at(y, nextBlock).Idx(row, 1))
+		}
+		v.tanh(all)
 	})
 }
 
 // dots takes as many edges at once as a vector has elements, and folds their
 // products into one vector of sums with a tree of shuffles.
 func (v isa) dots() {
+	const quad = 4
 	v.kernel("dots", "func(g []float32, a, b [][32]float32, aOffsets, bOffsets []uint32, add bool)", func() {
 		g, a, b, aOffsets, bOffsets := pointer("g"), pointer("a"), pointer("b"), pointer("aOffsets"), pointer("bOffsets")
-		add := Load(Param("add"), GP64())
-		products := func(e int) vector {
-			i, j, p := GP64(), GP64(), v.vector()
-			MOVL(at(aOffsets, 4*e), i.As32())
-			MOVL(at(bOffsets, 4*e), j.As32())
-			VMULPS(at(b, 0).Idx(j, 8), v.load(at(a, 0).Idx(i, 8)), p)
-			for k := v.bytes; k < laneBytes; k += v.bytes {
-				VFMADD231PS(at(b, k).Idx(j, 8), v.load(at(a, k).Idx(i, 8)), p)
+		add, products := flag("add"), []vector(nil)
+		product := func(e int) vector {
+			if e%quad > 0 {
+				return products[e%quad]
 			}
-			return p
+			row, columns := word(at(aOffsets, e)), make([]reg.Register, quad)
+			for i := range columns {
+				columns[i] = word(at(bOffsets, 4*(e+i)))
+			}
+			products = v.vectors(quad)
+			for k := 0; k < laneBytes; k += v.bytes {
+				shared := v.load(at(a, k).Idx(row, 8))
+				for i, p := range products {
+					if k == 0 {
+						VMULPS(at(b, k).Idx(columns[i], 8), shared, p)
+					} else {
+						VFMADD231PS(at(b, k).Idx(columns[i], 8), shared, p)
+					}
+				}
+			}
+			return products[0]
 		}
 		while(length("g"), v.floats(), func() {
-			sums := v.fold(0, v.floats(), products)
+			sums := v.fold(0, v.floats(), product)
 			unlessZero(add, func() { VADDPS(at(g, 0), sums, sums) })
 			VMOVUPS(sums, at(g, 0))
-			advance(v.bytes, g, aOffsets, bOffsets)
+			advance(v.bytes, g, bOffsets)
+			advance(v.bytes/quad, aOffsets)
 		})
 	})
 }
@@ -166,4 +217,29 @@ func (v isa) shuffle(n int, p, q vector) (even, odd vector) {
 		VPERM2F128(U8(0x31), q, p, odd)
 	}
 	return even, odd
+}
+
+// reorder emits the kernels that bring values of edges from one order into another.
+func (v isa) reorder() {
+	v.plainKernel("pick", "func(dst, src []float32, places []int32)", func() {
+		dst, src, places, left := pointer("dst"), pointer("src"), pointer("places"), length("dst")
+		for _, n := range []int{8, 1} {
+			while(left, n, func() {
+				for i := range n {
+					MOVL(word(at(src, 0).Idx(word(at(places, 4*i)), 4)).(reg.GPVirtual).As32(), at(dst, 4*i))
+				}
+				advance(4*n, dst, places)
+			})
+		}
+	})
+	v.plainKernel("addQuads", "func(dst, a, b []float32, firsts, places []int32)", func() {
+		dst, a, b, firsts, places := pointer("dst"), pointer("a"), pointer("b"), pointer("firsts"), pointer("places")
+		while(length("places"), 1, func() {
+			place, sum := word(at(places, 0)), XMM()
+			VMOVUPS(at(a, 0).Idx(place, 4), sum)
+			unlessZero(b, func() { VADDPS(at(b, 0).Idx(place, 4), sum, sum) })
+			VMOVUPS(sum, at(dst, 0).Idx(word(at(firsts, 0)), 4))
+			advance(4, firsts, places)
+		})
+	})
 }
