@@ -16,6 +16,9 @@ import (
 // The lengths of the maze workloads, whatever the config says: with the paper's agent, and with a larger wiring.
 const mazeGenerations, wiredGenerations = 300, 5
 
+// WalksPerGeneration is the number of samples in a generation of a maze workload.
+const WalksPerGeneration = 1000 * 10
+
 // measureMaze times the severance condition: selection, mutation, 1000 agents in
 // ten mazes, and validation. A sample is one agent's walk through one training maze.
 func (w Workload) measureMaze(ctx context.Context, c Config, model *parallel.Model) (Result, error) {
@@ -33,11 +36,10 @@ func (w Workload) measureMaze(ctx context.Context, c Config, model *parallel.Mod
 	if err != nil {
 		return Result{}, err
 	}
-	const walks = 1000 * 10
-	rate := math.Round(walks / evolved.PerGeneration.Seconds())
+	rate := math.Round(WalksPerGeneration / evolved.PerGeneration.Seconds())
 	return Result{
 		Workload: w.name, SamplesPerSecond: rate, Min: rate, Max: rate, MsPerGeneration: 1000 * evolved.PerGeneration.Seconds(),
-		Edges: edges, Batch: walks, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(),
+		Edges: edges, Batch: WalksPerGeneration, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(),
 		Model: scalingOf(model, config.Generations, evolved.PerGeneration*time.Duration(config.Generations)),
 	}, nil
 }
