@@ -33,25 +33,28 @@ func apply(x *gorgonia.Node, threads int, l Layer) (*gorgonia.Node, error) {
 
 // attach returns a layer's output for a node of tiles.
 func (s *scope) attach(l Layer, x *gorgonia.Node) (_ *gorgonia.Node, err error) {
-	if whole, ok := asPiped(l); ok {
-		whole.frames = s.longest
-		return s.attachPass(whole, x)
+	whole, ok := asPiped(l)
+	if !ok && s.owned {
+		whole, ok = inHalves(l)
 	}
-	values := gorgonia.Nodes{x}
+	if whole.frames = s.longest; ok {
+		return s.attachPass(whole, x, s.owned && x.IsVar())
+	}
+	values, trains := gorgonia.Nodes{x}, !s.owned || !x.IsVar() // something before the step
 	for _, st := range stepsOf(l) {
 		if f, isFused := as[fused](st.Layer); st.branches != nil {
 			x, err = st.branches.attachMerge(s, lists.Pick(values, st.from))
 		} else if isFused {
-			x, err = s.attachPass(f, values[st.from[0]])
+			x, err = s.attachPass(f, values[st.from[0]], !trains)
 		} else if alone, ok := asPiped(st.Layer); ok {
-			x, err = s.attachPass(alone, values[st.from[0]])
+			x, err = s.attachPass(alone, values[st.from[0]], !trains)
 		} else {
 			x, err = s.attachForeign(st.Layer, values[st.from[0]])
 		}
 		if err != nil {
 			return nil, fmt.Errorf("layer %q: %w", st.Name(), err)
 		}
-		values = append(values, x)
+		values, trains = append(values, x), trains || slices.ContainsFunc(st.Params(), (*Param).Trains)
 	}
 	return x, nil
 }

@@ -25,11 +25,11 @@ type attachment struct {
 	back   reversePass // the latest one
 }
 
-// attachPass returns a fused layer's output for a node of tiles.
-func (s *scope) attachPass(l fused, x *gorgonia.Node) (*gorgonia.Node, error) {
+// attachPass returns a fused layer's output for a node of tiles. With fixedInput, nothing needs the gradient of that.
+func (s *scope) attachPass(l fused, x *gorgonia.Node, fixedInput bool) (*gorgonia.Node, error) {
 	a := &attachment{scope: s, layer: l, params: l.Params(), tiles: s.tiles(), pass: l.newPass(s.tiles(), true)}
-	if p, ok := a.pass.(*pipeline); ok {
-		p.fixedInput = s.owned && x.IsVar()
+	if p, ok := a.pass.(interface{ fixInput() }); ok && fixedInput {
+		p.fixInput()
 	}
 	inputs := gorgonia.Nodes{x}
 	for _, p := range a.params {
@@ -73,12 +73,19 @@ type edgeReverse interface {
 
 // passesOf returns the pass that computes with some synapses, and its reverse, if there is one yet.
 func (a *attachment) passesOf(own *Synapses) (forward pass, back any) {
-	p, ok := a.pass.(*pipeline)
+	forward, back = a.pass, a.back
+	if h, ok := forward.(*halved); ok {
+		forward = h.pipeline
+	}
+	if h, ok := back.(*halvedReverse); ok {
+		back = h.whole
+	}
+	p, ok := forward.(*pipeline)
 	if !ok {
-		return a.pass, a.back
+		return forward, back
 	}
 	i := slices.IndexFunc(p.stages, func(st *stage) bool { return slices.Contains(st.params, own.weights) })
-	if r, ok := a.back.(*pipelineReverse); ok && r.backs[i] != nil {
+	if r, ok := back.(*pipelineReverse); ok && r.backs[i] != nil {
 		return p.stages[i].pass, r.backs[i]
 	}
 	return p.stages[i].pass, p.stages[i].pass

@@ -79,14 +79,14 @@ func (p *dropoutPass) forward(s *scope, y, x []lanes) {
 			step = int(p.runs.Add(1))
 		}
 		p.drawn = true
-		parallel.For(s.threads, len(x)/p.Inputs(), func(t int) { p.draw(s.seed, step, t) })
+		parallel.For(s.threads, len(x)/p.Inputs(), func(t int) { p.draw(s, step, t) })
 	}
 	p.scale(s, y, x)
 }
 
 // draw decides on two values with each random word.
-func (p *dropoutPass) draw(runSeed uint64, step, tile int) {
-	random := seed.Source(p.made.Seed, "dropout/"+p.Name(), int(runSeed), step, tile)
+func (p *dropoutPass) draw(s *scope, step, tile int) {
+	random := seed.Source(p.made.Seed, "dropout/"+p.Name(), int(s.seed), step, s.firstTile+tile)
 	threshold, choices := uint64(p.rate*(1<<32)), [2]float32{float32(1 / (1 - p.rate)), 0}
 	factors := kernel.Floats(kernel.Tile(p.factors, p.Inputs(), tile))
 	for i := 0; i < len(factors); i += 2 {

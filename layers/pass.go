@@ -57,9 +57,10 @@ type reversePass interface {
 
 // A scope is what the ops of one graph share.
 type scope struct {
-	threads  int
-	training bool
-	samples  int // in the batch; the last tile's other lanes are padding
+	threads   int
+	training  bool
+	samples   int // in the batch; the last tile's other lanes are padding
+	firstTile int // of the whole batch, if this is the scope of a half
 	mode
 
 	// The batch is these rows of a set, if it is from one.

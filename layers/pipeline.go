@@ -51,6 +51,8 @@ func newPipeline(l Layer, tiles, frames int, backward bool) *pipeline {
 	return p
 }
 
+func (p *pipeline) fixInput() { p.fixedInput = true }
+
 func (p *pipeline) layoutOf(value int) Image {
 	if value == 0 {
 		return Image{}
@@ -179,10 +181,11 @@ func (p *pipeline) forward(s *scope, y, x []lanes) {
 	}
 }
 
-// A piped layer is one with planar steps or for sequences, and with no step from another package. It is one op of a graph.
+// A piped layer is one op of a graph: it has planar steps, is for sequences, or can run in halves. No step is from another package.
 type piped struct {
 	Layer
 	frames int
+	halves bool
 }
 
 func (l piped) Inputs() int {
@@ -207,6 +210,11 @@ func asPiped(l Layer) (_ piped, ok bool) {
 }
 
 func (l piped) newPass(tiles int, backward bool) reversible {
-	return newPipeline(l.Layer, tiles, l.frames, backward)
+	p := newPipeline(l.Layer, tiles, l.frames, backward)
+	if l.halves {
+		return &halved{pipeline: p, layer: l.Layer}
+	}
+	return p
 }
+
 func (l piped) place(c *graph.Circuit, in []int) []int { return placeSteps(c, l.Layer, in) }

@@ -1,8 +1,10 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
@@ -66,6 +68,8 @@ func (u *Updater) apply(step int, rate float64) (err error) {
 			u.pieces = append(u.pieces, piece{values: p.Values(), grad: p.Grad(), moments: moments, from: from, to: min(from+pieceLength, n)})
 		}
 	}
+	// A thread then takes the same part of each parameter, as it did when the gradient was summed.
+	slices.SortStableFunc(u.pieces, func(a, b piece) int { return cmp.Compare((a.from+a.to)*len(b.values), (b.from+b.to)*len(a.values)) })
 	update := u.update
 	update.Step, update.Rate, update.Scale = step, rate, 1
 	if u.clipNorm != Off {

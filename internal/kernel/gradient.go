@@ -43,10 +43,10 @@ func (g *Gradient) Add(threads, part int, dz, x []Lanes) {
 
 // Compute sets dst to the gradient for one batch.
 func (g *Gradient) Compute(threads int, dst []float32, m *Matrix, dz, x []Lanes) {
-	// Two parts keep a sparse layer's tiles on the cores that computed them.
+	// Two parts keep a large sparse layer's tiles on the cores that computed them.
 	// A dense layer's sums are larger than its tiles, so it is better off with one.
 	tiles := len(dz) / m.rows
-	parts := min(2, tiles)
+	parts := max(1, min(2, tiles/2))
 	if m.Dense() {
 		parts = 1
 	}
