@@ -192,7 +192,7 @@ func (r *run) breed(next []Agent, parents []int, number, tile int) error {
 				return fmt.Errorf("mutation %T left %d weights, want one for each of the %d edges", m, len(child.Weights), edges)
 			}
 		}
-		if check.NonFinite(child.Weights) >= 0 || check.NonFinite([]float32{child.Rate, child.Threshold}) >= 0 {
+		if check.NonFinite([]float32{kernel.Largest(child.Weights), child.Rate, child.Threshold}) >= 0 {
 			return errors.New("a mutation made a weight, the rate or the threshold NaN or infinite, want finite numbers")
 		}
 	}

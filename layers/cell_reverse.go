@@ -62,7 +62,7 @@ func (r *cellReverse) unroll(s *scope, visit func(t track, step int, dv []lanes)
 			sum := kernel.Floats(t.frame(r.dx, len(dx), step, r.inEach))
 			kernel.Add(sum, sum, kernel.Floats(dx))
 		}
-		r.bptt.Finish(t.threads, t.team)
+		r.bptt.Finish(t.threads, t.team, nil)
 	})
 }
 

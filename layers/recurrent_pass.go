@@ -1,6 +1,8 @@
 package layers
 
 import (
+	"slices"
+
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/parallel"
 )
@@ -18,13 +20,15 @@ type recurrentPass struct {
 	*Synapses
 	Dynamics
 	neurons, tiles int
-	product        kernel.Product
+	product, empty kernel.Product // the latter has no edges
 
 	span, teams int // tiles in a group, and teams
 
 	kept   int     // states of a group: all for the backward pass, or else two
 	states []lanes // by group, step, tile and neuron
-	drive  []lanes // x + b, by tile and neuron
+	drive  []lanes // x, by tile and neuron
+
+	fixedInput bool // nothing needs its gradient
 }
 
 func (l *Recurrent) newPass(tiles int, backward bool) reversible {
@@ -36,8 +40,13 @@ func (l *Recurrent) newPass(tiles int, backward bool) reversible {
 		p.kept = p.Steps + 1
 	}
 	p.states, p.drive = kernel.NewTiles(tiles*p.kept, p.neurons), make([]lanes, tiles*p.neurons)
+	p.product.Based = slices.Sorted(slices.Values(p.InputNeurons))
+	p.empty.Based = p.product.Based
+	p.empty.Load(1, kernel.NewSparseMatrix(make([]int32, p.neurons+1), nil, p.neurons), nil)
 	return p
 }
+
+func (p *recurrentPass) fixInput() { p.fixedInput = true }
 
 func (p *recurrentPass) load(s *scope) {
 	p.product.Load(s.threads, p.matrix, p.weights.values)
@@ -98,50 +107,26 @@ func (p *recurrentPass) forward(s *scope, y, x []lanes) {
 }
 
 func (p *recurrentPass) run(g group, y, x []lanes) {
-	// An input that is added shares the place of the bias, in the drive.
 	drive, bias := kernel.Tile(p.drive, p.span*p.neurons, g.team), p.biasValues()
 	if p.Clamp {
 		clear(p.state(g, 0))
-	} else {
-		p.fillWithBias(drive)
+		drive = nil
 	}
 	for step := 1; step <= p.Steps; step++ {
 		before, state := p.state(g, step-1), p.state(g, step)
 		if p.Clamp {
 			p.exchange(before, x, p.InputNeurons, step, func(_ int, h, x *lanes) { *h = *x })
-			p.product.Mul(g.threads, state, before, nil, bias, p.act)
+		} else if step == 1 || p.Sequence {
+			p.exchange(drive, x, p.InputNeurons, step, func(_ int, d, x *lanes) { *d = *x })
+		}
+		if step == 1 && !p.Clamp { // from h = 0, there is nothing to multiply
+			p.empty.Mul(g.threads, state, before, drive, bias, p.act)
 		} else {
-			if step == 1 || p.Sequence {
-				p.exchange(drive, x, p.InputNeurons, step, func(n int, d, x *lanes) { offset(d, x, bias, n) })
-			}
-			if step == 1 { // from h = 0, there is nothing to multiply
-				copy(state, drive)
-				p.act.Apply(state)
-			} else {
-				p.product.Mul(g.threads, state, before, drive, nil, p.act)
-			}
+			p.product.Mul(g.threads, state, before, drive, bias, p.act)
 		}
 		if p.EveryStep || step == p.Steps {
 			p.exchange(state, y, p.OutputNeurons, step, func(_ int, h, y *lanes) { *y = *h })
 		}
-	}
-}
-
-func (p *recurrentPass) fillWithBias(drive []lanes) {
-	var zero lanes
-	for i := range drive {
-		offset(&drive[i], &zero, p.biasValues(), i%p.neurons)
-	}
-}
-
-// offset sets dst to x plus a neuron's bias.
-func offset(dst, x *lanes, bias []float32, neuron int) {
-	var b float32
-	if bias != nil {
-		b = bias[neuron]
-	}
-	for k := 0; k < kernel.Width; k += 4 {
-		dst[k], dst[k+1], dst[k+2], dst[k+3] = x[k]+b, x[k+1]+b, x[k+2]+b, x[k+3]+b
 	}
 }
 

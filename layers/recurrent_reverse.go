@@ -69,7 +69,7 @@ func (r *recurrentReverse) begin(g group) (this, later, total, dy, dx []lanes) {
 
 // finish hands the sum over all steps to the bias, and to an input that is constant.
 func (r *recurrentReverse) finish(g group, total, dx []lanes) {
-	if !r.Clamp && !r.Sequence {
+	if !r.Clamp && !r.Sequence && !r.fixedInput {
 		r.exchange(total, dx, r.InputNeurons, 1, func(_ int, dz, dx *lanes) { *dx = *dz })
 	}
 	parallel.ForCuts(g.threads, r.span, r.neurons*kernel.Width, func(t int, c parallel.Cut) {
@@ -83,16 +83,20 @@ func (r *recurrentReverse) unrollFused(g group) {
 	this, later, total, dy, dx := r.begin(g)
 	r.exchange(this, dy, r.OutputNeurons, r.Steps, func(_ int, dh, dy *lanes) { *dh = *dy })
 	r.throughActivation(g, this, total, r.state(g, r.Steps))
+	bySample, inAll := total, []lanes(nil)
+	if r.act == kernel.Tanh && (r.fixedInput || r.Sequence) { // only the bias needs the total
+		bySample, inAll = nil, total
+	}
 	for step := r.Steps; step >= 1; step-- {
 		if r.Sequence {
 			r.exchange(this, dx, r.InputNeurons, step, func(_ int, dz, dx *lanes) { *dx = *dz })
 		}
 		this, later = later, this
 		if step > 1 {
-			r.bptt.Step(g.threads, g.team, this, total, later, r.state(g, step-1), r.act)
+			r.bptt.Step(g.threads, g.team, this, bySample, later, r.state(g, step-1), r.act)
 		}
 	}
-	r.bptt.Finish(g.threads, g.team)
+	r.bptt.Finish(g.threads, g.team, inAll)
 	r.finish(g, total, dx)
 }
 

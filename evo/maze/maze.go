@@ -148,17 +148,20 @@ func (m *Maze) grid() *kernel.Grid {
 	if m.andBack {
 		places *= 2
 	}
-	next := make([]int, 4*places)
+	next, free := make([]int, 4*places), make([]int, 4*places)
 	for state := range next {
-		next[state] = m.state(m.ahead(m.pose(state)))
+		next[state], free[state] = m.state(m.ahead(m.pose(state))), -1
 	}
-	free := make([]int, len(next))
-	for state := range free {
-		for s := state; free[state] < sight && next[s] != s; s = next[s] {
-			free[state]++
+	var see func(state int) int
+	see = func(state int) int {
+		if next[state] == state {
+			return 0
+		} else if free[state] < 0 {
+			free[state] = min(1+see(next[state]), sight)
 		}
+		return free[state]
 	}
 	return kernel.NewGrid(places, func(state int) ([3]int, int) {
-		return [3]int{free[state&^3|(state+1)&3], free[state], free[state&^3|(state+3)&3]}, next[state]
+		return [3]int{see(state&^3|(state+1)&3), see(state), see(state&^3|(state+3)&3)}, next[state]
 	})
 }

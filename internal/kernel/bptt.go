@@ -22,9 +22,9 @@ const (
 type BPTT struct {
 	columns    *columns
 	rows, cols int
-	w          []float32   // one per slot
-	parts      [][]float32 // of the weights' gradient, as in Gradient
-	pending    []*workspace
+	w          []float32    // one per slot
+	parts      [][]float32  // of the weights' gradient, as in Gradient
+	pending    []*workspace // the partials of each part's tile: for each slot, if they last, and then for each source
 }
 
 // columns lists a matrix's edges by source, each in a slot.
@@ -93,16 +93,17 @@ func (r *BPTT) Load(threads int, m *Matrix, weights []float32, parts int) {
 	parallel.For(threads, parts, func(p int) { clear(r.parts[p]) })
 }
 
-// zeroed holds workspaces that are all zeros, as folding leaves them.
-var zeroed spares
+// These hold workspaces that are all zeros, as folding leaves them: for whole tiles, and for blocks.
+var zeroed, zeroedBlocks spares
 
 func (w *workspace) partials(n int) []partial { return asPartials(w.all[:n*len(partial{})]) }
 
-// Step takes one tile from later, the gradient of a step's sums, to dz, that of
-// the step before, whose states are h. It adds dz to total, and the weights'
-// gradient to one part. Different parts may be stepped concurrently.
+// Step takes one tile from later, the gradient of a step's sums, to dz, that of the step before, whose states are h.
+// It adds the weights' gradient to one part, and dz to total. Different parts may be stepped concurrently.
+//
+// If only the sum over the samples is wanted, as for a bias, it is faster to give tanh no total, and [BPTT.Finish] one.
 func (r *BPTT) Step(threads, part int, dz, total, later, h []Lanes, act Activation) {
-	require(r.rows == r.cols && len(total) == r.cols, "a BPTT's total does not fit its matrix")
+	require(r.rows == r.cols && (len(total) == r.cols || total == nil && act == Tanh), "a BPTT's total does not fit its matrix")
 	r.step(threads, part, dz, total, later, h, act)
 }
 
@@ -111,30 +112,40 @@ func (r *BPTT) Back(threads, part int, dx, later, x []Lanes) {
 	r.step(threads, part, dx, nil, later, x, Identity)
 }
 
+// lasting returns the number of slots whose partials last from step to step.
+func (r *BPTT) lasting() int {
+	if len(r.w) > mostPartials {
+		return 0
+	}
+	return len(r.w)
+}
+
 func (r *BPTT) step(threads, part int, dz, total, later, h []Lanes, act Activation) {
 	require(len(dz) == r.cols && len(h) == r.cols && len(later) == r.rows, "a BPTT's tiles do not fit its matrix")
-	if r.pending[part] == nil && len(r.w) <= mostPartials {
-		r.pending[part] = zeroed.borrow(len(r.w) * len(partial{}))
+	lasting := r.lasting()
+	if r.pending[part] == nil {
+		r.pending[part] = zeroed.borrow((lasting + r.cols) * len(partial{}))
 	}
+	all := r.pending[part].partials(lasting + r.cols)
 	parallel.For(threads, len(r.columns.blocks), func(i int) {
 		b := &r.columns.blocks[i]
-		if pending := r.pending[part]; pending != nil {
-			r.stepBlock(b, pending.partials(len(r.w))[b.slot:], dz, total, later, h, act)
+		if lasting > 0 {
+			r.stepBlock(b, all[b.slot:], all[lasting:], dz, total, later, h, act)
 			return
 		}
-		own := zeroed.borrow(b.slots * len(partial{}))
-		r.stepBlock(b, own.partials(b.slots), dz, total, later, h, act)
+		own := zeroedBlocks.borrow(b.slots * len(partial{}))
+		r.stepBlock(b, own.partials(b.slots), all, dz, total, later, h, act)
 		active.fold(r.parts[part][b.slot:][:b.slots], own.partials(b.slots))
-		zeroed.Put(own)
+		zeroedBlocks.Put(own)
 	})
 }
 
-func (r *BPTT) stepBlock(b *columnBlock, g []partial, dz, total, later, h []Lanes, act Activation) {
+func (r *BPTT) stepBlock(b *columnBlock, g, totals []partial, dz, total, later, h []Lanes, act Activation) {
 	var base []Lanes
 	w, offsets := r.w[b.slot:], r.columns.offsets[b.slot:]
 	for i, sources := range b.slabs {
 		last := i == len(b.slabs)-1
-		active.backStep(dz, base, total, later, h, w, g, offsets, sources, last && act == Tanh, r.rows >= farNeurons)
+		active.backStep(dz, base, total, later, h, w, g, totals, offsets, sources, last && act == Tanh, r.rows >= farNeurons)
 		if !last {
 			n := lists.Sum(sources, func(s source) int { return int(s[1]) })
 			base, w, g, offsets = dz, w[n:], g[n:], offsets[n:]
@@ -148,12 +159,21 @@ func (r *BPTT) stepBlock(b *columnBlock, g []partial, dz, total, later, h []Lane
 }
 
 // Finish ends the steps of a tile. Another tile may then follow in the same part.
-func (r *BPTT) Finish(threads, part int) {
-	if pending := r.pending[part]; pending != nil {
-		forSpans(threads, len(r.w), func(from, to int) { active.fold(r.parts[part][from:to], pending.partials(to)[from:]) })
-		zeroed.Put(pending)
-		r.pending[part] = nil
+// It needs a total if some step had none, and adds what that lacks to some of its lanes.
+func (r *BPTT) Finish(threads, part int, total []Lanes) {
+	pending, lasting := r.pending[part], r.lasting()
+	if pending == nil {
+		return
 	}
+	all := pending.partials(lasting + r.cols)
+	forSpans(threads, lasting, func(from, to int) { active.fold(r.parts[part][from:to], all[from:]) })
+	for i := range total {
+		p := &all[lasting+i]
+		total[i][0] += sumOf(p)
+		*p = partial{}
+	}
+	zeroed.Put(pending)
+	r.pending[part] = nil
 }
 
 // Sum writes the total of all parts to dst, one value per edge. It uses them up.
@@ -175,8 +195,9 @@ func (r *BPTT) Sum(threads int, dst []float32) {
 }
 
 // backStepPlain sets dz to base + Wᵀ later at the listed sources, and adds to each of their slots in g the dot product
-// of its two ends. Base may be nil, or dz. With tanh it also takes dz through that activation, and adds it to total.
-func backStepPlain(dz, base, total, later, h []Lanes, w []float32, g []partial, offsets []uint32, sources []source, tanh, _ bool) {
+// of its two ends. Base may be nil, or dz. With tanh it also takes dz through that activation, and adds it to total or, if
+// that is nil, to totals.
+func backStepPlain(dz, base, total, later, h []Lanes, w []float32, g, totals []partial, offsets []uint32, sources []source, tanh, _ bool) {
 	for _, source := range sources {
 		s, slots := source[0]/offsetScale, source[1]
 		sum := startRow(base, nil, int(s))
@@ -188,18 +209,29 @@ func backStepPlain(dz, base, total, later, h []Lanes, w []float32, g []partial, 
 		if tanh {
 			for k, y := range &h[s] {
 				dz[s][k] = flush(sum[k] * (1 - y*y))
-				total[s][k] += dz[s][k]
 			}
+			addToTotal(addPlain, total, totals, dz, s)
 		}
 		w, g, offsets = w[slots:], g[slots:], offsets[slots:]
 	}
 }
 
+func addToTotal(add func(dst, a, b []float32), total []Lanes, totals []partial, dz []Lanes, s uint32) {
+	if total != nil {
+		add(total[s][:], total[s][:], dz[s][:])
+		return
+	}
+	for k, v := range &dz[s] {
+		totals[s][k%len(partial{})] += v
+	}
+}
+
+func sumOf(p *partial) float32 { return (p[0] + p[1] + (p[2] + p[3])) + (p[4] + p[5] + (p[6] + p[7])) }
+
 // foldPlain adds each partial to its sum, and clears it. Their number is a multiple of dotGroup.
 func foldPlain(sums []float32, g []partial) {
 	for i := range sums {
-		p := &g[i]
-		sums[i] += (p[0] + p[1] + (p[2] + p[3])) + (p[4] + p[5] + (p[6] + p[7]))
-		*p = partial{}
+		sums[i] += sumOf(&g[i])
+		g[i] = partial{}
 	}
 }

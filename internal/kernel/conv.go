@@ -34,7 +34,7 @@ func oddLines(floats int) int {
 }
 
 func newFrame(c Convolution) frame {
-	f := frame{Convolution: c, depth: Depth(), strips: roundUp(c.Out.Width, strip) / strip, phases: c.Window.phases(1)}
+	f := frame{Convolution: c, depth: Depth(), strips: roundUp(c.Out.Width, strip) / strip, phases: c.phases(1)}
 	f.columns = f.strips*strip + (c.reach(1)-1)/c.Stride[1]
 	f.phasePitch, f.outPitch = f.columns*f.depth, oddLines(f.strips*strip*f.depth)
 	f.inPitch = oddLines(len(f.phases) * f.phasePitch)

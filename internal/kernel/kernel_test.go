@@ -303,7 +303,7 @@ func TestAStepBackIsBothGradients(t *testing.T) {
 				var r BPTT
 				r.Load(2, m, w, 2)
 				r.Step(2, 1, dz, total, later, h, act)
-				r.Finish(2, 1)
+				r.Finish(2, 1, nil)
 				r.Sum(2, grad)
 				var wide []float64
 				for _, v := range slices.Concat(Floats(wantDZ), Floats(wantTotal), want) {
@@ -379,10 +379,17 @@ func TestBPTTEqualsAProductAndAGradient(t *testing.T) {
 				r.Step(1, 0, dz, total, later, h, Tanh)
 				Tanh.Backward(wantDZ, wantDZ, h)
 				near(t, "the total", Floats(total), times(2, Floats(wantDZ)), 1e-4)
-				steps += 2
+				clear(total)
+				r.Step(2, 1, dz, nil, later, h, Tanh)
+				r.Finish(2, 1, total)
+				sums := func(tile []Lanes) []float32 {
+					return lists.Map(tile, func(l Lanes) float32 { return float32(lists.Sum(l[:], func(v float32) float64 { return float64(v) })) })
+				}
+				near(t, "the total of all samples", sums(total), times(1, sums(wantDZ)), 1e-3)
+				steps += 3
 			}
-			r.Finish(2, 0)
-			r.Finish(1, 1)
+			r.Finish(2, 0, nil)
+			r.Finish(1, 1, nil)
 			r.Sum(2, grad)
 			near(t, "the gradient", grad, times(steps, wantGrad), 1e-4)
 		}

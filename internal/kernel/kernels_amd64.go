@@ -11,7 +11,7 @@ func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []flo
 func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 
 //go:noescape
-func backStepAVX2(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
+func backStepAVX2(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, totals [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
 
 //go:noescape
 func productAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)
@@ -267,7 +267,7 @@ func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []f
 func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
 
 //go:noescape
-func backStepAVX512(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
+func backStepAVX512(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, totals [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
 
 //go:noescape
 func productAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, rowStep int, colStep int)

@@ -370,13 +370,31 @@ skip17:
 	VADDPS       Y8, Y7, Y7
 
 skip18:
-	MOVL 4(BX), DI
+	MOVQ       base_base+48(FP), DI
+	MOVL       (BX), R8
+	SHLQ       $0x07, R8
+	TESTQ      DI, DI
+	JZ         skip19
+	PREFETCHT0 1024(DI)(R8*1)
+	PREFETCHT0 1088(DI)(R8*1)
+
+skip19:
+	MOVL       4(BX), DI
+	MOVQ       base_base+48(FP), R8
+	MOVL       12(BX), R9
+	SHLQ       $0x07, R9
+	TESTQ      R8, R8
+	JZ         skip20
+	PREFETCHT0 1024(R8)(R9*1)
+	PREFETCHT0 1088(R8)(R9*1)
+
+skip20:
 	MOVL 16(BX), R8
 	MOVL 20(BX), R9
 	CMPQ R9, $0x00000002
-	JL   end20
+	JL   end22
 
-loop19:
+loop21:
 	MOVL         192(DX)(DI*4), R10
 	PREFETCHT0   (AX)(R10*8)
 	PREFETCHT0   64(AX)(R10*8)
@@ -421,17 +439,17 @@ loop19:
 	ADDQ         $0x02, R8
 	SUBQ         $0x00000002, R9
 	CMPQ         R9, $0x00000002
-	JGE          loop19
+	JGE          loop21
 
-end20:
+end22:
 	MOVL 8(BX), R9
 	MOVL 4(BX), R10
 	ADDQ R10, R9
 	SUBQ DI, R9
 	CMPQ R9, $0x00000001
-	JL   end22
+	JL   end24
 
-loop21:
+loop23:
 	MOVL         192(DX)(DI*4), R10
 	PREFETCHT0   (AX)(R10*8)
 	PREFETCHT0   64(AX)(R10*8)
@@ -443,17 +461,17 @@ loop21:
 	VFMADD231PS  96(AX)(R10*8), Y8, Y3
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R9
-	JG           loop21
+	JG           loop23
 
-end22:
+end24:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R9
 	ADDQ R9, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end24
+	JL   end26
 
-loop23:
+loop25:
 	MOVL         192(DX)(R8*4), R9
 	PREFETCHT0   (AX)(R9*8)
 	PREFETCHT0   64(AX)(R9*8)
@@ -465,12 +483,12 @@ loop23:
 	VFMADD231PS  96(AX)(R9*8), Y8, Y7
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop23
+	JG           loop25
 
-end24:
+end26:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip25
+	JZ      skip27
 	VXORPS  Y8, Y8, Y8
 	VMAXPS  Y0, Y8, Y0
 	VMAXPS  Y1, Y8, Y1
@@ -481,10 +499,10 @@ end24:
 	VMAXPS  Y6, Y8, Y6
 	VMAXPS  Y7, Y8, Y7
 
-skip25:
+skip27:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip26
+	JZ          skip28
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -617,7 +635,7 @@ skip25:
 	VFMADD231PS Y9, Y11, Y7
 	VDIVPS      Y13, Y7, Y7
 
-skip26:
+skip28:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -769,9 +787,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000008
-	JL       end28
+	JL       end30
 
-loop27:
+loop29:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	MOVL        4(SI), R11
@@ -844,46 +862,46 @@ loop27:
 	VPERM2F128  $0x31, Y2, Y1, Y1
 	VADDPS      Y1, Y0, Y0
 	TESTQ       DI, DI
-	JZ          skip29
+	JZ          skip31
 	VADDPS      (AX), Y0, Y0
 
-skip29:
+skip31:
 	VMOVUPS Y0, (AX)
 	ADDQ    $0x00000020, AX
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000008, BX
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     loop27
+	JGE     loop29
 
-end28:
+end30:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func backStepAVX2(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
+// func backStepAVX2(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, totals [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·backStepAVX2(SB), NOSPLIT, $8-218
+TEXT ·backStepAVX2(SB), NOSPLIT, $8-242
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVBQZX  far+217(FP), AX
+	MOVBQZX  far+241(FP), AX
 	TESTQ    AX, AX
-	JNZ      set30
+	JNZ      set32
 	MOVQ     later_base+72(FP), AX
 	MOVQ     h_base+96(FP), CX
 	MOVQ     w_base+120(FP), DX
 	MOVQ     g_base+144(FP), BX
-	MOVQ     offsets_base+168(FP), SI
-	MOVQ     sources_base+192(FP), DI
-	MOVQ     sources_len+200(FP), R8
+	MOVQ     offsets_base+192(FP), SI
+	MOVQ     sources_base+216(FP), DI
+	MOVQ     sources_len+224(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end33
+	JL       end35
 
-loop32:
+loop34:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Y0
 	VXORPS      Y1, Y1, Y1
@@ -898,18 +916,76 @@ loop32:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip34
+	JZ          skip36
 	VMOVUPS     (R10)(R9*8), Y1
 	VMOVUPS     32(R10)(R9*8), Y3
 	VMOVUPS     64(R10)(R9*8), Y5
 	VMOVUPS     96(R10)(R9*8), Y7
 
-skip34:
-	MOVL 4(DI), R10
-	CMPQ R10, $0x00000001
-	JL   end36
+skip36:
+	MOVL   4(DI), R10
+	MOVQ   R10, R11
+	SHRQ   $0x04, R11
+	TESTQ  R11, R11
+	JZ     skip37
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	CMPQ   R10, $0x00000002
+	JL     end39
 
-loop35:
+loop38:
+	MOVL         (SI), R11
+	VBROADCASTSS (DX), Y12
+	VMOVUPS      (BX), Y13
+	VMOVUPS      (AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y0, Y13
+	VMOVUPS      32(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y2, Y13
+	VMOVUPS      64(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y4, Y13
+	VMOVUPS      96(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y14, Y6, Y13
+	VMOVUPS      Y13, (BX)
+	MOVL         4(SI), R11
+	VBROADCASTSS 4(DX), Y12
+	VMOVUPS      32(BX), Y13
+	VMOVUPS      (AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y0, Y13
+	VMOVUPS      32(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y9
+	VFMADD231PS  Y14, Y2, Y13
+	VMOVUPS      64(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y4, Y13
+	VMOVUPS      96(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y11
+	VFMADD231PS  Y14, Y6, Y13
+	VMOVUPS      Y13, 32(BX)
+	ADDQ         $0x00000008, DX
+	ADDQ         $0x00000008, SI
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x00000002, R10
+	CMPQ         R10, $0x00000002
+	JGE          loop38
+
+end39:
+	VADDPS Y8, Y1, Y1
+	VADDPS Y9, Y3, Y3
+	VADDPS Y10, Y5, Y5
+	VADDPS Y11, Y7, Y7
+
+skip37:
+	CMPQ R10, $0x00000001
+	JL   end41
+
+loop40:
 	MOVL         (SI), R11
 	VBROADCASTSS (DX), Y8
 	VMOVUPS      (BX), Y9
@@ -930,31 +1006,44 @@ loop35:
 	ADDQ         $0x00000004, SI
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R10
-	JG           loop35
+	JG           loop40
 
-end36:
-	MOVBQZX      tanh+216(FP), R10
+end41:
+	MOVBQZX      tanh+240(FP), R10
 	TESTQ        R10, R10
-	JZ           skip37
-	MOVQ         total_base+48(FP), R10
+	JZ           skip42
 	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
 	VMULPS       Y0, Y1, Y1
-	VADDPS       (R10)(R9*8), Y1, Y0
-	VMOVUPS      Y0, (R10)(R9*8)
 	VFNMADD213PS splat3f800000<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y3, Y3
-	VADDPS       32(R10)(R9*8), Y3, Y2
-	VMOVUPS      Y2, 32(R10)(R9*8)
 	VFNMADD213PS splat3f800000<>+0(SB), Y4, Y4
 	VMULPS       Y4, Y5, Y5
-	VADDPS       64(R10)(R9*8), Y5, Y4
-	VMOVUPS      Y4, 64(R10)(R9*8)
 	VFNMADD213PS splat3f800000<>+0(SB), Y6, Y6
 	VMULPS       Y6, Y7, Y7
-	VADDPS       96(R10)(R9*8), Y7, Y6
-	VMOVUPS      Y6, 96(R10)(R9*8)
+	MOVQ         total_base+48(FP), R10
+	TESTQ        R10, R10
+	JNZ          set43
+	MOVQ         totals_base+168(FP), R10
+	VMOVUPS      (R10)(R9*2), Y0
+	VADDPS       Y1, Y0, Y0
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y7, Y0, Y0
+	VMOVUPS      Y0, (R10)(R9*2)
+	JMP          end44
 
-skip37:
+set43:
+	VADDPS  (R10)(R9*8), Y1, Y0
+	VMOVUPS Y0, (R10)(R9*8)
+	VADDPS  32(R10)(R9*8), Y3, Y0
+	VMOVUPS Y0, 32(R10)(R9*8)
+	VADDPS  64(R10)(R9*8), Y5, Y0
+	VMOVUPS Y0, 64(R10)(R9*8)
+	VADDPS  96(R10)(R9*8), Y7, Y0
+	VMOVUPS Y0, 96(R10)(R9*8)
+
+end44:
+skip42:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Y1, (R10)(R9*8)
 	VMOVUPS Y3, 32(R10)(R9*8)
@@ -962,23 +1051,23 @@ skip37:
 	VMOVUPS Y7, 96(R10)(R9*8)
 	ADDQ    $0x0000000c, DI
 	SUBQ    $0x00000001, R8
-	JG      loop32
+	JG      loop34
 
-end33:
-	JMP end31
+end35:
+	JMP end33
 
-set30:
+set32:
 	MOVQ later_base+72(FP), AX
 	MOVQ h_base+96(FP), CX
 	MOVQ w_base+120(FP), DX
 	MOVQ g_base+144(FP), BX
-	MOVQ offsets_base+168(FP), SI
-	MOVQ sources_base+192(FP), DI
-	MOVQ sources_len+200(FP), R8
+	MOVQ offsets_base+192(FP), SI
+	MOVQ sources_base+216(FP), DI
+	MOVQ sources_len+224(FP), R8
 	CMPQ R8, $0x00000001
-	JL   end39
+	JL   end46
 
-loop38:
+loop45:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Y0
 	VXORPS      Y1, Y1, Y1
@@ -993,18 +1082,82 @@ loop38:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip40
+	JZ          skip47
 	VMOVUPS     (R10)(R9*8), Y1
 	VMOVUPS     32(R10)(R9*8), Y3
 	VMOVUPS     64(R10)(R9*8), Y5
 	VMOVUPS     96(R10)(R9*8), Y7
 
-skip40:
-	MOVL 4(DI), R10
-	CMPQ R10, $0x00000001
-	JL   end42
+skip47:
+	MOVL   4(DI), R10
+	MOVQ   R10, R11
+	SHRQ   $0x04, R11
+	TESTQ  R11, R11
+	JZ     skip48
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	CMPQ   R10, $0x00000002
+	JL     end50
 
-loop41:
+loop49:
+	MOVL         192(SI), R11
+	PREFETCHT0   (AX)(R11*8)
+	PREFETCHT0   64(AX)(R11*8)
+	MOVL         (SI), R11
+	VBROADCASTSS (DX), Y12
+	VMOVUPS      (BX), Y13
+	VMOVUPS      (AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y0, Y13
+	VMOVUPS      32(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y2, Y13
+	VMOVUPS      64(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y5
+	VFMADD231PS  Y14, Y4, Y13
+	VMOVUPS      96(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y14, Y6, Y13
+	VMOVUPS      Y13, (BX)
+	MOVL         196(SI), R11
+	PREFETCHT0   (AX)(R11*8)
+	PREFETCHT0   64(AX)(R11*8)
+	MOVL         4(SI), R11
+	VBROADCASTSS 4(DX), Y12
+	VMOVUPS      32(BX), Y13
+	VMOVUPS      (AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y0, Y13
+	VMOVUPS      32(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y9
+	VFMADD231PS  Y14, Y2, Y13
+	VMOVUPS      64(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y4, Y13
+	VMOVUPS      96(AX)(R11*8), Y14
+	VFMADD231PS  Y14, Y12, Y11
+	VFMADD231PS  Y14, Y6, Y13
+	VMOVUPS      Y13, 32(BX)
+	ADDQ         $0x00000008, DX
+	ADDQ         $0x00000008, SI
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x00000002, R10
+	CMPQ         R10, $0x00000002
+	JGE          loop49
+
+end50:
+	VADDPS Y8, Y1, Y1
+	VADDPS Y9, Y3, Y3
+	VADDPS Y10, Y5, Y5
+	VADDPS Y11, Y7, Y7
+
+skip48:
+	CMPQ R10, $0x00000001
+	JL   end52
+
+loop51:
 	MOVL         192(SI), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -1028,42 +1181,60 @@ loop41:
 	ADDQ         $0x00000004, SI
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R10
-	JG           loop41
+	JG           loop51
 
-end42:
-	MOVBQZX      tanh+216(FP), R10
+end52:
+	MOVBQZX      tanh+240(FP), R10
 	TESTQ        R10, R10
-	JZ           skip43
-	MOVQ         total_base+48(FP), R10
+	JZ           skip53
 	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
 	VMULPS       Y0, Y1, Y1
-	VADDPS       (R10)(R9*8), Y1, Y0
-	VMOVUPS      Y0, (R10)(R9*8)
 	VFNMADD213PS splat3f800000<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y3, Y3
-	VADDPS       32(R10)(R9*8), Y3, Y2
-	VMOVUPS      Y2, 32(R10)(R9*8)
 	VFNMADD213PS splat3f800000<>+0(SB), Y4, Y4
 	VMULPS       Y4, Y5, Y5
-	VADDPS       64(R10)(R9*8), Y5, Y4
-	VMOVUPS      Y4, 64(R10)(R9*8)
 	VFNMADD213PS splat3f800000<>+0(SB), Y6, Y6
 	VMULPS       Y6, Y7, Y7
-	VADDPS       96(R10)(R9*8), Y7, Y6
-	VMOVUPS      Y6, 96(R10)(R9*8)
+	MOVQ         total_base+48(FP), R10
+	TESTQ        R10, R10
+	JNZ          set54
+	MOVQ         totals_base+168(FP), R10
+	VMOVUPS      (R10)(R9*2), Y0
+	VADDPS       Y1, Y0, Y0
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y7, Y0, Y0
+	VMOVUPS      Y0, (R10)(R9*2)
+	PREFETCHT0   1024(R10)(R9*2)
+	JMP          end55
 
-skip43:
-	MOVQ    dz_base+0(FP), R10
-	VMOVUPS Y1, (R10)(R9*8)
-	VMOVUPS Y3, 32(R10)(R9*8)
-	VMOVUPS Y5, 64(R10)(R9*8)
-	VMOVUPS Y7, 96(R10)(R9*8)
-	ADDQ    $0x0000000c, DI
-	SUBQ    $0x00000001, R8
-	JG      loop38
+set54:
+	VADDPS     (R10)(R9*8), Y1, Y0
+	VMOVUPS    Y0, (R10)(R9*8)
+	VADDPS     32(R10)(R9*8), Y3, Y0
+	VMOVUPS    Y0, 32(R10)(R9*8)
+	VADDPS     64(R10)(R9*8), Y5, Y0
+	VMOVUPS    Y0, 64(R10)(R9*8)
+	VADDPS     96(R10)(R9*8), Y7, Y0
+	VMOVUPS    Y0, 96(R10)(R9*8)
+	PREFETCHT0 1024(R10)(R9*8)
+	PREFETCHT0 1088(R10)(R9*8)
 
-end39:
-end31:
+end55:
+skip53:
+	MOVQ       dz_base+0(FP), R10
+	VMOVUPS    Y1, (R10)(R9*8)
+	VMOVUPS    Y3, 32(R10)(R9*8)
+	VMOVUPS    Y5, 64(R10)(R9*8)
+	VMOVUPS    Y7, 96(R10)(R9*8)
+	PREFETCHT0 1024(R10)(R9*8)
+	PREFETCHT0 1088(R10)(R9*8)
+	ADDQ       $0x0000000c, DI
+	SUBQ       $0x00000001, R8
+	JG         loop45
+
+end46:
+end33:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1085,9 +1256,9 @@ TEXT ·productAVX2(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000003
-	JL       end45
+	JL       end57
 
-loop44:
+loop56:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -1102,7 +1273,7 @@ loop44:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip46
+	JZ      skip58
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -1122,10 +1293,10 @@ loop44:
 	VMOVUPS 64(DI)(R8*1), Y10
 	VMOVUPS 96(DI)(R8*1), Y11
 
-skip46:
+skip58:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip47
+	JZ           skip59
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y12
 	VADDPS       Y12, Y0, Y0
@@ -1145,7 +1316,7 @@ skip46:
 	VADDPS       Y12, Y10, Y10
 	VADDPS       Y12, Y11, Y11
 
-skip47:
+skip59:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -1153,9 +1324,9 @@ skip47:
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end49
+	JL   end61
 
-loop48:
+loop60:
 	VBROADCASTSS (DI), Y12
 	VBROADCASTSS (DI)(AX*1), Y13
 	VBROADCASTSS (DI)(AX*2), Y14
@@ -1178,9 +1349,9 @@ loop48:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop48
+	JG           loop60
 
-end49:
+end61:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -1203,13 +1374,13 @@ end49:
 	ADDQ    $0x00000003, SI
 	SUBQ    $0x00000003, BX
 	CMPQ    BX, $0x00000003
-	JGE     loop44
+	JGE     loop56
 
-end45:
+end57:
 	CMPQ BX, $0x00000002
-	JL   end51
+	JL   end63
 
-loop50:
+loop62:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -1220,7 +1391,7 @@ loop50:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip52
+	JZ      skip64
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -1234,10 +1405,10 @@ loop50:
 	VMOVUPS 64(DI)(R8*1), Y6
 	VMOVUPS 96(DI)(R8*1), Y7
 
-skip52:
+skip64:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip53
+	JZ           skip65
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y8
 	VADDPS       Y8, Y0, Y0
@@ -1251,16 +1422,16 @@ skip52:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip53:
+skip65:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end55
+	JL   end67
 
-loop54:
+loop66:
 	VBROADCASTSS (DI), Y8
 	VBROADCASTSS (DI)(AX*1), Y9
 	VMOVUPS      (R8), Y10
@@ -1278,9 +1449,9 @@ loop54:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop54
+	JG           loop66
 
-end55:
+end67:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -1297,20 +1468,20 @@ end55:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop50
+	JGE     loop62
 
-end51:
+end63:
 	CMPQ BX, $0x00000001
-	JL   end57
+	JL   end69
 
-loop56:
+loop68:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip58
+	JZ      skip70
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -1318,10 +1489,10 @@ loop56:
 	VMOVUPS 64(DI)(R8*1), Y2
 	VMOVUPS 96(DI)(R8*1), Y3
 
-skip58:
+skip70:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip59
+	JZ           skip71
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y4
 	VADDPS       Y4, Y0, Y0
@@ -1329,15 +1500,15 @@ skip58:
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 
-skip59:
+skip71:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end61
+	JL   end73
 
-loop60:
+loop72:
 	VBROADCASTSS (DI), Y4
 	VMOVUPS      (R8), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -1350,9 +1521,9 @@ loop60:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop60
+	JG           loop72
 
-end61:
+end73:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -1362,9 +1533,9 @@ end61:
 	VMOVUPS Y3, 96(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop56
+	JG      loop68
 
-end57:
+end69:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1379,9 +1550,9 @@ TEXT ·expandAVX2(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), BX
 	MOVQ    masks_len+56(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end63
+	JL      end75
 
-loop62:
+loop74:
 	MOVBQZX      (BX), DI
 	POPCNTQ      DI, R8
 	VPMOVSXBD    (DX)(DI*8), Y1
@@ -1433,9 +1604,9 @@ loop62:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, SI
-	JG           loop62
+	JG           loop74
 
-end63:
+end75:
 	VZEROUPPER
 	RET
 
@@ -1717,26 +1888,26 @@ TEXT ·compressAVX2(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), DI
 	MOVQ    masks_len+64(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      end65
+	JL      end77
 
-loop64:
+loop76:
 	MOVBQZX   (DI), R9
 	POPCNTQ   R9, R10
 	VMOVUPS   (CX), Y0
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked66
+	JA        masked78
 	VMOVUPS   Y0, (AX)
-	JMP       stored67
+	JMP       stored79
 
-masked66:
+masked78:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored67:
+stored79:
 	LEAQ      (AX)(R10*4), AX
 	MOVBQZX   1(DI), R9
 	POPCNTQ   R9, R10
@@ -1744,17 +1915,17 @@ stored67:
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked68
+	JA        masked80
 	VMOVUPS   Y0, (AX)
-	JMP       stored69
+	JMP       stored81
 
-masked68:
+masked80:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored69:
+stored81:
 	LEAQ      (AX)(R10*4), AX
 	MOVBQZX   2(DI), R9
 	POPCNTQ   R9, R10
@@ -1762,17 +1933,17 @@ stored69:
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked70
+	JA        masked82
 	VMOVUPS   Y0, (AX)
-	JMP       stored71
+	JMP       stored83
 
-masked70:
+masked82:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored71:
+stored83:
 	LEAQ      (AX)(R10*4), AX
 	MOVBQZX   3(DI), R9
 	POPCNTQ   R9, R10
@@ -1780,24 +1951,24 @@ stored71:
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked72
+	JA        masked84
 	VMOVUPS   Y0, (AX)
-	JMP       stored73
+	JMP       stored85
 
-masked72:
+masked84:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored73:
+stored85:
 	LEAQ (AX)(R10*4), AX
 	ADDQ $0x00000004, DI
 	ADDQ DX, CX
 	SUBQ $0x00000001, R8
-	JG   loop64
+	JG   loop76
 
-end65:
+end77:
 	VZEROUPPER
 	RET
 
@@ -2067,9 +2238,9 @@ TEXT ·interleaveAVX2(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000008
-	JL      end75
+	JL      end87
 
-loop74:
+loop86:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Y0
@@ -2298,9 +2469,9 @@ loop74:
 	ADDQ       $0x00000400, AX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop74
+	JGE        loop86
 
-end75:
+end87:
 	VZEROUPPER
 	RET
 
@@ -2313,9 +2484,9 @@ TEXT ·interleaveBytesAVX2(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000008
-	JL           end77
+	JL           end89
 
-loop76:
+loop88:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Y1
@@ -2608,9 +2779,9 @@ loop76:
 	ADDQ       $0x00000400, AX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop76
+	JGE        loop88
 
-end77:
+end89:
 	VZEROUPPER
 	RET
 
@@ -2628,9 +2799,9 @@ TEXT ·reluAVX2(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end79
+	JL           end91
 
-loop78:
+loop90:
 	VMAXPS  (AX), Y0, Y2
 	VMINPS  Y2, Y1, Y2
 	VMOVUPS Y2, (AX)
@@ -2645,9 +2816,9 @@ loop78:
 	VMOVUPS Y2, 96(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop78
+	JG      loop90
 
-end79:
+end91:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2668,9 +2839,9 @@ TEXT ·reluGradAVX2(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end81
+	JL           end93
 
-loop80:
+loop92:
 	VMOVUPS (DX), Y2
 	VCMPPS  $0x1e, Y2, Y1, Y3
 	VCMPPS  $0x1e, Y0, Y2, Y2
@@ -2699,9 +2870,9 @@ loop80:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	JG      loop80
+	JG      loop92
 
-end81:
+end93:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2718,9 +2889,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end83
+	JL       end95
 
-loop82:
+loop94:
 	VMOVUPS      (AX), Y0
 	VMOVUPS      32(AX), Y1
 	VMOVUPS      64(AX), Y2
@@ -2797,9 +2968,9 @@ loop82:
 	VMOVUPS      Y3, 96(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop82
+	JG           loop94
 
-end83:
+end95:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2926,9 +3097,9 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end85
+	JL       end97
 
-loop84:
+loop96:
 	VMOVUPS      (AX), Y0
 	VMOVUPS      32(AX), Y1
 	VMOVUPS      64(AX), Y2
@@ -3025,9 +3196,9 @@ loop84:
 	VMOVUPS      Y3, 96(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop84
+	JG           loop96
 
-end85:
+end97:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3044,9 +3215,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end87
+	JL       end99
 
-loop86:
+loop98:
 	VMOVUPS     (AX), Y0
 	VMOVUPS     32(AX), Y1
 	VMOVUPS     64(AX), Y2
@@ -3119,9 +3290,9 @@ loop86:
 	VMOVUPS     Y3, 96(AX)
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, CX
-	JG          loop86
+	JG          loop98
 
-end87:
+end99:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3140,9 +3311,9 @@ TEXT ·tanhGradAVX2(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end89
+	JL       end101
 
-loop88:
+loop100:
 	VMOVUPS      (DX), Y0
 	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -3163,9 +3334,9 @@ loop88:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop88
+	JG           loop100
 
-end89:
+end101:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3184,9 +3355,9 @@ TEXT ·sigmoidGradAVX2(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end91
+	JL       end103
 
-loop90:
+loop102:
 	VMOVUPS      (DX), Y0
 	VFNMADD213PS Y0, Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -3207,9 +3378,9 @@ loop90:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop90
+	JG           loop102
 
-end91:
+end103:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3228,9 +3399,9 @@ TEXT ·addAVX2(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end93
+	JL       end105
 
-loop92:
+loop104:
 	VMOVUPS (CX), Y0
 	VADDPS  (DX), Y0, Y0
 	VMOVUPS Y0, (AX)
@@ -3248,9 +3419,9 @@ loop92:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop92
+	JGE     loop104
 
-end93:
+end105:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3272,9 +3443,9 @@ TEXT ·sumSquaresAVX2(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end95
+	JL       end107
 
-loop94:
+loop106:
 	VMOVUPS     (CX), Y4
 	VFMADD231PS Y4, Y4, Y0
 	VMOVUPS     32(CX), Y4
@@ -3286,9 +3457,9 @@ loop94:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop94
+	JGE         loop106
 
-end95:
+end107:
 	VMOVUPS  Y0, (AX)
 	VMOVUPS  Y1, 32(AX)
 	VMOVUPS  Y2, 64(AX)
@@ -3322,9 +3493,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end97
+	JL           end109
 
-loop96:
+loop108:
 	VMOVUPS      (AX), Y9
 	VMULPS       (CX), Y0, Y10
 	VFMADD231PS  Y9, Y1, Y10
@@ -3395,9 +3566,9 @@ loop96:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop96
+	JGE          loop108
 
-end97:
+end109:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3426,9 +3597,9 @@ TEXT ·rmsPropAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end99
+	JL           end111
 
-loop98:
+loop110:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -3482,9 +3653,9 @@ loop98:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop98
+	JGE          loop110
 
-end99:
+end111:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3513,9 +3684,9 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end101
+	JL           end113
 
-loop100:
+loop112:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -3561,9 +3732,9 @@ loop100:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop100
+	JGE          loop112
 
-end101:
+end113:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3580,7 +3751,7 @@ TEXT ·lanewiseAVX2(SB), NOSPLIT, $8-168
 	MOVQ     height+144(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set102
+	JNZ      set114
 	MOVQ     y_base+0(FP), AX
 	MOVQ     x_base+24(FP), CX
 	MOVQ     w_base+48(FP), DX
@@ -3590,9 +3761,9 @@ TEXT ·lanewiseAVX2(SB), NOSPLIT, $8-168
 	MOVQ     activity+152(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end105
+	JL       end117
 
-loop104:
+loop116:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS (BX), Y2
@@ -3605,9 +3776,9 @@ loop104:
 	VBROADCASTSS (BX), Y9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end107
+	JL           end119
 
-loop106:
+loop118:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Y10
@@ -3625,9 +3796,9 @@ loop106:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop106
+	JG          loop118
 
-end107:
+end119:
 	VBROADCASTSS low+160(FP), Y10
 	VBROADCASTSS high+164(FP), Y11
 	VMOVUPS      (R8), Y12
@@ -3694,9 +3865,9 @@ end107:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop104
+	JG           loop116
 
-end105:
+end117:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3706,9 +3877,9 @@ end105:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end109
+	JL   end121
 
-loop108:
+loop120:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS (BX), Y2
@@ -3721,9 +3892,9 @@ loop108:
 	VBROADCASTSS (BX), Y9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end111
+	JL           end123
 
-loop110:
+loop122:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Y10
@@ -3741,9 +3912,9 @@ loop110:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop110
+	JG          loop122
 
-end111:
+end123:
 	VBROADCASTSS low+160(FP), Y10
 	VBROADCASTSS high+164(FP), Y11
 	VMOVUPS      64(R8), Y12
@@ -3810,12 +3981,12 @@ end111:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop108
+	JG           loop120
 
-end109:
-	JMP end103
+end121:
+	JMP end115
 
-set102:
+set114:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3825,9 +3996,9 @@ set102:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end113
+	JL   end125
 
-loop112:
+loop124:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3839,9 +4010,9 @@ loop112:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end115
+	JL           end127
 
-loop114:
+loop126:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Y9
@@ -3862,9 +4033,9 @@ loop114:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop114
+	JG          loop126
 
-end115:
+end127:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      (R8), Y11
@@ -3913,9 +4084,9 @@ end115:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop112
+	JG           loop124
 
-end113:
+end125:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -3925,9 +4096,9 @@ end113:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end117
+	JL   end129
 
-loop116:
+loop128:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -3939,9 +4110,9 @@ loop116:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end119
+	JL           end131
 
-loop118:
+loop130:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     32(DX), Y9
@@ -3962,9 +4133,9 @@ loop118:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop118
+	JG          loop130
 
-end119:
+end131:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      32(R8), Y11
@@ -4013,9 +4184,9 @@ end119:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop116
+	JG           loop128
 
-end117:
+end129:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4025,9 +4196,9 @@ end117:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end121
+	JL   end133
 
-loop120:
+loop132:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -4042,9 +4213,9 @@ loop120:
 	VBROADCASTSS 8(BX), Y11
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end123
+	JL           end135
 
-loop122:
+loop134:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Y12
@@ -4072,9 +4243,9 @@ loop122:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop122
+	JG          loop134
 
-end123:
+end135:
 	VBROADCASTSS low+160(FP), Y12
 	VBROADCASTSS high+164(FP), Y13
 	VMOVUPS      384(R8), Y14
@@ -4137,9 +4308,9 @@ end123:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop120
+	JG           loop132
 
-end121:
+end133:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4149,9 +4320,9 @@ end121:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end125
+	JL   end137
 
-loop124:
+loop136:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -4163,9 +4334,9 @@ loop124:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end127
+	JL           end139
 
-loop126:
+loop138:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Y9
@@ -4186,9 +4357,9 @@ loop126:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop126
+	JG          loop138
 
-end127:
+end139:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      64(R8), Y11
@@ -4237,9 +4408,9 @@ end127:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop124
+	JG           loop136
 
-end125:
+end137:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4249,9 +4420,9 @@ end125:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end129
+	JL   end141
 
-loop128:
+loop140:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -4263,9 +4434,9 @@ loop128:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end131
+	JL           end143
 
-loop130:
+loop142:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     96(DX), Y9
@@ -4286,9 +4457,9 @@ loop130:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop130
+	JG          loop142
 
-end131:
+end143:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      96(R8), Y11
@@ -4337,9 +4508,9 @@ end131:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop128
+	JG           loop140
 
-end129:
+end141:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4349,9 +4520,9 @@ end129:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end133
+	JL   end145
 
-loop132:
+loop144:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -4366,9 +4537,9 @@ loop132:
 	VBROADCASTSS 8(BX), Y11
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end135
+	JL           end147
 
-loop134:
+loop146:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Y12
@@ -4396,9 +4567,9 @@ loop134:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop134
+	JG          loop146
 
-end135:
+end147:
 	VBROADCASTSS low+160(FP), Y12
 	VBROADCASTSS high+164(FP), Y13
 	VMOVUPS      448(R8), Y14
@@ -4461,10 +4632,10 @@ end135:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop132
+	JG           loop144
 
-end133:
-end103:
+end145:
+end115:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4483,9 +4654,9 @@ TEXT ·addMagnitudesAVX2(SB), NOSPLIT, $8-32
 	VMOVUPS  splat7fffffff<>+0(SB), Y0
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end137
+	JL       end149
 
-loop136:
+loop148:
 	VANDPS  (CX), Y0, Y1
 	VADDPS  (AX), Y1, Y1
 	VMOVUPS Y1, (AX)
@@ -4548,9 +4719,9 @@ loop136:
 	VMOVUPS Y1, 608(AX)
 	ADDQ    $0x00000280, CX
 	SUBQ    $0x00000001, DX
-	JG      loop136
+	JG      loop148
 
-end137:
+end149:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4838,7 +5009,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Y3, Y3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip138
+	JZ        skip150
 	VANDPS    (CX), Y1, Y0
 	VPCMPEQD  splat00000000<>+0(SB), Y0, Y3
 	VANDPS    Y2, Y3, Y3
@@ -5100,7 +5271,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VANDPS    Y2, Y0, Y0
 	VMOVUPS   Y0, 4448(AX)
 
-skip138:
+skip150:
 	VZEROUPPER
 	RET
 
@@ -5988,9 +6159,9 @@ TEXT ·singlesAVX2(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end140
+	JL       end152
 
-loop139:
+loop151:
 	MOVL   4(SI), R8
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -6001,7 +6172,7 @@ loop139:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 
-loop141:
+loop153:
 	MOVL         (BX), R9
 	LEAQ         (CX)(R9*4), R9
 	VBROADCASTSS (DX), Y8
@@ -6016,7 +6187,7 @@ loop141:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R8
-	JG           loop141
+	JG           loop153
 	MOVL         (SI), R8
 	LEAQ         (AX)(R8*4), R8
 	VADDPS       (R8), Y0, Y0
@@ -6037,9 +6208,9 @@ loop141:
 	VMOVUPS      Y7, 224(R8)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000001, DI
-	JG           loop139
+	JG           loop151
 
-end140:
+end152:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6060,9 +6231,9 @@ TEXT ·triplesAVX2(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end143
+	JL       end155
 
-loop142:
+loop154:
 	MOVQ   DX, R8
 	MOVQ   BX, R9
 	MOVL   12(SI), R10
@@ -6079,7 +6250,7 @@ loop142:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 
-loop144:
+loop156:
 	MOVL         (R9), R11
 	LEAQ         (CX)(R11*4), R11
 	VBROADCASTSS (R8), Y12
@@ -6104,7 +6275,7 @@ loop144:
 	ADDQ         $0x00000004, R9
 	ADDQ         $0x0000000c, R8
 	SUBQ         $0x00000001, R10
-	JG           loop144
+	JG           loop156
 	MOVL         (SI), R8
 	LEAQ         (AX)(R8*4), R8
 	VADDPS       (R8), Y0, Y0
@@ -6149,7 +6320,7 @@ loop144:
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 
-loop145:
+loop157:
 	MOVL         (BX), R9
 	LEAQ         (CX)(R9*4), R9
 	VBROADCASTSS (DX), Y12
@@ -6174,7 +6345,7 @@ loop145:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x0000000c, DX
 	SUBQ         $0x00000001, R8
-	JG           loop145
+	JG           loop157
 	MOVL         (SI), R8
 	LEAQ         (AX)(R8*4), R8
 	VADDPS       128(R8), Y0, Y0
@@ -6207,9 +6378,9 @@ loop145:
 	VMOVUPS      Y11, 224(R8)
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000001, DI
-	JG           loop142
+	JG           loop154
 
-end143:
+end155:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6230,9 +6401,9 @@ TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end147
+	JL       end159
 
-loop146:
+loop158:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Y0
@@ -6245,7 +6416,7 @@ loop146:
 	VMOVUPS 224(R8), Y7
 	MOVL    4(SI), R8
 
-loop148:
+loop160:
 	MOVL         (BX), R9
 	LEAQ         (DX)(R9*4), R9
 	MOVL         4(BX), R10
@@ -6302,12 +6473,12 @@ loop148:
 	ADDQ         $0x00000010, AX
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, R8
-	JG           loop148
+	JG           loop160
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000001, DI
-	JG           loop146
+	JG           loop158
 
-end147:
+end159:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6326,15 +6497,15 @@ TEXT ·fillAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop149:
+loop161:
 	VBROADCASTSS 4(DX), Y0
 	MOVQ         n+168(FP), SI
 
-loop150:
+loop162:
 	VMOVUPS Y0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop150
+	JG      loop162
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -6343,12 +6514,12 @@ loop150:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip151
+	JZ      skip163
 	ADDQ    $0x00000014, DX
 
-skip151:
+skip163:
 	SUBQ     $0x00000001, BX
-	JG       loop149
+	JG       loop161
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6369,277 +6540,19 @@ TEXT ·affineAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop152:
+loop164:
 	VBROADCASTSS (SI), Y0
 	VBROADCASTSS 4(SI), Y1
 	VBROADCASTSS 8(SI), Y2
 	VBROADCASTSS 12(SI), Y3
 	MOVQ         n+168(FP), R8
 
-loop153:
+loop165:
 	VMOVUPS     (DX), Y4
 	VSUBPS      Y2, Y4, Y4
 	VFMADD213PS Y1, Y0, Y4
 	VMAXPS      Y4, Y3, Y4
 	VMOVUPS     Y4, (AX)
-	LEAQ        (AX)(CX*4), AX
-	LEAQ        (DX)(BX*4), DX
-	SUBQ        $0x00000001, R8
-	JG          loop153
-	MOVQ        n+168(FP), R8
-	IMULQ       CX, R8
-	MOVQ        dst_pitch+24(FP), R9
-	SUBQ        R8, R9
-	LEAQ        (AX)(R9*4), AX
-	MOVQ        n+168(FP), R8
-	IMULQ       BX, R8
-	MOVQ        u_pitch+64(FP), R9
-	SUBQ        R8, R9
-	LEAQ        (DX)(R9*4), DX
-	MOVQ        k_len+184(FP), R8
-	DECQ        R8
-	TESTQ       R8, R8
-	JZ          skip154
-	ADDQ        $0x00000014, SI
-
-skip154:
-	SUBQ     $0x00000001, DI
-	JG       loop152
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func blendAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
-// Requires: AVX, FMA3
-TEXT ·blendAVX2(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     v_data_base+80(FP), SI
-	MOVQ     v_step+112(FP), DI
-	MOVQ     w_data_base+120(FP), R8
-	MOVQ     w_step+152(FP), R9
-	MOVQ     k_base+176(FP), R10
-	MOVQ     channels+160(FP), R11
-
-loop155:
-	VBROADCASTSS (R10), Y0
-	VBROADCASTSS 4(R10), Y1
-	VBROADCASTSS 8(R10), Y2
-	VBROADCASTSS 12(R10), Y3
-	VBROADCASTSS 16(R10), Y4
-	MOVQ         n+168(FP), R12
-
-loop156:
-	VMOVUPS     (R8), Y5
-	VSUBPS      Y2, Y5, Y5
-	VFMADD213PS Y1, Y4, Y5
-	VCMPPS      $0x11, (SI), Y3, Y6
-	VANDPS      (DX), Y6, Y6
-	VFMADD231PS Y6, Y0, Y5
-	VMOVUPS     Y5, (AX)
-	LEAQ        (AX)(CX*4), AX
-	LEAQ        (DX)(BX*4), DX
-	LEAQ        (SI)(DI*4), SI
-	LEAQ        (R8)(R9*4), R8
-	SUBQ        $0x00000001, R12
-	JG          loop156
-	MOVQ        n+168(FP), R12
-	IMULQ       CX, R12
-	MOVQ        dst_pitch+24(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (AX)(R13*4), AX
-	MOVQ        n+168(FP), R12
-	IMULQ       BX, R12
-	MOVQ        u_pitch+64(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (DX)(R13*4), DX
-	MOVQ        n+168(FP), R12
-	IMULQ       DI, R12
-	MOVQ        v_pitch+104(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (SI)(R13*4), SI
-	MOVQ        n+168(FP), R12
-	IMULQ       R9, R12
-	MOVQ        w_pitch+144(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (R8)(R13*4), R8
-	MOVQ        k_len+184(FP), R12
-	DECQ        R12
-	TESTQ       R12, R12
-	JZ          skip157
-	ADDQ        $0x00000014, R10
-
-skip157:
-	SUBQ     $0x00000001, R11
-	JG       loop155
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func momentsAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
-// Requires: AVX, FMA3
-TEXT ·momentsAVX2(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     v_data_base+80(FP), SI
-	MOVQ     v_step+112(FP), DI
-	MOVQ     w_data_base+120(FP), R8
-	MOVQ     w_step+152(FP), R9
-	MOVQ     k_base+176(FP), R10
-	MOVQ     channels+160(FP), R11
-
-loop158:
-	VBROADCASTSS 4(R10), Y0
-	VBROADCASTSS 8(R10), Y1
-	VBROADCASTSS 12(R10), Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	MOVQ         n+168(FP), R12
-
-loop159:
-	VCMPPS      $0x11, (SI), Y2, Y5
-	VANDPS      (DX), Y5, Y5
-	VSUBPS      Y0, Y5, Y5
-	VADDPS      Y5, Y3, Y3
-	VMOVUPS     (R8), Y6
-	VSUBPS      Y1, Y6, Y6
-	VFMADD231PS Y6, Y5, Y4
-	LEAQ        (AX)(CX*4), AX
-	LEAQ        (DX)(BX*4), DX
-	LEAQ        (SI)(DI*4), SI
-	LEAQ        (R8)(R9*4), R8
-	SUBQ        $0x00000001, R12
-	JG          loop159
-	VADDPS      (AX), Y3, Y3
-	VMOVUPS     Y3, (AX)
-	VADDPS      32(AX), Y4, Y4
-	VMOVUPS     Y4, 32(AX)
-	MOVQ        n+168(FP), R12
-	IMULQ       CX, R12
-	MOVQ        dst_pitch+24(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (AX)(R13*4), AX
-	MOVQ        n+168(FP), R12
-	IMULQ       BX, R12
-	MOVQ        u_pitch+64(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (DX)(R13*4), DX
-	MOVQ        n+168(FP), R12
-	IMULQ       DI, R12
-	MOVQ        v_pitch+104(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (SI)(R13*4), SI
-	MOVQ        n+168(FP), R12
-	IMULQ       R9, R12
-	MOVQ        w_pitch+144(FP), R13
-	SUBQ        R12, R13
-	LEAQ        (R8)(R13*4), R8
-	MOVQ        k_len+184(FP), R12
-	DECQ        R12
-	TESTQ       R12, R12
-	JZ          skip160
-	ADDQ        $0x00000014, R10
-
-skip160:
-	SUBQ     $0x00000001, R11
-	JG       loop158
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func greatestAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
-// Requires: AVX
-TEXT ·greatestAVX2(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     k_base+176(FP), SI
-	MOVQ     channels+160(FP), DI
-
-loop161:
-	MOVQ n+168(FP), R8
-
-loop162:
-	VMOVUPS (AX), Y0
-	VMOVUPS (DX), Y1
-	VMAXPS  Y0, Y1, Y2
-	VMAXPS  Y1, Y0, Y0
-	VORPS   Y0, Y2, Y2
-	VMOVUPS Y2, (AX)
-	LEAQ    (AX)(CX*4), AX
-	LEAQ    (DX)(BX*4), DX
-	SUBQ    $0x00000001, R8
-	JG      loop162
-	MOVQ    n+168(FP), R8
-	IMULQ   CX, R8
-	MOVQ    dst_pitch+24(FP), R9
-	SUBQ    R8, R9
-	LEAQ    (AX)(R9*4), AX
-	MOVQ    n+168(FP), R8
-	IMULQ   BX, R8
-	MOVQ    u_pitch+64(FP), R9
-	SUBQ    R8, R9
-	LEAQ    (DX)(R9*4), DX
-	MOVQ    k_len+184(FP), R8
-	DECQ    R8
-	TESTQ   R8, R8
-	JZ      skip163
-	ADDQ    $0x00000014, SI
-
-skip163:
-	SUBQ     $0x00000001, DI
-	JG       loop161
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func accumulateAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
-// Requires: AVX, FMA3
-TEXT ·accumulateAVX2(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     k_base+176(FP), SI
-	MOVQ     channels+160(FP), DI
-
-loop164:
-	VBROADCASTSS (SI), Y0
-	MOVQ         n+168(FP), R8
-
-loop165:
-	VMOVUPS     (AX), Y1
-	VFMADD231PS (DX), Y0, Y1
-	VMOVUPS     Y1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
@@ -6667,6 +6580,264 @@ skip166:
 	VZEROUPPER
 	RET
 
+// func blendAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, FMA3
+TEXT ·blendAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop167:
+	VBROADCASTSS (R10), Y0
+	VBROADCASTSS 4(R10), Y1
+	VBROADCASTSS 8(R10), Y2
+	VBROADCASTSS 12(R10), Y3
+	VBROADCASTSS 16(R10), Y4
+	MOVQ         n+168(FP), R12
+
+loop168:
+	VMOVUPS     (R8), Y5
+	VSUBPS      Y2, Y5, Y5
+	VFMADD213PS Y1, Y4, Y5
+	VCMPPS      $0x11, (SI), Y3, Y6
+	VANDPS      (DX), Y6, Y6
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     Y5, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	LEAQ        (R8)(R9*4), R8
+	SUBQ        $0x00000001, R12
+	JG          loop168
+	MOVQ        n+168(FP), R12
+	IMULQ       CX, R12
+	MOVQ        dst_pitch+24(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (AX)(R13*4), AX
+	MOVQ        n+168(FP), R12
+	IMULQ       BX, R12
+	MOVQ        u_pitch+64(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (DX)(R13*4), DX
+	MOVQ        n+168(FP), R12
+	IMULQ       DI, R12
+	MOVQ        v_pitch+104(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (SI)(R13*4), SI
+	MOVQ        n+168(FP), R12
+	IMULQ       R9, R12
+	MOVQ        w_pitch+144(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (R8)(R13*4), R8
+	MOVQ        k_len+184(FP), R12
+	DECQ        R12
+	TESTQ       R12, R12
+	JZ          skip169
+	ADDQ        $0x00000014, R10
+
+skip169:
+	SUBQ     $0x00000001, R11
+	JG       loop167
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func momentsAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, FMA3
+TEXT ·momentsAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     w_data_base+120(FP), R8
+	MOVQ     w_step+152(FP), R9
+	MOVQ     k_base+176(FP), R10
+	MOVQ     channels+160(FP), R11
+
+loop170:
+	VBROADCASTSS 4(R10), Y0
+	VBROADCASTSS 8(R10), Y1
+	VBROADCASTSS 12(R10), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         n+168(FP), R12
+
+loop171:
+	VCMPPS      $0x11, (SI), Y2, Y5
+	VANDPS      (DX), Y5, Y5
+	VSUBPS      Y0, Y5, Y5
+	VADDPS      Y5, Y3, Y3
+	VMOVUPS     (R8), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y5, Y4
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	LEAQ        (R8)(R9*4), R8
+	SUBQ        $0x00000001, R12
+	JG          loop171
+	VADDPS      (AX), Y3, Y3
+	VMOVUPS     Y3, (AX)
+	VADDPS      32(AX), Y4, Y4
+	VMOVUPS     Y4, 32(AX)
+	MOVQ        n+168(FP), R12
+	IMULQ       CX, R12
+	MOVQ        dst_pitch+24(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (AX)(R13*4), AX
+	MOVQ        n+168(FP), R12
+	IMULQ       BX, R12
+	MOVQ        u_pitch+64(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (DX)(R13*4), DX
+	MOVQ        n+168(FP), R12
+	IMULQ       DI, R12
+	MOVQ        v_pitch+104(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (SI)(R13*4), SI
+	MOVQ        n+168(FP), R12
+	IMULQ       R9, R12
+	MOVQ        w_pitch+144(FP), R13
+	SUBQ        R12, R13
+	LEAQ        (R8)(R13*4), R8
+	MOVQ        k_len+184(FP), R12
+	DECQ        R12
+	TESTQ       R12, R12
+	JZ          skip172
+	ADDQ        $0x00000014, R10
+
+skip172:
+	SUBQ     $0x00000001, R11
+	JG       loop170
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func greatestAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX
+TEXT ·greatestAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop173:
+	MOVQ n+168(FP), R8
+
+loop174:
+	VMOVUPS (AX), Y0
+	VMOVUPS (DX), Y1
+	VMAXPS  Y0, Y1, Y2
+	VMAXPS  Y1, Y0, Y0
+	VORPS   Y0, Y2, Y2
+	VMOVUPS Y2, (AX)
+	LEAQ    (AX)(CX*4), AX
+	LEAQ    (DX)(BX*4), DX
+	SUBQ    $0x00000001, R8
+	JG      loop174
+	MOVQ    n+168(FP), R8
+	IMULQ   CX, R8
+	MOVQ    dst_pitch+24(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (AX)(R9*4), AX
+	MOVQ    n+168(FP), R8
+	IMULQ   BX, R8
+	MOVQ    u_pitch+64(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (DX)(R9*4), DX
+	MOVQ    k_len+184(FP), R8
+	DECQ    R8
+	TESTQ   R8, R8
+	JZ      skip175
+	ADDQ    $0x00000014, SI
+
+skip175:
+	SUBQ     $0x00000001, DI
+	JG       loop173
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
+// Requires: AVX, FMA3
+TEXT ·accumulateAVX2(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop176:
+	VBROADCASTSS (SI), Y0
+	MOVQ         n+168(FP), R8
+
+loop177:
+	VMOVUPS     (AX), Y1
+	VFMADD231PS (DX), Y0, Y1
+	VMOVUPS     Y1, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	SUBQ        $0x00000001, R8
+	JG          loop177
+	MOVQ        n+168(FP), R8
+	IMULQ       CX, R8
+	MOVQ        dst_pitch+24(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (AX)(R9*4), AX
+	MOVQ        n+168(FP), R8
+	IMULQ       BX, R8
+	MOVQ        u_pitch+64(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (DX)(R9*4), DX
+	MOVQ        k_len+184(FP), R8
+	DECQ        R8
+	TESTQ       R8, R8
+	JZ          skip178
+	ADDQ        $0x00000014, SI
+
+skip178:
+	SUBQ     $0x00000001, DI
+	JG       loop176
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func routeAVX2(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Slope float32})
 // Requires: AVX
 TEXT ·routeAVX2(SB), NOSPLIT, $8-200
@@ -6687,10 +6858,10 @@ TEXT ·routeAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop167:
+loop179:
 	MOVQ n+168(FP), R12
 
-loop168:
+loop180:
 	VMOVUPS (DX), Y0
 	VCMPPS  $0x00, (SI), Y0, Y0
 	VANDPS  (R8), Y0, Y0
@@ -6703,7 +6874,7 @@ loop168:
 	LEAQ    (SI)(DI*4), SI
 	LEAQ    (R8)(R9*4), R8
 	SUBQ    $0x00000001, R12
-	JG      loop168
+	JG      loop180
 	MOVQ    n+168(FP), R12
 	IMULQ   CX, R12
 	MOVQ    dst_pitch+24(FP), R13
@@ -6727,12 +6898,12 @@ loop168:
 	MOVQ    k_len+184(FP), R12
 	DECQ    R12
 	TESTQ   R12, R12
-	JZ      skip169
+	JZ      skip181
 	ADDQ    $0x00000014, R10
 
-skip169:
+skip181:
 	SUBQ     $0x00000001, R11
-	JG       loop167
+	JG       loop179
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6748,16 +6919,16 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-171
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+170(FP), AX
 	TESTQ    AX, AX
-	JNZ      set170
+	JNZ      set182
 	MOVQ     x_base+24(FP), AX
 	MOVQ     w_base+96(FP), CX
 	MOVQ     offsets_base+120(FP), DX
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end173
+	JL       end185
 
-loop172:
+loop184:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -6768,7 +6939,7 @@ loop172:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip174
+	JZ      skip186
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -6786,10 +6957,10 @@ loop172:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip174:
+skip186:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip175
+	JZ           skip187
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -6807,16 +6978,16 @@ skip174:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip175:
+skip187:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end177
+	JL   end189
 
-loop176:
+loop188:
 	MOVQ         (DX)(DI*4), R13
 	MOVL         R13, R12
 	SHRQ         $0x20, R13
@@ -6863,80 +7034,80 @@ loop176:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop176
+	JGE          loop188
 
-end177:
+end189:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end179
+	JL   end191
 
-loop178:
+loop190:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop178
+	JG           loop190
 
-end179:
+end191:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end181
+	JL   end193
 
-loop180:
+loop192:
 	MOVL         (DX)(R8*4), R11
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z2
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop180
+	JG           loop192
 
-end181:
+end193:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end183
+	JL   end195
 
-loop182:
+loop194:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop182
+	JG           loop194
 
-end183:
+end195:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end185
+	JL   end197
 
-loop184:
+loop196:
 	MOVL         (DX)(R10*4), R8
 	VBROADCASTSS (CX)(R10*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z6
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop184
+	JG           loop196
 
-end185:
+end197:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip186
+	JZ      skip198
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -6947,10 +7118,10 @@ end185:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip186:
+skip198:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip187
+	JZ          skip199
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -7091,7 +7262,7 @@ skip186:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip187:
+skip199:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -7112,21 +7283,21 @@ skip187:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop172
+	JGE     loop184
 
-end173:
-	JMP end171
+end185:
+	JMP end183
 
-set170:
+set182:
 	MOVQ x_base+24(FP), AX
 	MOVQ w_base+96(FP), CX
 	MOVQ offsets_base+120(FP), DX
 	MOVQ rows_base+144(FP), BX
 	MOVQ rows_len+152(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end189
+	JL   end201
 
-loop188:
+loop200:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -7137,7 +7308,7 @@ loop188:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip190
+	JZ      skip202
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -7155,10 +7326,10 @@ loop188:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip190:
+skip202:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip191
+	JZ           skip203
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -7176,16 +7347,52 @@ skip190:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip191:
-	MOVL 4(BX), DI
-	MOVL 16(BX), R8
-	MOVL 28(BX), R9
+skip203:
+	MOVQ       base_base+48(FP), DI
+	MOVL       (BX), R8
+	SHLQ       $0x07, R8
+	TESTQ      DI, DI
+	JZ         skip204
+	PREFETCHT0 1024(DI)(R8*1)
+	PREFETCHT0 1088(DI)(R8*1)
+
+skip204:
+	MOVL       4(BX), DI
+	MOVQ       base_base+48(FP), R8
+	MOVL       12(BX), R9
+	SHLQ       $0x07, R9
+	TESTQ      R8, R8
+	JZ         skip205
+	PREFETCHT0 1024(R8)(R9*1)
+	PREFETCHT0 1088(R8)(R9*1)
+
+skip205:
+	MOVL       16(BX), R8
+	MOVQ       base_base+48(FP), R9
+	MOVL       24(BX), R10
+	SHLQ       $0x07, R10
+	TESTQ      R9, R9
+	JZ         skip206
+	PREFETCHT0 1024(R9)(R10*1)
+	PREFETCHT0 1088(R9)(R10*1)
+
+skip206:
+	MOVL       28(BX), R9
+	MOVQ       base_base+48(FP), R10
+	MOVL       36(BX), R11
+	SHLQ       $0x07, R11
+	TESTQ      R10, R10
+	JZ         skip207
+	PREFETCHT0 1024(R10)(R11*1)
+	PREFETCHT0 1088(R10)(R11*1)
+
+skip207:
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end193
+	JL   end209
 
-loop192:
+loop208:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -7256,17 +7463,17 @@ loop192:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop192
+	JGE          loop208
 
-end193:
+end209:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end195
+	JL   end211
 
-loop194:
+loop210:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -7276,17 +7483,17 @@ loop194:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop194
+	JG           loop210
 
-end195:
+end211:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end197
+	JL   end213
 
-loop196:
+loop212:
 	MOVL         192(DX)(R8*4), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -7296,17 +7503,17 @@ loop196:
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop196
+	JG           loop212
 
-end197:
+end213:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end199
+	JL   end215
 
-loop198:
+loop214:
 	MOVL         192(DX)(R9*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -7316,17 +7523,17 @@ loop198:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop198
+	JG           loop214
 
-end199:
+end215:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end201
+	JL   end217
 
-loop200:
+loop216:
 	MOVL         192(DX)(R10*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -7336,12 +7543,12 @@ loop200:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop200
+	JG           loop216
 
-end201:
+end217:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip202
+	JZ      skip218
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -7352,10 +7559,10 @@ end201:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip202:
+skip218:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip203
+	JZ          skip219
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -7496,7 +7703,7 @@ skip202:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip203:
+skip219:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -7517,10 +7724,10 @@ skip203:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop188
+	JGE     loop200
 
-end189:
-end171:
+end201:
+end183:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7542,9 +7749,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end205
+	JL       end221
 
-loop204:
+loop220:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	MOVL        4(SI), R11
@@ -7651,46 +7858,46 @@ loop204:
 	VSHUFF32X4  $0xdd, Z1, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 	TESTQ       DI, DI
-	JZ          skip206
+	JZ          skip222
 	VADDPS      (AX), Z2, Z2
 
-skip206:
+skip222:
 	VMOVUPS Z2, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop204
+	JGE     loop220
 
-end205:
+end221:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func backStepAVX512(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
+// func backStepAVX512(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, totals [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·backStepAVX512(SB), NOSPLIT, $8-218
+TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVBQZX  far+217(FP), AX
+	MOVBQZX  far+241(FP), AX
 	TESTQ    AX, AX
-	JNZ      set207
+	JNZ      set223
 	MOVQ     later_base+72(FP), AX
 	MOVQ     h_base+96(FP), CX
 	MOVQ     w_base+120(FP), DX
 	MOVQ     g_base+144(FP), BX
-	MOVQ     offsets_base+168(FP), SI
-	MOVQ     sources_base+192(FP), DI
-	MOVQ     sources_len+200(FP), R8
+	MOVQ     offsets_base+192(FP), SI
+	MOVQ     sources_base+216(FP), DI
+	MOVQ     sources_len+224(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end210
+	JL       end226
 
-loop209:
+loop225:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -7701,71 +7908,130 @@ loop209:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip211
+	JZ          skip227
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip211:
-	MOVL 4(DI), R10
-	CMPQ R10, $0x00000001
-	JL   end213
+skip227:
+	MOVL   4(DI), R10
+	MOVQ   R10, R11
+	SHRQ   $0x04, R11
+	TESTQ  R11, R11
+	JZ     skip228
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	CMPQ   R10, $0x00000002
+	JL     end230
 
-loop212:
+loop229:
+	MOVL          (SI), R11
+	VBROADCASTSS  (DX), Z6
+	VMOVUPS       (BX), Y7
+	VMOVUPS       (AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z1
+	VFMADD231PS   Z8, Z0, Z7
+	VMOVUPS       64(AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z3
+	VFMADD231PS   Z8, Z2, Z7
+	VEXTRACTF32X8 $0x01, Z7, Y6
+	VADDPS        Y6, Y7, Y7
+	VMOVUPS       Y7, (BX)
+	MOVL          4(SI), R11
+	VBROADCASTSS  4(DX), Z6
+	VMOVUPS       32(BX), Y9
+	VMOVUPS       (AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z4
+	VFMADD231PS   Z8, Z0, Z9
+	VMOVUPS       64(AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z5
+	VFMADD231PS   Z8, Z2, Z9
+	VEXTRACTF32X8 $0x01, Z9, Y6
+	VADDPS        Y6, Y9, Y9
+	VMOVUPS       Y9, 32(BX)
+	ADDQ          $0x00000008, DX
+	ADDQ          $0x00000008, SI
+	ADDQ          $0x00000040, BX
+	SUBQ          $0x00000002, R10
+	CMPQ          R10, $0x00000002
+	JGE           loop229
+
+end230:
+	VADDPS Z4, Z1, Z1
+	VADDPS Z5, Z3, Z3
+
+skip228:
+	CMPQ R10, $0x00000001
+	JL   end232
+
+loop231:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z4
-	VMOVUPS       (BX), Y5
-	VMOVUPS       (AX)(R11*8), Z6
-	VFMADD231PS   Z6, Z4, Z1
-	VFMADD231PS   Z6, Z0, Z5
-	VMOVUPS       64(AX)(R11*8), Z6
-	VFMADD231PS   Z6, Z4, Z3
-	VFMADD231PS   Z6, Z2, Z5
-	VEXTRACTF32X8 $0x01, Z5, Y4
-	VADDPS        Y4, Y5, Y5
-	VMOVUPS       Y5, (BX)
+	VMOVUPS       (BX), Y10
+	VMOVUPS       (AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z4, Z1
+	VFMADD231PS   Z5, Z0, Z10
+	VMOVUPS       64(AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z4, Z3
+	VFMADD231PS   Z5, Z2, Z10
+	VEXTRACTF32X8 $0x01, Z10, Y4
+	VADDPS        Y4, Y10, Y10
+	VMOVUPS       Y10, (BX)
 	ADDQ          $0x00000004, DX
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop212
+	JG            loop231
 
-end213:
-	MOVBQZX      tanh+216(FP), R10
-	TESTQ        R10, R10
-	JZ           skip214
-	MOVQ         total_base+48(FP), R10
-	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
-	VMULPS       Z0, Z1, Z1
-	VADDPS       (R10)(R9*8), Z1, Z0
-	VMOVUPS      Z0, (R10)(R9*8)
-	VFNMADD213PS splat3f800000<>+0(SB), Z2, Z2
-	VMULPS       Z2, Z3, Z3
-	VADDPS       64(R10)(R9*8), Z3, Z2
-	VMOVUPS      Z2, 64(R10)(R9*8)
+end232:
+	MOVBQZX       tanh+240(FP), R10
+	TESTQ         R10, R10
+	JZ            skip233
+	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
+	VMULPS        Z0, Z1, Z1
+	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
+	VMULPS        Z2, Z3, Z3
+	MOVQ          total_base+48(FP), R10
+	TESTQ         R10, R10
+	JNZ           set234
+	MOVQ          totals_base+168(FP), R10
+	VMOVUPS       (R10)(R9*2), Y11
+	VADDPS        Z1, Z11, Z11
+	VADDPS        Z3, Z11, Z11
+	VEXTRACTF32X8 $0x01, Z11, Y0
+	VADDPS        Y0, Y11, Y11
+	VMOVUPS       Y11, (R10)(R9*2)
+	JMP           end235
 
-skip214:
+set234:
+	VADDPS  (R10)(R9*8), Z1, Z11
+	VMOVUPS Z11, (R10)(R9*8)
+	VADDPS  64(R10)(R9*8), Z3, Z11
+	VMOVUPS Z11, 64(R10)(R9*8)
+
+end235:
+skip233:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Z1, (R10)(R9*8)
 	VMOVUPS Z3, 64(R10)(R9*8)
 	ADDQ    $0x0000000c, DI
 	SUBQ    $0x00000001, R8
-	JG      loop209
+	JG      loop225
 
-end210:
-	JMP end208
+end226:
+	JMP end224
 
-set207:
+set223:
 	MOVQ later_base+72(FP), AX
 	MOVQ h_base+96(FP), CX
 	MOVQ w_base+120(FP), DX
 	MOVQ g_base+144(FP), BX
-	MOVQ offsets_base+168(FP), SI
-	MOVQ sources_base+192(FP), DI
-	MOVQ sources_len+200(FP), R8
+	MOVQ offsets_base+192(FP), SI
+	MOVQ sources_base+216(FP), DI
+	MOVQ sources_len+224(FP), R8
 	CMPQ R8, $0x00000001
-	JL   end216
+	JL   end237
 
-loop215:
+loop236:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -7776,61 +8042,131 @@ loop215:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip217
+	JZ          skip238
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip217:
-	MOVL 4(DI), R10
-	CMPQ R10, $0x00000001
-	JL   end219
+skip238:
+	MOVL   4(DI), R10
+	MOVQ   R10, R11
+	SHRQ   $0x04, R11
+	TESTQ  R11, R11
+	JZ     skip239
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	CMPQ   R10, $0x00000002
+	JL     end241
 
-loop218:
+loop240:
+	MOVL          192(SI), R11
+	PREFETCHT0    (AX)(R11*8)
+	PREFETCHT0    64(AX)(R11*8)
+	MOVL          (SI), R11
+	VBROADCASTSS  (DX), Z6
+	VMOVUPS       (BX), Y7
+	VMOVUPS       (AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z1
+	VFMADD231PS   Z8, Z0, Z7
+	VMOVUPS       64(AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z3
+	VFMADD231PS   Z8, Z2, Z7
+	VEXTRACTF32X8 $0x01, Z7, Y6
+	VADDPS        Y6, Y7, Y7
+	VMOVUPS       Y7, (BX)
+	MOVL          196(SI), R11
+	PREFETCHT0    (AX)(R11*8)
+	PREFETCHT0    64(AX)(R11*8)
+	MOVL          4(SI), R11
+	VBROADCASTSS  4(DX), Z6
+	VMOVUPS       32(BX), Y9
+	VMOVUPS       (AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z4
+	VFMADD231PS   Z8, Z0, Z9
+	VMOVUPS       64(AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z5
+	VFMADD231PS   Z8, Z2, Z9
+	VEXTRACTF32X8 $0x01, Z9, Y6
+	VADDPS        Y6, Y9, Y9
+	VMOVUPS       Y9, 32(BX)
+	ADDQ          $0x00000008, DX
+	ADDQ          $0x00000008, SI
+	ADDQ          $0x00000040, BX
+	SUBQ          $0x00000002, R10
+	CMPQ          R10, $0x00000002
+	JGE           loop240
+
+end241:
+	VADDPS Z4, Z1, Z1
+	VADDPS Z5, Z3, Z3
+
+skip239:
+	CMPQ R10, $0x00000001
+	JL   end243
+
+loop242:
 	MOVL          192(SI), R11
 	PREFETCHT0    (AX)(R11*8)
 	PREFETCHT0    64(AX)(R11*8)
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z4
-	VMOVUPS       (BX), Y5
-	VMOVUPS       (AX)(R11*8), Z6
-	VFMADD231PS   Z6, Z4, Z1
-	VFMADD231PS   Z6, Z0, Z5
-	VMOVUPS       64(AX)(R11*8), Z6
-	VFMADD231PS   Z6, Z4, Z3
-	VFMADD231PS   Z6, Z2, Z5
-	VEXTRACTF32X8 $0x01, Z5, Y4
-	VADDPS        Y4, Y5, Y5
-	VMOVUPS       Y5, (BX)
+	VMOVUPS       (BX), Y10
+	VMOVUPS       (AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z4, Z1
+	VFMADD231PS   Z5, Z0, Z10
+	VMOVUPS       64(AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z4, Z3
+	VFMADD231PS   Z5, Z2, Z10
+	VEXTRACTF32X8 $0x01, Z10, Y4
+	VADDPS        Y4, Y10, Y10
+	VMOVUPS       Y10, (BX)
 	ADDQ          $0x00000004, DX
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop218
+	JG            loop242
 
-end219:
-	MOVBQZX      tanh+216(FP), R10
-	TESTQ        R10, R10
-	JZ           skip220
-	MOVQ         total_base+48(FP), R10
-	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
-	VMULPS       Z0, Z1, Z1
-	VADDPS       (R10)(R9*8), Z1, Z0
-	VMOVUPS      Z0, (R10)(R9*8)
-	VFNMADD213PS splat3f800000<>+0(SB), Z2, Z2
-	VMULPS       Z2, Z3, Z3
-	VADDPS       64(R10)(R9*8), Z3, Z2
-	VMOVUPS      Z2, 64(R10)(R9*8)
+end243:
+	MOVBQZX       tanh+240(FP), R10
+	TESTQ         R10, R10
+	JZ            skip244
+	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
+	VMULPS        Z0, Z1, Z1
+	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
+	VMULPS        Z2, Z3, Z3
+	MOVQ          total_base+48(FP), R10
+	TESTQ         R10, R10
+	JNZ           set245
+	MOVQ          totals_base+168(FP), R10
+	VMOVUPS       (R10)(R9*2), Y11
+	VADDPS        Z1, Z11, Z11
+	VADDPS        Z3, Z11, Z11
+	VEXTRACTF32X8 $0x01, Z11, Y0
+	VADDPS        Y0, Y11, Y11
+	VMOVUPS       Y11, (R10)(R9*2)
+	PREFETCHT0    1024(R10)(R9*2)
+	JMP           end246
 
-skip220:
-	MOVQ    dz_base+0(FP), R10
-	VMOVUPS Z1, (R10)(R9*8)
-	VMOVUPS Z3, 64(R10)(R9*8)
-	ADDQ    $0x0000000c, DI
-	SUBQ    $0x00000001, R8
-	JG      loop215
+set245:
+	VADDPS     (R10)(R9*8), Z1, Z11
+	VMOVUPS    Z11, (R10)(R9*8)
+	VADDPS     64(R10)(R9*8), Z3, Z11
+	VMOVUPS    Z11, 64(R10)(R9*8)
+	PREFETCHT0 1024(R10)(R9*8)
+	PREFETCHT0 1088(R10)(R9*8)
 
-end216:
-end208:
+end246:
+skip244:
+	MOVQ       dz_base+0(FP), R10
+	VMOVUPS    Z1, (R10)(R9*8)
+	VMOVUPS    Z3, 64(R10)(R9*8)
+	PREFETCHT0 1024(R10)(R9*8)
+	PREFETCHT0 1088(R10)(R9*8)
+	ADDQ       $0x0000000c, DI
+	SUBQ       $0x00000001, R8
+	JG         loop236
+
+end237:
+end224:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7852,9 +8188,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end222
+	JL       end248
 
-loop221:
+loop247:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -7873,7 +8209,7 @@ loop221:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip223
+	JZ      skip249
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -7907,10 +8243,10 @@ loop221:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip223:
+skip249:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip224
+	JZ           skip250
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -7944,7 +8280,7 @@ skip223:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip224:
+skip250:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -7959,9 +8295,9 @@ skip224:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end226
+	JL   end252
 
-loop225:
+loop251:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -7993,9 +8329,9 @@ loop225:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	JG           loop225
+	JG           loop251
 
-end226:
+end252:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -8032,13 +8368,13 @@ end226:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop221
+	JGE     loop247
 
-end222:
+end248:
 	CMPQ BX, $0x00000004
-	JL   end228
+	JL   end254
 
-loop227:
+loop253:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -8049,7 +8385,7 @@ loop227:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip229
+	JZ      skip255
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -8067,10 +8403,10 @@ loop227:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip229:
+skip255:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip230
+	JZ           skip256
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -8088,7 +8424,7 @@ skip229:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip230:
+skip256:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -8098,9 +8434,9 @@ skip230:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end232
+	JL   end258
 
-loop231:
+loop257:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -8119,9 +8455,9 @@ loop231:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	JG           loop231
+	JG           loop257
 
-end232:
+end258:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -8142,20 +8478,20 @@ end232:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop227
+	JGE     loop253
 
-end228:
+end254:
 	CMPQ BX, $0x00000002
-	JL   end234
+	JL   end260
 
-loop233:
+loop259:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip235
+	JZ      skip261
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -8165,10 +8501,10 @@ loop233:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip235:
+skip261:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip236
+	JZ           skip262
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -8178,16 +8514,16 @@ skip235:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip236:
+skip262:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end238
+	JL   end264
 
-loop237:
+loop263:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -8199,9 +8535,9 @@ loop237:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop237
+	JG           loop263
 
-end238:
+end264:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -8214,41 +8550,41 @@ end238:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop233
+	JGE     loop259
 
-end234:
+end260:
 	CMPQ BX, $0x00000001
-	JL   end240
+	JL   end266
 
-loop239:
+loop265:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip241
+	JZ      skip267
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip241:
+skip267:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip242
+	JZ           skip268
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip242:
+skip268:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end244
+	JL   end270
 
-loop243:
+loop269:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -8257,9 +8593,9 @@ loop243:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop243
+	JG           loop269
 
-end244:
+end270:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -8267,9 +8603,9 @@ end244:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop239
+	JG      loop265
 
-end240:
+end266:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8283,9 +8619,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), DX
 	MOVQ    masks_len+56(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end246
+	JL      end272
 
-loop245:
+loop271:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -8311,9 +8647,9 @@ loop245:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	JG          loop245
+	JG          loop271
 
-end246:
+end272:
 	VZEROUPPER
 	RET
 
@@ -8328,9 +8664,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), BX
 	MOVQ    masks_len+64(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end248
+	JL      end274
 
-loop247:
+loop273:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -8356,9 +8692,9 @@ loop247:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	JG            loop247
+	JG            loop273
 
-end248:
+end274:
 	VZEROUPPER
 	RET
 
@@ -8370,9 +8706,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000010
-	JL      end250
+	JL      end276
 
-loop249:
+loop275:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -8633,9 +8969,9 @@ loop249:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop249
+	JGE        loop275
 
-end250:
+end276:
 	VZEROUPPER
 	RET
 
@@ -8648,9 +8984,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end252
+	JL           end278
 
-loop251:
+loop277:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -8975,9 +9311,9 @@ loop251:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop251
+	JGE        loop277
 
-end252:
+end278:
 	VZEROUPPER
 	RET
 
@@ -8995,9 +9331,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end254
+	JL           end280
 
-loop253:
+loop279:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -9006,9 +9342,9 @@ loop253:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop253
+	JG      loop279
 
-end254:
+end280:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9029,9 +9365,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end256
+	JL           end282
 
-loop255:
+loop281:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -9046,9 +9382,9 @@ loop255:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	JG        loop255
+	JG        loop281
 
-end256:
+end282:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9065,9 +9401,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end258
+	JL       end284
 
-loop257:
+loop283:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VMOVUPS      splatc2ae0000<>+0(SB), Z2
@@ -9108,9 +9444,9 @@ loop257:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop257
+	JG           loop283
 
-end258:
+end284:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9127,9 +9463,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end260
+	JL       end286
 
-loop259:
+loop285:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      64(AX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -9180,9 +9516,9 @@ loop259:
 	VMOVUPS      Z1, 64(AX)
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, CX
-	JG           loop259
+	JG           loop285
 
-end260:
+end286:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9199,9 +9535,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end262
+	JL       end288
 
-loop261:
+loop287:
 	VMOVUPS     (AX), Z0
 	VMOVUPS     64(AX), Z1
 	VMOVUPS     splatc0ff9ba8<>+0(SB), Z2
@@ -9240,9 +9576,9 @@ loop261:
 	VMOVUPS     Z1, 64(AX)
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, CX
-	JG          loop261
+	JG          loop287
 
-end262:
+end288:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9261,9 +9597,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end264
+	JL       end290
 
-loop263:
+loop289:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -9276,9 +9612,9 @@ loop263:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop263
+	JG           loop289
 
-end264:
+end290:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9297,9 +9633,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end266
+	JL       end292
 
-loop265:
+loop291:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -9312,9 +9648,9 @@ loop265:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop265
+	JG           loop291
 
-end266:
+end292:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9333,9 +9669,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end268
+	JL       end294
 
-loop267:
+loop293:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -9347,9 +9683,9 @@ loop267:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop267
+	JGE     loop293
 
-end268:
+end294:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9369,9 +9705,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end270
+	JL       end296
 
-loop269:
+loop295:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -9379,9 +9715,9 @@ loop269:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop269
+	JGE         loop295
 
-end270:
+end296:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -9413,9 +9749,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end272
+	JL           end298
 
-loop271:
+loop297:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -9454,9 +9790,9 @@ loop271:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop271
+	JGE          loop297
 
-end272:
+end298:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9485,9 +9821,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end274
+	JL           end300
 
-loop273:
+loop299:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -9517,9 +9853,9 @@ loop273:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop273
+	JGE          loop299
 
-end274:
+end300:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9548,9 +9884,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end276
+	JL           end302
 
-loop275:
+loop301:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -9576,9 +9912,9 @@ loop275:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop275
+	JGE          loop301
 
-end276:
+end302:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9595,7 +9931,7 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     height+144(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set277
+	JNZ      set303
 	MOVQ     y_base+0(FP), AX
 	MOVQ     x_base+24(FP), CX
 	MOVQ     w_base+48(FP), DX
@@ -9605,9 +9941,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     activity+152(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end280
+	JL       end306
 
-loop279:
+loop305:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS (BX), Z2
@@ -9620,9 +9956,9 @@ loop279:
 	VBROADCASTSS (BX), Z9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end282
+	JL           end308
 
-loop281:
+loop307:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z10
@@ -9640,9 +9976,9 @@ loop281:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop281
+	JG          loop307
 
-end282:
+end308:
 	VBROADCASTSS low+160(FP), Z10
 	VBROADCASTSS high+164(FP), Z11
 	VMOVUPS      (R8), Z12
@@ -9709,12 +10045,12 @@ end282:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop279
+	JG           loop305
 
-end280:
-	JMP end278
+end306:
+	JMP end304
 
-set277:
+set303:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -9724,9 +10060,9 @@ set277:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end284
+	JL   end310
 
-loop283:
+loop309:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -9744,9 +10080,9 @@ loop283:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end286
+	JL           end312
 
-loop285:
+loop311:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z15
@@ -9775,9 +10111,9 @@ loop285:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop285
+	JG          loop311
 
-end286:
+end312:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -9854,9 +10190,9 @@ end286:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop283
+	JG           loop309
 
-end284:
+end310:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -9866,9 +10202,9 @@ end284:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end288
+	JL   end314
 
-loop287:
+loop313:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -9886,9 +10222,9 @@ loop287:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end290
+	JL           end316
 
-loop289:
+loop315:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Z15
@@ -9917,9 +10253,9 @@ loop289:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop289
+	JG          loop315
 
-end290:
+end316:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -9996,10 +10332,10 @@ end290:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop287
+	JG           loop313
 
-end288:
-end278:
+end314:
+end304:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10018,9 +10354,9 @@ TEXT ·addMagnitudesAVX512(SB), NOSPLIT, $8-32
 	VMOVUPS  splat7fffffff<>+0(SB), Z0
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end292
+	JL       end318
 
-loop291:
+loop317:
 	VANDPS  (CX), Z0, Z1
 	VADDPS  (AX), Z1, Z1
 	VMOVUPS Z1, (AX)
@@ -10053,9 +10389,9 @@ loop291:
 	VMOVUPS Z1, 576(AX)
 	ADDQ    $0x00000280, CX
 	SUBQ    $0x00000001, DX
-	JG      loop291
+	JG      loop317
 
-end292:
+end318:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10203,7 +10539,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip293
+	JZ        skip319
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -10335,7 +10671,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip293:
+skip319:
 	VZEROUPPER
 	RET
 
@@ -11013,9 +11349,9 @@ TEXT ·singlesAVX512(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end295
+	JL       end321
 
-loop294:
+loop320:
 	MOVL   4(SI), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -11026,7 +11362,7 @@ loop294:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-loop296:
+loop322:
 	MOVL         (BX), R9
 	LEAQ         (CX)(R9*4), R9
 	VBROADCASTSS (DX), Z8
@@ -11041,7 +11377,7 @@ loop296:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R8
-	JG           loop296
+	JG           loop322
 	MOVL         (SI), R8
 	LEAQ         (AX)(R8*4), R8
 	VADDPS       (R8), Z0, Z0
@@ -11062,9 +11398,9 @@ loop296:
 	VMOVUPS      Z7, 448(R8)
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000001, DI
-	JG           loop294
+	JG           loop320
 
-end295:
+end321:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11085,9 +11421,9 @@ TEXT ·triplesAVX512(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end298
+	JL       end324
 
-loop297:
+loop323:
 	MOVL   12(SI), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -11114,7 +11450,7 @@ loop297:
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
 
-loop299:
+loop325:
 	MOVL         (BX), R9
 	LEAQ         (CX)(R9*4), R9
 	VBROADCASTSS (DX), Z24
@@ -11155,7 +11491,7 @@ loop299:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x0000000c, DX
 	SUBQ         $0x00000001, R8
-	JG           loop299
+	JG           loop325
 	MOVL         (SI), R8
 	LEAQ         (AX)(R8*4), R8
 	VADDPS       (R8), Z0, Z0
@@ -11212,9 +11548,9 @@ loop299:
 	VMOVUPS      Z23, 448(R8)
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000001, DI
-	JG           loop297
+	JG           loop323
 
-end298:
+end324:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11235,9 +11571,9 @@ TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end301
+	JL       end327
 
-loop300:
+loop326:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Z0
@@ -11250,7 +11586,7 @@ loop300:
 	VMOVUPS 448(R8), Z7
 	MOVL    4(SI), R8
 
-loop302:
+loop328:
 	MOVL          (BX), R9
 	LEAQ          (DX)(R9*4), R9
 	MOVL          4(BX), R10
@@ -11309,12 +11645,12 @@ loop302:
 	ADDQ          $0x00000010, AX
 	ADDQ          $0x00000010, BX
 	SUBQ          $0x00000004, R8
-	JG            loop302
+	JG            loop328
 	ADDQ          $0x00000008, SI
 	SUBQ          $0x00000001, DI
-	JG            loop300
+	JG            loop326
 
-end301:
+end327:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11333,15 +11669,15 @@ TEXT ·fillAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop303:
+loop329:
 	VBROADCASTSS 4(DX), Z0
 	MOVQ         n+168(FP), SI
 
-loop304:
+loop330:
 	VMOVUPS Z0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop304
+	JG      loop330
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -11350,12 +11686,12 @@ loop304:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip305
+	JZ      skip331
 	ADDQ    $0x00000014, DX
 
-skip305:
+skip331:
 	SUBQ     $0x00000001, BX
-	JG       loop303
+	JG       loop329
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11376,14 +11712,14 @@ TEXT ·affineAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop306:
+loop332:
 	VBROADCASTSS (SI), Z0
 	VBROADCASTSS 4(SI), Z1
 	VBROADCASTSS 8(SI), Z2
 	VBROADCASTSS 12(SI), Z3
 	MOVQ         n+168(FP), R8
 
-loop307:
+loop333:
 	VMOVUPS     (DX), Z4
 	VSUBPS      Z2, Z4, Z4
 	VFMADD213PS Z1, Z0, Z4
@@ -11392,7 +11728,7 @@ loop307:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop307
+	JG          loop333
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -11406,12 +11742,12 @@ loop307:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip308
+	JZ          skip334
 	ADDQ        $0x00000014, SI
 
-skip308:
+skip334:
 	SUBQ     $0x00000001, DI
-	JG       loop306
+	JG       loop332
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11436,7 +11772,7 @@ TEXT ·blendAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop309:
+loop335:
 	VBROADCASTSS (R10), Z0
 	VBROADCASTSS 4(R10), Z1
 	VBROADCASTSS 8(R10), Z2
@@ -11444,7 +11780,7 @@ loop309:
 	VBROADCASTSS 16(R10), Z4
 	MOVQ         n+168(FP), R12
 
-loop310:
+loop336:
 	VMOVUPS     (R8), Z5
 	VSUBPS      Z2, Z5, Z5
 	VFMADD213PS Z1, Z4, Z5
@@ -11457,7 +11793,7 @@ loop310:
 	LEAQ        (SI)(DI*4), SI
 	LEAQ        (R8)(R9*4), R8
 	SUBQ        $0x00000001, R12
-	JG          loop310
+	JG          loop336
 	MOVQ        n+168(FP), R12
 	IMULQ       CX, R12
 	MOVQ        dst_pitch+24(FP), R13
@@ -11481,12 +11817,12 @@ loop310:
 	MOVQ        k_len+184(FP), R12
 	DECQ        R12
 	TESTQ       R12, R12
-	JZ          skip311
+	JZ          skip337
 	ADDQ        $0x00000014, R10
 
-skip311:
+skip337:
 	SUBQ     $0x00000001, R11
-	JG       loop309
+	JG       loop335
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11511,7 +11847,7 @@ TEXT ·momentsAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop312:
+loop338:
 	VBROADCASTSS 4(R10), Z0
 	VBROADCASTSS 8(R10), Z1
 	VBROADCASTSS 12(R10), Z2
@@ -11519,7 +11855,7 @@ loop312:
 	VXORPS       Z4, Z4, Z4
 	MOVQ         n+168(FP), R12
 
-loop313:
+loop339:
 	VCMPPS      $0x11, (SI), Z2, K1
 	VMOVUPS.Z   (DX), K1, Z5
 	VSUBPS      Z0, Z5, Z5
@@ -11532,7 +11868,7 @@ loop313:
 	LEAQ        (SI)(DI*4), SI
 	LEAQ        (R8)(R9*4), R8
 	SUBQ        $0x00000001, R12
-	JG          loop313
+	JG          loop339
 	VADDPS      (AX), Z3, Z3
 	VMOVUPS     Z3, (AX)
 	VADDPS      64(AX), Z4, Z4
@@ -11560,12 +11896,12 @@ loop313:
 	MOVQ        k_len+184(FP), R12
 	DECQ        R12
 	TESTQ       R12, R12
-	JZ          skip314
+	JZ          skip340
 	ADDQ        $0x00000014, R10
 
-skip314:
+skip340:
 	SUBQ     $0x00000001, R11
-	JG       loop312
+	JG       loop338
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11586,10 +11922,10 @@ TEXT ·greatestAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop315:
+loop341:
 	MOVQ n+168(FP), R8
 
-loop316:
+loop342:
 	VMOVUPS (AX), Z0
 	VMOVUPS (DX), Z1
 	VMAXPS  Z0, Z1, Z2
@@ -11599,7 +11935,7 @@ loop316:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop316
+	JG      loop342
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -11613,12 +11949,12 @@ loop316:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip317
+	JZ      skip343
 	ADDQ    $0x00000014, SI
 
-skip317:
+skip343:
 	SUBQ     $0x00000001, DI
-	JG       loop315
+	JG       loop341
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11639,18 +11975,18 @@ TEXT ·accumulateAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop318:
+loop344:
 	VBROADCASTSS (SI), Z0
 	MOVQ         n+168(FP), R8
 
-loop319:
+loop345:
 	VMOVUPS     (AX), Z1
 	VFMADD231PS (DX), Z0, Z1
 	VMOVUPS     Z1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop319
+	JG          loop345
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -11664,12 +12000,12 @@ loop319:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip320
+	JZ          skip346
 	ADDQ        $0x00000014, SI
 
-skip320:
+skip346:
 	SUBQ     $0x00000001, DI
-	JG       loop318
+	JG       loop344
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11694,10 +12030,10 @@ TEXT ·routeAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop321:
+loop347:
 	MOVQ n+168(FP), R12
 
-loop322:
+loop348:
 	VMOVUPS   (DX), Z0
 	VCMPPS    $0x00, (SI), Z0, K1
 	VMOVUPS.Z (R8), K1, Z0
@@ -11710,7 +12046,7 @@ loop322:
 	LEAQ      (SI)(DI*4), SI
 	LEAQ      (R8)(R9*4), R8
 	SUBQ      $0x00000001, R12
-	JG        loop322
+	JG        loop348
 	MOVQ      n+168(FP), R12
 	IMULQ     CX, R12
 	MOVQ      dst_pitch+24(FP), R13
@@ -11734,12 +12070,12 @@ loop322:
 	MOVQ      k_len+184(FP), R12
 	DECQ      R12
 	TESTQ     R12, R12
-	JZ        skip323
+	JZ        skip349
 	ADDQ      $0x00000014, R10
 
-skip323:
+skip349:
 	SUBQ     $0x00000001, R11
-	JG       loop321
+	JG       loop347
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11758,9 +12094,9 @@ TEXT ·foldAVX2(SB), NOSPLIT, $8-48
 	VXORPS   Y0, Y0, Y0
 	MOVQ     sums_len+8(FP), DX
 	CMPQ     DX, $0x00000008
-	JL       end325
+	JL       end351
 
-loop324:
+loop350:
 	VMOVUPS    (CX), Y1
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    32(CX), Y2
@@ -11804,9 +12140,9 @@ loop324:
 	ADDQ       $0x00000100, CX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop324
+	JGE        loop350
 
-end325:
+end351:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11820,9 +12156,9 @@ TEXT ·pickAVX2(SB), NOSPLIT, $0-72
 	MOVQ    places_base+48(FP), DX
 	MOVQ    dst_len+8(FP), BX
 	CMPQ    BX, $0x00000008
-	JL      end327
+	JL      end353
 
-loop326:
+loop352:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
@@ -11851,22 +12187,22 @@ loop326:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000008, BX
 	CMPQ BX, $0x00000008
-	JGE  loop326
+	JGE  loop352
 
-end327:
+end353:
 	CMPQ BX, $0x00000001
-	JL   end329
+	JL   end355
 
-loop328:
+loop354:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
 	ADDQ $0x00000004, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop328
+	JG   loop354
 
-end329:
+end355:
 	VZEROUPPER
 	RET
 
@@ -11881,24 +12217,24 @@ TEXT ·addQuadsAVX2(SB), NOSPLIT, $0-120
 	MOVQ    places_base+96(FP), SI
 	MOVQ    places_len+104(FP), DI
 	CMPQ    DI, $0x00000001
-	JL      end331
+	JL      end357
 
-loop330:
+loop356:
 	MOVL    (SI), R8
 	VMOVUPS (CX)(R8*4), X0
 	TESTQ   DX, DX
-	JZ      skip332
+	JZ      skip358
 	VADDPS  (DX)(R8*4), X0, X0
 
-skip332:
+skip358:
 	MOVL    (BX), R8
 	VMOVUPS X0, (AX)(R8*4)
 	ADDQ    $0x00000004, BX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, DI
-	JG      loop330
+	JG      loop356
 
-end331:
+end357:
 	VZEROUPPER
 	RET
 
@@ -11919,18 +12255,18 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $8-144
 	MOVQ     x_base+72(FP), DI
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end334
+	JL       end360
 
-loop333:
+loop359:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
 	VMOVUPS 96(CX), Y3
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end336
+	JL      end362
 
-loop335:
+loop361:
 	VXORPS      Y4, Y4, Y4
 	VMOVUPS     splatffffffff<>+0(SB), Y5
 	VMOVUPS     (BX), Y6
@@ -11954,9 +12290,9 @@ loop335:
 	ADDQ        $0x00000080, DX
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x00000001, R9
-	JG          loop335
+	JG          loop361
 
-end336:
+end362:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -11965,9 +12301,9 @@ end336:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop333
+	JG      loop359
 
-end334:
+end360:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12000,18 +12336,18 @@ TEXT ·shuffleAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  nibbles<>+0(SB), Y0
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end338
+	JL       end364
 
-loop337:
+loop363:
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end340
+	JL      end366
 
-loop339:
+loop365:
 	VBROADCASTSS 16(BX), Y5
 	VPSRLVD      Y0, Y5, Y5
 	MOVL         (BX), R10
@@ -12035,9 +12371,9 @@ loop339:
 	ADDQ         $0x00000080, DX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R9
-	JG           loop339
+	JG           loop365
 
-end340:
+end366:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y3, 64(AX)
@@ -12046,9 +12382,9 @@ end340:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop337
+	JG      loop363
 
-end338:
+end364:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12071,22 +12407,22 @@ TEXT ·collectAVX2(SB), NOSPLIT, $8-137
 	MOVQ     stride+128(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set341
+	JNZ      set367
 	MOVBQZX  greatest+136(FP), AX
 	TESTQ    AX, AX
-	JNZ      set343
+	JNZ      set369
 	LEAQ     outside<>+0(SB), AX
 	MOVQ     dst_base+0(FP), CX
 	MOVQ     src_base+24(FP), DX
 	VXORPS   Y0, Y0, Y0
 	MOVQ     channels+104(FP), BX
 
-loop345:
+loop371:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop346:
+loop372:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -12096,9 +12432,9 @@ loop346:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end348
+	JL        end374
 
-loop347:
+loop373:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -12107,23 +12443,23 @@ loop347:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop347
+	JG        loop373
 
-end348:
+end374:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop346
+	JG      loop372
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop345
-	JMP     end344
+	JG      loop371
+	JMP     end370
 
-set343:
+set369:
 	LEAQ    outside<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -12131,12 +12467,12 @@ set343:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop349:
+loop375:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop350:
+loop376:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -12146,9 +12482,9 @@ loop350:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end352
+	JL        end378
 
-loop351:
+loop377:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -12160,40 +12496,40 @@ loop351:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop351
+	JG        loop377
 
-end352:
+end378:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop350
+	JG      loop376
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop349
+	JG      loop375
 
-end344:
-	JMP end342
+end370:
+	JMP end368
 
-set341:
+set367:
 	MOVBQZX greatest+136(FP), AX
 	TESTQ   AX, AX
-	JNZ     set353
+	JNZ     set379
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
 	VXORPS  Y0, Y0, Y0
 	MOVQ    channels+104(FP), BX
 
-loop355:
+loop381:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop356:
+loop382:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -12204,9 +12540,9 @@ loop356:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end358
+	JL        end384
 
-loop357:
+loop383:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -12216,24 +12552,24 @@ loop357:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop357
+	JG        loop383
 
-end358:
+end384:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop356
+	JG      loop382
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop355
-	JMP     end354
+	JG      loop381
+	JMP     end380
 
-set353:
+set379:
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -12241,12 +12577,12 @@ set353:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop359:
+loop385:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop360:
+loop386:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -12257,9 +12593,9 @@ loop360:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end362
+	JL        end388
 
-loop361:
+loop387:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -12272,24 +12608,24 @@ loop361:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop361
+	JG        loop387
 
-end362:
+end388:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop360
+	JG      loop386
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop359
+	JG      loop385
 
-end354:
-end342:
+end380:
+end368:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12829,9 +13165,9 @@ TEXT ·largestAVX2(SB), NOSPLIT, $0-28
 	MOVQ    x_base+0(FP), AX
 	MOVQ    x_len+8(FP), CX
 	CMPQ    CX, $0x00000020
-	JL      end364
+	JL      end390
 
-loop363:
+loop389:
 	VPAND   (AX), Y0, Y2
 	VPMAXUD Y2, Y1, Y1
 	VPAND   32(AX), Y0, Y2
@@ -12843,9 +13179,9 @@ loop363:
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     loop363
+	JGE     loop389
 
-end364:
+end390:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VPMAXUD    Y0, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y0

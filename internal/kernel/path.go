@@ -12,7 +12,7 @@ type path struct {
 	name string
 
 	gather   func(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, far bool)
-	backStep func(dz, base, total, later, h []Lanes, w []float32, g []partial, offsets []uint32, sources []source, tanh, far bool)
+	backStep func(dz, base, total, later, h []Lanes, w []float32, g, totals []partial, offsets []uint32, sources []source, tanh, far bool)
 	fold     func(sums []float32, g []partial)
 	dots     func(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)
 	pick     func(dst, src []float32, places []int32)

@@ -46,14 +46,14 @@ func startNEON(y, base []Lanes, bias []float32, row int) {
 
 var noLanes Lanes
 
-func backStepNEON(dz, base, total, later, h []Lanes, w []float32, g []partial, offsets []uint32, sources []source, tanh, _ bool) {
+func backStepNEON(dz, base, total, later, h []Lanes, w []float32, g, totals []partial, offsets []uint32, sources []source, tanh, _ bool) {
 	for _, source := range sources {
 		s, slots := source[0]/offsetScale, source[1]
 		startNEON(dz, base, nil, int(s))
 		backStepSourceNEON(&dz[s], &h[s], later, w[:slots], g[:slots], offsets[:slots])
 		if tanh {
 			tanhGradNEON(dz[s:s+1], dz[s:s+1], h[s:s+1])
-			addNEON(total[s][:], total[s][:], dz[s][:])
+			addToTotal(addNEON, total, totals, dz, s)
 		}
 		w, g, offsets = w[slots:], g[slots:], offsets[slots:]
 	}

@@ -1,6 +1,10 @@
 package kernel
 
-import "github.com/coppice-ml/coppice/internal/parallel"
+import (
+	"slices"
+
+	"github.com/coppice-ml/coppice/internal/parallel"
+)
 
 // A Product multiplies batches by a matrix with weights. It owns the copies of
 // the weights that the kernels need. The zero value is ready for Load.
@@ -11,6 +15,9 @@ type Product struct {
 	rowStep  int       // dense form: the distance between rows in w
 	expanded []Lanes   // dense form: the memory of w, unless the matrix is full
 	flipped  []float32 // sparse form: the weights in the order of the transpose
+
+	// Based, if not nil, lists in ascending order the only rows whose base is not zero.
+	Based []int
 }
 
 // Load prepares for Mul with the given weights, one per edge. They must not
@@ -57,6 +64,9 @@ func (p *Product) Mul(threads int, y, x, base []Lanes, bias []float32, act Activ
 func (p *Product) mul(tile int, b *block, y, x, base []Lanes, bias []float32, act Activation) {
 	m := p.m
 	y, x, base, bias = Tile(y, m.rows, tile), Tile(x, m.cols, tile), Tile(base, m.rows, tile), span(bias, 0, m.rows)
+	if i, _ := slices.BinarySearch(p.Based, b.first); p.Based != nil && (i == len(p.Based) || p.Based[i] >= b.end) {
+		base = nil
+	}
 	if m.Dense() {
 		active.product(y[b.first:b.end], x, span(base, b.first, b.end), span(bias, b.first, b.end), p.w[b.first*p.rowStep:], p.rowStep, 1)
 		act.Apply(y[b.first:b.end])

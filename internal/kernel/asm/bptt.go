@@ -11,7 +11,8 @@ const partialBytes = 32 // kernel.partial
 // backStep keeps a source's state and its gradient in registers, and streams the
 // gradients of its targets past both.
 func (v isa) backStep() {
-	const signature = "func(dz, base, total, later, h [][32]float32, w []float32, g [][8]float32, offsets []uint32, sources [][3]uint32, tanh, far bool)"
+	const signature = "func(dz, base, total, later, h [][32]float32, w []float32, g, totals [][8]float32, " +
+		"offsets []uint32, sources [][3]uint32, tanh, far bool)"
 	v.kernel("backStep", signature, func() { either(flag("far"), v.backSources) })
 }
 
@@ -32,26 +33,45 @@ func (v isa) backSources(far bool) {
 				VMOVUPS(own(base, k), s)
 			}
 		})
-		while(word(at(sources, 4)), 1, func() {
-			if far {
-				fetchAhead(later, at(offsets, 0))
+		left := word(at(sources, 4))
+		edges := func(chains ...[]vector) {
+			while(left, len(chains), func() {
+				for i, sum := range chains {
+					if far {
+						fetchAhead(later, at(offsets, 4*i))
+					}
+					v.backEdge(sum, state, at(later, 0).Idx(word(at(offsets, 4*i)), 8), v.broadcast(at(w, 4*i)), at(g, i*partialBytes))
+				}
+				advance(4*len(chains), w, offsets)
+				advance(partialBytes*len(chains), g)
+			})
+		}
+		many := copyOf(left)
+		SHRQ(U8(4), many)
+		unlessZero(many, func() { // from 16 edges on, a second chain of additions pays
+			other := v.lanes()
+			for _, s := range other {
+				VXORPS(s, s, s)
 			}
-			v.backEdge(sum, state, at(later, 0).Idx(word(at(offsets, 0)), 8), v.broadcast(at(w, 0)), at(g, 0))
-			advance(4, w, offsets)
-			advance(partialBytes, g)
+			edges(sum, other)
+			for k, s := range sum {
+				VADDPS(other[k], s, s)
+			}
 		})
+		edges(sum)
 		unlessZero(flag("tanh"), func() {
-			total := pointer("total")
 			for k, y := range state {
 				VFNMADD213PS(constant(1), y, y)
 				VMULPS(y, sum[k], sum[k])
-				VADDPS(own(total, k), sum[k], y)
-				VMOVUPS(y, own(total, k))
 			}
+			v.addToTotal(sum, source, far)
 		})
 		dz := pointer("dz")
 		for k, s := range sum {
 			VMOVUPS(s, own(dz, k))
+		}
+		if far {
+			fetch(PREFETCHT0, own(dz, 0).Offset(streamAhead))
 		}
 		advance(12, sources)
 	})
@@ -66,12 +86,43 @@ func (v isa) backEdge(sums, state []vector, target Mem, weight vector, partial M
 		VFMADD231PS(gradient, weight, sum)
 		VFMADD231PS(gradient, state[k], dots)
 	}
+	v.storePartial(dots, partial)
+}
+
+// storePartial overwrites x.
+func (v isa) storePartial(x vector, partial Mem) {
 	if v.wide() {
 		upper := v.vector()
-		VEXTRACTF32X8(U8(1), dots, upper.AsY())
-		VADDPS(upper.AsY(), dots.AsY(), dots.AsY())
+		VEXTRACTF32X8(U8(1), x, upper.AsY())
+		VADDPS(upper.AsY(), x.AsY(), x.AsY())
 	}
-	VMOVUPS(dots.AsY(), partial)
+	VMOVUPS(x.AsY(), partial)
+}
+
+// addToTotal adds a source's gradient to its total or, without one, to its partial in totals.
+func (v isa) addToTotal(gradient []vector, source reg.Register, far bool) {
+	total, sum := pointer("total"), v.vector()
+	either(total, func(whole bool) {
+		if whole {
+			for k, g := range gradient {
+				VADDPS(at(total, k*v.bytes).Idx(source, 8), g, sum)
+				VMOVUPS(sum, at(total, k*v.bytes).Idx(source, 8))
+			}
+			if far {
+				fetch(PREFETCHT0, at(total, streamAhead).Idx(source, 8))
+			}
+			return
+		}
+		partial := at(pointer("totals"), 0).Idx(source, 8*partialBytes/laneBytes)
+		VMOVUPS(partial, sum.AsY())
+		for _, g := range gradient {
+			VADDPS(g, sum, sum)
+		}
+		v.storePartial(sum, partial)
+		if far {
+			PREFETCHT0(partial.Offset(streamAhead))
+		}
+	})
 }
 
 // foldPartials takes the vectors of AVX2.

@@ -56,6 +56,8 @@ const (
 	// They lie beyond the L2 cache, so they are fetched while this block is computed.
 	nextBlock = 128 * laneBytes
 	lookAhead = 48 // kernel.lookAhead
+	// streamAhead is the distance at which a far matrix fetches what it goes through in order.
+	streamAhead = 8 * laneBytes
 )
 
 // fetch asks for both cache lines of a kernel.Lanes.
@@ -96,6 +98,11 @@ func (v isa) gatherRows(far bool) {
 		sums := v.startRows(together, number)
 		var next []reg.Register
 		for i := range sums {
+			if far {
+				base, row := pointer("base"), number(i)
+				SHLQ(U8(7), row)
+				unlessZero(base, func() { fetch(PREFETCHT0, at(base, streamAhead).Idx(row, 1)) })
+			}
 			next = append(next, field(i, firstField))
 		}
 		while(field(together-1, countField), 2, func() { // of the shortest
