@@ -51,7 +51,7 @@ func fromRows(rows [][]float32) (*Set, error) {
 
 // FromImages returns a set that keeps the given pixels, from 0 to 255, image after image.
 func FromImages[T ~uint8 | int](pixels []byte, shape []int, labels []T, classes int) (*Set, error) {
-	size := product(shape)
+	size := lists.Product(shape)
 	if len(shape) == 0 || size < 1 || len(pixels) == 0 || len(pixels)%size != 0 {
 		return nil, fmt.Errorf("there are %d pixels, want some images of the shape %v", len(pixels), shape)
 	}
@@ -70,7 +70,7 @@ func (s *Set) WithClasses(names []string) (*Set, error) {
 
 // WithShape returns a plain set with other dimensions for its samples, which have as many values.
 func (s *Set) WithShape(shape []int) (*Set, error) {
-	if len(shape) == 0 || slices.Min(shape) < 1 || product(shape) != s.features {
+	if len(shape) == 0 || slices.Min(shape) < 1 || lists.Product(shape) != s.features {
 		return nil, fmt.Errorf("the shape is %v, want one of the %d values that a sample has", shape, s.features)
 	}
 	shaped := *s

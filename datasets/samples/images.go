@@ -10,7 +10,7 @@ import (
 // ImageSchema returns the schema of images with a label.
 func ImageSchema(shape []int, classes []string) *Schema {
 	label := Column{Name: "label", Categories: classes}
-	return &Schema{Features: NumberedColumns(1, product(shape)), Targets: []Column{label}, Unnamed: true, Pixels: shape}
+	return &Schema{Features: NumberedColumns(1, lists.Product(shape)), Targets: []Column{label}, Unnamed: true, Pixels: shape}
 }
 
 // SampleShape returns Pixels, or else Shape.
@@ -40,14 +40,6 @@ func ChannelsFirst(shape []int) (_ []int, moved bool) {
 		return []int{shape[2], shape[0], shape[1]}, true
 	}
 	return shape, false
-}
-
-func product(shape []int) int {
-	size := 1
-	for _, n := range shape {
-		size *= n
-	}
-	return size
 }
 
 func wide(shape []int) []int { return lists.Filter(shape, func(n int) bool { return n != 1 }) }

@@ -82,7 +82,7 @@ func (s *Schema) Check(inputs, outputs int) error {
 	if in, out := lists.Sum(s.Features, Column.Width), lists.Sum(s.Targets, Column.Width); in != inputs || out != outputs {
 		return fmt.Errorf("the table's columns give %d features and %d outputs, want %d and %d", in, out, inputs, outputs)
 	}
-	if shape := s.SampleShape(); shape != nil && product(shape) != inputs {
+	if shape := s.SampleShape(); shape != nil && lists.Product(shape) != inputs {
 		return fmt.Errorf("the samples have the shape %v, want %d values", shape, inputs)
 	}
 	if s.Time != nil && (s.Time.Window < 0 || s.Pixels != nil) {
