@@ -15,6 +15,7 @@ type workspace struct {
 	expressed   []float32
 	state, next []Values
 	activity    *Values
+	rows        int // that are computed
 
 	scores   [BatchEpisodes][BatchAgents]float64
 	averages [BatchEpisodes][BatchAgents]float64 // of the activity
@@ -24,7 +25,7 @@ func (a *arena) newWorkspace() *workspace {
 	n := len(a.body.Inputs) + len(a.bias)
 	return &workspace{
 		arena: a, weights: make([]kernel.Lanes, len(a.slots)), expressed: make([]float32, a.edges()+1),
-		state: make([]Values, n), next: make([]Values, n), activity: new(Values),
+		state: make([]Values, n), next: make([]Values, n), activity: new(Values), rows: a.computed(),
 	}
 }
 
@@ -78,7 +79,7 @@ func (w *workspace) inputs() []Values { return w.state[:len(w.body.Inputs)] }
 // think takes one step of all agents, and returns their outputs.
 func (w *workspace) think() []Values {
 	computed := w.next[len(w.body.Inputs):]
-	w.population.Step(computed, w.state, w.computed(), w.weights, w.bias, w.act, w.activity)
+	w.population.Step(computed, w.state, w.rows, w.weights, w.bias, w.act, w.activity)
 	w.state, w.next = w.next, w.state
 	return computed[:len(w.body.Outputs)]
 }
