@@ -16,7 +16,7 @@ const (
 
 	// denseFrom is the density from which the dense kernels are the faster ones,
 	// as measured in docs/performance.md.
-	denseFrom = 0.38
+	denseFrom = 0.5
 )
 
 // A Matrix is the immutable structure of a weight matrix, arranged for the

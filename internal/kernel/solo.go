@@ -12,6 +12,8 @@ const (
 	run = 8
 	// Margin is the room that a solo kernel needs before and after a sample, which it may read. It may write to the room after its result.
 	Margin = Width
+	// soloDenseFrom is the density from which taking all columns in turn is faster than any shuffling.
+	soloDenseFrom = 0.3
 	// windowCost and lookupCost are the cycles that a step of either form takes, as measured on a Zen 3.
 	windowCost, lookupCost = 10, 36
 )
@@ -40,7 +42,7 @@ type SoloProduct struct {
 func NewSoloProduct(m *Matrix, weights, bias []float32) *SoloProduct {
 	require(len(weights) == m.Edges() && len(bias) == m.rows, "a matrix needs one weight per edge, and one bias per row")
 	p := &SoloProduct{rows: m.rows, cols: m.cols, bias: make([]Lanes, Tiles(m.rows))}
-	if m.Dense() {
+	if m.density() >= soloDenseFrom {
 		copy(Floats(p.bias), bias)
 		p.arrangeDense(m, weights)
 		return p

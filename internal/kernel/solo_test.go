@@ -12,7 +12,7 @@ func TestASoloProductIsALaneOfAProduct(t *testing.T) {
 	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
 		forms := map[string]bool{}
 		for _, size := range [][2]int{{1, 1}, {3, 5}, {33, 15}, {64, 47}, {97, 901}} {
-			for _, density := range []float64{0, 0.005, 0.1, 0.3, 0.8, 1} {
+			for _, density := range []float64{0, 0.005, 0.1, 0.4, 0.8, 1} {
 				m := randomMatrix(rng, size[0], size[1], density)
 				w, bias, x, y := guarded(t, rng, m.Edges()), guarded(t, rng, m.rows), randomLanes(t, rng, m.cols), randomLanes(t, rng, m.rows)
 				var tiled Product

@@ -20,7 +20,7 @@ func main() {
 		log.Fatal("want one argument, the picture to write")
 	}
 	density := plots.Chart{Title: "Time against density", XLabel: "density", YLabel: "µs a sample"}
-	densities := []float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.37, 0.39, 0.5, 0.7, 0.9, 0.99, 1}
+	densities := []float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.49, 0.51, 0.7, 0.9, 0.99, 1}
 	for _, shape := range []string{"mlp-300-100", "mlp-4x300"} {
 		times, _ := sweep(shape+"-d%v", densities)
 		density.Series = append(density.Series, plots.Series{Name: shape, X: densities, Y: times})
