@@ -63,7 +63,8 @@ func (m *Model) Restore(content []byte, accept func(notes map[string][]byte) err
 	case err != nil:
 		return err
 	case f.Metadata["format"] != modelfile.WeightsFormat || f.Metadata["version"] != "1":
-		return fmt.Errorf("the format is %q %s, want %q 1, as Model.Save writes it", f.Metadata["format"], f.Metadata["version"], modelfile.WeightsFormat)
+		return fmt.Errorf("the format is %q %s, want %q 1, as Model.Save writes it",
+			f.Metadata["format"], f.Metadata["version"], modelfile.WeightsFormat)
 	case f.Metadata["params"] != m.contents():
 		return fmt.Errorf("the file has %s; want %s", f.Metadata["params"], m.contents())
 	}

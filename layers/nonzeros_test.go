@@ -43,7 +43,8 @@ func TestASparseSetGivesWhatItsDenseCopyDoes(t *testing.T) {
 				batch, score := program.Batch(set, all[5:], 0), Must(net.Evaluate(t.Context(), set))
 				return slices.Concat(
 					gradientsOf(net, program, set, 40), outputsOf(net, set), []float32{float32(score.Loss), float32(score.Accuracy)},
-					Must(batch.Gradient(first, Must(graph.Full(300, 9)))), slices.Concat(Must(batch.Inputs(first))...), slices.Concat(Must(batch.Outputs(first))...),
+					Must(batch.Gradient(first, Must(graph.Full(300, 9)))),
+					slices.Concat(Must(batch.Inputs(first))...), slices.Concat(Must(batch.Outputs(first))...),
 				)
 			}
 			Near(t, "the results", results(set), results(dense), 1e-5)

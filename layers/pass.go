@@ -174,5 +174,7 @@ func copyTiles(threads int, dst, src []lanes) {
 		copy(dst, src)
 		return
 	}
-	parallel.ForCuts(threads, 1, len(src)*kernel.Width, func(_ int, c parallel.Cut) { copy(parallel.Slice(dst[:len(src)], c), parallel.Slice(src, c)) })
+	parallel.ForCuts(threads, 1, len(src)*kernel.Width, func(_ int, c parallel.Cut) {
+		copy(parallel.Slice(dst[:len(src)], c), parallel.Slice(src, c))
+	})
 }

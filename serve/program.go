@@ -55,7 +55,10 @@ func newProgram(output *node) (*program, error) {
 	alone, together := slotWidths(p.nodes, slots), slotWidths(p.nodes[p.turn:], slots)
 	p.solo.New = func() any { return newWorkspace(1, alone, scratch) }
 	p.tiled.New = func() any { return newWorkspace(kernel.Width, together, p.nodes[p.turn].width*kernel.Width) }
-	floats := float64(scratch) + lists.Sum(lists.Indices(slots), func(i int) float64 { return float64(alone[i]) + 2*kernel.Width*float64(together[i]) })
+	floats := float64(scratch)
+	for slot := range slots {
+		floats += float64(alone[slot]) + 2*kernel.Width*float64(together[slot])
+	}
 	return p, memory.Check("the network", 4*floats)
 }
 

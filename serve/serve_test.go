@@ -29,7 +29,7 @@ type maker struct {
 func (m *maker) name() string { m.names++; return fmt.Sprint("layer", m.names) }
 
 func (m *maker) activation() layers.Activation {
-	all := []layers.Activation{layers.Linear, layers.Linear, layers.Linear, layers.ReLU, layers.ReLU, layers.Tanh, layers.Sigmoid, layers.GELU, layers.LeakyReLU}
+	all := []layers.Activation{"linear", "linear", "linear", "relu", "relu", "tanh", "sigmoid", "gelu", "leaky-relu"}
 	return all[m.IntN(len(all))]
 }
 
@@ -95,7 +95,8 @@ func (m *maker) planar(in layers.Image) (layers.Layer, layers.Image) {
 	}
 	switch m.IntN(6) {
 	case 0:
-		l := Must(layers.NewPool(m.name(), layers.Pooling{Input: in, Window: layers.Square(3, 2, 1), Average: m.IntN(2) == 0, CountPadding: m.IntN(2) == 0}))
+		p := layers.Pooling{Input: in, Window: layers.Square(3, 2, 1), Average: m.IntN(2) == 0, CountPadding: m.IntN(2) == 0}
+		l := Must(layers.NewPool(m.name(), p))
 		return l, l.Output()
 	case 1, 2:
 		return Must(layers.NewChannelNorm(m.name(), layers.Normalization{Input: in, Activation: m.activation(), Epsilon: 0.1})), in
@@ -166,8 +167,8 @@ func TestAModelPredictsAsItsNetwork(t *testing.T) {
 }
 
 func TestStoredModelsAreServed(t *testing.T) {
-	paths := slices.Concat(Must(filepath.Glob("../layers/testdata/[il]*.safetensors")), Must(filepath.Glob("../experiment/testdata/v?/*.safetensors")),
-		Must(filepath.Glob("../experiment/testdata/v?/*/model.safetensors")))
+	patterns := []string{"../layers/testdata/[il]*", "../experiment/testdata/v?/*", "../experiment/testdata/v?/*/model"}
+	paths := lists.Flat(patterns, func(pattern string) []string { return Must(filepath.Glob(pattern + ".safetensors")) })
 	if len(paths) < 10 {
 		t.Fatalf("found only %q", paths)
 	}
@@ -230,7 +231,9 @@ func TestAMadeUpFileGivesAnErrorOrAModel(t *testing.T) {
 	for trial := range 600 {
 		f := Must(safetensors.Decode(Must(m.network(trial).MarshalBinary())))
 		text := []byte(f.Metadata["network"])
-		digits := lists.Filter(lists.Indices(len(text)), func(i int) bool { return '0' <= text[i] && text[i] <= '9' && strings.IndexByte(":[,", text[i-1]) >= 0 })
+		digits := lists.Filter(lists.Indices(len(text)), func(i int) bool {
+			return '0' <= text[i] && text[i] <= '9' && strings.IndexByte(":[,", text[i-1]) >= 0
+		})
 		text[digits[m.IntN(len(digits))]] = "-0123456789"[m.IntN(11)]
 		f.Metadata["network"] = string(text)
 		model, err := serve.Unmarshal(Must(f.Encode()))

@@ -52,7 +52,8 @@ func (s Signature) Schema() *samples.Schema {
 		return s.Table
 	}
 	schema := &samples.Schema{
-		Features: samples.NumberedColumns(1, s.Inputs), Targets: samples.NumberedColumns(s.Inputs+1, s.Outputs), Unnamed: true, Nameless: s.Classes == nil,
+		Features: samples.NumberedColumns(1, s.Inputs), Targets: samples.NumberedColumns(s.Inputs+1, s.Outputs),
+		Unnamed: true, Nameless: s.Classes == nil,
 	}
 	switch {
 	case s.Images:

@@ -162,6 +162,6 @@ func (m *Maze) grid() *kernel.Grid {
 		return free[state]
 	}
 	return kernel.NewGrid(places, func(state int) ([3]int, int) {
-		return [3]int{see(state&^3|(state+1)&3), see(state), see(state&^3|(state+3)&3)}, next[state]
+		return [3]int{see(state&^3 | (state+1)&3), see(state), see(state&^3 | (state+3)&3)}, next[state]
 	})
 }

@@ -120,7 +120,8 @@ func (c Convolution) terms(m *Matrix, offsets []int, inPitch, outPitch, inBlock 
 	for r := range m.rows {
 		for _, column := range m.row(r) {
 			channel := r/(m.rows/c.Groups)*perGroup + int(column)/taps
-			terms = append(terms, term{channel / inBlock, uint32(r * outPitch), uint32(channel*inPitch + offsets[int(column)%taps]), int32(len(terms))})
+			src := channel*inPitch + offsets[int(column)%taps]
+			terms = append(terms, term{channel / inBlock, uint32(r * outPitch), uint32(src), int32(len(terms))})
 		}
 	}
 	return terms

@@ -144,7 +144,8 @@ func checkConvolution(t *testing.T, rng *rand.Rand, c Convolution, m *Matrix, fl
 	near(t, what+"bias", g.Bias, wantB, 1e-4)
 	near(t, what+"dx", dx.result(), wantX, 1e-4)
 
-	alike := ConvGradients{guarded(t, rng, m.Edges()), guarded(t, rng, m.rows), randomLanes(t, rng, len(dx.planes)), dy.planes, y.planes, x.planes, floor, Width}
+	alike := g
+	alike.Weights, alike.Bias, alike.DX = guarded(t, rng, m.Edges()), guarded(t, rng, m.rows), randomLanes(t, rng, len(dx.planes))
 	conv.backwardIn(3, 2, alike)
 	if !slices.Equal(slices.Concat(alike.Weights, alike.Bias, Floats(alike.DX)), slices.Concat(g.Weights, g.Bias, Floats(g.DX))) {
 		t.Fatalf("%sthe gradients change when a group is cut into shares", what)

@@ -66,7 +66,8 @@ func (m Image) Moments(sums, dy, y, x []float32, k []Factors, c parallel.Cut) {
 	sums = sums[2*first*Depth() : 2*end*Depth()]
 	clear(sums)
 	for r := 0; first < end && r < m.Height; r++ {
-		addMoments(sums, end-first, m.Width, k[first:end], fromChannel(m.row(dy, r), first), fromChannel(m.row(y, r), first), fromChannel(m.row(x, r), first))
+		own := func(group []float32) view { return fromChannel(m.row(group, r), first) }
+		addMoments(sums, end-first, m.Width, k[first:end], own(dy), own(y), own(x))
 	}
 }
 

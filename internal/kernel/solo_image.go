@@ -51,7 +51,8 @@ func (c *collector) collect(dst, framed []float32, greatest bool) {
 	if c.stride > 2 {
 		do = collectPlain
 	}
-	do(dst, framed[Margin:], c.targets, c.readings, len(c.readings)/len(c.targets), c.in.Channels, c.outPitch, c.in.Height*c.in.Width, c.stride, greatest)
+	taps, inPitch := len(c.readings)/len(c.targets), c.in.Height*c.in.Width
+	do(dst, framed[Margin:], c.targets, c.readings, taps, c.in.Channels, c.outPitch, inPitch, c.stride, greatest)
 }
 
 // collectPlain is the primitive of a collector. The assembly takes strides of 1 and 2.

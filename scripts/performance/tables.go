@@ -142,13 +142,15 @@ func sharing(workload string) string {
 		go func() { other <- longer() }()
 		return min(longer(), <-other)
 	}
-	rates := inTurns(two, rateOf(workload, step(*coppice, "--threads 1")), slowerOfTwo, rateOf(workload, "GOMAXPROCS=16 "+step(*coppice, "--threads 16")))
+	one, sixteen := rateOf(workload, step(*coppice, "--threads 1")), rateOf(workload, "GOMAXPROCS=16 "+step(*coppice, "--threads 16"))
+	rates := inTurns(two, one, slowerOfTwo, sixteen)
 	share := func(of []float64) string { return fmt.Sprintf("%.0f%%", 100*median(ratios(of, rates[0]))) }
 	return line(workload, fmt.Sprintf("%.2f", median(ratios(rates[0], rates[1]))), share(rates[2]), share(rates[3]))
 }
 
 func modeling(workload string) string {
-	some, many := run(step(*coppice, "--model-cores 16 --repeats 1"), workload).Model, run(step(*coppice, "--model-cores 64 --repeats 1"), workload).Model
+	some := run(step(*coppice, "--model-cores 16 --repeats 1"), workload).Model
+	many := run(step(*coppice, "--model-cores 64 --repeats 1"), workload).Model
 	return line(workload, rounded(many.Step), fmt.Sprintf("%.1f%%", 100*many.SerialShare), rounded(many.LongestPiece),
 		fmt.Sprintf("%.1f", some.SpeedUp), fmt.Sprintf("%.1f", many.SpeedUp))
 }
