@@ -25,9 +25,9 @@ const (
 )
 
 // Threads returns the number of threads that a request for n gives: all that
-// Go may use if n is zero or more than that.
+// Go may use and there are processors for, if n is zero or more than that.
 func Threads(n int) int {
-	limit := runtime.GOMAXPROCS(0)
+	limit := min(runtime.GOMAXPROCS(0), int(processors.Load()))
 	if modeled != nil {
 		limit = modeled.Cores
 	}
