@@ -77,6 +77,9 @@ func openSVMLight(r io.Reader, e expectation) (*sheet, error) {
 	columns := f.Highest + 1 - first
 	if e.model != nil {
 		columns = len(e.model.Features)
+		if err := checkNotRenumbered(f.Highest+1-first, e.kept, first); err != nil {
+			return nil, err
+		}
 	} else if e.target != "" && !strings.EqualFold(e.target, "last") && !targetName.MatchString(e.target) {
 		return nil, fmt.Errorf("--target is %q, want none, as each line of an svmlight file starts with its target", e.target)
 	}
@@ -95,6 +98,15 @@ func openSVMLight(r io.Reader, e expectation) (*sheet, error) {
 		s.note("left out qid, so the rows of a query may be split apart")
 	}
 	return s, nil
+}
+
+// checkNotRenumbered refuses an svmlight file of so few columns that they may be just those that a model has kept.
+func checkNotRenumbered(columns int, kept []int, firstIndex int) error {
+	if columns <= 0 || columns > len(kept) || kept[len(kept)-1] < len(kept) {
+		return nil
+	}
+	return fmt.Errorf("the indices end at %d, as if the model's %d columns were numbered anew: want the training file's indices; "+
+		"if these are, end a line with %d:0", columns-1+firstIndex, len(kept), kept[len(kept)-1]+firstIndex)
 }
 
 // firstIndexOf finds out whether a file counts from 0 or from 1. The model may be nil.
@@ -127,7 +139,7 @@ func openARFF(r io.Reader) (*sheet, error) {
 		value, texts := f.Matrix.At(row, column), f.Attributes[column].Texts
 		switch {
 		case math.IsNaN(value):
-			return "?"
+			return ""
 		case texts != nil:
 			return texts[int(value)]
 		}
@@ -141,7 +153,7 @@ func openARFF(r io.Reader) (*sheet, error) {
 	for place, a := range f.Attributes {
 		s.names[place] = a.Name
 		if a.Texts != nil && !slices.Equal(a.Texts, []string{"0", "1"}) { // whose places are their numbers
-			s.spelled[place], s.textual[place] = true, a.IsNominal
+			s.spelled[place], s.textual[place] = true, !a.IsDate
 		}
 	}
 	return s, nil

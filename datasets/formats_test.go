@@ -222,3 +222,31 @@ func FuzzFormats(f *testing.F) {
 		}
 	})
 }
+
+func TestHalvesAndDurationsAreNumbers(t *testing.T) {
+	for _, path := range []string{"testdata/rare.parquet", "testdata/rare.feather"} {
+		data := Must(datasets.ReadTable(t.Context(), path, datasets.TableOptions{Targets: []string{"kind"}}))
+		Near(t, path, Must(datasets.ReadRows(t.Context(), data.Schema, path, datasets.ReadOptions{})).Sample(3), []float32{0.75, 270}, 0)
+	}
+}
+
+func TestARFFMeansWhatItDeclares(t *testing.T) {
+	file := func(pattern, row string) string {
+		header := "@attribute day date " + pattern + "\n@attribute land {NA,EU}\n@attribute zip string\n@attribute kind {yes,NA}\n@data\n"
+		return header + linesOf("", 12, func(i int) string { return fmt.Sprintf(row, 1+i) + []string{",NA,10,NA", ",EU,20,yes"}[i%2] })
+	}
+	for pattern, row := range map[string]string{
+		"": "2024-08-%02dT06:00:00", `"yyyy-dd-MM HH:mm"`: "'2024-%02d-08 06:00'", `"d/M/yy h a"`: "'%d/8/24 6 AM'",
+		`"yyyyMMdd'T'HHZ"`: "202408%02dT08+0200",
+	} {
+		data := Must(readTable(t, "a.arff", file(pattern, row), datasets.TableOptions{}))
+		rows, _, err := readRows(t, data.Schema, "a.arff", file(pattern, row))
+		OK(t, err)
+		Near(t, pattern, rows[2][1:], []float32{0, 1, 1, 0}, 0)
+		if day := float64(rows[2][0]) + data.Schema.Features[0].Offset; day != 45507.25 || len(allOf(data)) != 12 {
+			t.Errorf("%s: got the day %v and %d rows, want 45507.25 and 12", pattern, day, len(allOf(data)))
+		}
+	}
+	Fails(t, Err(readTable(t, "a.arff", file("yyyy-ww", "2024-%d"), datasets.TableOptions{})), "line 1", "has w")
+	Fails(t, Err(readTable(t, "a.arff", file("dd.MM.yyyy", "2024-08-%d"), datasets.TableOptions{})), "line 7", `"01.01.1970"`)
+}

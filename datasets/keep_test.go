@@ -89,3 +89,17 @@ func TestAFileWithOnlyTheKeptColumns(t *testing.T) {
 		Near(t, content, rows[0], []float32{1.5, 9.5}, 0)
 	}
 }
+
+func TestKeptColumnsThatCouldBeOthersAreRefused(t *testing.T) {
+	bare := linesOf("", 30, func(i int) string { return fmt.Sprintf("%d.5,%d.25,%d.75,%d", i, i, i, i%2) })
+	s := Must(readTable(t, "a.csv", bare, datasets.TableOptions{Targets: []string{"4"}})).Schema.Keep([]int{0, 2})
+	_, _, err := readRows(t, s, "b.csv", "1.5,9.5,1\n")
+	Fails(t, err, "may be all features, or the kept ones and the target")
+
+	s = Must(datasets.ReadTable(t.Context(), "testdata/one-based", datasets.TableOptions{})).Schema.Keep([]int{0, 7, 46})
+	_, _, err = readRows(t, s, "b.svm", "0 1:5 2:6 3:7\n")
+	Fails(t, err, "numbered anew", "47:0")
+	rows, _, err := readRows(t, s, "b.svm", "0 1:5 2:6 47:0\n")
+	OK(t, err)
+	Near(t, "a row with the training file's indices", rows[0], []float32{5, 0, 0}, 0)
+}

@@ -43,7 +43,12 @@ func placeFor(s *samples.Schema, sh *sheet, p purpose, o ReadOptions) (*knownRea
 		return r, r.placeKept()
 	}
 	if p == predicting {
-		r.places = lists.Pick(whole.places, s.Kept)
+		places := lists.Pick(whole.places, s.Kept)
+		if r.placeKept() == nil && !slices.Equal(r.places, places) {
+			return nil, fmt.Errorf("the file's %d columns may be all features, or the kept ones and the target: want only the %d kept ones, "+
+				"or all columns of the training file", len(sh.names), len(s.Features))
+		}
+		r.places = places
 		return r, nil
 	}
 	whole.dropped = slices.Repeat([]bool{true}, len(s.Original))

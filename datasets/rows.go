@@ -75,9 +75,8 @@ func (r *knownReader) readAll() error {
 }
 
 func expect(s *samples.Schema, o ReadOptions) expectation {
-	s = s.Whole()
-	e := expectation{Dialect: o.Dialect, unnamed: s.Unnamed, target: o.Target, model: s}
-	if !s.Unnamed {
+	e := expectation{Dialect: o.Dialect, unnamed: s.Unnamed, target: o.Target, model: s.Whole(), kept: s.Kept}
+	if s = e.model; !s.Unnamed {
 		e.names = samples.ColumnNames(slices.Concat(s.Features, s.Targets))
 	}
 	if s.Time != nil {

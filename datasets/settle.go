@@ -33,7 +33,7 @@ func (s *survey) settleFeatures() error {
 		case reason != "":
 			unfit, reasons = append(unfit, c.Name), append(reasons, reason)
 		default:
-			if kept = append(kept, c); c.hasDates {
+			if kept = append(kept, c); c.Dates {
 				dates = append(dates, c.Name)
 			}
 			s.complete(c)
@@ -156,6 +156,8 @@ func (s *survey) settleKind() error {
 		return fmt.Errorf("target %q holds text, want numbers for a regression", s.targets[i].Name)
 	} else if len(s.targets) > 1 && s.Kind == Classification {
 		return fmt.Errorf("there are %d targets, want one column of classes", len(s.targets))
+	} else if i >= 0 && s.Kind == "" && len(c.Categories) > fewClasses && c.most(notation.IsDate) {
+		return fmt.Errorf("target %q holds dates, want classes or amounts, such as the days since an event; --classification makes each a class", c.Name)
 	} else if i >= 0 {
 		c.settle(s.sheet)
 		return nil

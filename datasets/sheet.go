@@ -74,6 +74,8 @@ type expectation struct {
 	target string
 	// model, if not nil, has the columns that a model knows.
 	model *samples.Schema
+	// kept, if not nil, has the places of those that it still uses.
+	kept []int
 	// time, if not nil, says that the rows are to be steps in time.
 	time *timing
 }

@@ -141,8 +141,9 @@ func (s *survey) newColumn(place int, isTarget bool) *surveyed {
 			others++
 		}
 	}
-	c.undecided = numbers+words+others == 0 && !s.textual[place]
-	if words > numbers || c.undecided || s.textual[place] || isTarget && s.Kind == Classification && others > 0 {
+	c.isDeclared = s.textual[place]
+	c.undecided = numbers+words+others == 0 && !c.isDeclared
+	if words > numbers || c.undecided || c.isDeclared || isTarget && s.Kind == Classification && others > 0 {
 		c.places = map[string]int{}
 	}
 	return c

@@ -26,7 +26,8 @@ type surveyed struct {
 	inBulk bool
 	// undecided marks a column that has had only marks for missing values so far. They count as text until a number comes.
 	undecided bool
-	hasDates  bool
+	// isDeclared marks a column that the file declares to be text. Only an empty cell is then a gap.
+	isDeclared bool
 
 	values []float64      // numbers, or places in Categories; NaN for a gap
 	places map[string]int // of each text, or nil for a column of numbers
@@ -99,6 +100,9 @@ func (c *surveyed) looksNumeric(cell string) bool {
 }
 
 func (c *surveyed) isGap(cell string) bool {
+	if c.isDeclared {
+		return cell == ""
+	}
 	return notation.IsGap(cell) || c.places == nil && notation.IsNoNumber(cell)
 }
 
@@ -115,8 +119,8 @@ func (c *surveyed) add(cell string, numbers *notation.Numbers) (err error) {
 	switch {
 	case c.places == nil:
 		value, err = samples.Column{}.Parse(cell, numbers)
-		c.hasDates = c.hasDates || notation.IsDate(cell)
-	case !notation.IsGap(cell):
+		c.Dates = c.Dates || notation.IsDate(cell)
+	case !c.isGap(cell):
 		value, err = c.placeOf(cell)
 	}
 	c.values = append(c.values, value)

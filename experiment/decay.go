@@ -43,7 +43,9 @@ func (r *resolver) tunedConfig() (train.Config, error) {
 	for i, factor := range decayFactors {
 		for _, fold := range folds {
 			loss, err := r.trial(fold, factor*r.WeightDecay)
-			if err != nil {
+			if err != nil && r.ctx.Err() != nil {
+				return config, fmt.Errorf("interrupted while tuning the weight decay, before this training began: %w", r.ctx.Err())
+			} else if err != nil {
 				return config, fmt.Errorf("tuning the weight decay: %w", err)
 			}
 			losses[i] += loss

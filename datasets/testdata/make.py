@@ -71,6 +71,21 @@ def write_typed() -> None:
     )
 
 
+def write_rare() -> None:
+    """Writes 12 rows with a column of float16 and one of durations."""
+    steps = np.arange(12)
+    frame = pd.DataFrame(
+        {
+            "half": (steps / 4).astype(np.float16),
+            "wait": (90 * steps).astype("timedelta64[s]"),
+            "kind": ["ab"[i % 2] for i in steps],
+        }
+    )
+    frame.to_parquet("rare.parquet")
+    frame.to_feather("rare.feather")
+
+
 if __name__ == "__main__":
     write_counts()
     write_typed()
+    write_rare()

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/coppice-ml/coppice/internal/matrices"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -21,10 +22,12 @@ type Attribute struct {
 	Name string
 	// Texts is nil for numbers. Otherwise a value is a place in it.
 	Texts []string
-	// IsNominal says that the texts are declared categories, and not strings or dates.
-	IsNominal bool
+	// IsDate says that the texts are dates, such as "2024-08-24 17:30:00", however the file writes them.
+	IsDate bool
 
-	places map[string]int
+	isNominal bool
+	layout    string // of its dates, if it declares one
+	places    map[string]int
 }
 
 // A File is what has been read. A missing value is NaN.
@@ -86,20 +89,25 @@ func parseAttribute(text string) (Attribute, error) {
 	name, _ := cutAt(text, " \t{")
 	a, kind := Attribute{Name: unquote(name), places: map[string]int{}}, strings.TrimSpace(text[len(name):])
 	if list, isList := inBraces(kind); isList {
-		a.IsNominal = true
+		a.isNominal = true
 		for _, category := range split(list) {
 			a.place(unquote(category))
 		}
 		return a, nil
 	}
-	switch word, _ := cutAt(strings.ToLower(kind), " \t["); word {
+	var err error
+	switch word, pattern := cutAt(kind, " \t["); strings.ToLower(word) {
 	case "numeric", "real", "integer":
-	case "string", "date":
+	case "date":
+		a.IsDate = true
+		a.layout, err = layoutOf(unquote(pattern))
+		fallthrough
+	case "string":
 		a.place("") // which a sparse row has where it says nothing
 	default:
 		return a, fmt.Errorf("attribute %q has the type %.40q, want numeric, a list of categories, string or date", a.Name, kind)
 	}
-	return a, nil
+	return a, err
 }
 
 // place returns that of a text, which may be new.
@@ -124,7 +132,13 @@ func (a *Attribute) parse(field string) (float64, error) {
 			return 0, fmt.Errorf("attribute %q is %.40q, want a number or ?", a.Name, text)
 		}
 		return value, nil
-	case a.IsNominal && !known:
+	case a.layout != "":
+		date, err := time.Parse(a.layout, text)
+		if err != nil {
+			return 0, fmt.Errorf("attribute %q is %.40q, want a date such as %q", a.Name, text, time.Unix(0, 0).UTC().Format(a.layout))
+		}
+		text = spellDate(date)
+	case a.isNominal && !known:
 		return 0, fmt.Errorf("attribute %q is %.40q, want %s", a.Name, text, suggest.OneOf(text, a.Texts))
 	}
 	return float64(a.place(text)), nil

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -103,6 +104,9 @@ func openFeather(r *bytes.Reader) (*File, error) {
 		return lists.Map(batch.Columns(), func(column arrow.Array) string {
 			if column.IsNull(at) {
 				return ""
+			}
+			if durations, ok := column.(*array.Duration); ok { // in their own unit, as Parquet has them
+				return fmt.Sprint(int64(durations.Value(at)))
 			}
 			return column.ValueStr(at)
 		}), nil

@@ -15,6 +15,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // openParquet gives a column that holds lists their last elements.
@@ -25,6 +27,7 @@ func openParquet(r *bytes.Reader) (*File, error) {
 	}
 	f := &File{}
 	var spellings []func(parquet.Value) string
+	leaves := lists.Filter(file.Metadata().Schema, func(e format.SchemaElement) bool { return e.Type.Valid })
 	for place, path := range file.Schema().Columns() {
 		leaf, _ := file.Schema().Lookup(path...)
 		if leaf.MaxRepetitionLevel > 0 {
@@ -33,7 +36,7 @@ func openParquet(r *bytes.Reader) (*File, error) {
 				path = path[:i]
 			}
 		}
-		f.Names, spellings = append(f.Names, strings.Join(path, ".")), append(spellings, spelling(leaf.Node.Type()))
+		f.Names, spellings = append(f.Names, strings.Join(path, ".")), append(spellings, spelling(leaf.Node.Type(), leaves[place]))
 	}
 	const rowsAtOnce = 64
 	reader, buffer := parquet.NewReader(file), make([]parquet.Row, rowsAtOnce)
@@ -59,8 +62,8 @@ func openParquet(r *bytes.Reader) (*File, error) {
 }
 
 // spelling returns the function that writes the values of a type as a CSV file would have them.
-func spelling(t parquet.Type) func(parquet.Value) string {
-	var logical format.LogicalTypeValue
+func spelling(t parquet.Type, declared format.SchemaElement) func(parquet.Value) string {
+	logical := declared.LogicalType.Value // which the library drops for float16
 	if l := t.LogicalType(); l != nil {
 		logical = l.Value
 	}
