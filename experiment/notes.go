@@ -42,11 +42,22 @@ func chanceWarning(r Result, test *datasets.Set) string {
 		counts[test.Label(i)]++
 	}
 	n, accuracy := float64(test.Len()), *r.TestAccuracy
-	if chance := float64(slices.Max(counts)) / n; chance < 1 && accuracy <= chance+2*math.Sqrt(chance*(1-chance)/n) && accuracy < 1 {
-		return fmt.Sprintf("the model is at chance, as far as %d test samples can tell: always guessing the commonest class gives %.1f%%",
-			test.Len(), 100*chance)
+	chance := float64(slices.Max(counts)) / n
+	if chance == 1 || accuracy == 1 || accuracy > chance+2*math.Sqrt(chance*(1-chance)/n) {
+		return ""
 	}
-	return ""
+	guessing := fmt.Sprintf("as far as %d test samples can tell: always guessing the commonest class gives %.1f%%", test.Len(), 100*chance)
+	if ranksWell(r.TestAUC, counts) {
+		return "the AUC is above chance but the accuracy is not, " + guessing + "; --class-weights balanced favors the rare classes"
+	}
+	return "the model is at chance, " + guessing
+}
+
+// ranksWell reports whether an AUC lies three deviations above that of a guess, by Mann and Whitney's variance for the rarest class.
+func ranksWell(auc *float64, counts []int) bool {
+	counts = lists.Filter(counts, func(count int) bool { return count > 0 })
+	all, rarest := float64(lists.Sum(counts, func(count int) int { return count })), float64(slices.Min(counts))
+	return auc != nil && *auc > 0.5+3*math.Sqrt((all+1)/(12*rarest*(all-rarest)))
 }
 
 // unlearned returns the classes that some test sample has, and no training sample.
