@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-// An Agent is one member of a population. Its slices follow the edges of the body.
+// An Agent is one member of a population. Its slices follow the edges of the body. Those
+// of a whole network go on with its other values, such as biases, which cannot be severed.
 type Agent struct {
 	// Weights keeps a severed edge's weight too, for when it is reconnected.
 	Weights []float32
@@ -32,6 +33,11 @@ func (a *Agent) express(dst []float32) (present int) {
 		dst[i], present = math.Float32frombits(math.Float32bits(w)&-kept), present+int(kept)
 	}
 	return present
+}
+
+// lacks reports whether an edge is severed or switched off.
+func (a *Agent) lacks(edge int) bool {
+	return a.Severed[edge] || max(a.Weights[edge], -a.Weights[edge]) < a.Threshold
 }
 
 func (a *Agent) copyFrom(parent *Agent) {

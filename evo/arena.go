@@ -6,37 +6,37 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/parallel"
-	"github.com/coppice-ml/coppice/layers"
 )
 
-// An arena scores agents of one body in one environment, a tile of them at a time.
-//
-// It numbers the neurons anew: the inputs, the outputs, then the rest, so that
-// the environment reads and writes the state in place.
+// An arena scores agents of one anatomy in one environment, a tile of them at a time.
 type arena struct {
-	env     Environment
-	task    Task
-	body    Body
-	threads int
-
-	population *kernel.Population
-	act        kernel.Activation
-	bias       []float32
-	slots      []int32 // the body's edge for each weight of the kernel, or one past the last for none
+	anatomy
+	env        Environment
+	task       Task
+	threads    int
 	workspaces sync.Pool
 }
 
-var activations = map[layers.Activation]kernel.Activation{
-	layers.CappedReLU: kernel.CappedReLU, layers.Tanh: kernel.Tanh, layers.Sigmoid: kernel.Sigmoid,
+func newArena(env Environment, task Task, form anatomy, threads int) *arena {
+	return &arena{anatomy: form, env: env, task: task, threads: parallel.Threads(threads)}
+}
+
+func (a *arena) edges() int { return a.genome().edges }
+
+func (a *arena) workspace() (*workspace, error) {
+	if w, ok := a.workspaces.Get().(*workspace); ok {
+		return w, nil
+	}
+	b, err := a.newBrain()
+	return &workspace{arena: a, brain: b}, err
 }
 
 func taskOf(env Environment) (task Task, err error) {
@@ -50,97 +50,94 @@ func taskOf(env Environment) (task Task, err error) {
 	return task, errors.Join(err, kernel.Check())
 }
 
-func newArena(env Environment, task Task, body Body, threads int) (*arena, error) {
-	body, err := body.fitted(task)
-	if err != nil {
-		return nil, err
-	}
-	a := &arena{env: env, task: task, body: body, threads: parallel.Threads(threads)}
-	var ok bool
-	if a.act, ok = activations[body.Activation]; !ok {
-		return nil, fmt.Errorf("the activation is %q, want one that is bounded: capped-relu, tanh or sigmoid", body.Activation)
-	}
-	neurons, order := body.Graph.Len(), slices.Concat(body.Inputs, body.Outputs)
-	hidden, degrees := slices.DeleteFunc(lists.Indices(neurons), func(n int) bool { return slices.Contains(order, n) }), body.Graph.Wiring.InDegrees()
-	slices.SortStableFunc(hidden, func(a, b int) int { return degrees[b] - degrees[a] }) // so that the processor foresees where each ends
-	order = append(order, hidden...)
-	place := make([]int, neurons)
-	for i, n := range order {
-		place[n] = i
-	}
-	start, source := body.Graph.Wiring.Rows()
-	computed := order[len(body.Inputs):]
-	rows := make([][]int, len(computed))
-	for r, n := range computed {
-		for e := start[n]; e < start[n+1]; e++ {
-			rows[r] = append(rows[r], place[source[e]])
-		}
-	}
-	population, edges := kernel.NewPopulation(rows, order)
-	a.slots = lists.Map(edges, func(e [2]int) int32 {
-		if e[0] < 0 {
-			return int32(len(source))
-		}
-		return start[computed[e[0]]] + int32(e[1])
-	})
-	a.population, a.bias = population, make([]float32, population.Rows())
-	copy(a.bias, lists.Pick(body.Bias, computed))
-	a.workspaces.New = func() any { return a.newWorkspace() }
-	return a, nil
-}
-
-func (a *arena) edges() int { return a.body.Graph.Wiring.Len() }
-
-// computed returns the number of neurons that are no inputs.
-func (a *arena) computed() int { return a.body.Graph.Len() - len(a.body.Inputs) }
-
 // A trial is what one agent did in some episodes.
 type trial struct {
 	scores, activities []float64
 	sparsity           float64
+	observed           []moments // in each episode, or nil
 }
 
 func (t trial) mean() float64 { return stat.Mean(t.scores, nil) }
 
-// try runs agents through a range of episodes. If breed is not nil, it is called
-// first for each tile's agents, on the thread that runs them.
-func (a *arena) try(ctx context.Context, agents []Agent, first, episodes int, breed func(tile int) error) ([]trial, error) {
-	trials, results := make([]trial, len(agents)), make([]float64, 2*len(agents)*episodes)
+// A test is a range of episodes for some agents.
+type test struct {
+	first, episodes int
+	// breed, if not nil, is called first for each tile's agents, on the thread that runs them.
+	breed func(tile int) error
+	// watch takes note of what the first tile observes.
+	watch bool
+}
+
+func (a *arena) newTrials(agents int, t test) []trial {
+	n := t.episodes
+	trials, results := make([]trial, agents), make([]float64, 2*agents*n)
 	for i := range trials {
-		trials[i].scores, trials[i].activities, results = results[:episodes], results[episodes:2*episodes], results[2*episodes:]
+		trials[i].scores, trials[i].activities, results = results[:n], results[n:2*n], results[2*n:]
+		for t.watch && i < kernel.Width && len(trials[i].observed) < n {
+			trials[i].observed = append(trials[i].observed, newMoments(len(a.task.Inputs)))
+		}
 	}
-	tiles, groups, parts := kernel.Tiles(len(agents)), (episodes+kernel.Group-1)/kernel.Group, 1
+	return trials
+}
+
+// try runs agents through a test.
+func (a *arena) try(ctx context.Context, agents []Agent, t test) ([]trial, error) {
+	trials, tiles, size := a.newTrials(len(agents), t), kernel.Tiles(len(agents)), kernel.Group
+	if _, batched := a.env.(Batcher); !batched { // smaller groups, if those keep more threads at work
+		size = min(size, (t.episodes*tiles+a.threads-1)/a.threads)
+	}
+	groups, parts := (t.episodes+size-1)/size, 1
 	if tiles < a.threads { // share out the episodes too
-		if err := eachJob(a.threads, tiles, breed); err != nil {
+		if err := a.eachJob(tiles, t.breed); err != nil {
 			return nil, err
 		}
-		parts, breed = groups, nil
+		parts, t.breed = groups, nil
 	}
-	return trials, eachJob(a.threads, tiles*parts, func(job int) error {
+	return trials, a.eachJob(tiles*parts, func(job int) error {
 		tile, part := job/parts, job%parts
-		if breed != nil {
-			if err := breed(tile); err != nil {
+		if t.breed != nil {
+			if err := t.breed(tile); err != nil {
 				return err
 			}
 		}
-		w := a.workspaces.Get().(*workspace)
+		w, err := a.workspace()
+		if err != nil {
+			return err
+		}
 		defer a.workspaces.Put(w)
-		w.load(tileOf(agents, tile), tileOf(trials, tile), part == 0)
-		for g := part * groups / parts; g < (part+1)*groups/parts && ctx.Err() == nil; g++ {
-			if err := w.run(tileOf(trials, tile), first, g*kernel.Group, min((g+1)*kernel.Group, episodes)); err != nil {
-				return err
-			}
+		err = w.load(tileOf(agents, tile), tileOf(trials, tile), part == 0)
+		for i := part * groups / parts; i < (part+1)*groups/parts && err == nil && ctx.Err() == nil; i++ {
+			g := (i + tile*groups/tiles) % groups // so that threads do not wait for one another to prepare an episode
+			err = w.run(ctx, tileOf(trials, tile), t.first, g*size, min((g+1)*size, t.episodes))
 		}
-		return ctx.Err()
+		return cmp.Or(err, ctx.Err())
 	})
 }
 
 // eachJob calls do, unless it is nil, for some jobs in parallel. It returns the error or panic of the first that has one.
-func eachJob(threads, jobs int, do func(job int) error) error {
-	errs := make([]error, jobs)
-	if do != nil {
-		parallel.For(threads, jobs, func(job int) { errs[job] = check.Safely(func() error { return do(job) }) })
+func (a *arena) eachJob(jobs int, do func(job int) error) error {
+	if do == nil {
+		return nil
 	}
+	errs := make([]error, jobs)
+	safely := func(job int) { errs[job] = check.Safely(func() error { return do(job) }) }
+	if _, waits := a.env.(Vectorizer); !waits {
+		parallel.For(a.threads, jobs, safely)
+		return cmp.Or(errs...)
+	}
+	// Threads that mostly wait for other processes should neither spin nor count as crowded out.
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(a.threads, jobs) {
+		workers.Go(func() {
+			for job := int(next.Add(1)) - 1; job < jobs; job = int(next.Add(1)) - 1 {
+				if safely(job); errs[job] != nil {
+					next.Store(int64(jobs))
+				}
+			}
+		})
+	}
+	workers.Wait()
 	return cmp.Or(errs...)
 }
 
@@ -163,6 +160,15 @@ func (a *arena) fitness(trials []trial, sparsityReward float64) (fitness []float
 	return fitness, err
 }
 
+// fitnessOf tries agents on the task's training episodes, without a sparsity reward.
+func (a *arena) fitnessOf(ctx context.Context, agents []Agent) ([]float64, error) {
+	trials, err := a.try(ctx, agents, test{episodes: a.task.Training})
+	if err != nil {
+		return nil, err
+	}
+	return a.fitness(trials, 0)
+}
+
 // An Outcome is how well one agent does.
 type Outcome struct {
 	Fitness float64 `json:"fitness"`
@@ -176,13 +182,13 @@ type Outcome struct {
 // outcomes tries agents on all episodes.
 func (a *arena) outcomes(ctx context.Context, agents []Agent, sparsityReward float64) ([]Outcome, error) {
 	n := a.task.Training
-	trials, err := a.try(ctx, agents, 0, n+a.task.Validation, nil)
+	trials, err := a.try(ctx, agents, test{episodes: n + a.task.Validation})
 	if err != nil {
 		return nil, err
 	}
 	outcomes := make([]Outcome, len(agents))
 	for i, t := range trials {
-		trials[i] = (trial{t.scores[:n], t.activities[:n], t.sparsity})
+		trials[i] = trial{scores: t.scores[:n], activities: t.activities[:n], sparsity: t.sparsity}
 		if a.task.Validation > 0 {
 			outcomes[i].Validation = stat.Mean(t.scores[n:], nil)
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/layers"
 )
 
-// A Body is what all agents of a population share.
+// A Body is what all of the paper's agents share, which are bare: a recurrent layer alone, whose input neurons are set to what they sense.
 type Body struct {
 	// Graph has the edges that an agent may have; those into input neurons are left
 	// out. If it has weights, all agents start with them, else with random ones.
@@ -27,6 +27,8 @@ type Body struct {
 	Activation layers.Activation
 	// Bias, if not nil, has a value for each neuron, which does not evolve.
 	Bias []float32
+	// KeepSigns is Dale's law, with the graph's signs: a weight that would take the other sign stops at zero.
+	KeepSigns bool
 }
 
 // FullBody returns the paper's body for a task: its inputs, its outputs and
@@ -57,13 +59,19 @@ func BodyOf(net *layers.Network) (Body, error) {
 				return Body{}, fmt.Errorf("layer %q has %s cells, want plain ones to evolve", l.Name(), d.Cell)
 			}
 			b := Body{Graph: l.Graph(), Inputs: d.InputNeurons, Outputs: d.OutputNeurons, Activation: l.Activation()}
-			if l.Bias() != nil {
+			if b.KeepSigns = l.Neurons().KeepSigns; l.Bias() != nil {
 				b.Bias = slices.Clone(l.Bias().Values())
 			}
 			return b, nil
 		}
 	}
 	return Body{}, errors.New("the network has no recurrent layer, want one to make an agent of")
+}
+
+// IsBare reports whether a network is what a [Body] evolves into: a recurrent layer alone, with clamped inputs.
+func IsBare(net *layers.Network) bool {
+	l, ok := net.Layers()[0].(*layers.Recurrent)
+	return ok && len(net.Layers()) == 1 && l.Dynamics().Clamp
 }
 
 // fitted returns the body with its defaults filled in for a task.
@@ -78,6 +86,9 @@ func (b Body) fitted(task Task) (_ Body, err error) {
 	}
 	if b.Activation == "" || b.Activation == layers.ReLU {
 		b.Activation = layers.CappedReLU
+	}
+	if b.KeepSigns && b.Graph.Signs == nil {
+		return b, errors.New("the body is to keep its signs, but its graph has none")
 	}
 	if b.Bias != nil && len(b.Bias) != b.Graph.Len() {
 		return b, fmt.Errorf("the body has %d biases, want one for each of its %d neurons", len(b.Bias), b.Graph.Len())
@@ -127,9 +138,13 @@ func choose(kind string, list []int, n int, merit, taken []int) ([]int, error) {
 func (b Body) network(task Task, a *Agent) (*layers.Network, error) {
 	weights := make([]float32, len(a.Weights))
 	a.express(weights)
+	neurons := layers.Neurons{Names: b.Graph.Names, KeepSigns: b.KeepSigns}
+	if b.KeepSigns {
+		neurons.Signs = b.Graph.Signs
+	}
 	l, err := layers.NewRecurrent(layers.Config{
 		Name: "agent", Wiring: b.Graph.Keep(func(i int, _ graph.Edge) bool { return weights[i] != 0 }).Wiring,
-		Activation: b.Activation, NoBias: b.Bias == nil, Neurons: layers.Neurons{Names: b.Graph.Names},
+		Activation: b.Activation, NoBias: b.Bias == nil, Neurons: neurons,
 	}, layers.Dynamics{Steps: task.Steps, InputNeurons: b.Inputs, OutputNeurons: b.Outputs, Sequence: true, EveryStep: true, Clamp: true})
 	if err != nil {
 		return nil, err

@@ -1,13 +1,15 @@
 package evo
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/coppice-ml/coppice/evo/es"
 	"github.com/coppice-ml/coppice/internal/checkpoint"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -26,27 +28,40 @@ type record struct {
 	Settings checkpoint.Settings `json:"settings"`
 	Fitness  []float64           `json:"fitness"`
 	History  []Generation        `json:"history"`
+	Search   *es.State           `json:"search,omitempty"`
+	Observed moments             `json:"observed,omitempty"`
+	Pruner   json.RawMessage     `json:"pruner,omitempty"`
 }
 
 // settings returns what must be the same in a resumed run.
 func (r *run) settings() checkpoint.Settings {
-	c, b := r.config, r.body
+	c := r.config
 	describe := func(plugIn any) string {
 		settings, _ := json.Marshal(plugIn) // one that cannot be encoded goes by its type alone
 		return fmt.Sprintf("%T%s", plugIn, settings)
 	}
-	start, source := b.Graph.Wiring.Rows()
-	body := sha256.Sum256(fmt.Append(nil, start, source, b.Graph.Weights, b.Inputs, b.Outputs, b.Activation, b.Bias))
-	return checkpoint.Settings{
-		"task": describe(r.task), "population": fmt.Sprint(c.Population), "seed": fmt.Sprint(c.Seed),
-		"body":          fmt.Sprintf("%d neurons and %d edges (%x)", b.Graph.Len(), r.edges(), body[:4]),
+	s := checkpoint.Settings{
+		"task": describe(r.task), "population": fmt.Sprint(c.Population), "seed": fmt.Sprint(c.Seed), "body": r.fingerprint(),
 		"mutation rate": fmt.Sprint(c.Rate), "sparsity reward": fmt.Sprint(c.SparsityReward), "selection": describe(c.Selection),
 		"list of mutations": fmt.Sprint(lists.Map(c.Mutations, func(m Mutation) string { return describe(m) })),
+		"method":            "genetic", "number of fresh episodes": fmt.Sprint(c.Episodes), "normalization": fmt.Sprint(c.Normalize),
+		"pruning": fmt.Sprint(c.Pruner != nil), signsSetting: fmt.Sprint(r.genome().signs != nil),
 	}
+	if c.Method != nil {
+		s["method"] = describe(c.Method)
+	}
+	return s
+}
+
+const signsSetting = "keeping of signs"
+
+// unnamedSettings are those of a checkpoint that does not name them.
+var unnamedSettings = checkpoint.Settings{
+	"method": "genetic", "number of fresh episodes": "0", "normalization": "false", "pruning": "false", signsSetting: "false",
 }
 
 func (r *run) save() error {
-	if r.config.Checkpoint == "" || r.agents == nil {
+	if r.config.Checkpoint == "" || r.history == nil {
 		return nil
 	}
 	var weights, genes []float32
@@ -60,14 +75,24 @@ func (r *run) save() error {
 			}
 		}
 	}
-	text, err := json.Marshal(record{r.settings(), r.fitness, r.history})
+	f, saved := safetensors.New(), record{Settings: r.settings(), Fitness: r.fitness, History: r.history, Search: r.search, Observed: r.observed}
+	if r.thin != nil {
+		thin, err := r.thin.Snapshot(nil)
+		if err != nil {
+			return err
+		}
+		if saved.Pruner, err = r.config.Pruner.MarshalBinary(); err != nil {
+			return err
+		}
+		safetensors.Put(f, "pruned", thin)
+	}
+	text, err := json.Marshal(saved)
 	if err != nil {
 		return err
 	}
-	f := safetensors.New()
 	f.Metadata["format"], f.Metadata["version"] = formatName, formatVersion
-	safetensors.Put(f, "weights", weights, len(r.agents), r.edges())
-	safetensors.Put(f, "severed", severed, len(r.agents), r.edges())
+	safetensors.Put(f, "weights", weights, len(r.agents), r.genome().genes)
+	safetensors.Put(f, "severed", severed, len(r.agents), r.genome().genes)
 	safetensors.Put(f, "genes", genes, len(r.agents), 2)
 	safetensors.Put(f, "record", text)
 	content, err := f.Encode()
@@ -109,22 +134,73 @@ func (r *run) restoreRecord(f *safetensors.File) error {
 	if err != nil {
 		return err
 	}
-	if err := r.settings().Check(saved.Settings); err != nil {
+	if err := r.checkSettings(saved.Settings); err != nil {
 		return err
 	}
-	if len(saved.Fitness) != r.config.Population || len(saved.History) == 0 {
+	agents := r.config.Population
+	if r.config.Method != nil {
+		agents = 1
+	}
+	if len(saved.Fitness) != agents || len(saved.History) == 0 {
 		return fmt.Errorf("it has the fitness of %d agents after %d generations, want %d after at least 1",
-			len(saved.Fitness), len(saved.History), r.config.Population)
+			len(saved.Fitness), len(saved.History), agents)
 	}
 	if len(saved.History) > r.config.Generations {
 		return fmt.Errorf("the number of generations is %d, want at least the %d that the run has", r.config.Generations, len(saved.History))
 	}
 	r.fitness, r.history = saved.Fitness, saved.History
+	return cmp.Or(r.restoreSearch(saved.Search), r.restoreObserved(saved.Observed), r.restorePruning(f, saved.Pruner))
+}
+
+func (r *run) checkSettings(saved checkpoint.Settings) error {
+	all := maps.Clone(unnamedSettings)
+	maps.Copy(all, saved)
+	if b, ok := r.anatomy.(*bare); ok && all[signsSetting] == "false" { // a run that has let its signs go cannot get them back
+		b.body.KeepSigns, b.genes.signs = false, nil
+	}
+	return r.settings().Check(all)
+}
+
+func (r *run) restoreSearch(s *es.State) error {
+	if r.config.Method == nil {
+		return nil
+	}
+	if r.search = s; s == nil || len(s.Mean) != len(r.evolving) {
+		return fmt.Errorf("it lacks the %d numbers of the search", len(r.evolving))
+	}
 	return nil
 }
 
+func (r *run) restoreObserved(m moments) error {
+	if !r.config.Normalize {
+		return nil
+	}
+	if r.observed = m; len(m) != len(newMoments(len(r.task.Inputs))) || m[0] < 1 {
+		return fmt.Errorf("it lacks the sums of the %d inputs", len(r.task.Inputs))
+	}
+	r.normalize(nil)
+	return nil
+}
+
+func (r *run) restorePruning(f *safetensors.File, state []byte) error {
+	if r.config.Pruner == nil {
+		return nil
+	}
+	snapshot, err := safetensors.Get[byte](f, "pruned", safetensors.AnyLength)
+	if err != nil {
+		return err
+	}
+	if r.thin, err = r.unpruned(); err != nil {
+		return err
+	}
+	if err := r.thin.Restore(snapshot, nil); err != nil {
+		return err
+	}
+	return cmp.Or(r.config.Pruner.UnmarshalBinary(state), r.followPruning())
+}
+
 func (r *run) restoreAgents(f *safetensors.File) error {
-	n, edges := r.config.Population, r.edges()
+	n, edges := len(r.fitness), r.genome().genes
 	weights, err1 := safetensors.Get[float32](f, "weights", n*edges)
 	severed, err2 := safetensors.Get[byte](f, "severed", n*edges)
 	genes, err3 := safetensors.Get[float32](f, "genes", 2*n)

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/coppice-ml/coppice/evo/es"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/pruning"
 )
 
 // Off switches off a setting whose zero value stands for a default.
@@ -19,16 +22,33 @@ const (
 	DefaultRate        = 0.01
 )
 
+// The defaults under an evolution strategy.
+const (
+	DefaultSearchGenerations = 1000
+	DefaultSearchPopulation  = 128
+)
+
 // DefaultNeurons returns the paper's 16 neurons, or more if a task needs them.
 func DefaultNeurons(task Task) int { return max(16, len(task.Inputs)+len(task.Outputs)) }
 
 // A Config says how to evolve. The zero value is the paper's control condition.
 type Config struct {
-	// Generations is [DefaultGenerations] by default, and Population 1000.
+	// Method, if not nil, replaces the genetic algorithm. Rate, Threshold, Mutations and Selection then do not apply.
+	Method es.Method
+	// Generations and Population are 5000 and 1000 by default, and with a method 1000 and 128.
 	Generations, Population int
 	// Body is by default the [FullBody] of Neurons, which are 16 by default.
 	Body    Body
 	Neurons int
+	// Network, if not nil, evolves in place of a body, as it is: all its values that are not frozen, with their
+	// signs and shared parameters. It must pass [CheckFit], and is not changed. See [Controller] and [Transplant].
+	Network *layers.Network
+	// Normalize standardizes the network's inputs by the mean and the deviation of the
+	// observations so far. Those become its first layer, or replace the scaling that is.
+	Normalize bool
+	// Fresh gives each generation new training episodes, as many as Episodes says, or else as the task has.
+	Fresh    bool
+	Episodes int
 
 	// Rate is the agents' σ_mut at the start, 0.01 by default. It may be [Off].
 	Rate float64
@@ -36,6 +56,9 @@ type Config struct {
 	Sever, Reconnect float64
 	// SparsityReward times an agent's sparsity is added to its fitness.
 	SparsityReward float64
+	// Pruner, if not nil, prunes between generations, by the weights of the best agent. A generation
+	// is one of its steps, and ten are an epoch. Its strategy must need neither data nor a gradient.
+	Pruner *pruning.Pruner
 	// Threshold adds the gene that switches small weights off.
 	Threshold bool
 	// Mutations, if not nil, replace those that the settings above stand for:
@@ -69,7 +92,7 @@ func (c Config) checkRanges() error {
 	errs := []error{
 		check.NotNegative("the number of generations", c.Generations), check.NotNegative("the number of threads", c.Threads),
 		check.Probability("the probability of severing", c.Sever), check.Probability("the probability of reconnecting", c.Reconnect),
-		check.NotNegative("the sparsity reward", c.SparsityReward),
+		check.NotNegative("the sparsity reward", c.SparsityReward), check.NotNegative("the number of episodes", c.Episodes), c.checkPairs(),
 	}
 	if c.Rate != Off {
 		errs = append(errs, check.Probability("the mutation rate", c.Rate))
@@ -89,9 +112,49 @@ func (c Config) checkRanges() error {
 	return errors.Join(errs...)
 }
 
+// checkPairs refuses settings that would have no effect beside others.
+func (c Config) checkPairs() error {
+	genetic := c.Rate > 0 || c.Threshold || c.Mutations != nil || c.Selection != nil
+	switch {
+	case c.Network != nil && (c.Body.Graph != nil || c.Neurons != 0):
+		return errors.New("both a network and a body or a number of neurons are given, want one of them")
+	case c.Normalize && c.Network == nil:
+		return errors.New("a bare agent has no layer that could normalize its inputs, want a network")
+	case c.Episodes != 0 && !c.Fresh:
+		return errors.New("a number of episodes is given, which only fresh ones can have")
+	case c.Method != nil && genetic:
+		return fmt.Errorf("method %T takes no mutation rate, threshold, mutations or selection: want the genetic algorithm for those", c.Method)
+	}
+	return nil
+}
+
+// anatomy returns that of the network, or else of the body.
+func (c Config) anatomy(task Task) (anatomy, error) {
+	if c.Network == nil {
+		return newBare(task, c.Body)
+	}
+	if c.Normalize && c.Network.Inputs() != len(task.Inputs) {
+		return nil, cmp.Or(CheckFit(c.Network, task), errors.New("the network takes several steps at once, so its inputs cannot be normalized"))
+	}
+	if _, scales := c.Network.Layers()[0].(*layers.Scale); scales || !c.Normalize {
+		return newWhole(task, c.Network)
+	}
+	net, err := rescaled(c.Network, unscaled(len(task.Inputs)))
+	if err != nil {
+		return nil, err
+	}
+	return newWhole(task, net)
+}
+
 func (c Config) withDefaults(task Task) (_ Config, err error) {
 	if err := c.checkRanges(); err != nil {
 		return c, err
+	}
+	if c.Method != nil {
+		c.Generations, c.Population = cmp.Or(c.Generations, DefaultSearchGenerations), cmp.Or(c.Population, DefaultSearchPopulation)
+	}
+	if c.Fresh {
+		c.Episodes = cmp.Or(c.Episodes, task.Training)
 	}
 	c.Generations, c.Population = cmp.Or(c.Generations, DefaultGenerations), cmp.Or(c.Population, DefaultPopulation)
 	c.Rate = max(cmp.Or(c.Rate, DefaultRate), 0)
@@ -103,6 +166,12 @@ func (c Config) withDefaults(task Task) (_ Config, err error) {
 		if c.Threshold {
 			c.Mutations = append(c.Mutations, ThresholdMutation{})
 		}
+	}
+	if c.Network != nil {
+		return c, nil
+	}
+	if task.Low != nil {
+		return c, fmt.Errorf("task %q bounds its outputs, which a bare agent cannot: want a network", task.Name)
 	}
 	if c.Body.Graph != nil {
 		return c, c.Body.Graph.Check()

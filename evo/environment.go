@@ -1,8 +1,7 @@
-// Package evo trains small recurrent networks by evolution, as in Gerum et al. 2020.
+// Package evo trains networks by evolution: with the genetic algorithm of Gerum et al. 2020, or with a strategy of package es.
 //
-// A population of agents shares one [Body], and differs in its weights and in which
-// edges are severed. [Evolve] scores all agents in an [Environment], keeps the better
-// half, and mutates. The best agent is an ordinary layers.Network.
+// A population of agents shares one [Body] or any network, and differs in its weights and in which edges
+// are severed. [Evolve] scores the agents in an [Environment], and breeds. The best agent is an ordinary layers.Network.
 //
 // One seed gives one result, bit for bit, on a given kernel path: neither the
 // number of threads nor stopping and resuming changes it.
@@ -13,6 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
 )
 
@@ -22,6 +22,7 @@ type Environment interface {
 	Task() Task
 	// Episode starts an episode. One number must always give the same one. The
 	// training episodes count from 0, and the validation episodes follow them.
+	// Fresh episodes have far larger numbers.
 	Episode(number int) Episode
 }
 
@@ -37,6 +38,12 @@ type Task struct {
 	// Fitness sums up an agent's training episodes, from the score of each and the
 	// mean magnitude of its neurons' states in each. By default it is the mean score.
 	Fitness func(scores, activities []float64) float64 `json:"-"`
+	// Low and High, if not nil, bound each output of a [Controller].
+	Low, High []float32 `json:",omitempty"`
+	// Endless says that any number gives an episode of the same kind, so that each generation can have fresh ones.
+	Endless bool `json:"-"`
+	// Goal, if not nil, is the mean score at which the task counts as solved.
+	Goal *float64 `json:"-"`
 }
 
 // An Episode is one agent's life in an environment.
@@ -76,6 +83,17 @@ func (t Task) check() error {
 	if min(len(t.Inputs), len(t.Outputs), t.Steps, t.Training) < 1 || t.Validation < 0 {
 		return fmt.Errorf("task %q has %d inputs, %d outputs, %d steps and %d training episodes, want at least 1 of each",
 			t.Name, len(t.Inputs), len(t.Outputs), t.Steps, t.Training)
+	}
+	if t.Low == nil && t.High == nil {
+		return nil
+	}
+	if len(t.Low) != len(t.Outputs) || len(t.High) != len(t.Outputs) {
+		return fmt.Errorf("task %q has %d lower and %d upper bounds, want %d of each", t.Name, len(t.Low), len(t.High), len(t.Outputs))
+	}
+	for i, low := range t.Low {
+		if high := t.High[i]; check.NonFinite([]float32{low, high}) >= 0 || low >= high {
+			return fmt.Errorf("task %q bounds its output %q by %v and %v, want finite numbers that ascend", t.Name, t.Outputs[i], low, high)
+		}
 	}
 	return nil
 }

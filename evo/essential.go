@@ -26,9 +26,6 @@ const (
 // pass, until no single edge can go. If progress is not nil, it hears how far each
 // pass has come.
 func (s *Subject) Essential(ctx context.Context, progress func(tried, edges int)) (*layers.Network, error) {
-	if s.whole != nil {
-		return nil, errNoAgent
-	}
 	for size := max(s.arena.edges()/firstBlocks, 1); ; size = max(size/2, 1) {
 		net, err := s.thin(ctx, size, progress)
 		if err != nil || size == 1 && net.Circuit().Size().Edges == s.arena.edges() {
@@ -42,10 +39,7 @@ func (s *Subject) Essential(ctx context.Context, progress func(tried, edges int)
 
 // thin makes one pass over the edges, in blocks of a size, and returns what is left.
 func (s *Subject) thin(ctx context.Context, size int, progress func(tried, edges int)) (_ *layers.Network, err error) {
-	agent, edges, tried := s.agent, lists.Indices(s.arena.edges()), 0
-	slices.SortStableFunc(edges, func(a, b int) int {
-		return cmp.Compare(math.Abs(float64(agent.Weights[a])), math.Abs(float64(agent.Weights[b])))
-	})
+	agent, edges, tried := s.agent, s.weakestFirst(), 0
 	for some := range slices.Chunk(edges, size*blocksAtOnce) {
 		if agent, err = s.arena.severSpare(ctx, agent, slices.Collect(slices.Chunk(some, size))); err != nil {
 			return nil, err
@@ -54,7 +48,14 @@ func (s *Subject) thin(ctx context.Context, size int, progress func(tried, edges
 			progress(tried, len(edges))
 		}
 	}
-	return s.arena.body.network(s.arena.task, &agent)
+	return s.arena.network(&agent)
+}
+
+// weakestFirst returns the agent's edges by the magnitude of their weights.
+func (s *Subject) weakestFirst() []int {
+	edges, weights := lists.Indices(s.arena.edges()), s.agent.Weights
+	slices.SortStableFunc(edges, func(a, b int) int { return cmp.Compare(math.Abs(float64(weights[a])), math.Abs(float64(weights[b]))) })
+	return edges
 }
 
 // severSpare finds the blocks of edges that the agent can spare, each on its own. As
@@ -79,11 +80,7 @@ func (a *arena) severSpare(ctx context.Context, agent Agent, blocks [][]int) (Ag
 
 // atLeastAsFit returns the places of the variants that are at least as fit as an agent.
 func (a *arena) atLeastAsFit(ctx context.Context, agent Agent, variants []Agent) (places []int, err error) {
-	trials, err := a.try(ctx, append([]Agent{agent}, variants...), 0, a.task.Training, nil)
-	if err != nil {
-		return nil, err
-	}
-	fitness, err := a.fitness(trials, 0)
+	fitness, err := a.fitnessOf(ctx, append([]Agent{agent}, variants...))
 	if err != nil {
 		return nil, err
 	}

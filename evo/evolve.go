@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 
-	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/evo/es"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
@@ -24,7 +22,8 @@ const validateEvery = 25
 type Generation struct {
 	Number int `json:"generation"` // from 1
 	// Best is the fittest agent. Mean is the population's; its validation score is
-	// that of 32 agents at even steps through the ranking.
+	// that of 32 agents at even steps through the ranking. Under an evolution
+	// strategy, both validation scores are that of the center of the search.
 	Best Outcome `json:"best"`
 	Mean Outcome `json:"mean"`
 	// Validated marks the first and every 25th generation. The others have no validation scores.
@@ -34,9 +33,9 @@ type Generation struct {
 // A Result is the outcome of [Evolve].
 type Result struct {
 	History []Generation
-	// Best is the fittest agent of the last generation, and Outcome its scores.
-	// It is one recurrent layer, whose input is the observations of a whole
-	// episode, one after another, and whose output is all that it does.
+	// Best is the fittest agent of the last generation or, under an evolution strategy, the center of the search.
+	// Outcome has its scores. That of a [Body] is one recurrent layer, whose input is the observations
+	// of a whole episode, one after another, and whose output is all that it does.
 	Best    *layers.Network
 	Outcome Outcome
 	// PerGeneration is the mean time of those that this call ran, with selection,
@@ -51,6 +50,13 @@ type run struct {
 	agents, spare []Agent
 	fitness       []float64
 	history       []Generation
+
+	evolving []int     // the genes that are not frozen
+	search   *es.State // of the method, or nil
+	observed moments   // or nil, if the inputs are not normalized
+	// thin is the pruner's network, or nil, and pruned lists the genes that it lacks.
+	thin   *layers.Network
+	pruned []int
 }
 
 // Evolve breeds agents in an environment.
@@ -66,6 +72,11 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	if err := r.resume(); err != nil {
 		return Result{}, err
 	}
+	if r.history == nil {
+		if err := r.begin(); err != nil {
+			return Result{}, err
+		}
+	}
 	start, before := time.Now(), len(r.history)
 	err = r.loop(ctx)
 	result := Result{History: r.history}
@@ -75,16 +86,16 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	if err != nil {
 		return result, err
 	}
-	best := r.agents[ranked(r.fitness)[0]]
+	best := *r.best()
 	outcomes, err := r.outcomes(ctx, []Agent{best}, config.SparsityReward)
 	if err != nil {
 		return result, err
 	}
-	if err := (&Subject{arena: r.arena, agent: best}).checkSaturation(); err != nil {
+	if err := (&Subject{arena: r.arena, agent: best}).checkSaturation(ctx); err != nil {
 		return result, err
 	}
 	result.Outcome = outcomes[0]
-	result.Best, err = r.body.network(r.task, &best)
+	result.Best, err = r.network(&best)
 	return result, err
 }
 
@@ -96,14 +107,44 @@ func newRun(env Environment, config Config) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	edges := config.Body.Graph.Wiring.Len() // each in two generations and a checkpoint
-	err = memory.Check(fmt.Sprintf("evolving %d agents of %d edges", config.Population, edges), float64(config.Population)*float64(25*edges+500))
+	form, err := config.anatomy(task)
 	if err != nil {
 		return nil, err
 	}
-	a, err := newArena(env, task, config.Body, config.Threads)
-	return &run{arena: a, config: config}, err
+	genes := form.genome().genes // each in two generations and a checkpoint
+	err = memory.Check(fmt.Sprintf("evolving %d agents of %d weights", config.Population, genes), float64(config.Population)*float64(25*genes+500))
+	if err != nil {
+		return nil, err
+	}
+	r := &run{arena: newArena(env, task, form, config.Threads), config: config, evolving: form.genome().evolving()}
+	if len(r.evolving) == 0 && config.Method != nil {
+		return nil, errors.New("all values of the network are frozen, want some for the method to evolve")
+	}
+	if config.Pruner != nil {
+		err = r.checkPruner()
+	}
+	return r, err
 }
+
+// begin prepares the first generation of a run that has no checkpoint.
+func (r *run) begin() (err error) {
+	if r.config.Method != nil {
+		r.beginSearch()
+	}
+	if r.config.Normalize {
+		r.observed = newMoments(len(r.task.Inputs))
+	}
+	if r.config.Pruner != nil {
+		r.thin, err = r.unpruned()
+	}
+	if err != nil {
+		return err
+	}
+	return r.prune(0)
+}
+
+// best returns the fittest agent, or the center of a search.
+func (r *run) best() *Agent { return &r.agents[slices.Index(r.fitness, slices.Max(r.fitness))] }
 
 func (r *run) loop(ctx context.Context) error {
 	var savedAt time.Time
@@ -128,91 +169,56 @@ func (r *run) loop(ctx context.Context) error {
 	return nil
 }
 
-// advance breeds and scores the next generation. On an error the last one stays.
+// A brood is a generation that has been scored.
+type brood struct {
+	trials  []trial
+	fitness []float64
+	// survivors are what the next generation comes from: all agents, or the center of a search.
+	survivors    []Agent
+	theirFitness []float64
+	search       *es.State
+}
+
+// advance breeds and scores the next generation. If that fails, the last one stays.
 func (r *run) advance(ctx context.Context, number int) error {
-	parents, err := r.parents(number)
+	breed := r.selectAndMutate
+	if r.config.Method != nil {
+		breed = r.askAndTell
+	}
+	b, err := breed(ctx, number)
 	if err != nil {
 		return err
 	}
-	next := r.spare
-	if next == nil {
-		next = make([]Agent, r.config.Population)
-	}
-	trials, err := r.try(ctx, next, 0, r.task.Training, func(tile int) error { return r.breed(next, parents, number, tile) })
-	if err != nil {
-		return err
-	}
-	fitness, err := r.arena.fitness(trials, r.config.SparsityReward)
-	if err != nil {
-		return err
-	}
-	record := summarize(number, trials, fitness)
+	record := summarize(number, b.trials, b.fitness)
 	if (number == 1 || number%validateEvery == 0) && r.task.Validation > 0 {
-		if err := r.validate(ctx, &record, lists.Pick(next, ranked(fitness))); err != nil {
+		if err := r.validate(ctx, &record, lists.Pick(b.survivors, es.Ranked(b.theirFitness))); err != nil {
 			return err
 		}
 	}
-	r.spare, r.agents, r.fitness, r.history = r.agents, next, fitness, append(r.history, record)
-	return nil
+	if r.config.Method == nil {
+		r.spare = r.agents
+	}
+	r.agents, r.fitness, r.search, r.history = b.survivors, b.theirFitness, b.search, append(r.history, record)
+	r.normalize(b.trials)
+	return r.prune(number)
 }
 
-// parents returns the selection's choice, or nil before the first generation.
-func (r *run) parents(number int) (parents []int, err error) {
-	if r.agents == nil {
-		return nil, nil
+// Fresh episodes have numbers from firstFresh on, far beyond those of a task.
+const firstFresh = 1 << 24
+
+// train breeds agents tile by tile, and scores them on the training episodes of a generation.
+func (r *run) train(ctx context.Context, agents []Agent, number int, breed func(tile int) error) ([]trial, []float64, error) {
+	t := test{episodes: r.task.Training, breed: breed, watch: r.config.Normalize}
+	if r.config.Fresh {
+		const choices = 1 << 30
+		t.first, t.episodes = firstFresh+seed.Stream(r.config.Seed, "episodes", number).IntN(choices), r.config.Episodes
 	}
-	err = check.Safely(func() error {
-		parents = r.config.Selection.Select(slices.Clone(r.fitness), seed.Stream(r.config.Seed, "selection", number))
-		if n := len(r.agents); len(parents) != n || slices.Min(parents) < 0 || slices.Max(parents) >= n {
-			return fmt.Errorf("it chose %d parents, want %d, each from 0 to %d", len(parents), n, n-1)
-		}
-		return nil
-	})
+	trials, err := r.try(ctx, agents, t)
 	if err != nil {
-		return nil, fmt.Errorf("selection %T: %w", r.config.Selection, err)
+		return nil, nil, err
 	}
-	return parents, nil
-}
-
-// breed makes one tile of a generation.
-func (r *run) breed(next []Agent, parents []int, number, tile int) error {
-	rng, edges := seed.Stream(r.config.Seed, "breeding", number, tile), r.edges()
-	for k := range tileOf(next, tile) {
-		i := tile*kernel.Width + k
-		child := &next[i]
-		if parents == nil {
-			*child = r.founder(rng)
-			child.Rate = float32(r.config.Rate)
-			continue
-		}
-		child.copyFrom(&r.agents[parents[i]])
-		for _, m := range r.config.Mutations {
-			m.Mutate(child, rng)
-			if len(child.Weights) != edges || len(child.Severed) != edges {
-				return fmt.Errorf("mutation %T left %d weights, want one for each of the %d edges", m, len(child.Weights), edges)
-			}
-		}
-		if check.NonFinite([]float32{kernel.Largest(child.Weights), child.Rate, child.Threshold}) >= 0 {
-			return errors.New("a mutation made a weight, the rate or the threshold NaN or infinite, want finite numbers")
-		}
-	}
-	return nil
-}
-
-// founder returns an agent with the body's weights or else with ones from
-// U(-σ, σ). σ is the paper's, with the mean in-degree for its number of neurons.
-func (a *arena) founder(rng *rand.Rand) Agent {
-	edges := a.edges()
-	agent := Agent{Weights: make([]float32, edges), Severed: make([]bool, edges)}
-	sigma := 0.4 * math.Sqrt(3/max(1, float64(edges)/float64(a.computed())))
-	for i := range agent.Weights {
-		if a.body.Graph.Weights != nil {
-			agent.Weights[i] = float32(a.body.Graph.Weights[i])
-		} else {
-			agent.Weights[i] = float32(sigma * (2*rng.Float64() - 1))
-		}
-	}
-	return agent
+	fitness, err := r.arena.fitness(trials, r.config.SparsityReward)
+	return trials, fitness, err
 }
 
 func summarize(number int, trials []trial, fitness []float64) Generation {
@@ -229,8 +235,8 @@ func summarize(number int, trials []trial, fitness []float64) Generation {
 // validate tries one tile of the ranked agents, the best among them.
 func (r *run) validate(ctx context.Context, g *Generation, ranked []Agent) error {
 	n := min(len(ranked), kernel.Width)
-	sample := lists.Map(lists.Indices(n), func(k int) Agent { return ranked[k*(len(ranked)-1)/(n-1)] })
-	trials, err := r.try(ctx, sample, r.task.Training, r.task.Validation, nil)
+	sample := lists.Map(lists.Indices(n), func(k int) Agent { return ranked[k*(len(ranked)-1)/max(n-1, 1)] })
+	trials, err := r.try(ctx, sample, test{first: r.task.Training, episodes: r.task.Validation})
 	if err != nil {
 		return err
 	}

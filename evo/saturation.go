@@ -1,6 +1,7 @@
 package evo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,7 +28,16 @@ func (w *capWatch) Act(outputs []float32) (bool, error) {
 }
 
 // checkSaturation fails if all outputs are at the cap for most of the first training episode.
-func (s *Subject) checkSaturation() error {
+// A whole network fails if its recurrent neurons come near the cap, beyond which the saved one would act otherwise.
+func (s *Subject) checkSaturation(ctx context.Context) error {
+	if _, isBare := s.arena.anatomy.(*bare); !isBare {
+		const near = kernel.Cap / 1e4
+		trials, err := s.arena.try(ctx, []Agent{s.agent}, test{episodes: 1})
+		if err != nil || trials[0].activities[0] < near {
+			return err
+		}
+		return fmt.Errorf("%w: their mean is %.3g. Want smaller weights, or tanh neurons", ErrSaturated, trials[0].activities[0])
+	}
 	watch := &capWatch{Episode: s.arena.env.Episode(0)}
 	if _, err := s.Play(watch); err != nil || 2*watch.capped <= watch.steps {
 		return err

@@ -1,12 +1,12 @@
 package evo
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/coppice-ml/coppice/evo/es"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -24,7 +24,7 @@ type BetterHalf struct{}
 
 // Select implements [Selection].
 func (BetterHalf) Select(fitness []float64, rng *rand.Rand) []int {
-	parents, half := ranked(fitness), (len(fitness)+1)/2
+	parents, half := es.Ranked(fitness), (len(fitness)+1)/2
 	worst := fitness[parents[half-1]]
 	shares := lists.Map(parents[:half], func(i int) float64 { return fitness[i] - worst + 1e-6 })
 	// The shares fall. Cap the first ones until the next fits under the cap.
@@ -44,11 +44,4 @@ func (BetterHalf) Select(fitness []float64, rng *rand.Rand) []int {
 		parents[i] = parents[min(drawn, half-1)]
 	}
 	return parents
-}
-
-// ranked returns the agents' numbers, the fittest first.
-func ranked(fitness []float64) []int {
-	order := lists.Indices(len(fitness))
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(fitness[b], fitness[a]), a-b) })
-	return order
 }

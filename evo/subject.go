@@ -2,7 +2,6 @@ package evo
 
 import (
 	"context"
-	"errors"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
@@ -12,39 +11,32 @@ import (
 type Subject struct {
 	arena *arena
 	agent Agent
-	// whole, if not nil, stands for both: the network is more than an agent.
-	whole *whole
 }
 
-// NewSubject puts a recurrent network into an environment. Its methods use at most the given number of threads; 0 means all.
+// NewSubject puts a network into an environment. Its methods use at most the given number of threads; 0 means all.
 //
-// A network that was trained, and not evolved, runs as in a layers.Simulation, with its scaling, encoder and read-out.
-// It has an outcome and can play, but has no sweep and no essential edges.
+// One that is no bare agent runs with all its layers, as in a layers.Simulation. If it is not recurrent, it predicts for each observation.
 func NewSubject(env Environment, net *layers.Network, threads int) (*Subject, error) {
-	if !isAgent(net) {
-		w, err := newWhole(env, net)
-		if err != nil {
-			return nil, err
-		}
-		return &Subject{whole: w}, nil
-	}
-	task, taskErr := taskOf(env)
-	body, err := BodyOf(net)
-	if err = errors.Join(taskErr, err); err != nil {
-		return nil, err
-	}
-	a, err := newArena(env, task, body, threads)
+	task, err := taskOf(env)
 	if err != nil {
 		return nil, err
 	}
-	return &Subject{arena: a, agent: a.founder(nil)}, nil
+	c := Config{Network: net}
+	if IsBare(net) {
+		if c.Body, err = BodyOf(net); err != nil {
+			return nil, err
+		}
+		c.Network = nil
+	}
+	form, err := c.anatomy(task)
+	if err != nil {
+		return nil, err
+	}
+	return &Subject{arena: newArena(env, task, form, threads), agent: form.founder(nil)}, nil
 }
 
 // Outcome tries the agent on all episodes.
 func (s *Subject) Outcome(ctx context.Context) (Outcome, error) {
-	if s.whole != nil {
-		return s.whole.outcome(ctx)
-	}
 	outcomes, err := s.Sweep(ctx, []float64{0})
 	if err != nil {
 		return Outcome{}, err
@@ -54,9 +46,6 @@ func (s *Subject) Outcome(ctx context.Context) (Outcome, error) {
 
 // Sweep returns, for each threshold, the outcome without the weights of a smaller magnitude.
 func (s *Subject) Sweep(ctx context.Context, thresholds []float64) ([]Outcome, error) {
-	if s.whole != nil {
-		return nil, errNoAgent
-	}
 	return s.arena.outcomes(ctx, lists.Map(thresholds, func(t float64) Agent {
 		a := s.agent
 		a.Threshold = float32(t)
@@ -67,16 +56,8 @@ func (s *Subject) Sweep(ctx context.Context, thresholds []float64) ([]Outcome, e
 // Play lets the agent live through one episode, which may be any of its task.
 // The episode sees every observation and action, so it can record them.
 func (s *Subject) Play(episode Episode) (score float64, err error) {
-	if s.whole != nil {
-		score, _, err = s.whole.play(episode)
-		return score, err
-	}
-	a := s.arena
-	solo, err := newArena(single{a.task, episode}, a.task, a.body, 1)
-	if err != nil {
-		return 0, err
-	}
-	trials, err := solo.try(context.Background(), []Agent{s.agent}, 0, 1, nil)
+	solo := newArena(single{s.arena.task, episode}, s.arena.task, s.arena.anatomy, 1)
+	trials, err := solo.try(context.Background(), []Agent{s.agent}, test{episodes: 1})
 	if err != nil {
 		return 0, err
 	}

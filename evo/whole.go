@@ -1,88 +1,157 @@
 package evo
 
 import (
-	"cmp"
-	"context"
-	"errors"
+	"crypto/sha256"
 	"fmt"
-	"math"
+	"math/rand/v2"
+	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
-	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/stepwise"
 	"github.com/coppice-ml/coppice/layers"
 )
 
-// isAgent reports whether a network is what evolution makes: a recurrent layer alone, with clamped inputs.
-func isAgent(net *layers.Network) bool {
-	l, ok := net.Layers()[0].(*layers.Recurrent)
-	return ok && len(net.Layers()) == 1 && l.Dynamics().Clamp
-}
-
-var errNoAgent = errors.New("the network was not evolved, and so has more than the edges of an agent: want an evolved one, or package pruning")
-
-// A whole network lives in an environment with all its layers.
+// whole is the anatomy of a network with all its layers. Each value of each parameter is a gene.
 type whole struct {
-	env  Environment
-	task Task
-	net  *layers.Network
+	task  Task
+	file  []byte // the network as it starts
+	genes genome
+	// scaling, if not nil, replaces that of the first layer.
+	scaling *samples.Scaling
 }
 
-func newWhole(env Environment, net *layers.Network) (*whole, error) {
-	task, taskErr := taskOf(env)
-	s, err := layers.NewSimulation(net)
-	if err = errors.Join(taskErr, err); err != nil {
+func newWhole(task Task, net *layers.Network) (*whole, error) {
+	if err := CheckFit(net, task); err != nil {
 		return nil, err
 	}
-	outputs, err := s.Step(nil)
-	if err == nil && (s.Inputs() != len(task.Inputs) || len(outputs) != len(task.Outputs)) {
-		err = fmt.Errorf("the network has %d inputs and %d outputs, want the %d and %d of task %q",
-			s.Inputs(), len(outputs), len(task.Inputs), len(task.Outputs), task.Name)
-	}
-	return &whole{env, task, net}, err
-}
-
-// play returns an episode's score, and the mean magnitude of the neurons' states in it.
-func (w *whole) play(episode Episode) (score, activity float64, err error) {
-	s, err := layers.NewSimulation(w.net)
+	file, err := net.MarshalBinary()
 	if err != nil {
-		return 0, 0, err
+		return nil, err
 	}
-	inputs, steps := make([]float32, s.Inputs()), 0
-	err = check.Safely(func() error {
-		for done := false; !done && steps < w.task.Steps; steps++ {
-			episode.Observe(inputs)
-			outputs, err := s.Step(inputs)
-			if err == nil {
-				done, err = episode.Act(outputs)
-			}
-			rates, ratesErr := s.Rates()
-			if err = cmp.Or(err, ratesErr); err != nil {
-				return err
-			}
-			activity += lists.Sum(rates, func(r float32) float64 { return math.Abs(float64(r)) }) / float64(len(rates))
+	g, signs := genome{possible: max(net.Circuit().Size().Possible, 1)}, map[*layers.Param][]int8{}
+	for _, s := range net.Synapses() {
+		if n := s.Neurons(); n.KeepSigns {
+			signs[s.Weights()] = signsOf(s.Wiring(), n.Signs)
 		}
-		score = episode.Score()
-		return nil
-	})
-	return score, activity / float64(max(steps, 1)), err
+	}
+	for _, s := range budgeted(net) {
+		g.wirings, g.edges = append(g.wirings, s.Wiring()), g.edges+s.Wiring().Len()
+	}
+	for _, p := range paramsOf(net) {
+		if signs[p] != nil {
+			g.signs = slices.Concat(g.signs, make([]int8, len(g.start)-len(g.signs)), signs[p])
+		}
+		for i := 0; !p.Trains() && i < len(p.Values()); i++ {
+			g.frozen = append(g.frozen, len(g.start)+i)
+		}
+		g.start = append(g.start, p.Values()...)
+	}
+	g.genes = len(g.start)
+	return &whole{task: task, file: file, genes: g}, nil
 }
 
-func (w *whole) outcome(ctx context.Context) (o Outcome, err error) {
-	n := w.task.Training
-	scores, activities := make([]float64, n+w.task.Validation), make([]float64, n+w.task.Validation)
-	err = check.Safely(func() (err error) {
-		for i := range scores {
-			if scores[i], activities[i], err = w.play(w.env.Episode(i)); err != nil || ctx.Err() != nil {
-				return cmp.Or(err, ctx.Err())
+// budgeted returns the synapses whose edges count, and can be severed.
+func budgeted(net *layers.Network) []*layers.Synapses {
+	return lists.Filter(net.Synapses(), func(s *layers.Synapses) bool { return !s.Auxiliary() })
+}
+
+// paramsOf returns a network's parameters in the order of the genes.
+func paramsOf(net *layers.Network) []*layers.Param {
+	edges := lists.Map(budgeted(net), (*layers.Synapses).Weights)
+	return append(edges, lists.Filter(net.Params(), func(p *layers.Param) bool { return !slices.Contains(edges, p) })...)
+}
+
+func (w *whole) genome() *genome { return &w.genes }
+
+func (w *whole) fingerprint() string {
+	sum := sha256.Sum256(w.file)
+	return fmt.Sprintf("a network of %d edges (%x)", w.genes.edges, sum[:4])
+}
+
+func (w *whole) founder(*rand.Rand) Agent {
+	return Agent{Weights: slices.Clone(w.genes.start), Severed: make([]bool, w.genes.genes)}
+}
+
+// express gives an agent's values to the parameters of a copy of the network, and counts the edges that it has.
+func (w *whole) express(params []*layers.Param, a *Agent) (present int) {
+	gene := 0
+	for _, p := range params {
+		values := p.Values()
+		copy(values, a.Weights[gene:])
+		for i := 0; i < len(values) && gene+i < w.genes.edges; i++ {
+			if a.lacks(gene + i) {
+				values[i] = 0
+			} else {
+				present++
 			}
 		}
-		o = Outcome{Fitness: w.task.fitness(scores[:n], activities[:n]), Training: stat.Mean(scores[:n], nil)}
-		return nil
-	})
-	if o.Sparsity = 1 - w.net.Circuit().Size().Density(); w.task.Validation > 0 {
-		o.Validation = stat.Mean(scores[n:], nil)
+		gene += len(values)
 	}
-	return o, err
+	for _, p := range params {
+		p.EnforceSigns() // which applies shared gains too
+	}
+	return present
+}
+
+func (w *whole) network(a *Agent) (*layers.Network, error) {
+	net, err := layers.Unmarshal(w.file)
+	if err != nil {
+		return nil, err
+	}
+	w.express(paramsOf(net), a)
+	var edits []graph.Edit
+	gene := 0
+	for _, s := range budgeted(net) {
+		edit := graph.Edit{Layer: s.Name()}
+		for i, e := range s.Wiring().All() {
+			if a.lacks(gene + i) {
+				edit.Remove = append(edit.Remove, e)
+			}
+		}
+		edits, gene = append(edits, edit), gene+s.Wiring().Len()
+	}
+	if err := net.Rewire(edits, true); err != nil || w.scaling == nil {
+		return net, err
+	}
+	return rescaled(net, *w.scaling)
+}
+
+// A programBrain runs on the population kernels.
+type programBrain struct {
+	*whole
+	params  []*layers.Param // of the copy that the program reads
+	program *stepwise.Program
+}
+
+func (w *whole) newBrain() (brain, error) {
+	net, err := layers.Unmarshal(w.file)
+	if err != nil {
+		return nil, err
+	}
+	if program := stepwise.New(net); program != nil {
+		return &programBrain{w, paramsOf(net), program}, nil
+	}
+	return w.newSerialBrain(), nil
+}
+
+func (b *programBrain) load(lane int, a *Agent) (int, error) {
+	present := b.express(b.params, a)
+	b.program.Load(lane)
+	return present, nil
+}
+
+func (b *programBrain) reset(int, int) error {
+	if b.program.Reset(); b.scaling != nil {
+		b.program.Rescale(*b.scaling)
+	}
+	return nil
+}
+
+func (b *programBrain) inputs() []Values         { return b.program.Inputs() }
+func (b *programBrain) think() ([]Values, error) { return b.program.Step(), nil }
+
+func (b *programBrain) activity(episode, lane, steps int) float64 {
+	return b.program.Activity(episode, lane) / float64(steps)
 }

@@ -1,62 +1,53 @@
 package evo
 
 import (
+	"context"
 	"fmt"
 	"math"
 
 	"github.com/coppice-ml/coppice/internal/check"
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A workspace runs one tile of agents, one in each lane, through a group of episodes.
 type workspace struct {
 	*arena
-	weights     []kernel.Lanes
-	expressed   []float32
-	state, next []Values
-	activity    *Values
-	rows        int // that are computed
-
+	brain    brain
 	scores   [BatchEpisodes][BatchAgents]float64
 	averages [BatchEpisodes][BatchAgents]float64 // of the activity
 }
 
-func (a *arena) newWorkspace() *workspace {
-	n := len(a.body.Inputs) + len(a.bias)
-	return &workspace{
-		arena: a, weights: make([]kernel.Lanes, len(a.slots)), expressed: make([]float32, a.edges()+1),
-		state: make([]Values, n), next: make([]Values, n), activity: new(Values), rows: a.computed(),
-	}
-}
-
-// load takes in the agents' weights and, if asked to, notes their sparsity.
-func (w *workspace) load(agents []Agent, trials []trial, note bool) {
-	if len(agents) < kernel.Width {
-		clear(w.weights)
-	}
+// load takes in the agents and, if asked to, notes their sparsity.
+func (w *workspace) load(agents []Agent, trials []trial, note bool) error {
 	for k := range agents {
-		present, expressed, weights := agents[k].express(w.expressed), w.expressed, w.weights[:len(w.slots)]
-		for i, e := range w.slots {
-			weights[i][k%kernel.Width] = expressed[e]
+		present, err := w.brain.load(k, &agents[k])
+		if err != nil {
+			return err
 		}
 		if note {
-			trials[k].sparsity = 1 - float64(present)/float64(w.body.Graph.Len()*w.computed())
+			trials[k].sparsity = 1 - float64(present)/float64(w.genome().possible)
 		}
 	}
+	return nil
 }
 
 // run fills in the trials' episodes from one up to another, counted from first.
-func (w *workspace) run(trials []trial, first, from, to int) (err error) {
-	clear(w.state)
-	*w.activity = Values{}
+func (w *workspace) run(ctx context.Context, trials []trial, first, from, to int) (err error) {
+	if err := w.brain.reset(to-from, len(trials)); err != nil {
+		return err
+	}
 	var numbers [BatchEpisodes]int
 	for g := range numbers {
 		numbers[g] = first + min(from+g, to-1)
 	}
+	var observed [][]moments
+	for k := 0; k < len(trials) && trials[k].observed != nil; k++ {
+		observed = append(observed, trials[k].observed[from:to])
+	}
 	if b, ok := w.env.(Batcher); ok {
-		err = w.runBatch(b.Batch(numbers))
+		err = w.runBatch(b.Batch(numbers), to-from, len(trials), observed)
 	} else {
-		err = w.runEpisodes(numbers[:to-from], len(trials))
+		err = w.runVector(ctx, numbers[:to-from], len(trials), observed)
 	}
 	if err != nil {
 		return err
@@ -74,75 +65,82 @@ func (w *workspace) run(trials []trial, first, from, to int) (err error) {
 	return nil
 }
 
-func (w *workspace) inputs() []Values { return w.state[:len(w.body.Inputs)] }
-
-// think takes one step of all agents, and returns their outputs.
-func (w *workspace) think() []Values {
-	computed := w.next[len(w.body.Inputs):]
-	w.population.Step(computed, w.state, w.rows, w.weights, w.bias, w.act, w.activity)
-	w.state, w.next = w.next, w.state
-	return computed[:len(w.body.Outputs)]
-}
-
-// average notes an agent's mean activity, in which input neurons count as zero.
-func (w *workspace) average(g, k, steps int) {
-	w.averages[g][k] = float64(w.activity[g][k]) / float64(steps*w.body.Graph.Len())
-}
-
-func (w *workspace) runBatch(b Batch) error {
+func (w *workspace) runBatch(b Batch, episodes, agents int, observed [][]moments) error {
+	if observed != nil {
+		b = &watchedBatch{Batch: b, observed: observed}
+	}
 	for range w.task.Steps {
-		b.Observe(w.inputs())
-		if err := b.Act(w.think()); err != nil {
+		b.Observe(w.brain.inputs())
+		outputs, err := w.brain.think()
+		if err != nil {
+			return err
+		}
+		if err := b.Act(outputs); err != nil {
 			return err
 		}
 	}
 	b.Scores(&w.scores)
-	for i := range BatchEpisodes * BatchAgents {
-		w.average(i/BatchAgents, i%BatchAgents, w.task.Steps)
+	for g := range episodes {
+		for k := range agents {
+			w.averages[g][k] = w.brain.activity(g, k, w.task.Steps)
+		}
 	}
 	return nil
 }
 
-func (w *workspace) runEpisodes(numbers []int, agents int) error {
-	type life struct {
-		Episode
-		g, k int
+// runVector gives each agent an episode of each number. A life is one of those, counted by number and then by agent.
+func (w *workspace) runVector(ctx context.Context, numbers []int, agents int, observed [][]moments) error {
+	alive := lists.Indices(len(numbers) * agents)
+	v, err := vectorOf(ctx, w.env, lists.Map(alive, func(life int) int { return numbers[life/agents] }))
+	if err != nil {
+		return err
 	}
-	var alive []life
-	for g, number := range numbers {
-		for k := range agents {
-			alive = append(alive, life{w.env.Episode(number), g, k})
-		}
-	}
-	seen, chosen := make([]float32, len(w.body.Inputs)), make([]float32, len(w.body.Outputs))
+	defer v.Close()
+	width := len(w.task.Outputs)
+	seen, chosen, done := make([]float32, len(w.task.Inputs)), make([]float32, len(alive)*width), make([]bool, len(alive))
 	for step := 1; len(alive) > 0; step++ {
-		for _, l := range alive {
+		inputs := w.brain.inputs()
+		for _, life := range alive {
+			g, k := life/agents, life%agents
 			clear(seen)
-			l.Observe(seen)
+			v.Observe(life, seen)
 			if i := check.NonFinite(seen); i >= 0 {
-				return fmt.Errorf("episode %d, step %d: the input %q is %v, want a finite number", numbers[l.g], step, w.task.Inputs[i], seen[i])
+				return fmt.Errorf("episode %d, step %d: the input %q is %v, want a finite number", numbers[g], step, w.task.Inputs[i], seen[i])
 			}
-			for i, v := range seen {
-				w.state[i][l.g][l.k] = v
+			for i, value := range seen {
+				inputs[i][g][k] = value
+			}
+			if observed != nil {
+				observed[k][g].note(seen)
 			}
 		}
-		outputs, left := w.think(), alive[:0]
-		for _, l := range alive {
-			for i := range chosen {
-				chosen[i] = outputs[i][l.g][l.k]
+		outputs, err := w.brain.think()
+		if err != nil {
+			return err
+		}
+		for i, life := range alive {
+			lane(chosen[i*width:][:width], outputs, life/agents, life%agents)
+		}
+		if err := v.Act(alive, chosen[:len(alive)*width], done[:len(alive)]); err != nil {
+			return err
+		}
+		left := alive[:0]
+		for i, life := range alive {
+			if g, k := life/agents, life%agents; done[i] || step == w.task.Steps {
+				w.scores[g][k], w.averages[g][k] = v.Score(life), w.brain.activity(g, k, step)
+			} else {
+				left = append(left, life)
 			}
-			done, err := l.Act(chosen)
-			if err != nil {
-				return fmt.Errorf("episode %d, step %d: %w", numbers[l.g], step, err)
-			}
-			if !done && step < w.task.Steps {
-				left = append(left, l)
-				continue
-			}
-			w.scores[l.g][l.k] = l.Score()
-			w.average(l.g, l.k, step)
 		}
 		alive = left
 	}
 	return nil
+}
+
+// lane fills dst with one agent's values in one episode, and returns it.
+func lane(dst []float32, values []Values, episode, agent int) []float32 {
+	for i := range dst {
+		dst[i] = values[i][episode][agent]
+	}
+	return dst
 }

@@ -117,12 +117,25 @@ func (p *Pruner) show(o Observation) error {
 
 // PruneNow prunes a network to the budget at once, without data or training.
 func (p *Pruner) PruneNow(net *layers.Network, randomSeed uint64) error {
-	if err := p.begin(net.Circuit()); err != nil {
-		return err
-	}
-	h := &layerHost{model: net, examine: func(int) graph.Batch { return graph.NoBatch{Err: errNoData} }, onRestart: func(int) {}}
-	_, err := p.act(h, Clock{StepsPerEpoch: 1}, func() *rand.Rand { return seed.Stream(randomSeed, "pruning") })
+	_, err := p.pruneWithoutData(net, Clock{StepsPerEpoch: 1}, seed.Stream(randomSeed, "pruning"))
 	return err
+}
+
+// PruneAt lets the strategy act without data in a loop of your own, such as evolution. Call it for each
+// step from 0 to the last. It reports whether the plan asks for the search to start anew.
+func (p *Pruner) PruneAt(net *layers.Network, clock Clock, randomSeed uint64) (restart bool, err error) {
+	return p.pruneWithoutData(net, clock, seed.Stream(randomSeed, "pruning", clock.Step))
+}
+
+func (p *Pruner) pruneWithoutData(net *layers.Network, clock Clock, rng *rand.Rand) (restart bool, err error) {
+	if clock.Step == 0 {
+		if err := p.begin(net.Circuit()); err != nil {
+			return false, err
+		}
+	}
+	h := &layerHost{model: net, examine: func(int) graph.Batch { return graph.NoBatch{Err: errNoData} }, onRestart: func(int) { restart = true }}
+	_, err = p.act(h, clock, func() *rand.Rand { return rng })
+	return restart, err
 }
 
 func (p *Pruner) begin(c *graph.Circuit) (err error) {

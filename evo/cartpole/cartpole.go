@@ -18,7 +18,7 @@ type Environment struct{}
 // Task implements evo.Environment.
 func (Environment) Task() evo.Task {
 	return evo.Task{
-		Name: "cart-pole", Steps: steps, Training: 10, Validation: 100,
+		Name: "cart-pole", Steps: steps, Training: 10, Validation: 100, Endless: true, Goal: new(475.0),
 		Inputs: []string{"position", "speed", "angle", "spin"}, Outputs: []string{"push left", "push right"},
 	}
 }

@@ -142,26 +142,45 @@ func (m *Maze) pose(state int) Pose {
 	return p
 }
 
+// strides are what a step ahead adds to a state, by heading.
+var strides = [4]int{East: 4 * Height, North: 4, West: -4 * Height, South: -4}
+
+// freeAhead returns the free cells ahead, up to the range of sight, for each state on the way there.
+func (m *Maze) freeAhead() []uint8 {
+	free, cells := make([]uint8, 4*m.Width()*Height), m.Width()*Height
+	extend := func(cell int, h Heading) {
+		state, next := 4*cell+int(h), cell+strides[h]/4
+		if !m.walls[next/Height][next%Height] {
+			free[state] = min(1+free[state+strides[h]], sight)
+		}
+	}
+	for cell := Height; cell < cells-Height; cell++ { // without the first and the last column, which are walls
+		extend(cell, West)
+		extend(cell, South)
+		extend(cells-1-cell, East)
+		extend(cells-1-cell, North)
+	}
+	return free
+}
+
 // grid returns the maze as a table for the kernels.
 func (m *Maze) grid() *kernel.Grid {
-	places := m.Width() * Height
+	free, places := m.freeAhead(), m.Width()*Height
 	if m.andBack {
 		places *= 2
 	}
-	next, free := make([]int, 4*places), make([]int, 4*places)
-	for state := range next {
-		next[state], free[state] = m.state(m.ahead(m.pose(state))), -1
-	}
-	var see func(state int) int
-	see = func(state int) int {
-		if next[state] == state {
-			return 0
-		} else if free[state] < 0 {
-			free[state] = min(1+see(next[state]), sight)
+	farEnd := 4 * Height * (m.Width() - 2)
+	return kernel.NewGrid(places, func(state int) (left, ahead, right uint8, next int) {
+		there, next := state, state
+		if state >= len(free) {
+			there -= len(free)
 		}
-		return free[state]
-	}
-	return kernel.NewGrid(places, func(state int) ([3]int, int) {
-		return [3]int{see(state&^3 | (state+1)&3), see(state), see(state&^3 | (state+3)&3)}, next[state]
+		if free[there] > 0 {
+			next += strides[state&3]
+		}
+		if m.andBack && free[there] > 0 && farEnd <= next && next < len(free) {
+			next += len(free)
+		}
+		return free[there&^3|(there+1)&3], free[there], free[there&^3|(there+3)&3], next
 	})
 }

@@ -20,10 +20,35 @@ type World struct {
 	compass, andBack bool
 	first            *Maze
 	grids            [training + validation]func() *kernel.Grid
+	fresh            *recentGrids
+}
+
+// recentGrids keeps those of fresh mazes, which all tiles of a generation ask for.
+type recentGrids struct {
+	sync.Mutex
+	grids map[int]func() *kernel.Grid
+}
+
+func (w *World) grid(number int) *kernel.Grid {
+	if number < len(w.grids) {
+		return w.grids[number]()
+	}
+	const most = 256
+	w.fresh.Lock()
+	grid, ok := w.fresh.grids[number]
+	if !ok {
+		if len(w.fresh.grids) == most {
+			clear(w.fresh.grids)
+		}
+		grid = sync.OnceValue(func() *kernel.Grid { return w.Maze(number).grid() })
+		w.fresh.grids[number] = grid
+	}
+	w.fresh.Unlock()
+	return grid()
 }
 
 func newWorld(w World) *World {
-	w.first = w.Maze(0)
+	w.first, w.fresh = w.Maze(0), &recentGrids{grids: map[int]func() *kernel.Grid{}}
 	for i := range w.grids {
 		w.grids[i] = sync.OnceValue(func() *kernel.Grid { return w.Maze(i).grid() })
 	}
@@ -64,7 +89,7 @@ func (w *World) Task() evo.Task {
 	}
 	return evo.Task{
 		Name: w.name, Inputs: inputs, Outputs: []string{"go ahead", "turn right", "turn left"},
-		Steps: Steps, Training: training, Validation: validation,
+		Steps: Steps, Training: training, Validation: validation, Endless: true,
 		Fitness: func(distances, activities []float64) float64 {
 			var root float64
 			for _, d := range distances {
@@ -130,7 +155,7 @@ func (w *Walk) Score() float64 { return float64(w.Maze.distance(w.pose())) }
 func (w *World) Batch(numbers [evo.BatchEpisodes]int) evo.Batch {
 	var grids [evo.BatchEpisodes]*kernel.Grid
 	for g, number := range numbers {
-		grids[g] = w.grids[number]()
+		grids[g] = w.grid(number)
 	}
 	return batch{kernel.NewWalkers(grids, w.first.state(start)), w.first}
 }

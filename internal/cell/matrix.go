@@ -43,8 +43,8 @@ type Matrix struct {
 	Structure *kernel.Matrix
 	Entries   []float32
 
-	layer Layer
-	start []int32
+	layer        Layer
+	start, index []int32
 	// extras has for each row the entries that follow its synapses: a gap junction's number, or one of the kinds below.
 	extras [][]extra
 	rows   []row
@@ -68,6 +68,9 @@ func Parts[T any](m *Matrix, z []T, each int) (h, v, x []T) {
 	n := m.Neurons * each
 	return z[:n], z[n : 2*n], z[2*n:][:len(m.Inputs)*each]
 }
+
+// Rows returns where each neuron's entries start, and the source of each entry.
+func (m *Matrix) Rows() (start, sources []int32) { return m.start, m.index }
 
 // Share returns the c of a neuron.
 func (m *Matrix) Share(neuron int) float32 { return float32(m.rows[neuron].c) }
@@ -126,6 +129,7 @@ func (m *Matrix) arrange() {
 		}
 		m.start = append(m.start, int32(len(index)))
 	}
+	m.index = index
 	m.Structure, m.Entries = kernel.NewSparseMatrix(m.start, index, m.Width()), make([]float32, len(index))
 }
 

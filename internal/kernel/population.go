@@ -106,3 +106,16 @@ func addMagnitudesPlain(sums *Episodes, x []Episodes) {
 		}
 	}
 }
+
+// Mul sets y to W x, within ±[Cap]. It has the operands of [Population.Step], and zeros for the bias.
+func (p *Population) Mul(y, x []Episodes, weights []Lanes, zeros []float32, scratch *Episodes) {
+	require(len(y) == p.rows && len(zeros) == p.rows && len(x) >= p.cols && len(weights) == p.height*len(p.offsets),
+		"a population's operands do not fit it")
+	active.lanewise(y, x, weights, zeros, p.offsets, p.counts, p.height, scratch, -Cap, Cap)
+}
+
+// AddMagnitudes adds those of some neurons to the sums.
+func AddMagnitudes(sums *Episodes, x []Episodes) { active.addMagnitudes(sums, x) }
+
+// LanesOf returns the memory of some neurons, of which there must be one or more, as lanes.
+func LanesOf(x []Episodes) []Lanes { return unsafe.Slice(&x[0][0], len(x)*Group) }

@@ -15,17 +15,14 @@ const (
 type Grid struct{ entries []uint32 }
 
 // NewGrid returns the grid of the given number of places, where look gives a
-// state's readings, from 0 to 15, and the state that is a step ahead.
-func NewGrid(places int, look func(state int) (readings [sensors]int, ahead int)) *Grid {
+// state's three readings, from 0 to 15, and the state that is a step ahead.
+func NewGrid(places int, look func(state int) (first, second, third uint8, ahead int)) *Grid {
 	require(0 < places && places*headings <= 1<<(32-nextShift), "a grid has too many places")
 	g := &Grid{make([]uint32, places*headings)}
 	for state := range g.entries {
-		readings, ahead := look(state)
+		first, second, third, ahead := look(state)
 		require(0 <= ahead && ahead < len(g.entries), "a grid leads outside itself")
-		g.entries[state] = uint32(ahead) << nextShift
-		for i, r := range readings {
-			g.entries[state] |= uint32(r&15) << (4 * i)
-		}
+		g.entries[state] = uint32(ahead)<<nextShift | uint32(third&15)<<8 | uint32(second&15)<<4 | uint32(first&15)
 	}
 	return g
 }

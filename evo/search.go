@@ -1,0 +1,73 @@
+package evo
+
+import (
+	"context"
+	"slices"
+
+	"github.com/coppice-ml/coppice/evo/es"
+	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/seed"
+)
+
+// This file lets an evolution strategy breed. Between generations the run then keeps one
+// agent, the center: it has the mean of the search, and the edges of the fittest candidate.
+
+// evolving returns the genes that a method sees.
+func (g *genome) evolving() []int {
+	return lists.Filter(lists.Indices(g.genes), func(i int) bool { _, frozen := slices.BinarySearch(g.frozen, i); return !frozen })
+}
+
+// beginSearch starts at a founder.
+func (r *run) beginSearch() {
+	center := r.founder(seed.Stream(r.config.Seed, "center"))
+	r.agents, r.fitness = []Agent{center}, []float64{0}
+	r.search = &es.State{Mean: lists.Map(r.evolving, func(gene int) float64 { return float64(center.Weights[gene]) })}
+}
+
+// adopt makes an agent a copy of another, with the values of one of a method's vectors.
+func (r *run) adopt(a, other *Agent, vector []float64) {
+	a.copyFrom(other)
+	for i, gene := range r.evolving {
+		a.Weights[gene] = float32(vector[i])
+	}
+}
+
+// askAndTell takes the search through a generation.
+func (r *run) askAndTell(ctx context.Context, number int) (b brood, err error) {
+	if r.spare == nil {
+		r.spare = make([]Agent, r.config.Population)
+	}
+	b.search, err = r.search.Next(r.config.Method, len(r.spare), seed.Stream(r.config.Seed, "asking", number),
+		func(vectors [][]float64) (_ []float64, err error) {
+			b.trials, b.fitness, err = r.train(ctx, r.spare, number, func(tile int) error {
+				for k := range tileOf(r.spare, tile) {
+					r.candidate(tile*kernel.Width+k, number, vectors)
+				}
+				return nil
+			})
+			return slices.Clone(b.fitness), err
+		})
+	if err != nil {
+		return b, err
+	}
+	best := es.Ranked(b.fitness)[0]
+	b.survivors, b.theirFitness = make([]Agent, 1), b.fitness[best:][:1]
+	center := &b.survivors[0]
+	r.adopt(center, &r.spare[best], b.search.Mean)
+	r.constrain(center)
+	for i, gene := range r.evolving { // or the mean could wander far into the wrong sign
+		if center.Weights[gene] == 0 {
+			b.search.Mean[i] = 0
+		}
+	}
+	return b, nil
+}
+
+// candidate makes one agent of a generation. The two of a pair lose and gain the same edges, so that only their weights differ.
+func (r *run) candidate(i, number int, vectors [][]float64) {
+	a := &r.spare[i]
+	r.adopt(a, &r.agents[0], vectors[i])
+	Severance{r.config.Sever, r.config.Reconnect}.Mutate(a, seed.Stream(r.config.Seed, "severance", number, i/2))
+	r.constrain(a)
+}
