@@ -118,14 +118,16 @@ func (a *app) exportModel() *cobra.Command {
 		Args: cobra.ExactArgs(2),
 	}
 	masks := cmd.Flags().Bool("masks", false, "state dict: write weight_orig and weight_mask, as torch.nn.utils.prune has them")
+	step := cmd.Flags().Bool("step", false, "ONNX: write one step of a recurrent model, with its state (always so for sequences and controllers)")
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		net, err := experiment.LoadModel(args[0])
-		if err = errors.Join(err, out.check(args[1]), needs(cmd, !isONNX(args[1]), "a state dict", "masks")); err != nil {
+		unused := cmp.Or(needs(cmd, !isONNX(args[1]), "a state dict", "masks"), needs(cmd, isONNX(args[1]), "an .onnx file", "step"))
+		if err = errors.Join(err, out.check(args[1]), unused); err != nil {
 			return err
 		}
 		if isONNX(args[1]) {
-			return a.exportONNX(net, args[1])
+			return a.exportONNX(net, args[1], *step)
 		}
 		module, err := pytorch.Export(args[1], net, *masks)
 		if err != nil {
@@ -136,8 +138,12 @@ func (a *app) exportModel() *cobra.Command {
 	return cmd
 }
 
-func (a *app) exportONNX(net *layers.Network, path string) error {
-	s, err := onnx.Export(path, net)
+func (a *app) exportONNX(net *layers.Network, path string, step bool) error {
+	export := onnx.Export
+	if step {
+		export = onnx.ExportStep
+	}
+	s, err := export(path, net)
 	if err != nil {
 		return err
 	}
@@ -152,6 +158,11 @@ func (a *app) exportONNX(net *layers.Network, path string) error {
 		} else if s.Features != nil {
 			fmt.Fprintf(w, "features\t%s\n", listed(s.Features))
 		}
-		fmt.Fprintf(w, "%s\t%d values for each sample: %s\n", s.Output, net.Outputs(), listed(outputNames(net)))
+		if s.State == 0 {
+			fmt.Fprintf(w, "%s\t%d values for each sample: %s\n", s.Output, net.Outputs(), listed(outputNames(net)))
+			return
+		}
+		fmt.Fprintf(w, "state\t%d values for each sample: zeros at first, then the last step's next_state\n", s.State)
+		fmt.Fprintf(w, "%s\tthat of one step\n", s.Output)
 	})
 }

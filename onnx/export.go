@@ -27,12 +27,24 @@ type Signature struct {
 	// Features name a table's values in their order. A category is "column=category", and is 1 or 0.
 	Features []string `json:"features,omitempty"`
 	Classes  []string `json:"classes,omitempty"`
+	// State, unless it is 0, says that the graph takes one step. It is the number of values in its
+	// second input, "state", which starts as zeros, and in its second output, "next_state".
+	State int `json:"state,omitempty"`
 }
 
 // Export writes a network as a graph that gives what [layers.Network.Predict] does, so with its scaling and any softmax.
 // Absent edges become zeros, unless a layer is too large for that. A layer from another package is an error.
+// A network that takes sequences of any length is written as by [ExportStep].
 func Export(path string, net *layers.Network) (Signature, error) {
-	m, s, err := encode(net)
+	return export(path, net, net.TakesSequences())
+}
+
+// ExportStep writes a recurrent network as a graph that gives what [layers.Simulation.Step] does, for a
+// loop of the caller's own, such as that of an agent in its environment. See [Signature.State].
+func ExportStep(path string, net *layers.Network) (Signature, error) { return export(path, net, true) }
+
+func export(path string, net *layers.Network, oneStep bool) (Signature, error) {
+	m, s, err := encode(net, oneStep)
 	if err != nil {
 		return s, err
 	}
@@ -69,15 +81,30 @@ func signatureOf(net *layers.Network) (s Signature, offsets []float64) {
 	return s, offsets
 }
 
-func encode(net *layers.Network) (m *pb.Model, s Signature, err error) {
+func encode(net *layers.Network, oneStep bool) (m *pb.Model, s Signature, err error) {
 	s, offsets := signatureOf(net)
+	if oneStep {
+		inputs, err := stepInputs(net)
+		if err != nil {
+			return nil, s, err
+		}
+		if inputs != net.Inputs() {
+			s.Shape, s.Features, s.Type, offsets = []int{inputs}, nil, "float32", nil
+		}
+	}
 	w := &writer{graph: &pb.Graph{Name: new("coppice")}, layer: "input"}
 	x, inputType := term{s.Input, s.Shape}, int32(typeFloat)
 	if offsets != nil {
 		x, inputType = w.apply("Sub", x, w.tensor(typeDouble, offsets, s.Shape)), typeDouble
 		x.name = w.node("Cast", []string{x.name}, attribute("to", typeFloat))
 	}
-	if x, err = w.sequence(net.Layers(), x); err != nil {
+	var next term
+	if oneStep {
+		x, next, err = w.oneStep(net.Layers(), x)
+	} else {
+		x, err = w.sequence(net.Layers(), x)
+	}
+	if err != nil {
 		return nil, s, err
 	}
 	w.layer = "head"
@@ -85,7 +112,13 @@ func encode(net *layers.Network) (m *pb.Model, s Signature, err error) {
 	w.apply(head, w.flat(x))
 	w.graph.Node[len(w.graph.Node)-1].Output[0] = s.Output
 	w.graph.Input = []*pb.ValueInfo{valueInfo(s.Input, inputType, s.Shape)}
-	w.graph.Output = []*pb.ValueInfo{valueInfo(s.Output, typeFloat, []int{net.Outputs()})}
+	w.graph.Output = []*pb.ValueInfo{valueInfo(s.Output, typeFloat, []int{product(x.shape)})}
+	if oneStep {
+		w.apply("Identity", next)
+		w.graph.Node[len(w.graph.Node)-1].Output[0], s.State = nextStateName, next.shape[0]
+		w.graph.Input = append(w.graph.Input, valueInfo(stateName, typeFloat, next.shape))
+		w.graph.Output = append(w.graph.Output, valueInfo(nextStateName, typeFloat, next.shape))
+	}
 
 	m = &pb.Model{IrVersion: new(int64(irVersion)), ProducerName: new("coppice"), Graph: w.graph}
 	m.OpsetImport = []*pb.OperatorSet{{Domain: new(""), Version: new(int64(opsetVersion))}}

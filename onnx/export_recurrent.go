@@ -39,14 +39,11 @@ const maxSteps = 1 << 13
 
 func (w *writer) recurrent(l *layers.Recurrent, x term) (term, error) {
 	d, neurons := l.Dynamics(), l.Wiring().Targets()
-	if d.Series || d.Cell != layers.Plain {
-		return x, fmt.Errorf(
-			"layer %q has leaky cells or takes sequences of any length, which cannot be written as ONNX: run it with Coppice",
-			l.Name(),
-		)
-	}
 	if d.Steps > maxSteps {
 		return x, fmt.Errorf("layer %q has %d steps, want at most %d in ONNX", l.Name(), d.Steps, maxSteps)
+	}
+	if d.Cell == layers.Leaky {
+		return w.leaky(l, x)
 	}
 	product, free := w.product(l.Synapses), slices.Repeat([]float32{1}, neurons)
 	for _, n := range d.InputNeurons {
@@ -76,6 +73,26 @@ func (w *writer) recurrent(l *layers.Recurrent, x term) (term, error) {
 	}
 	if len(outputs) == 1 {
 		return outputs[0], nil
+	}
+	return w.concat(outputs...), nil
+}
+
+// leaky is recurrent for such cells.
+func (w *writer) leaky(l *layers.Recurrent, x term) (term, error) {
+	s, err := w.newStepper(l)
+	if err != nil {
+		return x, err
+	}
+	state, inputs := w.pick(x, slices.Repeat([]int{-1}, s.width())), len(s.InputNeurons)
+	var input term
+	var outputs []term
+	for step := range s.Steps {
+		if step == 0 || s.Sequence {
+			input = w.pick(x, run(step*inputs, inputs))
+		}
+		if state = s.step(state, input); s.EveryStep || step == s.Steps-1 {
+			outputs = append(outputs, w.pick(state, s.OutputNeurons))
+		}
 	}
 	return w.concat(outputs...), nil
 }

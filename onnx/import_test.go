@@ -153,7 +153,7 @@ func use(t *testing.T, content []byte) {
 }
 
 func FuzzFile(f *testing.F) {
-	m, _, err := encode(examples()[2])
+	m, _, err := encode(examples()[2], false)
 	OK(f, err)
 	f.Add(Must(proto.Marshal(m)))
 	f.Add(Must(proto.Marshal(graphOf([]byte("a graph of a few nodes, with attributes and constants")))))

@@ -3,8 +3,15 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit" //nolint:revive,staticcheck // as in the tests
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -56,14 +63,38 @@ func main() {
 		"recurrent":  recurrent(layers.Tanh, 8, layers.Dynamics{}),
 		"sequence":   recurrent(layers.ReLU, 8, layers.Dynamics{Sequence: true, EveryStep: true}),
 		"clamped":    recurrent(layers.CappedReLU, 8, layers.Dynamics{Sequence: true, Clamp: true}),
+		"leaky":      recurrent(layers.Tanh, 8, layers.Dynamics{Cell: layers.Leaky, Sequence: true, EveryStep: true}),
 		"large":      recurrent(layers.Tanh, 5000, layers.Dynamics{}),
 	} {
-		for i, p := range net.Params() {
-			for k, noise := range Normal(Rand(uint64(i)), len(p.Values())) {
-				p.Values()[k] += 0.05 * noise
-			}
-		}
-		Must(onnx.Export(name+".onnx", net))
+		Must(onnx.Export(name+".onnx", disturbed(net)))
 		Must(0, net.Save(name+".safetensors"))
+	}
+	writeSteps()
+}
+
+func disturbed(net *layers.Network) *layers.Network {
+	for i, p := range net.Params() {
+		for k, noise := range Normal(Rand(uint64(i)), len(p.Values())) {
+			p.Values()[k] += 0.05 * noise
+		}
+	}
+	return net
+}
+
+// writeSteps writes graphs of one step into the folder "steps", each with the inputs and outputs of a simulation.
+func writeSteps() {
+	g := &graph.Graph{Wiring: Must(graph.GNM(9, 30, Rand(1))), Gaps: (&graph.Graph{Wiring: Must(graph.GNM(9, 6, Rand(2)))}).Undirected()}
+	task := evo.Task{Inputs: make([]string, 3), Outputs: make([]string, 2), Steps: 1, Training: 1, Low: []float32{-2, 0}, High: []float32{2, 9}}
+	Must(0, os.Mkdir("steps", 0o755))
+	for name, net := range map[string]*layers.Network{
+		"bare":       recurrent(layers.CappedReLU, 8, layers.Dynamics{Sequence: true, EveryStep: true, Clamp: true}),
+		"controller": Must(evo.Controller{}.Network(task)),
+		"series":     Must(models.Recurrent(g, models.Config{Inputs: 3, Recurrence: models.Recurrence{Series: true, Mean: true, Steps: 2}})),
+	} {
+		Must(onnx.ExportStep(filepath.Join("steps", name+".onnx"), disturbed(net)))
+		s := Must(layers.NewSimulation(net))
+		inputs := slices.Collect(slices.Chunk(Normal(Rand(1), 20*s.Inputs()), s.Inputs()))
+		outputs := lists.Map(inputs, func(x []float32) []float32 { return Must(s.Step(x)) })
+		Must(0, files.ReplaceJSON(filepath.Join("steps", name+".json"), map[string]any{"inputs": inputs, "outputs": outputs}))
 	}
 }

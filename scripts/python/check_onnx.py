@@ -3,6 +3,7 @@
 Needs: pytorch numpy onnx onnxruntime
 """
 
+import json
 import os
 import subprocess
 import tempfile
@@ -58,6 +59,18 @@ def check_export(path: str | Path, model: str | Path) -> None:
     rows, want = run(path)
     np.save("rows.npy", rows)
     agree(f"export to {path}", f"{model} rows.npy", want)
+
+
+def check_step(path: Path) -> None:
+    """A loop over a graph of one step gives what a simulation does."""
+    onnx.checker.check_model(str(path), full_check=True)
+    session, want = onnxruntime.InferenceSession(str(path)), json.loads(path.with_suffix(".json").read_text())
+    state = np.zeros((2, session.get_inputs()[1].shape[1]), np.float32)
+    for x, y in zip(want["inputs"], want["outputs"], strict=True):
+        output, state = session.run(None, {"input": np.array([x, x], np.float32), "state": state})
+        np.testing.assert_allclose(output, [y, y], rtol=0, atol=1e-4, err_msg=str(path))
+    np.testing.assert_array_less(1e-3, np.std(want["outputs"], axis=0).max(), err_msg=f"{path}: the outputs hardly vary")
+    print(f"{path}: {len(want['inputs'])} steps agree")
 
 
 class Branches(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -128,6 +141,8 @@ def main() -> None:
     subprocess.run(["exports"], check=True)
     for path in sorted(Path().glob("*.onnx")):
         check_export(path, path.with_suffix(".safetensors"))
+    for path in sorted(Path("steps").glob("*.onnx")):
+        check_step(path)
     check_pytorch()
     check_channels_last()
     check_tables()

@@ -1,0 +1,125 @@
+package onnx
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/stepwise"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// The names of the state that a graph of one step takes and gives.
+const stateName, nextStateName = "state", "next_state"
+
+// A stepper writes the steps of a recurrent layer. Its state has the rates of all neurons and then, for leaky cells, their inner states.
+type stepper struct {
+	*writer
+	layers.Dynamics
+	activation layers.Activation
+	neurons    int
+	product    func(x term) term // of [rates; inner states; inputs]
+}
+
+func (w *writer) newStepper(l *layers.Recurrent) (*stepper, error) {
+	s := &stepper{writer: w, Dynamics: l.Dynamics(), activation: l.Activation(), neurons: l.Wiring().Targets()}
+	m, _ := stepwise.Cells(l)
+	start, sources := m.Rows()
+	bias, unused := make([]float32, s.neurons), 2*s.neurons-s.width()
+	var edges []graph.Edge
+	var weights []float32
+	for n := range s.neurons {
+		for e := start[n]; e < start[n+1]; e++ {
+			source := int(sources[e])
+			if source == m.Width()-1 {
+				bias[n] = m.Entries[e]
+				continue
+			}
+			if source >= s.width() {
+				source -= unused
+			}
+			edges, weights = append(edges, graph.Edge{Source: source, Target: n}), append(weights, m.Entries[e])
+		}
+	}
+	wiring, err := graph.NewWiring(s.width()+len(m.Inputs), s.neurons, edges)
+	if err != nil {
+		return nil, err
+	}
+	step, err := layers.NewSparse(layers.Config{Name: l.Name(), Wiring: wiring})
+	if err != nil {
+		return nil, err
+	}
+	copy(step.Weights().Values(), weights)
+	copy(step.Bias().Values(), bias)
+	s.product = w.product(step.Synapses)
+	return s, nil
+}
+
+func (s *stepper) width() int {
+	if s.Cell == layers.Leaky {
+		return 2 * s.neurons
+	}
+	return s.neurons
+}
+
+// step returns the next state.
+func (s *stepper) step(state, x term) term {
+	sources := s.concat(state, x)
+	if s.Clamp {
+		from := lists.Indices(s.neurons)
+		for i, n := range s.InputNeurons {
+			from[n] = s.neurons + i
+		}
+		sources = s.pick(sources, from)
+	}
+	sums := s.product(sources)
+	if s.Cell != layers.Leaky {
+		return s.activate(sums, s.activation)
+	}
+	return s.concat(s.activate(sums, s.activation), sums)
+}
+
+// oneStep writes a chain with one recurrent layer as a step of a layers.Simulation. It returns the output and the next state.
+func (w *writer) oneStep(chain []layers.Layer, x term) (y, next term, err error) {
+	at := slices.IndexFunc(chain, isRecurrent)
+	l := chain[at].(*layers.Recurrent)
+	if x, err = w.sequence(chain[:at], x); err != nil {
+		return y, next, err
+	}
+	w.layer = l.Name()
+	s, err := w.newStepper(l)
+	if err != nil {
+		return y, next, err
+	}
+	read, width := len(s.OutputNeurons), s.width()
+	if s.Mean { // the state goes on with the sums of what is read, and their number
+		width += read + 1
+	}
+	state := term{stateName, []int{width}}
+	next = w.pick(state, run(0, s.width()))
+	for range stepwise.Substeps(s.Dynamics) {
+		next = s.step(next, w.flat(x))
+	}
+	if y = w.pick(next, s.OutputNeurons); s.Mean {
+		sums := w.apply("Add", y, w.pick(state, run(s.width(), read)).name)
+		count := w.apply("Add", w.pick(state, run(width-1, 1)), w.floats([]float32{1}))
+		y, next = w.apply("Div", sums, count.name), w.concat(next, sums, count)
+	}
+	y, err = w.sequence(chain[at+1:], y)
+	return y, next, err
+}
+
+func isRecurrent(l layers.Layer) bool { return layers.KindOf(l) == "recurrent" }
+
+// stepInputs returns the number of inputs that a network takes in one step.
+func stepInputs(net *layers.Network) (int, error) {
+	s, err := layers.NewSimulation(net)
+	if err != nil {
+		return 0, err
+	}
+	if s.Inputs() != net.Inputs() && !isRecurrent(net.Layers()[0]) {
+		return 0, fmt.Errorf("layer %q takes all steps at once, want one that takes a step at a time", net.Layers()[0].Name())
+	}
+	return s.Inputs(), nil
+}
