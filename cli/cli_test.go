@@ -18,10 +18,14 @@ import (
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
 
-// TestMain lets the test binary stand in for the command, to receive signals.
+// TestMain lets the test binary stand in for the command, to receive signals, and for an environment.
 func TestMain(m *testing.M) {
 	if os.Getenv("COPPICE_TEST_AS_COMMAND") != "" {
 		cli.Main(experiment.Builtin())
+	}
+	if os.Args[len(os.Args)-1] == "dial" {
+		serveDial()
+		return
 	}
 	Offline(m)
 }

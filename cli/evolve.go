@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/runs"
 )
 
 func (a *app) evolve() *cobra.Command {
@@ -19,15 +21,18 @@ func (a *app) evolve() *cobra.Command {
 		Use:   "evolve",
 		Short: "Evolve a sparse agent, and analyze the best one",
 		Long: `Evolve a sparse agent, and analyze the best one. Without flags: the maze of
-Gerum et al. 2020 with severance, 1000 agents of 16 neurons, 5000 generations.`,
+Gerum et al. 2020 with severance, 1000 agents of 16 neurons, 5000 generations.
+With --gym or --env: a small recurrent controller, by sep-cma-es.`,
 		Example: `  coppice evolve --condition severance --generations 1000 --out runs/maze
-  coppice evolve --task cart-pole --generations 30
-  coppice evolve --from runs/worm --task cart-pole --population 100 --generations 50`,
+  coppice evolve --gym Acrobot-v1
+  coppice evolve --task cart-pole --method pgpe --generations 100 --prune gradual --edges 20
+  coppice evolve --from runs/worm --task cart-pole --method open-es --generations 50`,
 		Args: cobra.NoArgs,
 	}
 	addSettings(cmd, spec.Settings(a.catalog)...)
 	folderFlags(cmd.Flags(), &folder)
 	cmd.Flags().SortFlags = false
+	cmd.AddCommand(a.evolveWiring())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.runEvolution(a.interruptible(cmd), spec, folder) }
 	return cmd
 }
@@ -39,9 +44,9 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 	bar := a.newProgress()
 	r, err := a.catalog.Evolve(ctx, spec, experiment.Options{
 		Folder: folder, Threads: a.threads, OnNote: bar.note,
-		OnEssential: func(tried, edges int) { bar.update("edges tried for being essential", int64(tried), int64(edges)) },
+		OnEssential: func(tried, edges int) { bar.update("edges tried for removal", int64(tried), int64(edges)) },
 		OnGeneration: func(g evo.Generation, total int) {
-			if g.Validated && (g.Number == 1 || g.Number%250 == 0) {
+			if g.Validated && (g.Number == 1 || g.Number%250 == 0 || total < 250) {
 				bar.line("generation %*d/%d  best agent: training %.1f  validation %.1f  sparsity %.2f",
 					len(fmt.Sprint(total)), g.Number, total, g.Best.Training, g.Best.Validation, g.Best.Sparsity)
 			}
@@ -62,7 +67,7 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 	return a.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "training score\t%s\n", beside(r.TrainDistance, r.TrainOptimum))
 		fmt.Fprintf(w, "validation score\t%s\n", beside(r.ValidationDistance, r.ValidationOptimum))
-		if r.Recipe.From+r.Recipe.Graph != "" {
+		if r.Recipe.From+r.Recipe.Graph != "" && r.InputNeurons != nil {
 			fmt.Fprintf(w, "input neurons\t%s\n", strings.Join(r.InputNeurons, ", "))
 			fmt.Fprintf(w, "output neurons\t%s\n", strings.Join(r.OutputNeurons, ", "))
 		}
@@ -70,9 +75,31 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 		if e := r.Essential; e != nil {
 			fmt.Fprintf(w, "essential edges\t%d, which score %.1f and %.1f\n", r.EssentialEdges, e.Training, e.Validation)
 		}
+		showFront(w, r)
 		if r.MsPerGeneration > 0 {
 			fmt.Fprintf(w, "time\t%.1f ms a generation on %s kernels, to generation %d\n", r.MsPerGeneration, r.Kernel, r.Generations)
 		}
 		fmt.Fprintf(w, "model and pictures\t%s\n", r.Dir)
 	})
+}
+
+// showFront lists the points of the front that no smaller agent matches, and says what reaches the goal.
+func showFront(w io.Writer, r experiment.EvoResult) {
+	var points []string
+	for i, p := range r.Front {
+		if !slices.ContainsFunc(r.Front[i+1:], func(q evo.Point) bool { return q.Validation >= p.Validation }) {
+			points = append(points, fmt.Sprintf("%d: %.1f", p.Edges, p.Validation))
+		}
+	}
+	if len(points) > 1 {
+		fmt.Fprintf(w, "validation score by edges\t%s\n", strings.Join(points, ", "))
+	}
+	switch {
+	case r.Smallest != nil:
+		fmt.Fprintf(w, "goal\t%g, reached with %d edges (%s)\n", *r.Goal, r.Smallest.Edges, runs.SmallestFile)
+	case r.Goal != nil && r.ValidationDistance >= *r.Goal:
+		fmt.Fprintf(w, "goal\t%g, reached\n", *r.Goal)
+	case r.Goal != nil:
+		fmt.Fprintf(w, "goal\t%g, not reached\n", *r.Goal)
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/evo/cartpole"
+	"github.com/coppice-ml/coppice/evo/es"
 	"github.com/coppice-ml/coppice/evo/maze"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/check"
@@ -106,6 +107,8 @@ type Catalog struct {
 	Models map[string]models.Builder
 
 	Tasks map[string]evo.Environment
+	// Methods are evolution strategies. Their functions may read a recipe's Sigma and LearningRate.
+	Methods map[string]func(EvoSpec) es.Method
 	// Conditions hold mutations, selection and their settings.
 	Conditions map[string]evo.Config
 }
@@ -118,7 +121,7 @@ func Builtin() Catalog {
 	}
 	return Catalog{
 		Initializers: initializers(), Strategies: strategies(), Optimizers: optimizers(), Schedules: schedules(),
-		Models: map[string]models.Builder{}, Tasks: tasks, Conditions: maze.Conditions(),
+		Models: map[string]models.Builder{}, Tasks: tasks, Methods: methods(), Conditions: maze.Conditions(),
 	}
 }
 

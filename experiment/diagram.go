@@ -2,11 +2,41 @@ package experiment
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/layers"
 )
+
+// diagramOf returns what is worth drawing of any agent. Of a network that is no bare one, it is the neurons that have an edge.
+func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
+	if evo.IsBare(net) {
+		body, err := evo.BodyOf(net)
+		if err != nil {
+			return nil, err
+		}
+		return diagram(body, task)
+	}
+	c := net.Circuit()
+	g, neurons, err := c.Graph()
+	if err != nil || g.Wiring.Len() == 0 {
+		return g, err
+	}
+	g.Names = lists.Map(lists.Indices(g.Len()), g.Name)
+	roles, ends := slices.Concat(task.Inputs, task.Outputs), slices.Concat(c.Inputs, c.Outputs)
+	for i, n := range neurons {
+		if place := slices.Index(ends, n); place >= 0 && len(ends) == len(roles) {
+			g.Names[i] = roles[place]
+		}
+	}
+	wired := make([]bool, g.Len())
+	for _, e := range g.Wiring.All() {
+		wired[e.Source], wired[e.Target] = true, true
+	}
+	return g.Subgraph(lists.Marked(wired))
+}
 
 // diagram returns what is worth drawing of an agent: its inputs and outputs,
 // named with their roles in the task, and the other neurons that have an edge.

@@ -12,11 +12,8 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
-	"github.com/coppice-ml/coppice/internal/suggest"
-	"github.com/coppice-ml/coppice/layers"
 )
 
 // An EvoResult is the outcome of an evolution, and the content of its result.json.
@@ -24,6 +21,7 @@ import (
 type EvoResult struct {
 	Version            int     `json:"version"`
 	Task               string  `json:"task"`
+	Method             string  `json:"method"`
 	Condition          string  `json:"condition"`
 	TrainDistance      float64 `json:"train_distance"`
 	ValidationDistance float64 `json:"validation_distance"`
@@ -40,6 +38,10 @@ type EvoResult struct {
 	// Essential is the agent without the edges that its fitness does not need.
 	Essential      *evo.Outcome `json:"essential,omitempty"`
 	EssentialEdges int          `json:"essential_edges,omitempty"`
+	// Front has the agent with fewer and fewer edges. Smallest is the last of those whose validation score reaches the Goal.
+	Front    []evo.Point `json:"front,omitempty"`
+	Goal     *float64    `json:"goal,omitempty"`
+	Smallest *evo.Point  `json:"smallest,omitempty"`
 
 	Generations     int     `json:"generations"`
 	MsPerGeneration float64 `json:"ms_per_generation"`
@@ -51,52 +53,6 @@ type EvoResult struct {
 	Recipe EvoSpec `json:"recipe"`
 }
 
-// evolution returns the environment and the settings of a recipe.
-func (c Catalog) evolution(ctx context.Context, s EvoSpec, notes *notebook) (evo.Environment, evo.Config, error) {
-	env, err1 := find("task", s.Task, c.Tasks)
-	config, err2 := find("condition", s.Condition, c.Conditions)
-	if err := errors.Join(err1, err2); err != nil {
-		return nil, config, err
-	}
-	config.Generations, config.Population, config.Neurons, config.Seed = s.Generations, s.Population, s.Neurons, s.Seed
-	config.Rate, config.SparsityReward, config.Threshold = cmp.Or(s.Rate, evo.Off), s.SparsityReward, s.Threshold
-	config.Sever, config.Reconnect = s.Sever, s.Reconnect
-	if err := s.loadBody(ctx, &config.Body, notes); err != nil {
-		return nil, config, err
-	}
-	return env, config, check.Usage(config.Check(env))
-}
-
-func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) error {
-	if s.From != "" {
-		net, err := LoadModel(s.From)
-		if err == nil {
-			*b, err = evo.BodyOf(net)
-		}
-		if err != nil {
-			return fmt.Errorf("--from: %w", err)
-		}
-		if others := lists.Filter(net.Layers(), func(l layers.Layer) bool { return layers.KindOf(l) != "recurrent" }); others != nil {
-			notes.add("agents start from the model's recurrent layer alone, without %s", suggest.Some(lists.Map(others, layers.Layer.Name)))
-		}
-	} else if s.Graph != "" {
-		g, err := notes.readGraph(ctx, s.Graph, s.Options)
-		if err != nil {
-			return err
-		}
-		b.Graph, g.Weights = g, nil // counts of synapses are no weights
-	}
-	inputs, err1 := selectNeurons(b.Graph, "inputs", s.Inputs)
-	outputs, err2 := selectNeurons(b.Graph, "outputs", s.Outputs)
-	if inputs != nil {
-		b.Inputs = inputs
-	}
-	if outputs != nil {
-		b.Outputs = outputs
-	}
-	return check.Usage(errors.Join(err1, err2))
-}
-
 // An evolution is a recipe that is ready to run.
 type evolution struct {
 	EvoSpec
@@ -105,6 +61,33 @@ type evolution struct {
 	folder  *runs.Open
 	env     evo.Environment
 	config  evo.Config
+	// closeEnv is nil until there is an environment.
+	closeEnv func()
+}
+
+func (e *evolution) prepare(ctx context.Context, c Catalog) (err error) {
+	if e.env, e.closeEnv, err = c.environment(ctx, e.EvoSpec); err != nil {
+		return err
+	}
+	e.config, err = c.evoConfig(ctx, e.EvoSpec, e.env, e.notes)
+	return err
+}
+
+func (e *evolution) close() {
+	if e.closeEnv != nil {
+		e.closeEnv()
+	}
+	if e.folder != nil {
+		e.folder.Close()
+	}
+}
+
+// goal returns the recipe's, the task's, or nil.
+func (e *evolution) goal() *float64 {
+	if e.has("goal") {
+		return &e.Goal
+	}
+	return e.env.Task().Goal
 }
 
 // Evolve runs a spec, and leaves the best agent, its analyses and pictures in the
@@ -115,11 +98,8 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 	if options.Resume {
 		prepare = e.resume
 	}
-	err := prepare(ctx, c, spec)
-	if e.folder != nil {
-		defer e.folder.Close()
-	}
-	if err != nil {
+	defer e.close()
+	if err := prepare(ctx, c, spec); err != nil {
 		return EvoResult{}, err
 	}
 	e.notes.say("recipe: %v", e.Settings(c))
@@ -137,11 +117,15 @@ func (e *evolution) begin(ctx context.Context, c Catalog, spec EvoSpec) (err err
 	if err := cmp.Or(e.Settings(c).Resolve(setting.RefuseUnused), e.options.CheckSpared(e.From)); err != nil {
 		return err
 	}
-	if e.env, e.config, err = c.evolution(ctx, e.EvoSpec, e.notes); err != nil {
+	if err := e.prepare(ctx, c); err != nil {
 		return err
 	}
 	r := runs.Record{Command: runs.Evolve, Notes: e.notes.lines, Files: e.files()}
-	e.folder, err = e.options.Create(e.Condition, r, e.EvoSpec)
+	label := e.Method
+	if e.isGenetic() {
+		label = e.Condition
+	}
+	e.folder, err = e.options.Create(label, r, e.EvoSpec)
 	return err
 }
 
@@ -149,13 +133,16 @@ func (e *evolution) resume(ctx context.Context, c Catalog, asked EvoSpec) (err e
 	if e.folder, err = e.options.Reopen(runs.Evolve, &e.EvoSpec); err != nil {
 		return err
 	}
+	if e.Env != "" && asked.Env == "" {
+		return check.Usagef("the run starts the command %q, and none is run from a file: want it given again with --env", e.Env)
+	}
 	if err := e.Settings(c).Resolve(setting.KeepUnused); err != nil {
 		return err
 	}
 	if err := e.Settings(c).Extend(asked.Settings(c), e.folder.Dir); err != nil {
 		return err
 	}
-	if e.env, e.config, err = c.evolution(ctx, e.EvoSpec, e.notes); err != nil {
+	if err := e.prepare(ctx, c); err != nil {
 		return err
 	}
 	return e.folder.Claim(e.files())
@@ -165,7 +152,8 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	evolved, err := e.breed(ctx)
 	o := evolved.Outcome
 	r := EvoResult{
-		Version: resultVersion, Task: e.Task, Condition: e.Condition, Generations: len(evolved.History), Recipe: e.EvoSpec,
+		Version: resultVersion, Task: cmp.Or(e.Task, e.env.Task().Name), Method: cmp.Or(e.Method, geneticMethod), Condition: e.Condition,
+		Goal: e.goal(), Generations: len(evolved.History), Recipe: e.EvoSpec,
 		TrainDistance: o.Training, ValidationDistance: o.Validation, Fitness: o.Fitness, Sparsity: o.Sparsity,
 		MsPerGeneration: evolved.PerGeneration.Seconds() * 1000, Kernel: kernel.Name(),
 		Dir: e.folder.Dir, ModelFile: filepath.Join(e.folder.Dir, runs.ModelFile), Remarks: Remarks{Notes: e.notes.lines},
@@ -186,7 +174,7 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	if err != nil {
 		return r, err
 	}
-	err = study{e.folder, e.env, evolved, &r}.write(ctx, !e.NoEssential, e.options)
+	err = study{e, evolved, &r}.write(ctx)
 	return r, err
 }
 

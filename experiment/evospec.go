@@ -2,25 +2,45 @@ package experiment
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/es"
+	"github.com/coppice-ml/coppice/evo/process"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/layers"
 )
 
 // An EvoSpec is everything that decides the result of an evolution. Its fields
 // are the flags of coppice evolve, and are given or left out as those of a [Spec] are.
 type EvoSpec struct {
-	Task        string
-	Condition   string
-	Generations int
-	Population  int
-	Neurons     int
+	// The environment is a Task of the catalog, one of Gymnasium's, or the command Env. The two last have a Timeout in seconds.
+	Task    string
+	Gym     string
+	Env     string
+	Timeout float64
+
+	// Method is the genetic algorithm if it is empty. Sigma and LearningRate are for the others.
+	Method       string
+	Sigma        float64
+	LearningRate float64
+	Condition    string
+	Generations  int
+	Population   int
+	Fresh        bool
+	Episodes     int
+
+	// Agent is "network", or else bare.
+	Agent      string
+	Neurons    int
+	Cell       string
+	Activation string
+	Dale       bool
+	Normalize  bool
 
 	// These override the condition.
 	Rate           float64
@@ -29,74 +49,262 @@ type EvoSpec struct {
 	SparsityReward float64
 	Threshold      bool
 
+	Prune string
+	Budget
+
 	// From is a model or a run to start from. Graph is a wiring file, which Options say how to read.
 	From  string
 	Graph string
 	graphfile.Options
 	Inputs  string
 	Outputs string
-	// NoEssential skips the search for the essential edges.
+	// Goal replaces the task's.
+	Goal float64
+	// NoEssential skips the search for the essential edges, and the front.
 	NoEssential bool
 	Seed        uint64
 
 	zeros setting.Zeros
 }
 
+const (
+	geneticMethod, defaultSearch = "genetic", "sep-cma-es"
+	bareAgent, networkAgent      = "bare", "network"
+	// Steps in another process are slow, so these defaults are small.
+	processGenerations, processPopulation, processEpisodes = 100, 32, 2
+)
+
+func methods() map[string]func(EvoSpec) es.Method {
+	return map[string]func(EvoSpec) es.Method{
+		"open-es":    func(s EvoSpec) es.Method { return es.OpenES{Sigma: s.Sigma, Rate: s.LearningRate} },
+		"pgpe":       func(s EvoSpec) es.Method { return es.PGPE{Sigma: s.Sigma, Rate: s.LearningRate} },
+		"sep-cma-es": func(s EvoSpec) es.Method { return es.SepCMA{Sigma: s.Sigma} },
+		"cem":        func(s EvoSpec) es.Method { return es.CEM{Sigma: s.Sigma} },
+	}
+}
+
+func (s *EvoSpec) inProcess() bool { return s.Gym+s.Env == "" }
+func (s *EvoSpec) isGenetic() bool { return cmp.Or(s.Method, geneticMethod) == geneticMethod }
+func (s *EvoSpec) isNetwork() bool { return s.Agent == networkAgent }
+func (s *EvoSpec) prunes() bool    { return cmp.Or(s.Prune, setting.None) != setting.None }
+
+// has reports whether a setting has a value, which may be zero.
+func (s *EvoSpec) has(name string) bool { return s.Settings(Catalog{}).Find(name).Given() }
+
+// An evoResolver makes a recipe of a spec. Settings that the paper's runs lack stay
+// out of their recipes, so that a sweep still knows the runs that it has stored.
+type evoResolver struct {
+	*EvoSpec
+	catalog   Catalog
+	task      evo.Task // zero for one in another process
+	condition evo.Config
+}
+
 // Settings returns the declarations of the spec's fields, with the catalog's names as choices.
 func (s *EvoSpec) Settings(c Catalog) setting.List {
-	var env evo.Environment
-	var condition evo.Config
-	lookUp := func() error {
-		var errs [2]error
-		env, errs[0] = find("task", s.Task, c.Tasks)
-		condition, errs[1] = find("condition", s.Condition, c.Conditions)
-		if s.From != "" && s.Graph != "" {
-			return check.Usagef("both --from and --graph are given, want one of them")
-		}
-		return errors.Join(errs[:]...)
-	}
-	const conditions, standard = "the condition's", "a condition with the standard mutations"
-	hasBody := func() bool { return s.From+s.Graph != "" }
-	isStandard := func() bool { return condition.Mutations == nil }
-	return slices.Concat(
+	r := &evoResolver{EvoSpec: s, catalog: c}
+	return slices.Concat(r.taskSettings(), r.methodSettings(), r.agentSettings(), r.mutationSettings(), r.startSettings(), r.pruningSettings(),
 		setting.List{
-			setting.Of(&s.Task, "task", "the environment").OneOf(slices.Sorted(maps.Keys(c.Tasks))...).ByDefault("maze"),
-			setting.Of(&s.Condition, "condition", "mutations and reward").OneOf(slices.Sorted(maps.Keys(c.Conditions))...).
-				ByDefault("severance").
-				Then(lookUp),
-			setting.Of(&s.Generations, "generations", "rounds of selection and mutation").Positive().ByDefault(evo.DefaultGenerations).Extensible(),
-			setting.Of(&s.Population, "population", "agents").Positive().
-				Chosen(fmt.Sprint(evo.DefaultPopulation), func() any { return cmp.Or(condition.Population, evo.DefaultPopulation) }),
-			setting.Of(&s.Neurons, "neurons", "of each agent, with its inputs and outputs").Positive().
-				Chosen("16", func() any { return cmp.Or(condition.Neurons, evo.DefaultNeurons(env.Task())) }).
-				Only("a new body, and no --from or --graph", func() bool { return !hasBody() && condition.Body.Graph == nil }),
-			setting.Of(&s.Rate, "mutation-rate", "the deviation of weight mutations at the start").Probability().
-				Chosen(conditions, func() any { return max(cmp.Or(condition.Rate, evo.DefaultRate), 0) }),
-			setting.Of(&s.Sever, "sever", "each edge's probability of being severed").Probability().
-				Chosen(conditions, func() any { return condition.Sever }).Only(standard, isStandard),
-			setting.Of(&s.Reconnect, "reconnect", "each severed edge's probability of returning").Probability().
-				Chosen(conditions, func() any { return condition.Reconnect }).
-				Only("--sever above 0", func() bool {
-					return isStandard() && (s.Sever > 0 || s.Reconnect == 0 || s.Reconnect == condition.Reconnect)
-				}),
-			setting.Of(&s.SparsityReward, "sparsity-reward", "the factor on sparsity in the fitness").NotNegative().
-				Chosen(conditions, func() any { return condition.SparsityReward }),
-			setting.Of(&s.Threshold, "threshold-gene", "let agents evolve a threshold that switches small weights off").
-				Chosen("", func() any { return condition.Threshold }).Only(standard, isStandard),
-			setting.Of(&s.From, "from", "start from the recurrent layer and weights of this `MODEL` or run").Path(),
-			setting.Of(&s.Graph, "graph", "evolve within the edges of this wiring `FILE`").Path(),
-		},
-		setting.Wiring(&s.Options, &s.Graph).Without("neurons", "group-column", "inhibitory"), // here --neurons is a number
-		setting.Dialect(&s.Dialect).Only("a table as --graph", func() bool { return setting.IsWiringTable(s.Graph) }),
-		setting.List{
-			setting.Of(&s.Inputs, "inputs", "with --from or --graph: the input neurons (default those with most edges out)").WithCommas(),
-			setting.Of(&s.Outputs, "outputs", "with --from or --graph: the output neurons (default those with most edges in)").WithCommas(),
-		}.Only("--from or --graph", func() bool { return hasBody() || condition.Body.Graph != nil }),
-		setting.List{
-			setting.Of(&s.NoEssential, "no-essential", "skip the search for the edges that the best agent needs").Extensible(),
-			setting.Of(&s.Seed, "seed", "decides all randomness but the episodes, which are the same in every run").ByDefault(1),
+			setting.Of(&s.Goal, "goal", "the validation score that the smallest agent must reach (default the task's, if it has one)").Extensible(),
+			setting.Of(&s.NoEssential, "no-essential", "skip the search for the edges that the best agent needs, and its front").Extensible(),
+			setting.Of(&s.Seed, "seed", "decides all randomness but the task's own episodes, which are the same in every run").ByDefault(1),
 		},
 	).Keeping(&s.zeros)
+}
+
+// when returns a default that only some recipes have.
+func when(applies func() bool, value any) func() any {
+	return func() any {
+		if !applies() {
+			return nil
+		}
+		return value
+	}
+}
+
+func (r *evoResolver) isExternal() bool { return !r.inProcess() }
+
+func (r *evoResolver) taskSettings() setting.List {
+	return setting.List{
+		setting.Of(&r.Task, "task", "the environment").OneOf(slices.Sorted(maps.Keys(r.catalog.Tasks))...).ByDefault("maze").
+			Only("no --gym or --env", r.inProcess).Then(r.findTask),
+		setting.Of(&r.Gym, "gym", "the `NAME` of an environment of Gymnasium, such as Acrobot-v1"),
+		setting.Of(&r.Env, "env", "the `COMMAND` that starts an environment of your own, in any language").WithCommas().Extensible(),
+		setting.Of(&r.Timeout, "timeout", "the `SECONDS` that such an environment may take for an answer").Positive().
+			ByDefault(process.DefaultTimeout.Seconds()).Only("--gym or --env", r.isExternal).Extensible(),
+	}
+}
+
+func (r *evoResolver) findTask() error {
+	switch {
+	case r.Gym != "" && r.Env != "":
+		return check.Usagef("both --gym and --env are given, want one of them")
+	case r.From != "" && r.Graph != "":
+		return check.Usagef("both --from and --graph are given, want one of them")
+	case r.isExternal():
+		return nil
+	}
+	env, err := find("task", r.Task, r.catalog.Tasks)
+	if err == nil {
+		r.task = env.Task()
+	}
+	return err
+}
+
+func (r *evoResolver) findCondition() (err error) {
+	r.condition, err = find("condition", r.Condition, r.catalog.Conditions)
+	return err
+}
+
+// sized returns the default of a number: for the genetic algorithm, for another method, or for one of those in another process.
+func (r *evoResolver) sized(genetic, search, external int) int {
+	switch {
+	case r.isExternal():
+		return external
+	case r.isGenetic():
+		return genetic
+	}
+	return search
+}
+
+func (r *evoResolver) methodSettings() setting.List {
+	var names []string
+	if r.catalog.Methods != nil {
+		names = append([]string{geneticMethod}, slices.Sorted(maps.Keys(r.catalog.Methods))...)
+	}
+	searches := func() bool { return !r.isGenetic() }
+	sizes := func(genetic, search, external int) string {
+		return fmt.Sprintf("%d; for an evolution strategy %d; with --gym or --env %d", genetic, search, external)
+	}
+	return setting.List{
+		setting.Of(&r.Method, "method", "how agents are bred").OneOf(names...).
+			Chosen(geneticMethod+"; with --gym or --env, "+defaultSearch, when(r.isExternal, defaultSearch)),
+		setting.Of(&r.Sigma, "sigma", "the deviation of a strategy's first candidates").Positive().ByDefault(es.DefaultSigma).
+			Only("an evolution strategy as --method", searches),
+		setting.Of(&r.LearningRate, "rate", "open-es and pgpe: the learning rate").Positive().
+			Chosen(fmt.Sprint(es.DefaultRate, "; for pgpe, by --sigma"), when(func() bool { return r.Method == "open-es" }, es.DefaultRate)).
+			Only("a --method with a learning rate", func() bool { return searches() && r.Method != "cem" && r.Method != "sep-cma-es" }),
+		setting.Of(&r.Condition, "condition", "mutations and reward").OneOf(slices.Sorted(maps.Keys(r.catalog.Conditions))...).
+			Chosen("severance; for an evolution strategy, control", r.defaultCondition).Then(r.findCondition),
+		setting.Of(&r.Generations, "generations", "rounds of scoring and breeding").Positive().Extensible().
+			Chosen(sizes(evo.DefaultGenerations, evo.DefaultSearchGenerations, processGenerations), func() any {
+				return r.sized(evo.DefaultGenerations, evo.DefaultSearchGenerations, processGenerations)
+			}),
+		setting.Of(&r.Population, "population", "agents").Positive().
+			Chosen(sizes(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation), func() any {
+				return cmp.Or(r.condition.Population, r.sized(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation))
+			}),
+		setting.Of(&r.Fresh, "fresh", "train on new episodes in each generation").
+			Chosen("on for an evolution strategy, --gym and --env", when(func() bool { return r.isExternal() || searches() && r.task.Endless }, true)),
+		setting.Of(&r.Episodes, "episodes", "fresh episodes for each agent in a generation").Positive().
+			Chosen(fmt.Sprint("as many as the task trains on; with --gym or --env ", processEpisodes), func() any {
+				return r.sized(r.task.Training, r.task.Training, processEpisodes)
+			}).Only("--fresh", func() bool { return r.Fresh }),
+	}
+}
+
+func (r *evoResolver) defaultCondition() any {
+	if r.isGenetic() && !r.prunes() {
+		return "severance"
+	}
+	return "control"
+}
+
+func (r *evoResolver) hasStart() bool { return r.From+r.Graph != "" }
+
+func (r *evoResolver) agentSettings() setting.List {
+	isNew := func() bool { return r.isNetwork() && r.From == "" }
+	const newNetwork = "--agent network, and no --from"
+	return setting.List{
+		setting.Of(&r.Agent, "agent", "the paper's recurrent layer alone, or a network with an encoder and a read-out").
+			OneOf(bareAgent, networkAgent).
+			Chosen("bare for the genetic algorithm on a --task, else network", r.defaultAgent),
+		setting.Of(&r.Neurons, "neurons", "recurrent ones; a bare agent's inputs and outputs are among them").Positive().
+			Chosen(fmt.Sprint("16; in a network ", evo.DefaultControllerNeurons), r.defaultNeurons).
+			Only("a new body, and no --from or --graph", func() bool { return !r.hasStart() && r.condition.Body.Graph == nil }),
+		setting.Of(&r.Cell, "cell", "network: how the neurons change").OneOf(string(layers.Plain), string(layers.Leaky)).
+			ByDefault(layers.Plain).Only(newNetwork, isNew),
+		setting.Of(&r.Activation, "activation", "network: of the recurrent neurons").Named(setting.Activations()...).
+			Checked(func() error { return layers.Activation(r.Activation).Check() }).ByDefault(layers.Tanh).Only(newNetwork, isNew),
+		setting.Of(&r.Dale, "dale", "network: keep each neuron of the wiring excitatory or inhibitory").
+			Only("--agent network, and --graph", func() bool { return r.isNetwork() && r.Graph != "" }),
+		setting.Of(&r.Normalize, "normalize", "network: standardize the observations, and store that in the model").
+			Chosen("on, unless --from is taken as it is", when(isNew, true)).Only("--agent network", r.isNetwork),
+	}
+}
+
+func (r *evoResolver) defaultAgent() any {
+	asInPaper := r.isGenetic() && r.inProcess() && r.task.Low == nil && r.Cell+r.Activation == "" && !r.Dale && !r.Normalize
+	isBare := asInPaper || r.condition.Body.Graph != nil || r.condition.Neurons != 0
+	if r.From != "" {
+		if net, err := LoadModel(r.From); err == nil { // or the run reports that
+			_, err := evo.BodyOf(net)
+			isBare = evo.IsBare(net) || asInPaper && err == nil && !net.TakesSequences()
+		}
+	}
+	switch {
+	case !isBare:
+		return networkAgent
+	case asInPaper:
+		return nil
+	}
+	return bareAgent
+}
+
+func (r *evoResolver) defaultNeurons() any {
+	switch {
+	case r.isNetwork():
+		return evo.DefaultControllerNeurons
+	case r.isExternal(): // whose inputs are yet to be known
+		return nil
+	}
+	return cmp.Or(r.condition.Neurons, evo.DefaultNeurons(r.task))
+}
+
+func (r *evoResolver) mutationSettings() setting.List {
+	const conditions, standard = "the condition's", "a condition with the standard mutations"
+	isStandard := func() bool { return r.condition.Mutations == nil }
+	return setting.List{
+		setting.Of(&r.Rate, "mutation-rate", "genetic: the deviation of weight mutations at the start").Probability().
+			Chosen(conditions, func() any { return max(cmp.Or(r.condition.Rate, evo.DefaultRate), 0) }).Only("--method genetic", r.isGenetic),
+		setting.Of(&r.Sever, "sever", "each edge's probability of being severed").Probability().
+			Chosen(conditions, func() any { return r.condition.Sever }).Only(standard, isStandard),
+		setting.Of(&r.Reconnect, "reconnect", "each severed edge's probability of returning").Probability().
+			Chosen(conditions, func() any { return r.condition.Reconnect }).
+			Only("--sever above 0", func() bool {
+				return isStandard() && (r.Sever > 0 || r.Reconnect == 0 || r.Reconnect == r.condition.Reconnect)
+			}),
+		setting.Of(&r.SparsityReward, "sparsity-reward", "the factor on sparsity in the fitness").NotNegative().
+			Chosen(conditions, func() any { return r.condition.SparsityReward }),
+		setting.Of(&r.Threshold, "threshold-gene", "genetic: let agents evolve a threshold that switches small weights off").
+			Chosen("", func() any { return r.condition.Threshold }).
+			Only("--method genetic, and "+standard, func() bool { return r.isGenetic() && isStandard() }),
+	}
+}
+
+func (r *evoResolver) startSettings() setting.List {
+	return slices.Concat(
+		setting.List{
+			setting.Of(&r.From, "from", "start from this `MODEL` or run").Path(),
+			setting.Of(&r.Graph, "graph", "evolve within the edges of this wiring `FILE`").Path(),
+		},
+		setting.Wiring(&r.Options, &r.Graph).Without("neurons", "group-column", "inhibitory"), // here --neurons is a number
+		setting.Dialect(&r.Dialect).Only("a table as --graph", func() bool { return setting.IsWiringTable(r.Graph) }),
+		setting.List{
+			setting.Of(&r.Inputs, "inputs", "with --from or --graph: the input neurons (default for a bare agent those with most edges out)").
+				WithCommas(),
+			setting.Of(&r.Outputs, "outputs", "with --from or --graph: the output neurons (default for a bare agent those with most edges in)").
+				WithCommas(),
+		}.Only("--graph, or a bare agent and --from", func() bool {
+			return r.Graph != "" || !r.isNetwork() && (r.From != "" || r.condition.Body.Graph != nil)
+		}),
+	)
+}
+
+func (r *evoResolver) pruningSettings() setting.List {
+	withoutData := []string{setting.None, "gradual", "one-shot", "lamp", "iterative", "synflow", "random", "neurons", "set", "lottery"}
+	strategy := setting.Of(&r.Prune, "prune", "a strategy without gradients that takes the agents to a budget").Named(withoutData...)
+	return append(setting.List{strategy}, r.Budget.Settings().Without("multiply-adds").Only("--prune", r.prunes)...)
 }
 
 // Set gives a setting a value, as its flag would.

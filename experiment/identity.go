@@ -122,12 +122,19 @@ func (c Catalog) IdentifyEvolution(ctx context.Context, spec EvoSpec, options Op
 	if err := spec.Settings(c).Resolve(setting.DropUnused(&id.Unused)); err != nil {
 		return id, err
 	}
-	_, config, err := c.evolution(ctx, spec, new(notebook))
-	if err != nil {
+	e := &evolution{EvoSpec: spec, notes: new(notebook)}
+	defer e.close()
+	if err := e.prepare(ctx, c); err != nil {
 		return id, err
 	}
+	config := e.config
 	id.Recipe, id.Content = spec, spec
 	id.Content.From, id.Content.Graph = "", ""
+	if spec.From+spec.Graph != "" && config.Network != nil {
+		file, err := config.Network.MarshalBinary()
+		id.Content.Graph = fmt.Sprintf("%x", sha256.Sum256(file))
+		return id, err
+	}
 	if spec.From+spec.Graph != "" {
 		key := fmt.Sprintf("body %q %q %#v %q %q", spec.From, spec.Graph, spec.Options, spec.Inputs, spec.Outputs)
 		id.Content.Graph, err = options.Cache.fingerprint(key, func() ([]any, error) {

@@ -41,7 +41,7 @@ type Options struct {
 	Watchers []train.Callback
 	// OnGeneration, if not nil, hears of each generation of an evolution, and how many there are to be.
 	OnGeneration func(g evo.Generation, of int)
-	// OnEssential, if not nil, hears how the search for its essential edges goes.
+	// OnEssential, if not nil, hears how the search for its essential edges, and for its front, goes.
 	OnEssential func(tried, edges int)
 	// Cache, if not nil, lets runs share their data.
 	Cache *Cache

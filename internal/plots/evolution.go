@@ -65,6 +65,20 @@ func addLevel(p *plot.Plot, y float64) {
 	p.Y.Min, p.Y.Max = min(p.Y.Min, y), max(p.Y.Max, y)
 }
 
+// Front draws an agent's scores against its edges, and the goal unless that is nil.
+func Front(path string, front []evo.Point, goal *float64) error {
+	training, validation := Series{Name: "training"}, Series{Name: "validation"}
+	for _, p := range slices.Backward(front) {
+		training.add(float64(p.Edges), p.Training)
+		validation.add(float64(p.Edges), p.Validation)
+	}
+	p := lines("Score with fewer edges", "edges", "mean score", training, validation)
+	if goal != nil {
+		addLevel(p, *goal)
+	}
+	return save(path, 4.4, 3.6, p)
+}
+
 // Weights draws the histogram of an agent's weights, and what it scores without
 // those below each threshold.
 func Weights(path string, weights []float32, thresholds []float64, outcomes []evo.Outcome) error {

@@ -16,6 +16,7 @@ const (
 	CurveFile      = "learning-curve.png"
 	HistoryFile    = "history.json"
 	EssentialFile  = "essential.safetensors"
+	SmallestFile   = "smallest.safetensors"
 	lockFile       = ".lock"
 	// stagingDir holds a run that is to replace the folder's, until it has its result.
 	stagingDir = ".replacement"
@@ -40,8 +41,8 @@ func TrainingFiles(epochs int, keepEpochs, pictures bool) []string {
 	return names
 }
 
-// EvolutionFiles returns those that an evolution writes, besides its record.
-func EvolutionFiles(essential, pictures, isMaze bool) []string {
+// evolutionFiles returns those that an evolution of the first release wrote, besides its record.
+func evolutionFiles(essential, pictures, isMaze bool) []string {
 	names := []string{CheckpointFile, ModelFile, ResultFile, HistoryFile}
 	if essential {
 		names = append(names, EssentialFile)

@@ -36,7 +36,7 @@ func (r *Record) upgrade(dir string) (err error) {
 		NoEssential                   bool `json:"no-essential"`
 	}
 	if err = json.Unmarshal(r.Spec, &s); r.Command == Evolve {
-		r.Files, r.Extending = EvolutionFiles(!s.NoEssential, true, strings.HasPrefix(s.Task, "maze")), finished && done.Generations < s.Generations
+		r.Files, r.Extending = evolutionFiles(!s.NoEssential, true, strings.HasPrefix(s.Task, "maze")), finished && done.Generations < s.Generations
 		return err
 	}
 	const mostByDefault = 300 // epochs

@@ -1,0 +1,122 @@
+package cli_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/coppice-ml/coppice/cli"
+	"github.com/coppice-ml/coppice/experiment"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+func TestAStrategyEvolvesAControllerThatResumesAndExports(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const flags = "evolve --task cart-pole --method cem --population 32 --episodes 2 --neurons 3 --generations "
+	whole := result(t, flags+"30 --out whole")
+	result(t, flags+"10 --out halves --no-essential")
+	result(t, "evolve --resume --out halves --generations 30")
+	sameFiles(t, "whole/model.safetensors", "halves/model.safetensors")
+	isPicture(t, "whole/front.png")
+	isPicture(t, "whole/smallest-wiring.png")
+
+	smallest := whole["smallest"].(map[string]any)
+	again := result(t, "evolve --from whole/smallest.safetensors --task cart-pole --population 2 --generations 1 --no-essential")
+	if again["edges"] != smallest["edges"] || again["validation_distance"] != smallest["validation"] || smallest["validation"].(float64) < 475 {
+		t.Errorf("the smallest agent is %v, and its file gives %v", smallest, again)
+	}
+	if got := result(t, "export whole agent.onnx"); got["state"] != 3.0 {
+		t.Errorf("export gave %v", got)
+	}
+	if got := result(t, flags+"10 --prune gradual --edges 20 --no-essential"); got["edges"] != 20.0 {
+		t.Errorf("pruning gave %v", got)
+	}
+	for line, message := range map[string]string{
+		"--method cem --rate 0.1":          "--rate does not apply",
+		"--sigma 1":                        "--sigma does not apply",
+		"--method cem --mutation-rate 0.1": "--mutation-rate does not apply",
+		"--prune gradual":                  "needs a budget",
+		"--prune snip --edges 9":           "no data",
+		"--task maze --gym CartPole-v1":    "--task does not apply",
+		"--gym a --env b":                  "both --gym and --env",
+	} {
+		refused(t, "evolve "+line, 2, message)
+	}
+}
+
+func TestATrainedNetworkEvolvesAndTrainsAgain(t *testing.T) {
+	t.Chdir(t.TempDir())
+	table := "position,speed,angle,spin,push\n"
+	for i := range 400 {
+		x := Normal(Rand(uint64(i)), 4)
+		table += fmt.Sprintf("%g,%g,%g,%g,%s\n", x[0], x[1], x[2]/10, x[3], map[bool]string{true: "right", false: "left"}[x[2]+x[3] > 0])
+	}
+	OK(t, os.WriteFile("lessons.csv", []byte(table), 0o644))
+	result(t, "train --data lessons.csv --target push --model mlp-4 --epochs 60 --rate 0.01 --out taught")
+	evolved := result(
+		t,
+		"evolve --from taught --task cart-pole --method pgpe --sigma 0.01 --population 4 --generations 2 --no-essential --out evolved",
+	)
+	if evolved["validation_distance"].(float64) < 100 {
+		t.Errorf("the lessons are lost: %v", evolved)
+	}
+	if got := result(t, "train --start evolved --data lessons.csv --target push --epochs 1"); got["test_accuracy"].(float64) < 0.9 {
+		t.Errorf("training on gave %v", got)
+	}
+}
+
+// serveDial is an environment of one step, whose best action is 0.5.
+func serveDial() {
+	fmt.Println(`{"name": "dial", "inputs": 1, "low": [0], "high": [2], "steps": 1}`)
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		var request struct {
+			Reset   []int
+			Actions [][]float64
+		}
+		Must(0, json.Unmarshal(lines.Bytes(), &request))
+		reply := map[string][]any{}
+		for range len(request.Reset) + len(request.Actions) {
+			reply["observations"] = append(reply["observations"], []int{1})
+		}
+		for _, a := range request.Actions {
+			reply["rewards"], reply["done"] = append(reply["rewards"], -math.Abs(a[0]-0.5)), append(reply["done"], true)
+		}
+		Must(0, json.NewEncoder(os.Stdout).Encode(reply))
+	}
+}
+
+func TestAnEnvironmentInAnotherProcess(t *testing.T) {
+	env := `"` + Must(os.Executable()) + `" dial`
+	t.Chdir(t.TempDir())
+	evolve := func(args ...string) (status int, output string) {
+		var out strings.Builder
+		return cli.Run(t.Context(), experiment.Builtin(), append([]string{"evolve", "--out", "run", "--env", env}, args...), &out, &out), out.String()
+	}
+	if status, output := evolve("--goal", "-0.05", "--generations", "30"); status != 0 || !strings.Contains(output, "-0.05, reached") {
+		t.Fatalf("status %d: %s", status, output)
+	}
+	refused(t, "evolve --out run --resume --generations 40", 2, "given again with --env")
+	if status, output := evolve("--resume", "--generations", "40"); status != 0 || !strings.Contains(output, "to generation 40") {
+		t.Errorf("status %d: %s", status, output)
+	}
+	refused(t, "evolve --env ./absent", 1, "does not start")
+}
+
+func TestEvolveWiring(t *testing.T) {
+	workspace(t)
+	const flags = "evolve wiring w.safetensors --data data --model mlp-8 --epochs 5 --trial-epochs 3 --rate 0.03 --generations 10 --population 4 "
+	refused(t, flags+"--density 1", 2, "one fixed wiring")
+	got := result(t, flags+"--edges 100 --spread erdos-renyi")
+	evolved, history := got["evolved"].(map[string]any), got["history"].([]any)
+	if got["trials"] != 40.0 || evolved["fitness"] != history[9] || history[9].(float64) <= history[0].(float64) {
+		t.Errorf("got %v", got)
+	}
+	if saved := result(t, "eval w.safetensors --data data"); saved["test_loss"] != evolved["test_loss"] {
+		t.Errorf("the saved model has %v, want %v", saved, evolved)
+	}
+	refused(t, flags, 1, "--overwrite")
+}

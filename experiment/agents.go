@@ -1,0 +1,171 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/process"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/pruning"
+)
+
+// This file makes the environment, the agents and the settings of an evolution's recipe.
+
+// environment returns that of a recipe, and the function that closes it.
+func (c Catalog) environment(ctx context.Context, s EvoSpec) (_ evo.Environment, closeIt func(), err error) {
+	if s.inProcess() {
+		env, err := find("task", s.Task, c.Tasks)
+		return env, func() {}, err
+	}
+	var command process.Command
+	if s.Gym != "" {
+		command, err = process.Gymnasium(s.Gym)
+	} else {
+		command, err = process.ParseCommand(s.Env)
+	}
+	if err != nil {
+		return nil, nil, check.Usage(err)
+	}
+	const longest = 1e9 // seconds, which a duration can hold
+	command.Timeout = time.Duration(min(s.Timeout, longest) * float64(time.Second))
+	env, err := process.Start(ctx, command)
+	if err != nil {
+		return nil, nil, err
+	}
+	return env, env.Close, nil
+}
+
+// evoConfig returns the settings of a recipe.
+func (c Catalog) evoConfig(ctx context.Context, s EvoSpec, env evo.Environment, notes *notebook) (evo.Config, error) {
+	config, err := find("condition", s.Condition, c.Conditions)
+	if err != nil {
+		return config, err
+	}
+	config.Generations, config.Population, config.Seed, config.Fresh, config.Episodes = s.Generations, s.Population, s.Seed, s.Fresh, s.Episodes
+	config.Rate, config.SparsityReward, config.Threshold = cmp.Or(s.Rate, evo.Off), s.SparsityReward, s.Threshold
+	config.Sever, config.Reconnect = s.Sever, s.Reconnect
+	if !s.isGenetic() {
+		method, err := find("method", s.Method, c.Methods)
+		if err != nil {
+			return config, err
+		}
+		config.Method = method(s)
+	}
+	if s.prunes() {
+		if config.Pruner, err = c.evoPruner(s); err != nil {
+			return config, check.Usage(err)
+		}
+	}
+	if s.isNetwork() {
+		err = s.loadNetwork(ctx, &config, env.Task(), notes)
+	} else {
+		config.Neurons, err = s.Neurons, s.loadBody(ctx, &config.Body, notes)
+	}
+	if err != nil {
+		return config, err
+	}
+	return config, check.Usage(config.Check(env))
+}
+
+func (c Catalog) evoPruner(s EvoSpec) (*pruning.Pruner, error) {
+	p, err := c.pruner(Spec{Prune: s.Prune, Budget: s.Budget, Seed: s.Seed, Spread: "global"})
+	if _, hasOwn := p.Strategy.(pruning.Budgeter); err == nil && !hasOwn && p.Budget.IsZero() {
+		return nil, fmt.Errorf("--prune %s needs a budget: want --edges, --density or --mean-degree", s.Prune)
+	}
+	return p, err
+}
+
+func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) (err error) {
+	if s.From != "" {
+		net, err := LoadModel(s.From)
+		if err == nil {
+			*b, err = evo.BodyOf(net)
+		}
+		if err != nil {
+			return fmt.Errorf("--from: %w", err)
+		}
+		if others := lists.Filter(net.Layers(), func(l layers.Layer) bool { return layers.KindOf(l) != "recurrent" }); others != nil {
+			notes.add("agents start from the model's recurrent layer alone, without %s; --agent network keeps more",
+				suggest.Some(lists.Map(others, layers.Layer.Name)))
+		}
+	} else if s.Graph != "" {
+		if b.Graph, err = notes.readGraph(ctx, s.Graph, s.Options); err != nil {
+			return err
+		}
+		b.Graph.Weights = nil // counts of synapses are no weights
+	}
+	inputs, outputs, err := s.ends(b.Graph)
+	if inputs != nil {
+		b.Inputs = inputs
+	}
+	if outputs != nil {
+		b.Outputs = outputs
+	}
+	return err
+}
+
+// ends returns the neurons that the recipe names, each nil if it names none.
+func (s EvoSpec) ends(g *graph.Graph) (inputs, outputs []int, err error) {
+	inputs, err1 := selectNeurons(g, "inputs", s.Inputs)
+	outputs, err2 := selectNeurons(g, "outputs", s.Outputs)
+	return inputs, outputs, check.Usage(errors.Join(err1, err2))
+}
+
+func (s EvoSpec) loadNetwork(ctx context.Context, config *evo.Config, task evo.Task, notes *notebook) (err error) {
+	config.Normalize = s.Normalize
+	if s.Graph != "" {
+		config.Network, err = s.wiredController(ctx, task, notes)
+		return err
+	}
+	if s.From == "" {
+		c := evo.Controller{Neurons: s.Neurons, Cell: layers.Cell(s.Cell), Activation: layers.Activation(s.Activation), Seed: s.Seed}
+		config.Network, err = c.Network(task)
+		return check.Usage(err)
+	}
+	if config.Network, err = LoadModel(s.From); err != nil {
+		return fmt.Errorf("--from: %w", err)
+	}
+	misfit := evo.CheckFit(config.Network, task)
+	if misfit == nil {
+		return nil
+	}
+	if config.Network, err = evo.Transplant(config.Network, task, s.Seed); err != nil {
+		return check.Usagef("--from: %w", errors.Join(misfit, err))
+	}
+	notes.add("the model's neurons get a new encoder and read-out, since %v", misfit)
+	if !s.has("normalize") {
+		config.Normalize = true
+		notes.add("the observations are normalized for the new encoder")
+	}
+	return nil
+}
+
+// wiredController returns a network around the recipe's wiring file.
+func (s EvoSpec) wiredController(ctx context.Context, task evo.Task, notes *notebook) (*layers.Network, error) {
+	g, err := notes.readGraph(ctx, s.Graph, s.Options)
+	if err != nil {
+		return nil, err
+	}
+	c := models.Config{Inputs: len(task.Inputs), Outputs: len(task.Outputs), Seed: s.Seed, Activation: layers.Activation(s.Activation)}
+	c.Loss, c.Recurrence = layers.SquaredError, models.Recurrence{Cell: layers.Cell(s.Cell), Series: true, EveryStep: true, KeepSigns: s.Dale}
+	if c.InputNeurons, c.OutputNeurons, err = s.ends(g); err != nil {
+		return nil, err
+	}
+	net, err := models.Recurrent(g, c)
+	if err != nil {
+		return nil, check.Usage(err)
+	}
+	if s.Dale {
+		notes.add("signs: %s", c.SignsOf(g))
+	}
+	return evo.Transplant(net, task, s.Seed)
+}
