@@ -28,6 +28,9 @@ func (a *app) speed() *cobra.Command {
 		if err = errors.Join(err, check.Usage(check.NotNegative("--model-cores", cores))); err != nil {
 			return err
 		}
+		if cores > 0 && a.threads != 0 {
+			return check.Usagef("--threads is %d, want none with --model-cores, which has a thread for each core", a.threads)
+		}
 		workload, err := speed.Find(args[0])
 		if err != nil {
 			return check.Usage(err)
@@ -41,7 +44,8 @@ func (a *app) speed() *cobra.Command {
 			switch m := r.Model; {
 			case m != nil:
 				fmt.Fprintf(w, "%s: a step takes %.0f µs on one core, %.1f%% of it serial, and its longest piece %.0f µs; "+
-					"by that model %d cores would be %.1f times as fast\n", r.Workload, m.Step, 100*m.SerialShare, m.LongestPiece, m.Cores, m.SpeedUp)
+					"with 1 µs for each parallel loop, %d cores would be %.1f times as fast\n",
+					r.Workload, m.Step, 100*m.SerialShare, m.LongestPiece, m.Cores, m.SpeedUp)
 			case r.MsPerGeneration > 0:
 				fmt.Fprintf(w, "%s: %.1f ms a generation on %d threads, %s kernels\n", r.Workload, r.MsPerGeneration, r.Threads, r.Kernel)
 			default:

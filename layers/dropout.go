@@ -79,16 +79,18 @@ func (p *dropoutPass) forward(s *scope, y, x []lanes) {
 			step = int(p.runs.Add(1))
 		}
 		p.drawn = true
-		parallel.For(s.threads, len(x)/p.Inputs(), func(t int) { p.draw(s, step, t) })
+		parts := stretches(x[:p.Inputs()])
+		parallel.For(s.threads, len(x)/p.Inputs()*parts, func(i int) { p.draw(s, step, i/parts, i%parts) })
 	}
 	p.scale(s, y, x)
 }
 
-// draw decides on two values with each random word.
-func (p *dropoutPass) draw(s *scope, step, tile int) {
-	random := seed.Source(p.made.Seed, "dropout/"+p.Name(), int(s.seed), step, s.firstTile+tile)
+// draw decides on a stretch of a tile, and on two values with each random word.
+func (p *dropoutPass) draw(s *scope, step, tile, part int) {
+	const mostTiles = 1 << 24
+	random := seed.Source(p.made.Seed, "dropout/"+p.Name(), int(s.seed), step, part*mostTiles+s.firstTile+tile)
 	threshold, choices := uint64(p.rate*(1<<32)), [2]float32{float32(1 / (1 - p.rate)), 0}
-	factors := kernel.Floats(kernel.Tile(p.factors, p.Inputs(), tile))
+	factors := kernel.Floats(stretchOf(kernel.Tile(p.factors, p.Inputs(), tile), part))
 	for i := 0; i < len(factors); i += 2 {
 		word := random.Uint64()
 		factors[i] = choices[(word&math.MaxUint32-threshold)>>63]

@@ -214,8 +214,8 @@ func TestDropout(t *testing.T) {
 	// With inputs of 1 and the sum as the cost, the gradient equals the output.
 	masks := func(seed uint64, options ...G.VMOpt) (all [][]float64) {
 		g := G.NewGraph()
-		x := matrix(g, "x", 70, 100, slices.Repeat([]float32{1}, 7000))
-		y := Must(Must(layers.NewDropout("d", 100, 0.2, seed)).Apply(x))
+		x := matrix(g, "x", 70, 600, slices.Repeat([]float32{1}, 42000))
+		y := Must(Must(layers.NewDropout("d", 600, 0.2, seed)).Apply(x))
 		var output, grad G.Value
 		G.Read(y, &output)
 		G.Read(Must(G.Grad(Must(G.Sum(y)), x))[0], &grad)
@@ -232,13 +232,13 @@ func TestDropout(t *testing.T) {
 	for _, v := range first[0] {
 		counts[v]++
 	}
-	if counts[0]+counts[1.25] != 7000 || math.Abs(float64(counts[0])-1400) > 120 {
-		t.Errorf("the outputs are %v, want about 1400 of 0 and the rest 1.25", counts)
+	if counts[0]+counts[1.25] != 42000 || math.Abs(float64(counts[0])-8400) > 300 || slices.Equal(first[0][:256], first[0][256:512]) {
+		t.Errorf("the outputs are %v, want about 8400 of 0, in no pattern, and the rest 1.25", counts)
 	}
 	if slices.Equal(first[0], first[1]) || slices.Equal(first[0], masks(2)[0]) || !slices.Equal(first[1], masks(1)[1]) {
 		t.Error("the mask must change with the run and the seed, and with nothing else")
 	}
-	Near(t, "output in EvalMode", masks(1, G.EvalMode())[0], slices.Repeat([]float64{1}, 7000), 0)
+	Near(t, "output in EvalMode", masks(1, G.EvalMode())[0], slices.Repeat([]float64{1}, 42000), 0)
 }
 
 func TestOneLayerAppliedTwice(t *testing.T) {

@@ -87,14 +87,19 @@ func (l *Norm) shrunk(in, _ []int) (Layer, error) {
 }
 
 func (l *Norm) newPass(tiles int, _ bool) reversible {
-	return &normPass{Norm: l, tiles: tiles, standard: make([]lanes, tiles*l.Inputs()), factors: make([]lanes, max(tiles, kernel.Tiles(l.Inputs())))}
+	p := &normPass{Norm: l, tiles: tiles, standard: make([]lanes, tiles*l.Inputs()), means: make([]lanes, tiles)}
+	p.factors = make([]lanes, max(tiles, kernel.Tiles(l.Inputs())))
+	p.loop.set(p.standardizeSamples)
+	return p
 }
 
 type normPass struct {
 	*Norm
 	tiles    int
 	standard []lanes // the standardized values
+	means    []lanes // of each sample, in layer normalization
 	factors  []lanes // 1 / deviation, of each sample or of each neuron
+	loop     batchLoop
 }
 
 func (*normPass) load(*scope) {}
@@ -112,16 +117,21 @@ func (p *normPass) each(s *scope, neuron int, do func(at, n int)) {
 }
 
 func (p *normPass) forward(s *scope, y, x []lanes) {
-	parts, standardize := p.Inputs(), (*normPass).standardizeNeuron
-	if p.mean == nil {
-		parts, standardize = p.tiles, (*normPass).standardizeSamples
+	if p.mean != nil {
+		p.inParts(s, p.Inputs(), y, x, (*normPass).standardizeNeuron)
+		return
 	}
+	p.inParts(s, p.tiles, y, x, (*normPass).measureSamples)
+	p.loop.run(s, p.tiles, y, x)
+}
+
+func (p *normPass) inParts(s *scope, parts int, y, x []lanes, do func(p *normPass, s *scope, y, x []lanes, part int)) {
 	if s.threads > 1 {
-		parallel.For(s.threads, parts, func(i int) { standardize(p, s, y, x, i) })
+		parallel.For(s.threads, parts, func(i int) { do(p, s, y, x, i) })
 		return
 	}
 	for i := range parts { // spares Predict the closure
-		standardize(p, s, y, x, i)
+		do(p, s, y, x, i)
 	}
 }
 
@@ -157,39 +167,51 @@ func inverseRoot(variance float32) float32 {
 	return float32(1 / math.Sqrt(float64(variance)+kernel.NormEpsilon))
 }
 
-func (p *normPass) standardizeSamples(_ *scope, y, x []lanes, t int) {
-	width := p.Inputs()
-	y, x, standard, factors := kernel.Tile(y, width, t), kernel.Tile(x, width, t), kernel.Tile(p.standard, width, t), &p.factors[t]
-	var sums, squares lanes
+// measureSamples finds the means and the factors of a tile.
+func (p *normPass) measureSamples(_ *scope, _, x []lanes, t int) {
+	x = kernel.Tile(x, p.Inputs(), t)
+	var means, squares lanes
 	for i := range x {
-		add(&sums, &x[i])
+		add(&means, &x[i])
+	}
+	for k := range means {
+		means[k] /= float32(len(x))
 	}
 	for i := range x {
 		for k, v := range &x[i] {
-			standard[i][k] = v - sums[k]/float32(width)
-			squares[k] += standard[i][k] * standard[i][k]
+			squares[k] += (v - means[k]) * (v - means[k])
 		}
 	}
 	for k, v := range squares {
-		factors[k] = inverseRoot(v / float32(width))
+		p.factors[t][k] = inverseRoot(v / float32(len(x)))
 	}
-	for i := range x {
-		y, standard, gain, bias := &y[i], &standard[i], p.gain.values[i], p.bias.values[i]
-		for k := range y {
-			standard[k] *= factors[k]
+	p.means[t] = means
+}
+
+func (p *normPass) standardizeSamples(t int, c parallel.Cut) {
+	means, factors := &p.means[t], &p.factors[t]
+	for i, end := c.Range(p.Inputs()); i < end; i++ {
+		at := t*p.Inputs() + i
+		y, standard, gain, bias := &p.loop.y[at], &p.standard[at], p.gain.values[i], p.bias.values[i]
+		for k, v := range &p.loop.x[at] {
+			standard[k] = (v - means[k]) * factors[k]
 			y[k] = standard[k]*gain + bias
 		}
 	}
 }
 
 func (p *normPass) reverse() reversePass {
-	return &normReverse{normPass: p, byGain: make([]float32, p.Inputs()), byBias: make([]float32, p.Inputs())}
+	return &normReverse{
+		normPass: p, byGain: make([]float32, p.Inputs()), byBias: make([]float32, p.Inputs()),
+		shifts: make([]lanes, p.tiles), slopes: make([]lanes, p.tiles),
+	}
 }
 
 type normReverse struct {
 	*normPass
 	dy             []lanes
 	byGain, byBias []float32 // kept apart, since a later op may add to the gradients
+	shifts, slopes []lanes   // what a sample's gradient loses through its mean and its deviation
 }
 
 func (r *normReverse) backward(s *scope, grads [][]float32, dy, _, _ []lanes) {
@@ -209,7 +231,8 @@ func (r *normReverse) backward(s *scope, grads [][]float32, dy, _, _ []lanes) {
 
 func (r *normReverse) inputs(s *scope, dx []lanes) {
 	if r.mean == nil {
-		parallel.For(s.threads, r.tiles, func(t int) { r.throughSamples(dx, t) })
+		parallel.For(s.threads, r.tiles, r.measureGradient)
+		s.eachTile(dx, r.Inputs(), func(t int, c parallel.Cut) { r.throughSamples(dx, t, c) })
 		return
 	}
 	parallel.For(s.threads, r.Inputs(), func(i int) {
@@ -227,19 +250,26 @@ func (r *normReverse) inputs(s *scope, dx []lanes) {
 	})
 }
 
-func (r *normReverse) throughSamples(dx []lanes, t int) {
+func (r *normReverse) measureGradient(t int) {
 	width := r.Inputs()
-	dx, dy, standard := kernel.Tile(dx, width, t), kernel.Tile(r.dy, width, t), kernel.Tile(r.standard, width, t)
-	var means, slopes lanes
+	dy, standard := kernel.Tile(r.dy, width, t), kernel.Tile(r.standard, width, t)
+	var shifts, slopes lanes
 	for i := range dy {
 		share := r.gain.values[i] / float32(width)
 		for k, g := range &dy[i] {
-			means[k], slopes[k] = means[k]+g*share, slopes[k]+g*share*standard[i][k]
+			shifts[k], slopes[k] = shifts[k]+g*share, slopes[k]+g*share*standard[i][k]
 		}
 	}
-	for i := range dy {
-		for k, g := range &dy[i] {
-			dx[i][k] = r.factors[t][k] * (g*r.gain.values[i] - means[k] - slopes[k]*standard[i][k])
+	r.shifts[t], r.slopes[t] = shifts, slopes
+}
+
+func (r *normReverse) throughSamples(dx []lanes, t int, c parallel.Cut) {
+	factors, shifts, slopes := &r.factors[t], &r.shifts[t], &r.slopes[t]
+	for i, end := c.Range(r.Inputs()); i < end; i++ {
+		at := t*r.Inputs() + i
+		dx, standard, gain := &dx[at], &r.standard[at], r.gain.values[i]
+		for k, g := range &r.dy[at] {
+			dx[k] = factors[k] * (g*gain - shifts[k] - slopes[k]*standard[k])
 		}
 	}
 }
