@@ -16,9 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 def write_counts() -> None:
     """Writes 24 rows of 120 features. Feature j of row i is (i + j) / 4 + 1 where (j - 7 i) % 40 is 0 or 39."""
     rows, columns = np.indices((24, 120))
-    x = np.where(
-        np.isin((columns - 7 * rows) % 40, [0, 39]), (rows + columns) / 4 + 1, 0
-    )
+    x = np.where(np.isin((columns - 7 * rows) % 40, [0, 39]), (rows + columns) / 4 + 1, 0)
     y: NDArray[np.int64] = np.arange(24) % 3
     sparse = scipy.sparse.csr_array(x)
     for layout in ("csr", "csc", "coo"):
@@ -45,12 +43,8 @@ def write_typed() -> None:
     start = datetime.datetime(2024, 8, 24, 6, tzinfo=datetime.UTC)
     frame = pd.DataFrame(
         {
-            "size": pd.array(
-                [None if i == 3 else i / 10 for i in steps], dtype="Float32"
-            ),
-            "count": np.array(
-                [4_000_000_000 - 100_000_000 * i for i in steps], dtype=np.uint32
-            ),
+            "size": pd.array([None if i == 3 else i / 10 for i in steps], dtype="Float32"),
+            "count": np.array([4_000_000_000 - 100_000_000 * i for i in steps], dtype=np.uint32),
             "color": pd.Categorical([["red", "blue", None][i % 3] for i in steps]),
             "on": [i % 2 == 0 for i in steps],
             "at": [start + datetime.timedelta(hours=900 * i) for i in steps],
@@ -66,9 +60,7 @@ def write_typed() -> None:
     table = pa.Table.from_pandas(frame).replace_schema_metadata()
     frame.reset_index(drop=True).to_feather("typed.feather")
     table = table.append_column("tags", pa.array([[i, 1] for i in steps]))
-    pq.write_table(
-        table, "spark.parquet", use_deprecated_int96_timestamps=True, store_schema=False
-    )
+    pq.write_table(table, "spark.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
 
 
 def write_rare() -> None:
