@@ -37,6 +37,8 @@ func TestAStrategyEvolvesAControllerThatResumesAndExports(t *testing.T) {
 	}
 	for line, message := range map[string]string{
 		"--method cem --rate 0.1":          "--rate does not apply",
+		"--method cem --tries 2000":        "enough for 2000 tries",
+		"--ignore east,wets":               `"wets"`,
 		"--sigma 1":                        "--sigma does not apply",
 		"--method cem --mutation-rate 0.1": "--mutation-rate does not apply",
 		"--prune gradual":                  "needs a budget",

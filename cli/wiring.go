@@ -18,7 +18,7 @@ func (a *app) evolveWiring() *cobra.Command {
 		Short: "Evolve a wiring that learns well, train it, and compare it with random ones",
 		Long: `Evolve a wiring whose fitness is its validation accuracy after a short training, train it
 in full, and save it as MODEL. A random search with as many short trainings runs beside it.`,
-		Example: `  coppice evolve wiring evolved.safetensors --data fashion-mnist --model mlp-16 --edges 300`,
+		Example: `  coppice evolve wiring evolved.safetensors --data fashion-mnist --model mlp-16 --spread 0.02:0.5 --rate 0.01`,
 		Args:    cobra.ExactArgs(1),
 	}
 	addSettings(cmd, spec.Settings(a.catalog)...)

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -23,7 +25,9 @@ type Controller struct {
 	// Cell is layers.Plain by default, and Activation layers.Tanh.
 	Cell       layers.Cell
 	Activation layers.Activation
-	Seed       uint64
+	// Ignore names the inputs of the task that get no edges.
+	Ignore []string
+	Seed   uint64
 }
 
 // Network returns a new controller for a task. If the task bounds its outputs, so does the network.
@@ -36,7 +40,23 @@ func (c Controller) Network(task Task) (*layers.Network, error) {
 		return nil, err
 	}
 	quieten(neurons.Weights())
-	return around([]layers.Layer{neurons}, task, layers.Config{Seed: c.Seed})
+	net, err := around([]layers.Layer{neurons}, task, layers.Config{Seed: c.Seed})
+	if err != nil {
+		return nil, err
+	}
+	return net, ignore(net, task, c.Ignore)
+}
+
+// ignore removes the encoder's edges from some inputs.
+func ignore(net *layers.Network, task Task, inputs []string) error {
+	for _, name := range inputs {
+		if !slices.Contains(task.Inputs, name) {
+			return fmt.Errorf("the input to ignore is %q, want %s", name, suggest.OneOf(name, task.Inputs))
+		}
+	}
+	encoder := net.Synapses()[0]
+	edges := lists.Filter(encoder.Wiring().Edges(), func(e graph.Edge) bool { return slices.Contains(inputs, task.Inputs[e.Source]) })
+	return net.Rewire([]graph.Edit{{Layer: encoder.Name(), Remove: edges}}, false)
 }
 
 // CheckFit returns an error unless a network can run step by step, with a task's numbers of inputs and outputs.

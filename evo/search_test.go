@@ -40,7 +40,8 @@ func TestEachMethodBalancesThePole(t *testing.T) {
 func TestThreadsAndResumingChangeNoSearch(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	strategies := []pruning.Strategy{pruning.Gradual(), pruning.Iterative{}, pruning.SET(), pruning.Lottery{Rounds: 2}, pruning.Random()}
-	for i, m := range append(methods, nil) {
+	strategies = append(strategies, pruning.OneShot())
+	for i, m := range append(methods, nil, es.Restarts{Method: es.SepCMA{}, Tries: 3, Length: 5}) {
 		env := []evo.Environment{brief{world}, shortened{world}}[i%2]
 		config := func(threads int) evo.Config {
 			return evo.Config{

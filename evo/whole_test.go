@@ -185,3 +185,11 @@ func TestATransplantKeepsTheNeurons(t *testing.T) {
 	Near(t, "weights", recurrentIn(net).Weights().Values(), recurrentIn(start).Weights().Values(), 0)
 	Fails(t, Err(evo.Transplant(networks()["mlp"], task, 1)), "no recurrent layer")
 }
+
+func TestAnIgnoredInputHasNoEffect(t *testing.T) {
+	net := Must(evo.Controller{Ignore: []string{"speed", "spin"}}.Network(cartpole.Environment{}.Task()))
+	want := replay(net, []float32{1, 2, 3, 4})
+	if !slices.Equal(replay(net, []float32{1, 9, 3, 9}), want) || slices.Equal(replay(net, []float32{1, 2, 9, 4}), want) {
+		t.Error("the outputs follow an ignored input, or do not follow another")
+	}
+}

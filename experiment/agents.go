@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/es"
 	"github.com/coppice-ml/coppice/evo/process"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
@@ -58,7 +60,9 @@ func (c Catalog) evoConfig(ctx context.Context, s EvoSpec, env evo.Environment, 
 		if err != nil {
 			return config, err
 		}
-		config.Method = method(s)
+		if config.Method = method(s); s.Tries > 0 {
+			config.Method = es.Restarts{Method: config.Method, Tries: s.Tries, Length: s.TryLength}
+		}
 	}
 	if s.prunes() {
 		if config.Pruner, err = c.evoPruner(s); err != nil {
@@ -128,6 +132,7 @@ func (s EvoSpec) loadNetwork(ctx context.Context, config *evo.Config, task evo.T
 	}
 	if s.From == "" {
 		c := evo.Controller{Neurons: s.Neurons, Cell: layers.Cell(s.Cell), Activation: layers.Activation(s.Activation), Seed: s.Seed}
+		c.Ignore = table.SplitNames(s.Ignore)
 		config.Network, err = c.Network(task)
 		return check.Usage(err)
 	}

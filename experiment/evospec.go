@@ -25,20 +25,22 @@ type EvoSpec struct {
 	Timeout float64
 
 	// Method is the genetic algorithm if it is empty. Sigma and LearningRate are for the others.
-	Method       string
-	Sigma        float64
-	LearningRate float64
-	Condition    string
-	Generations  int
-	Population   int
-	Fresh        bool
-	Episodes     int
+	Method           string
+	Sigma            float64
+	LearningRate     float64
+	Condition        string
+	Generations      int
+	Population       int
+	Tries, TryLength int
+	Fresh            bool
+	Episodes         int
 
 	// Agent is "network", or else bare.
 	Agent      string
 	Neurons    int
 	Cell       string
 	Activation string
+	Ignore     string
 	Dale       bool
 	Normalize  bool
 
@@ -194,6 +196,11 @@ func (r *evoResolver) methodSettings() setting.List {
 			Chosen(sizes(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation), func() any {
 				return cmp.Or(r.condition.Population, r.sized(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation))
 			}),
+		setting.Of(&r.Tries, "tries", "start the strategy this many times, and go on from the best").Positive().
+			Only("an evolution strategy as --method, and no --prune", func() bool { return searches() && !r.prunes() }),
+		setting.Of(&r.TryLength, "try-length", "the generations of each of those").Positive().
+			Chosen("such that two tries' worth are left", func() any { return max(1, r.Generations/(r.Tries+2)) }).
+			Only("--tries", func() bool { return r.Tries > 0 }).Then(r.checkTries),
 		setting.Of(&r.Fresh, "fresh", "train on new episodes in each generation").
 			Chosen("on for an evolution strategy, --gym and --env", when(func() bool { return r.isExternal() || searches() && r.task.Endless }, true)),
 		setting.Of(&r.Episodes, "episodes", "fresh episodes for each agent in a generation").Positive().
@@ -201,6 +208,13 @@ func (r *evoResolver) methodSettings() setting.List {
 				return r.sized(r.task.Training, r.task.Training, processEpisodes)
 			}).Only("--fresh", func() bool { return r.Fresh }),
 	}
+}
+
+func (r *evoResolver) checkTries() error {
+	if r.Tries > 0 && r.TryLength > r.Generations/r.Tries {
+		return check.Usagef("--generations is %d, want enough for %d tries of %d", r.Generations, r.Tries, r.TryLength)
+	}
+	return nil
 }
 
 func (r *evoResolver) defaultCondition() any {
@@ -226,6 +240,8 @@ func (r *evoResolver) agentSettings() setting.List {
 			ByDefault(layers.Plain).Only(newNetwork, isNew),
 		setting.Of(&r.Activation, "activation", "network: of the recurrent neurons").Named(setting.Activations()...).
 			Checked(func() error { return layers.Activation(r.Activation).Check() }).ByDefault(layers.Tanh).Only(newNetwork, isNew),
+		setting.Of(&r.Ignore, "ignore", "network: the task's `INPUTS` that get no edges, with commas").WithCommas().
+			Only("--agent network, and no --from or --graph", func() bool { return r.isNetwork() && !r.hasStart() }),
 		setting.Of(&r.Dale, "dale", "network: keep each neuron of the wiring excitatory or inhibitory").
 			Only("--agent network, and --graph", func() bool { return r.isNetwork() && r.Graph != "" }),
 		setting.Of(&r.Normalize, "normalize", "network: standardize the observations, and store that in the model").
@@ -234,7 +250,7 @@ func (r *evoResolver) agentSettings() setting.List {
 }
 
 func (r *evoResolver) defaultAgent() any {
-	asInPaper := r.isGenetic() && r.inProcess() && r.task.Low == nil && r.Cell+r.Activation == "" && !r.Dale && !r.Normalize
+	asInPaper := r.isGenetic() && r.inProcess() && r.task.Low == nil && r.Cell+r.Activation+r.Ignore == "" && !r.Dale && !r.Normalize
 	isBare := asInPaper || r.condition.Body.Graph != nil || r.condition.Neurons != 0
 	if r.From != "" {
 		if net, err := LoadModel(r.From); err == nil { // or the run reports that

@@ -132,6 +132,27 @@ func TestAFlatFunctionAndTinyPopulationsStayFinite(t *testing.T) {
 	}
 }
 
+func TestRestartsGoOnFromTheBestTry(t *testing.T) {
+	const tries, length = 6, 60
+	s, rng, m := &es.State{Mean: all(3, 2)}, Rand(1), es.Restarts{Method: es.SepCMA{Sigma: 2}, Tries: tries, Length: length}
+	var ends []float64
+	for s.Generation < tries*length {
+		if s.Generation%length == 0 {
+			Near(t, "the start of a try", s.Mean, all(3, 2), 0)
+		} else if s.Generation%length == length-1 {
+			ends = append(ends, rastrigin(s.Mean))
+		}
+		s = Must(s.Next(m, 8, rng, lowering(rastrigin)))
+	}
+	if best := slices.Min(ends); best > ends[0]-0.5 || best > ends[tries-1]-0.5 {
+		t.Fatalf("the tries end at %v, want neither the first nor the last to be the best", ends)
+	}
+	for range 3 { // which a new step size would throw far off
+		s = Must(s.Next(m, 8, rng, lowering(rastrigin)))
+		Near(t, "the value after the tries", []float64{rastrigin(s.Mean)}, []float64{slices.Min(ends)}, 0.01)
+	}
+}
+
 type broken struct {
 	es.CEM
 	tell func(*es.State)
