@@ -60,7 +60,9 @@ func TestAConnectomeLearnsInTimeAndItsLesionsAreRanked(t *testing.T) {
 	weights := func(path string) []float32 { return Must(experiment.LoadModel(path)).Circuit().Budgeted()[0].Weights }
 	Near(t, "frozen weights that are shared", weights("held"), weights("held/epoch-0.safetensors"), 0)
 	refused(t, onTrials+"--steps 6", 2, "--substeps")
-	refused(t, "export run0 run0.onnx", 1, "cannot be written as ONNX")
+	if got := result(t, "export run0 run0.onnx"); got["state"] != 13.0 {
+		t.Errorf("export gave %v, want one step with its state", got)
+	}
 }
 
 func TestASimulationFollowsItsProtocol(t *testing.T) {

@@ -137,9 +137,10 @@ func TestRestartsGoOnFromTheBestTry(t *testing.T) {
 	s, rng, m := &es.State{Mean: all(3, 2)}, Rand(1), es.Restarts{Method: es.SepCMA{Sigma: 2}, Tries: tries, Length: length}
 	var ends []float64
 	for s.Generation < tries*length {
-		if s.Generation%length == 0 {
+		switch s.Generation % length {
+		case 0:
 			Near(t, "the start of a try", s.Mean, all(3, 2), 0)
-		} else if s.Generation%length == length-1 {
+		case length - 1:
 			ends = append(ends, rastrigin(s.Mean))
 		}
 		s = Must(s.Next(m, 8, rng, lowering(rastrigin)))
