@@ -35,6 +35,16 @@ func TestAStrategyEvolvesAControllerThatResumesAndExports(t *testing.T) {
 	if got := result(t, flags+"10 --prune gradual --edges 20 --no-essential"); got["edges"] != 20.0 {
 		t.Errorf("pruning gave %v", got)
 	}
+	refused(t, flags+"2 --prune random --edges 1", 1, "--allow-disconnected")
+	if got := result(
+		t,
+		flags+"2 --prune random --edges 1 --allow-disconnected",
+	); !strings.Contains(
+		fmt.Sprint(got["warnings"]),
+		"validation score of",
+	) {
+		t.Errorf("an agent that senses nothing gave %v, want a warning that it has gained nothing", got)
+	}
 	for line, message := range map[string]string{
 		"--method cem --rate 0.1":          "--rate does not apply",
 		"--method cem --tries 2000":        "enough for 2000 tries",

@@ -161,11 +161,7 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	if err != nil {
 		return r, err
 	}
-	if first := evolved.History[0]; r.Generations > 1 && o.Training <= first.Mean.Training {
-		r.Warnings = []string{
-			fmt.Sprintf("evolution has gained nothing: the first generation had a mean training score of %.1f", first.Mean.Training),
-		}
-	}
+	r.Warnings = e.warnings(evolved)
 	for _, name := range e.folder.Record.Files { // what a shorter run left is about another agent
 		if e.folder.Record.Extending && name != runs.CheckpointFile && name != runs.ModelFile {
 			err = errors.Join(err, files.Remove(e.folder.Path(name)))
@@ -176,6 +172,19 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	}
 	err = study{e, evolved, &r}.write(ctx)
 	return r, err
+}
+
+// warnings compares the best agent with the first generation, on episodes that both have had.
+func (e *evolution) warnings(evolved evo.Result) []string {
+	first := evolved.History[0]
+	kind, before, after := "training", first.Mean.Training, evolved.Outcome.Training
+	if e.Fresh {
+		kind, before, after = "validation", first.Mean.Validation, evolved.Outcome.Validation
+	}
+	if len(evolved.History) == 1 || after > before || e.Fresh && !first.Validated {
+		return nil
+	}
+	return []string{fmt.Sprintf("evolution has gained nothing: the first generation had a mean %s score of %.1f", kind, before)}
 }
 
 // breed runs the generations. It marks a resumed run as going on before a checkpoint can show that.

@@ -53,6 +53,8 @@ type EvoSpec struct {
 
 	Prune string
 	Budget
+	Spread            string
+	AllowDisconnected bool
 
 	// From is a model or a run to start from. Graph is a wiring file, which Options say how to read.
 	From  string
@@ -187,7 +189,7 @@ func (r *evoResolver) methodSettings() setting.List {
 			Chosen(fmt.Sprint(es.DefaultRate, "; for pgpe, by --sigma"), when(func() bool { return r.Method == "open-es" }, es.DefaultRate)).
 			Only("a --method with a learning rate", func() bool { return searches() && r.Method != "cem" && r.Method != "sep-cma-es" }),
 		setting.Of(&r.Condition, "condition", "mutations and reward").OneOf(slices.Sorted(maps.Keys(r.catalog.Conditions))...).
-			Chosen("severance; for an evolution strategy, control", r.defaultCondition).Then(r.findCondition),
+			Chosen("severance; for an evolution strategy or with --prune, control", r.defaultCondition).Then(r.findCondition),
 		setting.Of(&r.Generations, "generations", "rounds of scoring and breeding").Positive().Extensible().
 			Chosen(sizes(evo.DefaultGenerations, evo.DefaultSearchGenerations, processGenerations), func() any {
 				return r.sized(evo.DefaultGenerations, evo.DefaultSearchGenerations, processGenerations)
@@ -320,7 +322,9 @@ func (r *evoResolver) startSettings() setting.List {
 func (r *evoResolver) pruningSettings() setting.List {
 	withoutData := []string{setting.None, "gradual", "one-shot", "lamp", "iterative", "synflow", "random", "neurons", "set", "lottery"}
 	strategy := setting.Of(&r.Prune, "prune", "a strategy without gradients that takes the agents to a budget").Named(withoutData...)
-	return append(setting.List{strategy}, r.Budget.Settings().Without("multiply-adds").Only("--prune", r.prunes)...)
+	others := append(r.Budget.Settings().Without("multiply-adds"), setting.Spread(&r.Spread).ByDefault("global"),
+		setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"))
+	return append(setting.List{strategy}, others.Only("--prune", r.prunes)...)
 }
 
 // Set gives a setting a value, as its flag would.
