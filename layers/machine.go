@@ -3,6 +3,7 @@ package layers
 import (
 	"errors"
 	"reflect"
+	"runtime"
 	"sync"
 
 	"gorgonia.org/gorgonia"
@@ -45,6 +46,8 @@ func compile(build func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error), options 
 // returns, so they are read by reflection.
 func compileTape(g *gorgonia.ExprGraph, options ...gorgonia.VMOpt) func() error {
 	machine := gorgonia.NewTapeMachine(g, options...)
+	// Its finalizer is only for CUDA, and would keep it forever: its ops lead back to it, through the function below.
+	runtime.SetFinalizer(machine, nil)
 	run, ok := bindField(machine.Run, machine.Prog(), "instructions")
 	if !ok { // another version of Gorgonia: slower, and as right
 		run = machine.RunAll
