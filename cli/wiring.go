@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/files"
 )
 
 func (a *app) evolveWiring() *cobra.Command {
@@ -31,15 +34,21 @@ in full, and save it as MODEL. A random search with as many short trainings runs
 		if _, err := os.Stat(filepath.Dir(args[0])); err != nil { // now, and not after all the work
 			return fmt.Errorf("the folder of %s: %w", args[0], err)
 		}
+		spec.Trials = args[0] + ".trials.json"
 		bar := a.newProgress()
 		options := experiment.Options{Threads: a.threads, Finder: bar.finder(), OnNote: bar.note}
 		r, err := a.catalog.EvolveWiring(cmd.Context(), spec, options, func(done, trials int) {
 			bar.update("short trainings", int64(done), int64(trials))
 		})
-		if bar.clear(); err != nil {
+		if bar.clear(); errors.Is(err, context.Canceled) && files.Exists(spec.Trials) {
+			return fmt.Errorf("%w\nThe short trainings are saved in %s. The same command goes on from there", err, spec.Trials)
+		} else if err != nil {
 			return err
 		}
 		if err := r.Evolved.Network.Save(args[0]); err != nil {
+			return err
+		}
+		if err := files.Remove(spec.Trials); err != nil {
 			return err
 		}
 		return a.print(r, func(w io.Writer) {

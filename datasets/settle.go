@@ -157,7 +157,8 @@ func (s *survey) settleKind() error {
 	} else if len(s.targets) > 1 && s.Kind == Classification {
 		return fmt.Errorf("there are %d targets, want one column of classes", len(s.targets))
 	} else if i >= 0 && s.Kind == "" && len(c.Categories) > fewClasses && c.most(notation.IsDate) {
-		return fmt.Errorf("target %q holds dates, want classes or amounts, such as the days since an event; --classification makes each a class", c.Name)
+		return fmt.Errorf("target %q holds dates, want classes or amounts, such as the days since an event; "+
+			"--classification makes each a class", c.Name)
 	} else if i >= 0 {
 		c.settle(s.sheet)
 		return nil

@@ -3,6 +3,7 @@ package experiment
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type WiringSpec struct {
 	Training                             Spec
 	Generations, Population, TrialEpochs int
 	Move                                 float64
+	// Trials, if not empty, names a file that keeps the results of the short trainings. A run that finds it does not repeat those.
+	Trials string
 }
 
 func (s *WiringSpec) ownSettings() setting.List {
@@ -31,9 +34,7 @@ func (s *WiringSpec) ownSettings() setting.List {
 		setting.Of(&s.Generations, "generations", "rounds of short trainings").Positive().ByDefault(wiring.DefaultGenerations),
 		setting.Of(&s.Population, "population", "wirings in each").Positive().ByDefault(wiring.DefaultPopulation),
 		setting.Of(&s.Move, "move", "the share of its parent's edges that a child has elsewhere").
-			Positive().
-			Probability().
-			ByDefault(wiring.DefaultMove),
+			Positive().Probability().ByDefault(wiring.DefaultMove),
 		setting.Of(&s.TrialEpochs, "trial-epochs", "the length of a short training").Positive().
 			Chosen("a tenth of --epochs", func() any { return max(1, s.Training.Epochs/share) }),
 	}
@@ -83,9 +84,14 @@ func (c Catalog) EvolveWiring(ctx context.Context, spec WiringSpec, options Opti
 	if err != nil {
 		return r, err
 	}
+	log, err := s.openLog(spec.Trials)
+	if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, log.save()) }()
 	r.Trials, r.Recipe, r.Notes = spec.Generations*spec.Population, *s.Spec, s.notes.lines
 	config, before := wiring.Config{
-		Draw: s.draw, Fitness: s.fitness, Generations: spec.Generations, Population: spec.Population, Move: spec.Move,
+		Draw: s.draw, Fitness: log.remembering(s.fitness), Generations: spec.Generations, Population: spec.Population, Move: spec.Move,
 		Seed: s.Seed, Threads: options.Threads,
 	}, 0
 	if progress != nil {
@@ -141,6 +147,16 @@ func (c Catalog) newWiringSearch(ctx context.Context, spec *WiringSpec, options 
 		err = check.Usagef("%s has one fixed wiring, want a random one: an MLP with --edges, --density or --mean-degree", s.Model)
 	}
 	return s, err
+}
+
+func (s wiringSearch) openLog(path string) (*trialLog, error) {
+	d := s.data
+	setting := fingerprintOf(fmt.Sprint(s.settings()), s.trialEpochs, d.Train.Fingerprint(), cmp.Or(d.Validation, d.Train).Fingerprint())
+	log, err := openTrialLog(path, setting)
+	if err == nil && len(log.fitness) > 0 {
+		s.notes.add("%s has %d short trainings; those of this recipe and data are not repeated", path, len(log.fitness))
+	}
+	return log, err
 }
 
 func (s wiringSearch) draw(seed uint64) (*layers.Network, error) {

@@ -55,16 +55,8 @@ type Result struct {
 // Evolve breeds wirings of one size. The parents of each generation are the fittest networks so
 // far, a quarter as many as the population. A child starts training from its parent's starting weights.
 func Evolve(ctx context.Context, c Config) (result Result, err error) {
-	c.Generations, c.Population, c.Move = cmp.Or(
-		c.Generations,
-		DefaultGenerations,
-	), cmp.Or(
-		c.Population,
-		DefaultPopulation,
-	), cmp.Or(
-		c.Move,
-		DefaultMove,
-	)
+	c.Generations, c.Population = cmp.Or(c.Generations, DefaultGenerations), cmp.Or(c.Population, DefaultPopulation)
+	c.Move = cmp.Or(c.Move, DefaultMove)
 	if err := c.check(); err != nil {
 		return result, err
 	}
