@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coppice-ml/coppice/experiment"
@@ -24,9 +25,26 @@ func Settings() setting.List {
 	return append(training, slices.DeleteFunc(evoSettings(), func(s *setting.Setting) bool { return training.Find(s.Name) != nil })...)
 }
 
-// declared returns the setting of a key, or else one that is neither a list nor a path.
-func declared(key string) *setting.Setting {
+// isOfEvolution reports whether only an evolution takes a value for a key. Training's neurons are files, and evolution's a number.
+func isOfEvolution(key, value string) bool {
+	if _, err := strconv.Atoi(strings.TrimSpace(value)); key == "neurons" {
+		return err == nil
+	}
+	return evoSettings().Find(key) != nil && trainSettings().Find(key) == nil
+}
+
+// declared returns the setting that a value is for, or else one that is neither a list nor a path.
+func declared(key, value string) *setting.Setting {
+	if isOfEvolution(key, value) {
+		return evoSettings().Find(key)
+	}
 	return cmp.Or(Settings().Find(strings.TrimPrefix(key, parentPrefix)), new(setting.Setting))
+}
+
+// TakesCommas reports whether the commas in a text belong to one value of a setting, and do not separate variants.
+func TakesCommas(key, text string) bool {
+	first, _, _ := strings.Cut(text, ",")
+	return declared(key, first).IsList
 }
 
 // leading are the settings that a label names first.
@@ -38,8 +56,8 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 	training = slices.Concat(leading, slices.DeleteFunc(training, func(name string) bool { return slices.Contains(leading, name) }))
 	p.order = slices.Concat(training, lists.Map(training, func(name string) string { return parentPrefix + name }), []string{"seeds"})
 	for _, g := range grids {
-		for key := range g {
-			p.evolves = p.evolves || slices.Contains(evolving, key) && !slices.Contains(training, key)
+		for key, values := range g {
+			p.evolves = p.evolves || slices.ContainsFunc(values, func(value string) bool { return isOfEvolution(key, value) })
 		}
 	}
 	if p.evolves {
@@ -52,7 +70,7 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 		combinations := []map[string]string{{}}
 		for _, key := range p.order {
 			values := g[key]
-			if len(values) > 1 && declared(key).IsList {
+			if len(values) > 1 && TakesCommas(key, values[0]) {
 				values = []string{strings.Join(values, ",")}
 			}
 			combinations = cross(combinations, key, values)

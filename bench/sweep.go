@@ -93,7 +93,8 @@ func (s Sweep) grids() (all []Grid, err error) {
 		merged.Override(group)
 		g := merged.Settings
 		for _, key := range slices.Sorted(maps.Keys(s.Tune)) {
-			if g[key] != nil || ChoosesSamples(key) || slices.Contains([]string{"seed", "seeds", "null"}, key) || declared(key).IsList {
+			isList := slices.ContainsFunc(s.Tune[key], func(value string) bool { return TakesCommas(key, value) })
+			if g[key] != nil || ChoosesSamples(key) || slices.Contains([]string{"seed", "seeds", "null"}, key) || isList {
 				return nil, check.Usagef("%s cannot be tuned: want a setting that has no other value, "+
 					"and is no seed, null model or choice of samples", key)
 			}
@@ -202,7 +203,7 @@ func (g Grid) add(key string, value any, dir string) error {
 		case []any, map[string]any:
 			return fmt.Errorf("%s holds a table or a list of lists, want a value or a list of values; a group is written [[group]]", key)
 		}
-		text, setting := fmt.Sprint(v), declared(key)
+		text, setting := fmt.Sprint(v), declared(key, fmt.Sprint(v))
 		text = cmp.Or(strings.TrimSpace(text), text) // a separator may be a space
 		if setting.IsPath && !slices.Contains(setting.Choices, strings.ToLower(text)) && text != "" && !filepath.IsAbs(text) {
 			text = filepath.Join(dir, text)

@@ -98,11 +98,11 @@ func (o *sweepOptions) check(f *pflag.FlagSet, hasSpec bool) error {
 
 // gridFlags adds a flag for each setting of a run, and returns a function that reads them.
 func gridFlags(f *pflag.FlagSet) func() bench.Grid {
-	names, isList := []string{"seeds"}, map[string]bool{}
+	names := []string{"seeds"}
 	f.String("seeds", "", "run each variant with `N` seeds, from --seed up (default 5)")
 	for _, s := range bench.Settings() {
 		f.String(s.Name, "", "")
-		f.Lookup(s.Name).Hidden, names, isList[s.Name] = true, append(names, s.Name), s.IsList
+		f.Lookup(s.Name).Hidden, names = true, append(names, s.Name)
 		if s.Type() == "bool" {
 			f.Lookup(s.Name).NoOptDefVal = "true"
 		}
@@ -110,7 +110,7 @@ func gridFlags(f *pflag.FlagSet) func() bench.Grid {
 	return func() bench.Grid {
 		grid := bench.Grid{}
 		for _, name := range names {
-			if value := f.Lookup(name).Value.String(); f.Changed(name) && isList[name] {
+			if value := f.Lookup(name).Value.String(); f.Changed(name) && bench.TakesCommas(name, value) {
 				grid[name] = []string{value}
 			} else if f.Changed(name) {
 				grid[name] = splitValues(value)

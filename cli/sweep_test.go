@@ -245,3 +245,12 @@ func TestASweepResumesARunAndDoesNotRestartIt(t *testing.T) {
 		t.Errorf("the steps were %v, want each once", steps)
 	}
 }
+
+func TestANumberOfNeuronsIsForEvolution(t *testing.T) {
+	workspace(t)
+	for _, sweep := range []string{"--neurons 16,20", "--task cart-pole --neurons 16,20", Write(t, "a.toml", "neurons = [16, 20]\n")} {
+		if status, stdout, stderr := run(t, "bench run --seeds 1 --dry-run "+sweep); status != 0 || !strings.Contains(stdout+stderr, "2 variants") {
+			t.Errorf("%s plans %q and %q, want 2 variants", sweep, stdout, stderr)
+		}
+	}
+}

@@ -25,6 +25,11 @@ func Activations() []string {
 	return []string{"relu", "leaky-relu", "gelu", "tanh", "sigmoid", "linear"}
 }
 
+// CellActivations returns those of a recurrent layer.
+func CellActivations() []string {
+	return slices.DeleteFunc(Activations(), func(name string) bool { return name == "gelu" })
+}
+
 // Spread declares how layers share a budget. See [ParseSpread].
 func Spread(spread *string) *Setting {
 	return Of(spread, "spread", "how layers share the budget; or a density for each, as in 0.01:0.11:1").

@@ -24,7 +24,7 @@ func tables() []table {
 		{"predicting", serving, "| Model | Rows | Coppice, µs a call | ONNX Runtime, dense | Ratio (range) |", predictions(), predicting},
 		{"training", performance, "| Workload | Samples/s | Against the first release | Peer | Ratio (range) |", speed.Workloads(), training},
 		{
-			"sharing", performance, "| Workload | Two threads against one | Each of two runs at once | 16 threads |",
+			"sharing", performance, "| Workload | Two threads against one | Each of two runs at once | 16 threads on two cores |",
 			strings.Fields("mlp-300-100-d0.1 mlp-4x300-d0.02 rnn-369-3888 lenet-5-d0.1"), sharing,
 		},
 		{
