@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -47,8 +48,8 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 		OnEssential: func(tried, edges int) { bar.update("edges tried for removal", int64(tried), int64(edges)) },
 		OnGeneration: func(g evo.Generation, total int) {
 			if g.Validated && (g.Number == 1 || g.Number%250 == 0 || total < 250) {
-				bar.line("generation %*d/%d  best agent: training %.1f  validation %.1f  sparsity %.2f",
-					len(fmt.Sprint(total)), g.Number, total, g.Best.Training, g.Best.Validation, g.Best.Sparsity)
+				bar.line("generation %*d/%d  training: best %s, mean %s  validation %s  sparsity %.2f", len(fmt.Sprint(total)), g.Number, total,
+					score(g.Best.Training), score(g.Mean.Training), score(g.Best.Validation), g.Best.Sparsity)
 			}
 			bar.update("generations", int64(g.Number), int64(total))
 		},
@@ -57,23 +58,21 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 	if err != nil {
 		return withCheckpoint(err, r.Dir)
 	}
-	beside := func(score, optimum float64) string {
-		if optimum == 0 {
-			return fmt.Sprintf("%.1f", score)
-		}
-		return fmt.Sprintf("%.1f, of an optimum of %.1f", score, optimum)
-	}
 	defer a.warn(r.Warnings)
 	return a.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "training score\t%s\n", beside(r.TrainDistance, r.TrainOptimum))
-		fmt.Fprintf(w, "validation score\t%s\n", beside(r.ValidationDistance, r.ValidationOptimum))
+		if r.ValidationEpisodes > 0 {
+			fmt.Fprintf(w, "validation score\t%s\n", beside(r.ValidationDistance, r.ValidationOptimum))
+		}
 		if r.Recipe.From+r.Recipe.Graph != "" && r.InputNeurons != nil {
 			fmt.Fprintf(w, "input neurons\t%s\n", strings.Join(r.InputNeurons, ", "))
 			fmt.Fprintf(w, "output neurons\t%s\n", strings.Join(r.OutputNeurons, ", "))
 		}
 		fmt.Fprintf(w, "edges\t%d (sparsity %.2f), %.0f%% inhibitory\n", r.Edges, r.Sparsity, 100*r.InhibitoryShare)
-		if e := r.Essential; e != nil {
-			fmt.Fprintf(w, "essential edges\t%d, which score %.1f and %.1f\n", r.EssentialEdges, e.Training, e.Validation)
+		if e := r.Essential; e != nil && r.ValidationEpisodes > 0 {
+			fmt.Fprintf(w, "essential edges\t%d, which score %s and %s\n", r.EssentialEdges, score(e.Training), score(e.Validation))
+		} else if e != nil {
+			fmt.Fprintf(w, "essential edges\t%d, which score %s\n", r.EssentialEdges, score(e.Training))
 		}
 		showFront(w, r)
 		if r.MsPerGeneration > 0 {
@@ -88,7 +87,7 @@ func showFront(w io.Writer, r experiment.EvoResult) {
 	var points []string
 	for i, p := range r.Front {
 		if !slices.ContainsFunc(r.Front[i+1:], func(q evo.Point) bool { return q.Validation >= p.Validation }) {
-			points = append(points, fmt.Sprintf("%d: %.1f", p.Edges, p.Validation))
+			points = append(points, fmt.Sprintf("%d: %s", p.Edges, score(p.Validation)))
 		}
 	}
 	if len(points) > 1 {
@@ -102,4 +101,19 @@ func showFront(w io.Writer, r experiment.EvoResult) {
 	case r.Goal != nil:
 		fmt.Fprintf(w, "goal\t%g, not reached\n", *r.Goal)
 	}
+}
+
+// score writes one with a decimal, or a small one with three digits.
+func score(value float64) string {
+	if math.Abs(value) < 10 {
+		return fmt.Sprintf("%.3g", value)
+	}
+	return fmt.Sprintf("%.1f", value)
+}
+
+func beside(value, optimum float64) string {
+	if optimum == 0 {
+		return score(value)
+	}
+	return fmt.Sprintf("%s, of an optimum of %s", score(value), score(optimum))
 }

@@ -36,14 +36,9 @@ func TestAStrategyEvolvesAControllerThatResumesAndExports(t *testing.T) {
 		t.Errorf("pruning gave %v", got)
 	}
 	refused(t, flags+"2 --prune random --edges 1", 1, "--allow-disconnected")
-	if got := result(
-		t,
-		flags+"2 --prune random --edges 1 --allow-disconnected",
-	); !strings.Contains(
-		fmt.Sprint(got["warnings"]),
-		"validation score of",
-	) {
-		t.Errorf("an agent that senses nothing gave %v, want a warning that it has gained nothing", got)
+	blind := result(t, flags+"2 --prune random --edges 1 --allow-disconnected")
+	if !strings.Contains(fmt.Sprint(blind["warnings"]), "validation score of") {
+		t.Errorf("an agent that senses nothing gave %v, want a warning that it has gained nothing", blind)
 	}
 	for line, message := range map[string]string{
 		"--method cem --rate 0.1":          "--rate does not apply",
@@ -78,6 +73,14 @@ func TestATrainedNetworkEvolvesAndTrainsAgain(t *testing.T) {
 	}
 	if got := result(t, "train --start evolved --data lessons.csv --target push --epochs 1"); got["test_accuracy"].(float64) < 0.9 {
 		t.Errorf("training on gave %v", got)
+	}
+}
+
+func TestABareAgentExportsAsOneStep(t *testing.T) {
+	t.Chdir(t.TempDir())
+	result(t, "evolve --generations 1 --population 4 --no-essential --out bare")
+	if got := result(t, "export bare agent.onnx"); got["state"] != 16.0 {
+		t.Errorf("export gave %v", got)
 	}
 }
 
@@ -116,6 +119,21 @@ func TestAnEnvironmentInAnotherProcess(t *testing.T) {
 		t.Errorf("status %d: %s", status, output)
 	}
 	refused(t, "evolve --env ./absent", 1, "does not start")
+
+	table := "x,amount\n"
+	for i := range 200 {
+		table += fmt.Sprintf("%g,%g\n", float64(i)/100, float64(i)/10)
+	}
+	OK(t, os.WriteFile("lessons.csv", []byte(table), 0o644))
+	result(t, "train --data lessons.csv --target amount --model mlp-4 --epochs 50 --rate 0.03 --out taught")
+	status, output := evolve("--overwrite", "--from", "taught", "--generations", "1", "--sigma", "0.001")
+	if status != 0 || !strings.Contains(output, "clipped") {
+		t.Fatalf("status %d: %s", status, output)
+	}
+	if got := Must(Must(experiment.LoadModel("run")).Predict([][]float32{{1}})); got[0][0] != 2 {
+		t.Errorf("a network that was taught 10 gives %v, want the bound 2", got)
+	}
+	result(t, "train --start run --data lessons.csv --target amount --epochs 1")
 }
 
 func TestEvolveWiring(t *testing.T) {

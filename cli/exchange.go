@@ -118,7 +118,7 @@ func (a *app) exportModel() *cobra.Command {
 		Args: cobra.ExactArgs(2),
 	}
 	masks := cmd.Flags().Bool("masks", false, "state dict: write weight_orig and weight_mask, as torch.nn.utils.prune has them")
-	step := cmd.Flags().Bool("step", false, "ONNX: write one step of a recurrent model, with its state (always, for sequences and --agent network)")
+	step := cmd.Flags().Bool("step", false, "ONNX: write one step of a recurrent model, with its state (always, for sequences and evolved agents)")
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		net, err := experiment.LoadModel(args[0])

@@ -155,7 +155,7 @@ func (b Body) network(task Task, a *Agent) (*layers.Network, error) {
 	}
 	net, err := layers.NewNetwork(layers.SquaredError, l)
 	if err == nil {
-		net.Info = layers.Info{Model: "agent", Data: task.Name}
+		net.Info = layers.Info{Model: "agent", Data: task.Name, Stepwise: true}
 	}
 	return net, err
 }

@@ -158,7 +158,8 @@ func (r *run) checkSettings(saved checkpoint.Settings) error {
 	if b, ok := r.anatomy.(*bare); ok && all[signsSetting] == "false" { // a run that has let its signs go cannot get them back
 		b.body.KeepSigns, b.genes.signs = false, nil
 	}
-	return r.settings().Check(all)
+	settings := r.settings()
+	return cmp.Or(checkpoint.Settings{"task": settings["task"]}.Check(all), settings.Check(all)) // as a new task also changes the body
 }
 
 func (r *run) restoreSearch(s *es.State) error {

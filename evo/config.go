@@ -115,6 +115,7 @@ func (c Config) checkRanges() error {
 // checkPairs refuses settings that would have no effect beside others.
 func (c Config) checkPairs() error {
 	genetic := c.Rate > 0 || c.Threshold || c.Mutations != nil || c.Selection != nil
+	_, restarts := c.Method.(es.Restarts)
 	switch {
 	case c.Network != nil && (c.Body.Graph != nil || c.Neurons != 0):
 		return errors.New("both a network and a body or a number of neurons are given, want one of them")
@@ -122,6 +123,8 @@ func (c Config) checkPairs() error {
 		return errors.New("a bare agent has no layer that could normalize its inputs, want a network")
 	case c.Episodes != 0 && !c.Fresh:
 		return errors.New("a number of episodes is given, which only fresh ones can have")
+	case restarts && (c.Sever > 0 || c.Pruner != nil):
+		return errors.New("the tries of a search would share their edges, want them without severance and pruning")
 	case c.Method != nil && genetic:
 		return fmt.Errorf("method %T takes no mutation rate, threshold, mutations or selection: want the genetic algorithm for those", c.Method)
 	}
@@ -168,7 +171,11 @@ func (c Config) withDefaults(task Task) (_ Config, err error) {
 		}
 	}
 	if c.Network != nil {
-		return c, nil
+		if err := CheckFit(c.Network, task); err != nil {
+			return c, err
+		}
+		c.Network, _, err = Adapt(c.Network, task)
+		return c, err
 	}
 	if task.Low != nil {
 		return c, fmt.Errorf("task %q bounds its outputs, which a bare agent cannot: want a network", task.Name)

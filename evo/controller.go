@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -146,7 +145,7 @@ func around(core []layers.Layer, task Task, c layers.Config) (*layers.Network, e
 	chain, err := slices.Concat([]layers.Layer{scale, encoder}, core, []layers.Layer{readOut}), error(nil)
 	if task.Low != nil {
 		var bounds *layers.Scale
-		bounds, err = layers.NewScale("bounds", task.bounds(), true)
+		bounds, err = layers.NewScale(boundsName, task.bounds(), true)
 		chain = append(chain, bounds)
 	}
 	if err := cmp.Or(scaleErr, encoderErr, readOutErr, err); err != nil {
@@ -165,14 +164,5 @@ func quieten(weights *layers.Param) {
 	const factor = 0.1
 	for i := range weights.Values() {
 		weights.Values()[i] *= factor
-	}
-}
-
-// bounds returns the scaling that takes -1 and 1 to the bounds of the outputs.
-func (t Task) bounds() samples.Scaling {
-	all := lists.Indices(len(t.Low))
-	return samples.Scaling{
-		Mean:      lists.Map(all, func(i int) float32 { return t.High[i]/2 + t.Low[i]/2 }),
-		Deviation: lists.Map(all, func(i int) float32 { return t.High[i]/2 - t.Low[i]/2 }),
 	}
 }

@@ -38,7 +38,7 @@ type Task struct {
 	// Fitness sums up an agent's training episodes, from the score of each and the
 	// mean magnitude of its neurons' states in each. By default it is the mean score.
 	Fitness func(scores, activities []float64) float64 `json:"-"`
-	// Low and High, if not nil, bound each output of a [Controller].
+	// Low and High, if not nil, bound each output. See [Adapt].
 	Low, High []float32 `json:",omitempty"`
 	// Endless says that any number gives an episode of the same kind, so that each generation can have fresh ones.
 	Endless bool `json:"-"`

@@ -2,6 +2,7 @@ package evo
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,6 +29,23 @@ type Generation struct {
 	Mean Outcome `json:"mean"`
 	// Validated marks the first and every 25th generation. The others have no validation scores.
 	Validated bool `json:"validated,omitempty"`
+}
+
+// MarshalJSON writes null for the validation scores of a generation that has none.
+func (g Generation) MarshalJSON() ([]byte, error) {
+	type fields Generation
+	if g.Validated {
+		return json.Marshal(fields(g))
+	}
+	type unvalidated struct {
+		Outcome
+		Validation *float64 `json:"validation"`
+	}
+	return json.Marshal(struct {
+		fields
+		Best unvalidated `json:"best"`
+		Mean unvalidated `json:"mean"`
+	}{fields(g), unvalidated{Outcome: g.Best}, unvalidated{Outcome: g.Mean}})
 }
 
 // A Result is the outcome of [Evolve].

@@ -40,18 +40,18 @@ func TestEachMethodBalancesThePole(t *testing.T) {
 func TestThreadsAndResumingChangeNoSearch(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	strategies := []pruning.Strategy{pruning.Gradual(), pruning.Iterative{}, pruning.SET(), pruning.Lottery{Rounds: 2}, pruning.Random()}
-	strategies = append(strategies, pruning.OneShot())
 	for i, m := range append(methods, nil, es.Restarts{Method: es.SepCMA{}, Tries: 3, Length: 5}) {
 		env := []evo.Environment{brief{world}, shortened{world}}[i%2]
 		config := func(threads int) evo.Config {
-			return evo.Config{
-				Method: m, Network: controller(env), Normalize: true, Fresh: true, Episodes: 3, Sever: 0.01, Reconnect: 0.1,
-				Pruner:      &pruning.Pruner{Strategy: strategies[i], Budget: graph.Edges(30), AllowDisconnected: true},
-				Generations: 22, Population: 35, Seed: 1, Threads: threads,
+			c := evo.Config{Method: m, Network: controller(env), Normalize: true, Fresh: true, Episodes: 3, Generations: 22, Population: 35}
+			if c.Seed, c.Threads = 1, threads; i < len(strategies) {
+				c.Sever, c.Reconnect = 0.01, 0.1
+				c.Pruner = &pruning.Pruner{Strategy: strategies[i], Budget: graph.Edges(30), AllowDisconnected: true}
 			}
+			return c
 		}
 		want := Must(evo.Evolve(t.Context(), env, config(1)))
-		if edges := want.Best.Circuit().Size().Edges; edges > 30 || edges < 20 {
+		if edges := want.Best.Circuit().Size().Edges; i < len(strategies) && (edges > 30 || edges < 20) {
 			t.Errorf("%T leaves %d edges, want the budget less a few severed ones", m, edges)
 		}
 		c := config(5)

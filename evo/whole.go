@@ -101,6 +101,7 @@ func (w *whole) network(a *Agent) (*layers.Network, error) {
 		return nil, err
 	}
 	w.express(paramsOf(net), a)
+	net.Info.Stepwise = net.Circuit().IsRecurrent()
 	var edits []graph.Edit
 	gene := 0
 	for _, s := range budgeted(net) {

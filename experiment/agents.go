@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/coppice-ml/coppice/evo"
@@ -23,7 +24,7 @@ import (
 // This file makes the environment, the agents and the settings of an evolution's recipe.
 
 // environment returns that of a recipe, and the function that closes it.
-func (c Catalog) environment(ctx context.Context, s EvoSpec) (_ evo.Environment, closeIt func(), err error) {
+func (c Catalog) environment(ctx context.Context, s EvoSpec, notes *notebook) (_ evo.Environment, closeIt func(), err error) {
 	if s.inProcess() {
 		env, err := find("task", s.Task, c.Tasks)
 		return env, func() {}, err
@@ -42,6 +43,12 @@ func (c Catalog) environment(ctx context.Context, s EvoSpec) (_ evo.Environment,
 	env, err := process.Start(ctx, command)
 	if err != nil {
 		return nil, nil, err
+	}
+	if repeats, err := env.Repeats(ctx); err != nil {
+		env.Close()
+		return nil, nil, err
+	} else if !repeats {
+		notes.add("the environment starts one episode in two ways, so agents get different tasks, and a seed does not give one result")
 	}
 	return env, env.Close, nil
 }
@@ -101,6 +108,9 @@ func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) (er
 			notes.add("agents start from the model's recurrent layer alone, without %s; --agent network keeps more",
 				suggest.Some(lists.Map(others, layers.Layer.Name)))
 		}
+		if slices.ContainsFunc(net.Synapses(), func(s *layers.Synapses) bool { return !s.Auxiliary() && s.Weights().Frozen }) {
+			notes.add("the model's frozen weights evolve too; --agent network keeps them as they are")
+		}
 	} else if s.Graph != "" {
 		if b.Graph, err = notes.readGraph(ctx, s.Graph, s.Options); err != nil {
 			return err
@@ -141,6 +151,12 @@ func (s EvoSpec) loadNetwork(ctx context.Context, config *evo.Config, task evo.T
 	}
 	misfit := evo.CheckFit(config.Network, task)
 	if misfit == nil {
+		var note string
+		if config.Network, note, err = evo.Adapt(config.Network, task); err != nil {
+			return check.Usagef("--from: %w", err)
+		} else if note != "" {
+			notes.add("%s", note)
+		}
 		return nil
 	}
 	if config.Network, err = evo.Transplant(config.Network, task, s.Seed); err != nil {

@@ -26,8 +26,16 @@ func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 	}
 	g.Names = lists.Map(lists.Indices(g.Len()), g.Name)
 	roles, ends := slices.Concat(task.Inputs, task.Outputs), slices.Concat(c.Inputs, c.Outputs)
+	g.Groups = slices.Repeat([]string{"hidden"}, g.Len())
 	for i, n := range neurons {
-		if place := slices.Index(ends, n); place >= 0 && len(ends) == len(roles) {
+		place := slices.Index(ends, n)
+		if place < 0 {
+			continue
+		}
+		if g.Groups[i] = "output"; place < len(c.Inputs) {
+			g.Groups[i] = "input"
+		}
+		if len(ends) == len(roles) {
 			g.Names[i] = roles[place]
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/coppice-ml/coppice/evo"
@@ -25,6 +26,8 @@ type EvoResult struct {
 	Condition          string  `json:"condition"`
 	TrainDistance      float64 `json:"train_distance"`
 	ValidationDistance float64 `json:"validation_distance"`
+	// ValidationEpisodes is 0 for a task without any. No validation score then counts.
+	ValidationEpisodes int `json:"validation_episodes"`
 	// The optima are 0 for a task that does not know them.
 	TrainOptimum      float64 `json:"train_optimum,omitempty"`
 	ValidationOptimum float64 `json:"validation_optimum,omitempty"`
@@ -66,8 +69,11 @@ type evolution struct {
 }
 
 func (e *evolution) prepare(ctx context.Context, c Catalog) (err error) {
-	if e.env, e.closeEnv, err = c.environment(ctx, e.EvoSpec); err != nil {
+	if e.env, e.closeEnv, err = c.environment(ctx, e.EvoSpec, e.notes); err != nil {
 		return err
+	}
+	if task := e.env.Task(); task.Validation == 0 && e.has("goal") {
+		return check.Usagef("--goal is a validation score, and task %q has no validation episodes", task.Name)
 	}
 	e.config, err = c.evoConfig(ctx, e.EvoSpec, e.env, e.notes)
 	return err
@@ -82,10 +88,12 @@ func (e *evolution) close() {
 	}
 }
 
-// goal returns the recipe's, the task's, or nil.
+// goal returns the recipe's, the task's, or nil. Only validation can show that one is reached.
 func (e *evolution) goal() *float64 {
 	if e.has("goal") {
 		return &e.Goal
+	} else if e.env.Task().Validation == 0 {
+		return nil
 	}
 	return e.env.Task().Goal
 }
@@ -136,6 +144,12 @@ func (e *evolution) resume(ctx context.Context, c Catalog, asked EvoSpec) (err e
 	if e.Env != "" && asked.Env == "" {
 		return check.Usagef("the run starts the command %q, and none is run from a file: want it given again with --env", e.Env)
 	}
+	if strings.Contains(e.Gym, ":") && asked.Gym == "" {
+		return check.Usagef("the run imports the module of %q, and none is run from a file: want it given again with --gym", e.Gym)
+	}
+	if e.Env != "" && asked.Env != e.Env {
+		e.notes.add("the environment was %q, and is now %q; the scores before and after may not compare", e.Env, asked.Env)
+	}
 	if err := e.Settings(c).Resolve(setting.KeepUnused); err != nil {
 		return err
 	}
@@ -153,7 +167,7 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	o := evolved.Outcome
 	r := EvoResult{
 		Version: resultVersion, Task: cmp.Or(e.Task, e.env.Task().Name), Method: cmp.Or(e.Method, geneticMethod), Condition: e.Condition,
-		Goal: e.goal(), Generations: len(evolved.History), Recipe: e.EvoSpec,
+		Goal: e.goal(), Generations: len(evolved.History), Recipe: e.EvoSpec, ValidationEpisodes: e.env.Task().Validation,
 		TrainDistance: o.Training, ValidationDistance: o.Validation, Fitness: o.Fitness, Sparsity: o.Sparsity,
 		MsPerGeneration: evolved.PerGeneration.Seconds() * 1000, Kernel: kernel.Name(),
 		Dir: e.folder.Dir, ModelFile: filepath.Join(e.folder.Dir, runs.ModelFile), Remarks: Remarks{Notes: e.notes.lines},
@@ -184,7 +198,7 @@ func (e *evolution) warnings(evolved evo.Result) []string {
 	if len(evolved.History) == 1 || after > before || e.Fresh && !first.Validated {
 		return nil
 	}
-	return []string{fmt.Sprintf("evolution has gained nothing: the first generation had a mean %s score of %.1f", kind, before)}
+	return []string{fmt.Sprintf("evolution has gained nothing: the first generation had a mean %s score of %.4g", kind, before)}
 }
 
 // breed runs the generations. It marks a resumed run as going on before a checkpoint can show that.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/cartpole"
 	"github.com/coppice-ml/coppice/evo/maze"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/runs"
@@ -34,4 +36,27 @@ func TestAnInterruptedStudyLeavesNothingOfAnEarlierAgent(t *testing.T) {
 	if r.Generations != 2 || r.Essential != nil || r.MsPerGeneration != 0 || !slices.Equal(r.OutputNeurons, maze.Classic().Task().Outputs) {
 		t.Errorf("resuming without the search gives %+v", r)
 	}
+}
+
+// unvalidated is a cart-pole without episodes for validation.
+type unvalidated struct{ cartpole.Environment }
+
+func (u unvalidated) Task() evo.Task {
+	task := u.Environment.Task()
+	task.Validation = 0
+	return task
+}
+
+func TestATaskWithoutValidationReachesNoGoal(t *testing.T) {
+	catalog := experiment.Builtin()
+	catalog.Tasks["mine"] = unvalidated{}
+	spec := experiment.EvoSpec{Task: "mine", Generations: 2, Population: 4}
+	evolve := func() (experiment.EvoResult, error) {
+		return catalog.Evolve(t.Context(), spec, experiment.Options{Folder: experiment.Folder{Dir: t.TempDir()}})
+	}
+	if r := Must(evolve()); r.Goal != nil || r.Smallest != nil || r.ValidationEpisodes != 0 {
+		t.Errorf("got %+v", r)
+	}
+	spec.Goal = -1
+	Fails(t, Err(evolve()), "no validation episodes")
 }

@@ -322,9 +322,18 @@ func (r *evoResolver) startSettings() setting.List {
 func (r *evoResolver) pruningSettings() setting.List {
 	withoutData := []string{setting.None, "gradual", "one-shot", "lamp", "iterative", "synflow", "random", "neurons", "set", "lottery"}
 	strategy := setting.Of(&r.Prune, "prune", "a strategy without gradients that takes the agents to a budget").Named(withoutData...)
-	others := append(r.Budget.Settings().Without("multiply-adds"), setting.Spread(&r.Spread).ByDefault("global"),
+	others := append(r.Budget.Settings().Without("multiply-adds"), setting.Spread(&r.Spread).Chosen("by the strategy", r.defaultSpread),
 		setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"))
 	return append(setting.List{strategy}, others.Only("--prune", r.prunes)...)
+}
+
+// defaultSpread gives each layer a share, unless the strategy has its own way to compare them.
+// Fitness does not shrink useless weights, so a global ranking often cuts off the inputs or the outputs.
+func (r *evoResolver) defaultSpread() any {
+	if slices.Contains([]string{"lamp", "synflow", "neurons"}, r.Prune) {
+		return "global"
+	}
+	return "erdos-renyi"
 }
 
 // Set gives a setting a value, as its flag would.

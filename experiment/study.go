@@ -98,7 +98,7 @@ func (s study) draw(ctx context.Context, subject *evo.Subject) error {
 	}
 	optimum := evo.Outcome{Training: s.result.TrainOptimum, Validation: s.result.ValidationOptimum}
 	return errors.Join(
-		plots.Evolution(s.folder.Path("evolution.png"), s.evolved.History, optimum),
+		plots.Evolution(s.folder.Path("evolution.png"), s.evolved, optimum, !s.isGenetic()),
 		s.drawWeights(ctx, subject, s.weights()),
 		s.drawWalk(subject),
 		s.drawWiring(ctx, "wiring.png", s.evolved.Best),
@@ -126,13 +126,17 @@ func (s study) writeFront(ctx context.Context, subject *evo.Subject) (err error)
 	if r.Front, err = subject.Front(ctx, s.options.OnEssential); err != nil {
 		return fmt.Errorf("the front of score against edges, which --no-essential skips: %w", err)
 	}
+	if len(r.Front) == 1 && r.Edges > 0 {
+		s.notes.add("the agent is not thinned, since on the training episodes it does no better than one without edges")
+		r.Notes = s.notes.lines
+	}
 	if !s.options.NoPictures {
-		if err := plots.Front(s.folder.Path("front.png"), r.Front, r.Goal); err != nil {
+		if err := plots.Front(s.folder.Path("front.png"), r.Front, r.Goal, r.ValidationEpisodes > 0); err != nil {
 			return err
 		}
 	}
 	for i, p := range r.Front {
-		if r.Goal != nil && s.env.Task().Validation > 0 && p.Validation >= *r.Goal {
+		if r.Goal != nil && p.Validation >= *r.Goal {
 			r.Smallest = &r.Front[i]
 		}
 	}

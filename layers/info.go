@@ -18,6 +18,8 @@ type Info struct {
 	Activation Activation `json:"activation,omitempty"`
 	// Images says that the features are pixels, from 0 to 1.
 	Images bool `json:"images,omitempty"`
+	// Stepwise says that the network has last evolved, with one step for each input and a state that lasts, as in a [Simulation].
+	Stepwise bool `json:"stepwise,omitempty"`
 	// Learned has, for each named data set that the network has trained on, the samples that were held out for validation.
 	Learned map[string][]samples.Split `json:"learned,omitempty"`
 	// Notes tell of the choices made in importing the network.
@@ -35,7 +37,7 @@ func (n *Network) Describe(data samples.Data) {
 	if shape := data.Train.Shape(); !samples.IsFlat(shape) || tensor.ProdInts(i.Shape) != n.Inputs() { // rows say nothing new of a shape
 		i.Shape = shape
 	}
-	i.Data, i.Classes, i.Images = data.Name, data.Train.Classes(), data.Train.IsImages()
+	i.Data, i.Classes, i.Images, i.Stepwise = data.Name, data.Train.Classes(), data.Train.IsImages(), false
 }
 
 // SplitsOf returns how the network has split some data before. Data without a name goes by its size.

@@ -34,9 +34,9 @@ type Signature struct {
 
 // Export writes a network as a graph that gives what [layers.Network.Predict] does, so with its scaling and any softmax.
 // Absent edges become zeros, unless a layer is too large for that. A layer from another package is an error.
-// A network that takes sequences of any length is written as by [ExportStep].
+// A network that takes sequences of any length, or has evolved step by step, is written as by [ExportStep].
 func Export(path string, net *layers.Network) (Signature, error) {
-	return export(path, net, net.TakesSequences())
+	return export(path, net, net.TakesSequences() || net.Info.Stepwise)
 }
 
 // ExportStep writes a recurrent network as a graph that gives what [layers.Simulation.Step] does, for a

@@ -76,10 +76,7 @@ func (c *child) exchange(ctx context.Context, request any, answer message) error
 		c.end()
 		return c.fail(fmt.Errorf("has ended (%v) without an answer: %w", c.cmd.ProcessState, err))
 	}
-	if err = json.Unmarshal(line, answer); err == nil {
-		err = answer.check(line)
-	}
-	if err != nil {
+	if err := decode(line, answer); err != nil {
 		return c.fail(fmt.Errorf("sent the line %.200q, which the protocol does not allow: %w", line, err))
 	}
 	return nil

@@ -59,7 +59,8 @@ def main() -> None:
         if isinstance(acts, spaces.Discrete):
             actions: Any = [int(acts.start) + choice for choice in request["actions"]]
         else:
-            actions = np.array(request["actions"], acts.dtype).reshape(-1, *acts.shape)
+            amounts = np.rint(request["actions"]) if np.issubdtype(acts.dtype, np.integer) else request["actions"]
+            actions = np.array(amounts, acts.dtype).reshape(-1, *acts.shape)
         results = [envs[i].step(actions[k]) for k, i in enumerate(request["step"])]
         send(
             observations=[flat(r[0]) for r in results],

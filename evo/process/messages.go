@@ -3,6 +3,7 @@ package process
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -12,6 +13,19 @@ import (
 
 // A message is one that a child sends. It checks itself, and the line that it was read from.
 type message interface{ check(line []byte) error }
+
+// decode refuses keys that the protocol lacks, since their sender expects them to have an effect.
+func decode(line []byte, m message) error {
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(m); err != nil {
+		return err
+	}
+	if rest := bytes.TrimSpace(line[decoder.InputOffset():]); len(rest) > 0 {
+		return fmt.Errorf("%.40q follows the message, want one on each line", rest)
+	}
+	return m.check(line)
+}
 
 // The most inputs and outputs that a child may ask for.
 const mostValues = 1 << 20

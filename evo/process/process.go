@@ -121,6 +121,17 @@ func (e *Environment) Vector(ctx context.Context, numbers []int) (evo.Vector, er
 	return &vector{e, ctx, c, first.Observations, make([]float64, len(numbers))}, nil
 }
 
+// Repeats reports whether two episodes of one number start alike, as they must if a seed is to give one result.
+func (e *Environment) Repeats(ctx context.Context) (bool, error) {
+	v, err := e.Vector(ctx, []int{0, 0})
+	if err != nil {
+		return false, err
+	}
+	defer v.Close()
+	both := v.(*vector).observations
+	return slices.Equal(both[0], both[1]), nil
+}
+
 // A vector is the episodes that one child runs.
 type vector struct {
 	env          *Environment

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,6 +56,9 @@ func serve(greeting, faultFile string) {
 			reply["observations"] = append(reply["observations"], seen)
 		}
 		for i, number := range request.Reset {
+			if strings.Contains(greeting, "drifting") {
+				number += i
+			}
 			episodes = append(episodes[:i], cartpole.Environment{}.Episode(number))
 			observe(episodes[i])
 		}
@@ -127,6 +131,8 @@ func TestAFaultyChildKeepsTheCheckpoint(t *testing.T) {
 		`{"observations": [[NaN]]}`:  {"NaN", "invalid character"},
 		`{"observations": [[1e99]]}`: {"1e99"},
 		`{"rewards": [null]}`:        {"null, want finite"},
+		`{"truncated": [true]}`:      {`unknown field "truncated"`},
+		`{} {}`:                      {"follows the message"},
 		`{"observations": []}`:       {`0 "observations"`},
 	} {
 		dir, c := t.TempDir(), config()
@@ -143,6 +149,14 @@ func TestAFaultyChildKeepsTheCheckpoint(t *testing.T) {
 		c.OnGeneration = func(evo.Generation) { resumed++ }
 		if got := Must(evo.Evolve(t.Context(), env, c)); got.Outcome != want.Outcome || resumed != 2 {
 			t.Errorf("%s: resuming takes %d generations to %+v, want 2 to %+v", fault, resumed, got.Outcome, want.Outcome)
+		}
+	}
+}
+
+func TestRepeats(t *testing.T) {
+	for name, want := range map[string]bool{"pole": true, "drifting": false} {
+		if got := Must(start(t, command(strings.Replace(greeting, "pole", name, 1), "")).Repeats(t.Context())); got != want {
+			t.Errorf("%s repeats: %v", name, got)
 		}
 	}
 }

@@ -16,8 +16,9 @@ import (
 )
 
 // Evolution draws training, validation and sparsity by generation, for the best
-// agent and the population. An optimum that is not 0 is drawn as a dashed line.
-func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error {
+// agent and the population. An optimum that is not 0 is drawn as a dashed line. Of a search, only the center is validated.
+func Evolution(path string, evolved evo.Result, optimum evo.Outcome, isSearch bool) error {
+	history := evolved.History
 	if len(history) == 0 {
 		return errors.New("the history is empty, want at least one generation to draw")
 	}
@@ -40,8 +41,16 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		if len(best.X) == 0 {
 			continue
 		}
+		if last := history[len(history)-1]; m.title == "Validation" && !last.Validated {
+			best.add(float64(last.Number), evolved.Outcome.Validation)
+		}
 		p := lines(m.title, "generation", m.unit, best, mean)
-		p.Y.Min = min(p.Y.Min, 0)
+		if isSearch && m.title == "Validation" {
+			p = lines("Validation of the center", "generation", m.unit, Series{}, Series{}, best)
+		}
+		if p.Y.Min = min(p.Y.Min, 0); m.title == "Sparsity" {
+			p.Y.Min, p.Y.Max = 0, 1
+		}
 		if m.of(optimum) != 0 {
 			addLevel(p, m.of(optimum))
 			p.Y.Max *= 1.04
@@ -49,6 +58,10 @@ func Evolution(path string, history []evo.Generation, optimum evo.Outcome) error
 		panels = append(panels, p)
 	}
 	legend := []legendEntry{lineEntry("best agent", lineStyle(0)), lineEntry("population", lineStyle(1))}
+	if isSearch {
+		legend = append(legend, lineEntry("center", lineStyle(2)))
+		legend[0] = lineEntry("fittest candidate", lineStyle(0))
+	}
 	if optimum != (evo.Outcome{}) {
 		legend = append(legend, lineEntry("optimum", levelStyle))
 	}
@@ -66,17 +79,30 @@ func addLevel(p *plot.Plot, y float64) {
 }
 
 // Front draws an agent's scores against its edges, and the goal unless that is nil.
-func Front(path string, front []evo.Point, goal *float64) error {
-	training, validation := Series{Name: "training"}, Series{Name: "validation"}
+func Front(path string, front []evo.Point, goal *float64, validated bool) error {
+	const wideRange = 20
+	isLog := len(front) > 2 && front[0].Edges > wideRange*front[len(front)-2].Edges
+	var training, validation Series
 	for _, p := range slices.Backward(front) {
-		training.add(float64(p.Edges), p.Training)
-		validation.add(float64(p.Edges), p.Validation)
+		if p.Edges == 0 && isLog {
+			continue
+		}
+		if training.add(float64(p.Edges), p.Training); validated {
+			validation.add(float64(p.Edges), p.Validation)
+		}
 	}
-	p := lines("Score with fewer edges", "edges", "mean score", training, validation)
+	p, legend := lines("Score with fewer edges", "edges", "mean score", training, validation), []legendEntry{lineEntry("training", lineStyle(0))}
+	if isLog {
+		fitAxis(&p.X, true, 0.01)
+	}
+	if validated {
+		legend = append(legend, lineEntry("validation", lineStyle(1)))
+	}
 	if goal != nil {
 		addLevel(p, *goal)
+		legend = append(legend, lineEntry("goal", levelStyle))
 	}
-	return save(path, 4.4, 3.6, p)
+	return figure{width: 4.4, height: 3.6, columns: 1, panels: []*plot.Plot{p}, legend: legend}.save(path)
 }
 
 // Weights draws the histogram of an agent's weights, and what it scores without
