@@ -91,10 +91,8 @@ func Front(path string, front []evo.Point, goal *float64, validated bool) error 
 			validation.add(float64(p.Edges), p.Validation)
 		}
 	}
-	p, legend := lines("Score with fewer edges", "edges", "mean score", training, validation), []legendEntry{lineEntry("training", lineStyle(0))}
-	if isLog {
-		fitAxis(&p.X, true, 0.01)
-	}
+	chart := Chart{Title: "Score with fewer edges", XLabel: "edges", YLabel: "mean score", Series: []Series{training, validation}, LogX: isLog}
+	p, legend := chart.panel([]int{0, 1}), []legendEntry{lineEntry("training", lineStyle(0))}
 	if validated {
 		legend = append(legend, lineEntry("validation", lineStyle(1)))
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/plots"
 	. "github.com/coppice-ml/coppice/internal/testkit"
@@ -69,5 +70,21 @@ func TestALearningCurveShowsItsLosses(t *testing.T) {
 	training, validation := rise(color.RGBA{0, 114, 178, 255}), rise(color.RGBA{213, 94, 0, 255})
 	if training > -50 || math.Abs(validation/training+0.5) > 0.05 {
 		t.Errorf("the lines rise by %v and %v pixels, want one to fall, and the other to rise half as much", training, validation)
+	}
+}
+
+func TestAFrontShowsItsScores(t *testing.T) {
+	for _, edges := range [][]int{{9, 6, 3, 0}, {900, 30, 1, 0}} { // the second on a logarithmic axis
+		var front []evo.Point
+		for i, n := range edges {
+			front = append(front, evo.Point{Edges: n, Outcome: evo.Outcome{Training: float64(-i)}})
+		}
+		path := filepath.Join(t.TempDir(), "front.png")
+		OK(t, plots.Front(path, front, nil, false))
+		picture := Must(png.Decode(bytes.NewReader(Must(os.ReadFile(path)))))
+		line, size := pixelsOf(picture, color.RGBA{0, 114, 178, 255}), picture.Bounds().Size()
+		if last := line[len(line)-1]; len(line) < 300 || last.X < size.X*3/4 || last.Y > size.Y/4 {
+			t.Errorf("%v: %d pixels end at %v, want a line to the upper right of %v", edges, len(line), last, size)
+		}
 	}
 }
