@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/onnx"
@@ -157,6 +159,10 @@ func (a *app) exportONNX(net *layers.Network, path string, step bool) error {
 			fmt.Fprintln(w, "pixels\tfrom 0 to 1")
 		} else if s.Features != nil {
 			fmt.Fprintf(w, "features\t%s\n", listed(s.Features))
+		}
+		if s.Fills != nil {
+			fills := lists.Map(slices.Sorted(maps.Keys(s.Fills)), func(name string) string { return fmt.Sprint(name, " = ", s.Fills[name]) })
+			fmt.Fprintf(w, "for a gap\t%s\n", listed(fills))
 		}
 		if s.State == 0 {
 			fmt.Fprintf(w, "%s\t%d values for each sample: %s\n", s.Output, net.Outputs(), listed(outputNames(net)))

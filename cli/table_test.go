@@ -147,4 +147,7 @@ func TestAModelFillsGapsAsInTraining(t *testing.T) {
 			t.Errorf("the time %q gives %+v", time, answer)
 		}
 	}
+	if fill := result(t, "export run a.onnx")["fills"].(map[string]any)["time"].(float64); math.Abs(fill-1_700_000_100) > 20 {
+		t.Errorf("the export fills a gap with %v, want about the median", fill)
+	}
 }

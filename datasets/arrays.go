@@ -90,6 +90,9 @@ func openMATLAB(r io.Reader, path string, e expectation) (*sheet, error) {
 		all[name] = func() (*block, error) { return matrixBlock(m), nil }
 	}
 	s, err := all.open(path, e)
+	if err == nil && s.targets == nil && e.model == nil && e.names == nil {
+		err = fmt.Errorf("there are no targets, %w, or a --target", errArrays)
+	}
 	if errors.Is(err, errArrays) {
 		err = fmt.Errorf("%w; only real matrices of numbers count, and no cells, structs or texts", err)
 	}

@@ -226,7 +226,7 @@ func FuzzFormats(f *testing.F) {
 func TestHalvesAndDurationsAreNumbers(t *testing.T) {
 	for _, path := range []string{"testdata/rare.parquet", "testdata/rare.feather"} {
 		data := Must(datasets.ReadTable(t.Context(), path, datasets.TableOptions{Targets: []string{"kind"}}))
-		Near(t, path, Must(datasets.ReadRows(t.Context(), data.Schema, path, datasets.ReadOptions{})).Sample(3), []float32{0.75, 270}, 0)
+		Near(t, path, Must(datasets.ReadRows(t.Context(), data.Schema, path, datasets.ReadOptions{})).Sample(3), []float32{0.75, 270.0 / 86400}, 0)
 	}
 }
 

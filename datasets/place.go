@@ -30,7 +30,9 @@ func placeFor(s *samples.Schema, sh *sheet, p purpose, o ReadOptions) (*knownRea
 	case o.Target != "" && sh.targets == nil && !strings.EqualFold(o.Target, "last") && !isTarget(s, o.Target):
 		return nil, fmt.Errorf("--target is %q, want the model's %q, a .npy file or an array", o.Target, samples.ColumnNames(s.Targets))
 	case s.Unnamed && o.Dialect.Header: // which only the user can vouch for
-		sh.names, sh.unnamed = numbered(len(sh.names)), true
+		if err := sh.forgetNames(s); err != nil {
+			return nil, err
+		}
 	}
 	if s.Original == nil {
 		if err := r.place(); err != nil {
@@ -58,6 +60,19 @@ func placeFor(s *samples.Schema, sh *sheet, p purpose, o ReadOptions) (*knownRea
 	return whole, nil
 }
 
+// forgetNames numbers the columns for a model that learned without names, unless the header has its numbers in another order.
+func (s *sheet) forgetNames(model *samples.Schema) error {
+	index, features := notation.IndexNames(s.names), samples.ColumnNames(model.Features)
+	places := lists.Flat(features, index.Find)
+	if len(places) == len(features) && !slices.IsSorted(places) {
+		return fmt.Errorf("the columns are %s, want them in the order %s, as the model learned from a file without names",
+			suggest.Some(s.names), suggest.Some(features))
+	}
+	s.note("took the columns by their order, as the model learned from a file without names")
+	s.names, s.unnamed = numbered(len(s.names)), true
+	return nil
+}
+
 func isTarget(s *samples.Schema, name string) bool {
 	return notation.FindName(samples.ColumnNames(s.Targets), notation.Clean(name)) >= 0
 }
@@ -66,9 +81,13 @@ func isTarget(s *samples.Schema, name string) bool {
 // features, or exactly what the training file had up to its last used column.
 func (r *knownReader) place() error {
 	s, sh := r.schema, r.sheet
-	if s.Unnamed != sh.unnamed {
-		return fmt.Errorf("the file's columns are %.40q, want %.40q as in training",
-			sh.names[:min(len(sh.names), 12)], samples.ColumnNames(r.columns[:min(len(r.columns), 12)]))
+	if sh.unnamed && !s.Unnamed {
+		return fmt.Errorf("the file has no header, want the columns %s as in training; --header takes a first row for one",
+			suggest.Some(samples.ColumnNames(r.columns)))
+	}
+	if s.Unnamed && !sh.unnamed {
+		return fmt.Errorf("the file's columns are named %s, want no names as in training; --header takes those of a text by their order",
+			suggest.Some(sh.names))
 	}
 	if s.Unnamed && sh.features() == len(s.Features) && len(r.columns) <= len(sh.names) {
 		r.places = lists.Indices(len(r.columns))

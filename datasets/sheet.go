@@ -164,10 +164,24 @@ func openTable(t *table.Table, e expectation) (*sheet, error) {
 	case s.unnamed:
 		widest := slices.Max(lists.Map(s.head, func(r table.Row) int { return len(r.Cells) }))
 		s.names = numbered(min(cmp.Or(first.Width, widest), widest)) // the first row may end in gaps
-	case !slices.ContainsFunc(s.head, func(r table.Row) bool { return len(r.Cells) != len(s.names)+1 }) && hasRowNames(s.head):
-		s.names = slices.Insert(s.names, 0, "") // R writes no corner above its row names
+	case hasRowNames(s.head):
+		return s, s.findRowNames(first)
 	}
 	return s, nil
+}
+
+// findRowNames adds a column to a header that is one cell short, since R writes no corner above its row names.
+func (s *sheet) findRowNames(header table.Row) error {
+	isLonger := func(r table.Row) bool { return len(r.Cells) == len(s.names)+1 }
+	switch {
+	case slices.ContainsFunc(s.head, func(r table.Row) bool { return !isLonger(r) && (r.Width == 0 || r.Width != header.Width+1) }):
+	case slices.ContainsFunc(s.head, isLonger):
+		s.names = slices.Insert(s.names, 0, "")
+	default:
+		return fmt.Errorf("the rows have one more cell than the header on line %d, and end in an empty one: "+
+			"if they start with a row's name, want a separator before the header; if not, want one after it", header.Line)
+	}
+	return nil
 }
 
 // hasRowNames reports whether the first cells are text or a count, and all differ.

@@ -27,6 +27,8 @@ type Signature struct {
 	// Features name a table's values in their order. A category is "column=category", and is 1 or 0.
 	Features []string `json:"features,omitempty"`
 	Classes  []string `json:"classes,omitempty"`
+	// Fills has, for each column of numbers that had gaps in training, the value to give for a gap.
+	Fills map[string]float64 `json:"fills,omitempty"`
 	// State, unless it is 0, says that the graph takes one step. It is the number of values in its
 	// second input, "state", which starts as zeros, and in its second output, "next_state".
 	State int `json:"state,omitempty"`
@@ -73,6 +75,12 @@ func signatureOf(net *layers.Network) (s Signature, offsets []float64) {
 		own := make([]float64, c.Width())
 		own[0] = c.Offset // not that of an indicator
 		offsets, s.Features = append(offsets, own...), append(s.Features, c.Inputs()...)
+		if c.Gaps != samples.Refused && c.Categories == nil {
+			if s.Fills == nil {
+				s.Fills = map[string]float64{}
+			}
+			s.Fills[c.Name] = c.Fill
+		}
 	}
 	if !slices.ContainsFunc(schema.Features, func(c samples.Column) bool { return c.Offset != 0 }) {
 		return s, nil
@@ -89,7 +97,7 @@ func encode(net *layers.Network, oneStep bool) (m *pb.Model, s Signature, err er
 			return nil, s, err
 		}
 		if inputs != net.Inputs() {
-			s.Shape, s.Features, s.Type, offsets = []int{inputs}, nil, "float32", nil
+			s.Shape, s.Features, s.Fills, s.Type, offsets = []int{inputs}, nil, nil, "float32", nil
 		}
 	}
 	w := &writer{graph: &pb.Graph{Name: new("coppice")}, layer: "input"}
@@ -122,9 +130,9 @@ func encode(net *layers.Network, oneStep bool) (m *pb.Model, s Signature, err er
 
 	m = &pb.Model{IrVersion: new(int64(irVersion)), ProducerName: new("coppice"), Graph: w.graph}
 	m.OpsetImport = []*pb.OperatorSet{{Domain: new(""), Version: new(int64(opsetVersion))}}
-	for i, value := range []any{s.Classes, s.Features, net.Loss().Head()} {
-		if text, _ := json.Marshal(value); string(text) != "null" { // of texts, which cannot fail
-			m.MetadataProps = append(m.MetadataProps, &pb.Entry{Key: &[]string{classesKey, featuresKey, headKey}[i], Value: new(string(text))})
+	for i, value := range []any{s.Classes, s.Features, net.Loss().Head(), s.Fills} {
+		if text, _ := json.Marshal(value); string(text) != "null" { // of texts and finite numbers, which cannot fail
+			m.MetadataProps = append(m.MetadataProps, &pb.Entry{Key: &[]string{classesKey, featuresKey, headKey, fillsKey}[i], Value: new(string(text))})
 		}
 	}
 	return m, s, nil

@@ -27,6 +27,7 @@ const (
 	classesKey  = "classes"
 	featuresKey = "features"
 	headKey     = "head"
+	fillsKey    = "fills"
 )
 
 // Options say what an ONNX file does not.

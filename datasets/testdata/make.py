@@ -40,7 +40,7 @@ def write_counts() -> None:
 def write_typed() -> None:
     """Writes 12 rows with a column of each type, and with gaps."""
     steps = range(12)
-    start = datetime.datetime(2024, 8, 24, 6, tzinfo=datetime.UTC)
+    start = datetime.datetime(2024, 8, 24, 6, tzinfo=datetime.timezone.utc)
     frame = pd.DataFrame(
         {
             "size": pd.array([None if i == 3 else i / 10 for i in steps], dtype="Float32"),

@@ -66,6 +66,7 @@ type Table struct {
 	Dialect Dialect
 
 	comments []int // the lines of those that Rows has passed
+	blanks   []int // the lines that have cells, all of them empty
 	next     func() (row Row, ok bool, err error)
 }
 
@@ -84,6 +85,9 @@ func New(next func() (Row, bool, error), separator rune, d Dialect) (*Table, err
 			row.clean()
 			if !ok || err != nil || len(row.Cells) > 0 {
 				return row, ok, err
+			}
+			if !row.Comment && (separator == 0 || row.Width > 1) {
+				t.blanks = append(t.blanks, row.Line)
 			}
 		}
 	}
@@ -155,7 +159,7 @@ func (t *Table) Rows(afterLine int) iter.Seq2[Row, error] {
 	}
 }
 
-// LeftOut tells of the rows above the table's first line, and of the comments that Rows has passed.
+// LeftOut tells of the rows above the table's first line, and of the comments and empty rows that Rows has passed.
 func (t *Table) LeftOut(firstLine int) (notes []string) {
 	var above []int
 	for _, row := range t.Head {
@@ -168,6 +172,9 @@ func (t *Table) LeftOut(firstLine int) (notes []string) {
 	}
 	if t.comments != nil {
 		notes = append(notes, fmt.Sprintf("left out %s, as comments", Lines(t.comments)))
+	}
+	if below := lists.Filter(t.blanks, func(line int) bool { return line > firstLine }); below != nil {
+		notes = append(notes, fmt.Sprintf("left out %s, as all cells are empty", Lines(below)))
 	}
 	return notes
 }

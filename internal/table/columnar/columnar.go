@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -81,6 +82,11 @@ func (b bounded) Allocate(size int) []byte {
 	return b.Allocator.Allocate(size)
 }
 
+// days writes a duration as a workbook has it, so that its unit does not matter.
+func days(ticks int64, t *arrow.DurationType) string {
+	return fmt.Sprint(float64(ticks) / float64(24*time.Hour/t.Unit.Multiplier()))
+}
+
 func openFeather(r *bytes.Reader) (*File, error) {
 	file, err := ipc.NewFileReader(r, ipc.WithAllocator(bounded{memory.NewGoAllocator(), uint64(r.Size())}))
 	if err != nil {
@@ -105,8 +111,8 @@ func openFeather(r *bytes.Reader) (*File, error) {
 			if column.IsNull(at) {
 				return ""
 			}
-			if durations, ok := column.(*array.Duration); ok { // in their own unit, as Parquet has them
-				return fmt.Sprint(int64(durations.Value(at)))
+			if durations, ok := column.(*array.Duration); ok {
+				return days(int64(durations.Value(at)), durations.DataType().(*arrow.DurationType))
 			}
 			return column.ValueStr(at)
 		}), nil

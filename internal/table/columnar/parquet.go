@@ -3,6 +3,7 @@ package columnar
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
@@ -38,6 +42,15 @@ func openParquet(r *bytes.Reader) (*File, error) {
 		}
 		f.Names, spellings = append(f.Names, strings.Join(path, ".")), append(spellings, spelling(leaf.Node.Type(), leaves[place]))
 	}
+	durations, err := durationsOf(file)
+	if err != nil {
+		return nil, err
+	}
+	for place, name := range f.Names {
+		if t := durations[name]; t != nil {
+			spellings[place] = func(v parquet.Value) string { return days(v.Int64(), t) }
+		}
+	}
 	const rowsAtOnce = 64
 	reader, buffer := parquet.NewReader(file), make([]parquet.Row, rowsAtOnce)
 	var rows []parquet.Row
@@ -59,6 +72,25 @@ func openParquet(r *bytes.Reader) (*File, error) {
 		return cells, nil
 	}
 	return f, nil
+}
+
+// durationsOf returns the columns that are durations, by name. Parquet has no such type, so Arrow's writers add their own schema.
+func durationsOf(file *parquet.File) (map[string]*arrow.DurationType, error) {
+	encoded, found := file.Lookup("ARROW:schema")
+	if !found {
+		return nil, nil
+	}
+	message := base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))
+	reader, err := ipc.NewReader(message, ipc.WithAllocator(bounded{memory.NewGoAllocator(), uint64(file.Size())}))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Release()
+	durations := map[string]*arrow.DurationType{}
+	for _, field := range reader.Schema().Fields() {
+		durations[field.Name], _ = field.Type.(*arrow.DurationType)
+	}
+	return durations, nil
 }
 
 // spelling returns the function that writes the values of a type as a CSV file would have them.

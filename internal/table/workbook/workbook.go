@@ -24,8 +24,8 @@ type Workbook struct {
 	file    *excelize.File
 	dialect table.Dialect
 	// from1904 says that days count from 1904, as in old Mac workbooks, and not from 1900.
-	from1904    bool
-	hasFormulas bool
+	from1904               bool
+	hasFormulas, hasMerged bool
 }
 
 // Open reads an .xlsx file. Close it after use.
@@ -64,8 +64,8 @@ func (w *Workbook) scan() (err error) {
 		for err == nil {
 			var token xml.Token
 			token, err = decoder.Token()
-			if start, ok := token.(xml.StartElement); ok && start.Name.Local == "f" {
-				w.hasFormulas = true
+			if start, ok := token.(xml.StartElement); ok {
+				w.hasFormulas, w.hasMerged = w.hasFormulas || start.Name.Local == "f", w.hasMerged || start.Name.Local == "mergeCell"
 			}
 		}
 		if err = fmt.Errorf("%s: %w", part, err); errors.Is(err, io.EOF) {
@@ -88,6 +88,10 @@ func (w *Workbook) Sheet(name string) (*table.Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	merged, err := w.merged(name)
+	if err != nil {
+		return nil, err
+	}
 	line := 0
 	return table.New(func() (table.Row, bool, error) {
 		if !rows.Next() {
@@ -98,7 +102,7 @@ func (w *Workbook) Sheet(name string) (*table.Table, error) {
 		for i := 0; i < len(cells) && err == nil; i++ {
 			cells[i], err = w.value(name, i, line, cells[i])
 		}
-		return table.Row{Line: line, Cells: cells}, true, err
+		return table.Row{Line: line, Cells: merged.fill(line, cells)}, true, err
 	}, 0, w.dialect)
 }
 
