@@ -64,6 +64,11 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 		if r.ValidationEpisodes > 0 {
 			fmt.Fprintf(w, "validation score\t%s\n", beside(r.ValidationDistance, r.ValidationOptimum))
 		}
+		if r.Start != nil && r.ValidationEpisodes > 0 {
+			fmt.Fprintf(w, "at the start\t%s and %s\n", score(r.Start.Training), score(r.Start.Validation))
+		} else if r.Start != nil {
+			fmt.Fprintf(w, "at the start\t%s\n", score(r.Start.Training))
+		}
 		if r.Recipe.From+r.Recipe.Graph != "" && r.InputNeurons != nil {
 			fmt.Fprintf(w, "input neurons\t%s\n", strings.Join(r.InputNeurons, ", "))
 			fmt.Fprintf(w, "output neurons\t%s\n", strings.Join(r.OutputNeurons, ", "))

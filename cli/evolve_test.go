@@ -32,9 +32,19 @@ func TestAStrategyEvolvesAControllerThatResumesAndExports(t *testing.T) {
 	if got := result(t, "export whole agent.onnx"); got["state"] != 3.0 {
 		t.Errorf("export gave %v", got)
 	}
-	if got := result(t, flags+"10 --prune gradual --edges 20 --no-essential"); got["edges"] != 20.0 {
+	if got := result(t, flags+"10 --prune gradual --edges 20 --no-essential"); got["edges"] != 20.0 || got["warnings"] != nil {
 		t.Errorf("pruning gave %v", got)
 	}
+	if got := result(t, flags+"10 --prune neurons --edges 19 --no-essential"); !strings.Contains(fmt.Sprint(got["warnings"]), "budget is 19") {
+		t.Errorf("a budget that whole neurons cannot meet gave %v", got)
+	}
+	episodes := "episode,a,b,c,d,left,right\n"
+	for i := range 200 {
+		x := Normal(Rand(uint64(i)), 4)
+		episodes += fmt.Sprintf("%d,%g,%g,%g,%g,%g,%g\n", i/10, x[0], x[1], x[2], x[3], -x[2], x[2])
+	}
+	OK(t, os.WriteFile("episodes.csv", []byte(episodes), 0o644))
+	result(t, "train --start whole --data episodes.csv --id episode --target left,right --epochs 2")
 	refused(t, flags+"2 --prune random --edges 1", 1, "--allow-disconnected")
 	blind := result(t, flags+"2 --prune random --edges 1 --allow-disconnected")
 	if !strings.Contains(fmt.Sprint(blind["warnings"]), "validation score of") {
@@ -71,6 +81,14 @@ func TestATrainedNetworkEvolvesAndTrainsAgain(t *testing.T) {
 	if evolved["validation_distance"].(float64) < 100 {
 		t.Errorf("the lessons are lost: %v", evolved)
 	}
+	const harsh = "evolve --from taught --task cart-pole --method cem --sigma 30 --population 2 --generations 1 --no-essential"
+	if got := result(t, harsh); !strings.Contains(fmt.Sprint(got["warnings"]), "smaller --sigma") || got["start"] == nil {
+		t.Errorf("a search that ruins the model gave %v", got)
+	}
+	if notes := fmt.Sprint(evolved["notes"]); !strings.Contains(notes, "the model's left, right") {
+		t.Errorf("the notes do not say which class is which action: %s", notes)
+	}
+	refused(t, harsh+" --normalize", 2, "would replace the scaling")
 	if got := result(t, "train --start evolved --data lessons.csv --target push --epochs 1"); got["test_accuracy"].(float64) < 0.9 {
 		t.Errorf("training on gave %v", got)
 	}

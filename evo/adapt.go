@@ -1,6 +1,7 @@
 package evo
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -20,11 +21,11 @@ const boundsName, clipLow, clipHigh, clipResult = "bounds", "clip-low", "clip-hi
 //
 // It is an error if the network names the task's inputs or outputs in another order. [Evolve] adapts its network.
 func Adapt(net *layers.Network, task Task) (_ *layers.Network, note string, err error) {
-	if err := checkOrder(net, task); err != nil || task.Low == nil {
+	if err := cmp.Or(checkOrder(net, task), checkOffsets(net.Info.Schema)); err != nil || task.Low == nil {
 		return net, "", err
 	}
 	if net.Loss().Head() != layers.Identity {
-		if slices.Max(task.Low) > 0 || slices.Min(task.High) < 1 {
+		if slices.ContainsFunc(lists.Indices(len(task.Low)), func(i int) bool { return task.Low[i] != 0 || task.High[i] != 1 }) {
 			return nil, "", fmt.Errorf("the network gives probabilities, want amounts from %v to %v", task.Low, task.High)
 		}
 		return net, "", nil
@@ -57,19 +58,26 @@ func Adapt(net *layers.Network, task Task) (_ *layers.Network, note string, err 
 
 // checkOrder refuses a network that would be fed or read by place, where its names say otherwise.
 func checkOrder(net *layers.Network, task Task) error {
-	var inputs []string
-	outputs := net.Info.Classes
-	if schema := net.Info.Schema; schema.HasColumns() {
-		if inputs = lists.Flat(schema.Features, samples.Column.Inputs); outputs == nil {
-			outputs = samples.ColumnNames(schema.Targets)
-		}
-	}
+	inputs, outputs := net.Info.Names()
 	switch {
 	case isReordered(inputs, task.Inputs):
 		return fmt.Errorf("the network's inputs are %q, want the task's order, %q: train it on columns in that order", inputs, task.Inputs)
 	case isReordered(outputs, task.Outputs):
 		return fmt.Errorf("the network's outputs are %q, want the task's order, %q: train it on targets in that order, "+
 			"or on classes that are numbered so", outputs, task.Outputs)
+	}
+	return nil
+}
+
+// checkOffsets refuses a network whose inputs are centered before they reach it, as observations would not be.
+func checkOffsets(schema *samples.Schema) error {
+	if !schema.HasColumns() {
+		return nil
+	}
+	for _, c := range schema.Features {
+		if c.Offset != 0 {
+			return fmt.Errorf("the network takes %q less %v, want it trained and evolved on values without that offset", c.Name, c.Offset)
+		}
 	}
 	return nil
 }

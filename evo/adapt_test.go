@@ -8,7 +8,10 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/evo"
+	"github.com/coppice-ml/coppice/evo/cartpole"
 	"github.com/coppice-ml/coppice/evo/es"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -73,9 +76,15 @@ func TestANetworkThatWouldBeMisreadIsRefused(t *testing.T) {
 	task := quiz{}.Task()
 	OK(t, refusal(task, []string{"X", "Y", "Z"}, "A", "B"))
 	OK(t, refusal(task, []string{"0", "1", "2"}, "first", "second"))
+	OK(t, refusal(within(0, 1), nil))
 	Fails(t, refusal(task, nil, "B", "A"), `inputs are ["B" "A"]`, `["a" "b"]`)
 	Fails(t, refusal(task, []string{"x", "z", "y"}), `outputs are ["x" "z" "y"]`)
-	Fails(t, refusal(within(0, 0.5), nil), "probabilities")
+	Fails(t, refusal(within(-1, 1), nil), "probabilities")
+
+	net := Must(models.MLP(models.Config{Inputs: 2, Outputs: 3}, 6))
+	net.Info.Schema = &samples.Schema{Features: []samples.Column{{Name: "a", Offset: 1e9}, {Name: "b"}}}
+	_, _, err := evo.Adapt(net, task)
+	Fails(t, err, `"a" less 1e+09`)
 }
 
 func TestTriesTakeNoSeverance(t *testing.T) {
@@ -91,5 +100,30 @@ func TestAGenerationWithoutValidationStoresNoScoreForIt(t *testing.T) {
 		if strings.Count(string(text), `"validation":null`) != nulls || got != want {
 			t.Errorf("%+v is stored as %s", want, text)
 		}
+	}
+}
+
+func TestTheFirstAndTheLastScoresAreThoseOfTheNetworks(t *testing.T) {
+	env := cartpole.Environment{}
+	c := evo.Config{Network: controller(env), Method: es.CEM{}, Normalize: true, Generations: 1, Population: 8}
+	r := Must(evo.Evolve(t.Context(), env, c))
+	if want := Must(Must(evo.NewSubject(env, c.Network, 1)).Outcome(t.Context())); *r.Start != want {
+		t.Errorf("the start has %+v, want %+v", *r.Start, want)
+	}
+	if want := Must(Must(evo.NewSubject(env, r.Best, 1)).Outcome(t.Context())); r.History[0].Best.Validation != want.Validation {
+		t.Errorf("the history has %+v, and the saved network %+v", r.History[0].Best, want)
+	}
+}
+
+func TestAControllerIsCompacted(t *testing.T) {
+	net := Must(evo.Controller{Neurons: 4, Seed: 1}.Network(quiz{rows: make([][]float32, 1)}.Task()))
+	var edits []graph.Edit
+	for _, s := range net.Synapses()[1:] {
+		edits = append(edits, graph.Edit{Layer: s.Name(), Remove: lists.Filter(s.Wiring().Edges(), func(e graph.Edge) bool { return e.Source == 1 })})
+	}
+	OK(t, net.Rewire(edits, false))
+	compact, observations := Must(net.Compact()), Normal(Rand(1), 10)
+	if Near(t, "the outputs", replay(compact, observations), replay(net, observations), 1e-6); recurrentIn(compact).Outputs() != 3 {
+		t.Errorf("%d neurons are left, want 3", recurrentIn(compact).Outputs())
 	}
 }

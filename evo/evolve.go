@@ -56,6 +56,8 @@ type Result struct {
 	// of a whole episode, one after another, and whose output is all that it does.
 	Best    *layers.Network
 	Outcome Outcome
+	// Start has the scores of the weights that evolution began with. It is nil if each agent had random ones.
+	Start *Outcome
 	// PerGeneration is the mean time of those that this call ran, with selection,
 	// mutation and validation. It is 0 if the checkpoint left none to run.
 	PerGeneration time.Duration
@@ -104,6 +106,9 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	if err != nil {
 		return result, err
 	}
+	if result.Start, err = r.startingOutcome(ctx); err != nil {
+		return result, err
+	}
 	best := *r.best()
 	outcomes, err := r.outcomes(ctx, []Agent{best}, config.SparsityReward)
 	if err != nil {
@@ -115,6 +120,18 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	result.Outcome = outcomes[0]
 	result.Best, err = r.network(&best)
 	return result, err
+}
+
+func (r *run) startingOutcome(ctx context.Context) (*Outcome, error) {
+	form, err := r.config.anatomy(r.task) // with the scaling that it began with
+	if err != nil || form.genome().start == nil {
+		return nil, err
+	}
+	outcomes, err := newArena(r.env, r.task, form, r.threads).outcomes(ctx, []Agent{form.founder(nil)}, r.config.SparsityReward)
+	if err != nil {
+		return nil, err
+	}
+	return &outcomes[0], nil
 }
 
 func newRun(env Environment, config Config) (*run, error) {
@@ -207,9 +224,11 @@ func (r *run) advance(ctx context.Context, number int) error {
 	if err != nil {
 		return err
 	}
-	record := summarize(number, b.trials, b.fitness)
+	record, observed := summarize(number, b.trials, b.fitness), slices.Clone(r.observed)
+	r.normalize(b.trials) // first, so that what is validated is what would be saved
 	if (number == 1 || number%validateEvery == 0) && r.task.Validation > 0 {
 		if err := r.validate(ctx, &record, lists.Pick(b.survivors, es.Ranked(b.theirFitness))); err != nil {
+			r.observed = observed
 			return err
 		}
 	}
@@ -217,7 +236,6 @@ func (r *run) advance(ctx context.Context, number int) error {
 		r.spare = r.agents
 	}
 	r.agents, r.fitness, r.search, r.history = b.survivors, b.theirFitness, b.search, append(r.history, record)
-	r.normalize(b.trials)
 	return r.prune(number)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coppice-ml/coppice/evo"
@@ -151,13 +152,8 @@ func (s EvoSpec) loadNetwork(ctx context.Context, config *evo.Config, task evo.T
 	}
 	misfit := evo.CheckFit(config.Network, task)
 	if misfit == nil {
-		var note string
-		if config.Network, note, err = evo.Adapt(config.Network, task); err != nil {
-			return check.Usagef("--from: %w", err)
-		} else if note != "" {
-			notes.add("%s", note)
-		}
-		return nil
+		config.Network, err = s.adapt(config.Network, task, notes)
+		return err
 	}
 	if config.Network, err = evo.Transplant(config.Network, task, s.Seed); err != nil {
 		return check.Usagef("--from: %w", errors.Join(misfit, err))
@@ -168,6 +164,27 @@ func (s EvoSpec) loadNetwork(ctx context.Context, config *evo.Config, task evo.T
 		notes.add("the observations are normalized for the new encoder")
 	}
 	return nil
+}
+
+// adapt returns a network that fits a task, as it is to evolve, and notes how the two are matched.
+func (s EvoSpec) adapt(net *layers.Network, task evo.Task, notes *notebook) (*layers.Network, error) {
+	if s.Normalize {
+		return nil, check.Usagef("--normalize would replace the scaling that the weights of --from rely on: want it left out")
+	}
+	net, note, err := evo.Adapt(net, task)
+	if err != nil {
+		return nil, check.Usagef("--from: %w", err)
+	} else if note != "" {
+		notes.add("%s", note)
+	}
+	inputs, outputs := net.Info.Names()
+	if inputs != nil && !slices.EqualFunc(inputs, task.Inputs, strings.EqualFold) {
+		notes.add("the values of an observation are taken, in their order, for %s", suggest.Some(inputs))
+	}
+	if outputs != nil && !slices.EqualFunc(outputs, task.Outputs, strings.EqualFold) {
+		notes.add("the actions are, in their order, the model's %s", suggest.Some(outputs))
+	}
+	return net, nil
 }
 
 // wiredController returns a network around the recipe's wiring file.

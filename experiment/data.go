@@ -253,6 +253,9 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 	model, _ := models.Find(strings.ToLower(r.Model)) // or another, which is none of these
 	o.Images, o.Progress = model.Convolutional, r.options.Finder.Progress
 	net := cmp.Or(r.checkpoint, r.earlier)
+	if net != nil && net.Info.Stepwise && net.Info.Schema == nil && (r.ID != "" || r.Window > 0) {
+		net = nil // an evolved agent has no columns yet
+	}
 	if net != nil && (net.Info.Schema != nil || net.TakesSequences() || !samples.IsFlat(net.Info.Shape) || net.Info.Images || r.isPictures()) {
 		var notes []string
 		o.Like, notes = SchemaOf(r.ctx, net)

@@ -25,7 +25,7 @@ func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 		return g, err
 	}
 	g.Names = lists.Map(lists.Indices(g.Len()), g.Name)
-	roles, ends := slices.Concat(task.Inputs, task.Outputs), slices.Concat(c.Inputs, c.Outputs)
+	roles, ends := slices.Concat(task.Inputs, task.Outputs), slices.Concat(c.Inputs, drawnOutputs(c))
 	g.Groups = slices.Repeat([]string{"hidden"}, g.Len())
 	for i, n := range neurons {
 		place := slices.Index(ends, n)
@@ -44,6 +44,19 @@ func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 		wired[e.Source], wired[e.Target] = true, true
 	}
 	return g.Subgraph(lists.Marked(wired))
+}
+
+// drawnOutputs follows the outputs back through the auxiliary layers that merely pass each one on, such as those that clip it.
+func drawnOutputs(c *graph.Circuit) []int {
+	outputs := c.Outputs
+	for _, l := range slices.Backward(c.Layers) {
+		mixes := slices.ContainsFunc(l.Wiring.Edges(), func(e graph.Edge) bool { return e.Source != e.Target })
+		if !l.Auxiliary || mixes || len(l.Sources) != len(outputs) || !slices.Equal(l.Targets, outputs) {
+			break
+		}
+		outputs = l.Sources
+	}
+	return outputs
 }
 
 // diagram returns what is worth drawing of an agent: its inputs and outputs,

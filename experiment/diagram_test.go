@@ -8,6 +8,8 @@ import (
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/testkit"
+	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
 )
 
 func TestADiagramNamesTheRolesAndLeavesOutIdleNeurons(t *testing.T) {
@@ -25,6 +27,16 @@ func TestADiagramNamesTheRolesAndLeavesOutIdleNeurons(t *testing.T) {
 		t.Errorf("the edges are %q, want %q", got, want)
 	}
 	if !slices.Equal(g.Groups, []string{"hidden", "output", "input", "input"}) || g.Name(2) != "speed" {
+		t.Errorf("the neurons are %q, in the groups %q", g.Names, g.Groups)
+	}
+}
+
+func TestClippedOutputsAreDrawnAsOutputs(t *testing.T) {
+	task := evo.Task{Inputs: []string{"angle"}, Outputs: []string{"push", "pull"}, Low: []float32{0, 0}, High: []float32{1, 1}}
+	net, _, err := evo.Adapt(testkit.Must(models.MLP(models.Config{Inputs: 1, Outputs: 2, Loss: layers.SquaredError}, 1)), task)
+	testkit.OK(t, err)
+	g := testkit.Must(diagramOf(net, task))
+	if !slices.Equal(g.Groups, []string{"input", "hidden", "output", "output"}) || g.Name(3) != "pull" {
 		t.Errorf("the neurons are %q, in the groups %q", g.Names, g.Groups)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/layers"
 )
 
 // An EvoResult is the outcome of an evolution, and the content of its result.json.
@@ -35,6 +37,8 @@ type EvoResult struct {
 	Sparsity          float64 `json:"sparsity"`
 	Edges             int     `json:"edges"`
 	InhibitoryShare   float64 `json:"inhibitory_share"`
+	// Start is how the model of the recipe's From did before it evolved.
+	Start *evo.Outcome `json:"start,omitempty"`
 	// These name the neurons that serve the task's inputs and outputs, in its order.
 	InputNeurons  []string `json:"input_neurons,omitempty"`
 	OutputNeurons []string `json:"output_neurons,omitempty"`
@@ -175,7 +179,10 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	if err != nil {
 		return r, err
 	}
-	r.Warnings = e.warnings(evolved)
+	if e.From != "" {
+		r.Start = evolved.Start
+	}
+	r.Warnings = slices.Concat(e.judgeGain(evolved, r.Start), e.judgeBudget(evolved.Best))
 	for _, name := range e.folder.Record.Files { // what a shorter run left is about another agent
 		if e.folder.Record.Extending && name != runs.CheckpointFile && name != runs.ModelFile {
 			err = errors.Join(err, files.Remove(e.folder.Path(name)))
@@ -188,8 +195,28 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	return r, err
 }
 
-// warnings compares the best agent with the first generation, on episodes that both have had.
-func (e *evolution) warnings(evolved evo.Result) []string {
+// judgeBudget warns if pruning has left more or fewer edges than were asked for.
+func (e *evolution) judgeBudget(best *layers.Network) []string {
+	p := e.config.Pruner
+	if p == nil || p.Budget.IsZero() {
+		return nil
+	}
+	return budgetWarnings(e.Prune, p, best)
+}
+
+// judgeGain compares the best agent with its start, if any, and with the first generation, on episodes that both have had.
+func (e *evolution) judgeGain(evolved evo.Result, start *evo.Outcome) []string {
+	if start != nil {
+		before, after := start.Validation, evolved.Outcome.Validation
+		if e.env.Task().Validation == 0 {
+			before, after = start.Training, evolved.Outcome.Training
+		}
+		if after >= before {
+			return nil
+		}
+		flag := map[bool]string{true: "--mutation-rate", false: "--sigma"}[e.isGenetic()]
+		return []string{fmt.Sprintf("the agent scores %.4g, and the model that it started from %.4g: try a smaller %s", after, before, flag)}
+	}
 	first := evolved.History[0]
 	kind, before, after := "training", first.Mean.Training, evolved.Outcome.Training
 	if e.Fresh {

@@ -292,6 +292,15 @@ func (t training) saveEpochs(event train.Event, s *train.State) error {
 	return nil
 }
 
+func budgetWarnings(strategy string, p *pruning.Pruner, net *layers.Network) []string {
+	c := net.Circuit()
+	if c.Meets(p.Budget, p.Target()) {
+		return nil
+	}
+	const format = "--prune %s missed its budget: it left %d %s, and the budget is %d"
+	return []string{fmt.Sprintf(format, strategy, c.Spent(p.Budget), p.Budget.Unit(), p.Target())}
+}
+
 // judge adds to a result what the callbacks found, and what a user should know of it.
 func (t training) judge(r *Result) {
 	for _, c := range t.config.Callbacks {
@@ -299,11 +308,7 @@ func (t training) judge(r *Result) {
 		case *train.Disturbance:
 			r.Disturbance = new(c.Effects())
 		case *pruning.Pruner:
-			if circuit := t.net.Circuit(); !circuit.Meets(c.Budget, c.Target()) {
-				note := fmt.Sprintf("--prune %s missed its budget: it left %d %s, and the budget is %d",
-					t.Prune, circuit.Spent(c.Budget), c.Budget.Unit(), c.Target())
-				r.Warnings = append(r.Warnings, note)
-			}
+			r.Warnings = append(r.Warnings, budgetWarnings(t.Prune, c, t.net)...)
 		case *train.Ridge:
 			if c.UsedPenalty() > 0 {
 				t.notes.add("solved for the read-out with a penalty of %g", c.UsedPenalty())

@@ -6,6 +6,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Info says what a network is and what it learned from. Training fills in the latter.
@@ -38,6 +39,17 @@ func (n *Network) Describe(data samples.Data) {
 		i.Shape = shape
 	}
 	i.Data, i.Classes, i.Images, i.Stepwise = data.Name, data.Train.Classes(), data.Train.IsImages(), false
+}
+
+// Names returns those of the network's inputs and outputs, each nil if it has none.
+func (i Info) Names() (inputs, outputs []string) {
+	if !i.Schema.HasColumns() {
+		return nil, i.Classes
+	}
+	if outputs = i.Classes; outputs == nil {
+		outputs = samples.ColumnNames(i.Schema.Targets)
+	}
+	return lists.Flat(i.Schema.Features, samples.Column.Inputs), outputs
 }
 
 // SplitsOf returns how the network has split some data before. Data without a name goes by its size.

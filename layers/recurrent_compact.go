@@ -23,7 +23,7 @@ func (l *Recurrent) need(in, out []bool) {
 		return
 	}
 	for i := range out {
-		out[i] = out[i] || d.EveryStep
+		out[i] = out[i] || d.frames(d.EveryStep) > 1
 	}
 	kept := l.kept(lists.Marked(in), lists.Marked(out))
 	for i := range in {
@@ -36,7 +36,7 @@ func (l *Recurrent) shrunk(in, out []int) (Layer, error) {
 		return l, nil
 	}
 	d, neurons := l.dynamics, lists.Marked(l.kept(in, out))
-	if !d.EveryStep {
+	if d.frames(d.EveryStep) == 1 {
 		d.OutputNeurons = lists.Pick(d.OutputNeurons, out)
 	}
 	d.InputNeurons = placesIn(neurons, lists.Pick(d.InputNeurons, in[:len(in)/d.frames(d.Sequence)]))
