@@ -130,9 +130,10 @@ func encode(net *layers.Network, oneStep bool) (m *pb.Model, s Signature, err er
 
 	m = &pb.Model{IrVersion: new(int64(irVersion)), ProducerName: new("coppice"), Graph: w.graph}
 	m.OpsetImport = []*pb.OperatorSet{{Domain: new(""), Version: new(int64(opsetVersion))}}
+	keys := []string{classesKey, featuresKey, headKey, fillsKey}
 	for i, value := range []any{s.Classes, s.Features, net.Loss().Head(), s.Fills} {
 		if text, _ := json.Marshal(value); string(text) != "null" { // of texts and finite numbers, which cannot fail
-			m.MetadataProps = append(m.MetadataProps, &pb.Entry{Key: &[]string{classesKey, featuresKey, headKey, fillsKey}[i], Value: new(string(text))})
+			m.MetadataProps = append(m.MetadataProps, &pb.Entry{Key: &keys[i], Value: new(string(text))})
 		}
 	}
 	return m, s, nil
