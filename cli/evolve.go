@@ -58,26 +58,28 @@ func (a *app) runEvolution(ctx context.Context, spec experiment.EvoSpec, folder 
 	if err != nil {
 		return withCheckpoint(err, r.Dir)
 	}
+	scores := func(o *evo.Outcome) string {
+		if r.ValidationEpisodes == 0 {
+			return score(o.Training)
+		}
+		return score(o.Training) + " and " + score(o.Validation)
+	}
 	defer a.warn(r.Warnings)
 	return a.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "training score\t%s\n", beside(r.TrainDistance, r.TrainOptimum))
 		if r.ValidationEpisodes > 0 {
 			fmt.Fprintf(w, "validation score\t%s\n", beside(r.ValidationDistance, r.ValidationOptimum))
 		}
-		if r.Start != nil && r.ValidationEpisodes > 0 {
-			fmt.Fprintf(w, "at the start\t%s and %s\n", score(r.Start.Training), score(r.Start.Validation))
-		} else if r.Start != nil {
-			fmt.Fprintf(w, "at the start\t%s\n", score(r.Start.Training))
+		if r.Start != nil {
+			fmt.Fprintf(w, "at the start\t%s\n", scores(r.Start))
 		}
 		if r.Recipe.From+r.Recipe.Graph != "" && r.InputNeurons != nil {
 			fmt.Fprintf(w, "input neurons\t%s\n", strings.Join(r.InputNeurons, ", "))
 			fmt.Fprintf(w, "output neurons\t%s\n", strings.Join(r.OutputNeurons, ", "))
 		}
 		fmt.Fprintf(w, "edges\t%d (sparsity %.2f), %.0f%% inhibitory\n", r.Edges, r.Sparsity, 100*r.InhibitoryShare)
-		if e := r.Essential; e != nil && r.ValidationEpisodes > 0 {
-			fmt.Fprintf(w, "essential edges\t%d, which score %s and %s\n", r.EssentialEdges, score(e.Training), score(e.Validation))
-		} else if e != nil {
-			fmt.Fprintf(w, "essential edges\t%d, which score %s\n", r.EssentialEdges, score(e.Training))
+		if r.Essential != nil {
+			fmt.Fprintf(w, "essential edges\t%d, which score %s\n", r.EssentialEdges, scores(r.Essential))
 		}
 		showFront(w, r)
 		if r.MsPerGeneration > 0 {

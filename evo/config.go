@@ -137,7 +137,7 @@ func (c Config) anatomy(task Task) (anatomy, error) {
 		return newBare(task, c.Body)
 	}
 	if c.Normalize && c.Network.Inputs() != len(task.Inputs) {
-		return nil, cmp.Or(CheckFit(c.Network, task), errors.New("the network takes several steps at once, so its inputs cannot be normalized"))
+		return nil, errors.New("the network takes several steps at once, so its inputs cannot be normalized")
 	}
 	if _, scales := c.Network.Layers()[0].(*layers.Scale); scales || !c.Normalize {
 		return newWhole(task, c.Network)

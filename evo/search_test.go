@@ -40,7 +40,8 @@ func TestEachMethodBalancesThePole(t *testing.T) {
 func TestThreadsAndResumingChangeNoSearch(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	strategies := []pruning.Strategy{pruning.Gradual(), pruning.Iterative{}, pruning.SET(), pruning.Lottery{Rounds: 2}, pruning.Random()}
-	for i, m := range append(methods, nil, es.Restarts{Method: es.SepCMA{}, Tries: 3, Length: 5}) {
+	strategies = append(strategies, pruning.OneShot())
+	for i, m := range append(methods, nil, es.SepCMA{}, es.Restarts{Method: es.SepCMA{}, Tries: 3, Length: 5}) {
 		env := []evo.Environment{brief{world}, shortened{world}}[i%2]
 		config := func(threads int) evo.Config {
 			c := evo.Config{Method: m, Network: controller(env), Normalize: true, Fresh: true, Episodes: 3, Generations: 22, Population: 35}

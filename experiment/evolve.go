@@ -204,7 +204,7 @@ func (e *evolution) judgeBudget(best *layers.Network) []string {
 	return budgetWarnings(e.Prune, p, best)
 }
 
-// judgeGain compares the best agent with its start, if any, and with the first generation, on episodes that both have had.
+// judgeGain compares the best agent with its start or, without one, with the first generation, on episodes that both have had.
 func (e *evolution) judgeGain(evolved evo.Result, start *evo.Outcome) []string {
 	if start != nil {
 		before, after := start.Validation, evolved.Outcome.Validation

@@ -71,10 +71,11 @@ func signatureOf(net *layers.Network) (s Signature, offsets []float64) {
 	if !schema.HasColumns() {
 		return s, nil
 	}
+	s.Features, _ = net.Info.Names()
 	for _, c := range schema.Features {
 		own := make([]float64, c.Width())
 		own[0] = c.Offset // not that of an indicator
-		offsets, s.Features = append(offsets, own...), append(s.Features, c.Inputs()...)
+		offsets = append(offsets, own...)
 		if c.Gaps != samples.Refused && c.Categories == nil {
 			if s.Fills == nil {
 				s.Fills = map[string]float64{}

@@ -44,10 +44,11 @@ func Evolution(path string, evolved evo.Result, optimum evo.Outcome, isSearch bo
 		if last := history[len(history)-1]; m.title == "Validation" && !last.Validated {
 			best.add(float64(last.Number), evolved.Outcome.Validation)
 		}
-		p := lines(m.title, "generation", m.unit, best, mean)
+		title, series := m.title, []Series{best, mean}
 		if isSearch && m.title == "Validation" {
-			p = lines("Validation of the center", "generation", m.unit, Series{}, Series{}, best)
+			title, series = "Validation of the center", []Series{2: best} // in the third style
 		}
+		p := lines(title, "generation", m.unit, series...)
 		if p.Y.Min = min(p.Y.Min, 0); m.title == "Sparsity" {
 			p.Y.Min, p.Y.Max = 0, 1
 		}
