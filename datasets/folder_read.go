@@ -126,19 +126,24 @@ func (r *pictureReader) chooseShape(size [2]int) error {
 	paths := lists.Flat(r.train.classes(), func(class string) []string { return r.train[class] })
 	configs := make([]image.Config, len(paths))
 	err := r.each("measuring pictures", len(paths), func(i int) (err error) {
-		configs[i], err = measurePicture(paths[i])
+		configs[i], _, err = measurePicture(paths[i])
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	counts, commonest := map[[2]int]int{}, [2]int{}
-	for _, c := range configs {
+	counts, most, typical := map[[2]int]int{}, 0, ""
+	for i, c := range configs {
 		own := [2]int{c.Height, c.Width}
-		if counts[own]++; counts[own] > counts[commonest] {
-			commonest = own
+		if counts[own]++; counts[own] > most {
+			most, typical = counts[own], paths[i]
 		}
 	}
+	upright, err := decodePicture(typical)
+	if err != nil {
+		return err
+	}
+	commonest := [2]int{upright.Bounds().Dy(), upright.Bounds().Dx()}
 	scale := min(1, maxSide/float64(max(commonest[0], commonest[1])))
 	side := func(axis int) int { return max(1, int(math.Round(scale*float64(commonest[axis])))) }
 	size = cmp.Or(size, [2]int{side(0), side(1)})

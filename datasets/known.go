@@ -123,7 +123,8 @@ func (r *knownReader) add(row table.Row) error {
 	}
 	for i := range r.cells {
 		cell := &r.cells[i]
-		if cell.Column = r.featureAt[cell.Column]; notation.InRange(cell.Value) && r.columns[cell.Column].CheckScale(cell.Value) == nil {
+		cell.Column = r.featureAt[cell.Column]
+		if notation.InRange(cell.Value) && r.columns[cell.Column].CheckScale(cell.Value, r.sheet.numbers) == nil {
 			continue
 		}
 		var err error

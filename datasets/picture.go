@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/disintegration/imaging"
 	_ "golang.org/x/image/bmp"
 	"golang.org/x/image/draw"
 	_ "golang.org/x/image/tiff"
@@ -128,9 +129,10 @@ func (f PictureFormat) readPixels(path string) (p Picture, pixels []byte, err er
 	return p, pixels, nil
 }
 
-func measurePicture(path string) (size image.Config, err error) {
+// measurePicture returns the size that a picture is stored in, before it is turned upright.
+func measurePicture(path string) (size image.Config, format string, err error) {
 	err = files.Read(path, func(r io.Reader) (err error) {
-		if size, _, err = image.DecodeConfig(r); err != nil {
+		if size, format, err = image.DecodeConfig(r); err != nil {
 			return fmt.Errorf("%w, want a PNG, JPEG, BMP, GIF, TIFF or WebP picture", err)
 		}
 		if pixels := float64(size.Width) * float64(size.Height); pixels < 1 || pixels > maxPixels {
@@ -138,16 +140,17 @@ func measurePicture(path string) (size image.Config, err error) {
 		}
 		return nil
 	})
-	return size, err
+	return size, format, err
 }
 
+// decodePicture turns a photo upright, as its EXIF data says.
 func decodePicture(path string) (decoded image.Image, err error) {
-	if _, err := measurePicture(path); err != nil {
+	_, format, err := measurePicture(path)
+	if err != nil {
 		return nil, err
 	}
 	err = files.Read(path, func(r io.Reader) (err error) {
-		var format string
-		if decoded, format, err = image.Decode(r); err != nil {
+		if decoded, err = imaging.Decode(r, imaging.AutoOrientation(true)); err != nil {
 			return fmt.Errorf("the picture is cut short or damaged, or of a kind that cannot be read: %w", err)
 		}
 		if format == "webp" {

@@ -3,6 +3,7 @@ package datasets_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -147,5 +148,66 @@ func TestWindowsOfASubjectWithOneLabelStayTogether(t *testing.T) {
 	}
 	if d.Test.Label(0) == d.Test.Label(d.Test.Len()-1) {
 		t.Error("the test has one class, want both")
+	}
+}
+
+// scoredSteps returns the first channel of each step that a set scores.
+func scoredSteps(set *datasets.Set) []float32 {
+	scored := set.Scored()
+	return lists.Map(lists.Indices(scored.Len()), func(i int) float32 { return scored.Sample(i)[0] })
+}
+
+func TestWindowsAreRecognizedWhereverTheyStart(t *testing.T) {
+	table := func(first, n int) string {
+		return linesOf("x,label", n, func(i int) string { return fmt.Sprintf("%d.5,%d", first+i, (first+i)/7%2) })
+	}
+	o := datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{Window: 10}}
+	d := Must(readSeries(t, "a.csv", table(100, 300), o))
+	o.Like = saved(t, d.Schema)
+	firstTested := scoredSteps(d.Test)[0]
+	for _, first := range []int{55, 100, 103, 109, 257} {
+		later := table(first, 500-first)
+		test := Must(datasets.ReadTest(t.Context(), o.Like, Write(t, "b.csv", later), datasets.ReadOptions{}))
+		for name, set := range map[string]*datasets.Set{"eval": test.Set, "training on": Must(readSeries(t, "b.csv", later, o)).Test} {
+			steps := scoredSteps(set)
+			if i := slices.IndexFunc(steps, func(x float32) bool { return 100 < x && x < firstTested }); i >= 0 {
+				t.Errorf("from row %d, %s tests on step %v, which the model has learned from", first, name, steps[i])
+			}
+			if !slices.Contains(steps, firstTested+10) || !slices.Contains(steps, 499.5) {
+				t.Errorf("from row %d, %s tests on %v, want the earlier test steps and the last new one", first, name, steps)
+			}
+		}
+	}
+}
+
+func TestASeriesThatHasGrownKeepsItsRole(t *testing.T) {
+	table := func(steps int) string {
+		return linesOf("patient,x,label", 40*steps, func(i int) string { return fmt.Sprintf("%d,%d.5,%d", i/steps, i/steps*100+i%steps, i/steps%2) })
+	}
+	patients := func(set *datasets.Set) []float32 {
+		return lists.Map(lists.Indices(set.Len()), func(i int) float32 { return set.Sample(i)[0] })
+	}
+	d := Must(readSeries(t, "a.csv", table(6), datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{ID: "patient"}}))
+	test := Must(datasets.ReadTest(t.Context(), saved(t, d.Schema), Write(t, "b.csv", table(9)), datasets.ReadOptions{}))
+	Near(t, "the patients to test on", patients(test.Set), patients(d.Test), 0)
+}
+
+func TestNewStepsAreNotTakenForKnownOnesByChance(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for name, value := range map[string]func(step int) int{
+		"bits":        func(int) int { return rng.IntN(2) },
+		"digits":      func(int) int { return rng.IntN(10) },
+		"mostly rest": func(step int) int { return step / 100 % 3 / 2 * rng.IntN(1000) },
+	} {
+		table := func() string {
+			return linesOf("x,label", 3000, func(i int) string { return fmt.Sprintf("%d,%d", value(i), i/7%2) })
+		}
+		d := Must(readSeries(t, "a.csv", table(), datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{Window: 40}}))
+		test := Must(datasets.ReadTest(t.Context(), d.Schema, Write(t, "b.csv", table()), datasets.ReadOptions{}))
+		d.Schema.Stretch = 0
+		byWholeWindows := Must(datasets.ReadTest(t.Context(), d.Schema, Write(t, "b.csv", table()), datasets.ReadOptions{}))
+		if test.Len() < byWholeWindows.Len()-1 {
+			t.Errorf("%s: %d new windows are left to test on, want %d", name, test.Len(), byWholeWindows.Len())
+		}
 	}
 }

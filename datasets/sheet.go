@@ -60,7 +60,6 @@ type sheet struct {
 	notes   []string
 	leftOut func() []string
 	index   notation.NameIndex
-	isBook  bool
 }
 
 // An expectation is what a reader knows of a file before it opens it.
@@ -136,11 +135,8 @@ func openWorkbook(r io.Reader, e expectation) (*sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := openTable(t, e)
-	if err == nil {
-		s.isBook = true
-	}
-	return s, err
+	t.Numbers.InWorkbook = true
+	return openTable(t, e)
 }
 
 func openTable(t *table.Table, e expectation) (*sheet, error) {
@@ -286,7 +282,7 @@ func (s *sheet) pass(row table.Row, r rowReader) error {
 // cellError adds to an error the place of its cell.
 func (s *sheet) cellError(row table.Row, place int, err error) error {
 	cell := ""
-	if s.isBook {
+	if s.numbers.InWorkbook {
 		cell = fmt.Sprintf(" (cell %s)", workbook.CellName(place, row.Line))
 	}
 	if s.series != nil && s.series.byLine {

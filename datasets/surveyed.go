@@ -28,6 +28,7 @@ type surveyed struct {
 	undecided bool
 	// isDeclared marks a column that the file declares to be text. Only an empty cell is then a gap.
 	isDeclared bool
+	hasDates   bool
 
 	values []float64      // numbers, or places in Categories; NaN for a gap
 	places map[string]int // of each text, or nil for a column of numbers
@@ -119,7 +120,7 @@ func (c *surveyed) add(cell string, numbers *notation.Numbers) (err error) {
 	switch {
 	case c.places == nil:
 		value, err = samples.Column{}.Parse(cell, numbers)
-		c.Dates = c.Dates || notation.IsDate(cell)
+		c.hasDates = c.hasDates || notation.IsDate(cell)
 	case !c.isGap(cell):
 		value, err = c.placeOf(cell)
 	}

@@ -21,8 +21,8 @@ type Column struct {
 	Categories []string `json:"categories,omitempty"`
 	// Constant marks a feature that had one value in all of the first training file.
 	Constant bool `json:"constant,omitempty"`
-	// Dates marks a feature that had dates in training. Its numbers are days, as in Excel.
-	Dates bool `json:"dates,omitempty"`
+	// MeanDate, unless it is 0, marks a feature that had dates in training. Its numbers are days, as in Excel.
+	MeanDate float64 `json:"mean_date,omitempty"`
 	// Offset is subtracted from a feature before it becomes a float32. It is 0 unless the
 	// values lie so far from zero, for their spread, that their digits would be lost.
 	Offset float64 `json:"offset,omitempty"`
@@ -104,26 +104,38 @@ func (c Column) Parse(cell string, numbers *notation.Numbers) (float64, error) {
 	if ok && notation.IsDate(cell) && !c.mayHoldDates() {
 		return 0, fmt.Errorf("%q is a date, want a number such as %v, as in training", cell, c.Fill)
 	} else if ok {
-		return value, c.CheckScale(value)
+		return value, c.checkOffset(value)
 	}
 	value, err := numbers.Number(cell)
-	return value, cmp.Or(err, notation.CheckRange(value), c.CheckScale(value))
+	return value, cmp.Or(err, notation.CheckRange(value), c.CheckScale(value, numbers))
 }
 
-// These are the days of 1902 and of the year 10000, as Excel counts them.
-const earlyDay, lastDay = 1000, 2_958_466
+const (
+	// These are the days of 1902 and of the year 10000, as Excel counts them.
+	earlyDay, lastDay = 1000, 2_958_466
+	// nearDays are 30 years: half of the way from Excel's first day to that of Stata and SAS. Those of R and MATLAB lie further off.
+	nearDays = 11_000
+)
 
 // mayHoldDates allows for a workbook, which has its dates as plain numbers.
 func (c Column) mayHoldDates() bool {
-	return c.Dates || c.Fill == 0 || earlyDay <= c.Fill && c.Fill <= lastDay
+	return c.MeanDate != 0 || c.Fill == 0 || earlyDay <= c.Fill && c.Fill <= lastDay
 }
 
-// CheckScale returns an error for a number that cannot be in the units of the training file.
-func (c Column) CheckScale(value float64) error {
+// CheckScale returns an error for a plain number that cannot be in the units of the training file.
+func (c Column) CheckScale(value float64, numbers *notation.Numbers) error {
 	switch {
-	case c.Dates && math.Abs(value) > lastDay:
+	case c.MeanDate == 0:
+	case math.Abs(value) > lastDay:
 		return fmt.Errorf("%v is no day, want a date such as 2024-08-24, as in training", value)
-	case c.Offset != 0 && math.Abs(value-c.Offset) >= math.Abs(c.Offset)/2:
+	case math.Abs(value-c.MeanDate) > nearDays && !numbers.InWorkbook:
+		return fmt.Errorf("%v may count days from another start than Excel's, want a date such as 2024-08-24, as in training", value)
+	}
+	return c.checkOffset(value)
+}
+
+func (c Column) checkOffset(value float64) error {
+	if c.Offset != 0 && math.Abs(value-c.Offset) >= math.Abs(c.Offset)/2 {
 		return fmt.Errorf("%v is thousands of deviations from the training values, want one near %.7g", value, c.Offset)
 	}
 	return nil

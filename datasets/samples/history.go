@@ -51,18 +51,24 @@ func decodeHistory(content []byte) history {
 	}
 }
 
+func checksum(content []byte) uint64 {
+	sum := sha256.Sum256(content)
+	return binary.LittleEndian.Uint64(sum[:]) >> (64 - rowIDBits)
+}
+
+// constants marks the constant features, in a list that fits the cache.
+func (s *Schema) constants() []bool {
+	return lists.Map(s.Features, func(c Column) bool { return c.Constant })
+}
+
 // rowIDs returns a checksum of each sample's features that no other sample of the set has, as
 // equal ones are counted through. It also returns, for each sample, the first that equals it.
 func (s *Schema) rowIDs(set *Set) (ids []uint64, firsts []int) {
 	s, set = s.asTraced(set)
-	checksum := func(content []byte) uint64 {
-		sum := sha256.Sum256(content)
-		return binary.LittleEndian.Uint64(sum[:]) >> (64 - rowIDBits)
-	}
 	type group struct{ first, count int }
 	groups := make(map[uint64]group, set.Len())
 	var encoded []byte
-	constant := lists.Map(s.Features, func(c Column) bool { return c.Constant }) // which fits the cache
+	constant := s.constants()
 	for i := range set.Len() {
 		encoded = s.appendRow(encoded[:0], set, i, constant)
 		id := checksum(encoded)
@@ -170,9 +176,12 @@ func (s *Schema) Recall(train *Set, splits []Split) *Schema {
 func (s *Schema) roles(set *Set) (roles []role, known bool) {
 	s, set = s.asTraced(set)
 	ids, firsts := s.rowIDs(set)
-	past := decodeHistory(s.History)
+	past, stretches := decodeHistory(s.History), s.stretchIDs(set, s.Stretch)
 	for i, id := range ids {
 		roles = append(roles, max(past[id], s.recalled[id]))
+		for _, stretch := range stretches[i] {
+			roles[i] = max(roles[i], past[stretch])
+		}
 		if s.Repeats == 0 { // a copy is the row itself
 			roles[i] = max(roles[i], roles[firsts[i]])
 		}
@@ -236,8 +245,11 @@ func (s *Schema) Unseen(rows Rows) Test {
 		if t.Set, t.HeldOut = rows.pick(unseen), true; rows.time == nil {
 			t.Lines = lists.Pick(rows.Lines, unseen)
 		}
-		note := fmt.Sprintf("left out %d of the %d %s to test on, since the model learns or has learned from them",
-			seen, rows.Len(), map[bool]string{true: "sequences", false: "rows"}[rows.IsSequences()])
+		unit := "rows"
+		if rows.IsSequences() {
+			unit = "sequences"
+		}
+		note := fmt.Sprintf("left out %d of the %d %s to test on, since the model learns or has learned from them", seen, rows.Len(), unit)
 		t.Notes = append(t.Notes, note)
 	}
 	return t

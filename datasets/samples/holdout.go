@@ -111,6 +111,10 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 	for i, id := range ids {
 		h[id] = max(h[id], roles[i])
 	}
+	if s.Stretch = past.Stretch; s.Stretch == 0 {
+		s.Stretch = s.chooseStretch(all)
+	}
+	s.noteStretches(h, all, roles)
 	s.History, s.Fingerprint, s.recalled = h.encode(), traced.Fingerprint(), past.recalled
 	if past.formerRows(traced) == nil && known {
 		s.Checksums = past.Checksums

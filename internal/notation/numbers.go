@@ -11,6 +11,9 @@ import (
 
 // Numbers reads the numbers of one table, with a decimal point or a decimal comma.
 type Numbers struct {
+	// InWorkbook says that the table has its dates as plain numbers of days.
+	InWorkbook bool
+
 	separator rune
 	mark      byte // the decimal mark that the table has shown, or 0
 	given     bool // the mark is the user's choice
