@@ -78,24 +78,30 @@ func (a *app) graphConvert() *cobra.Command {
 		if err == nil && *shuffle {
 			g, err = g.Shuffled(seed.Stream(*randomSeed, "shuffle"))
 		}
-		if err == nil {
-			err = graphfile.Write(args[1], g)
-		}
-		if err == nil && g.Groups != nil && !slices.Contains([]string{".graphml", ".mtx"}, files.Extension(args[1])) {
-			summary.Notes = append(summary.Notes, "this format has no place for the neurons' groups; .graphml has")
-		}
-		if err == nil && g.Labels != nil {
-			summary.Notes = append(summary.Notes, "the file has no transmitters or other columns of the neurons; give --neurons with it again")
-		}
-		if err == nil && files.Extension(args[1]) == ".mtx" && slices.Contains(g.Weights, 0) {
-			summary.Notes = append(summary.Notes, "some edges have the weight 0, and a matrix is read back without them; .graphml keeps them")
-		}
 		if err != nil {
 			return err
 		}
+		if err := graphfile.Write(args[1], g); err != nil {
+			return err
+		}
+		summary.Notes = append(summary.Notes, lostIn(files.Extension(args[1]), g)...)
 		return a.printWritten(args[1], g, summary)
 	}
 	return cmd
+}
+
+// lostIn tells what a format does not keep of a wiring.
+func lostIn(extension string, g *graph.Graph) (notes []string) {
+	if g.Groups != nil && extension != ".graphml" && extension != ".mtx" {
+		notes = append(notes, "this format has no place for the neurons' groups; .graphml has")
+	}
+	if g.Labels != nil {
+		notes = append(notes, "the file has no transmitters or other columns of the neurons; give --neurons with it again")
+	}
+	if extension == ".mtx" && slices.Contains(g.Weights, 0) {
+		notes = append(notes, "some edges have the weight 0, and a matrix is read back without them; .graphml keeps them")
+	}
+	return notes
 }
 
 func (a *app) graphDraw() *cobra.Command {

@@ -39,19 +39,21 @@ func (a *app) prune() *cobra.Command {
 			return check.Usagef("there is nothing to do: want --density, --mean-degree, --edges, --multiply-adds or --compact")
 		}
 		net, err := experiment.LoadModel(args[0])
-		if err = errors.Join(err, out.check(args[1])); err == nil {
-			err = pruner.PruneNow(net, 0)
+		if err := errors.Join(err, out.check(args[1])); err != nil {
+			return err
 		}
-		if err == nil && compact {
+		if err := pruner.PruneNow(net, 0); err != nil {
+			return withCheckpoint(err, "")
+		}
+		if compact {
 			var notes []string
-			net, notes, err = experiment.Compact(net)
+			if net, notes, err = experiment.Compact(net); err != nil {
+				return err
+			}
 			a.showNotes(args[1], notes)
 		}
-		if err == nil {
-			err = net.Save(args[1])
-		}
-		if err != nil {
-			return withCheckpoint(err, "")
+		if err := net.Save(args[1]); err != nil {
+			return err
 		}
 		size := net.Circuit().Size()
 		result := map[string]any{"model_file": args[1], "edges": size.Edges, "neurons": size.Neurons, "multiply_adds": size.MultiplyAdds}

@@ -180,7 +180,11 @@ func (a *app) listRuns(store bench.Store, plan *bench.Plan) error {
 	missing := len(store.Missing(plan))
 	return a.print(map[string]any{"runs": len(all), "reused": len(all) - missing, "failed": 0, "work": all}, func(w io.Writer) {
 		for _, run := range all {
-			fmt.Fprintf(w, "%s\t%s\t%s\n", run.Key, map[bool]string{true: "stored", false: "to do"}[run.Stored], text(run.Label))
+			state := "to do"
+			if run.Stored {
+				state = "stored"
+			}
+			fmt.Fprintf(w, "%s\t%s\t%s\n", run.Key, state, text(run.Label))
 		}
 		fmt.Fprintf(w, "%d variants in %d runs, %d of them to do\n", len(plan.Variants), len(all), missing)
 	})

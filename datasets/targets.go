@@ -50,7 +50,11 @@ func readTargets(features string, rows int, e expectation) (y *block, err error)
 
 // readTargetLines reads a text with a line for each row. One more line is a header, and a blank one has no target.
 func readTargetLines(r io.Reader, hasCommas bool, rows int) (*block, error) {
-	t, err := table.Text(r, Dialect{Separator: map[bool]string{true: "comma", false: "tab"}[hasCommas]})
+	d := Dialect{Separator: "tab"}
+	if hasCommas {
+		d.Separator = "comma"
+	}
+	t, err := table.Text(r, d)
 	if err != nil {
 		return nil, err
 	}

@@ -67,17 +67,24 @@ func (t *training) split() error {
 		Like: o.Like, Resumed: o.Resumed, TestShare: o.TestShare, Validation: o.Validation, Seed: o.Seed,
 		Folds: o.Folds, Fold: o.Fold, Unfit: t.unfit,
 	})
-	if err == nil && validation != nil {
-		err = purgeValidation(d, validation)
+	if err != nil {
+		return err
 	}
-	if err == nil && given {
+	if validation != nil {
+		if err := purgeValidation(d, validation); err != nil {
+			return err
+		}
+	}
+	if given {
 		t.noteOfTest(d.Schema.DescribeGaps(d.Test))
-		err = purgeTest(d, o.Resumed)
+		if err := purgeTest(d, o.Resumed); err != nil {
+			return err
+		}
 	}
-	if err == nil && o.Like == nil {
+	if o.Like == nil {
 		d.Notes = append(d.Notes, d.DescribeScaling()...)
 	}
-	return err
+	return nil
 }
 
 // purgeValidation takes those of some given samples for validation that the model does not learn from.

@@ -109,29 +109,23 @@ func (r *run) resume() error {
 	if content == nil || err != nil {
 		return err
 	}
-	f, err := safetensors.Decode(content)
-	if err == nil {
-		err = r.restoreRecord(f)
-	}
-	if err == nil {
-		err = r.restoreAgents(f)
-	}
-	if err != nil {
+	if err := r.restore(content); err != nil {
 		return fmt.Errorf("checkpoint %s: %w", path, err)
 	}
 	return nil
 }
 
-func (r *run) restoreRecord(f *safetensors.File) error {
+func (r *run) restore(content []byte) error {
+	f, err := safetensors.Decode(content)
+	if err != nil {
+		return err
+	}
 	if format, version := f.Metadata["format"], f.Metadata["version"]; format != formatName || version != formatVersion {
 		return fmt.Errorf("the format is %q, version %q, want %q, version %q", format, version, formatName, formatVersion)
 	}
 	var saved record
 	text, err := safetensors.Get[byte](f, "record", safetensors.AnyLength)
-	if err == nil {
-		err = json.Unmarshal(text, &saved)
-	}
-	if err != nil {
+	if err := cmp.Or(err, json.Unmarshal(text, &saved)); err != nil {
 		return err
 	}
 	if err := r.checkSettings(saved.Settings); err != nil {
@@ -149,7 +143,7 @@ func (r *run) restoreRecord(f *safetensors.File) error {
 		return fmt.Errorf("the number of generations is %d, want at least the %d that the run has", r.config.Generations, len(saved.History))
 	}
 	r.fitness, r.history = saved.Fitness, saved.History
-	return cmp.Or(r.restoreSearch(saved.Search), r.restoreObserved(saved.Observed), r.restorePruning(f, saved.Pruner))
+	return cmp.Or(r.restoreSearch(saved.Search), r.restoreObserved(saved.Observed), r.restorePruning(f, saved.Pruner), r.restoreAgents(f))
 }
 
 func (r *run) checkSettings(saved checkpoint.Settings) error {

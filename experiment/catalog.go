@@ -107,7 +107,7 @@ type Catalog struct {
 	Models map[string]models.Builder
 
 	Tasks map[string]evo.Environment
-	// Methods are evolution strategies. Their functions may read a recipe's Sigma and LearningRate.
+	// Methods are evolution strategies. Their functions may read a recipe's Sigma and LearningRate; a flag that one ignores is refused.
 	Methods map[string]func(EvoSpec) es.Method
 	// Conditions hold mutations, selection and their settings.
 	Conditions map[string]evo.Config

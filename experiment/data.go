@@ -127,8 +127,8 @@ func (r *resolver) loadData() (err error) {
 		return r.keepEarlierSplit()
 	}
 	if r.TestShare = r.facts.testShare; r.isTable() {
-		r.Classification, r.Regression = r.facts.isClasses, !r.facts.isClasses
-		if err := r.Set(map[bool]string{true: "regression", false: "classification"}[r.facts.isClasses], "false"); err != nil {
+		err := cmp.Or(r.Set("classification", fmt.Sprint(r.facts.isClasses)), r.Set("regression", fmt.Sprint(!r.facts.isClasses)))
+		if err != nil {
 			return err
 		}
 	}

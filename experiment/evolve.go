@@ -214,8 +214,7 @@ func (e *evolution) judgeGain(evolved evo.Result, start *evo.Outcome) []string {
 		if after >= before {
 			return nil
 		}
-		flag := map[bool]string{true: "--mutation-rate", false: "--sigma"}[e.isGenetic()]
-		return []string{fmt.Sprintf("the agent scores %.4g, and the model that it started from %.4g: try a smaller %s", after, before, flag)}
+		return []string{fmt.Sprintf("the agent scores %.4g, and the model that it started from %.4g: try %s", after, before, e.remedy())}
 	}
 	first := evolved.History[0]
 	kind, before, after := "training", first.Mean.Training, evolved.Outcome.Training
@@ -226,6 +225,17 @@ func (e *evolution) judgeGain(evolved evo.Result, start *evo.Outcome) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("evolution has gained nothing: the first generation had a mean %s score of %.4g", kind, before)}
+}
+
+// remedy names what most likely has cost an agent its starting score.
+func (e *evolution) remedy() string {
+	switch {
+	case e.prunes():
+		return "a larger budget, or more --generations"
+	case e.isGenetic():
+		return "a smaller --mutation-rate"
+	}
+	return "a smaller --sigma"
 }
 
 // breed runs the generations. It marks a resumed run as going on before a checkpoint can show that.

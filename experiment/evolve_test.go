@@ -11,9 +11,12 @@ import (
 
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/evo/cartpole"
+	"github.com/coppice-ml/coppice/evo/es"
 	"github.com/coppice-ml/coppice/evo/maze"
 	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/internal/setting"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
 
@@ -59,4 +62,21 @@ func TestATaskWithoutValidationReachesNoGoal(t *testing.T) {
 	}
 	spec.Goal = -1
 	Fails(t, Err(evolve()), "no validation episodes")
+}
+
+func TestAFlagThatAMethodIgnoresIsRefused(t *testing.T) {
+	c := experiment.Builtin()
+	c.Methods["sigma-only"] = func(s experiment.EvoSpec) es.Method { return es.CEM{Sigma: s.Sigma} }
+	c.Methods["rate-only"] = func(s experiment.EvoSpec) es.Method { return es.OpenES{Rate: s.LearningRate} }
+	for method, unused := range map[string][]string{"sigma-only": {"rate"}, "rate-only": {"sigma"}, "cem": {"rate"}, "pgpe": nil} {
+		spec := experiment.EvoSpec{Task: "cart-pole", Method: method, Sigma: 0.3, LearningRate: 0.2}
+		id := Must(c.IdentifyEvolution(t.Context(), spec, experiment.Options{}))
+		if got := lists.Map(id.Unused, func(u setting.Unused) string { return u.Name }); !slices.Equal(got, unused) {
+			t.Errorf("%s ignores %q, want %q", method, got, unused)
+		}
+		if unused == nil && (id.Recipe.Sigma != 0.3 || id.Recipe.LearningRate != 0.2) {
+			t.Errorf("%s has the sigma %v and the rate %v, want 0.3 and 0.2", method, id.Recipe.Sigma, id.Recipe.LearningRate)
+		}
+	}
+	Fails(t, Err(c.Evolve(t.Context(), experiment.EvoSpec{Method: "sigma-only", LearningRate: 0.2}, experiment.Options{})), "--rate does not apply")
 }

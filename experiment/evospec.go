@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/coppice-ml/coppice/evo"
@@ -184,10 +185,10 @@ func (r *evoResolver) methodSettings() setting.List {
 		setting.Of(&r.Method, "method", "how agents are bred").OneOf(names...).
 			Chosen(geneticMethod+"; with --gym or --env, "+defaultSearch, when(r.isExternal, defaultSearch)),
 		setting.Of(&r.Sigma, "sigma", "the deviation of a strategy's first candidates").Positive().ByDefault(es.DefaultSigma).
-			Only("an evolution strategy as --method", searches),
+			Only("an evolution strategy as --method that takes it", r.methodReads(&r.Sigma)),
 		setting.Of(&r.LearningRate, "rate", "open-es and pgpe: the learning rate").Positive().
 			Chosen(fmt.Sprint(es.DefaultRate, "; for pgpe, by --sigma"), when(func() bool { return r.Method == "open-es" }, es.DefaultRate)).
-			Only("a --method with a learning rate", func() bool { return searches() && r.Method != "cem" && r.Method != "sep-cma-es" }),
+			Only("a --method with a learning rate", r.methodReads(&r.LearningRate)),
 		setting.Of(&r.Condition, "condition", "mutations and reward").OneOf(slices.Sorted(maps.Keys(r.catalog.Conditions))...).
 			Chosen("severance; for an evolution strategy or with --prune, control", r.defaultCondition).Then(r.findCondition),
 		setting.Of(&r.Generations, "generations", "rounds of scoring and breeding").Positive().Extensible().
@@ -209,6 +210,19 @@ func (r *evoResolver) methodSettings() setting.List {
 			Chosen(fmt.Sprint("as many as the task trains on; with --gym or --env ", processEpisodes), func() any {
 				return r.sized(r.task.Training, r.task.Training, processEpisodes)
 			}).Only("--fresh", func() bool { return r.Fresh }),
+	}
+}
+
+// methodReads returns the test of whether two values of a setting give two different evolution strategies.
+func (r *evoResolver) methodReads(field *float64) func() bool {
+	return func() bool {
+		method, err := find("method", r.Method, r.catalog.Methods)
+		with := func(value float64) es.Method {
+			defer func(given float64) { *field = given }(*field)
+			*field = value
+			return method(*r.EvoSpec)
+		}
+		return err == nil && !reflect.DeepEqual(with(0.01), with(0.02))
 	}
 }
 

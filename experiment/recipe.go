@@ -114,7 +114,10 @@ func (r *resolver) loadEarlier() (err error) {
 		return nil
 	}
 	if r.earlier, err = LoadModel(r.Start + r.From); err != nil && r.checkpoint == nil { // which has all that is left of it
-		return fmt.Errorf("%s: %w", map[bool]string{true: "--from", false: "--start"}[r.builds()], err)
+		if r.builds() {
+			return fmt.Errorf("--from: %w", err)
+		}
+		return fmt.Errorf("--start: %w", err)
 	}
 	return nil
 }

@@ -111,19 +111,7 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	if c.OutputScaling.Mean != nil && loss.Head() == layers.Identity {
 		c.add(layers.NewScale("units", c.OutputScaling, true))
 	}
-	if c.err != nil {
-		return nil, fmt.Errorf("%s: %w", model, c.err)
-	}
-	net, err := layers.NewNetwork(loss, c.layers...)
-	if err == nil && c.thins {
-		err = net.Initialize(thinning{c.Spread, c.Budget}, c.Budget, c.Seed)
-	}
-	if err == nil {
-		err = c.checkBudget(net.Circuit())
-	}
-	if err == nil {
-		err = c.initialize(net)
-	}
+	net, err := c.initialized(loss)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
@@ -131,6 +119,24 @@ func (c *chain) network(model string) (*layers.Network, error) {
 		net.Info.Activation = cmp.Or(c.Activation, layers.ReLU)
 	}
 	return net, nil
+}
+
+// initialized returns the network of the layers, at its budget and with its starting weights.
+func (c *chain) initialized(loss layers.Loss) (*layers.Network, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	net, err := layers.NewNetwork(loss, c.layers...)
+	if err == nil && c.thins {
+		err = net.Initialize(thinning{c.Spread, c.Budget}, c.Budget, c.Seed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkBudget(net.Circuit()); err != nil {
+		return nil, err
+	}
+	return net, c.initialize(net)
 }
 
 // initialize refuses an initializer that moves edges to where they cost more than the budget.

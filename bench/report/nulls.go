@@ -36,7 +36,10 @@ func (r *report) addNulls(m measure) {
 	for i, p := range stats.Holm(lists.Map(tests, stats.Test.TwoSided)) {
 		cells, relation := t.Rows[i].Cells, "cannot be told from"
 		if t.Rows[i] = (row{append(cells, showP(p)), p < significance}); p < significance {
-			relation = map[bool]string{true: "does better than", false: "does worse than"}[tests[i].Difference > 0 != m.lowIsBetter]
+			relation = "does worse than"
+			if tests[i].Difference > 0 != m.lowIsBetter {
+				relation = "does better than"
+			}
 		}
 		noun, unit := m.noun()
 		r.Findings = append(r.Findings, fmt.Sprintf("%s: the real wiring %s its %s null wirings. Its %s is %s%s, and theirs %s%s.",

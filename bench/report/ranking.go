@@ -162,10 +162,14 @@ func (m measure) showDifference(t stats.Test) string {
 		return ""
 	}
 	signed := func(v float64) string {
-		if text := m.number(math.Abs(v), t.Difference); strings.Trim(text, "0.") == "" {
+		switch text := m.number(math.Abs(v), t.Difference); {
+		case strings.Trim(text, "0.") == "":
 			return text
+		case v < 0:
+			return "−" + text
+		default:
+			return "+" + text
 		}
-		return map[bool]string{true: "−", false: "+"}[v < 0] + m.number(math.Abs(v), t.Difference)
 	}
 	if !(t.Error > 0) {
 		return signed(t.Difference)
