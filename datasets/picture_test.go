@@ -53,7 +53,9 @@ func photo(t *testing.T, orientation byte, light uint8) []byte {
 	draw.Draw(canvas, image.Rect(0, 0, 16, 16), image.NewUniform(color.Gray{light}), image.Point{}, draw.Src)
 	var b bytes.Buffer
 	OK(t, jpeg.Encode(&b, canvas, &jpeg.Options{Quality: 100}))
-	exif := "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(orientation) + "\x00\x00\x00\x00\x00\x00"
+	exif := "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(
+		orientation,
+	) + "\x00\x00\x00\x00\x00\x00"
 	return slices.Concat(b.Bytes()[:2], []byte(exif), b.Bytes()[2:])
 }
 

@@ -135,7 +135,7 @@ func openWorkbook(r io.Reader, e expectation) (*sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Numbers.InWorkbook = true
+	t.InWorkbook = true
 	return openTable(t, e)
 }
 

@@ -14,12 +14,13 @@ import (
 // The network runs as in the coming training step: with that step's dropout, and normalized by the batch.
 //
 // Inputs, Outputs and Deltas return a list for each neuron of a layer, with a value for each sample.
-// A recurrent layer has such a run of [Batch.Len] values for each time step, one after another, and a
-// convolution has one for each position. Its sources are the places in a filter; see [Layer.SourceOf].
+// A recurrent layer has such a run for each time step, one after another, without the sequences that have ended.
+// A convolution has one for each position. Its sources are the places in a filter; see [Layer.SourceOf].
 type Batch interface {
 	// Len returns the number of samples.
 	Len() int
-	// Loss returns their mean loss.
+	// Loss returns their mean loss. If the network gives its targets their units back, the built-in losses
+	// count each target's share over its variance, as training does.
 	Loss() (float64, error)
 	// Gradient returns the gradient of that loss for some edges of a layer: l.Wiring, or any others
 	// of its shape. That of an absent edge is the one that it would have at weight zero.
@@ -34,6 +35,8 @@ type Batch interface {
 	// Deltas returns the gradient of the loss for each target's sum, before its activation.
 	Deltas(l *Layer) ([][]float32, error)
 
+	// Samples returns the number of the sample that each place in a list of Inputs or Deltas belongs to.
+	Samples(l *Layer) ([]int, error)
 	// At returns the same samples, with a copy of the edges, weights and biases of a changed circuit.
 	At(c *Circuit) Batch
 	// Tempered returns the batch with its logits divided by a temperature before the loss. That does
@@ -64,6 +67,9 @@ func (b NoBatch) Outputs(*Layer) ([][]float32, error) { return nil, b.Err }
 
 // Deltas implements [Batch].
 func (b NoBatch) Deltas(*Layer) ([][]float32, error) { return nil, b.Err }
+
+// Samples implements [Batch].
+func (b NoBatch) Samples(*Layer) ([]int, error) { return nil, b.Err }
 
 // At implements [Batch].
 func (b NoBatch) At(*Circuit) Batch { return b }

@@ -30,6 +30,8 @@ type Layer struct {
 
 	// Activation names the function that the targets apply, such as "relu".
 	Activation string
+	// ActivatedBy names the later layer that applies it, such as one after a normalization, or is empty.
+	ActivatedBy string
 
 	// Dormant, unless it is nil, has the edges that are masked and may return.
 	Dormant        *Wiring
@@ -51,6 +53,8 @@ type Layer struct {
 	// places in an image that they are applied at. Both are zero for any other layer.
 	Kernel    [2]int
 	Positions int
+	// Repeats, if above 1, is the number of times that a layer of your own applies these weights to each sample.
+	Repeats int
 	// Clamped says that a recurrent layer's input replaces its input neurons' state.
 	Clamped bool
 	// Signs, if not nil, has for each source the sign that its outgoing weights
@@ -82,8 +86,8 @@ func (l *Layer) Hops() int {
 	return 1
 }
 
-// Uses returns the multiply-adds that an edge costs for one sample: one for each time step or position.
-func (l *Layer) Uses() int { return max(l.Steps, l.Positions, 1) }
+// Uses returns the multiply-adds that an edge costs for one sample: one for each time step or position, and each repeat.
+func (l *Layer) Uses() int { return max(l.Steps, l.Positions, 1) * max(l.Repeats, 1) }
 
 // SourceOf returns the place of an edge's source in Sources, and in what [Batch.Inputs] gives. That is
 // e.Source, except in a convolution with groups, where those lists have a run for each group.

@@ -140,13 +140,15 @@ func (l *Function) Activation() Activation { return l.made.Activation }
 // Apply implements [Layer].
 func (l *Function) Apply(x *gorgonia.Node) (*gorgonia.Node, error) { return apply(x, 0, l) }
 
-func (l *Function) place(c *graph.Circuit, in []int) []int { return activate(c, in, l.made.Activation) }
+func (l *Function) place(c *graph.Circuit, in []int) []int {
+	return activate(c, in, l.Name(), l.made.Activation)
+}
 
 // activate notes an activation with the last layer, if it follows that one's neurons.
-func activate(c *graph.Circuit, values []int, a Activation) []int {
-	if last := len(c.Layers) - 1; last >= 0 && c.Layers[last].Activation == string(Linear) &&
+func activate(c *graph.Circuit, values []int, by string, a Activation) []int {
+	if last := len(c.Layers) - 1; last >= 0 && a != Linear && c.Layers[last].Activation == string(Linear) &&
 		slices.Equal(c.Layers[last].Targets, slices.Compact(slices.Clone(values))) {
-		c.Layers[last].Activation = string(a)
+		c.Layers[last].Activation, c.Layers[last].ActivatedBy = string(a), by
 	}
 	return values
 }

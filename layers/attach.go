@@ -23,6 +23,7 @@ type attachment struct {
 	tiles  int
 	pass   reversible
 	back   reversePass // the latest one
+	y      []lanes     // its output
 }
 
 // attachPass returns a fused layer's output for a node of tiles. With fixedInput, nothing needs the gradient of that.
@@ -35,7 +36,8 @@ func (s *scope) attachPass(l fused, x *gorgonia.Node, fixedInput bool) (*gorgoni
 	for _, p := range a.params {
 		inputs = append(inputs, p.node(x.Graph()))
 	}
-	output, y := newTiles(a.tiles, l.Outputs())
+	var output *tensor.Dense
+	output, a.y = newTiles(a.tiles, l.Outputs())
 	return (&op{
 		name: l.Name(), scope: s, shape: output.Shape(), layer: l, params: a.params, tap: a,
 		differentiable: len(inputs), diff: a.gradients,
@@ -44,7 +46,7 @@ func (s *scope) attachPass(l fused, x *gorgonia.Node, fixedInput bool) (*gorgoni
 				return nil, err
 			}
 			a.pass.load(s)
-			a.pass.forward(s, y, tilesOf(in[0]))
+			a.pass.forward(s, a.y, tilesOf(in[0]))
 			return output, nil
 		},
 	}).apply(inputs...)
@@ -71,18 +73,23 @@ type edgeReverse interface {
 	deltas(s *scope) [][]float32
 }
 
+// pipeline returns that of the whole batch, if the layer has many steps.
+func (a *attachment) pipeline() (*pipeline, bool) {
+	if h, ok := a.pass.(*halved); ok {
+		return h.pipeline, true
+	}
+	p, ok := a.pass.(*pipeline)
+	return p, ok
+}
+
 // passesOf returns the pass that computes with some synapses, and its reverse, if there is one yet.
 func (a *attachment) passesOf(own *Synapses) (forward pass, back any) {
-	forward, back = a.pass, a.back
-	if h, ok := forward.(*halved); ok {
-		forward = h.pipeline
+	p, ok := a.pipeline()
+	if back = a.back; !ok {
+		return a.pass, back
 	}
 	if h, ok := back.(*halvedReverse); ok {
 		back = h.whole
-	}
-	p, ok := forward.(*pipeline)
-	if !ok {
-		return forward, back
 	}
 	i := slices.IndexFunc(p.stages, func(st *stage) bool { return slices.Contains(st.params, own.weights) })
 	if r, ok := back.(*pipelineReverse); ok && r.backs[i] != nil {
@@ -109,6 +116,23 @@ func (a *attachment) values(s *scope, own *Synapses, of side) [][]float32 {
 	return forward.(interface {
 		values(s *scope, of side) [][]float32
 	}).values(s, of)
+}
+
+// resultOf returns the values that an activation of some name, inside the layer, has given for the last batch.
+func (a *attachment) resultOf(s *scope, name string) [][]float32 {
+	last := stage{step: step{Layer: a.layer}, pass: a.pass}
+	y := a.y
+	if p, ok := a.pipeline(); ok {
+		i := slices.IndexFunc(p.stages, func(st *stage) bool { return st.Layer != nil && st.Name() == name })
+		last, y = *p.stages[i], p.values[i+1]
+	}
+	if last.layout != (Image{}) {
+		return patches(s, kernel.Image(last.layout), y, onePixel)
+	}
+	if f, ok := last.pass.(*framed); ok {
+		s = f.in(s)
+	}
+	return s.byNeuron(func(t int) []lanes { return kernel.Tile(y, last.Outputs(), t) })
 }
 
 // gradients returns the gradient nodes of the input and of each parameter.

@@ -122,44 +122,8 @@ func (b *batch) Gradient(l *graph.Layer, edges *graph.Wiring) (grad []float32, e
 	})
 }
 
-func (b *batch) Inputs(l *graph.Layer) ([][]float32, error)  { return b.values(l, sources) }
-func (b *batch) Outputs(l *graph.Layer) ([][]float32, error) { return b.values(l, targets) }
-func (b *batch) Deltas(l *graph.Layer) ([][]float32, error)  { return b.values(l, deltas) }
-
-func (b *batch) values(l *graph.Layer, of side) (values [][]float32, err error) {
-	s, err := b.find(l, of == deltas)
-	if err != nil {
-		return nil, err
-	}
-	if s.electrical {
-		return nil, s.notExamined()
-	}
-	err = b.look(of == deltas, func(t *tape) error {
-		for _, o := range t.uses(s) {
-			some := o.tap.values(o.scope, s, of)
-			if some == nil {
-				return fmt.Errorf("the inputs of layer %q are not known: want its matrix only on the right of gorgonia.Mul", s.name)
-			}
-			values = appendEach(values, some)
-		}
-		return nil
-	})
-	return values, err
-}
-
 func (s *Synapses) notExamined() error {
 	return fmt.Errorf("layer %q is gap junctions, which give only the gradient of those that there are: want a budgeted layer", s.name)
-}
-
-// appendEach appends more values to each neuron's list.
-func appendEach(values, more [][]float32) [][]float32 {
-	if values == nil {
-		return more
-	}
-	for i := range values {
-		values[i] = append(values[i], more[i]...)
-	}
-	return values
 }
 
 func (b *batch) At(c *graph.Circuit) graph.Batch { return b.with(c.Layers, mode{}) }

@@ -223,19 +223,25 @@ func (p *cellPass) values(s *scope, of side) [][]float32 {
 	})
 }
 
-// bySteps returns each neuron's values from those of each track at each step, as far as each sample goes.
-func (p *cellPass) bySteps(s *scope, at func(t track, step int) []lanes) [][]float32 {
-	values := make([][]float32, p.neuronCount())
+// bySteps returns each neuron's values from those of each track, step after step, as far as each sample goes.
+func (p *cellPass) bySteps(s *scope, at func(t track, step int) []lanes) (values [][]float32) {
+	var steps [][][]float32 // by step and neuron
 	for tile := range p.tiles {
 		t := p.track(s, tile, 0, s.threads)
-		for step := range t.steps {
+		for step := range t.steps { // in the order in which a track recalls them
+			if step == len(steps) {
+				steps = append(steps, make([][]float32, p.neuronCount()))
+			}
 			state := at(t, step)
 			for k, length := range t.lengths {
-				for n := 0; step < length*p.stepsEach && n < len(values); n++ {
-					values[n] = append(values[n], state[n][k])
+				for n := 0; step < length*p.stepsEach && n < p.neuronCount(); n++ {
+					steps[step][n] = append(steps[step][n], state[n][k])
 				}
 			}
 		}
+	}
+	for _, step := range steps {
+		values = appendEach(values, step)
 	}
 	return values
 }

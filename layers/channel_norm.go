@@ -59,7 +59,7 @@ func (l *ChannelNorm) planes() (in, out Image) { return l.shape.Input, l.shape.I
 func (l *ChannelNorm) need(in, out []bool)     { tieChannels(l.shape.Input, l.shape.Input, in, out) }
 
 func (l *ChannelNorm) place(c *graph.Circuit, in []int) []int {
-	return activate(c, in, l.shape.Activation)
+	return activate(c, in, l.Name(), l.shape.Activation)
 }
 
 func (l *ChannelNorm) shrunk(in, _ []int) (Layer, error) {

@@ -43,6 +43,8 @@ func checkStockOps(g *gorgonia.ExprGraph) error {
 			return errors.New("it uses a random node, which has no seed and would make predictions random too: want a layer from NewDropout")
 		case kind == "elemUnaryOp" && node.Op().String() == "invSqrt":
 			return errors.New("it uses gorgonia.InverseSqrt, whose gradient is wrong: want Inverse of Sqrt")
+		case kind == "elemUnaryOp" && node.Op().String() == "log2":
+			return errors.New("it uses gorgonia.Log2, whose gradient is wrong: want Log, divided by math.Ln2")
 		}
 	}
 	return nil

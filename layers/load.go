@@ -27,15 +27,24 @@ func Unmarshal(content []byte) (*Network, error) {
 }
 
 // Restore sets the network to a model file or [Network.Snapshot] of the same
-// architecture; the wiring and the scaling may differ. It first passes the snapshot's notes to
+// architecture; the wiring, the scaling and the exported fields of your own layers may differ. It first passes the snapshot's notes to
 // accept, if that is not nil. On any error the network stays as it was.
-func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) error) error {
+func (n *Network) Restore(content []byte, accept func(notes map[string][]byte) error) (err error) {
 	f, err := safetensors.Decode(content)
 	if err != nil {
 		return err
 	}
 	var a architecture
 	if err := modelfile.Architecture(f, &a); err != nil {
+		return err
+	}
+	undo, err := n.adoptFields(a.Layers)
+	defer func() {
+		if err != nil {
+			undo()
+		}
+	}()
+	if err != nil {
 		return err
 	}
 	scalings, err := n.compare(a)

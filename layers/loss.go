@@ -119,6 +119,10 @@ func (s *scope) attachLoss(l Loss, outputs, targets *gorgonia.Node, width int, r
 		name: name, scope: s, differentiable: 1,
 		do: func(in []gorgonia.Value) (gorgonia.Value, error) {
 			y, want := scaled(tilesOf(in[0]), logitFactor()), tilesOf(in[1])
+			tiled := tiled
+			if s.examining && s.deviations != nil {
+				tiled = standardizedLoss{tiled, s.deviations}
+			}
 			parallel.For(s.threads, tiles, func(t int) {
 				own := func(batch []lanes) []lanes { return kernel.Tile(batch, width, t) }
 				sums[t] = s.measureTile(tiled, result.judge, own(slope), own(y), own(want), t, frameWidth)

@@ -26,7 +26,9 @@ func compile(build func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error), options 
 		if err != nil {
 			return nil, err
 		}
-		g = g.ExactSubgraphRoots(roots...)
+		if g, err = held(g, roots); err != nil {
+			return nil, err
+		}
 		hashes := map[uint32]bool{}
 		for _, node := range g.AllNodes() {
 			hashes[node.Hashcode()] = true

@@ -22,10 +22,13 @@ type Model struct {
 	params       []*Param
 	bindings     []binding   // of the params
 	synapses     []*Synapses // in the order of the circuit
+	foreign      []Layer
+	fields       string // of those, which the graph holds as constants
 
 	tapes    map[bool]*tape // with gradients and without
 	examined examination
 	stale    bool // the graph's gradients are not those of its present weights
+	checked  bool // the user's machine can be trusted with the graph
 }
 
 // NewModel takes a graph's output and its loss, the layers that were applied in it, and the
@@ -42,7 +45,10 @@ func NewModel(output, loss *gorgonia.Node, layers []Layer, others ...*gorgonia.N
 		}
 		m.params = append(m.params, &Param{name: node.Name(), role: role, shape: node.Shape().Clone(), stock: node, slots: map[string][]float32{}})
 	}
-	if err := checkNames(m.params); err != nil {
+	var err error
+	m.foreign = foreignIn(layers...)
+	m.fields, err = m.presentFields()
+	if err := cmp.Or(err, checkNames(m.params)); err != nil {
 		return nil, err
 	}
 	m.bindings = bind(loss.Graph(), m.params)
@@ -64,6 +70,26 @@ func NewModel(output, loss *gorgonia.Node, layers []Layer, others ...*gorgonia.N
 		return nil, errors.New("the model has no layer with edges, want at least one; pruning.NewMasks prunes stock nodes")
 	}
 	return m, nil
+}
+
+// presentFields returns the exported fields of the layers from other packages, by the layers' names.
+func (m *Model) presentFields() (string, error) {
+	if len(m.foreign) == 0 {
+		return "", nil
+	}
+	named := map[string]Layer{}
+	for _, l := range m.foreign {
+		named[l.Name()] = l
+	}
+	return fieldsOf(named)
+}
+
+func (m *Model) checkFields() error {
+	fields, err := m.presentFields()
+	if err != nil || fields == m.fields {
+		return err
+	}
+	return fmt.Errorf("the layers have the fields %s, and the graph was built with %s: want a new graph and model for other values", fields, m.fields)
 }
 
 // follow brings the graph's nodes and the parameters to the same memory.
@@ -119,7 +145,7 @@ func (m *Model) Circuit() *graph.Circuit {
 	if c.Inputs == nil {
 		c.Inputs = c.AddNeurons(1)
 	}
-	c.Outputs = t.output(m.output, c.Inputs, widthOf(m.output))
+	c.Outputs = t.output(m.output, c.Inputs, m.batchSize(), widthOf(m.output))
 	return c
 }
 
@@ -132,13 +158,15 @@ func (m *Model) Rewire(edits []graph.Edit, allowDisconnected bool) error {
 // Batch returns the samples that the graph's inputs hold now, for a plug-in to examine.
 func (m *Model) Batch() graph.Batch {
 	m.examined.last = nil
-	return &batch{size: append(m.output.Shape().Clone(), 1)[0], synapses: m.synapses, examination: &m.examined, run: m.run}
+	return &batch{size: m.batchSize(), synapses: m.synapses, examination: &m.examined, run: m.run}
 }
+
+func (m *Model) batchSize() int { return append(m.output.Shape().Clone(), 1)[0] }
 
 // run computes the graph again, on a machine of its own.
 func (m *Model) run(gradients bool, how mode) (*tape, error) {
 	t, err := m.tape(gradients)
-	if err != nil {
+	if err := cmp.Or(err, m.checkFields()); err != nil {
 		return nil, err
 	}
 	m.stale = true
@@ -165,7 +193,11 @@ func (m *Model) tape(gradients bool) (*tape, error) {
 	if !t.ops[0].scope.training { // a new machine sets the mode of the whole graph
 		options = append(options, gorgonia.EvalMode())
 	}
-	run := compileTape(m.loss.Graph().ExactSubgraphRoots(append(roots, gorgonia.Read(m.loss, &loss))...), options...)
+	g, err := held(m.loss.Graph(), append(roots, gorgonia.Read(m.loss, &loss)))
+	if err != nil {
+		return nil, err
+	}
+	run := compileTape(g, options...)
 	t.run = func() error {
 		defer func() { // for the user's own machine
 			for _, s := range t.scopes {
@@ -181,8 +213,14 @@ func (m *Model) tape(gradients bool) (*tape, error) {
 // TakeGradients moves the gradients of the machine's last run to [Param.Grad]. If the model was
 // rewired or examined since, it computes them anew.
 func (m *Model) TakeGradients() error {
-	if err := m.follow(); err != nil {
+	if err := cmp.Or(m.follow(), m.checkFields()); err != nil {
 		return err
+	}
+	if !m.checked {
+		if err := checkHeld(m.loss); err != nil {
+			return err
+		}
+		m.checked = true
 	}
 	stale := m.stale
 	if stale {

@@ -22,12 +22,13 @@ func (m *Model) Snapshot(notes map[string][]byte) ([]byte, error) {
 }
 
 func (m *Model) encode() (*safetensors.File, error) {
-	if err := m.follow(); err != nil {
+	if err := cmp.Or(m.follow(), m.checkFields()); err != nil {
 		return nil, err
 	}
 	f := safetensors.New()
 	_, err := putParams(f, m.params)
 	f.Metadata["format"], f.Metadata["version"], f.Metadata["params"] = modelfile.WeightsFormat, "1", m.contents()
+	f.Metadata["fields"] = m.fields
 	return f, err
 }
 
@@ -67,6 +68,8 @@ func (m *Model) Restore(content []byte, accept func(notes map[string][]byte) err
 			f.Metadata["format"], f.Metadata["version"], modelfile.WeightsFormat)
 	case f.Metadata["params"] != m.contents():
 		return fmt.Errorf("the file has %s; want %s", f.Metadata["params"], m.contents())
+	case cmp.Or(f.Metadata["fields"], m.fields) != m.fields:
+		return fmt.Errorf("the saved layers have the fields %s, want %s: set them before you build the graph", f.Metadata["fields"], m.fields)
 	}
 	m.stale = true
 	frozen := lists.Map(lists.Filter(m.params, func(p *Param) bool { return p.Frozen }), (*Param).Name)

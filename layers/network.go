@@ -2,10 +2,8 @@ package layers
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,12 +85,7 @@ func (n *Network) settings() (string, error) {
 	if !n.mixed && inTiles(n.loss) != nil {
 		return n.lossText, nil
 	}
-	foreign := lists.Filter(n.steps, func(st step) bool { return !isOurs(reflect.TypeOf(st.Layer)) })
-	text, err := json.Marshal([]any{n.lossText, n.loss, lists.Map(foreign, func(st step) description { return describe(st.Layer) })})
-	if err != nil {
-		return "", fmt.Errorf(`exported fields are saved as JSON, so want other ones unexported or tagged json:"-": %w`, err)
-	}
-	return string(text), nil
+	return fieldsOf(n.lossText, n.loss, foreignIn(n.body))
 }
 
 // inOrderOf returns the synapses of each layer of a circuit.

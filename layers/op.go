@@ -135,9 +135,9 @@ func elementsOf[T float32 | int](v gorgonia.Value, n int) (values []T, err error
 	return values, err
 }
 
-// opsIn returns this package's ops in a graph.
+// opsIn returns this package's ops in a graph, in the order in which they were applied.
 func opsIn(g *gorgonia.ExprGraph) (ops []*op) {
-	for _, node := range g.AllNodes() {
+	for _, node := range inOrder(g) {
 		if o, ok := node.Op().(*op); ok {
 			ops = append(ops, o)
 		}

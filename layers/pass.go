@@ -82,6 +82,8 @@ type scope struct {
 
 	// standardized says that the loss grows with the square of the targets' units. See [NewScale].
 	standardized bool
+	// deviations are those of the targets, if the last layer gives them their units back.
+	deviations []float32
 
 	err error // of a pass, in predicting
 }
@@ -104,14 +106,15 @@ func (s *scope) samplesIn(tile int) (first, n int) {
 	return first, max(0, min(kernel.Width, s.samples-first))
 }
 
-// byNeuron returns each neuron's value for each sample, from the tiles that tile gives.
+// byNeuron returns each neuron's value for each sample, frame after frame, from the tiles that tile gives.
 func (s *scope) byNeuron(tile func(t int) []lanes) [][]float32 {
 	values := make([][]float32, len(tile(0)))
 	for t := range s.tiles() {
 		_, n := s.samplesIn(t)
 		filled := lists.Indices(n)
 		if s.frames > 0 {
-			filled = s.lanesAt(nil, t/s.frames, t%s.frames, false)
+			tiles := s.tiles() / s.frames
+			filled, t = s.lanesAt(nil, t%tiles, t/tiles, false), t%tiles*s.frames+t/tiles
 		}
 		for i, all := range tile(t) {
 			for _, k := range filled {

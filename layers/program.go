@@ -98,6 +98,9 @@ func (p *Program) build(c *compiled, g *gorgonia.ExprGraph, v variant) (_ gorgon
 	n := p.net
 	_, isHuber := n.loss.(Huber)
 	c.scope = &scope{threads: p.threads, samples: v.samples, owned: true, seed: p.seed, standardized: isHuber || n.loss == Loss(SquaredError)}
+	if last, ok := n.steps[len(n.steps)-1].Layer.(*Scale); ok && last.inverse && c.scope.standardized {
+		c.scope.deviations = last.scaling.Deviation
+	}
 	c.scope.longest, c.scope.everyStep = v.longest, n.EveryStep()
 	var y, targets *gorgonia.Node
 	in, out := framesOf(n.series, v.longest)

@@ -108,3 +108,18 @@ func (p *scalePass) gradient(s *scope, dx, dy, _ []lanes) {
 		}
 	}
 }
+
+// A standardizedLoss is the loss on amounts whose gradient training takes: each target counts over its variance.
+type standardizedLoss struct {
+	tileLoss
+	deviations []float32
+}
+
+func (l standardizedLoss) measure(slope, y, targets []lanes, n int) (loss, weight float64) {
+	for i, deviation := range l.deviations {
+		own, _ := l.tileLoss.measure(slope[i:i+1], y[i:i+1], targets[i:i+1], n)
+		loss += own / float64(deviation) / float64(deviation) / float64(len(y))
+	}
+	_, weight = l.tileLoss.measure(slope, y, targets, n)
+	return loss, weight
+}

@@ -40,7 +40,7 @@ func (t *tape) adopt(loss *gorgonia.Node, params, trained []*Param, watch bool) 
 	}
 	t.scopes, t.forward = scopesIn(g), forward
 	if watch {
-		roots = append(roots, watchProducts(forward.AllNodes(), len(trained) > 0)...)
+		roots = append(roots, watchProducts(forward, len(trained) > 0)...)
 	}
 	return append(roots, loss), nil
 }

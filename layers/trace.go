@@ -6,6 +6,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -39,7 +40,7 @@ func placeSteps(c *graph.Circuit, l Layer, inputs []int) (out []int) {
 		} else {
 			pass := newForeignPass(st.Layer) // which NewNetwork has seen succeed
 			t := &tracer{c, st.Name(), map[*gorgonia.Node][]int{pass.in: in}, st.Params()}
-			out = t.output(pass.out, in, st.Outputs())
+			out = t.output(pass.out, in, kernel.Width, st.Outputs())
 		}
 		values = append(values, out)
 	}
@@ -71,9 +72,9 @@ type tracer struct {
 	params  []*Param
 }
 
-// output returns the neurons of the last node, with all weights placed.
-func (t *tracer) output(node *gorgonia.Node, in []int, width int) []int {
-	out := t.trace(node)
+// output returns the neurons of the last node, with all weights placed. The graph is for a batch of some size.
+func (t *tracer) output(node *gorgonia.Node, in []int, batch, width int) []int {
+	out, forward := t.trace(node), node.Graph().ExactSubgraphRoots(node)
 	if out == nil {
 		out = t.circuit.AddNeurons(width)
 	}
@@ -82,6 +83,8 @@ func (t *tracer) output(node *gorgonia.Node, in []int, width int) []int {
 			l := s.join(t.circuit, t.circuit.Mix(s.name+"-input", in, s.wiring.Sources()), t.circuit.AddNeurons(s.wiring.Targets()))
 			out = t.circuit.Sum(t.name, out, t.circuit.Mix(s.name+"-output", l.Targets, len(out)))
 		}
+		i, _ := t.circuit.Find(s.name) // which has been placed
+		t.circuit.Layers[i].Repeats = (lists.Sum(s.rowsIn(forward), func(n int) int { return n }) + batch - 1) / batch
 	}
 	return out
 }

@@ -3,7 +3,6 @@ package layers
 import (
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
@@ -75,7 +74,6 @@ func (n *Network) checkTrial(f *safetensors.File) error {
 	if err != nil || slices.EqualFunc(saved, n.trial(), near) {
 		return err
 	}
-	foreign := lists.Filter(n.steps, func(st step) bool { return !isOurs(reflect.TypeOf(st.Layer)) })
 	return fmt.Errorf("one of the layers %q does not compute what it did when it was saved: its code has changed, or it has a setting "+
-		"that is no exported field; Network.Restore reads the weights into a network that you build", lists.Map(foreign, step.Name))
+		"that is no exported field; Network.Restore reads the weights into a network that you build", lists.Map(foreignIn(n.body), Layer.Name))
 }

@@ -1,7 +1,6 @@
 package layers
 
 import (
-	"cmp"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -96,8 +95,8 @@ func (x *expansion) values(_ *scope, _ *Synapses, of side) (values [][]float32) 
 }
 
 // watchProducts returns nodes that keep a copy of what goes into and out of each product with an expansion.
-func watchProducts(forward gorgonia.Nodes, gradients bool) (reads gorgonia.Nodes) {
-	for _, node := range slices.SortedFunc(slices.Values(forward), func(a, b *gorgonia.Node) int { return cmp.Compare(a.ID(), b.ID()) }) {
+func watchProducts(forward *gorgonia.ExprGraph, gradients bool) (reads gorgonia.Nodes) {
+	for _, node := range inOrder(forward) {
 		x := productWith(node)
 		for i, child := range childrenOf(node) {
 			if used := expansionOf(child); used != nil && (x == nil || i == 0) {

@@ -53,18 +53,17 @@ func Saliency(v *View) ([][]float32, error) {
 	return EachLayer(func(_ *View, l *graph.Layer) ([]float32, error) {
 		deltas, err1 := batch.Deltas(l)
 		inputs, err2 := batch.Inputs(l)
-		if err := cmp.Or(err1, err2); err != nil {
+		owners, err3 := batch.Samples(l)
+		if err := cmp.Or(err1, err2, err3); err != nil {
 			return nil, err
 		}
 		n := batch.Len()
 		scores, shares := make([]float32, l.Wiring.Len()), make([]float32, n) // of each sample, in the gradient of the mean
 		for i, e := range l.Wiring.All() {
 			clear(shares)
-			for step, sent := 0, inputs[l.SourceOf(e)]; step+n <= len(sent); step += n {
-				x, delta := sent[step:][:n], deltas[e.Target][step:][:n]
-				for k := range shares {
-					shares[k] += x[k] * delta[k]
-				}
+			x, delta := inputs[l.SourceOf(e)][:len(owners)], deltas[e.Target][:len(owners)]
+			for k, sample := range owners {
+				shares[sample] += x[k] * delta[k]
 			}
 			effect := norm(shares) * l.Weights[i]
 			scores[i] = float32(n) * effect * effect / 2

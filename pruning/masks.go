@@ -11,6 +11,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/train"
 )
 
 // A MaskConfig says what [Masks] prune, and how.
@@ -38,6 +39,9 @@ type Masks struct {
 	config MaskConfig
 	step   int
 	nodes  *maskedNodes
+	// model has the nodes of the last step. Their loaded moments wait for the next.
+	model  []gorgonia.ValueGrad
+	loaded []train.Moments
 }
 
 // NewMasks returns masks that start with every weight.
@@ -58,6 +62,10 @@ func NewMasks(config MaskConfig) (*Masks, error) {
 // Step implements gorgonia.Solver; call it after each run of the machine. It
 // carries out the strategy's plan if one is due, and lets the solver step.
 func (m *Masks) Step(model []gorgonia.ValueGrad) error {
+	m.model = append(m.model[:0], model...)
+	if err := m.restoreMoments(); err != nil {
+		return err
+	}
 	if err := m.act(); err != nil {
 		return err
 	}

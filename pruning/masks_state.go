@@ -9,6 +9,9 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/train"
+	"gorgonia.org/gorgonia"
 )
 
 // savedMasks is the state of Masks, in package gob's encoding.
@@ -17,6 +20,7 @@ type savedMasks struct {
 	Pruner    []byte
 	Layers    []savedLayer
 	Snapshots [][]float32
+	Moments   []train.Moments // of each node that the solver steps
 }
 
 type savedLayer struct {
@@ -27,10 +31,44 @@ type savedLayer struct {
 	Slots           map[string][]float32
 }
 
+// A momentKeeper is a solver of package train.
+type momentKeeper interface {
+	Moments(node gorgonia.Valuer) train.Moments
+	SetMoments(node gorgonia.ValueGrad, m train.Moments) error
+}
+
+func (m *Masks) moments() []train.Moments {
+	keeper, ok := m.config.Solver.(momentKeeper)
+	if !ok || m.loaded != nil {
+		return m.loaded
+	}
+	return lists.Map(m.model, func(node gorgonia.ValueGrad) train.Moments { return keeper.Moments(node) })
+}
+
+// restoreMoments hands the loaded ones to the solver, now that the nodes are known.
+func (m *Masks) restoreMoments() error {
+	if m.loaded == nil {
+		return nil
+	}
+	keeper, ok := m.config.Solver.(momentKeeper)
+	if !ok || len(m.loaded) != len(m.model) {
+		return fmt.Errorf("the saved masks have the moments of %d nodes, want as many nodes, not %d, and a solver of package train",
+			len(m.loaded), len(m.model))
+	}
+	for i, node := range m.model {
+		if err := keeper.SetMoments(node, m.loaded[i]); err != nil {
+			return err
+		}
+	}
+	m.loaded = nil
+	return nil
+}
+
 // MarshalBinary returns the masks and their strategy's state, to be saved beside the nodes' values.
+// It has the moments of a solver from package train. Gorgonia's solvers hide theirs, and so start anew.
 func (m *Masks) MarshalBinary() ([]byte, error) {
 	pruner, err := m.config.Pruner.MarshalBinary()
-	saved := savedMasks{Step: m.step, Pruner: pruner, Snapshots: m.nodes.snapshots}
+	saved := savedMasks{Step: m.step, Pruner: pruner, Snapshots: m.nodes.snapshots, Moments: m.moments()}
 	for i, l := range m.nodes.shadow.Layers {
 		layer := savedLayer{l.Name, l.Wiring.Shape(), l.Wiring.Edges(), nil, l.DormantWeights, m.nodes.slots[i]}
 		if l.Dormant != nil {
@@ -63,7 +101,7 @@ func (m *Masks) UnmarshalBinary(content []byte) error {
 	if err := m.config.Pruner.UnmarshalBinary(saved.Pruner); err != nil {
 		return err
 	}
-	m.step, n.shadow.Layers, n.snapshots = saved.Step, restored, saved.Snapshots
+	m.step, m.loaded, n.shadow.Layers, n.snapshots = saved.Step, saved.Moments, restored, saved.Snapshots
 	for i, l := range saved.Layers {
 		clear(n.slots[i])
 		maps.Copy(n.slots[i], l.Slots)

@@ -84,8 +84,8 @@ func TestMasksKeepTheLargestWeights(t *testing.T) {
 func TestMasksResume(t *testing.T) {
 	for _, strategy := range []pruning.Strategy{pruning.Iterative{}, pruning.Feedback{}, pruning.Bio{Mean: 3}, pruning.Lottery{}} {
 		whole, halves := newConvNet(), newConvNet()
-		want := whole.run(t, whole.masks(strategy, &train.SGD{Rate: 0.3}), 20)
-		first, second := halves.masks(strategy, &train.SGD{Rate: 0.3}), halves.masks(strategy, &train.SGD{Rate: 0.3})
+		want := whole.run(t, whole.masks(strategy, &train.Adam{Rate: 0.1}), 20)
+		first, second := halves.masks(strategy, &train.Adam{Rate: 0.1}), halves.masks(strategy, &train.Adam{Rate: 0.1})
 		halves.run(t, first, 9)
 		OK(t, second.UnmarshalBinary(Must(first.MarshalBinary())))
 		Near(t, "weights", halves.run(t, second, 11), want, 0)

@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
@@ -183,4 +184,29 @@ func TestAStoredCheckpointOfASolverGoesOn(t *testing.T) {
 		t.Errorf("the checkpoint is at step %d, want 5", solver.Steps())
 	}
 	Near(t, "values", resumed.train(t, solver, ownSteps), whole.train(t, whole.solver(pruning.Gradual()), ownSteps), 1e-4)
+}
+
+func TestSaliencyTakesEachSequencesOwnGradient(t *testing.T) {
+	const n = 70
+	lengths := lists.Map(lists.Indices(n), func(i int) int { return 1 + i%5 })
+	rows, labels := Blobs(1, 3*n, 2, 3)
+	set := Must(Must(samples.FromLabels(rows, labels, 3)).Sequences(lengths, samples.Cut{}))
+	g := &graph.Graph{Wiring: Must(graph.Random(9, 9, 30, Rand(1)))}
+	net := Must(models.Recurrent(g, models.Config{Inputs: 2, Outputs: 3, Recurrence: models.Recurrence{Series: true}}))
+	l, alone, want := net.Circuit().Budgeted()[0], Must(net.Compile(1, 1, 0)), make([]float32, 30)
+	for i := range n {
+		for k, slope := range Must(alone.Batch(set, []int{i}, 0).Gradient(l, l.Wiring)) {
+			want[k] += slope * slope / n * l.Weights[k] * l.Weights[k] / 2
+		}
+	}
+	var got []float32
+	noted := pruning.Prune{When: pruning.At(0), Score: func(v *pruning.View) ([][]float32, error) {
+		scores, err := pruning.Saliency(v)
+		got = slices.Concat(scores...)
+		return scores, err
+	}}
+	config := train.Config{Epochs: 1, Validation: train.Off, Callbacks: []train.Callback{pruning.To(graph.Edges(25), noted)}}
+	Must(train.Fit(t.Context(), net, samples.Data{Train: set}, config))
+	relative := func(score float32) float32 { return score / slices.Max(want) }
+	Near(t, "the scores", lists.Map(got, relative), lists.Map(want, relative), 1e-4)
 }

@@ -69,6 +69,9 @@ func newSaver(s *State) *saver {
 		"clipping norm": fmt.Sprint(s.config.ClipNorm), "number of callbacks with state": fmt.Sprint(len(v.stateful)),
 		"optimizer": s.updater.describe(rate),
 	}
+	if f := s.updater.foreign; f != nil && !isSaved(f.Solver) { // whose own UnmarshalBinary would check them
+		v.settings["optimizer"] = fmt.Sprintf("%s with settings of the checksum %x", s.updater.name, f.first.all)
+	}
 	if a := s.config.Augmentation; a != (samples.Augmentation{}) {
 		v.settings["training set"] += fmt.Sprintf(" with %+v", a)
 	}

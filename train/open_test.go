@@ -94,6 +94,8 @@ func TestResumingWithOtherOptimizers(t *testing.T) {
 		}
 	}
 	Fails(t, Err(resumed(func() G.Solver { return G.NewAdamSolver() })), "cannot be resumed", "AdamSolver")
+	rate := 0.0
+	Fails(t, Err(resumed(func() G.Solver { rate += 0.1; return G.NewVanillaSolver(G.WithLearnRate(rate)) })), "optimizer", "VanillaSolver")
 }
 
 func TestPlugInsSeeOnlyTrainingSamples(t *testing.T) {

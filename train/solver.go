@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -78,6 +79,44 @@ func (s *solver) Restart(node gorgonia.Valuer) {
 	if values, err := tensors.Memory(node.Value()); err == nil {
 		delete(s.states, &values[0])
 	}
+}
+
+// Moments are what an optimizer keeps of one node: its count of steps, and its lists of numbers by name.
+type Moments struct {
+	Steps int
+	Lists map[string][]float32
+}
+
+// Moments returns a copy of a node's, which are empty if Step has not seen it.
+func (s *solver) Moments(node gorgonia.Valuer) Moments {
+	values, err := tensors.Memory(node.Value())
+	if err != nil || s.states[&values[0]] == nil {
+		return Moments{}
+	}
+	state := s.states[&values[0]]
+	m := Moments{state.steps, map[string][]float32{}}
+	for _, name := range state.holder.Slots() {
+		m.Lists[name] = slices.Clone(state.holder.Slot(name))
+	}
+	return m
+}
+
+// SetMoments is the reverse of Moments.
+func (s *solver) SetMoments(node gorgonia.ValueGrad, m Moments) error {
+	values, err := tensors.Memory(node.Value())
+	if err != nil {
+		return err
+	}
+	s.Restart(node)
+	state := s.state(values, node)
+	for name, list := range m.Lists {
+		if len(list) != len(values) {
+			return fmt.Errorf("the saved moments are for %d values, want the %d of node %v", len(list), len(values), node)
+		}
+		copy(state.holder.Slot(name), list)
+	}
+	state.steps = m.Steps
+	return nil
 }
 
 func (s *solver) state(values []float32, node gorgonia.ValueGrad) *solverState {

@@ -18,8 +18,10 @@ type gated struct {
 }
 
 func newGated(c layers.Config) (*gated, error) {
+	opening := c.Part("gate")
+	opening.Activation = layers.Sigmoid // which initializers go by
 	value, err1 := layers.NewWeights(c.Part("value"))
-	gate, err2 := layers.NewWeights(c.Part("gate"))
+	gate, err2 := layers.NewWeights(opening)
 	bias := layers.NewParam(c.Name+".bias", layers.Bias, 1, c.Outputs)
 	return &gated{layers.NewBase(c, value, gate, bias), value, gate, bias, c.Activation}, errors.Join(err1, err2)
 }
