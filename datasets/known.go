@@ -123,8 +123,7 @@ func (r *knownReader) add(row table.Row) error {
 	}
 	for i := range r.cells {
 		cell := &r.cells[i]
-		cell.Column = r.featureAt[cell.Column]
-		if notation.InRange(cell.Value) && r.columns[cell.Column].CheckScale(cell.Value, r.sheet.numbers) == nil {
+		if cell.Column = r.featureAt[cell.Column]; notation.InRange(cell.Value) && r.columns[cell.Column].CheckScale(cell.Value) == nil {
 			continue
 		}
 		var err error

@@ -52,7 +52,7 @@ type series struct {
 
 	numbers map[string]int
 	rows    [][]int
-	times   []float64 // the last of each series
+	times   []float64 // of each row, if there is a clock
 	lines   []int
 }
 
@@ -95,7 +95,7 @@ func (s *series) add(row table.Row, numbers *notation.Numbers) (place int, err e
 		if s.numbers == nil {
 			s.numbers = map[string]int{}
 		}
-		n, s.numbers[id], s.rows, s.times = len(s.rows), len(s.rows), append(s.rows, nil), append(s.times, math.Inf(-1))
+		n, s.numbers[id], s.rows = len(s.rows), len(s.rows), append(s.rows, nil)
 	}
 	s.rows[n], s.lines = append(s.rows[n], len(s.lines)), append(s.lines, row.Line)
 	if s.byLine || s.clock < 0 {
@@ -108,10 +108,10 @@ func (s *series) add(row table.Row, numbers *notation.Numbers) (place int, err e
 	if err != nil {
 		return s.clock, fmt.Errorf("%w; write times as numbers or as 2015-02-04 17:51:00, or leave the column out with --ignore", err)
 	}
-	if time < s.times[n] {
+	if rows := s.rows[n]; len(rows) > 1 && time < s.times[rows[len(rows)-2]] {
 		return s.clock, fmt.Errorf("the time goes back to %s: want the rows in time order, and --id for several series", row.Cell(s.clock))
 	}
-	s.times[n] = time
+	s.times = append(s.times, time)
 	return 0, nil
 }
 
@@ -122,7 +122,7 @@ func (s *series) cut(rows samples.Rows, cut samples.Cut) (samples.Rows, error) {
 	if rows.Lines = s.lines; s.id >= 0 {
 		rows.IDs = slices.SortedFunc(maps.Keys(s.numbers), func(a, b string) int { return s.numbers[a] - s.numbers[b] })
 	}
-	return rows.InTime(slices.Concat(s.rows...), s.lengths(), cut)
+	return rows.InTime(slices.Concat(s.rows...), s.lengths(), s.times, cut)
 }
 
 // tellsTime reports whether a column is named like a clock, and never goes back within a series. The series may be nil.

@@ -3,7 +3,6 @@ package datasets_test
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -192,22 +191,59 @@ func TestASeriesThatHasGrownKeepsItsRole(t *testing.T) {
 	Near(t, "the patients to test on", patients(test.Set), patients(d.Test), 0)
 }
 
-func TestNewStepsAreNotTakenForKnownOnesByChance(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
-	for name, value := range map[string]func(step int) int{
-		"bits":        func(int) int { return rng.IntN(2) },
-		"digits":      func(int) int { return rng.IntN(10) },
-		"mostly rest": func(step int) int { return step / 100 % 3 / 2 * rng.IntN(1000) },
-	} {
+// With a time column, even bits are known again, and others are not taken for them. The target is each row's number.
+func TestStepsAreKnownByTheirTimes(t *testing.T) {
+	table := func(first, end int, randomSeed uint64) string {
+		const series, longest = 30, 100
+		bits := Normal(Rand(randomSeed), series*longest)
+		return linesOf("id,time,x,y", series*(end-first), func(i int) string {
+			row := i/(end-first)*longest + first + i%(end-first)
+			return fmt.Sprintf("s%d,%d,%v,%d.5", row/longest, row%longest, bits[row] > 0.5, row)
+		})
+	}
+	rows := func(set *datasets.Set) []float32 {
+		return lists.Flat(lists.Indices(set.Scored().Len()), set.Scored().Targets)
+	}
+	for _, window := range []int{0, 3} {
+		d := Must(readSeries(t, "a.csv", table(0, 20, 1), datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{ID: "id", Window: window}}))
+		unseen := func(content string) []float32 {
+			return rows(Must(datasets.ReadTest(t.Context(), saved(t, d.Schema), Write(t, "b.csv", content), datasets.ReadOptions{})).Set)
+		}
+		Near(t, "the same file", unseen(table(0, 20, 1)), rows(d.Test), 0)
+		learned := slices.Concat(rows(d.Train), rows(d.Validation))
+		for _, later := range [][2]int{{0, 21}, {1, 21}, {7, 15}, {19, 40}} {
+			tested := unseen(table(later[0], later[1], 1))
+			if i := slices.IndexFunc(tested, func(row float32) bool { return slices.Contains(learned, row) }); i >= 0 {
+				t.Errorf("window %d, steps %v: row %v is tested, and the model has learned from it", window, later, tested[i])
+			}
+		}
+		for name, content := range map[string]string{"later steps": table(20, 40, 1), "other series of those ids": table(0, 20, 2)} {
+			if got := len(unseen(content)); got != 600 {
+				t.Errorf("window %d, %s: %d rows are tested, want all 600", window, name, got)
+			}
+		}
+	}
+}
+
+func TestNewStepsWithoutTimesAreNotTakenForKnownOnesByChance(t *testing.T) {
+	rng := Rand(1)
+	for name, value := range map[string]func() int{"bits": func() int { return rng.IntN(2) }, "digits": func() int { return rng.IntN(10) }} {
 		table := func() string {
-			return linesOf("x,label", 3000, func(i int) string { return fmt.Sprintf("%d,%d", value(i), i/7%2) })
+			return linesOf("x,label", 3000, func(i int) string { return fmt.Sprintf("%d,%d", value(), i/7%2) })
 		}
-		d := Must(readSeries(t, "a.csv", table(), datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{Window: 40}}))
-		test := Must(datasets.ReadTest(t.Context(), d.Schema, Write(t, "b.csv", table()), datasets.ReadOptions{}))
-		d.Schema.Stretch = 0
-		byWholeWindows := Must(datasets.ReadTest(t.Context(), d.Schema, Write(t, "b.csv", table()), datasets.ReadOptions{}))
-		if test.Len() < byWholeWindows.Len()-1 {
-			t.Errorf("%s: %d new windows are left to test on, want %d", name, test.Len(), byWholeWindows.Len())
+		first := table()
+		d := Must(readSeries(t, "a.csv", first, datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{Window: 20}}))
+		tested := func(content string) int {
+			return Must(datasets.ReadTest(t.Context(), d.Schema, Write(t, "b.csv", content), datasets.ReadOptions{})).Len()
 		}
+		shifted := strings.Join(slices.Delete(strings.SplitAfter(first, "\n"), 1, 8), "")
+		if fresh, old := tested(table()), tested(shifted); fresh != 150 || old < d.Test.Len()-1 || old > d.Test.Len() {
+			t.Errorf("%s: %d new windows and %d shifted ones are tested, want 150 and about %d", name, fresh, old, d.Test.Len())
+		}
+	}
+	periodic := linesOf("x,label", 300, func(i int) string { return fmt.Sprintf("%d,%d", i%5, i/7%2) })
+	d := Must(readSeries(t, "a.csv", periodic, datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{Window: 20}}))
+	if !strings.Contains(fmt.Sprint(d.Notes), "do not tell the steps apart") {
+		t.Errorf("the notes are %q, want one that says that the steps cannot be recognized", d.Notes)
 	}
 }

@@ -33,8 +33,8 @@ func (s *survey) settleFeatures() error {
 		case reason != "":
 			unfit, reasons = append(unfit, c.Name), append(reasons, reason)
 		default:
-			if kept = append(kept, c); c.hasDates {
-				c.MeanDate, dates = math.Round(c.mean), append(dates, c.Name)
+			if kept = append(kept, c); c.Dates {
+				dates = append(dates, c.Name)
 			}
 			s.complete(c)
 		}

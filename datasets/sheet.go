@@ -60,6 +60,7 @@ type sheet struct {
 	notes   []string
 	leftOut func() []string
 	index   notation.NameIndex
+	isBook  bool
 }
 
 // An expectation is what a reader knows of a file before it opens it.
@@ -135,8 +136,11 @@ func openWorkbook(r io.Reader, e expectation) (*sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.InWorkbook = true
-	return openTable(t, e)
+	s, err := openTable(t, e)
+	if err == nil {
+		s.isBook = true
+	}
+	return s, err
 }
 
 func openTable(t *table.Table, e expectation) (*sheet, error) {
@@ -282,7 +286,7 @@ func (s *sheet) pass(row table.Row, r rowReader) error {
 // cellError adds to an error the place of its cell.
 func (s *sheet) cellError(row table.Row, place int, err error) error {
 	cell := ""
-	if s.numbers.InWorkbook {
+	if s.isBook {
 		cell = fmt.Sprintf(" (cell %s)", workbook.CellName(place, row.Line))
 	}
 	if s.series != nil && s.series.byLine {

@@ -28,7 +28,7 @@ type surveyed struct {
 	undecided bool
 	// isDeclared marks a column that the file declares to be text. Only an empty cell is then a gap.
 	isDeclared bool
-	hasDates   bool
+	hasValues  bool // numbers or dates, so far
 
 	values []float64      // numbers, or places in Categories; NaN for a gap
 	places map[string]int // of each text, or nil for a column of numbers
@@ -120,7 +120,15 @@ func (c *surveyed) add(cell string, numbers *notation.Numbers) (err error) {
 	switch {
 	case c.places == nil:
 		value, err = samples.Column{}.Parse(cell, numbers)
-		c.hasDates = c.hasDates || notation.IsDate(cell)
+		if isDate := notation.IsDate(cell); err == nil && !math.IsNaN(value) {
+			if c.hasValues && isDate != c.Dates {
+				return fmt.Errorf(
+					"%q stands in a column that has both dates and plain numbers, want dates such as 2024-08-24 in all rows, or in none",
+					cell,
+				)
+			}
+			c.Dates, c.hasValues = isDate, true
+		}
 	case !c.isGap(cell):
 		value, err = c.placeOf(cell)
 	}

@@ -117,7 +117,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 
 func TestTruthValuesAndDatesAreAsInExcel(t *testing.T) {
 	data := Must(readTable(t, "a.csv", "on,day,kind\n"+rowsOf("True,2024-01-%02[1]d,%[4]s"), datasets.TableOptions{}))
-	for _, record := range []map[string]string{{"on": "FALSE", "day": "2024-08-24 12:00:00"}, {"on": "0", "day": "45528.5"}} {
+	for _, record := range []map[string]string{{"on": "FALSE", "day": "2024-08-24 12:00:00"}, {"on": "0", "day": "2024/08/24 12:00"}} {
 		Near(t, "sample", Must(data.Schema.Encode(record)), []float32{0, 45528.5}, 0)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
 
@@ -17,25 +18,34 @@ func TestValuesInOtherUnitsAreRefused(t *testing.T) {
 	})
 	s := saved(t, Must(readTable(t, "a.csv", content, datasets.TableOptions{})).Schema)
 	for row, want := range map[string]string{
-		"1700000000,1700000000,1": "no day", "20240824,1700000000,1": "no day", "2024-08-24,2024-08-24,1": "is a date",
-		"19959,1700000000,1": "another start", "23612,1700000000,1": "another start", "739488,1700000000,1": "another start", // R, Stata, MATLAB
+		"1700000000,1700000000,1": "plain number", "20240824,1700000000,1": "plain number", "2024-08-24,2024-08-24,1": "is a date",
+		"19959,1700000000,1": "plain number", "23612,1700000000,1": "plain number", "739488,1700000000,1": "plain number", "45528,1700000000,1": "plain number", // R, Stata, MATLAB, Excel
 		"2024-08-24,3400000000,1": "deviations", "2024-08-24,0,1": "deviations", "2024-08-24,1700000000,2024-08-24": "is a date",
 	} {
 		_, _, err := readRows(t, s, "b.csv", "day,unix,size\n"+row+"\n")
 		Fails(t, err, "line 2", want)
 	}
-	rows, _, err := readRows(t, s, "b.csv", "day,unix,size\n45528,1700000000,1\n2024-08-24,1700000000,1\n")
+	book := func(days ...any) string {
+		f := excelize.NewFile()
+		OK(t, f.SetSheetRow("Sheet1", "A1", &[]any{"day", "unix", "size", "kind"}))
+		for i, day := range days {
+			OK(t, f.SetSheetRow("Sheet1", fmt.Sprint("A", i+2), &[]any{day, 1700000000, i, i % 2}))
+		}
+		return Must(f.WriteToBuffer()).String()
+	}
+	inBook, _, err := readRows(t, s, "b.xlsx", book(time.Date(1954, 8, 23, 17, 51, 7, 0, time.UTC)))
 	OK(t, err)
-	Near(t, "a day as a workbook has it", rows[0], rows[1], 0)
-	book := excelize.NewFile()
-	OK(t, book.SetSheetRow("Sheet1", "A1", &[]any{"day", "unix", "size"}))
-	OK(t, book.SetSheetRow("Sheet1", "A2", &[]any{time.Date(1954, 8, 23, 0, 0, 0, 0, time.UTC), 1700000000, 1}))
-	inBook, _, err := readRows(t, s, "b.xlsx", Must(book.WriteToBuffer()).String())
+	rows, _, err := readRows(t, s, "b.csv", "day,unix,size\n1954-08-23 17:51:07,1700000000,0\n")
 	OK(t, err)
-	rows, _, err = readRows(t, s, "b.csv", "day,unix,size\n1954-08-23,1700000000,1\n")
-	OK(t, err)
-	Near(t, "an early day in a workbook", inBook[0], rows[0], 0)
+	Near(t, "a date in a workbook", inBook[0], rows[0], 0)
+	_, _, err = readRows(t, s, "b.xlsx", book(19959))
+	Fails(t, err, "A2", "plain number")
+	days := lists.Map(lists.Indices(30), func(i int) any { return time.Date(1990+i, 1, 2, 0, 0, 0, 0, time.UTC) })
+	o := datasets.TableOptions{Targets: []string{"kind"}, Ignore: []string{"size"}}
+	_, _, err = readRows(t, Must(readTable(t, "a.xlsx", book(days...), o)).Schema, "b.csv", "day,unix\n19959,1700000000\n")
+	Fails(t, err, "plain number")
+	Fails(t, Err(readTable(t, "a.xlsx", book(append(days, 19959)...), o)), "A32", "both dates and plain numbers")
 	fromR := Write(t, "b.csv", "day,unix,size,kind\n19959,1700000000,1,0\n")
-	Fails(t, Err(readTable(t, "a.csv", content, datasets.TableOptions{Targets: []string{"kind"}, TestFile: fromR})), "another start")
+	Fails(t, Err(readTable(t, "a.csv", content, datasets.TableOptions{Targets: []string{"kind"}, TestFile: fromR})), "plain number")
 	Fails(t, Err(readTable(t, "a.csv", content, datasets.TableOptions{Targets: []string{"day"}})), `"day" holds dates`)
 }

@@ -30,24 +30,10 @@ func safely(apply func() (*gorgonia.Node, error), want tensor.Shape) (y *gorgoni
 	case y.Dtype() != tensor.Float32 || !slices.Equal(y.Shape(), want):
 		return nil, fmt.Errorf("its Apply gives %v of shape %v, want float32 of shape %v", y.Dtype(), y.Shape(), want)
 	}
-	return y, checkStockOps(y.Graph())
-}
-
-// checkStockOps refuses those of Gorgonia's ops that would give a wrong result.
-func checkStockOps(g *gorgonia.ExprGraph) error {
-	for _, node := range g.AllNodes() {
-		switch kind := stockType(node); {
-		case kind == "dropoutOp":
-			return errors.New("it uses gorgonia.Dropout, whose gradient is wrong and which has no seed: want a layer from NewDropout")
-		case kind == "randomOp":
-			return errors.New("it uses a random node, which has no seed and would make predictions random too: want a layer from NewDropout")
-		case kind == "elemUnaryOp" && node.Op().String() == "invSqrt":
-			return errors.New("it uses gorgonia.InverseSqrt, whose gradient is wrong: want Inverse of Sqrt")
-		case kind == "elemUnaryOp" && node.Op().String() == "log2":
-			return errors.New("it uses gorgonia.Log2, whose gradient is wrong: want Log, divided by math.Ln2")
-		}
+	if slices.ContainsFunc(y.Graph().AllNodes(), func(n *gorgonia.Node) bool { return stockType(n) == "randomOp" }) {
+		return nil, errors.New("it uses a random node, which has no seed and would make predictions random too: want a layer from NewDropout")
 	}
-	return nil
+	return y, checkStockOps(y.Graph())
 }
 
 // attachForeign returns the output of any layer, for a node of tiles.

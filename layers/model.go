@@ -217,7 +217,7 @@ func (m *Model) TakeGradients() error {
 		return err
 	}
 	if !m.checked {
-		if err := checkHeld(m.loss); err != nil {
+		if err := cmp.Or(checkStockOps(m.loss.Graph()), checkHeld(m.loss)); err != nil {
 			return err
 		}
 		m.checked = true

@@ -125,6 +125,9 @@ func (p *Program) build(c *compiled, g *gorgonia.ExprGraph, v variant) (_ gorgon
 	if err != nil {
 		return nil, fmt.Errorf("taking the gradient of the loss: %w", err)
 	}
+	if err := checkStockOps(g); err != nil {
+		return nil, fmt.Errorf("the gradient of the loss: %w", err)
+	}
 	return c.adopt(loss, n.body.params, trained, v.watch)
 }
 

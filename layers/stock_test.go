@@ -2,12 +2,17 @@ package layers_test
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
@@ -122,4 +127,44 @@ func TestAModelInsistsOnHeldValuesWhereTheyMatter(t *testing.T) {
 	OK(t, step(half, false))
 	OK(t, step(reshaped(half), true))
 	Fails(t, step(reshaped(half), false), "Reshape", "HoldValues")
+}
+
+// A sum is refused exactly where Gorgonia's differs from one that is taken value by value.
+func TestWrongReductionsAreRefused(t *testing.T) {
+	for _, shape := range [][]int{{6, 1, 1}, {2, 3, 1}, {1, 3, 2}, {3, 2, 1}, {1, 2, 3, 1}, {3, 1, 2, 1}} {
+		for _, axes := range [][]int{{1}, {2}, {3}, {2, 3}, {1, 2}, {1, 3}} {
+			full := append([]int{2}, shape...)
+			values := tensor.New(tensor.WithShape(full...), tensor.WithBacking(Normal(Rand(1), 12)))
+			want := map[string]float32{}
+			for i, v := range values.Float32s() {
+				place := Must(tensor.Itol(i, values.Shape(), values.Strides()))
+				for _, axis := range axes {
+					place[axis] = 0
+				}
+				want[fmt.Sprint(place)] += v
+			}
+			var got *tensor.Dense
+			isRight := check.Safely(func() (err error) { got, err = values.Sum(slices.Clone(axes)...); return err }) == nil &&
+				slices.EqualFunc(got.Float32s(), slices.Sorted(maps.Keys(want)), func(v float32, place string) bool {
+					return math.Abs(float64(v-want[place])) < 1e-5
+				})
+			_, err := around(func(x *G.Node) (*G.Node, error) {
+				Must(G.Sum(Must(G.Reshape(x, append([]int{x.Shape()[0]}, shape...))), slices.Clone(axes)...))
+				return G.Tanh(x)
+			})
+			if refused := err != nil && strings.Contains(err.Error(), "three axes"); refused == isRight {
+				t.Errorf("over %v of %v, Gorgonia's sum is right: %v, and the error is %v", axes, full, isRight, err)
+			}
+		}
+	}
+}
+
+func TestABroadcastWithAWrongGradientIsRefused(t *testing.T) {
+	bias := layers.NewParam("mine.bias", layers.Bias, 1, 2, 1, 2)
+	own := &function{layers.NewBase(config("mine", 12, 12, ""), bias), func(x *G.Node) (*G.Node, error) {
+		image := Must(G.Reshape(x, tensor.Shape{x.Shape()[0], 2, 3, 2}))
+		return G.Reshape(Must(G.BroadcastAdd(image, bias.Node(x.Graph()), nil, []byte{0, 2})), x.Shape().Clone())
+	}}
+	net := Must(layers.NewNetwork(layers.CrossEntropy, sparse("a", 9, 12, ""), own, sparse("b", 12, 3, "")))
+	Fails(t, Err(net.Compile(5, 1, 1)), "gradient", "three axes")
 }

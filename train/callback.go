@@ -2,8 +2,10 @@ package train
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // An Event is a moment in training.
@@ -17,7 +19,7 @@ const (
 	BeforeStep
 	// AfterStep comes after each update, with the step counted and the gradients still there.
 	AfterStep
-	// AfterEpoch comes after validation, with the epoch counted and in the history.
+	// AfterEpoch comes after validation, with the epoch counted and in the history. [EarlyStopping] hears of it first.
 	AfterEpoch
 	// End comes after the last checkpoint and before the test, unless training failed.
 	End
@@ -52,7 +54,12 @@ func EachEpoch(do func(Epoch)) Callback {
 type resumer interface{ resume(s *State) }
 
 func (s *State) notify(event Event) error {
-	for _, c := range s.config.Callbacks {
+	callbacks := s.config.Callbacks
+	if event == AfterEpoch { // early stopping keeps the network as it was validated, before another callback changes it
+		stops := func(c Callback) bool { _, ok := c.(*EarlyStopping); return ok }
+		callbacks = append(lists.Filter(callbacks, stops), slices.DeleteFunc(slices.Clone(callbacks), stops)...)
+	}
+	for _, c := range callbacks {
 		if err := check.Safely(func() error { return c.On(event, s) }); err != nil {
 			return fmt.Errorf("at step %d: %w", s.Step, err)
 		}

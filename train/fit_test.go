@@ -196,7 +196,8 @@ func TestEarlyStoppingKeepsTheBestEpoch(t *testing.T) {
 	data, net, stop := blobs(420), newNet(0.2), &train.EarlyStopping{Patience: 2}
 	rows, labels := Blobs(3, 50, 70, 5)
 	data.Validation = Must(datasets.FromLabels(rows, append(labels[1:], 0), 5))
-	result := Must(train.Fit(t.Context(), net, data, train.Config{Epochs: 50, Callbacks: []train.Callback{stop}}))
+	nudge := train.EachEpoch(func(train.Epoch) { net.Params()[0].Values()[0] += 0.01 }) // which was not validated
+	result := Must(train.Fit(t.Context(), net, data, train.Config{Epochs: 50, Callbacks: []train.Callback{nudge, stop}}))
 	best := slices.MinFunc(result.History, func(a, b train.Epoch) int { return int(math.Copysign(1, a.Validation.Loss-b.Validation.Loss)) })
 	if stop.BestEpoch() != best.Number || len(result.History) != best.Number+2 ||
 		Must(net.Evaluate(t.Context(), data.Validation)) != *best.Validation {

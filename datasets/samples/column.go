@@ -21,8 +21,8 @@ type Column struct {
 	Categories []string `json:"categories,omitempty"`
 	// Constant marks a feature that had one value in all of the first training file.
 	Constant bool `json:"constant,omitempty"`
-	// MeanDate, unless it is 0, marks a feature that had dates in training. Its numbers are days, as in Excel.
-	MeanDate float64 `json:"mean_date,omitempty"`
+	// Dates marks a feature that had dates in training. Its numbers are days, as in Excel.
+	Dates bool `json:"dates,omitempty"`
 	// Offset is subtracted from a feature before it becomes a float32. It is 0 unless the
 	// values lie so far from zero, for their spread, that their digits would be lost.
 	Offset float64 `json:"offset,omitempty"`
@@ -107,29 +107,21 @@ func (c Column) Parse(cell string, numbers *notation.Numbers) (float64, error) {
 		return value, c.checkOffset(value)
 	}
 	value, err := numbers.Number(cell)
-	return value, cmp.Or(err, notation.CheckRange(value), c.CheckScale(value, numbers))
+	return value, cmp.Or(err, notation.CheckRange(value), c.CheckScale(value))
 }
 
-const (
-	// These are the days of 1902 and of the year 10000, as Excel counts them.
-	earlyDay, lastDay = 1000, 2_958_466
-	// nearDays are 30 years: half of the way from Excel's first day to that of Stata and SAS. Those of R and MATLAB lie further off.
-	nearDays = 11_000
-)
+// These are the days of 1902 and of the year 10000, as Excel counts them.
+const earlyDay, lastDay = 1000, 2_958_466
 
-// mayHoldDates allows for a workbook, which has its dates as plain numbers.
+// mayHoldDates allows for a training file that had them as plain numbers of days.
 func (c Column) mayHoldDates() bool {
-	return c.MeanDate != 0 || c.Fill == 0 || earlyDay <= c.Fill && c.Fill <= lastDay
+	return c.Dates || c.Fill == 0 || earlyDay <= c.Fill && c.Fill <= lastDay
 }
 
-// CheckScale returns an error for a plain number that cannot be in the units of the training file.
-func (c Column) CheckScale(value float64, numbers *notation.Numbers) error {
-	switch {
-	case c.MeanDate == 0:
-	case math.Abs(value) > lastDay:
-		return fmt.Errorf("%v is no day, want a date such as 2024-08-24, as in training", value)
-	case math.Abs(value-c.MeanDate) > nearDays && !numbers.InWorkbook:
-		return fmt.Errorf("%v may count days from another start than Excel's, want a date such as 2024-08-24, as in training", value)
+// CheckScale returns an error for a plain number that may not be in the units of the training file.
+func (c Column) CheckScale(value float64) error {
+	if c.Dates { // Excel, R, Stata and MATLAB each count days from another start
+		return fmt.Errorf("%v is a plain number, want a date such as 2024-08-24, as in training", value)
 	}
 	return c.checkOffset(value)
 }

@@ -79,6 +79,9 @@ func (s *Schema) rowIDs(set *Set) (ids []uint64, firsts []int) {
 		if groups[id] = (group{g.first, g.count + 1}); met {
 			id = checksum(binary.AppendUvarint(encoded, uint64(g.count+1)))
 		}
+		if s.mayRecur(set, i) { // so it is no copy
+			g.first = i
+		}
 		ids, firsts = append(ids, id), append(firsts, g.first)
 	}
 	return ids, firsts
@@ -176,11 +179,19 @@ func (s *Schema) Recall(train *Set, splits []Split) *Schema {
 func (s *Schema) roles(set *Set) (roles []role, known bool) {
 	s, set = s.asTraced(set)
 	ids, firsts := s.rowIDs(set)
-	past, stretches := decodeHistory(s.History), s.stretchIDs(set, s.Stretch)
+	past := decodeHistory(s.History)
+	var steps []role
+	if s.isTableInTime() && set.IsSequences() {
+		steps = s.stepRoles(past, set)
+	}
 	for i, id := range ids {
 		roles = append(roles, max(past[id], s.recalled[id]))
-		for _, stretch := range stretches[i] {
-			roles[i] = max(roles[i], past[stretch])
+		if steps != nil {
+			if set.time.moments != nil && s.mayRecur(set, i) { // its times tell it from an equal one
+				roles[i] = unmet
+			}
+			first, end := set.ownSteps(i)
+			roles[i] = max(roles[i], slices.Max(steps[first:end]))
 		}
 		if s.Repeats == 0 { // a copy is the row itself
 			roles[i] = max(roles[i], roles[firsts[i]])
@@ -245,14 +256,18 @@ func (s *Schema) Unseen(rows Rows) Test {
 		if t.Set, t.HeldOut = rows.pick(unseen), true; rows.time == nil {
 			t.Lines = lists.Pick(rows.Lines, unseen)
 		}
-		unit := "rows"
-		if rows.IsSequences() {
-			unit = "sequences"
-		}
-		note := fmt.Sprintf("left out %d of the %d %s to test on, since the model learns or has learned from them", seen, rows.Len(), unit)
+		note := fmt.Sprintf("left out %d of the %d %s to test on, since the model learns or has learned from them", seen, rows.Len(), rows.unit())
 		t.Notes = append(t.Notes, note)
 	}
 	return t
+}
+
+// unit names the samples in a note.
+func (s *Set) unit() string {
+	if s.IsSequences() {
+		return "sequences"
+	}
+	return "rows"
 }
 
 // Continues reports whether a table holds out no row that an earlier model has seen more of.

@@ -69,6 +69,9 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 	if asFormat1 {
 		all, past = cmp.Or(past.formerRows(all), all), blank
 	}
+	if s.Stretch = past.Stretch; s.Stretch == 0 && s.isTableInTime() {
+		s.Stretch = s.chooseStretch(all)
+	}
 	ids, firsts := s.rowIDs(all)
 	_, traced := s.asTraced(all)
 	s.Repeats = chanceRepeats(traced, firsts)
@@ -111,10 +114,10 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 	for i, id := range ids {
 		h[id] = max(h[id], roles[i])
 	}
-	if s.Stretch = past.Stretch; s.Stretch == 0 {
-		s.Stretch = s.chooseStretch(all)
+	if s.isTableInTime() {
+		s.noteSteps(h, all, roles)
+		d.Notes = append(d.Notes, s.untracedSteps(h, all)...)
 	}
-	s.noteStretches(h, all, roles)
 	s.History, s.Fingerprint, s.recalled = h.encode(), traced.Fingerprint(), past.recalled
 	if past.formerRows(traced) == nil && known {
 		s.Checksums = past.Checksums
@@ -167,7 +170,12 @@ func (d *Data) divideCopies(p splitter, firsts []int, past *Schema, randomSeed u
 func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) error {
 	s, met := d.Schema, p.set.Len()-len(placesOf(p.roles, unmet))
 	if met > 0 && !s.Untraced {
-		note := fmt.Sprintf("the earlier model has met %d of the %d rows; only rows that it never learned from are held out", met, p.set.Len())
+		note := fmt.Sprintf(
+			"the earlier model has met %d of the %d %s; only those that it never learned from are held out",
+			met,
+			p.set.Len(),
+			p.set.unit(),
+		)
 		d.Notes = append(d.Notes, note)
 	}
 	if s.Folds == 0 {

@@ -18,7 +18,7 @@ const maxRunColumns = 1 << 22
 // number returns the number that a column goes by, if there is nothing else to know of it.
 func (c Column) number() (n int, isPlain bool) {
 	n, err := strconv.Atoi(c.Name)
-	isPlain = c.Categories == nil && !c.Constant && c.MeanDate == 0 && c.Gaps == Refused
+	isPlain = c.Categories == nil && !c.Constant && !c.Dates && c.Gaps == Refused
 	return n, err == nil && strconv.Itoa(n) == c.Name && isPlain && c.Offset == 0 && c.Fill == 0
 }
 

@@ -57,7 +57,7 @@ type Schema struct {
 	// History has a checksum of each row that the model and its forerunners have met, and
 	// whether it was held out. Predicting does not need it.
 	History []byte `json:"-"`
-	// Stretch, unless it is 0, says that the History also has the stretches of so many steps in time.
+	// Stretch, unless it is 0, is the number of steps in the stretches by which the History knows a table in time.
 	Stretch int `json:"stretch,omitempty"`
 	// Repeats is the share of the training file's rows that equal another by chance. It is 0 if equal rows are copies.
 	Repeats float64 `json:"repeats,omitempty"`

@@ -28,6 +28,7 @@ type timeline struct {
 	everyStep bool
 	steady    bool // no target changes within a series, so a series' end would give its answer away
 	longest   int
+	moments   []uint64 // of each step, if a table has their times
 }
 
 // A span runs from its first step up to its end, and is scored from some step on.
@@ -192,11 +193,22 @@ type Time struct {
 }
 
 // InTime returns the rows as sequences: those at some places, in that order, in series of the given lengths.
-// Lines then has that of each step.
-func (r Rows) InTime(order, lengths []int, cut Cut) (_ Rows, err error) {
-	r.Set, err = r.pick(order).Sequences(lengths, cut)
-	r.Lines = lists.Pick(r.Lines, order)
-	return r, err
+// Lines then has that of each step. Unless times is nil, it has that of each row.
+func (r Rows) InTime(order, lengths []int, times []float64, cut Cut) (_ Rows, err error) {
+	if r.Set, err = r.pick(order).Sequences(lengths, cut); err != nil {
+		return r, err
+	}
+	r.Lines, times = lists.Pick(r.Lines, order), lists.Pick(times, order)
+	for series := 0; times != nil && series < len(lengths); series++ {
+		id := ""
+		if r.IDs != nil {
+			id = r.IDs[series]
+		}
+		for _, time := range times[len(r.time.moments):][:lengths[series]] {
+			r.time.moments = append(r.time.moments, momentOf(id, time))
+		}
+	}
+	return r, nil
 }
 
 // A Place says where in its file a prediction belongs: its line and, in a sequence with a label for each, its step. Both count from 1.

@@ -11,9 +11,6 @@ import (
 
 // Numbers reads the numbers of one table, with a decimal point or a decimal comma.
 type Numbers struct {
-	// InWorkbook says that the table has its dates as plain numbers of days.
-	InWorkbook bool
-
 	separator rune
 	mark      byte // the decimal mark that the table has shown, or 0
 	given     bool // the mark is the user's choice
@@ -139,6 +136,12 @@ func AsExcelHasIt(cell string) (value float64, ok bool) {
 		}
 	}
 	return 0, false
+}
+
+// DateOf is the reverse of [AsExcelHasIt] for a date, to the millisecond.
+func DateOf(days float64) string {
+	t := time.UnixMilli(excelEpoch.UnixMilli() + int64(math.Round(days*24*60*60*1000))).UTC()
+	return strings.TrimSuffix(t.Format(time.DateTime+".999"), " 00:00:00")
 }
 
 // InRange reports whether a value is a number that float32 arithmetic will not overflow on.

@@ -16,6 +16,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -26,6 +27,7 @@ type Workbook struct {
 	// from1904 says that days count from 1904, as in old Mac workbooks, and not from 1900.
 	from1904               bool
 	hasFormulas, hasMerged bool
+	dateStyles             []int
 }
 
 // Open reads an .xlsx file. Close it after use.
@@ -47,6 +49,7 @@ func Open(r io.Reader, d table.Dialect) (*Workbook, error) {
 	if err = cmp.Or(err, w.scan()); err != nil {
 		return nil, fmt.Errorf("the workbook is damaged: %w", err)
 	}
+	w.findDates()
 	return w, nil
 }
 
@@ -112,12 +115,12 @@ func CellName(column, line int) string {
 	return name
 }
 
-// daysTo1904 is the serial number of the first day of 1904.
-const daysTo1904 = 1462
+// These are the serial numbers of the first day of 1904, and of the last that can be shown in either count.
+const daysTo1904, lastDay = 1462, 2_957_003
 
 // value returns what a cell's stored text stands for.
 func (w *Workbook) value(sheet string, column, line int, stored string) (string, error) {
-	if stored == "" && !w.hasFormulas || stored != "" && !w.from1904 && w.dialect.Decimal == "" {
+	if stored == "" && !w.hasFormulas || stored != "" && w.dateStyles == nil && w.dialect.Decimal == "" {
 		return stored, nil
 	}
 	cell := CellName(column, line)
@@ -129,8 +132,15 @@ func (w *Workbook) value(sheet string, column, line int, stored string) (string,
 	if err != nil || parseErr != nil || kind != excelize.CellTypeNumber && kind != excelize.CellTypeUnset {
 		return stored, err
 	}
-	if w.from1904 && w.isDate(sheet, cell) {
-		stored = strconv.FormatFloat(number+daysTo1904, 'f', -1, 64)
+	if style, _ := w.file.GetCellStyle(
+		sheet,
+		cell,
+	); slices.Contains(w.dateStyles, style) && 0 <= number &&
+		number <= lastDay { // or the plain style, on an error
+		if w.from1904 {
+			number += daysTo1904
+		}
+		return notation.DateOf(number), nil
 	}
 	if w.dialect.DecimalComma() { // which is about the numbers that are stored as text
 		stored = strings.Replace(stored, ".", ",", 1)
@@ -163,12 +173,20 @@ var (
 	dateFormats = [][2]int{{14, 17}, {22, 22}, {27, 31}, {36, 36}, {50, 51}, {54, 54}, {57, 58}}
 )
 
-func (w *Workbook) isDate(sheet, cell string) bool {
-	id, _ := w.file.GetCellStyle(sheet, cell) // the plain style, on an error
-	style, err := w.file.GetStyle(id)
-	if err != nil {
-		return false
+// findDates notes the styles that show a day, so that such cells are read as the dates that they are.
+func (w *Workbook) findDates() {
+	for id := 0; ; id++ {
+		style, err := w.file.GetStyle(id)
+		if err != nil { // there are no more
+			return
+		}
+		if isDate(style) {
+			w.dateStyles = append(w.dateStyles, id)
+		}
 	}
+}
+
+func isDate(style *excelize.Style) bool {
 	if style.CustomNumFmt != nil {
 		return strings.ContainsAny(literals.ReplaceAllString(*style.CustomNumFmt, ""), "yYdD")
 	}

@@ -1,0 +1,183 @@
+package samples
+
+import (
+	"encoding/binary"
+	"slices"
+	"strconv"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// A window that starts at another row, or a series that has grown, has another checksum than the one that a model
+// met. So the history of a table in time also has its steps, in two ways: by their series' id and their time, if there is a
+// column for that, and as the ends of stretches that are long enough not to recur by chance.
+
+// isTableInTime reports whether the rows of a table are the steps, so that a later file may have them in other sequences.
+func (s *Schema) isTableInTime() bool { return s.Time != nil && (s.Time.ID != "" || s.Time.Window > 0) }
+
+// A track is one whole series: its steps from first up to end, each as width bytes.
+type track struct {
+	first, end, width int
+	encoded           []byte
+}
+
+// tracks returns all series that a set's sequences are cut from.
+func (s *Schema) tracks(set *Set) (all []track) {
+	for _, sp := range set.time.spans {
+		if sp.series == len(all) {
+			all = append(all, track{first: sp.first})
+		}
+		all[sp.series].end = sp.end
+	}
+	constant := s.constants()
+	for i := range all {
+		t := &all[i]
+		for step := t.first; step < t.end; step++ {
+			t.encoded = s.appendRow(t.encoded, set.time.steps, step, constant)
+		}
+		t.width = len(t.encoded) / (t.end - t.first)
+	}
+	return all
+}
+
+// last returns the bytes of some steps, up to and with the given one.
+func (t track) last(steps, step int) []byte {
+	return t.encoded[(step+1-t.first-steps)*t.width : (step+1-t.first)*t.width]
+}
+
+// momentOf returns the checksum of a series' id and a time.
+func momentOf(id string, time float64) uint64 {
+	const digits = 12 // which a workbook and a text agree on
+	return checksum(strconv.AppendFloat([]byte(id+"\x00"), time, 'g', digits, 64))
+}
+
+// dated returns the checksum of a step with its moment.
+func (t track) dated(step int, moment uint64) uint64 {
+	return checksum(binary.LittleEndian.AppendUint64(slices.Clone(t.last(1, step)), moment))
+}
+
+// stretches counts how often each stretch of a length occurs. The copies of a series count once.
+func stretches(tracks []track, length int) map[uint64]int {
+	counts, met := map[uint64]int{}, map[uint64]bool{}
+	for _, t := range tracks {
+		whole := checksum(t.encoded)
+		for step := t.first + length - 1; step < t.end && !met[whole]; step++ {
+			counts[checksum(t.last(length, step))]++
+		}
+		met[whole] = true
+	}
+	return counts
+}
+
+// chooseStretch returns a length at which a new stretch hardly ever equals a known one by chance, or 0 if there is none.
+// For a margin, it is twice the length that tells the file's own stretches apart.
+func (s *Schema) chooseStretch(set *Set) int {
+	const longest = 64
+	tracks := s.tracks(set)
+	for length := 1; length <= longest; length += (length + 1) / 2 {
+		if areDistinct(stretches(tracks, length)) {
+			return 2 * length
+		}
+	}
+	return 0
+}
+
+// areDistinct reports whether most stretches occur once, and under 1% twice. By Good and Turing, the
+// latter share is the chance that a new stretch equals one of the former.
+func areDistinct(counts map[uint64]int) bool {
+	var all, once, twice int
+	for _, count := range counts {
+		switch all += count; count {
+		case 1:
+			once++
+		case 2:
+			twice += 2
+		}
+	}
+	return 2*once > all && 100*twice < all
+}
+
+// mayRecur reports whether a sample of a table in time is so short that it could equal another by chance.
+func (s *Schema) mayRecur(set *Set, i int) bool {
+	return s.isTableInTime() && set.IsSequences() && (s.Stretch == 0 || 2*set.Extent(i).Steps < s.Stretch)
+}
+
+// ownSteps returns the steps of sequence i, without the run-in that belongs to the window before.
+func (s *Set) ownSteps(i int) (first, end int) {
+	if sp := s.span(i); !s.time.everyStep {
+		return sp.first, sp.end
+	}
+	return s.span(i).scored, s.span(i).end
+}
+
+// noteSteps adds the steps of a whole table to a history, with the roles of their sequences. It leaves
+// out the stretches that occur more than once, as that of a sensor at rest would in new rows too.
+func (s *Schema) noteSteps(h history, set *Set, roles []role) {
+	tracks := s.tracks(set)
+	counts := stretches(tracks, max(s.Stretch, 1))
+	for i, r := range roles {
+		t := tracks[set.span(i).series]
+		for step, end := set.ownSteps(i); step < end; step++ {
+			var ids []uint64
+			if moments := set.time.moments; moments != nil {
+				ids = append(ids, moments[step], t.dated(step, moments[step]))
+			}
+			if s.Stretch > 0 && step+1-t.first >= s.Stretch && counts[checksum(t.last(s.Stretch, step))] == 1 {
+				ids = append(ids, checksum(t.last(s.Stretch, step)))
+			}
+			for _, id := range ids {
+				h[id] = max(h[id], r)
+			}
+		}
+	}
+}
+
+// stepRoles returns what a history has used each step of a table for.
+func (s *Schema) stepRoles(h history, set *Set) []role {
+	roles := make([]role, set.time.steps.Len())
+	for _, t := range s.tracks(set) {
+		if !t.findMoments(h, set.time.moments, roles) && s.Stretch > 0 {
+			t.findStretches(h, s.Stretch, roles)
+		}
+	}
+	return roles
+}
+
+// findMoments fills in the roles of a series, and reports true, if nine in ten of its known moments have the values that they had.
+// Any other series has only the id and the times of a known one, as when each file counts both from 1.
+func (t track) findMoments(h history, moments []uint64, roles []role) bool {
+	var known, same int
+	for step := t.first; step < t.end && moments != nil; step++ {
+		if h[moments[step]] != unmet {
+			known++
+		}
+		if roles[step] = h[t.dated(step, moments[step])]; roles[step] != unmet {
+			same++
+		}
+	}
+	if same == 0 || 10*same < 9*known {
+		clear(roles[t.first:t.end])
+		return false
+	}
+	return true
+}
+
+// findStretches gives each step the role of the first known stretch that it is part of.
+func (t track) findStretches(h history, length int, roles []role) {
+	for end := t.first + length - 1; end < t.end; end++ {
+		r := h[checksum(t.last(length, end))]
+		for step := end; r != unmet && step > end-length && roles[step] == unmet; step-- {
+			roles[step] = r
+		}
+	}
+}
+
+// untracedSteps returns a note if the model will not know over a tenth of its steps again in other sequences.
+func (s *Schema) untracedSteps(h history, set *Set) []string {
+	roles := s.stepRoles(h, set)
+	if 10*len(lists.Filter(roles, func(r role) bool { return r == unmet })) <= len(roles) {
+		return nil
+	}
+	return []string{"the values alone do not tell the steps apart: without a column of times, " +
+		"the model will not recognize the ones that it learned from in a file that has grown or starts at another row"}
+}
