@@ -247,3 +247,14 @@ func TestNewStepsWithoutTimesAreNotTakenForKnownOnesByChance(t *testing.T) {
 		t.Errorf("the notes are %q, want one that says that the steps cannot be recognized", d.Notes)
 	}
 }
+
+func TestADrySpellIsNoCopyOfAnother(t *testing.T) {
+	table := func(first int) string {
+		return linesOf("time,rain,label", 600, func(i int) string { return fmt.Sprintf("%d,%d,%d", first+i, min(i/30%4, 1)*(first+i), i/7%2) })
+	}
+	d := Must(readSeries(t, "a.csv", table(1000), datasets.TableOptions{SeriesOptions: datasets.SeriesOptions{Window: 10}}))
+	later := Must(datasets.ReadTest(t.Context(), d.Schema, Write(t, "b.csv", table(2000)), datasets.ReadOptions{}))
+	if d.Test.Len() != 12 || d.Test.Scored().Sample(0)[0] != 0 || later.Len() != 60 {
+		t.Errorf("%d windows are held out, and %d later ones tested: want the last 12 with their dry ones, and all 60", d.Test.Len(), later.Len())
+	}
+}

@@ -187,7 +187,7 @@ func (s *Schema) roles(set *Set) (roles []role, known bool) {
 	for i, id := range ids {
 		roles = append(roles, max(past[id], s.recalled[id]))
 		if steps != nil {
-			if set.time.moments != nil && s.mayRecur(set, i) { // its times tell it from an equal one
+			if set.time.moments != nil && (s.Time.Window > 0 || s.mayRecur(set, i)) { // its times tell it from an equal one
 				roles[i] = unmet
 			}
 			first, end := set.ownSteps(i)

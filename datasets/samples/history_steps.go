@@ -97,9 +97,12 @@ func areDistinct(counts map[uint64]int) bool {
 	return 2*once > all && 100*twice < all
 }
 
-// mayRecur reports whether a sample of a table in time is so short that it could equal another by chance.
+// mayRecur reports whether a sample of a table in time that equals another does so by chance: it is short, or both are windows of one series.
 func (s *Schema) mayRecur(set *Set, i int) bool {
-	return s.isTableInTime() && set.IsSequences() && (s.Stretch == 0 || 2*set.Extent(i).Steps < s.Stretch)
+	if !s.isTableInTime() || !set.IsSequences() {
+		return false
+	}
+	return s.Time.ID == "" || s.Stretch == 0 || 2*set.Extent(i).Steps < s.Stretch
 }
 
 // ownSteps returns the steps of sequence i, without the run-in that belongs to the window before.
