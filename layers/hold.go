@@ -46,8 +46,9 @@ func hold(g *gorgonia.ExprGraph, name string) (last gorgonia.Nodes, err error) {
 	if !slices.ContainsFunc(nodes, func(n *gorgonia.Node) bool { _, own := n.Op().(*op); return !own }) {
 		return nil, nil
 	}
-	const arity = 32                                                     // the cost of typing an op grows faster than its operands
-	for some := range slices.Chunk(slices.Concat(nodes, nodes), arity) { // the first round waits for them, and the second reads them
+	const arity = 32 // which keeps the ops' types small
+	// The first round waits for the nodes, and the second reads them.
+	for some := range slices.Chunk(slices.Concat(nodes, nodes), arity) {
 		reader := &op{name: name, scope: new(scope), do: func([]gorgonia.Value) (gorgonia.Value, error) { return gorgonia.NewF32(0), nil }}
 		node, err := reader.apply(slices.Concat(last, some)...)
 		if err != nil {

@@ -170,13 +170,8 @@ func (d *Data) divideCopies(p splitter, firsts []int, past *Schema, randomSeed u
 func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) error {
 	s, met := d.Schema, p.set.Len()-len(placesOf(p.roles, unmet))
 	if met > 0 && !s.Untraced {
-		note := fmt.Sprintf(
-			"the earlier model has met %d of the %d %s; only those that it never learned from are held out",
-			met,
-			p.set.Len(),
-			p.set.unit(),
-		)
-		d.Notes = append(d.Notes, note)
+		const format = "the earlier model has met %d of the %d %s; only those that it never learned from are held out"
+		d.Notes = append(d.Notes, fmt.Sprintf(format, met, p.set.Len(), p.set.unit()))
 	}
 	if s.Folds == 0 {
 		p.settle(tested, s.TestShare, past.TestShare, 0)

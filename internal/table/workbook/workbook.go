@@ -132,11 +132,8 @@ func (w *Workbook) value(sheet string, column, line int, stored string) (string,
 	if err != nil || parseErr != nil || kind != excelize.CellTypeNumber && kind != excelize.CellTypeUnset {
 		return stored, err
 	}
-	if style, _ := w.file.GetCellStyle(
-		sheet,
-		cell,
-	); slices.Contains(w.dateStyles, style) && 0 <= number &&
-		number <= lastDay { // or the plain style, on an error
+	style, _ := w.file.GetCellStyle(sheet, cell) // the plain style, on an error
+	if slices.Contains(w.dateStyles, style) && 0 <= number && number <= lastDay {
 		if w.from1904 {
 			number += daysTo1904
 		}
