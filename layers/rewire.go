@@ -52,7 +52,7 @@ func (n *Network) Freeze(names ...string) error {
 		named := lists.Filter(params, func(p *Param) bool {
 			return name == p.name || name == "weights" && p.role == Weights || name == "biases" && p.role == Bias
 		})
-		named = append(named, paramsOf(lists.Filter(within(n.body), func(l Layer) bool { return l.Name() == name }))...)
+		named = append(named, paramsOf(lists.Filter(within(n.body), isNamed(name)))...)
 		named = append(named, lists.Flat(lists.Filter(n.synapses, func(s *Synapses) bool { return s.name == name }), (*Synapses).Params)...)
 		if len(named) == 0 {
 			return fmt.Errorf("there is no parameter %q to freeze: want weights, biases, a layer, or one of %s",

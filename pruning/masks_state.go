@@ -8,10 +8,11 @@ import (
 	"maps"
 	"slices"
 
+	"gorgonia.org/gorgonia"
+
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/train"
-	"gorgonia.org/gorgonia"
 )
 
 // savedMasks is the state of Masks, in package gob's encoding.

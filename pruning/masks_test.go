@@ -83,12 +83,16 @@ func TestMasksKeepTheLargestWeights(t *testing.T) {
 
 func TestMasksResume(t *testing.T) {
 	for _, strategy := range []pruning.Strategy{pruning.Iterative{}, pruning.Feedback{}, pruning.Bio{Mean: 3}, pruning.Lottery{}} {
-		whole, halves := newConvNet(), newConvNet()
-		want := whole.run(t, whole.masks(strategy, &train.Adam{Rate: 0.1}), 20)
-		first, second := halves.masks(strategy, &train.Adam{Rate: 0.1}), halves.masks(strategy, &train.Adam{Rate: 0.1})
-		halves.run(t, first, 9)
-		OK(t, second.UnmarshalBinary(Must(first.MarshalBinary())))
-		Near(t, "weights", halves.run(t, second, 11), want, 0)
+		for _, solver := range []func() gorgonia.Solver{
+			func() gorgonia.Solver { return &train.SGD{Rate: 0.3} }, func() gorgonia.Solver { return &train.Adam{Rate: 0.1} },
+		} {
+			whole, halves := newConvNet(), newConvNet()
+			want := whole.run(t, whole.masks(strategy, solver()), 20)
+			first, second := halves.masks(strategy, solver()), halves.masks(strategy, solver())
+			halves.run(t, first, 9)
+			OK(t, second.UnmarshalBinary(Must(first.MarshalBinary())))
+			Near(t, "weights", halves.run(t, second, 11), want, 0)
+		}
 	}
 }
 

@@ -60,14 +60,22 @@ func (s *solver) step(o ruled, model []gorgonia.ValueGrad) error {
 	return nil
 }
 
+// seen returns the state of a node, or nil if Step has not seen it.
+func (s *solver) seen(node gorgonia.Valuer) *solverState {
+	values, err := tensors.Memory(node.Value())
+	if err != nil {
+		return nil
+	}
+	return s.states[&values[0]]
+}
+
 // Forget zeroes the moments of some elements of a node that Step has seen.
 func (s *solver) Forget(node gorgonia.Valuer, elements []int) {
-	values, err := tensors.Memory(node.Value())
-	if err != nil || s.states[&values[0]] == nil {
-		return // Step cannot have seen it
+	state := s.seen(node)
+	if state == nil {
+		return
 	}
-	holder := s.states[&values[0]].holder
-	for _, moment := range lists.Map(holder.Slots(), holder.Slot) {
+	for _, moment := range lists.Map(state.holder.Slots(), state.holder.Slot) {
 		for _, i := range elements {
 			moment[i] = 0
 		}
@@ -89,11 +97,10 @@ type Moments struct {
 
 // Moments returns a copy of a node's, which are empty if Step has not seen it.
 func (s *solver) Moments(node gorgonia.Valuer) Moments {
-	values, err := tensors.Memory(node.Value())
-	if err != nil || s.states[&values[0]] == nil {
+	state := s.seen(node)
+	if state == nil {
 		return Moments{}
 	}
-	state := s.states[&values[0]]
 	m := Moments{state.steps, map[string][]float32{}}
 	for _, name := range state.holder.Slots() {
 		m.Lists[name] = slices.Clone(state.holder.Slot(name))

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
-
-	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A window that starts at another row, or a series that has grown, has another checksum than the one that a model
@@ -107,29 +105,33 @@ func (s *Schema) mayRecur(set *Set, i int) bool {
 
 // ownSteps returns the steps of sequence i, without the run-in that belongs to the window before.
 func (s *Set) ownSteps(i int) (first, end int) {
-	if sp := s.span(i); !s.time.everyStep {
-		return sp.first, sp.end
+	sp := s.span(i)
+	if s.time.everyStep {
+		return sp.scored, sp.end
 	}
-	return s.span(i).scored, s.span(i).end
+	return sp.first, sp.end
 }
 
 // noteSteps adds the steps of a whole table to a history, with the roles of their sequences. It leaves
 // out the stretches that occur more than once, as that of a sensor at rest would in new rows too.
 func (s *Schema) noteSteps(h history, set *Set, roles []role) {
-	tracks := s.tracks(set)
-	counts := stretches(tracks, max(s.Stretch, 1))
+	tracks, moments := s.tracks(set), set.time.moments
+	var counts map[uint64]int
+	if s.Stretch > 0 {
+		counts = stretches(tracks, s.Stretch)
+	}
 	for i, r := range roles {
-		t := tracks[set.span(i).series]
+		t, note := tracks[set.span(i).series], func(id uint64) { h[id] = max(h[id], r) }
 		for step, end := set.ownSteps(i); step < end; step++ {
-			var ids []uint64
-			if moments := set.time.moments; moments != nil {
-				ids = append(ids, moments[step], t.dated(step, moments[step]))
+			if moments != nil {
+				note(moments[step])
+				note(t.dated(step, moments[step]))
 			}
-			if s.Stretch > 0 && step+1-t.first >= s.Stretch && counts[checksum(t.last(s.Stretch, step))] == 1 {
-				ids = append(ids, checksum(t.last(s.Stretch, step)))
+			if s.Stretch == 0 || step+1-t.first < s.Stretch {
+				continue
 			}
-			for _, id := range ids {
-				h[id] = max(h[id], r)
+			if id := checksum(t.last(s.Stretch, step)); counts[id] == 1 {
+				note(id)
 			}
 		}
 	}
@@ -177,8 +179,10 @@ func (t track) findStretches(h history, length int, roles []role) {
 
 // untracedSteps returns a note if the model will not know over a tenth of its steps again in other sequences.
 func (s *Schema) untracedSteps(h history, set *Set) []string {
-	roles := s.stepRoles(h, set)
-	if 10*len(lists.Filter(roles, func(r role) bool { return r == unmet })) <= len(roles) {
+	if set.time.moments != nil { // by which it has just noted each one
+		return nil
+	}
+	if roles := s.stepRoles(h, set); 10*len(placesOf(roles, unmet)) <= len(roles) {
 		return nil
 	}
 	return []string{"the values alone do not tell the steps apart: without a column of times, " +
