@@ -62,6 +62,7 @@ func readSet(ctx context.Context, s *samples.Schema, sh *sheet, p purpose, o Rea
 // readKnown returns a sample for each row, once the columns have their places. White is as [ReadOptions].PixelMax.
 func (r *reader) readKnown(ctx context.Context, white float64) (*Set, error) {
 	sh, s := r.sheet, r.schema
+	sh.Numbers.Follow(s.Numbers)
 	if err := r.decodeTargets(); err != nil {
 		return nil, err
 	}

@@ -198,3 +198,14 @@ func TestTimeStampsMustBeEven(t *testing.T) {
 	}
 	Fails(t, Err(readSeries(t, "a.ts", strings.ReplaceAll(file, "10:10", "10:30"), datasets.TableOptions{})), "line 4", "even steps")
 }
+
+func TestShortYearsMayNotCrossTheEndOfTheirCentury(t *testing.T) {
+	from := func(year int) string {
+		return timed("when", lists.Indices(200), func(step int) string {
+			return time.Date(year, time.Month(1+step), 1, 0, 0, 0, 0, time.UTC).Format("Jan-06")
+		})
+	}
+	Fails(t, Err(readTimed(t, from(1930), "when=month-first")), `"Dec-39" would be in the 2030s`, "four digits")
+	OK(t, Err(readTimed(t, from(1941), "when=month-first")))
+	OK(t, Err(readTimed(t, from(1995), "when=month-first")))
+}

@@ -95,7 +95,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	} {
 		got, err := readTable(t, name+".csv", content, datasets.TableOptions{})
 		OK(t, err)
-		got.Schema.Others = nil // the ids
+		got.Schema.Others, got.Schema.Numbers = nil, "" // the ids, and the decimal mark
 		if !reflect.DeepEqual(got.Schema, want.Schema) {
 			t.Errorf("%s gives %+v", name, got.Schema)
 		}

@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,9 +118,13 @@ func (t *training) readData(ctx context.Context, sh *sheet) (err error) {
 		err = t.readAsImages(ctx, sh)
 	}
 	t.Notes = sh.Notes
-	switch {
-	case err != nil || sh.test == nil:
+	if err != nil {
 		return err
+	}
+	t.Schema.Numbers = cmp.Or(sh.Numbers.Style(), t.Schema.Numbers)
+	switch {
+	case sh.test == nil:
+		return nil
 	case t.TestFile != "":
 		t.Notes = append(t.Notes, "left out the test arrays, for the test file")
 		return nil

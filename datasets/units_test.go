@@ -8,6 +8,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 )
@@ -48,4 +49,25 @@ func TestValuesInOtherUnitsAreRefused(t *testing.T) {
 	fromR := Write(t, "b.csv", "day,unix,size,kind\n19959,1700000000,1,0\n")
 	Fails(t, Err(readTable(t, "a.csv", content, datasets.TableOptions{Targets: []string{"kind"}, TestFile: fromR})), "plain number")
 	Fails(t, Err(readTable(t, "a.csv", content, datasets.TableOptions{Targets: []string{"day"}})), `"day" holds dates`)
+}
+
+func TestRecordsMayHaveNumbersAsTheTrainingFileHadThem(t *testing.T) {
+	schemaOf := func(format, decimal string) *samples.Schema {
+		content := linesOf("weight;kind", 60, func(i int) string { return fmt.Sprintf(format+";%d", 1+i%4, 100+i, i%2) })
+		o := datasets.TableOptions{Dialect: datasets.Dialect{Decimal: decimal}}
+		return saved(t, Must(readTable(t, "a.csv", content, o)).Schema)
+	}
+	german := schemaOf("%d.%d", "comma")
+	for s, values := range map[*samples.Schema]map[string]float32{
+		german:                     {"3504": 3504, "3.504,5": 3504.5, "3,504": 3.504, "3.5": 3.5, "1.003.504": 1003504},
+		schemaOf("%d,%d", "point"): {"3,504": 3504, "3,504.5": 3504.5, "3.504": 3.504},
+		schemaOf("%d%d,5", ""):     {"3,504": 3.504, "3.504": 3.504},
+	} {
+		for cell, want := range values {
+			Near(t, cell, Must(s.Encode(map[string]string{"weight": cell})), []float32{want}, 0)
+		}
+	}
+	Fails(t, Err(german.Encode(map[string]string{"weight": "3.504"})), "ambiguous", "want 3504 or 3,504")
+	_, _, err := readRows(t, german, "b.csv", "weight,kind\n3.504,1\n")
+	Fails(t, err, "ambiguous", "--decimal")
 }

@@ -28,6 +28,7 @@ type Parser struct {
 
 	column  Column
 	numbers *notation.Numbers
+	century notation.Century
 	index   notation.NameIndex
 	found   map[string]float64
 }
@@ -91,7 +92,7 @@ func (p *Parser) number(cell string) (float64, error) {
 		return days, c.checkOffset(days)
 	}
 	if days, ok := notation.Date(cell, c.Time); ok {
-		return days, c.CheckDate(days)
+		return days, cmp.Or(c.CheckDate(days), p.century.Check(cell, days))
 	}
 	if month, ok := notation.Month(cell); ok && c.Time != "" && !c.Dates {
 		return month, nil

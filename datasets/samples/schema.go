@@ -22,6 +22,8 @@ type Schema struct {
 	Others column.Kinds `json:"others,omitempty"`
 	// Missing has the marks for a gap that the user has added to the usual ones.
 	Missing []string `json:"missing,omitempty"`
+	// Numbers is how the training file writes 1234.5, if not so.
+	Numbers notation.Style `json:"numbers,omitempty"`
 	// Unnamed marks a table without a header. Its columns go by their numbers, from 1.
 	Unnamed bool `json:"unnamed,omitempty"`
 	// Pixels, if not nil, is the shape of the images that the rows are.
@@ -80,8 +82,9 @@ type Schema struct {
 // Columns returns a schema that reads rows in the same way, but knows of no file and no split.
 func (s *Schema) Columns() *Schema {
 	return &Schema{
-		Features: s.Features, Targets: s.Targets, Others: s.Others, Missing: s.Missing, Unnamed: s.Unnamed,
-		Pixels: s.Pixels, PixelMax: s.PixelMax, Shape: s.Shape, Time: s.Time, Sparse: s.Sparse,
+		Features: s.Features, Targets: s.Targets, Others: s.Others, Missing: s.Missing, Numbers: s.Numbers,
+		Unnamed: s.Unnamed,
+		Pixels:  s.Pixels, PixelMax: s.PixelMax, Shape: s.Shape, Time: s.Time, Sparse: s.Sparse,
 		FirstIndex: s.FirstIndex, Scaling: s.Scaling, HasFills: s.HasFills, Original: s.Original, Kept: s.Kept,
 	}
 }
@@ -126,7 +129,7 @@ func (s *Schema) Check(inputs, outputs int) error {
 }
 
 // Encode returns the sample of one record, whose keys are column names in any
-// letter case. Numbers have a decimal point. Further keys are ignored.
+// letter case. Numbers have a decimal point, or are written as in the training file. Further keys are ignored.
 // A missing value is an empty text or a mark such as NA, and its key must still be there.
 func (s *Schema) Encode(record map[string]string) ([]float32, error) {
 	if s.Pixels != nil {
@@ -174,6 +177,12 @@ func (s *Schema) CheckFill(c Column, value float64) error {
 func (s *Schema) parse(c Column, cell string) (float64, error) {
 	if s.Missing != nil && notation.IsAmong(cell, s.Missing) {
 		cell = ""
+	}
+	if c.Categories == nil {
+		var err error
+		if cell, err = s.Numbers.Plain(cell); err != nil {
+			return 0, err
+		}
 	}
 	value, err := c.Parse(cell, notation.WithPoint())
 	switch {

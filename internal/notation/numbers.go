@@ -17,6 +17,8 @@ type Numbers struct {
 
 	doubtful string // the first cell whose mark may separate thousands, while no cell has shown
 	hundreds bool   // a whole number of three digits has been seen
+	grouped  bool   // thousands have been separated
+	earlier  Style  // that of the file that the model learned from
 }
 
 // NewNumbers returns the reader for a table with some separator, which is 0 if it is no text.
@@ -27,6 +29,9 @@ func NewNumbers(separator, mark rune) Numbers {
 
 // WithPoint returns the reader of numbers that must have a decimal point.
 func WithPoint() *Numbers { return &Numbers{mark: '.'} }
+
+// Follow says that the table comes after one of some style.
+func (n *Numbers) Follow(earlier Style) { n.earlier = earlier }
 
 // IsNumber reports whether a cell is a finite number, in either notation.
 func IsNumber(cell string) bool {
@@ -93,7 +98,7 @@ func otherMark(mark byte) byte { return '.' + ',' - mark }
 // Number returns the value of a cell. After the last one, ask [Numbers.Settled].
 func (n *Numbers) Number(cell string) (float64, error) {
 	if other := otherMark(n.mark); n.given && strings.IndexByte(cell, other) >= 0 && grouped[n.mark].Regexp().MatchString(cell) {
-		cell = strings.ReplaceAll(cell, string(other), "")
+		cell, n.grouped = strings.ReplaceAll(cell, string(other), ""), true
 	}
 	v, ok := Value(cell)
 	if !ok {
@@ -127,9 +132,10 @@ func notANumber(cell string) error {
 
 // Settled returns an error if the table never showed whether a cell such as "1.234"
 // is about one or about a thousand. A point is taken for a decimal one, except
-// where spreadsheets with decimal commas would write the same file.
+// where spreadsheets with decimal commas would write the same file, and after a file whose points did separate thousands.
 func (n *Numbers) Settled() error {
-	if n.doubtful == "" || n.mark == '.' && n.separator != ';' && (n.separator != '\t' || !n.hundreds) {
+	mayGroup := n.separator == ';' || n.separator == '\t' && n.hundreds || n.earlier == groupedComma
+	if n.doubtful == "" || n.mark == '.' && !mayGroup {
 		return nil
 	}
 	return fmt.Errorf("%q is ambiguous, as its mark may separate thousands: "+

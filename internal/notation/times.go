@@ -1,6 +1,7 @@
 package notation
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -158,6 +159,27 @@ func withCentury(day string) string {
 	default:
 		return found[1] + "19" + found[2]
 	}
+}
+
+// A Century follows the dates of a column. If it has years of two digits on both sides of 2039, which is followed by
+// 1940, then nothing tells their century.
+type Century struct{ thirties, forties string }
+
+// Check takes a cell and its number, as [Date] gave it.
+func (c *Century) Check(cell string, days float64) error {
+	const in1950, in2030 = 18264, 47484
+	if in1950 <= days && days < in2030 || HasFullYear(cell) {
+		return nil
+	}
+	if days < in1950 {
+		c.forties = cell
+	} else {
+		c.thirties = cell
+	}
+	if c.thirties == "" || c.forties == "" {
+		return nil
+	}
+	return fmt.Errorf("%q would be in the 2030s, and %q in the 1940s: want years of four digits", c.thirties, c.forties)
 }
 
 // IsValue reports whether a cell is a number, a truth value or a time, as opposed to a name.
