@@ -122,7 +122,7 @@ func (in inspection) show(w io.Writer) {
 	}
 	fmt.Fprintf(w, "edges\t%d of %d (%.3g%%), mean degree %.1f\n", in.Edges, in.Possible, 100*in.Density, in.MeanDegree)
 	sequences := slices.ContainsFunc(in.Layers, func(l layerInspection) bool { return l.Series })
-	fmt.Fprintf(w, "multiply-adds\t%d for %s\n", in.MultiplyAdds, unitOfWork(sequences))
+	fmt.Fprintf(w, "multiply-adds\t%s\n", workOf(in.Size, sequences))
 	fmt.Fprintf(w, "neurons\t%d, of which %d lie between an input and an output\n\n", in.Neurons, in.Live)
 	fmt.Fprintln(w, "layer\tsize\tactivation\tedges\tdensity\tmultiply-adds\tnegative")
 	for _, l := range in.Layers {
@@ -167,10 +167,14 @@ func (in inspection) showColumns(w io.Writer) {
 // listed joins the first of some names.
 func listed(names []string) string { return text(suggest.Some(names)) }
 
-// unitOfWork names what multiply-adds are counted for.
-func unitOfWork(sequences bool) string {
+// workOf tells a model's multiply-adds, and what they are counted for.
+func workOf(size graph.Size, sequences bool) string {
+	work := fmt.Sprintf("%d for one prediction", size.MultiplyAdds)
 	if sequences {
-		return "one step of a sequence"
+		work = fmt.Sprintf("%d for one step of a sequence", size.MultiplyAdds)
 	}
-	return "one prediction"
+	if size.Unbudgeted > 0 {
+		work += fmt.Sprintf(", and %d outside the budget", size.Unbudgeted)
+	}
+	return work
 }

@@ -27,3 +27,19 @@ func TestStoredTablesAnswerAsBeforeAndResume(t *testing.T) {
 		}
 	}
 }
+
+// The model is PyTorch's mean of some embeddings under a mask, and so are the probabilities. Its archive has the arrays
+// in another order.
+func TestAStoredImportTakesItsInputsByName(t *testing.T) {
+	inCopyOf(t, "stored")
+	var want []float64
+	OK(t, files.ReadJSON("words-v3.json", &want))
+	Near(t, "the probabilities", predicted(t, "words-v3.safetensors words.npz"), want, 1e-5)
+
+	result(t, "train --start words-v3.safetensors --data words.npz --epochs 2 --prune lamp --density 0.8 --out run")
+	if got := predicted(t, "run words.npz"); len(got) != 2*60 {
+		t.Errorf("there are %d outputs, want those of the archive's two classes for 60 rows", len(got))
+	}
+	result(t, "eval run")
+	result(t, "train --resume --epochs 3 --out run")
+}

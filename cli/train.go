@@ -65,7 +65,7 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 		showFolds(w, r.CrossValidation)
 		fmt.Fprintf(w, "edges\t%d of %d (%.3g%%)\n", r.Edges, r.Possible, 100*r.Density())
 		if r.MultiplyAdds != r.Edges {
-			fmt.Fprintf(w, "multiply-adds\t%d for %s\n", r.MultiplyAdds, unitOfWork(r.Recipe.Substeps > 0))
+			fmt.Fprintf(w, "multiply-adds\t%s\n", workOf(r.Size, r.Recipe.Substeps > 0))
 		}
 		if r.LargestWeakComponent < 1 {
 			fmt.Fprintf(w, "largest weak component\t%.1f%% of the neurons\n", 100*r.LargestWeakComponent)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/matrices"
@@ -137,7 +138,12 @@ func (a archive) open(path string, e expectation) (*sheet, error) {
 		return found[0]
 	}
 	x, y := one(featureArrays), cmp.Or(one(e.Names), one(targetArrays))
-	if others := lists.Filter(names, func(name string) bool { return name != y }); len(others) == 1 {
+	var inputs samples.Inputs
+	if e.model != nil && slices.ContainsFunc(e.model.Inputs.Names(), func(name string) bool { return a[name] != nil }) {
+		inputs, x = e.model.Inputs, strings.Join(e.model.Inputs.Names(), " and ")
+		a[x] = func() (*block, error) { return a.join(inputs) }
+	}
+	if others := lists.Filter(names, func(name string) bool { return name != y }); len(others) == 1 && inputs == nil {
 		x = others[0]
 	}
 	if x == "" || x == y {
@@ -147,15 +153,41 @@ func (a archive) open(path string, e expectation) (*sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	if one(testFeatures) != "" {
+	if one(testFeatures) != "" && inputs == nil {
 		e.target = ""
 		s.test, err = a.sheet(one(testFeatures), one(testTargets), path, e)
 	}
-	used := []string{x, y, one(testFeatures), one(testTargets)}
+	used := append(inputs.Names(), x, y)
+	if s.test != nil {
+		used = append(used, one(testFeatures), one(testTargets))
+	}
 	if unused := lists.Filter(names, func(name string) bool { return !slices.Contains(used, name) }); unused != nil {
 		s.Note("left out the arrays %q", unused)
 	}
 	return s, err
+}
+
+// join returns the arrays of a model's inputs, side by side.
+func (a archive) join(inputs samples.Inputs) (*block, error) {
+	var parts []*block
+	var partOf, columnOf []int
+	for i, in := range inputs {
+		if a[in.Name] == nil {
+			return nil, fmt.Errorf("there is no array %q, want one for each of the model's inputs %q", in.Name, inputs.Names())
+		}
+		part, err := a[in.Name]()
+		if err != nil {
+			return nil, err
+		}
+		if parts = append(parts, part); part.numbers == nil || part.rows != parts[0].rows || !samples.SameShape(part.shape, in.Shape) {
+			return nil, fmt.Errorf("array %q has %d rows of the shape %v, want %d rows of numbers, of the shape %v: "+
+				"the model has that from its file, or from --shape at its import", in.Name, part.rows, part.shape, parts[0].rows, in.Shape)
+		}
+		partOf, columnOf = append(partOf, slices.Repeat([]int{i}, in.Size())...), append(columnOf, lists.Indices(in.Size())...)
+	}
+	return matrixBlock(matrices.Dense(parts[0].rows, len(partOf), func(row, column int) float64 {
+		return parts[partOf[column]].numbers.At(row, columnOf[column])
+	})), nil
 }
 
 // sheet returns that of two arrays. The name of the targets may be empty.

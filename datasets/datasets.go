@@ -4,6 +4,7 @@
 package datasets
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -18,6 +19,10 @@ type (
 	Set = samples.Set
 	// Data is a training set and what is held out from it.
 	Data = samples.Data
+	// A Source gives samples when they are needed.
+	Source = samples.Source
+	// Inputs are the named parts of a sample.
+	Inputs = samples.Inputs
 	// Sparse is a matrix in compressed rows.
 	Sparse = samples.Sparse
 )
@@ -38,6 +43,11 @@ func FromSparse(x Sparse, labels []int, classes int) (*Set, error) {
 // FromSparseTargets is [samples.FromSparseTargets]: a copy of such rows and of their targets.
 func FromSparseTargets(x Sparse, targets [][]float32) (*Set, error) {
 	return samples.FromSparseTargets(x, targets)
+}
+
+// FromSource is [samples.FromSource]: data whose batches are read as training needs them.
+func FromSource(ctx context.Context, source Source) (Data, error) {
+	return samples.FromSource(ctx, source)
 }
 
 // FromGoMNIST returns a copy of a set that package GoMNIST loaded.

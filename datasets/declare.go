@@ -150,12 +150,17 @@ func (d *declaration) declareTarget(place int, task column.Kind) (target samples
 		return target, errNoTarget
 	case classes > maxLabels:
 		return target, fmt.Errorf("target %q has %d classes, want at most %d", c.Name, classes, maxLabels)
-	case d.options.Classes != nil:
+	case d.options.Classes != nil && (!d.options.NewClasses || d.hasOnlyListed(target)):
 		target.Categories, err = d.alignClasses(target)
 	case classes == 1:
 		err = fmt.Errorf("target %q is %q in every row, want at least two classes", c.Name, target.Categories[0])
 	}
 	return target, err
+}
+
+func (d *declaration) hasOnlyListed(target samples.Column) bool {
+	_, err := d.alignClasses(target)
+	return err == nil
 }
 
 // alignClasses returns the classes that the user has listed, if the file has no others. A file may also number them.

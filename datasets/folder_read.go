@@ -67,8 +67,14 @@ func openPictures(ctx context.Context, dir string, o TableOptions) (*pictureRead
 	switch {
 	case like == nil && o.Classes == nil:
 		r.classes = r.train.names()
+	case o.NewClasses && o.Classes == nil && like.Nameless && r.classes != nil && len(r.classes) != len(r.train.names()):
+		r.classes = r.train.names()
 	case o.Classes == nil:
 		err = r.takeClasses(like)
+	}
+	isOther := func(folder string) bool { return findClass(r.classes, folder) < 0 }
+	if o.NewClasses && err == nil && slices.ContainsFunc(r.train.classes(), isOther) {
+		r.classes = r.train.names()
 	}
 	if like == nil {
 		err = r.chooseShape(size)

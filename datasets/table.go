@@ -48,6 +48,9 @@ type TableOptions struct {
 	// Like, if not nil, is the schema of a model that is to learn on. Its columns and
 	// categories are then used, by name, and no row that it learned from is held out.
 	Like *samples.Schema
+	// NewClasses lets the data have a class that Like or Classes lacks, or another column of classes as its target. It then
+	// has its own classes, as for a new model, and layers.Network.WithHead fits a network to them.
+	NewClasses bool
 	// Resumed says that Like is from a checkpoint of this very run, whose split is to stay.
 	Resumed bool
 	// AcceptUnseen lets Like learn on from rows with categories that it does not know, which then count as none of its

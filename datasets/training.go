@@ -109,10 +109,10 @@ func purgeValidation(d *Data, given *Set) error {
 // readData puts all rows of a sheet into Train, and those that it sets apart into Test.
 func (t *training) readData(ctx context.Context, sh *sheet) (err error) {
 	t.releaseBare(sh)
-	if t.Like != nil {
-		err = t.readLike(ctx, t.Like, sh)
-	} else {
+	if t.Like == nil {
 		err = t.readAnew(ctx, sh)
+	} else if t.Like, err = t.withOwnClasses(t.Like, sh); err == nil {
+		err = t.readLike(ctx, t.Like, sh)
 	}
 	if err == nil && t.Like == nil && t.Images && !samples.IsFlat(sh.shape) {
 		err = t.readAsImages(ctx, sh)

@@ -23,7 +23,7 @@ import (
 func (r *resolver) network() (net *layers.Network, err error) {
 	if r.builds() {
 		net, err = r.build()
-	} else if net, err = r.earlier, cmp.Or(r.changeLoss(r.earlier), r.earlier.Accepts(r.data.Train)); err != nil {
+	} else if net, err = r.started(); err != nil {
 		err = check.Usagef("--start: %w", err)
 	}
 	if err != nil {

@@ -94,6 +94,8 @@ type dataFacts struct {
 	name                     string
 	rows, features, outputs  int
 	sparseBatch              int
+	classes                  []string
+	targets                  []samples.Column
 	testShare                float64
 	isClasses, hasValidation bool
 	isImages, hasTwoClasses  bool
@@ -131,6 +133,11 @@ func (r *resolver) loadData() (err error) {
 		r.noteData(r.data)
 	}
 	if !r.isOwn() {
+		if !r.planning && r.checkpoint == nil && !r.builds() && r.data.Schema == nil && !r.needsHead() {
+			for _, note := range OtherClasses(r.earlier, r.data.Test) {
+				r.notes.add("%s", note)
+			}
+		}
 		return r.keepEarlierSplit()
 	}
 	if r.TestShare = r.facts.testShare; r.isTable() {
@@ -158,10 +165,10 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 			name: d.Name, rows: d.Train.Len(), features: d.Train.Features(), outputs: d.Train.Outputs(),
 			isClasses: d.Train.Classes() != nil, hasValidation: d.Validation != nil, isImages: d.Train.IsImages(),
 			isSeries: d.Train.IsSequences(), everyStep: d.Train.EveryStep(), sparseBatch: defaults.SparseBatch(d.Train),
-			hasTwoClasses: defaults.HasTwoClasses(d.Train),
+			hasTwoClasses: defaults.HasTwoClasses(d.Train), classes: d.Train.Classes(),
 		}
 		if d.Schema != nil {
-			f.testShare = d.Schema.TestShare
+			f.testShare, f.targets = d.Schema.TestShare, d.Schema.Targets
 		}
 		if r.planning {
 			r.noteData(d)
@@ -223,9 +230,6 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 		if test.Tainted {
 			return data, fmt.Errorf("the earlier model has learned from the test images of %s in a table, so none is left to test on", data.Name)
 		}
-		if r.checkpoint == nil && !r.builds() {
-			test.Notes = append(test.Notes, OtherClasses(net, data.Test)...)
-		}
 		for _, note := range test.Notes {
 			r.notes.add("%s", note)
 		}
@@ -256,6 +260,7 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 		Targets: table.SplitNames(r.Targets), Ignore: table.SplitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
 		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
 		TestTarget: r.TestTarget, Scaling: samples.ScalingRule(r.Scaling), AcceptUnseen: r.AcceptUnseen,
+		NewClasses: !r.builds() && r.checkpoint == nil,
 	}
 	o.Columns, _ = r.splitKinds()
 	o.Missing, o.ID, o.Window, o.Forecast = table.SplitNames(r.Missing), r.ID, r.Window, r.Forecast
@@ -269,7 +274,8 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 	if net != nil && net.Info.Stepwise && net.Info.Schema == nil && (r.ID != "" || r.Window > 0) {
 		net = nil // an evolved agent has no columns yet
 	}
-	if net != nil && (net.Info.Schema != nil || net.TakesSequences() || !samples.IsFlat(net.Info.Shape) || net.Info.Images || r.isPictures()) {
+	if net != nil && (net.Info.Schema != nil || net.TakesSequences() || !samples.IsFlat(net.Info.Shape) || net.Info.Images ||
+		net.NamedInputs() != nil || r.isPictures()) {
 		var notes []string
 		o.Like, notes = SchemaOf(r.ctx, net)
 		for _, note := range notes {

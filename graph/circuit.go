@@ -180,6 +180,8 @@ type Size struct {
 	Possible int `json:"possible_edges"`
 	// MultiplyAdds are those of the edges for one sample's prediction, and [Circuit.Products].
 	MultiplyAdds int `json:"multiply_adds,omitempty"`
+	// Unbudgeted are the multiply-adds of the other layers, such as a recurrent model's encoder and read-out.
+	Unbudgeted int `json:"unbudgeted_multiply_adds,omitempty"`
 }
 
 // Density returns the share of possible edges that are present.
@@ -196,6 +198,7 @@ func (c *Circuit) Size() Size {
 		s.Possible += l.Wiring.Possible()
 		s.MultiplyAdds += l.Wiring.Len() * l.Uses()
 	}
+	s.Unbudgeted = c.Products + lists.Sum(c.Layers, func(l *Layer) int { return l.Wiring.Len() * l.Uses() }) - s.MultiplyAdds
 	return s
 }
 

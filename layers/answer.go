@@ -9,13 +9,20 @@ import (
 type Answer = serve.Answer
 
 func (n *Network) signature() serve.Signature {
-	imported, _ := n.Source()
-	return serve.Signature{
-		ChannelsLast: imported != nil && imported.Transposes,
-		Inputs:       n.Inputs(), Outputs: n.Outputs(), Head: n.loss.Head(), Sequences: n.TakesSequences(), EveryStep: n.EveryStep(),
+	s := serve.Signature{
+		Inputs: n.Inputs(), Outputs: n.Outputs(), Head: n.loss.Head(), Sequences: n.TakesSequences(), EveryStep: n.EveryStep(),
 		Classes: n.Info.Classes, Shape: n.Info.Shape, Images: n.Info.Images, Table: n.Info.Schema,
 		Lookback: n.Info.Lookback, Tokens: n.Info.Tokens, Text: n.Info.Text,
 	}
+	if imported, _ := n.Source(); imported != nil {
+		s.ChannelsLast, s.Named = imported.Transposes, imported.NamedInputs()
+	}
+	return s
+}
+
+// NamedInputs returns the parts of a sample, if the network is from an ONNX file with several inputs. Otherwise it is nil.
+func (n *Network) NamedInputs() samples.Inputs {
+	return n.signature().Named
 }
 
 // Schema returns the columns that the network takes from a table. If it did not learn

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -28,6 +29,27 @@ func (n *Network) SetClasses(names []string) error {
 		n.Info.Schema = new(*schema)
 		n.Info.Schema.Targets = slices.Clone(schema.Targets)
 		n.Info.Schema.Targets[0].Categories = n.Info.Classes
+	}
+	return nil
+}
+
+// SetTokens says that the outputs of an imported network are logits for each of so many tokens, which a file
+// does not tell. A network that was taken to give amounts gets [CrossEntropy] as its loss.
+func (n *Network) SetTokens(tokens int) error {
+	m, values := n.Source()
+	if m == nil {
+		return errors.New("the network is not from ONNX: want one that is, or a last layer from NewEachToken")
+	}
+	own, err := m.Tokens(values)
+	if err != nil {
+		return err
+	}
+	if own != tokens || n.Outputs() < 2*own {
+		return fmt.Errorf("the graph gives %d rows of %d values, want one for each of %d tokens, with the classes on the "+
+			"last axis; an import's Shapes settle open lengths", own, n.Outputs()/own, tokens)
+	}
+	if n.Info.Tokens = tokens; n.loss.Head() == Identity {
+		return n.SetLoss(CrossEntropy)
 	}
 	return nil
 }

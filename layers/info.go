@@ -90,7 +90,7 @@ func (i Info) Names() (inputs, outputs []string) {
 // SplitsOf returns how the network has split some data before. Data without a name goes by its size.
 func (i Info) SplitsOf(data samples.Data) []samples.Split {
 	splits := i.Learned[data.Name]
-	if len(splits) == 0 || data.Name == "" && splits[len(splits)-1].End != data.Train.Len() {
+	if len(splits) == 0 || data.Name == "" && splits[len(splits)-1].End != data.Len() {
 		return nil
 	}
 	return slices.Clone(splits)

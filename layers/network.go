@@ -237,7 +237,8 @@ func (n *Network) fits(set *samples.Set) error {
 	if set.Outputs() == n.Outputs() || n.IsBinary() && len(set.Classes()) == 2 {
 		return nil
 	}
-	return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q; SetClasses takes one output for two classes",
+	return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q; "+
+		"WithHead gives a network other classes, and SetClasses takes one output for two",
 		set.Outputs(), n.Outputs(), n.body.parts[len(n.body.parts)-1].Name())
 }
 
@@ -246,6 +247,10 @@ func (n *Network) fitsTokens(set *samples.Set) error {
 	if set.Tokens()*set.Outputs() != n.Outputs() {
 		return fmt.Errorf("the samples have %d tokens of %d classes, want a network with an output for each, and not %d",
 			set.Tokens(), set.Outputs(), n.Outputs())
+	}
+	if imported, _ := n.Source(); imported != nil && n.Info.Tokens != set.Tokens() {
+		return fmt.Errorf("the samples have a label for each of %d tokens, and the imported network does not know of those: "+
+			"call SetTokens", set.Tokens())
 	}
 	if inTiles(n.loss) == nil {
 		return fmt.Errorf("the loss is %s, from another package: for a label at each token, want one of this package's",

@@ -156,7 +156,8 @@ func (n *Network) PredictInto(outputs, features []float32) error {
 	if n.TakesSequences() {
 		return errSequences
 	}
-	s, rows := n.signature(), len(features)/n.Inputs()
+	in, out := n.Inputs(), n.Outputs()
+	rows := len(features) / in
 	b, err := n.build()
 	if err != nil {
 		return err
@@ -164,17 +165,17 @@ func (n *Network) PredictInto(outputs, features []float32) error {
 	if b.hasOpaque { // which is no faster for one sample than for a tile
 		return n.predictTiles(b, outputs, features)
 	}
-	m, err := b.model(s)
+	m, err := b.model(n.signature())
 	switch {
 	case err != nil:
 		return err
-	case rows <= kernel.Width || len(features)%s.Inputs != 0 || len(outputs) != rows*s.Outputs:
+	case rows <= kernel.Width || len(features)%in != 0 || len(outputs) != rows*out:
 		return m.PredictInto(outputs, features)
 	}
 	errs := make([]error, kernel.Tiles(rows))
 	parallel.For(parallel.Threads(n.Threads), len(errs), func(t int) {
 		from, to := t*kernel.Width, min((t+1)*kernel.Width, rows)
-		errs[t] = m.PredictInto(outputs[from*s.Outputs:to*s.Outputs], features[from*s.Inputs:to*s.Inputs])
+		errs[t] = m.PredictInto(outputs[from*out:to*out], features[from*in:to*in])
 	})
 	if cmp.Or(errs...) != nil {
 		return m.PredictInto(outputs, features) // whose error counts the rows from the first

@@ -6,6 +6,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
@@ -32,6 +33,15 @@ func NewSelect(name string, inputs int, from []int) (*Select, error) {
 			name, len(from), inputs, kernel.MaxWidth)
 	}
 	return &Select{NewBase(Config{Name: name, Inputs: inputs, Outputs: len(from)}), slices.Clone(from)}, checkName(name)
+}
+
+// NewInput returns the layer that takes one of several inputs out of a sample's features, and has its name.
+func NewInput(all samples.Inputs, name string) (*Select, error) {
+	places, err := all.Places(name)
+	if err != nil {
+		return nil, err
+	}
+	return NewSelect(name, all.Size(), places)
 }
 
 // From returns the input that each output is, or -1.

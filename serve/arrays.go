@@ -20,7 +20,7 @@ func NewImported(imported *source.Model, values source.Values, s Signature) (*Mo
 	if err != nil {
 		return nil, err
 	}
-	s.ChannelsLast = imported.Transposes
+	s.ChannelsLast, s.Named = imported.Transposes, imported.NamedInputs()
 	m, err := New(g, s)
 	if err != nil {
 		return nil, err

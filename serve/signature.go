@@ -26,6 +26,8 @@ type Signature struct {
 	Images bool  `json:"images"`
 	// ChannelsLast says that the model is from a file whose input has the channels last. Its features have them first.
 	ChannelsLast bool `json:"-"`
+	// Named has the parts of the features, if the model is from a file with several inputs.
+	Named samples.Inputs `json:"-"`
 	// Table has the columns that the model learned from, or is nil for other data.
 	Table *samples.Schema `json:"schema"`
 	// Sequences says that a sample is any number of frames, and EveryStep that there are outputs for each.
@@ -81,7 +83,7 @@ func (s Signature) Schema() *samples.Schema {
 	}
 	schema := &samples.Schema{
 		Features: samples.NumberedColumns(1, s.Inputs), Targets: samples.NumberedColumns(s.Inputs+1, s.Outputs),
-		Unnamed: true, Nameless: s.Classes == nil, ChannelsLast: s.ChannelsLast,
+		Unnamed: true, Nameless: s.Classes == nil, ChannelsLast: s.ChannelsLast, Inputs: s.Named,
 	}
 	switch {
 	case s.Images:

@@ -91,7 +91,10 @@ func baselineWarning(
 			return "", err
 		}
 		if report.AUC != nil && *report.AUC > least {
-			const advice = "; class weights, such as --class-weights balanced, favor the rare classes"
+			advice := ""
+			if b.Accuracy > 1.2/float64(scored.Outputs()) { // the classes are uneven
+				advice = "; class weights, such as --class-weights balanced, favor the rare classes"
+			}
 			return "the AUC is above chance but the accuracy is not, " + guessing + advice, nil
 		}
 	}

@@ -90,6 +90,9 @@ func newSaver(s *State, earlier []byte) *saver {
 	if f := s.updater.foreign; f != nil && !isSaved(f.Solver) { // whose own UnmarshalBinary would check them
 		v.settings["optimizer"] = fmt.Sprintf("%s with settings of the checksum %x", s.updater.name, f.first.all)
 	}
+	if n := s.supply.Len(); n > s.Train.Len() {
+		v.settings["training set"] += fmt.Sprintf(" of %d samples", n)
+	}
 	if a := s.config.Augmentation; a != (samples.Augmentation{}) {
 		v.settings["training set"] += fmt.Sprintf(" with %+v", a)
 	}

@@ -10,8 +10,11 @@ import (
 	"github.com/coppice-ml/coppice/layers"
 )
 
-// takeForLogit makes a binary classifier of an imported network that has one output, and two classes to learn.
-func takeForLogit(net *layers.Network, set *samples.Set) error {
+// settleOutputs lets the data say what those of an imported network are: logits for each token, or one for two classes.
+func settleOutputs(net *layers.Network, set *samples.Set) error {
+	if imported, _ := net.Source(); imported != nil && set != nil && set.Tokens() > 0 {
+		return net.SetTokens(set.Tokens())
+	}
 	if set == nil || !defaults.MayGiveLogit(net) || !defaults.HasTwoClasses(set) {
 		return nil
 	}
@@ -30,24 +33,23 @@ func checkData(net *layers.Network, data samples.Data) error {
 // holdOut splits a validation set off the training set, unless the data brings one.
 // A network that learned from this data before keeps its split, so that it is never
 // validated on what it was trained on; only further samples are split anew.
-func (s *State) holdOut(data samples.Data, share float64, randomSeed uint64) error {
+func (s *State) holdOut(data samples.Data, share float64, c Config) error {
 	if data.Validation != nil || data.Schema != nil && share == Off {
-		return nil
+		return s.divide(data, nil, c)
 	}
-	splits, end, n := s.Net.Info.SplitsOf(data), 0, data.Train.Len()
+	splits, end, n := s.Net.Info.SplitsOf(data), 0, data.Len()
 	if len(splits) > 0 {
 		end = splits[len(splits)-1].End
 	}
 	if share == Off {
 		s.splits = []samples.Split{{End: max(end, n)}}
-		return nil
+		return s.divide(data, nil, c)
 	}
 	if end < n {
-		splits = append(splits, samples.Split{End: n, Share: share, Seed: randomSeed})
+		splits = append(splits, samples.Split{End: n, Share: share, Seed: c.Seed})
 	}
-	if s.Train, s.Validation = data.Train.SplitBy(splits); s.Train == nil {
-		return fmt.Errorf("validation: cannot hold out a share of %v of %d samples: want a share that leaves some",
-			share, n)
+	if err := s.divide(data, splits, c); err != nil {
+		return err
 	}
 	if tables := s.Net.Info.Schema; s.Validation != nil && tables != nil && tables.Pixels != nil && data.Schema == nil {
 		if unseen := tables.Unseen(samples.Rows{Set: s.Validation}); unseen.Tainted {

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -52,7 +53,10 @@ func (s *State) checkSize(what string, loss, chance, multiple float64) error {
 
 // checkOutcome scores the final network on one batch of training samples.
 func (s *State) checkOutcome(ctx context.Context) error {
-	rows := s.batch()
+	rows, _ := s.places(s.Step)
+	if s.Train.Len() < s.supply.Len() {
+		rows = lists.Indices(min(len(rows), s.Train.Len()))
+	}
 	batch, err := s.Train.Subset(rows)
 	if err != nil {
 		return err

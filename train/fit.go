@@ -15,7 +15,7 @@ import (
 	"github.com/coppice-ml/coppice/layers"
 )
 
-// Fit trains a network on data.Train, and at the end scores it on data.Test. A run
+// Fit trains a network on data.Train or data.Source, and at the end scores it on data.Test. A run
 // that ends without an error may still have learned nothing: see the result's Warnings.
 //
 // If the context is canceled, Fit finishes the step, writes the checkpoint and
@@ -35,6 +35,7 @@ func Fit(ctx context.Context, net *layers.Network, data samples.Data, config Con
 	if err := s.prepare(data, config, saved); err != nil {
 		return Result{}, err
 	}
+	defer s.supply.wait()
 	defer func(threads int) { net.Threads = threads }(net.Threads)
 	net.Threads = config.Threads
 
@@ -71,7 +72,10 @@ func checkRun(net *layers.Network, data samples.Data, config Config) error {
 	if err := config.Check(); err != nil {
 		return err
 	}
-	if err := takeForLogit(net, data.Train); err != nil {
+	if data.Source != nil && has[*Ridge](config) {
+		return errors.New("a ridge solution needs all samples at once: want data in memory, not a source")
+	}
+	if err := settleOutputs(net, data.Train); err != nil {
 		return err
 	}
 	if err := checkData(net, data); err != nil {
@@ -95,8 +99,8 @@ func (s *State) prepare(data samples.Data, config Config, saved []byte) (err err
 	if err := config.Check(); err != nil { // a checkpoint's recipe may be damaged
 		return err
 	}
-	config.BatchSize = max(1, min(config.BatchSize, s.Train.Len()))
-	s.config, s.Epochs, s.StepsPerEpoch = config, config.Epochs, (s.Train.Len()+config.BatchSize-1)/config.BatchSize
+	config.BatchSize = max(1, min(config.BatchSize, s.supply.Len()))
+	s.config, s.Epochs, s.StepsPerEpoch = config, config.Epochs, (s.supply.Len()+config.BatchSize-1)/config.BatchSize
 	if s.Epochs > math.MaxInt/s.StepsPerEpoch {
 		return fmt.Errorf("the number of epochs is %d, want at most %d", s.Epochs, math.MaxInt/s.StepsPerEpoch)
 	}
@@ -154,11 +158,18 @@ func (s *State) begin(saver *saver) error {
 
 func (s *State) step() error {
 	start := time.Now()
+	b, err := s.batch(0)
+	if err != nil && s.ctx.Err() != nil {
+		return nil // the loop ends, and a resumed run reads the batch again
+	}
+	if err != nil {
+		return err
+	}
 	if err := s.notify(BeforeStep); err != nil {
 		return err
 	}
-	samples := s.batch()
-	score, err := s.program.Run(s.varied, samples, s.Step)
+	s.readAhead()
+	score, err := s.program.Run(b.set, b.rows, s.Step)
 	if err != nil {
 		return err
 	}
@@ -176,15 +187,15 @@ func (s *State) step() error {
 		return fmt.Errorf("at step %d: %w", s.Step, err)
 	}
 	s.Step++
-	s.loop.Sum.Loss += score.Loss * float64(len(samples))
-	s.loop.Sum.Accuracy += score.Accuracy * float64(len(samples))
+	s.loop.Sum.Loss += score.Loss * float64(len(b.rows))
+	s.loop.Sum.Accuracy += score.Accuracy * float64(len(b.rows))
 	err = s.notify(AfterStep)
 	s.loop.Seconds += time.Since(start).Seconds()
 	return err
 }
 
 func (s *State) closeEpoch(ctx context.Context) error {
-	start, samples := time.Now(), float64(s.Train.Len())
+	start, samples := time.Now(), float64(s.supply.Len())
 	epoch := Epoch{
 		Number: s.Epoch + 1, Edges: s.Net.Circuit().Size().Edges, Rate: s.Rate,
 		Train: layers.Score{Loss: s.loop.Sum.Loss / samples, Accuracy: s.loop.Sum.Accuracy / samples},

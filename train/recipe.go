@@ -58,6 +58,9 @@ func defaultValidation(net *layers.Network, data samples.Data, c Config) float64
 	if !isNeeded && (isSplit || run.UsesAllRows()) {
 		return Off
 	}
+	if data.Source != nil { // its validation set must fit in memory
+		return min(run.Validation(), float64(data.Train.PreviewLen())/float64(data.Len()))
+	}
 	return run.Validation()
 }
 
@@ -126,14 +129,15 @@ func (r Recipe) complete(c Config) Config {
 // beginRecipe splits the data of a new run, and decides what its config leaves open.
 func (s *State) beginRecipe(data samples.Data, c Config) error {
 	c.Validation = cmp.Or(c.Validation, defaultValidation(s.Net, data, c))
-	if err := s.holdOut(data, c.Validation, c.Seed); err != nil {
+	if err := s.holdOut(data, c.Validation, c); err != nil {
 		return err
 	}
 	data.Train, data.Validation = s.Train, s.Validation
 	run := describeRun(s.Net, data, c)
+	run.Rows = s.supply.Len()
 	s.recipe = newRecipe(s.Net, run, s.Train, c)
 	s.recipe.obey(c)
-	if err := s.setHuberDelta(); err != nil || !run.TunesDecay() {
+	if err := s.setHuberDelta(); err != nil || !run.TunesDecay() || s.Train.Len() < run.Rows {
 		return err
 	}
 	return s.tuneDecay(c)
@@ -151,7 +155,7 @@ func (s *State) resumeRecipe(data samples.Data, c Config, checkpoint []byte) err
 	s.trimmed = s.trimmed || saved.Trimmed
 	s.recipe = *cmp.Or(saved.Recipe, earlierRecipe(s.Net))
 	s.recipe.obey(c)
-	return errors.Join(s.holdOut(data, s.recipe.Validation, c.Seed), s.setHuberDelta())
+	return errors.Join(s.holdOut(data, s.recipe.Validation, c), s.setHuberDelta())
 }
 
 // trimTo fits the network to a run from before models.For gave dropout, and scaling to data in memory.

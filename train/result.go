@@ -58,8 +58,9 @@ func (s *State) test(r *Result, data samples.Data) error {
 }
 
 // unlearned returns the classes that no training sample has: those that the test has or, for a trained network, all.
+// The preview of a source cannot tell.
 func unlearned(data samples.Data, wasTrained bool) (names []string) {
-	if data.Train.Classes() == nil || data.Test.Classes() == nil {
+	if data.Len() > data.Train.Len() || data.Train.Classes() == nil || data.Test.Classes() == nil {
 		return nil
 	}
 	learned, tested := classCounts(data.Train.Scored()), classCounts(data.Test.Scored())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
@@ -18,7 +17,7 @@ type State struct {
 	ctx context.Context
 
 	Net               *layers.Network
-	Train, Validation *samples.Set // Validation may be nil
+	Train, Validation *samples.Set // Validation may be nil; of a source, Train is a preview
 	Epochs            int          // that the run is to have
 	StepsPerEpoch     int
 	Progress
@@ -38,8 +37,8 @@ type State struct {
 	updater   *Updater
 	examiners map[int]*layers.Program // of the last size that Examine was asked for
 
-	order      []int        // of the samples
-	varied     *samples.Set // Train with that epoch's augmentation
+	supply     supply
+	order      []int // of its samples
 	orderEpoch int
 }
 
@@ -115,30 +114,31 @@ func (s *State) RestartOptimizer(steps int) {
 // Examine returns the next n training samples, or all if they are fewer, for a callback to
 // compute with. For n = 0 they are the coming batch. It is good until the network changes.
 func (s *State) Examine(n int) graph.Batch {
-	rows := s.batch()
-	if n == 0 {
-		return s.program.Batch(s.varied, rows, s.Step)
+	n = min(n, s.supply.Len())
+	program, err := s.examiner(n)
+	if err != nil {
+		return graph.NoBatch{Err: err}
 	}
-	n = min(n, s.Train.Len())
+	b, err := s.batch(n)
+	if err != nil {
+		return graph.NoBatch{Err: err}
+	}
+	return program.Batch(b.set, b.rows, s.Step)
+}
+
+// examiner returns the program for so many samples or, for 0, the run's own.
+func (s *State) examiner(n int) (*layers.Program, error) {
+	if n == 0 {
+		return s.program, nil
+	}
 	if s.examiners[n] == nil {
 		program, err := s.Net.Compile(n, s.config.Threads, s.config.Seed)
 		if err != nil {
-			return graph.NoBatch{Err: err}
+			return nil, err
 		}
 		s.examiners = map[int]*layers.Program{n: program}
 	}
-	first := s.Step % s.StepsPerEpoch * s.config.BatchSize
-	return s.examiners[n].Batch(s.varied, slices.Concat(s.order[first:], s.order[:first])[:n], s.Step)
-}
-
-// batch returns the samples of the coming step.
-func (s *State) batch() []int {
-	if epoch := s.Step / s.StepsPerEpoch; s.order == nil || epoch != s.orderEpoch {
-		s.order, s.orderEpoch = seed.Stream(s.config.Seed, "order", epoch).Perm(s.Train.Len()), epoch
-		s.varied = s.Train.Augmented(s.config.Augmentation, s.config.Seed, epoch)
-	}
-	first := s.Step % s.StepsPerEpoch * s.config.BatchSize
-	return s.order[first:min(first+s.config.BatchSize, len(s.order))]
+	return s.examiners[n], nil
 }
 
 // baseRate returns the rate that the schedule varies.

@@ -61,12 +61,16 @@ type Augmentation struct {
 }
 
 // Augmented returns the set whose tiles have each image varied, as the seed and the epoch decide. It shares the set's memory.
-func (s *Set) Augmented(a Augmentation, randomSeed uint64, epoch int) *Set {
+// For a part of a larger set, numbers has the place there of each sample.
+func (s *Set) Augmented(a Augmentation, randomSeed uint64, epoch int, numbers ...int) *Set {
 	if a == (Augmentation{}) || len(s.shape) < 2 {
 		return s
 	}
 	varied := *s
 	varied.vary = func(sample int) (down, right int, flip bool) {
+		if numbers != nil {
+			sample = numbers[sample]
+		}
 		rng := seed.Stream(randomSeed, "augmentation", epoch, sample)
 		return rng.IntN(2*a.Crop+1) - a.Crop, rng.IntN(2*a.Crop+1) - a.Crop, a.Flip && rng.IntN(2) == 1
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Scaling has a mean and a standard deviation for each of some values. A deviation
@@ -24,6 +26,9 @@ func (d Data) Scalings() (features, targets Scaling) {
 	s := d.scaler()
 	if d.Schema != nil || !s.isPixels() {
 		features = s.scaling()
+	}
+	if d.Len() > d.Train.Len() { // a feature may vary beyond the preview
+		features.Deviation = lists.Map(features.Deviation, func(deviation float32) float32 { return cmp.Or(deviation, 1) })
 	}
 	scored := d.Train.Scored()
 	if scored.labels == nil {

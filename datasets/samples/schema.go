@@ -32,6 +32,8 @@ type Schema struct {
 	PixelMax float64 `json:"pixel_max,omitempty"`
 	// Shape is that of a sample, if the rows are arrays of other values than pixels.
 	Shape []int `json:"shape,omitempty"`
+	// Inputs, if not nil, divides the features among the arrays that they come from.
+	Inputs Inputs `json:"inputs,omitempty"`
 	// ChannelsLast says that a flat row has the channels of either shape last, as the input of an imported graph does.
 	ChannelsLast bool `json:"channels_last,omitempty"`
 	// Time, if not nil, says that the rows are steps in time, whose features are channels.
@@ -83,8 +85,8 @@ type Schema struct {
 func (s *Schema) Columns() *Schema {
 	return &Schema{
 		Features: s.Features, Targets: s.Targets, Others: s.Others, Missing: s.Missing, Numbers: s.Numbers,
-		Unnamed: s.Unnamed,
-		Pixels:  s.Pixels, PixelMax: s.PixelMax, Shape: s.Shape, Time: s.Time, Sparse: s.Sparse,
+		Unnamed: s.Unnamed, Inputs: s.Inputs,
+		Pixels: s.Pixels, PixelMax: s.PixelMax, Shape: s.Shape, Time: s.Time, Sparse: s.Sparse,
 		FirstIndex: s.FirstIndex, Scaling: s.Scaling, HasFills: s.HasFills, Original: s.Original, Kept: s.Kept,
 	}
 }
@@ -112,6 +114,9 @@ func (s *Schema) Check(inputs, outputs int) error {
 	}
 	if shape := s.SampleShape(); shape != nil && lists.Product(shape) != inputs {
 		return fmt.Errorf("the samples have the shape %v, want %d values", shape, inputs)
+	}
+	if s.Inputs != nil && s.Inputs.Size() != inputs {
+		return fmt.Errorf("the samples have the parts %v, want %d values", s.Inputs, inputs)
 	}
 	if s.Time != nil && (s.Time.Window < 0 || s.Time.Forecast < 0 || s.Pixels != nil) {
 		return fmt.Errorf("the rows are steps in time, with a window of %d: want 0 or more, and no images",

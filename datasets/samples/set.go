@@ -19,6 +19,8 @@ import (
 type Data struct {
 	Name  string
 	Train *Set
+	// Source, if not nil, gives the training samples, and Train is only a preview of them. See [FromSource].
+	Source Source
 	// Validation may be nil, in which case training splits one off Train.
 	Validation *Set
 	// Test may be nil. Training looks at it once, when all is decided.

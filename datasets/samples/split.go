@@ -39,7 +39,13 @@ func (s *Set) Split(share float64, randomSeed uint64) (rest, heldOut *Set, err e
 
 // SplitBy returns the samples that some splits leave, and those that they hold out. Either may be nil.
 func (s *Set) SplitBy(splits []Split) (rest, heldOut *Set) {
-	held, start := make([]bool, s.Len()), 0
+	others, held := Divide(s.Len(), splits)
+	return s.pick(others), s.pick(held)
+}
+
+// Divide is [Set.SplitBy] for the numbers of so many samples.
+func Divide(samples int, splits []Split) (rest, heldOut []int) {
+	held, start := make([]bool, samples), 0
 	for _, split := range splits {
 		if n := split.End - start; n > 0 && split.Share > 0 && start < len(held) {
 			for _, i := range seed.Sample(n, max(1, portion(split.Share, n)), seed.Stream(split.Seed, "split")) {
@@ -50,7 +56,7 @@ func (s *Set) SplitBy(splits []Split) (rest, heldOut *Set) {
 		}
 		start = max(start, split.End)
 	}
-	return s.pick(placesOf(held, false)), s.pick(placesOf(held, true))
+	return placesOf(held, false), placesOf(held, true)
 }
 
 func placesOf[T comparable](values []T, want T) []int {

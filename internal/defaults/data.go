@@ -23,7 +23,7 @@ func Of(data datasets.Data) Data {
 	set := data.Train
 	isTask := data.Schema == nil && datasets.IsTask(data.Name)
 	return Data{
-		Rows: set.Len(), Features: set.Features(), SparseBatch: SparseBatch(set),
+		Rows: data.Len(), Features: set.Features(), SparseBatch: SparseBatch(set),
 		Table: !set.IsImages() && !isTask && set.Tokens() == 0, Pictures: set.IsImages() && data.Schema != nil,
 		Images: set.IsImages(), Sequences: set.IsSequences(), Tokens: set.Tokens() > 0,
 	}

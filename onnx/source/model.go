@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 	"github.com/coppice-ml/coppice/layers/plan"
@@ -214,6 +215,14 @@ func (t *tracer) asInput(x *value, of Type) *value {
 		x = t.function("round", x)
 	}
 	return t.elementwise(ops.Cast{To: ops.Int64}, of, x)
+}
+
+// NamedInputs returns the parts of a sample's features, or nil if the graph has only one input.
+func (m *Model) NamedInputs() (all samples.Inputs) {
+	for i := 0; i < len(m.Inputs) && len(m.Inputs) > 1; i++ {
+		all = append(all, samples.Input{Name: m.Inputs[i].Name, Shape: trimmed(m.Shapes[i], 1)})
+	}
+	return all
 }
 
 func (m *Model) featureShape() []int {

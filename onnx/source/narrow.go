@@ -11,40 +11,57 @@ import (
 // Narrowed returns the model without the channels and neurons that no output depends on, and its values.
 // The graph keeps its inputs and outputs, and its weights their names.
 func (m *Model) Narrowed(values Values) (*Model, Values, error) {
-	shapes := m.Shapes
-	if m.Rows > 0 {
-		shapes = [][]int{withLength(shapes[0], 0, m.Rows)}
-	}
-	t := newTracer(m.Graph, parameters{values: values})
-	t.isLiteral = true
-	c, err := t.call(shapes)
+	c, err := m.literalCall(values)
 	if err != nil {
 		return nil, nil, err
 	}
-	w := &narrower{marks: c.graph.Needed(c.constrain), edited: m.Filled(values), isTaken: m.names()}
-	narrow := *m
-	var narrowValues Values
-	err = try(func() {
-		for _, n := range lists.Filter(c.nodes, (*node).narrows) {
-			operators[n.Op].narrow(narrowing{w, n})
-		}
-		c, err := newTracer(w.edited.Tidied(), parameters{isAdopting: true}).call(shapes)
-		must(err)
-		narrow.Graph, narrowValues, err = adopt(c.source, &c.graph)
-		must(err)
-	})
-	// A graph may compute with the lengths that have changed, in ways that no row sees.
-	if err != nil || !slices.EqualFunc(narrow.Weights, m.Weights, func(a, b Weight) bool { return a.Name() == b.Name() }) {
+	marks := c.graph.Needed(c.constrain)
+	kept := func(v *value) [][]int { return keptOf(v, marks[v.computed]) }
+	narrow, narrowValues, err := m.edit(&narrower{kept: kept, edited: m.Filled(values), isTaken: m.names()}, c.nodes)
+	if err != nil { // a graph may compute with the lengths that have changed, in ways that no row sees
 		return m, values, nil
 	}
-	inputs := (&Model{Graph: m.Graph, Shapes: shapes}).trialInputs()
+	inputs := (&Model{Graph: m.Graph, Shapes: m.fileShapes()}).trialInputs()
 	want, wantErr := NewRunner(m.Graph, values).Run(inputs)
 	got, err := NewRunner(narrow.Graph, narrowValues).Run(inputs)
 	isSame := func(a, b Array) bool { return areClose(a.Floats, b.Floats) && slices.Equal(a.Ints, b.Ints) }
 	if wantErr != nil || err != nil || !maps.EqualFunc(got, want, isSame) {
 		return m, values, nil
 	}
-	return &narrow, narrowValues, nil
+	return narrow, narrowValues, nil
+}
+
+// fileShapes returns those of the inputs, with the whole batch if that is fixed.
+func (m *Model) fileShapes() [][]int {
+	if m.Rows > 0 {
+		return [][]int{withLength(m.Shapes[0], 0, m.Rows)}
+	}
+	return m.Shapes
+}
+
+// literalCall builds the graph with operations of its own for each node.
+func (m *Model) literalCall(values Values) (call, error) {
+	t := newTracer(m.Graph, parameters{values: values})
+	t.isLiteral = true
+	return t.call(m.fileShapes())
+}
+
+// edit returns the model after some of its nodes have been fitted to the elements that stay.
+func (m *Model) edit(w *narrower, nodes []*node) (_ *Model, values Values, err error) {
+	edited := *m
+	err = try(func() {
+		for _, n := range lists.Filter(nodes, (*node).narrows) {
+			operators[n.Op].narrow(narrowing{w, n})
+		}
+		c, err := newTracer(w.edited.Tidied(), parameters{isAdopting: true}).call(m.fileShapes())
+		must(err)
+		edited.Graph, values, err = adopt(c.source, &c.graph)
+		must(err)
+		if !slices.EqualFunc(edited.Weights, m.Weights, func(a, b Weight) bool { return a.Name() == b.Name() }) {
+			refuse("the graph would have other weights, want the same layers")
+		}
+	})
+	return &edited, values, err
 }
 
 // narrows reports whether a node computes, and its row can do with fewer channels. Tied weights keep their size.
@@ -53,9 +70,7 @@ func (n *node) narrows() bool {
 		c, isConstant := n.source.Constants[name]
 		return isConstant && len(c.Data) == 0 && n.reads[name] > 1
 	}
-	return operators[n.Op].narrow != nil &&
-		slices.ContainsFunc(n.in, func(v *value) bool { return v != nil && v.isComputed() }) &&
-		!slices.ContainsFunc(n.In, isTied)
+	return operators[n.Op].narrow != nil && n.computed() != nil && !slices.ContainsFunc(n.In, isTied)
 }
 
 // constrain adds the marks that the file needs beyond those of its operations. A tensor can only lose whole sections.
@@ -99,7 +114,8 @@ func keptOf(v *value, marks ops.Marks) [][]int {
 
 // A narrower edits a graph for the elements that stay.
 type narrower struct {
-	marks   map[*ops.Value]ops.Marks
+	// kept returns them, by their places along each axis of a value.
+	kept    func(*value) [][]int
 	edited  *Graph
 	isTaken map[string]bool
 }
@@ -109,8 +125,6 @@ type narrowing struct {
 	*narrower
 	*node
 }
-
-func (n narrowing) kept(v *value) [][]int { return keptOf(v, n.marks[v.computed]) }
 
 // replace gives an input of the node a new constant.
 func (n narrowing) replace(input int, v *value) {
@@ -126,7 +140,8 @@ func (n narrowing) keep(input int, places ...[]int) {
 		return
 	}
 	for back := 1; back <= min(len(places), v.rank()); back++ {
-		if axis, kept := v.rank()-back, places[len(places)-back]; kept != nil && len(kept) < v.Shape[axis] {
+		axis, kept := v.rank()-back, places[len(places)-back]
+		if kept != nil && slices.Max(kept) < v.Shape[axis] && !slices.Equal(kept, lists.Indices(v.Shape[axis])) {
 			v = n.pick(v, axis, kept)
 		}
 	}
@@ -180,7 +195,9 @@ func narrowReshape(n narrowing) {
 	case slices.Equal(kept, y.Shape):
 	case !n.varies[n.In[1]]:
 		for axis, length := range shape {
-			shape[axis] = min(length, kept[axis])
+			if length > 0 {
+				shape[axis] = kept[axis]
+			}
 		}
 		n.replace(1, integers(shape, len(shape)))
 	case y.rank() == 2 && !n.flag("allowzero", false):
