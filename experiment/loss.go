@@ -26,7 +26,10 @@ func lossNames() []string {
 // earlierLoss returns the loss of the model of --start or --from, if that learned targets like this run's.
 func (r *resolver) earlierLoss() layers.Loss {
 	net := r.earlier
-	if net == nil || r.needsHead() || r.builds() && (net.Outputs()/max(net.Info.Tokens, 1) != r.facts.outputs || (net.Info.Classes != nil) != r.facts.isClasses) {
+	if net == nil || r.needsHead() {
+		return nil
+	}
+	if r.builds() && (net.Outputs()/max(net.Info.Tokens, 1) != r.facts.outputs || (net.Info.Classes != nil) != r.facts.isClasses) {
 		return nil
 	}
 	return net.Loss()

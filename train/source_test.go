@@ -37,7 +37,9 @@ func (s source) Read(ctx context.Context, numbers []int, random *rand.Rand) (*da
 
 // noisy makes samples whose first feature is near their label, which is the parity of their number.
 func noisy(numbers []int, random *rand.Rand) (*datasets.Set, error) {
-	rows := lists.Map(numbers, func(n int) []float32 { return append([]float32{float32(n%2) + random.Float32()/2}, Normal(random, 9)...) })
+	rows := lists.Map(numbers, func(n int) []float32 {
+		return append([]float32{float32(n%2) + random.Float32()/2}, Normal(random, 9)...)
+	})
 	return datasets.FromLabels(rows, lists.Map(numbers, func(n int) int { return n % 2 }), 2)
 }
 
@@ -143,7 +145,9 @@ func TestAFaultOfASourceEndsTheRun(t *testing.T) {
 		"want a set":   func([]int) (*datasets.Set, error) { return nil, nil },
 		"one for each": func(numbers []int) (*datasets.Set, error) { return noisy(numbers[1:], Rand(1)) },
 		"out of range": func(numbers []int) (*datasets.Set, error) { return noisy(numbers[:1][:cap(numbers)+1], Rand(1)) },
-		"the classes":  func(numbers []int) (*datasets.Set, error) { return Must(noisy(numbers, Rand(1))).WithClasses([]string{"1", "0"}) },
+		"the classes": func(numbers []int) (*datasets.Set, error) {
+			return Must(noisy(numbers, Rand(1))).WithClasses([]string{"1", "0"})
+		},
 	} {
 		calls := 0
 		_, _, err := fitSource(t.Context(), source{6000, func(numbers []int, random *rand.Rand) (*datasets.Set, error) {
