@@ -197,7 +197,10 @@ func (s *Set) fillSteps(x, targets []kernel.Lanes, samples []int, first int, c p
 		}
 		s.time.steps.FillTile(x, targets, steps)
 	}
-	for frame, end := c.Range(max(0, min(longest-first, len(x)/s.features))); frame < end; frame++ {
+	frames := max(0, min(longest-first, len(x)/s.features))
+	// A layer may work on all frames in place, so what stayed in the others would grow until it overflowed.
+	clear(parallel.Slice(x[frames*s.features:], c))
+	for frame, end := c.Range(frames); frame < end; frame++ {
 		var wanted []kernel.Lanes
 		if s.time.everyStep {
 			wanted = kernel.Tile(targets, s.outputs, frame)
