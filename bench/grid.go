@@ -63,6 +63,8 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 	if p.evolves {
 		p.order = slices.Concat(evolving, []string{"seeds"})
 	}
+	keys := lists.Flat(grids, func(g Grid) []string { return slices.Sorted(maps.Keys(g)) })
+	p.order = append(p.order, lists.Distinct(lists.Filter(keys, IsOfMethod))...)
 	for _, g := range grids {
 		if err := p.checkKeys(g); err != nil {
 			return nil, err
@@ -192,6 +194,12 @@ func apply(to setting.List, settings map[string]string, prefix string) (err erro
 	for _, s := range to {
 		if value, ok := settings[prefix+s.Name]; ok {
 			err = errors.Join(err, s.Set(value))
+		}
+	}
+	own := to.Find(setting.MethodsFlag)
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if name, has := strings.CutPrefix(key, prefix); has && IsOfMethod(key) && !strings.HasPrefix(name, parentPrefix) {
+			err = errors.Join(err, own.Set(strings.TrimPrefix(own.String()+","+name+"="+settings[key], ",")))
 		}
 	}
 	return err

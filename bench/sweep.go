@@ -29,10 +29,25 @@ import (
 //
 // The keys are the flags of coppice train, or else those of coppice evolve, and:
 //   - "seeds", their number, 5 by default, which count up from "seed";
+//   - a method's own setting, such as "rigl.every";
 //   - "parent." and a flag, for the run that a ticket or an implantation comes from.
 //
 // The values of target, ignore, inputs, outputs and freeze are one list, not variants.
 type Grid map[string][]string
+
+// Spelled returns the grid with a key for each setting of a method that the key "set" lists, as --set does.
+func (g Grid) Spelled() (Grid, error) {
+	all, err := setting.ParseAssignments(strings.Join(g[setting.MethodsFlag], ","))
+	own := maps.Clone(g)
+	delete(own, setting.MethodsFlag)
+	for _, a := range all {
+		own[a.Key()] = a.Values
+	}
+	return own, check.Usage(err)
+}
+
+// IsOfMethod reports whether a key is that of a method's own setting.
+func IsOfMethod(key string) bool { return strings.Contains(strings.TrimPrefix(key, parentPrefix), ".") }
 
 // A Sweep is the variants to compare.
 type Sweep struct {
@@ -92,7 +107,10 @@ func (s Sweep) grids() (all []Grid, err error) {
 	for _, group := range groups {
 		merged := Sweep{Settings: maps.Clone(s.Settings)}
 		merged.Override(group)
-		g := merged.Settings
+		g, err := merged.Settings.Spelled()
+		if err != nil {
+			return nil, err
+		}
 		for _, key := range slices.Sorted(maps.Keys(s.Tune)) {
 			isList := slices.ContainsFunc(s.Tune[key], func(value string) bool { return TakesCommas(key, value) })
 			if g[key] != nil || ChoosesSamples(key) || slices.Contains([]string{"seed", "seeds", "null"}, key) || isList {
@@ -168,6 +186,9 @@ func sweepOf(top map[string]any, dir string, quick bool) (s Sweep, err error) {
 			return s, err
 		}
 	}
+	if s.Settings, err = s.Settings.Spelled(); err != nil {
+		return s, err
+	}
 	if len(s.Settings)+len(s.Groups) == 0 {
 		return s, errors.New("the file has no settings")
 	} else if quick && overrides == nil {
@@ -184,7 +205,7 @@ func spelled(key string) string {
 
 // add takes in a TOML value. A path in it starts from dir.
 func (g Grid) add(key string, value any, dir string) error {
-	if inner, ok := value.(map[string]any); ok && (key == "" || key == "parent") {
+	if inner, ok := value.(map[string]any); ok && key != "group" && (declared(key, "").Name == "" || key == setting.MethodsFlag) {
 		for _, name := range slices.Sorted(maps.Keys(inner)) {
 			if err := g.add(strings.TrimPrefix(key+"."+spelled(name), "."), inner[name], dir); err != nil {
 				return err

@@ -94,7 +94,9 @@ func (a *app) testSet(ctx context.Context, net *layers.Network, e *evaluated, o 
 	if net.Info.Text {
 		data, err := datasets.ReadText(e.Data, experiment.TextOptionsOf(net))
 		e.Notes = []string{"scored each character in the last tenth of the text"}
-		return data.Test, err
+		test := net.Info.Read.Unseen(data.Test)
+		e.HeldOut, e.Tainted = test.HeldOut, test.Tainted
+		return test.Set, err
 	}
 	var test samples.Test
 	if isTableFor(net, e.Data) || !isNamed && datasets.IsPictureFolder(e.Data) {

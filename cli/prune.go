@@ -1,65 +1,93 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/setting"
-	"github.com/coppice-ml/coppice/pruning"
 )
 
+type prunedModel struct {
+	ModelFile    string `json:"model_file"`
+	Edges        int    `json:"edges"`
+	Neurons      int    `json:"neurons"`
+	MultiplyAdds int    `json:"multiply_adds"`
+	experiment.Pruned
+}
+
 func (a *app) prune() *cobra.Command {
-	var budget experiment.Budget
-	var spread string
+	var spec experiment.Spec
 	var compact bool
-	pruner := pruning.Pruner{Strategy: pruning.OneShot()}
 	cmd := &cobra.Command{
 		Use:   "prune MODEL OUTPUT",
-		Short: "Keep a saved model's largest weights, or drop its idle neurons, without training",
+		Short: "Prune a saved model at once, or drop its idle neurons, without training",
 		Example: `  coppice prune runs/dense half.safetensors --density 0.5
+  coppice prune runs/dense tenth.safetensors --density 0.1 --prune sparsegpt --data mnist
   coppice prune runs/thin small.safetensors --compact`,
 		Args: cobra.ExactArgs(2),
 	}
-	addSettings(cmd, append(budget.Settings(), setting.Spread(&spread))...)
-	cmd.Flags().BoolVar(&pruner.AllowDisconnected, "allow-disconnected", false, "go on even if no path leads from an input to an output")
+	settings := spec.PruneSettings(a.catalog)
+	addSettings(cmd, settings...)
 	cmd.Flags().BoolVar(&compact, "compact", false, "drop the neurons, and a table's columns, that no longer matter")
 	out := newOutputFile(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var budgetErr, spreadErr error
-		pruner.Budget, budgetErr = budget.Value()
-		pruner.Spread, spreadErr = setting.ParseSpread(spread)
-		if err := errors.Join(budgetErr, spreadErr, needs(cmd, !pruner.Budget.IsZero(), "a budget", "spread", "allow-disconnected")); err != nil {
-			return check.Usage(err)
-		} else if pruner.Budget.IsZero() && !compact {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		prunes := slices.ContainsFunc(settings, (*setting.Setting).Given)
+		if !prunes && !compact {
 			return check.Usagef("there is nothing to do: want --density, --mean-degree, --edges, --multiply-adds or --compact")
 		}
-		net, err := experiment.LoadModel(args[0])
-		if err := errors.Join(err, out.check(args[1])); err != nil {
+		if err := out.check(args[1]); err != nil {
 			return err
 		}
-		if err := pruner.PruneNow(net, 0); err != nil {
+		p := prunedModel{ModelFile: args[1]}
+		if spec.Start = args[0]; prunes {
+			bar := a.newProgress()
+			p.Pruned, err = a.catalog.Prune(a.interruptible(cmd), spec, experiment.Options{Threads: a.threads, Finder: bar.finder()})
+			bar.clear()
+		} else {
+			p.Net, err = experiment.LoadModel(args[0])
+		}
+		if err != nil {
 			return withCheckpoint(err, "")
 		}
-		if compact {
-			var notes []string
-			if net, notes, err = experiment.Compact(net); err != nil {
-				return err
-			}
-			a.showNotes(args[1], notes)
-		}
-		if err := net.Save(args[1]); err != nil {
-			return err
-		}
-		size := net.Circuit().Size()
-		result := map[string]any{"model_file": args[1], "edges": size.Edges, "neurons": size.Neurons, "multiply_adds": size.MultiplyAdds}
-		return a.print(result, func(w io.Writer) {
-			fmt.Fprintf(w, "wrote %s: %d neurons, %d edges, %d multiply-adds\n", text(args[1]), size.Neurons, size.Edges, size.MultiplyAdds)
-		})
+		return a.savePruned(p, compact)
 	}
 	return cmd
+}
+
+func (a *app) savePruned(p prunedModel, compact bool) (err error) {
+	if compact {
+		var notes []string
+		if p.Net, notes, err = experiment.Compact(p.Net); err != nil {
+			return err
+		}
+		p.Notes = append(p.Notes, notes...)
+	}
+	a.showNotes(p.ModelFile, p.Notes)
+	if err := p.Net.Save(p.ModelFile); err != nil {
+		return err
+	}
+	for _, warning := range p.Warnings {
+		fmt.Fprintf(a.stderr, "warning: %s\n", text(warning))
+	}
+	size := p.Net.Circuit().Size()
+	p.Edges, p.Neurons, p.MultiplyAdds = size.Edges, size.Neurons, size.MultiplyAdds
+	return a.print(p, func(w io.Writer) {
+		fmt.Fprintf(w, "wrote %s: %d neurons, %d edges, %d multiply-adds\n", text(p.ModelFile), p.Neurons, p.Edges, p.MultiplyAdds)
+		if p.After != nil {
+			fmt.Fprintf(w, "on the test set: %s, and before pruning %s\n", headline(p.After), headline(p.Before))
+		}
+	})
+}
+
+func headline(r *evaluation.Report) string {
+	if r.Accuracy == nil {
+		return fmt.Sprintf("an RMSE of %.4g", *r.RMSE())
+	}
+	return fmt.Sprintf("%.2f%% right with a loss of %.4f", 100**r.Accuracy, r.Loss)
 }

@@ -140,7 +140,7 @@ func TestAFlagWithoutEffectIsRefused(t *testing.T) {
 		"evolve --condition control --reconnect 0.1 --generations 1": "--reconnect does not apply",
 		"graph generate gnm g.csv --nodes 9 --edges 9 --rewire 0.5":  "--rewire does not apply",
 		"graph convert w.csv x.csv --seed 2":                         "--seed does not apply",
-		"prune run p.safetensors --compact --spread uniform":         "--spread does not apply",
+		"prune run p.safetensors --compact --spread uniform":         "there is no budget",
 		"eval run --target y.npy":                                    "--target does not apply",
 	} {
 		refused(t, line, 2, message)

@@ -67,11 +67,14 @@ with lists of values; flags override the file. Runs that --out already holds are
 				return err
 			}
 		}
-		given := grid()
+		given, err := grid().Spelled()
+		if err != nil {
+			return err
+		}
 		sweep.Override(given)
 		for _, text := range o.tune {
 			key, values, _ := strings.Cut(text, "=")
-			if values == "" || given[key] != nil {
+			if key = strings.ToLower(key); values == "" || given[key] != nil {
 				return check.Usagef("--tune is %q, want a setting that is given nowhere else, and its values, as in rate=0.001,0.01", text)
 			}
 			given[key] = splitValues(values)

@@ -161,6 +161,8 @@ func (r *reader) hasOnlyFeatures() bool {
 func (r *reader) place() error {
 	s, sh := r.schema, r.sheet
 	switch {
+	case r.purpose != predicting && sh.targets > 0 && sh.targets != len(s.Targets):
+		return r.otherTargets()
 	case sh.Unnamed && !s.Unnamed:
 		return fmt.Errorf("the file has no header, want the columns %s as in training; "+
 			"--header takes a first row for one", suggest.Some(r.wanted()))
@@ -211,6 +213,14 @@ func (r *reader) checkPlaces() error {
 		taken[place] = name
 	}
 	return nil
+}
+
+func (r *reader) otherTargets() error {
+	if r.schema.Targets[0].Categories != nil {
+		return fmt.Errorf("each sample has %d targets, want one label: of one-hot rows, save their argmax; "+
+			"a label for each token needs Go", r.sheet.targets)
+	}
+	return fmt.Errorf("each sample has %d targets, want the model's %d; a label for each token needs Go", r.sheet.targets, len(r.schema.Targets))
 }
 
 func (r *reader) mismatch() error {

@@ -32,7 +32,11 @@ func ReadText(path string, o TextOptions) (Data, error) {
 	if err != nil {
 		return Data{}, err
 	}
-	data, err := textData(strings.TrimPrefix(string(content), "\ufeff"), o)
+	text := strings.TrimPrefix(string(content), "\ufeff")
+	if !slices.Contains(o.Characters, "\r") {
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	data, err := textData(text, o)
 	if err != nil {
 		return Data{}, fmt.Errorf("%s: %w", path, err)
 	}

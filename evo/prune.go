@@ -39,7 +39,7 @@ func (r *run) unpruned() (*layers.Network, error) {
 // checkPruner goes through the whole schedule on the starting weights, so that a strategy which cannot work here fails at once.
 func (r *run) checkPruner() (err error) {
 	p := *r.config.Pruner
-	if _, observes := p.Strategy.(pruning.Observer); observes {
+	if pruning.UsesEachStep(p.Strategy) {
 		return fmt.Errorf("strategy %T follows the gradient, which evolution lacks: want one that goes by the weights", p.Strategy)
 	}
 	net, err := r.unpruned()

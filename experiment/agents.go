@@ -90,7 +90,7 @@ func (c Catalog) evoConfig(ctx context.Context, s EvoSpec, env evo.Environment, 
 }
 
 func (c Catalog) evoPruner(s EvoSpec) (*pruning.Pruner, error) {
-	p, err := c.pruner(Spec{Prune: s.Prune, Budget: s.Budget, Seed: s.Seed, Spread: s.Spread, AllowDisconnected: s.AllowDisconnected})
+	p, err := c.pruner(s.pruning())
 	if _, hasOwn := p.Strategy.(pruning.Budgeter); err == nil && !hasOwn && p.Budget.IsZero() {
 		return nil, fmt.Errorf("--prune %s needs a budget: want --edges, --density or --mean-degree", s.Prune)
 	}

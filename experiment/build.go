@@ -3,6 +3,7 @@ package experiment
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,6 +32,9 @@ func (r *resolver) network() (net *layers.Network, err error) {
 	}
 	if l := net.Recurrent(); l != nil && l.Dynamics().Shared && (r.prunes() || r.Disturb != "") {
 		return nil, check.Usagef("with --share the weights follow the wiring's: want no --prune or --disturb")
+	}
+	if err := net.CheckRegistered(); err != nil {
+		return nil, err
 	}
 	r.noteUntrained(net)
 	if err := net.Freeze(table.SplitNames(r.Freeze)...); err != nil {
@@ -110,7 +114,7 @@ func (r *resolver) build() (*layers.Network, error) {
 		err = addAbsent(net)
 	}
 	if r.earlier != nil { // what a ticket's parent learned from, the ticket has too
-		net.Info.Learned = r.earlier.Info.Learned
+		net.Info.Learned, net.Info.Read = r.earlier.Info.Learned, r.earlier.Info.Read
 		if r.earlier.Info.Images && r.data.Schema == nil && r.earlier.Accepts(r.data.Train) == nil {
 			net.Info.Images, net.Info.Schema = true, r.earlier.Info.Schema
 		}
@@ -185,6 +189,13 @@ func (c Catalog) config(s Spec) (train.Config, error) {
 		Epochs: s.Epochs, BatchSize: s.Batch, Optimizer: optimizer, Schedule: train.Warmup(s.Warmup, schedule),
 		ClipNorm: orOff(s.Clip), Validation: orOff(s.Validation), Augmentation: s.Augmentation, Seed: s.Seed,
 	}
+	if s.Teacher != "" {
+		var err error
+		config.Teacher = new(askTeacher(s.settingsOf(teacherMethod)))
+		if config.Teacher.Net, err = LoadModel(s.Teacher); err != nil {
+			return config, fmt.Errorf("--teacher: %w", err)
+		}
+	}
 	if s.Lasso > 0 {
 		config.Callbacks = append(config.Callbacks, train.Lasso{Strength: s.Lasso})
 	}
@@ -209,8 +220,12 @@ func (c Catalog) config(s Spec) (train.Config, error) {
 func (c Catalog) pruner(s Spec) (*pruning.Pruner, error) {
 	budget, err1 := s.Value()
 	spread, err2 := setting.ParseSpread(s.Spread)
+	s.own = s.settingsOf(s.Prune)
 	strategy, err3 := c.strategies(s.Prune).make("prune", s.Prune, s)
-	return &pruning.Pruner{Strategy: strategy, Budget: budget, Spread: spread, AllowDisconnected: s.AllowDisconnected}, errors.Join(err1, err2, err3)
+	p := &pruning.Pruner{Strategy: strategy, Budget: budget, Spread: spread, AllowDisconnected: s.AllowDisconnected}
+	p.Floor = s.askFloor(s.own, strategy)
+	p.Block, _ = pruning.ParseBlock(s.Block) // or none
+	return p, errors.Join(err1, err2, err3)
 }
 
 func (s Spec) disturbance() *train.Disturbance {

@@ -16,6 +16,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
+	"github.com/coppice-ml/coppice/method"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
@@ -27,7 +28,7 @@ type Choice[T any] map[string]func(Spec) (T, error)
 // Names returns the names, sorted.
 func (c Choice[T]) Names() []string { return slices.Sorted(maps.Keys(c)) }
 
-// Add registers a value that has no settings and no state.
+// Add registers a value that has no settings and no state. For any other, see [Choice.Define].
 func (c Choice[T]) Add(name string, value T) {
 	c[name] = reading(nil, func(Spec) (T, error) { return value, nil })
 }
@@ -52,20 +53,20 @@ func reading[T any](settings methodDefaults, build func(Spec) (T, error)) func(S
 	}
 }
 
-// A method is what is known of an initializer, strategy or optimizer before its settings are.
-type method struct {
+// A described method is what is known of an initializer, strategy or optimizer before its settings are.
+type described struct {
 	value    any
 	settings methodDefaults
 	readsAny bool // as a plug-in's own function may
 }
 
 // describe tries a method's function, to learn what it makes and what it reads.
-func (c Choice[T]) describe(name string, s Spec) (m method) {
+func (c Choice[T]) describe(name string, s Spec) (m described) {
 	build, err := find("", name, c)
 	if err != nil {
 		return m
 	}
-	m.readsAny, s.probe, s.From = true, &m, ""
+	m.readsAny, s.probe, s.From, s.own = true, &m, "", cmp.Or(s.own, s.settingsOf(name))
 	_ = check.Safely(func() (err error) { // it may fail for want of its settings, and is made again with them
 		m.value, err = build(s)
 		return err
@@ -74,11 +75,11 @@ func (c Choice[T]) describe(name string, s Spec) (m method) {
 }
 
 // readBy makes a setting apply where one of some methods reads it, with that one's default.
-func readBy(s *setting.Setting, help, needs string, methods ...*method) *setting.Setting {
+func readBy(s *setting.Setting, help, needs string, methods ...*described) *setting.Setting {
 	return s.Only(needs, func() bool {
-		return slices.ContainsFunc(methods, func(m *method) bool { _, reads := m.settings[s.Name]; return reads || m.readsAny })
+		return slices.ContainsFunc(methods, func(m *described) bool { _, reads := m.settings[s.Name]; return reads || m.readsAny })
 	}).Chosen(help, func() any {
-		return cmp.Or(lists.Map(methods, func(m *method) any { return m.settings[s.Name] })...)
+		return cmp.Or(lists.Map(methods, func(m *described) any { return m.settings[s.Name] })...)
 	})
 }
 
@@ -87,6 +88,7 @@ func (c Choice[T]) make(flag, name string, s Spec) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
+	s.own = cmp.Or(s.own, s.settingsOf(name))
 	return build(s)
 }
 
@@ -145,7 +147,9 @@ func (c Catalog) strategies(name string) Choice[pruning.Strategy] {
 		return c.Strategies
 	}
 	pattern := Choice[pruning.Strategy]{}
-	pattern.Add(name, p)
+	pattern.Define(name, func(s *method.Settings) pruning.Strategy {
+		return pruning.Pattern{N: p.N, M: p.M, When: pruning.Once(s, 0.5)}
+	})
 	return pattern
 }
 

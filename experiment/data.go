@@ -260,7 +260,7 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 		Targets: table.SplitNames(r.Targets), Ignore: table.SplitNames(r.Ignore), Dialect: r.Table.Dialect, PixelMax: r.PixelMax,
 		TestFile: r.Test, TestShare: r.TestShare, Validation: orOff(r.Validation), Seed: r.Seed, Resumed: r.checkpoint != nil,
 		TestTarget: r.TestTarget, Scaling: samples.ScalingRule(r.Scaling), AcceptUnseen: r.AcceptUnseen,
-		NewClasses: !r.builds() && r.checkpoint == nil,
+		NewClasses: !r.builds() && r.checkpoint == nil && !r.keepsClasses,
 	}
 	o.Columns, _ = r.splitKinds()
 	o.Missing, o.ID, o.Window, o.Forecast = table.SplitNames(r.Missing), r.ID, r.Window, r.Forecast

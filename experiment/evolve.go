@@ -161,6 +161,10 @@ func (e *evolution) resume(ctx context.Context, c Catalog, asked EvoSpec) (err e
 	if err := e.Settings(c).Resolve(setting.KeepUnused); err != nil {
 		return err
 	}
+	if err := checkResumed(asked.MethodSettings, e.MethodSettings, e.folder.Dir); err != nil {
+		return err
+	}
+	asked.MethodSettings = ""
 	if err := e.Settings(c).Extend(asked.Settings(c), e.folder.Dir); err != nil {
 		return err
 	}

@@ -58,6 +58,7 @@ type EvoSpec struct {
 	Budget
 	Spread            string
 	AllowDisconnected bool
+	MethodSettings    string
 
 	// From is a model or a run to start from. Graph is a wiring file, which Options say how to read.
 	From  string
@@ -347,7 +348,19 @@ func (r *evoResolver) pruningSettings() setting.List {
 	strategy := setting.Of(&r.Prune, "prune", "a strategy without gradients that takes the agents to a budget").Named(withoutData...)
 	others := append(r.Budget.Settings().Without("multiply-adds"), setting.Spread(&r.Spread).Chosen("by the strategy", r.defaultSpread),
 		setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"))
-	return append(setting.List{strategy}, others.Only("--prune", r.prunes)...)
+	own := setting.Methods(&r.MethodSettings).ThenWith(func(unused setting.UnusedPolicy) (err error) {
+		r.MethodSettings, err = r.catalog.settle(r.pruning(), unused)
+		return err
+	})
+	return slices.Concat(setting.List{strategy}, others.Only("--prune", r.prunes), setting.List{own})
+}
+
+// pruning returns the settings that say how an evolution is pruned.
+func (s *EvoSpec) pruning() Spec {
+	return Spec{
+		Prune: s.Prune, Budget: s.Budget, Seed: s.Seed, Spread: s.Spread, AllowDisconnected: s.AllowDisconnected,
+		MethodSettings: s.MethodSettings,
+	}
 }
 
 // defaultSpread gives each layer a share, unless the strategy has its own way to compare them.

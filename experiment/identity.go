@@ -94,7 +94,7 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (id I
 	id.Recipe, id.Content = *r.Spec, *r.Spec
 	id.Content.Data, id.Content.Test, id.Content.Neurons = r.facts.fingerprint, "", ""
 	id.Content.TestTarget = ""
-	var errs [2]error
+	var errs [3]error
 	if r.builds() {
 		key := fmt.Sprintf("%q %q %#v %#v %q %q %q %q",
 			r.Model, r.Graph, r.Options, r.Table.Dialect, r.Columns, r.Inputs, r.Outputs, r.Cell)
@@ -104,6 +104,9 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (id I
 	}
 	if r.From != "" {
 		id.Content.From, errs[1] = options.Cache.fingerprint(r.From+" "+r.Rewind, func() ([]any, error) { return describeModel(r.From, r.rewound) })
+	}
+	if r.Teacher != "" {
+		id.Content.Teacher, errs[2] = options.Cache.fingerprint(r.Teacher, func() ([]any, error) { return describeModel(r.Teacher, nil) })
 	}
 	return id, errors.Join(errs[:]...)
 }

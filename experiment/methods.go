@@ -13,8 +13,11 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/method"
 	"github.com/coppice-ml/coppice/models"
 	"github.com/coppice-ml/coppice/pruning"
 )
@@ -31,7 +34,8 @@ func initializers() Choice[initializer.Initializer] {
 			return initializer.Uniform{Limit: s.Strength}, nil
 		}),
 		"lightning": reading(methodDefaults{"strength": nil, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
-			return initializer.Lightning{Strength: s.Strength, Budget: s.initBudget()}, nil
+			paths := s.own.Int("paths", 0, method.AtLeast(0), "the most paths that are drawn; 0 is as many as the budget takes")
+			return initializer.Lightning{Strength: s.Strength, Budget: s.initBudget(), Paths: paths}, nil
 		}),
 		ticket: reading(methodDefaults{"from": nil, "rewind": 0, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
 			trained, err := s.parent()
@@ -45,18 +49,14 @@ func initializers() Choice[initializer.Initializer] {
 			return initializer.WinningTicket{Trained: trained, Rewound: rewound.Circuit(), Budget: s.initBudget()}, nil
 		}),
 		implantation: reading(methodDefaults{"from": nil, "strength": nil, "init-degree": nil}, func(s Spec) (initializer.Initializer, error) {
+			noise := s.own.Float("noise", 0.1, method.Above(0), "the deviation of the noise, over the weights' magnitude")
 			trained, err := s.parent()
-			return initializer.Implantation{Trained: trained, Strength: s.Strength, Budget: s.initBudget()}, err
+			return initializer.Implantation{Trained: trained, Strength: s.Strength, Noise: noise, Budget: s.initBudget()}, err
 		}),
 	}
-	c.Add("standard", initializer.Standard{})
-	c.Add("glorot", initializer.Glorot{})
-	c.Add("he", initializer.He{})
-	c.Add("orthogonal", initializer.Orthogonal{})
-	c.Add("lsuv", initializer.LSUV{})
-	c.Add("irnn", initializer.IRNN{})
-	c.Add("dense-diversity", initializer.DenseDiversity())
-	c.Add("sparse-diversity", initializer.SparseDiversity())
+	for name, maker := range initializer.Methods() {
+		c.Define(name, maker)
+	}
 	return c
 }
 
@@ -64,13 +64,8 @@ var lotteries = map[string]pruning.Control{"lottery": "", "lottery-new-weights":
 
 func strategies() Choice[pruning.Strategy] {
 	c := Choice[pruning.Strategy]{}
-	for name, strategy := range map[string]pruning.Strategy{
-		"iterative": pruning.Iterative{}, "bio": pruning.Bio{}, "one-shot": pruning.OneShot(), "gradual": pruning.Gradual(),
-		"random": pruning.Random(), "snip": pruning.SNIP(), "synflow": pruning.SynFlow(), "set": pruning.SET(), "rigl": pruning.RigL(),
-		"neurons": pruning.Neurons{}, "lamp": pruning.LAMP(), "grasp": pruning.GraSP(), "obd": pruning.OBD(), "wanda": pruning.Wanda(),
-		"movement": pruning.Movement{}, "iterative-snip": pruning.IterativeSNIP(), "iterative-feedback": pruning.Feedback{},
-	} {
-		c.Add(name, strategy)
+	for name, maker := range pruning.Methods() {
+		c.Define(name, maker)
 	}
 	for name, control := range lotteries {
 		c[name] = reading(methodDefaults{"rounds": 5, "rewind": 0}, func(s Spec) (pruning.Strategy, error) {
@@ -95,9 +90,12 @@ func (s Spec) Parent() Spec {
 	p := s
 	settings := p.Settings(Catalog{})
 	for _, name := range strings.Fields("init strength init-degree rewind edges multiply-adds mean-degree density spread " +
-		"prune rounds allow-disconnected compact folds freeze disturb noise") {
+		"prune rounds block teacher allow-disconnected compact folds freeze disturb noise") {
 		settings.Find(name).Unset()
 	}
+	p.MethodSettings = setting.JoinAssignments(lists.Filter(s.assignments(), func(a setting.Assignment) bool {
+		return strings.EqualFold(a.Method, s.Optimizer) || strings.EqualFold(a.Method, s.Schedule)
+	}))
 	if model, err := models.Find(strings.ToLower(cmp.Or(s.Model, defaultModel))); (err != nil || model.FeedForward) && s.Graph == "" {
 		p.Density = 1
 	}

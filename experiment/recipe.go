@@ -40,10 +40,12 @@ type resolver struct {
 
 	// planning says that the run is only to be identified: its data is not kept, and its parent may be yet to come.
 	planning bool
+	// keepsClasses says that the model of --start gets no new head.
+	keepsClasses bool
 	// checkpoint is that of a run that is being resumed, or nil.
 	checkpoint *layers.Network
 
-	init, strategy, optimizer method
+	init, strategy, optimizer described
 	earlier                   *layers.Network // of --start or --from, or nil
 	model                     models.Model    // zero with --start
 	data                      datasets.Data
@@ -79,7 +81,12 @@ func (r *resolver) checkStrategy() (err error) {
 // hasOwnBudget reports whether the strategy decides how many edges are left, and where.
 func (r *resolver) hasOwnBudget() bool {
 	_, ok := r.strategy.value.(pruning.Budgeter)
-	return ok
+	return ok || r.hasPattern()
+}
+
+func (r *resolver) traits() pruning.Traits {
+	strategy, _ := r.strategy.value.(pruning.Strategy)
+	return pruning.TraitsOf(strategy)
 }
 
 // shapes returns those of the model's layers, if they are known before it is built.
@@ -92,7 +99,12 @@ func (r *resolver) shapes() []graph.Shape {
 
 func (r *resolver) findMethods() error {
 	r.init, r.strategy = r.catalog.Initializers.describe(r.Init, *r.Spec), r.catalog.strategies(r.Prune).describe(r.Prune, *r.Spec)
-	return nil
+	return r.moveToFlags(r.Spec)
+}
+
+func (r *resolver) settleMethods(unused setting.UnusedPolicy) (err error) {
+	r.MethodSettings, err = r.catalog.settle(*r.Spec, unused)
+	return err
 }
 
 func (r *resolver) findOptimizer() error {
@@ -202,7 +214,10 @@ func (r *resolver) defaultActivation() any {
 	if r.model.Activation != "" {
 		return r.model.Activation
 	}
-	if _, isIRNN := r.init.value.(initializer.IRNN); isIRNN || r.model.FeedForward {
+	if own := initializer.ActivationOf(r.init.value); own != "" {
+		return own
+	}
+	if r.model.FeedForward {
 		return layers.ReLU
 	}
 	return layers.Tanh
@@ -216,14 +231,13 @@ func (r *resolver) earlierHidden() models.Hidden {
 	return models.HiddenOf(r.earlier)
 }
 
-// startsSparse reports whether the model is built at its budget.
+// startsSparse reports whether the model is built at its budget. With a block, the strategy's first plan cuts it to that.
 func (r *resolver) startsSparse() bool {
-	_, regrows := r.strategy.value.(pruning.Regrow)
-	return r.model.FeedForward && (regrows || !r.prunes())
+	return r.model.FeedForward && (r.traits().StartsSparse && r.Block == "" || !r.prunes())
 }
 
 func (r *resolver) spreads() bool {
-	if _, ok := r.strategy.value.(pruning.Neurons); ok || r.hasOwnBudget() || !r.prunes() && !r.model.FeedForward {
+	if r.traits().OwnSpread || r.hasOwnBudget() || !r.prunes() && !r.model.FeedForward {
 		return false
 	}
 	if net := r.given(); net != nil {
@@ -234,9 +248,11 @@ func (r *resolver) spreads() bool {
 
 func (r *resolver) defaultSpread() any {
 	switch {
+	case r.traits().StartsSparse && r.model.FeedForward:
+		return "erdos-renyi"
 	case !r.startsSparse():
 		return "global"
-	case r.prunes() || r.isTable() || !r.model.IsMLP() && !r.model.Custom: // whose first and last layers may be tiny
+	case r.isTable() || !r.model.IsMLP() && !r.model.Custom: // whose first and last layers may be tiny
 		return "erdos-renyi"
 	}
 	return "uniform"
@@ -283,12 +299,9 @@ func (r *resolver) checkBudget() error {
 		return check.Usage(err)
 	}
 	densities := setting.ParseNumbers(r.Spread)
-	switch r.strategy.value.(type) {
-	case pruning.Prune, pruning.Neurons, pruning.Lottery, pruning.Movement:
-		if budget.IsZero() {
-			return check.Usagef("--prune %s would have no effect without a budget: want --density, --mean-degree, --edges or --multiply-adds",
-				r.Prune)
-		}
+	if r.traits().NeedsBudget && budget.IsZero() && !r.hasPattern() {
+		return check.Usagef("--prune %s would have no effect without a budget: want --density, --mean-degree, --edges or --multiply-adds",
+			r.Prune)
 	}
 	switch {
 	case r.startsSparse() && r.Spread == "global":

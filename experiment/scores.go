@@ -7,7 +7,7 @@ import (
 
 // score adds to a result the network's figures.
 func (t training) score(r *Result, validation *samples.Set) error {
-	test, err := evaluation.Of(t.ctx, t.net, t.data.Test)
+	test, err := evaluation.Of(t.ctx, t.net, t.net.Info.Read.Unseen(t.data.Test).Set)
 	if err != nil {
 		return err
 	}

@@ -8,13 +8,15 @@ import (
 	"github.com/coppice-ml/coppice/internal/defaults"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/pruning"
 	"github.com/coppice-ml/coppice/train"
 )
 
 // This file declares the settings of a training run. The defaults that take more than a line are in recipe.go.
 
 func (r *resolver) settings() setting.List {
-	return slices.Concat(r.methodSettings(), r.dataSettings(), r.modelSettings(), r.lossSettings(), r.sizeSettings(), r.trainingSettings()).
+	return slices.Concat(r.methodSettings(), r.dataSettings(), r.modelSettings(), r.lossSettings(), r.sizeSettings(), r.trainingSettings(),
+		setting.List{setting.Methods(&r.MethodSettings).ThenWith(r.settleMethods)}).
 		Keeping(&r.zeros)
 }
 
@@ -26,6 +28,9 @@ func (r *resolver) methodSettings() setting.List {
 			Chosen("standard; with --from, winning-ticket", r.defaultInit).Only(newModel, r.builds),
 		setting.Of(&r.Prune, "prune", "the strategy that takes the network to its budget").Named(r.strategyNames()...).Checked(r.checkStrategy).
 			ByDefault(setting.None).Then(r.findMethods),
+		setting.Of(&r.Block, "block", "keep edges in tiles of targets by sources, as in 4x1, or n of each m sources, as in 2:4").Named().
+			Checked(func() error { _, err := pruning.ParseBlock(r.Block); return err }).
+			Only("a strategy that scores edges as --prune", func() bool { return r.prunes() && !r.traits().OwnSpread }),
 		r.ofMethod(setting.Of(&r.From, "from", "the earlier run `DIR` that a ticket or an implanted structure comes from").Path(),
 			"", "a winning ticket or an implantation").Then(r.loadEarlier),
 		r.ofMethod(setting.Of(&r.Rewind, "rewind", "the `EPOCH` that weights are rewound to or, for a ticket, last").Named(), "0", ticketOrLottery),
@@ -149,6 +154,7 @@ func (r *resolver) trainingSettings() setting.List {
 				func() any { return r.usual().Warmup() }),
 		setting.Of(&r.Clip, "clip", "limit the gradient's norm; 0 for no limit").NotNegative().
 			Chosen("0; recurrent models and transformers 1", func() any { return r.usual().Clip() }),
+		setting.Of(&r.Teacher, "teacher", "learn the answers of this `MODEL` or run too").Path(),
 		setting.Of(&r.Freeze, "freeze", "do not train these: weights, biases, layers or parameters such as output.bias, with commas").WithCommas(),
 		setting.Of(&r.Disturb, "disturb", "add --noise before each step; blocked values are not trained").
 			OneOf("weights", "biases", "blocked-weights", "blocked-biases"),

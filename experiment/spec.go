@@ -5,12 +5,14 @@ package experiment
 import (
 	"cmp"
 	"errors"
+	"strings"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/method"
 	"github.com/coppice-ml/coppice/models"
 )
 
@@ -51,8 +53,14 @@ type Spec struct {
 
 	Prune             string
 	Rounds            int
+	Block             string // such as 4x1 or 2:4
 	AllowDisconnected bool
 	Compact           bool
+
+	// MethodSettings is the flag --set: a list such as "rigl.every=50,rigl.share=0.2".
+	MethodSettings string
+	// Teacher is a model whose answers are learned besides the labels.
+	Teacher string
 
 	Freeze  string
 	Disturb string
@@ -102,7 +110,8 @@ type Spec struct {
 	Seed        uint64
 
 	zeros setting.Zeros
-	probe *method // set while a method is asked which settings it reads
+	probe *described       // set while a method is asked which settings it reads
+	own   *method.Settings // of the method that is being made
 }
 
 // Settings returns the declarations of the spec's fields, with the catalog's names as choices.
@@ -118,6 +127,9 @@ func (s Spec) MarshalJSON() ([]byte, error) { return s.Settings(Catalog{}).Marsh
 func (s *Spec) UnmarshalJSON(text []byte) error { return s.Settings(Catalog{}).Unmarshal(text) }
 
 func (s Spec) prunes() bool { return s.Prune != "" && s.Prune != setting.None }
+
+// hasPattern reports whether the spec's block is such as 2:4, which decides the budget.
+func (s Spec) hasPattern() bool { return strings.Contains(s.Block, ":") }
 
 // A SpecError says that what was asked for makes no sense, as opposed to a
 // failure in doing it.

@@ -77,6 +77,8 @@ type Result struct {
 	// LargestWeakComponent is the share of the budgeted layers' neurons in it.
 	LargestWeakComponent float64        `json:"largest_weak_component"`
 	Disturbance          *train.Effects `json:"disturbance,omitempty"`
+	// Layers has the budgeted ones, before any compaction.
+	Layers []LayerSize `json:"layers,omitempty"`
 
 	Epochs    int     `json:"epochs"`
 	Seconds   float64 `json:"seconds"` // of this call, without earlier ones that it resumed
@@ -86,6 +88,13 @@ type Result struct {
 	Remarks
 	Recipe  Spec          `json:"recipe"`
 	History []train.Epoch `json:"history"`
+}
+
+// A LayerSize counts the edges of one layer.
+type LayerSize struct {
+	Name     string `json:"name"`
+	Edges    int    `json:"edges"`
+	Possible int    `json:"possible_edges"`
 }
 
 // Remarks are what a result says besides its figures.
@@ -143,7 +152,7 @@ func (c Catalog) Train(ctx context.Context, spec Spec, options Options) (Result,
 
 func (c Catalog) beginTraining(ctx context.Context, spec Spec, options Options) (t training, err error) {
 	t.resolver = c.newResolver(ctx, spec, options)
-	if err := options.CheckSpared(spec.From, spec.Start); err != nil {
+	if err := options.CheckSpared(spec.From, spec.Start, spec.Teacher); err != nil {
 		return t, err
 	}
 	if err := t.settings().Resolve(setting.RefuseUnused); err != nil {
@@ -154,6 +163,11 @@ func (c Catalog) beginTraining(ctx context.Context, spec Spec, options Options) 
 	}
 	if t.net, err = t.network(); err != nil {
 		return t, err
+	}
+	if teacher := t.config.Teacher; teacher != nil {
+		if err := train.CheckTeacher(*teacher, t.net, t.data); err != nil {
+			return t, check.Usage(err)
+		}
 	}
 	r := runs.Record{Command: runs.Train, Notes: t.notes.lines, Files: t.files(!options.NoPictures)}
 	t.folder, err = options.Create(cmp.Or(t.Model, "tuned"), r, t.Spec)
@@ -195,6 +209,10 @@ func (c Catalog) resumeTraining(ctx context.Context, asked Spec, options Options
 
 func (t training) extend(asked Spec) error {
 	patience := t.Patience
+	if err := cmp.Or(t.moveToFlags(&asked), checkResumed(asked.MethodSettings, t.MethodSettings, t.folder.Dir)); err != nil {
+		return err
+	}
+	asked.MethodSettings = ""
 	if err := t.settings().Extend(asked.Settings(t.catalog), t.folder.Dir); err != nil {
 		return err
 	}
@@ -236,6 +254,9 @@ func (t training) run() (Result, error) {
 		return r, err
 	}
 	r.Size, r.LargestWeakComponent = t.net.Circuit().Size(), t.net.Circuit().LargestWeakShare()
+	for _, l := range t.net.Circuit().Budgeted() {
+		r.Layers = append(r.Layers, LayerSize{l.Name, l.Wiring.Len(), l.Wiring.Possible()})
+	}
 	r.Warnings = fitted.Warnings
 	for _, note := range fitted.Notes {
 		t.notes.add("%s", note)

@@ -12,6 +12,7 @@ import (
 // examine them. It computes only what is asked for, and never changes the network.
 //
 // The network runs as in the coming training step: with that step's dropout, and normalized by the batch.
+// When a trained network is pruned at once, it runs as in prediction.
 //
 // Inputs, Outputs and Deltas return a list for each neuron of a layer, with a value for each sample.
 // A recurrent layer has such a run for each time step, one after another, without the sequences that have ended.

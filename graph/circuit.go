@@ -68,6 +68,8 @@ type Layer struct {
 	Reuses int
 	// Clamped says that a recurrent layer's input replaces its input neurons' state.
 	Clamped bool
+	// Gains, if not nil, has for each of Sources what a batch normalization multiplies it by on its way here.
+	Gains []float32
 	// Signs, if not nil, has for each source the sign that its outgoing weights
 	// start with: +1, -1, or 0 for either.
 	Signs []int8

@@ -12,6 +12,8 @@ type Edit struct {
 	Layer string
 	// Set, if not nil, has a new weight for each present edge. It comes first, and the edges keep their slots.
 	Set []float32
+	// Bias, if not nil, has a new one for each target.
+	Bias []float32
 	// Remove lists edges that go for good. They may be dormant.
 	Remove []Edge
 	// Suspend lists edges that turn dormant: they cost nothing and carry no
@@ -51,7 +53,7 @@ func (c *Circuit) Edited(edits []Edit) (*Circuit, []Origins, error) {
 			return nil, nil, err
 		case slices.ContainsFunc(edits[:k], func(e Edit) bool { return e.Layer == edit.Layer }):
 			return nil, nil, fmt.Errorf("layer %q has two edits, want one", edit.Layer)
-		case len(edit.Set)+len(edit.Remove)+len(edit.Suspend)+len(edit.Add)+len(edit.Weights) == 0:
+		case len(edit.Set)+len(edit.Bias)+len(edit.Remove)+len(edit.Suspend)+len(edit.Add)+len(edit.Weights) == 0:
 			continue
 		}
 		if next.Layers[i], origins[i], err = c.Layers[i].edited(edit); err != nil {
@@ -93,6 +95,13 @@ func (l *Layer) edited(edit Edit) (*Layer, Origins, error) {
 	}
 	if i := check.NonFinite(edit.Weights); i >= 0 {
 		return nil, nil, fmt.Errorf("edge %v has the weight %v, want a finite number", edit.Add[i], edit.Weights[i])
+	}
+	if edit.Bias != nil {
+		if len(edit.Bias) != len(l.Bias) || check.NonFinite(edit.Bias) >= 0 {
+			return nil, nil, fmt.Errorf("the edit sets %d biases, want a finite one for each of the layer's %d", len(edit.Bias), len(l.Bias))
+		}
+		l = new(*l)
+		l.Bias = slices.Clone(edit.Bias)
 	}
 	weights := l.Weights
 	if edit.Set != nil {

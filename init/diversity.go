@@ -51,7 +51,7 @@ func (d Diversity) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 		own := graph.Layer{Wiring: wiring, Weights: make([]float32, wiring.Len()), Steps: l.Steps, Kernel: l.Kernel, Sources: l.Sources}
 		standard(&own, rng)
 		for i, e := range wiring.All() {
-			s.set(l, e, own.Weights[i])
+			s.Set(l, e, own.Weights[i])
 		}
 	}
 	return s.drawn(c, rng)

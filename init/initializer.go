@@ -3,6 +3,7 @@
 package initializer
 
 import (
+	"cmp"
 	"math/rand/v2"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -45,6 +46,24 @@ func (fill PerLayer) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 		}
 	}
 	return nil
+}
+
+// times returns the function with a factor on its weights. That is 1 if it is 0.
+func (fill PerLayer) times(gain float64) PerLayer {
+	return func(l *graph.Layer, rng *rand.Rand) {
+		fill(l, rng)
+		for i := range l.Weights {
+			l.Weights[i] *= float32(cmp.Or(gain, 1))
+		}
+	}
+}
+
+// ActivationOf returns the activation that an initializer is meant for, if it has a method Activation that names one.
+func ActivationOf(init any) string {
+	if own, ok := init.(interface{ Activation() string }); ok {
+		return own.Activation()
+	}
+	return ""
 }
 
 // uniform draws from U(-limit, limit).

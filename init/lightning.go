@@ -105,7 +105,7 @@ func (w *walker) walk() {
 		}
 		for _, e := range path {
 			if !l.Auxiliary && !l.Frozen && w.left > 0 && w.signs[l.Name][e] == 0 {
-				w.signs.set(l, e, randomSign(w.rng))
+				w.signs.Set(l, e, randomSign(w.rng))
 				w.left--
 			}
 			neuron = l.Sources[l.SourceOf(e)]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/stat"
@@ -18,6 +19,8 @@ import (
 type LSUV struct {
 	// Samples is the size of the batch, by default the circuit's ExaminedSamples.
 	Samples int
+	// Variance is that of the sums, 1 by default.
+	Variance float64
 }
 
 // Init implements [Initializer].
@@ -43,7 +46,7 @@ func (u LSUV) Calibrate(c *graph.Circuit, batch func(samples int) graph.Batch) e
 				sums = append(sums, float64(values[i]))
 			}
 		}
-		deviation := stat.PopStdDev(sums, nil)
+		deviation := stat.PopStdDev(sums, nil) / math.Sqrt(cmp.Or(u.Variance, 1))
 		if !(deviation > 0) {
 			return fmt.Errorf("the sums of layer %q do not vary on %d training samples, so no scale gives them variance 1", l.Name, b.Len())
 		}

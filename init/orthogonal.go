@@ -23,7 +23,11 @@ type Orthogonal struct {
 	// Gain is that length. By default it is 1, and in a feed-forward layer that of the activation,
 	// such as √2 for a ReLU.
 	Gain float64
+	// Sweeps is how often the angles in a sparse wiring are improved, 20 by default.
+	Sweeps int
 }
+
+const usualSweeps = 20
 
 // Init implements [Initializer].
 func (o Orthogonal) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
@@ -42,7 +46,7 @@ func (o Orthogonal) fill(l *graph.Layer, rng *rand.Rand) {
 	if l.Wiring.Len() == l.Wiring.Possible() {
 		m.factorize()
 	} else {
-		m.relax()
+		m.relax(cmp.Or(o.Sweeps, usualSweeps))
 	}
 	for i, v := range m.values {
 		l.Weights[i] = float32(cmp.Or(o.Gain, gain) * v)
@@ -88,8 +92,8 @@ func (f frame) factorize() {
 }
 
 // relax moves each vector in turn away from those that it overlaps, along its own edges.
-func (f frame) relax() {
-	const sweeps, rate = 20, 0.4
+func (f frame) relax(sweeps int) {
+	const rate = 0.4
 	for _, vector := range f.vectors {
 		f.normalize(vector)
 	}

@@ -31,10 +31,15 @@ func (u Uniform) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 // IRNN starts a recurrent layer as the identity (Le et al. 2015), which is meant
 // for ReLU neurons. Each neuron needs a loop in the wiring.
 // Other layers get the weights of [Standard].
-type IRNN struct{}
+type IRNN struct {
+	Gain float64 // the weight of each loop, 1 by default
+}
+
+// Activation names the default of a model that starts so.
+func (IRNN) Activation() string { return "relu" }
 
 // Init implements [Initializer].
-func (IRNN) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
+func (r IRNN) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 	if !slices.ContainsFunc(c.Layers, func(l *graph.Layer) bool { return l.Steps > 0 && !l.Frozen }) {
 		return errors.New("irnn sets recurrent weights, and the network has none: want a recurrent model such as full-1194")
 	}
@@ -54,7 +59,7 @@ func (IRNN) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 				return fmt.Errorf("irnn needs a loop at every neuron, and neuron %d of layer %q has none: "+
 					"want a wiring with loops, such as full-1194", n, l.Name)
 			}
-			l.Weights[loop] = 1
+			l.Weights[loop] = float32(cmp.Or(r.Gain, 1))
 		}
 	}
 	return nil

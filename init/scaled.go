@@ -10,11 +10,13 @@ import (
 // Glorot draws each weight from U(-l, l), with l = √(6 / (fan-in + fan-out)).
 // The fans are the real in-degree of the edge's target and out-degree of its
 // source, so on a full layer this is the usual formula. In a convolution the source is a channel.
-type Glorot struct{}
+type Glorot struct {
+	Gain float64 // a factor on all weights, 1 by default
+}
 
 // Init implements [Initializer].
-func (Glorot) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
-	return PerLayer(glorot).Init(c, budget, rng)
+func (g Glorot) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+	return PerLayer(glorot).times(g.Gain).Init(c, budget, rng)
 }
 
 func glorot(l *graph.Layer, rng *rand.Rand) {
@@ -29,16 +31,18 @@ func glorot(l *graph.Layer, rng *rand.Rand) {
 
 // He draws each weight from a normal distribution of variance 2 / fan-in, where
 // the fan-in is the real in-degree of the edge's target.
-type He struct{}
+type He struct {
+	Gain float64 // a factor on all weights, 1 by default
+}
 
 // Init implements [Initializer].
-func (He) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+func (h He) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 	return PerLayer(func(l *graph.Layer, rng *rand.Rand) {
 		in := l.Wiring.InDegrees()
 		for i, e := range l.Wiring.All() {
 			l.Weights[i] = float32(rng.NormFloat64() * math.Sqrt(2/float64(in[e.Target])))
 		}
-	}).Init(c, budget, rng)
+	}).times(h.Gain).Init(c, budget, rng)
 }
 
 // Standard is the default: [Glorot] on feed-forward layers, and on recurrent
@@ -46,20 +50,29 @@ func (He) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 // activity from growing step by step.
 //
 // In a convolutional network or a transformer, feed-forward layers get U(-l, l) with l = 1 / √fan-in, as in PyTorch.
-type Standard struct{}
+type Standard struct {
+	Gain      float64 // a factor on all weights, 1 by default
+	Recurrent float64 // in place of the 0.5
+}
+
+const recurrentGain = 0.5
 
 // Init implements [Initializer].
-func (Standard) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+func (s Standard) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 	return PerLayer(func(l *graph.Layer, rng *rand.Rand) {
-		if l.Steps > 0 || !c.HasPositions() {
-			standard(l, rng)
+		if l.Steps > 0 {
+			PerLayer(standard).times(s.Recurrent/recurrentGain)(l, rng)
+			return
+		}
+		if !c.HasPositions() {
+			glorot(l, rng)
 			return
 		}
 		in := l.Wiring.InDegrees()
 		for i, e := range l.Wiring.All() {
 			l.Weights[i] = uniform(1/math.Sqrt(float64(in[e.Target])), rng)
 		}
-	}).Init(c, budget, rng)
+	}).times(s.Gain).Init(c, budget, rng)
 }
 
 func standard(l *graph.Layer, rng *rand.Rand) {
@@ -74,5 +87,5 @@ func standard(l *graph.Layer, rng *rand.Rand) {
 }
 
 func recurrentScale(edges, neurons int) float64 {
-	return 0.5 / math.Sqrt(max(1, float64(edges)/float64(neurons)))
+	return recurrentGain / math.Sqrt(max(1, float64(edges)/float64(neurons)))
 }

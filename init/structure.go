@@ -13,7 +13,16 @@ import (
 // by the name of their layer.
 type Structure map[string]map[graph.Edge]float32
 
-func (s Structure) set(l *graph.Layer, e graph.Edge, weight float32) {
+// Len returns the number of its edges.
+func (s Structure) Len() (n int) {
+	for _, edges := range s {
+		n += len(edges)
+	}
+	return n
+}
+
+// Set adds an edge of a layer, or gives it another weight.
+func (s Structure) Set(l *graph.Layer, e graph.Edge, weight float32) {
 	if s[l.Name] == nil {
 		s[l.Name] = map[graph.Edge]float32{}
 	}

@@ -58,6 +58,8 @@ type Implantation struct {
 	// Strength is the magnitude: by default 0.1, and in a recurrent network
 	// 0.5 / √(mean in-degree).
 	Strength float64
+	// Noise is the deviation of the noise over that magnitude, 0.1 by default.
+	Noise float64
 }
 
 // Init implements [Initializer].
@@ -70,7 +72,7 @@ func (m Implantation) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 		return err
 	}
 	implant := func(trained float32, strength float64) float32 {
-		return float32(strength * (float64(cmp.Compare(trained, 0)) + rng.NormFloat64()/10))
+		return float32(strength * (float64(cmp.Compare(trained, 0)) + rng.NormFloat64()*cmp.Or(m.Noise, 0.1)))
 	}
 	strength := 0.1
 	if i := slices.IndexFunc(c.Layers, func(l *graph.Layer) bool { return l.Steps > 0 }); i >= 0 {
@@ -127,7 +129,7 @@ func (s Structure) addStrongest(layers []*graph.Layer, trained *graph.Circuit, e
 	for _, l := range parents {
 		for i, e := range l.Wiring.All() {
 			if chosen[i] {
-				s.set(l, e, l.Weights[i])
+				s.Set(l, e, l.Weights[i])
 			}
 		}
 		chosen = chosen[l.Wiring.Len():]

@@ -151,7 +151,7 @@ func (n *Network) shrunk(keepInputs func(ops.Marks)) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	compact, err := NewNetwork(work.loss, parts...)
+	compact, err := newNetwork(work.loss, work.Info.Tokens, parts)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type Info struct {
 	Tokens int `json:"tokens,omitempty"`
 	// Text says that the network continues a text: its inputs are ids of its classes, and each token predicts the next.
 	Text bool `json:"text,omitempty"`
+	// Read knows the windows of text that the network has trained on.
+	Read samples.TextHistory `json:"-"`
 	// Learned has, for each named data set that the network has trained on, the samples that were held out for validation.
 	Learned map[string][]samples.Split `json:"learned,omitempty"`
 	// Notes tell of the choices made in importing the network.

@@ -188,3 +188,21 @@ func build(described []description, f *safetensors.File) (layers []Layer, err er
 	}
 	return layers, nil
 }
+
+// CheckRegistered returns an error if this program could not load the network, since it lacks a kind of its layers.
+func (n *Network) CheckRegistered() error { return checkRegistered(n.body.parts) }
+
+func checkRegistered(parts []Layer) error {
+	for _, l := range parts {
+		if !slices.ContainsFunc(kinds(), func(k kind) bool { return k.of == reflect.TypeOf(l) }) {
+			return fmt.Errorf("layer %q is a %T, which no call of layers.Register names, so the model could not be loaded: "+
+				"want that call in an init function", l.Name(), l)
+		}
+		if c, ok := l.(Composite); ok && isOurs(reflect.TypeOf(l)) { // any other builds its own parts
+			if err := checkRegistered(c.Layers()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -132,7 +132,7 @@ func decode(f *safetensors.File) (*Network, error) {
 	if err = cmp.Or(lossErr, err); err != nil {
 		return nil, err
 	}
-	n, err := NewNetwork(loss, chain...)
+	n, err := newNetwork(loss, max(a.Tokens, 0), chain)
 	if err != nil {
 		return nil, err
 	}
@@ -158,6 +158,9 @@ func (n *Network) decodeInfo(info Info, f *safetensors.File) (err error) {
 	}
 	if info.Schema != nil && f.Has(historyName) {
 		info.Schema.History, err = safetensors.Get[byte](f, historyName, safetensors.AnyLength)
+	}
+	if err == nil && f.Has(textHistoryName) {
+		n.Info.Read, err = safetensors.Get[byte](f, textHistoryName, safetensors.AnyLength)
 	}
 	return cmp.Or(err, n.signature().Check())
 }

@@ -129,6 +129,9 @@ func (o *lossOp) compute(in []gorgonia.Value) (gorgonia.Value, error) {
 	parallel.For(o.scope.Threads, len(o.tallies), func(t int) {
 		own := func(batch []lanes) []lanes { return kernel.Tile(batch, o.width, t) }
 		o.tallies[t] = o.result.measureTile(&o.scope.Run, tiled, own(o.slope), own(y), own(want), t)
+		if o.result.taught != nil {
+			o.distill(y, t)
+		}
 	})
 	o.result.tally = total(o.tallies)
 	return gorgonia.NewF32(float32(o.result.score().Loss)), nil

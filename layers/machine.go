@@ -41,6 +41,8 @@ type trainedParam struct {
 type mode struct {
 	ops.Mode
 	temperature float64 // or 0 for none
+	// predicts runs a program's network as in prediction.
+	predicts bool
 }
 
 // adopt notes what a graph holds. It returns the roots that give the gradients of some parameters.

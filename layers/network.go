@@ -51,7 +51,10 @@ type built struct {
 
 // NewNetwork chains layers, which keep their weights. With [CrossEntropy] the
 // last layer gives logits, so its activation is usually Linear.
-func NewNetwork(loss Loss, chain ...Layer) (*Network, error) {
+func NewNetwork(loss Loss, chain ...Layer) (*Network, error) { return newNetwork(loss, 0, chain) }
+
+// newNetwork also takes the number of tokens, by which the loss counts its classes, where the last layer does not show it.
+func newNetwork(loss Loss, tokens int, chain []Layer) (*Network, error) {
 	body, err := NewSequence("the network", chain...)
 	if err != nil {
 		return nil, err
@@ -65,6 +68,7 @@ func NewNetwork(loss Loss, chain ...Layer) (*Network, error) {
 		return nil, err
 	}
 	n.built.Store(b)
+	n.Info.Tokens = tokens
 	last, hasTokens := chain[len(chain)-1].(interface{ Tokens() int })
 	if hasTokens && n.Outputs() > last.Tokens() && !n.TakesSequences() {
 		n.Info.Tokens = last.Tokens()
@@ -238,7 +242,7 @@ func (n *Network) fits(set *samples.Set) error {
 		return nil
 	}
 	return fmt.Errorf("the samples have %d classes or targets, want the %d outputs of layer %q; "+
-		"WithHead gives a network other classes, and SetClasses takes one output for two",
+		"in Go, WithHead gives a classifier other classes, and SetClasses takes one output for two",
 		set.Outputs(), n.Outputs(), n.body.parts[len(n.body.parts)-1].Name())
 }
 

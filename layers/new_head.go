@@ -21,7 +21,7 @@ func (n *Network) WithHead(data samples.Data, randomSeed uint64) (*Network, erro
 	case data.Train == nil || data.Train.Classes() == nil:
 		return nil, errors.New("the data has no classes, want some for a new head")
 	case n.loss.Head() == Identity:
-		return nil, errors.New("the network predicts amounts, want a classifier for a new head")
+		return nil, errors.New("the network predicts amounts, want a classifier for a new head; an imported tagger first needs SetTokens")
 	case n.Info.Text:
 		return nil, errors.New("the network continues a text, so its inputs go by its classes too: want the same ones")
 	}

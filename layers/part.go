@@ -28,6 +28,7 @@ type part struct {
 	net         *tape.Attachment
 	feeder      *feeder
 	result      scorer
+	lessons     *lessons // or nil
 
 	// Of the last run:
 	tally  tally
@@ -94,7 +95,7 @@ func (p *Program) newPart(v variant, first, size, threads int) (*part, error) {
 	if err := p.checkMemory(v.feed); err != nil {
 		return nil, err
 	}
-	own := &part{first: first, size: size}
+	own := &part{first: first, size: size, lessons: p.lessons}
 	var err error
 	own.run, err = tape.Compile(func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error) {
 		own.scope = tape.NewOwned(threads, size, p.seed)
@@ -126,6 +127,9 @@ func (p *part) attach(to *gorgonia.ExprGraph, n *Network, g *ops.Graph, f feed) 
 	p.result.deviations = targetDeviations(n.loss, g)
 	targets, memory := p.scope.Input(to, "targets", g.Outputs[0].Floats(1, t.Frames))
 	p.feeder = newFeeder(p.net.Workspace, t, memory)
+	if p.lessons != nil {
+		p.result.teacher, p.result.taught = p.lessons.Teacher, make([]lanes, len(memory))
+	}
 	return attachLoss(p.scope, n.loss, y, targets, &p.result)
 }
 
@@ -150,7 +154,7 @@ func differentiate(loss *gorgonia.Node, trained []*Param) error {
 func (p *part) runRows(set *samples.Set, rows []int, step int, m mode) error {
 	p.setMode(m)
 	for _, s := range p.scopes {
-		s.Step = step
+		s.Step, s.Training = step, !m.predicts
 	}
 	p.chunks, p.replay = p.feeder.take(set, rows), nil
 	if p.chunks == 1 {
@@ -171,6 +175,9 @@ func (p *part) runRows(set *samples.Set, rows []int, step int, m mode) error {
 func (p *part) fill(chunk int) {
 	p.scope.FirstTile = p.first/kernel.Width + chunk*p.feeder.frames*p.feeder.tiles
 	p.feeder.fill(chunk)
+	if p.lessons != nil {
+		p.lessons.fill(&p.result, p.feeder.rows, p.feeder.Run.FirstFrame)
+	}
 }
 
 // playChunk runs the graph on one, from the states that the workspace has.

@@ -27,6 +27,7 @@ type Program struct {
 	frozen   []bool
 	variants map[variant][]*part
 	examined examination
+	lessons  *lessons // or nil
 
 	set  *samples.Set // of the last run
 	feed feed
@@ -146,6 +147,13 @@ func (p *Program) Batch(set *samples.Set, rows []int, step int) graph.Batch {
 	return &batch{size: len(rows), synapses: p.net.synapses, examination: &p.examined, run: run}
 }
 
+// Evaluated is [Program.Batch] with the network as it predicts: without dropout, and with its running statistics.
+func (p *Program) Evaluated(set *samples.Set, rows []int) graph.Batch {
+	b := p.Batch(set, rows, 0).(*batch)
+	b.mode.predicts = true
+	return b
+}
+
 // run returns the first part, which then has the tally and the gradients of the whole batch.
 func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m mode) (*part, error) {
 	if err := cmp.Or(p.net.fits(set), p.follow()); err != nil {
@@ -159,6 +167,11 @@ func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m 
 	}
 	if set != p.set {
 		p.set, p.feed = set, feedOf(p.built.Graph, set)
+	}
+	if p.lessons != nil {
+		if err := p.lessons.prepare(set, rows); err != nil {
+			return nil, err
+		}
 	}
 	parts, err := p.parts(len(rows), p.feed, gradients, m.Examining)
 	if err != nil {

@@ -34,6 +34,7 @@ func rewire(before *graph.Circuit, synapses []*Synapses, edits []graph.Edit, all
 			s.setEdges(l.Wiring)
 			s.dormant, s.dormantWeights = l.Dormant, l.DormantWeights
 			s.weights.values, s.weights.grad = l.Weights, nil
+			copy(s.biasValues(), l.Bias)
 			for name, slot := range s.weights.slots {
 				s.weights.slots[name] = origins[i].Move(slot)
 			}

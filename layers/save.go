@@ -12,8 +12,9 @@ import (
 
 // The model file is described in docs/formats.md.
 const (
-	historyName   = "history/rows"
-	lossTrialName = "trial/loss"
+	historyName     = "history/rows"
+	textHistoryName = "history/text"
+	lossTrialName   = "trial/loss"
 )
 
 // An architecture is the part of a model file that is not tensors.
@@ -74,6 +75,9 @@ func (n *Network) encode() (_ *safetensors.File, err error) {
 	}
 	if s := n.Info.Schema; s != nil && s.History != nil {
 		safetensors.Put(f, historyName, s.History)
+	}
+	if n.Info.Read != nil {
+		safetensors.Put(f, textHistoryName, []byte(n.Info.Read))
 	}
 	if a.Held, err = describeHeld(heldBy(n.foreign)); err != nil {
 		return nil, err

@@ -102,6 +102,9 @@ type scorer struct {
 	deviations []float32
 	// divisor, unless it is 0, is what the gradient divides the sum of the losses by, in place of the tally's weight.
 	divisor float64
+	// taught, unless it is nil, has a teacher's answers in the form of the targets.
+	taught  []lanes
+	teacher Teacher
 	tally
 }
 

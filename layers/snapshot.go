@@ -42,7 +42,7 @@ func (n *Network) TrimTo(content []byte) (removed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	rest, err := NewNetwork(n.loss, parts...)
+	rest, err := newNetwork(n.loss, n.Info.Tokens, parts)
 	if err != nil {
 		return nil, err
 	}

@@ -114,9 +114,7 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 		d.Cell = cmp.Or(d.Cell, layers.Leaky)
 	}
 	d.InputNeurons = c.addInput(g)
-	if _, ok := c.Init.(initializer.IRNN); ok {
-		c.Activation = cmp.Or(c.Activation, layers.ReLU)
-	}
+	c.Activation = cmp.Or(c.Activation, layers.Activation(initializer.ActivationOf(c.Init)))
 	c.add(layers.NewRecurrent(layers.Config{
 		Name: "recurrent", Wiring: g.Wiring, Activation: c.Activation, Seed: c.Seed,
 		Neurons: layers.Neurons{Names: g.Names, Groups: g.Groups, Labels: g.Labels, Signs: signs, KeepSigns: c.KeepSigns},

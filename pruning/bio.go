@@ -24,6 +24,11 @@ type Bio struct {
 	Mean float64
 }
 
+const bioMean = 20
+
+// Traits implements [Describer].
+func (Bio) Traits() Traits { return Traits{NeedsTraining: true, NoFloor: true, Drifts: true} }
+
 // Due implements [Strategy].
 func (Bio) Due(c Clock) bool { return c.BetweenEpochs() }
 
@@ -42,7 +47,7 @@ func (b Bio) Propose(v *View) (Plan, error) {
 	}
 	descending := func(a, b edge) int { return cmp.Compare(b.score, a.score) }
 	var weak, grown []edge
-	poisson := distuv.Poisson{Lambda: cmp.Or(b.Mean, 20), Src: v.Rand}
+	poisson := distuv.Poisson{Lambda: cmp.Or(b.Mean, bioMean), Src: v.Rand}
 	going, growing := int(poisson.Rand()), int(poisson.Rand())
 	plan := Plan{Edits: make([]graph.Edit, len(v.Layers))}
 	for i, l := range v.Layers {

@@ -85,7 +85,8 @@ func TestPrunedFiltersCompactAway(t *testing.T) {
 
 // The flows of a layer's edges add up to the flow of the whole network.
 func TestFlowIsConservedThroughFilters(t *testing.T) {
-	scores := Must(pruning.Flow(&pruning.View{Circuit: filters(2, models.Config{}).Circuit()}))
+	c := filters(2, models.Config{}).Circuit()
+	scores := Must(pruning.Flow(&pruning.View{Circuit: c, Layers: c.Layers}))
 	totals := lists.Map(scores, func(own []float32) float64 {
 		return lists.Sum(own, func(s float32) float64 { return math.Exp(float64(s)) })
 	})

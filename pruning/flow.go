@@ -13,24 +13,32 @@ const maxHops = 32
 
 // Flow is the [Score] of Tanaka et al. 2020, as a logarithm: the sum, over all
 // paths from an input to an output that use the edge, of the product of their
-// weights' magnitudes. It needs no data.
+// weights' magnitudes, and of the scales of batch normalization. It needs no data.
 func Flow(v *View) ([][]float32, error) {
 	scores, _ := flows(v.Circuit)
-	return scores, nil
+	return lists.Map(v.Layers, func(l *graph.Layer) []float32 { return scores[l.Name] }), nil
 }
 
-// flows returns the scores of [Flow], and for each neuron the flow from it to the outputs.
-func flows(c *graph.Circuit) ([][]float32, []float64) {
+// flows returns the scores of [Flow] by layer, and for each neuron the flow from it to the outputs.
+func flows(c *graph.Circuit) (map[string][]float32, []float64) {
 	arriving, leaving := ones(c.Neurons, c.Inputs), ones(c.Neurons, c.Outputs)
 	stages := c.Stages()
 	states := lists.Map(stages, func(l *graph.Layer) [][]float64 { return flowForward(l, arriving) })
-	var scores [][]float32
+	scores := map[string][]float32{}
 	for i, l := range slices.Backward(stages) {
 		if flows := flowBackward(l, states[i], leaving); !l.Auxiliary {
-			scores = slices.Insert(scores, 0, lists.Map(flows, func(f float64) float32 { return float32(math.Log(f)) }))
+			scores[l.Name] = lists.Map(flows, func(f float64) float32 { return float32(math.Log(f)) })
 		}
 	}
 	return scores, leaving
+}
+
+// strength returns the magnitude of what edge i of a layer multiplies by.
+func strength(l *graph.Layer, i int, e graph.Edge) float64 {
+	if l.Gains == nil {
+		return float64(abs(l.Weights[i]))
+	}
+	return float64(abs(l.Weights[i])) * float64(abs(l.Gains[l.SourceOf(e)]))
 }
 
 func ones(n int, neurons []int) []float64 {
@@ -48,7 +56,7 @@ func flowForward(l *graph.Layer, arriving []float64) (states [][]float64) {
 	for range min(l.Hops(), maxHops) {
 		next := lists.Pick(arriving, cells) // input that enters here
 		for i, e := range l.Wiring.All() {
-			next[e.Target%len(cells)] += float64(abs(l.Weights[i])) * state[l.SourceOf(e)]
+			next[e.Target%len(cells)] += strength(l, i, e) * state[l.SourceOf(e)]
 		}
 		states, state = append(states, state), next
 	}
@@ -64,7 +72,7 @@ func flowBackward(l *graph.Layer, states [][]float64, leaving []float64) []float
 	for _, state := range slices.Backward(states) {
 		earlier := make([]float64, len(state))
 		for i, e := range l.Wiring.All() {
-			through := float64(abs(l.Weights[i])) * later[e.Target%len(later)]
+			through := strength(l, i, e) * later[e.Target%len(later)]
 			flows[i], earlier[l.SourceOf(e)] = flows[i]+through*state[l.SourceOf(e)], earlier[l.SourceOf(e)]+through
 		}
 		for s, n := range l.Sources {

@@ -12,20 +12,23 @@ import (
 // dormant with their last weight, and return when they outrank an active one.
 type Iterative struct{}
 
+// Traits implements [Describer].
+func (Iterative) Traits() Traits { return Traits{NoFloor: true} }
+
 // Due implements [Strategy].
 func (Iterative) Due(c Clock) bool { return c.BetweenEpochs() || c.Done() }
 
 // Propose implements [Strategy].
 func (Iterative) Propose(v *View) (plan Plan, err error) {
-	scores, counts := make([][]float32, len(v.Layers)), make([]int, len(v.Layers))
+	scores, pools := make([][]float32, len(v.Layers)), make([]pool, len(v.Layers))
 	for i, l := range v.Layers {
 		scores[i] = magnitudes(slices.Concat(l.Weights, l.DormantWeights))
 		for k := len(l.Weights); k < len(scores[i]); k++ {
 			scores[i][k] = math.Nextafter32(scores[i][k], -1) // a tie is not enough to return
 		}
-		counts[i] = len(scores[i])
+		pools[i] = present(l).with(l.Dormant)
 	}
-	active, err := v.top(scores, v.Budget, counts)
+	active, err := v.top(pools, scores, v.Budget)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -65,7 +68,7 @@ func (Feedback) Propose(v *View) (plan Plan, err error) {
 		}
 		scores[i] = magnitudes(l.Weights)
 	}
-	active, err := v.top(scores, v.Budget, v.edgeCounts())
+	active, err := v.Top(scores, v.Budget)
 	if err != nil {
 		return Plan{}, err
 	}

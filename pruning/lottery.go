@@ -43,6 +43,9 @@ func (t Lottery) length(c Clock) int {
 	return steps
 }
 
+// Traits implements [Describer].
+func (Lottery) Traits() Traits { return Traits{NeedsBudget: true, NeedsTraining: true} }
+
 // Due implements [Strategy].
 func (t Lottery) Due(c Clock) bool {
 	length := max(t.length(c), 1)

@@ -56,7 +56,7 @@ func NewMasks(config MaskConfig) (*Masks, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Masks{config: config, nodes: nodes}, config.Pruner.begin(nodes.circuit())
+	return &Masks{config: config, nodes: nodes}, config.Pruner.beginOutsideFit(nodes.circuit())
 }
 
 // Step implements gorgonia.Solver; call it after each run of the machine. It

@@ -20,6 +20,9 @@ func (Movement) Observe(o Observation) {
 	}
 }
 
+// Traits implements [Describer].
+func (Movement) Traits() Traits { return Traits{NeedsBudget: true} }
+
 // Due implements [Strategy].
 func (m Movement) Due(c Clock) bool { return Prune{When: m.When}.Due(c) }
 

@@ -21,10 +21,12 @@ type layerHost struct {
 	model
 	examine   func(samples int) graph.Batch
 	onRestart func(steps int)
+	isTrained bool
 }
 
 func (h *layerHost) circuit() *graph.Circuit       { return h.Circuit() }
 func (h *layerHost) batch(samples int) graph.Batch { return h.examine(samples) }
+func (h *layerHost) isLayerwise() bool             { return h.isTrained }
 func (h *layerHost) restart(steps int)             { h.onRestart(steps) }
 
 func (h *layerHost) slot(layer int, name string) []float32 {

@@ -18,6 +18,9 @@ type Neurons struct {
 	When Schedule // as in Prune
 }
 
+// Traits implements [Describer].
+func (Neurons) Traits() Traits { return Traits{NeedsBudget: true, OwnSpread: true} }
+
 // Due implements [Strategy].
 func (n Neurons) Due(c Clock) bool { return Prune{When: n.When}.Due(c) }
 

@@ -45,6 +45,8 @@ func newMaskedNodes(config MaskConfig) (*maskedNodes, error) {
 		shape := graph.Shape{Sources: node.Shape().TotalSize() / node.Shape()[0], Targets: node.Shape()[0]}
 		if node.Dims() == 2 {
 			shape = graph.Shape{Sources: shape.Targets, Targets: shape.Sources}
+		} else if node.Dims() == 4 {
+			shape.Kernel = [2]int(node.Shape()[2:])
 		}
 		if err := m.addLayer(node.Name(), shape); err != nil {
 			return nil, fmt.Errorf("node %q: %w", node.Name(), err)
@@ -61,7 +63,7 @@ func (m *maskedNodes) addLayer(name string, shape graph.Shape) error {
 	if err != nil {
 		return err
 	}
-	c, l := &m.shadow, &graph.Layer{Name: name, Wiring: wiring}
+	c, l := &m.shadow, &graph.Layer{Name: name, Wiring: wiring, Kernel: shape.Kernel}
 	if last := len(c.Layers) - 1; last >= 0 && shape.Sources%len(c.Layers[last].Targets) == 0 {
 		feeding := c.Layers[last].Targets
 		c.Outputs = c.Outputs[:len(c.Outputs)-len(feeding)]
@@ -239,6 +241,8 @@ func (m *maskedNodes) findRemoved(layer int) {
 	wiring := m.shadow.Layers[layer].Wiring
 	m.removed[layer] = m.elements(layer, wiring.Absent(wiring.Possible(), nil)) // all of them, so no chance is involved
 }
+
+func (*maskedNodes) isLayerwise() bool { return false }
 
 func (m *maskedNodes) restart(int) {
 	if f, ok := m.solver.(forgetter); ok {

@@ -46,15 +46,13 @@ func Wanda() Prune { return Prune{Score: PerNeuron(Signal), When: At(0.5)} }
 // SynFlow returns the pruning of Tanaka et al. 2020: by flow in 100 rounds, before training.
 func SynFlow() Prune { return Prune{Score: Flow, When: At(0), Rounds: 100} }
 
-var gradually = Cubic(0.1, 0.6, 50)
-
 // orEnd returns a pruning schedule's amount, which at the end of the run is 1.
 func (s Schedule) orEnd(c Clock) (amount float64, due bool) {
 	if c.Done() {
 		return 1, true
 	}
 	if s == nil {
-		s = gradually
+		s = InStages(nil)
 	}
 	amount, due = s(c)
 	if !due {
@@ -68,6 +66,9 @@ func (v *View) target(s Schedule) int {
 	amount, _ := s.orEnd(v.Clock)
 	return v.Start + int(math.Round(max(0, min(amount, 1))*float64(v.Budget-v.Start)))
 }
+
+// Traits implements [Describer].
+func (Prune) Traits() Traits { return Traits{NeedsBudget: true} }
 
 // Due implements [Strategy].
 func (p Prune) Due(c Clock) bool {

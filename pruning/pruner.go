@@ -26,15 +26,24 @@ type Pruner struct {
 	Budget graph.Budget
 	// Spread shares the budget among the layers. By default all edges compete.
 	Spread graph.Spread
+	// Floor keeps that competition from starving a layer: each keeps at least this part of the edges that
+	// graph.ErdosRenyi would give it. It is [DefaultFloor] by default, and may be train.Off.
+	Floor float64
+	// Block, unless it is zero, is the form that the edges are to have.
+	Block Block
 	// AllowDisconnected lets a plan cut every path from an input to an output,
 	// which otherwise is a [*graph.DisconnectedError].
 	AllowDisconnected bool
 	// RefuseTies makes it an error if all scores of a layer are equal, which mostly shows a fault in a strategy.
 	RefuseTies bool
 
-	state  prunerState
-	before [][]float32 // the weights before the step, for an Observer
+	state   prunerState
+	before  [][]float32                     // the weights before the step, for an Observer
+	buffers map[string]map[string][]float32 // of a Learner's masks, by layer
 }
+
+// DefaultFloor is that of a [Pruner], unless its strategy has the trait NoFloor.
+const DefaultFloor = 0.5
 
 // prunerState is what a checkpoint keeps of a Pruner.
 type prunerState struct {
@@ -43,6 +52,14 @@ type prunerState struct {
 	Next        int    `json:"next"` // the step after the last plan
 	HasSnapshot bool   `json:"has_snapshot"`
 	Strategy    []byte `json:"strategy,omitempty"`
+	Floor float64 `json:"floor,omitempty"`
+	// Idle says that the strategy has not yet changed an edge, other than to give a sparse start its budget.
+	Idle    bool                            `json:"idle,omitempty"`
+	Numbers map[string]map[string][]float32 `json:"numbers,omitempty"`
+	// Learned counts a Learner's steps. Learning says that those go on, and Masked that the network has its weights.
+	Learned  int  `json:"learned,omitempty"`
+	Learning bool `json:"learning,omitempty"`
+	Masked   bool `json:"masked,omitempty"`
 }
 
 // To returns a pruner that takes a network to a budget.
@@ -53,23 +70,45 @@ func To(budget graph.Budget, strategy Strategy) *Pruner {
 // On implements train.Callback. Plans are carried out just before a step, so an
 // epoch is validated as it was trained, and once more after the last step.
 func (p *Pruner) On(event train.Event, s *train.State) error {
-	clock := Clock{s.Step, s.Steps(), s.StepsPerEpoch}
-	if event == train.Start {
-		s.SettlesAt = math.MaxInt
+	switch event {
+	case train.Start:
+		s.SettlesAt = unsettled
 		return p.begin(s.Net.Circuit())
-	}
-	if event != train.BeforeStep && event != train.AfterStep {
-		return nil
-	}
-	if event == train.BeforeStep {
+	case train.BeforeStep:
 		defer p.remember(s.Net)
-	} else if err := p.observe(s.Net); err != nil || !clock.Done() {
+		return p.actIn(s)
+	case train.AfterStep:
+		if err := p.observe(s.Net); err != nil || s.Step%s.StepsPerEpoch != 0 {
+			return err
+		}
+		if clockOf(s).Done() {
+			return p.actIn(s)
+		}
+		return p.mask(s)
+	case train.End:
+		return p.mask(s)
+	}
+	return nil
+}
+
+func clockOf(s *train.State) Clock { return Clock{s.Step, s.Steps(), s.StepsPerEpoch} }
+
+// unsettled is the step at which a network has its final size, while it has more edges.
+const unsettled = math.MaxInt
+
+// actIn lets the strategy act in a run of train.Fit.
+func (p *Pruner) actIn(s *train.State) error {
+	if err := p.prepareStep(s); err != nil {
 		return err
 	}
 	h := &layerHost{model: s.Net, examine: s.Examine, onRestart: s.RestartOptimizer}
-	acted, err := p.act(h, clock, func() *rand.Rand { return s.Rand("pruning") })
-	if acted && s.SettlesAt == math.MaxInt && s.Net.Circuit().Spent(p.Budget) <= p.state.Budget {
-		s.SettlesAt = s.Step + 1
+	acted, err := p.act(h, clockOf(s), func() *rand.Rand { return s.Rand("pruning") })
+	switch {
+	case !acted:
+	case s.Net.Circuit().Spent(p.Budget) <= p.state.Budget:
+		s.SettlesAt = min(s.SettlesAt, s.Step+1)
+	case !TraitsOf(p.Strategy).Drifts:
+		s.SettlesAt = unsettled
 	}
 	return err
 }
@@ -129,36 +168,13 @@ func (p *Pruner) PruneAt(net *layers.Network, clock Clock, randomSeed uint64) (r
 
 func (p *Pruner) pruneWithoutData(net *layers.Network, clock Clock, rng *rand.Rand) (restart bool, err error) {
 	if clock.Step == 0 {
-		if err := p.begin(net.Circuit()); err != nil {
+		if err := p.beginOutsideFit(net.Circuit()); err != nil {
 			return false, err
 		}
 	}
-	h := &layerHost{model: net, examine: func(int) graph.Batch { return graph.NoBatch{Err: errNoData} }, onRestart: func(int) { restart = true }}
+	h := &layerHost{model: net, examine: func(int) graph.Batch { return graph.NoBatch{Err: ErrNoData} }, onRestart: func(int) { restart = true }}
 	_, err = p.act(h, clock, func() *rand.Rand { return rng })
 	return restart, err
-}
-
-func (p *Pruner) begin(c *graph.Circuit) (err error) {
-	edges := c.Spent(p.Budget)
-	p.state = prunerState{Budget: edges, Start: edges}
-	if p.Strategy == nil {
-		return errors.New("the pruner has no strategy")
-	}
-	if !p.Budget.IsZero() {
-		p.state.Budget, err = c.Limit(p.Budget)
-	}
-	own, ok := p.Strategy.(Budgeter)
-	if !ok || err != nil {
-		return err
-	}
-	if edges, err = own.Budget(c); err != nil {
-		return fmt.Errorf("strategy %T: %w", p.Strategy, err)
-	}
-	if !p.Budget.IsZero() && (edges != p.state.Budget || !p.Budget.IsExact()) {
-		return fmt.Errorf("the budget is %d %s, want none: strategy %T has its own, of %d", p.state.Budget, p.Budget.Unit(), p.Strategy, edges)
-	}
-	p.state.Budget = edges
-	return nil
 }
 
 // act asks the strategy, and carries out at most one plan for each step.
@@ -170,12 +186,12 @@ func (p *Pruner) act(s host, clock Clock, rng func() *rand.Rand) (acted bool, er
 	err = check.Safely(func() (err error) {
 		acted = p.Strategy.Due(clock)
 		if acted {
-			plan, err = p.Strategy.Propose(p.view(s, clock, rng()))
+			plan, err = p.propose(p.view(s, clock, rng()))
 		}
 		return err
 	})
 	if err == nil && acted {
-		err = p.carryOut(s, plan)
+		err = p.carryOut(s, plan, clock)
 	}
 	if err != nil {
 		return false, fmt.Errorf("strategy %T: %w", p.Strategy, err)
@@ -186,16 +202,32 @@ func (p *Pruner) act(s host, clock Clock, rng func() *rand.Rand) (acted bool, er
 	return acted, nil
 }
 
+func (p *Pruner) propose(v *View) (Plan, error) {
+	if v.host.isLayerwise() || TraitsOf(p.Strategy).Layerwise {
+		return layerByLayer(p.Strategy, v)
+	}
+	return p.Strategy.Propose(v)
+}
+
+// floor returns the one that applies.
+func (p *Pruner) floor() float64 {
+	if t := TraitsOf(p.Strategy); p.Floor == 0 && !t.NoFloor && !t.OwnSpread {
+		return DefaultFloor
+	}
+	return max(p.Floor, 0)
+}
+
 func (p *Pruner) view(s host, clock Clock, rng *rand.Rand) *View {
 	c := s.circuit().Clone()
 	return &View{
 		Clock: clock, Circuit: c, Layers: c.Budgeted(), Budget: p.state.Budget, Start: p.state.Start,
 		Spread: p.Spread, Rand: rng, host: s, unit: p.Budget, batches: map[int]graph.Batch{}, refuseTies: p.RefuseTies,
+		state: &p.state, floor: p.state.Floor, block: p.Block,
 	}
 }
 
-func (p *Pruner) carryOut(s host, plan Plan) error {
-	if err := checkFrozen(s.circuit(), plan.Edits); err != nil {
+func (p *Pruner) carryOut(s host, plan Plan, clock Clock) error {
+	if err := cmp.Or(checkFrozen(s.circuit(), plan.Edits), p.checkBlocks(s.circuit(), plan.Edits)); err != nil {
 		return err
 	}
 	var present, before [][]float32
@@ -212,6 +244,10 @@ func (p *Pruner) carryOut(s host, plan Plan) error {
 		copyEach(present, before)
 		return err
 	}
+	rewires := func(e graph.Edit) bool { return len(e.Remove)+len(e.Suspend)+len(e.Add) > 0 }
+	if slices.ContainsFunc(plan.Edits, rewires) && (clock.Step > 0 || !TraitsOf(p.Strategy).StartsSparse) {
+		p.state.Idle = false
+	}
 	if plan.Snapshot {
 		present, snapshots := s.values()
 		copyEach(snapshots, present)
@@ -221,6 +257,19 @@ func (p *Pruner) carryOut(s host, plan Plan) error {
 		s.restart(plan.Restart)
 	}
 	return nil
+}
+
+func (p *Pruner) checkBlocks(c *graph.Circuit, edits []graph.Edit) error {
+	if !p.Block.isWhole() {
+		return nil
+	}
+	after, _, err := c.Edited(edits)
+	for i := 0; err == nil && i < len(c.Layers); i++ {
+		if !c.Layers[i].Auxiliary {
+			err = p.Block.checkEdit(c.Layers[i], after.Layers[i])
+		}
+	}
+	return err
 }
 
 // checkFrozen refuses new edges and new weights in a frozen layer. Dormant edges may return.
@@ -238,7 +287,7 @@ func checkFrozen(c *graph.Circuit, edits []graph.Edit) error {
 			_, dormant := l.Dormant.Find(e)
 			return !dormant
 		}
-		if l.Frozen && edit.Set != nil {
+		if l.Frozen && (edit.Set != nil || edit.Bias != nil) {
 			return fmt.Errorf("the plan sets the weights of layer %q, which is frozen: want a layer that trains", l.Name)
 		}
 		if l.Frozen && slices.ContainsFunc(edit.Add, isNew) {

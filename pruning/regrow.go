@@ -1,6 +1,7 @@
 package pruning
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/method"
 )
 
 // A Growth returns at least n of a layer's absent edges, or all there are, with a
@@ -41,7 +43,7 @@ func ByGradient(v *View, l *graph.Layer, n int) (*graph.Wiring, []float32, error
 type Regrow struct {
 	Score Score    // Magnitude by default
 	Grow  Growth   // Anywhere by default
-	When  Schedule // by default 30% of the edges after each epoch but the last
+	When  Schedule // by default 30% of the edges after each epoch but the last; see [Every]
 	// Compete, if not nil, rates present edges as Grow rates absent ones. A dropped
 	// edge then competes with those, and if it wins keeps its weight and moments.
 	Compete func(v *View, l *graph.Layer) ([]float32, error)
@@ -50,21 +52,40 @@ type Regrow struct {
 // SET returns the sparse evolutionary training of Mocanu et al. 2018.
 func SET() Regrow { return Regrow{} }
 
+func newSET(s *method.Settings) Regrow {
+	share := s.Float("share", 0.3, method.Share(), "the share of the edges that is swapped")
+	every := s.Int("every", 0, method.AtLeast(0), "the steps between swaps; 0 is an epoch, or a quarter of a shorter run")
+	return Regrow{When: Every(share, every)}
+}
+
 // RigL returns the method of Evci et al. 2020: growth by gradient, at first of 30%
-// of the edges, every 100 steps for three quarters of the run.
-func RigL() Regrow {
-	return Regrow{Grow: ByGradient, When: Annealed(0.3, 100, 0.75), Compete: func(v *View, l *graph.Layer) ([]float32, error) {
+// of the edges, every 100 steps for three quarters of the run. A short run swaps more often.
+func RigL() Regrow { return newRigL(nil) }
+
+func newRigL(s *method.Settings) Regrow {
+	return Regrow{Grow: ByGradient, When: Annealing(s), Compete: func(v *View, l *graph.Layer) ([]float32, error) {
 		gradient, err := v.Gradient(l, l.Wiring)
 		return magnitudes(gradient), err
 	}}
 }
 
+// Annealing asks for the settings of the schedule [Annealed], which by default is that of [RigL].
+func Annealing(s *method.Settings) Schedule {
+	return Annealed(
+		s.Float("share", 0.3, method.Share(), "the share of the edges that is swapped at first"),
+		s.Int("every", 0, method.AtLeast(0), "the steps between swaps; 0 is 100, or fewer for ten swaps in a short run"),
+		s.Float("until", 0.75, method.Share(), "the share of the run after which swapping ends"))
+}
+
 func (r Regrow) amount(c Clock) (share float64, due bool) {
 	if r.When == nil {
-		return EachEpoch(0.3)(c)
+		return newSET(nil).When(c)
 	}
 	return r.When(c)
 }
+
+// Traits implements [Describer].
+func (Regrow) Traits() Traits { return Traits{StartsSparse: true, NeedsTraining: true} }
 
 // Due implements [Strategy].
 func (r Regrow) Due(c Clock) bool {
@@ -73,7 +94,7 @@ func (r Regrow) Due(c Clock) bool {
 }
 
 // Propose implements [Strategy].
-func (r Regrow) Propose(v *View) (plan Plan, err error) {
+func (r Regrow) Propose(v *View) (Plan, error) {
 	if !slices.ContainsFunc(v.Layers, func(l *graph.Layer) bool { return !l.Frozen }) {
 		return Plan{}, errors.New("the weights of all layers are frozen, so new edges would stay at zero: want a layer that trains")
 	}
@@ -88,21 +109,16 @@ func (r Regrow) Propose(v *View) (plan Plan, err error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	for i, l := range v.Layers {
-		if l.Frozen {
-			continue
-		}
-		edit, err := r.swap(v, l, scores[i], int(math.Round(share*float64(l.Wiring.Len()))))
-		if err != nil {
-			return Plan{}, err
-		}
-		plan.Edits = append(plan.Edits, edit)
-	}
-	return plan, nil
+	return v.EditEach(func(l *graph.Layer) (graph.Edit, error) {
+		return r.swap(v, l, scores[slices.Index(v.Layers, l)], int(math.Round(share*float64(l.Wiring.Len()))))
+	})
 }
 
 // swap returns the edit that drops up to n edges of a layer, and grows as many.
 func (r Regrow) swap(v *View, l *graph.Layer, scores []float32, n int) (graph.Edit, error) {
+	if v.block != (Block{}) {
+		return r.swapInBlocks(v.alone(), l, scores, n)
+	}
 	grown, merits, err := r.Grow.best(v, l, min(n, l.Wiring.Possible()-l.Wiring.Len()))
 	if err != nil || len(grown) == 0 {
 		return graph.Edit{Layer: l.Name}, err
@@ -110,12 +126,9 @@ func (r Regrow) swap(v *View, l *graph.Layer, scores []float32, n int) (graph.Ed
 	if r.Compete == nil {
 		return graph.Edit{Layer: l.Name, Remove: marked(l.Wiring, graph.Top(scores, len(scores)-len(grown)), false), Add: grown}, nil
 	}
-	own, err := r.Compete(v, l)
+	own, err := r.merits(v, l)
 	if err != nil {
 		return graph.Edit{}, err
-	}
-	if len(own) != len(scores) || check.NonFinite(own) >= 0 {
-		return graph.Edit{}, fmt.Errorf("layer %q: Compete gave %d scores, want a finite one for each of the %d edges", l.Name, len(own), len(scores))
 	}
 	kept := graph.Top(scores, len(scores)-n)
 	dropped := slices.DeleteFunc(lists.Indices(len(kept)), func(i int) bool { return kept[i] })
@@ -132,21 +145,84 @@ func (r Regrow) swap(v *View, l *graph.Layer, scores []float32, n int) (graph.Ed
 	return edit, nil
 }
 
+// SwapRanks rates all possible edges of a layer as [RigL] does when it swaps a share of them, with a row for each target.
+// The edges that stay come first, by the magnitude of their weights, and then all others by that of their gradients.
+func (v *View) SwapRanks(l *graph.Layer, share float64) ([][]float32, error) {
+	dense, err := l.Dense()
+	if err != nil {
+		return nil, err
+	}
+	ranks, err := v.Gradient(l, dense.Wiring)
+	if err != nil {
+		return nil, err
+	}
+	for i, gradient := range ranks {
+		ranks[i] = -1 / abs(gradient) // which is below any magnitude
+	}
+	stays := graph.Top(magnitudes(l.Weights), int(math.Round((1-share)*float64(l.Wiring.Len()))))
+	for i, e := range l.Wiring.All() {
+		if stays[i] {
+			ranks[e.Target*l.Wiring.Sources()+e.Source] = abs(l.Weights[i])
+		}
+	}
+	return slices.Collect(slices.Chunk(ranks, l.Wiring.Sources())), nil
+}
+
+// merits returns those with which a layer's edges compete once they are dropped.
+func (r Regrow) merits(v *View, l *graph.Layer) ([]float32, error) {
+	if r.Compete == nil {
+		return slices.Repeat([]float32{-math.MaxFloat32}, l.Wiring.Len()), nil
+	}
+	own, err := r.Compete(v, l)
+	if err == nil && (len(own) != l.Wiring.Len() || check.NonFinite(own) >= 0) {
+		err = fmt.Errorf("layer %q: Compete gave %d scores, want a finite one for each of the %d edges", l.Name, len(own), l.Wiring.Len())
+	}
+	return own, err
+}
+
+// swapInBlocks is swap under a block, which chooses among the edges that stay and all others.
+func (r Regrow) swapInBlocks(v *View, l *graph.Layer, scores []float32, n int) (graph.Edit, error) {
+	absent := l.Wiring.Possible() - l.Wiring.Len()
+	if absent == 0 {
+		return graph.Edit{Layer: l.Name}, nil
+	}
+	candidates, merits, err1 := r.Grow.rate(v, l, absent)
+	own, err2 := r.merits(v, l)
+	kept, err3 := v.top([]pool{present(l)}, [][]float32{scores}, len(scores)-min(n, absent))
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return graph.Edit{}, err
+	}
+	if v.block.Keep > 0 { // under which all present edges are as safe
+		kept[0] = graph.Top(scores, len(scores)-n)
+	}
+	chosen, err := v.top([]pool{present(l).with(candidates)}, [][]float32{append(favored(own, kept[0]), merits...)}, len(scores))
+	if err != nil {
+		return graph.Edit{}, err
+	}
+	return graph.Edit{Layer: l.Name, Remove: marked(l.Wiring, chosen[0], false), Add: marked(candidates, chosen[0][len(scores):], true)}, nil
+}
+
+// rate calls the growth, and checks what it gives.
+func (grow Growth) rate(v *View, l *graph.Layer, n int) (*graph.Wiring, []float32, error) {
+	if grow == nil {
+		grow = Anywhere
+	}
+	candidates, scores, err := grow(v, l, n)
+	if err == nil && (len(scores) != candidates.Len() || check.NonFinite(scores) >= 0) {
+		err = fmt.Errorf("layer %q: growth gave %d scores, want a finite one for each of the %d candidates",
+			l.Name, len(scores), candidates.Len())
+	}
+	return candidates, scores, err
+}
+
 // best returns up to n edges to grow, and their scores.
 func (grow Growth) best(v *View, l *graph.Layer, n int) ([]graph.Edge, []float32, error) {
 	if n == 0 || l.Wiring.Len() == l.Wiring.Possible() {
 		return nil, nil, nil
 	}
-	if grow == nil {
-		grow = Anywhere
-	}
-	candidates, scores, err := grow(v, l, n)
+	candidates, scores, err := grow.rate(v, l, n)
 	if err != nil {
 		return nil, nil, err
-	}
-	if len(scores) != candidates.Len() || check.NonFinite(scores) >= 0 {
-		return nil, nil, fmt.Errorf("layer %q: growth gave %d scores, want a finite one for each of the %d candidates",
-			l.Name, len(scores), candidates.Len())
 	}
 	edges := marked(candidates, graph.Top(scores, n), true)
 	return edges, lists.Map(edges, func(e graph.Edge) float32 {

@@ -1,6 +1,9 @@
 package pruning
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // A Clock is the time in a run.
 type Clock struct {
@@ -33,6 +36,13 @@ func EachEpoch(amount float64) Schedule {
 	return func(c Clock) (float64, bool) { return amount, c.BetweenEpochs() }
 }
 
+// Every is due every so many steps. For 0 that is an epoch, or a quarter of the run if that is shorter.
+func Every(amount float64, steps int) Schedule {
+	return func(c Clock) (float64, bool) {
+		return amount, c.Step%max(1, cmp.Or(steps, min(c.StepsPerEpoch, (c.Steps+3)/4))) == 0
+	}
+}
+
 // Cubic is the schedule of Zhu and Gupta 2017. Between two shares of the run its
 // amount rises from 0 to 1, fast at first, in about the given number of stages.
 func Cubic(from, to float64, stages int) Schedule {
@@ -45,10 +55,11 @@ func Cubic(from, to float64, stages int) Schedule {
 }
 
 // Annealed is due every so many steps until a share of the run, and lowers its
-// amount to zero along half a cosine.
+// amount to zero along half a cosine. For 0 steps it takes 100, or fewer if it would then be due under ten times.
 func Annealed(amount float64, every int, until float64) Schedule {
 	return func(c Clock) (float64, bool) {
 		last := c.at(until)
-		return amount * (1 + math.Cos(math.Pi*float64(c.Step)/float64(max(last, 1)))) / 2, c.Step < last && c.Step%max(every, 1) == 0
+		pause := max(1, cmp.Or(every, min(100, last/10)))
+		return amount * (1 + math.Cos(math.Pi*float64(c.Step)/float64(max(last, 1)))) / 2, c.Step < last && c.Step%pause == 0
 	}
 }

@@ -57,8 +57,16 @@ func Chance(v *View) ([][]float32, error) {
 }
 
 // Sensitivity is the [Score] |weight × gradient|, of Lee et al. 2019.
-func Sensitivity(v *View) ([][]float32, error) {
-	return PerEdge(func(e Edge) float32 { return abs(e.Weight * e.Gradient) })(v)
+func Sensitivity(v *View) ([][]float32, error) { return sensitivity(0)(v) }
+
+func sensitivity(samples int) Score {
+	return EachLayer(func(v *View, l *graph.Layer) ([]float32, error) {
+		scores, err := v.Batch(samples).Gradient(l, l.Wiring)
+		for i := range scores {
+			scores[i] = abs(l.Weights[i] * scores[i])
+		}
+		return scores, err
+	})
 }
 
 // EachLayer makes a [Score] of a function that rates the edges of one layer.

@@ -59,7 +59,7 @@ func NewSolver(model *layers.Model, config SolverConfig) (*Solver, error) {
 	}
 	updater, err := train.NewUpdater(config.Optimizer, model.Params())
 	if err == nil && config.Pruner != nil {
-		err = config.Pruner.begin(model.Circuit())
+		err = config.Pruner.beginOutsideFit(model.Circuit())
 	}
 	if err != nil {
 		return nil, err

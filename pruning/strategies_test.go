@@ -70,7 +70,7 @@ func TestFlowMatchesFiniteDifferences(t *testing.T) {
 			y := Must(net.Predict([][]float32{{1, 1, 1, 1, 1}}))[0]
 			return float64(y[0] + y[1])
 		}
-		scores := Must(pruning.Flow(&pruning.View{Circuit: circuit}))
+		scores := Must(pruning.Flow(&pruning.View{Circuit: circuit, Layers: circuit.Budgeted()}))
 		for k, l := range circuit.Budgeted() {
 			for i, w := range l.Weights {
 				l.Weights[i] = 1.02 * w

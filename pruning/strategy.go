@@ -12,10 +12,8 @@ package pruning
 import (
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
-	"sort"
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -23,7 +21,7 @@ import (
 
 // A Strategy decides which edges go and come.
 //
-// One with state of its own should keep it in [View.Slot], or implement
+// One with state of its own should keep it in [View.Slot] and [View.Number], or implement
 // encoding.BinaryMarshaler and BinaryUnmarshaler. Either is part of a checkpoint.
 type Strategy interface {
 	// Due is asked before each step and after the last one.
@@ -80,7 +78,7 @@ type View struct {
 	// number that they had before any pruning. Under a budget of multiply-adds, these
 	// two, [View.Edges] and [View.Keep] count each edge by its [View.Cost].
 	Budget, Start int
-	// Spread shares edges among the layers. If it is nil, all compete globally.
+	// Spread shares edges among the layers. If it is nil, all compete globally, above each layer's floor.
 	Spread graph.Spread
 	// Rand depends on the run's seed and the step.
 	Rand *rand.Rand
@@ -88,8 +86,15 @@ type View struct {
 	host       host
 	unit       graph.Budget
 	batches    map[int]graph.Batch
-	tentative  bool // Circuit has edits that the network has not
+	state      *prunerState
+	floor      float64
+	block      Block
 	refuseTies bool
+
+	// A view from After has the one that it came from, the origins of its edges there, and copies of its slots.
+	earlier *View
+	origins []graph.Origins
+	slots   map[[2]string][]float32
 }
 
 // A host is what a pruner works on: layers, or masked nodes.
@@ -101,18 +106,17 @@ type host interface {
 	values() (present, snapshots [][]float32)
 	rewire(edits []graph.Edit, allowDisconnected bool) error
 	restart(steps int)
+	// isLayerwise says that each layer is to be pruned after those before it.
+	isLayerwise() bool
 }
 
 // Edges returns the number of edges that Layers have now.
-func (v *View) Edges() int { return v.Circuit.Spent(v.unit) }
+func (v *View) Edges() int {
+	return lists.Sum(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() * v.Cost(l) })
+}
 
 // Cost returns what an edge of a layer counts toward the budget: 1, or its multiply-adds.
 func (v *View) Cost(l *graph.Layer) int { return v.unit.Cost(l) }
-
-// edgeCounts returns the number of edges that each of Layers has now.
-func (v *View) edgeCounts() []int {
-	return lists.Map(v.Layers, func(l *graph.Layer) int { return l.Wiring.Len() })
-}
 
 // Gradient returns the gradient of the loss on the coming batch for some edges of
 // a layer: l.Wiring, or any others of its shape. Its cost follows those edges.
@@ -124,27 +128,42 @@ func (v *View) Gradient(l *graph.Layer, edges *graph.Wiring) ([]float32, error) 
 // among them. In a graph of your own they are the samples that its inputs hold, whatever n is.
 func (v *View) Batch(n int) graph.Batch {
 	if v.batches[n] == nil {
-		if v.batches[n] = v.host.batch(n); v.tentative {
+		if v.batches[n] = v.host.batch(n); v.earlier != nil {
 			v.batches[n] = v.batches[n].At(v.Circuit)
 		}
 	}
 	return v.batches[n]
 }
 
-// After returns the view as it would be after some edits, with its batches and gradients. It changes nothing.
+// After returns the view as it would be after some edits, with its batches, gradients and slots. It changes nothing.
 func (v *View) After(edits []graph.Edit) (_ *View, err error) {
 	after := *v
-	if after.Circuit, _, err = v.Circuit.Edited(edits); err != nil {
+	if after.Circuit, after.origins, err = v.Circuit.Edited(edits); err != nil {
 		return nil, err
 	}
-	after.Layers, after.batches, after.tentative = after.Circuit.Budgeted(), map[int]graph.Batch{}, true
+	after.Layers = lists.Map(v.Layers, func(l *graph.Layer) *graph.Layer { return after.Circuit.Layers[v.place(l)] })
+	after.earlier, after.batches, after.slots = v, map[int]graph.Batch{}, map[[2]string][]float32{}
 	return &after, nil
 }
 
 // Slot returns a named number for each edge of a layer, for the strategy to
 // write to. It follows its edge, and is zero for a new one.
 func (v *View) Slot(l *graph.Layer, name string) []float32 {
-	return v.host.slot(v.place(l), strategySlot+name)
+	if v.earlier == nil {
+		return v.host.slot(v.place(l), strategySlot+name)
+	}
+	key := [2]string{l.Name, name}
+	if origins := v.origins[v.place(l)]; v.slots[key] == nil && origins == nil {
+		v.slots[key] = slices.Clone(v.earlier.Slot(l, name))
+	} else if v.slots[key] == nil {
+		v.slots[key] = origins.Move(v.earlier.Slot(l, name))
+	}
+	return v.slots[key]
+}
+
+// Number returns a named number of a layer, for the strategy to write to. It is zero at first, and part of a checkpoint.
+func (v *View) Number(l *graph.Layer, name string) *float32 {
+	return &numberIn(v.state.numbersOf(l.Name), name)[0]
 }
 
 const strategySlot = "strategy-"
@@ -153,70 +172,16 @@ func (v *View) place(l *graph.Layer) int {
 	return slices.IndexFunc(v.Circuit.Layers, func(other *graph.Layer) bool { return other.Name == l.Name })
 }
 
-// Keep returns the plan that leaves n edges, or all if there are fewer: those
-// with the highest scores, in each layer's share if there is a Spread.
-func (v *View) Keep(scores [][]float32, n int) (Plan, error) {
-	kept, err := v.top(scores, n, v.edgeCounts())
-	if err != nil {
-		return Plan{}, err
-	}
-	var plan Plan
-	for i, l := range v.Layers {
-		plan.Edits = append(plan.Edits, graph.Edit{Layer: l.Name, Remove: marked(l.Wiring, kept[i], false)})
+// EditEach returns the plan with an edit for each of Layers that is not frozen.
+func (v *View) EditEach(edit func(l *graph.Layer) (graph.Edit, error)) (plan Plan, err error) {
+	for _, l := range lists.Filter(v.Layers, func(l *graph.Layer) bool { return !l.Frozen }) {
+		own, err := edit(l)
+		if err != nil {
+			return Plan{}, err
+		}
+		plan.Edits = append(plan.Edits, own)
 	}
 	return plan, nil
-}
-
-// top marks the n highest scores, of which each layer must have the given number.
-func (v *View) top(scores [][]float32, n int, counts []int) ([][]bool, error) {
-	if err := v.checkScores(scores, counts); err != nil {
-		return nil, err
-	}
-	if v.Spread == nil {
-		return v.topOfAll(slices.Concat(scores...), n, counts), nil
-	}
-	chosen := make([][]bool, len(scores))
-	shares, err := v.Spread.Share(v.unit, n, v.Layers, counts)
-	for i, share := range shares {
-		chosen[i] = graph.Top(scores[i], share)
-	}
-	return chosen, err
-}
-
-// topOfAll marks the highest scores of all layers, as many as cost at most n.
-func (v *View) topOfAll(scores []float32, n int, counts []int) (chosen [][]bool) {
-	choose := func(edges int) (cost int) {
-		all := graph.Top(scores, edges)
-		chosen = make([][]bool, len(counts))
-		for i, count := range counts {
-			chosen[i], all = all[:count], all[count:]
-			cost += v.Cost(v.Layers[i]) * len(lists.Filter(chosen[i], func(kept bool) bool { return kept }))
-		}
-		return cost
-	}
-	if choose(n) > n {
-		choose(sort.Search(min(n, len(scores)), func(edges int) bool { return choose(edges+1) > n }))
-	}
-	return chosen
-}
-
-func (v *View) checkScores(scores [][]float32, counts []int) error {
-	if len(scores) != len(counts) {
-		return fmt.Errorf("there are scores for %d layers, want %d", len(scores), len(counts))
-	}
-	for i, l := range v.Layers {
-		if len(scores[i]) != counts[i] {
-			return fmt.Errorf("layer %q has %d scores, want one for each of its %d edges", l.Name, len(scores[i]), counts[i])
-		}
-		if slices.ContainsFunc(scores[i], func(s float32) bool { return math.IsNaN(float64(s)) }) {
-			return fmt.Errorf("layer %q has a score of NaN, want numbers", l.Name)
-		}
-		if v.refuseTies && len(scores[i]) > 1 && slices.Min(scores[i]) == slices.Max(scores[i]) {
-			return fmt.Errorf("all %d scores of layer %q are %v, so only their order would choose: want scores that differ",
-				len(scores[i]), l.Name, scores[i][0])
-		}
-	}
-	return nil
 }
 
 // score returns the checked scores of the present edges, by default their magnitudes.
@@ -228,7 +193,7 @@ func (v *View) score(score Score) ([][]float32, error) {
 	if err != nil {
 		return nil, err
 	}
-	return scores, v.checkScores(scores, v.edgeCounts())
+	return scores, v.checkScores(lists.Map(v.Layers, present), scores)
 }
 
 // checkBudget is for the strategies that cannot add to the number of edges.
@@ -239,14 +204,5 @@ func (v *View) checkBudget() error {
 	return nil
 }
 
-// marked returns the edges whose mark is as wanted.
-func marked(w *graph.Wiring, marks []bool, want bool) (edges []graph.Edge) {
-	for i, e := range w.All() {
-		if marks[i] == want {
-			edges = append(edges, e)
-		}
-	}
-	return edges
-}
-
-var errNoData = errors.New("there is no data to examine, so the strategy needs training")
+// ErrNoData is what a batch answers where a network is pruned without data.
+var ErrNoData = errors.New("there is no data to examine, so the strategy needs training")

@@ -52,6 +52,7 @@ func (*inMemory) wait()                              {}
 // fromSource is the supply of some samples of a source. It reads one batch while another trains.
 type fromSource struct {
 	source  samples.Source
+	length  int // of the source, at the start
 	numbers []int
 	preview *samples.Set
 	config  Config
@@ -74,6 +75,9 @@ func (f *fromSource) Len() int { return len(f.numbers) }
 
 // read returns some samples of the source by their numbers. Their chance follows the run's seed, a purpose and a step.
 func (f *fromSource) read(ctx context.Context, numbers []int, purpose string, step int) (*samples.Set, error) {
+	if n := f.source.Len(); n != f.length {
+		return nil, fmt.Errorf("the source now has %d samples, want the %d that the run began with", n, f.length)
+	}
 	return samples.ReadFrom(ctx, f.source, numbers, seed.Stream(f.config.Seed, "source/"+purpose, step), f.preview)
 }
 
@@ -127,7 +131,7 @@ func (s *State) divide(data samples.Data, splits []samples.Split, c Config) (err
 		s.supply = &inMemory{Set: s.Train, config: c}
 		return nil
 	}
-	f := &fromSource{source: data.Source, numbers: rest, preview: data.Train, config: c, accepts: s.Net.Accepts}
+	f := &fromSource{source: data.Source, length: data.Len(), numbers: rest, preview: data.Train, config: c, accepts: s.Net.Accepts}
 	s.supply = f
 	some := seed.Sample(len(rest), min(len(rest), data.Train.PreviewLen()), seed.Stream(c.Seed, "preview"))
 	if s.Train, err = f.read(s.ctx, lists.Pick(rest, some), "preview", 0); err != nil || len(held) == 0 {

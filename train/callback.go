@@ -34,6 +34,24 @@ type Callback interface {
 	On(event Event, s *State) error
 }
 
+// A Wrapper is a [Callback] that takes part in each step.
+type Wrapper interface {
+	// Wrap must call run once, which takes the batch through the network and leaves the gradients. The update comes
+	// after Wrap. So it can give the network other weights for the length of the run, and change the gradients.
+	Wrap(s *State, run func() error) error
+}
+
+// wrapped calls run inside the callbacks that are wrappers.
+func (s *State) wrapped(run func() error) error {
+	for _, c := range s.config.Callbacks {
+		if w, ok := c.(Wrapper); ok {
+			inner := run
+			run = func() error { return check.Safely(func() error { return w.Wrap(s, inner) }) }
+		}
+	}
+	return run()
+}
+
 // Func makes a [Callback] of a function.
 type Func func(event Event, s *State) error
 

@@ -96,6 +96,9 @@ func newSaver(s *State, earlier []byte) *saver {
 	if a := s.config.Augmentation; a != (samples.Augmentation{}) {
 		v.settings["training set"] += fmt.Sprintf(" with %+v", a)
 	}
+	if t := s.config.Teacher; t != nil {
+		v.settings["training set"] += ", taught by " + describeTeacher(*t)
+	}
 	if s.Validation != nil {
 		v.settings["validation set"] = s.Validation.Fingerprint()
 	}

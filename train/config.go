@@ -44,6 +44,9 @@ type Config struct {
 	// Augmentation varies the training images, in another way in each epoch.
 	samples.Augmentation
 
+	// Teacher, if not nil, is a network whose answers are learned besides the labels. The reported losses are the labels'.
+	Teacher *Teacher
+
 	// Seed decides the validation split, the order of samples, their augmentation, dropout, and the
 	// randomness of callbacks.
 	Seed uint64

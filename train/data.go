@@ -65,12 +65,26 @@ func (s *State) holdOut(data samples.Data, share float64, c Config) error {
 // describeData notes in the network what it learns from, and what is held out.
 func (s *State) describeData(data samples.Data) {
 	s.Net.Describe(data)
+	s.Net.Info.Read = s.Net.Info.Read.With(s.Train)
+	s.Validation, s.tested = s.unread("validation", s.Validation), s.unread("test", s.tested)
 	if s.splits == nil {
 		return
 	}
 	learned := map[string][]samples.Split{}
 	maps.Copy(learned, s.Net.Info.Learned)
 	learned[data.Name], s.Net.Info.Learned = s.splits, learned
+}
+
+// unread returns the windows of a text that the network does not train on, now or before. Any other set stays as it is.
+func (s *State) unread(name string, set *samples.Set) *samples.Set {
+	unseen := s.Net.Info.Read.Unseen(set)
+	if unseen.HeldOut {
+		s.note("left out %d of the %d %s windows, whose text the model trains or has trained on", set.Len()-unseen.Set.Len(), set.Len(), name)
+	}
+	if unseen.Tainted {
+		s.warnings = append(s.warnings, fmt.Sprintf("the model trains or has trained on the text of all %s windows, so their figures are too good", name))
+	}
+	return unseen.Set
 }
 
 func checkAugmentation(a samples.Augmentation, shape []int) error {

@@ -38,6 +38,10 @@ func Fit(ctx context.Context, net *layers.Network, data samples.Data, config Con
 	defer s.supply.wait()
 	defer func(threads int) { net.Threads = threads }(net.Threads)
 	net.Threads = config.Threads
+	if t := config.Teacher; t != nil && t.Net.Threads != config.Threads {
+		defer func(threads int) { t.Net.Threads = threads }(t.Net.Threads)
+		t.Net.Threads = config.Threads
+	}
 
 	saver, frozen := newSaver(s, saved), frozenEdges(net)
 	err = s.run(ctx, saver)
@@ -47,8 +51,8 @@ func Fit(ctx context.Context, net *layers.Network, data samples.Data, config Con
 	if err == nil {
 		err = s.checkOutcome(ctx)
 	}
-	result := Result{History: s.History, Recipe: s.recipe}
-	if err == nil && data.Test != nil {
+	result := Result{History: s.History, Recipe: s.recipe, Warnings: s.warnings}
+	if data.Test = s.tested; err == nil && data.Test != nil {
 		err = s.test(&result, data)
 	}
 	if err == nil {
@@ -81,6 +85,11 @@ func checkRun(net *layers.Network, data samples.Data, config Config) error {
 	if err := checkData(net, data); err != nil {
 		return err
 	}
+	if config.Teacher != nil {
+		if err := CheckTeacher(*config.Teacher, net, data); err != nil {
+			return err
+		}
+	}
 	return checkAugmentation(config.Augmentation, data.Train.Shape())
 }
 
@@ -110,8 +119,10 @@ func (s *State) prepare(data samples.Data, config Config, saved []byte) (err err
 	s.updater.inFit, s.updater.clipNorm, s.updater.threads = true, config.ClipNorm, parallel.Threads(config.Threads)
 	s.chanceLoss = chanceLoss(s.Net, s.Train, lists.Indices(s.Train.Len()))
 	s.describeData(data)
-	s.program, err = s.Net.Compile(config.BatchSize, config.Threads, config.Seed)
-	return err
+	if s.program, err = s.Net.Compile(config.BatchSize, config.Threads, config.Seed); err != nil {
+		return err
+	}
+	return s.takeTeacher(data)
 }
 
 // run is the loop. Between any two of its turns, the state can be saved.
@@ -165,11 +176,15 @@ func (s *State) step() error {
 	if err != nil {
 		return err
 	}
-	if err := s.notify(BeforeStep); err != nil {
+	if err := s.notify(BeforeStep); err != nil || s.Stopped {
 		return err
 	}
 	s.readAhead()
-	score, err := s.program.Run(b.set, b.rows, s.Step)
+	var score layers.Score
+	err = s.wrapped(func() (err error) {
+		score, err = s.program.Run(b.set, b.rows, s.Step)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -179,7 +194,7 @@ func (s *State) step() error {
 	if err := s.checkFinite("the loss", score); err != nil {
 		return err
 	}
-	s.Batch, s.Rate = score, s.rate()
+	s.Batch, s.Rate = score, s.loop.BaseRate*s.Pace()
 	if err := check.NotNegative("the scheduled rate", s.Rate); err != nil {
 		return err
 	}
@@ -189,6 +204,7 @@ func (s *State) step() error {
 	s.Step++
 	s.loop.Sum.Loss += score.Loss * float64(len(b.rows))
 	s.loop.Sum.Accuracy += score.Accuracy * float64(len(b.rows))
+	s.loop.Work += s.meter.count(s.Net, b)
 	err = s.notify(AfterStep)
 	s.loop.Seconds += time.Since(start).Seconds()
 	return err
@@ -197,7 +213,7 @@ func (s *State) step() error {
 func (s *State) closeEpoch(ctx context.Context) error {
 	start, samples := time.Now(), float64(s.supply.Len())
 	epoch := Epoch{
-		Number: s.Epoch + 1, Edges: s.Net.Circuit().Size().Edges, Rate: s.Rate,
+		Number: s.Epoch + 1, Edges: s.Net.Circuit().Size().Edges, Rate: s.Rate, MultiplyAdds: s.loop.Work,
 		Train: layers.Score{Loss: s.loop.Sum.Loss / samples, Accuracy: s.loop.Sum.Accuracy / samples},
 	}
 	if err := s.checkSize("the epoch's loss", epoch.Train.Loss, s.chanceLoss, hopeless); err != nil {
@@ -214,7 +230,7 @@ func (s *State) closeEpoch(ctx context.Context) error {
 		epoch.Validation = &score
 	}
 	epoch.Seconds = s.loop.Seconds + time.Since(start).Seconds()
-	s.loop.Sum, s.loop.Seconds = layers.Score{}, 0
+	s.loop.Sum, s.loop.Seconds, s.loop.Work = layers.Score{}, 0, 0
 	s.Epoch, s.History = s.Epoch+1, append(s.History, epoch)
 	return s.notify(AfterEpoch)
 }

@@ -255,3 +255,26 @@ func TestANetworkIsNotTestedOnWhatItLearnedFrom(t *testing.T) {
 	Fails(t, Err(train.Fit(t.Context(), net, read(101, nil), brief)), "now holds out", "Like")
 	Must(train.Fit(t.Context(), net, read(101, net.Schema()), brief))
 }
+
+func TestFramesBeyondABatchsLongestSequenceDoNotOverflow(t *testing.T) {
+	lengths := append(slices.Repeat([]int{2}, 200), 9) // so that most batches leave seven frames unused
+	rows, labels := Blobs(1, 409, 3, 2)
+	for _, row := range rows {
+		row[0] /= 1000 // which the model's scaling multiplies by as much
+	}
+	data := datasets.Data{Train: Must(Must(datasets.FromLabels(rows, labels, 2)).Sequences(lengths, samples.Cut{}))}
+	Must(train.Fit(t.Context(), Must(models.LSTM(models.For(data), 4)), data, train.Config{Epochs: 2, BatchSize: 1, Validation: train.Off}))
+}
+
+func TestStopBeforeAStepLeavesTheWeights(t *testing.T) {
+	net := newNet(0.1)
+	before := slices.Clone(net.Params()[0].Values())
+	stop := train.Func(func(event train.Event, s *train.State) error {
+		if event == train.BeforeStep {
+			s.Stop()
+		}
+		return nil
+	})
+	Must(train.Fit(t.Context(), net, blobs(100), train.Config{Callbacks: []train.Callback{stop}}))
+	Near(t, "the weights", net.Params()[0].Values(), before, 0)
+}

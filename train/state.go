@@ -26,10 +26,10 @@ type State struct {
 	tested     *samples.Set // which may be nil
 	wasTrained bool         // before this run
 
-	recipe  Recipe
-	splits  []samples.Split // by which Validation was held out
-	notes   []string
-	trimmed bool // as in a record
+	recipe          Recipe
+	splits          []samples.Split // by which Validation was held out
+	notes, warnings []string
+	trimmed         bool // as in a record
 
 	loop      loopState
 	config    Config
@@ -37,6 +37,7 @@ type State struct {
 	updater   *Updater
 	examiners map[int]*layers.Program // of the last size that Examine was asked for
 
+	meter      meter
 	supply     supply
 	order      []int // of its samples
 	orderEpoch int
@@ -54,7 +55,7 @@ type Progress struct {
 	// History has the finished epochs.
 	History []Epoch `json:"history"`
 	// SettlesAt is the step from which the network has its final size. A callback
-	// that prunes sets it.
+	// that prunes sets it, and puts it off again if the network grows.
 	SettlesAt int `json:"settles_at"`
 	// Stopped says that a callback has ended the run.
 	Stopped bool `json:"stopped"`
@@ -78,6 +79,7 @@ type loopState struct {
 	// The sums over the running epoch.
 	Sum     layers.Score `json:"sum"`
 	Seconds float64      `json:"seconds"`
+	Work    float64      `json:"multiply_adds,omitempty"`
 }
 
 // An Epoch is the record of one pass over the data.
@@ -90,10 +92,16 @@ type Epoch struct {
 	Edges      int           `json:"edges"` // in the budgeted layers, at the end
 	Rate       float64       `json:"rate"`  // of the last step
 	Seconds    float64       `json:"seconds"`
+	// MultiplyAdds counts three predictions for each sample, with the edges of its step. It leaves out what a
+	// strategy examines and a teacher computes.
+	MultiplyAdds float64 `json:"multiply_adds,omitempty"`
 }
 
 // Steps returns the number of steps that the whole run is to have.
 func (s *State) Steps() int { return s.Epochs * s.StepsPerEpoch }
+
+// Samples returns the number that the run trains on.
+func (s *State) Samples() int { return s.supply.Len() }
 
 // Stop ends training, without an error, before the next step.
 func (s *State) Stop() { s.Stopped, s.loop.Asked = true, true }
@@ -136,6 +144,11 @@ func (s *State) examiner(n int) (*layers.Program, error) {
 		if err != nil {
 			return nil, err
 		}
+		if t := s.config.Teacher; t != nil {
+			if err := program.Teach(*t); err != nil {
+				return nil, err
+			}
+		}
 		s.examiners = map[int]*layers.Program{n: program}
 	}
 	return s.examiners[n], nil
@@ -149,8 +162,8 @@ func (s *State) baseRate() float64 {
 	return cmp.Or(s.recipe.Rate, s.updater.fitRate, s.updater.update.Rate)
 }
 
-// rate returns the rate of the coming step.
-func (s *State) rate() float64 {
+// Pace returns the schedule's factor on the rate, for the coming step.
+func (s *State) Pace() float64 {
 	steps := s.loop.Steps
 	if steps <= 0 {
 		steps = s.Steps() - s.loop.From
@@ -163,5 +176,5 @@ func (s *State) rate() float64 {
 		}
 		schedule = Warmup(s.recipe.Warmup, schedule)
 	}
-	return s.loop.BaseRate * schedule(min(s.Step-s.loop.From, steps-1), steps)
+	return schedule(min(s.Step-s.loop.From, steps-1), steps)
 }

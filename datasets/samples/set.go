@@ -179,13 +179,16 @@ func (s *Set) pick(samples []int) *Set {
 	}
 	subset := *s
 	subset.rows = lists.Pick(s.rows, samples)
+	if s.vary != nil {
+		subset.vary = func(i int) (down, right int, flip bool) { return s.vary(samples[i]) }
+	}
 	return &subset
 }
 
 // FillTile writes 1 to 32 samples in the layout that the layers compute in:
 // x[f][k] is feature f of samples[k], and targets likewise, one-hot for labels. The targets may be nil and,
 // but for sequences, so may x.
-// Sequences fill x step after step, up to the end of the longest of them.
+// Sequences fill x step after step, up to the end of the longest of them, and the rest with zeros.
 func (s *Set) FillTile(x, targets []kernel.Lanes, samples []int) {
 	s.FillCut(x, targets, samples, 0, parallel.Cut{})
 }

@@ -13,6 +13,8 @@ func main() {
 	catalog.Strategies.Add("lookahead", lookahead)
 	catalog.Strategies.Add("halving", halving{})
 	catalog.Strategies.Add("curvature", curvature)
+	catalog.Strategies.Define("srigl", newSRigL)
+	catalog.Initializers.Add("phew", phew{})
 	catalog.Initializers.Add("signs", signs)
 	catalog.Initializers.Add("unit-sums", unitSums{})
 	catalog.Optimizers["lion"] = experiment.Optimizer(3e-4, lion)

@@ -2,6 +2,7 @@ package setting
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/coppice-ml/coppice/internal/check"
 )
@@ -14,6 +15,9 @@ func RefuseUnused(s *Setting) error {
 	if s.Type() == "bool" && s.field.IsZero() { // off is what it is without the flag
 		s.Unset()
 		return nil
+	}
+	if strings.Contains(s.Name, ".") {
+		return check.Usagef("--%s %s does not apply to this run: it needs %s", MethodsFlag, s.Name, s.needs)
 	}
 	return check.Usagef("--%s does not apply to this run: it needs %s", s.Name, s.needs)
 }
@@ -46,7 +50,7 @@ func (all List) Resolve(unused UnusedPolicy) error {
 		if s.after == nil {
 			continue
 		}
-		if err := s.after(); err != nil {
+		if err := s.after(unused); err != nil {
 			return err
 		}
 	}

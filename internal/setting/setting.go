@@ -40,7 +40,7 @@ type Setting struct {
 	needs       string
 	applies     func() bool
 	mayChange   bool // on resuming
-	after       func() error
+	after       func(UnusedPolicy) error
 }
 
 // Zeros names the settings that were given as zero, between spaces.
@@ -70,6 +70,11 @@ func (s *Setting) Only(needs string, applies func() bool) *Setting {
 
 // Then adds a step that follows the setting when a recipe is made, whether it applies or not.
 func (s *Setting) Then(step func() error) *Setting {
+	return s.ThenWith(func(UnusedPolicy) error { return step() })
+}
+
+// ThenWith is Then for a step that may find parts of the value which do not apply.
+func (s *Setting) ThenWith(step func(UnusedPolicy) error) *Setting {
 	s.after = step
 	return s
 }

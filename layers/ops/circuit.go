@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
@@ -29,6 +30,8 @@ type Placing struct {
 
 	// isShared marks the inputs whose neurons go into other nodes as well.
 	isShared []bool
+	// gains has what a batch normalization has multiplied some neurons by, in the node's inputs and then in its outputs.
+	gains map[int]float32
 }
 
 // Place adds the graph to a circuit, given the neurons of its first input. It returns those of its first output.
@@ -42,17 +45,56 @@ func (g *Graph) PlaceBeside(c *graph.Circuit, features []int) []int {
 func (g *Graph) place(c *graph.Circuit, features []int, areShared bool) []int {
 	neurons, reads := map[*Value][]int{g.Inputs[0]: features}, g.Reads()
 	isShared := map[*Value]bool{g.Inputs[0]: areShared || reads[g.Inputs[0]] > 1}
+	gains := map[*Value]map[int]float32{}
 	for _, n := range g.Nodes {
-		p, known := &Placing{Circuit: c, Node: n}, c.Neurons
+		p, known := &Placing{Circuit: c, Node: n, gains: map[int]float32{}}, c.Neurons
 		for _, v := range n.In {
 			p.In, p.isShared = append(p.In, neurons[v]), append(p.isShared, isShared[v])
+			maps.Copy(p.gains, gains[v])
 		}
-		for i, out := range p.place() {
+		for i, out := range p.placeWithGains() {
+			if len(out) > 0 && slices.Min(out) < known {
+				gains[n.Out[i]] = p.gains
+			}
 			passesOn := len(out) > 0 && slices.Min(out) < known && slices.Contains(p.isShared, true)
 			neurons[n.Out[i]], isShared[n.Out[i]] = out, reads[n.Out[i]] > 1 || passesOn
 		}
 	}
 	return neurons[g.Outputs[0]]
+}
+
+// placeWithGains is place, and gives the new stages the gains of their sources.
+func (p *Placing) placeWithGains() [][]int {
+	if len(p.gains) == 0 {
+		return p.place()
+	}
+	earlier, outputs := p.Stages(), p.place()
+	for _, l := range p.Stages() {
+		if l.Steps > 0 || slices.Contains(earlier, l) {
+			continue
+		}
+		l.Gains = lists.Map(l.Sources, p.gain)
+	}
+	return outputs
+}
+
+func (p *Placing) gain(neuron int) float32 {
+	if gain, ok := p.gains[neuron]; ok {
+		return gain
+	}
+	return 1
+}
+
+// scale notes that the node multiplies each place along an axis of its first input by a factor.
+func (p *Placing) scale(axis int, factor func(place int) float32) {
+	_, length, inner := p.Node.In[0].around(axis)
+	scaled := maps.Clone(p.gains)
+	for i, neuron := range p.In[0] {
+		if i == 0 || neuron != p.In[0][i-1] {
+			scaled[neuron] = p.gain(neuron) * factor(i/inner%length)
+		}
+	}
+	p.gains = scaled
 }
 
 // place leaves it to the op, unless that cannot or the circuit has the node's weights already.
@@ -70,7 +112,7 @@ func (p *Placing) place() [][]int {
 
 // countReuses adds to tied weights the multiply-adds that they would have in a circuit of this node alone.
 func (p *Placing) countReuses(placer Placer) {
-	alone := &Placing{Circuit: &graph.Circuit{Neurons: p.Neurons}, Node: p.Node, In: p.In, isShared: p.isShared}
+	alone := &Placing{Circuit: &graph.Circuit{Neurons: p.Neurons}, Node: p.Node, In: p.In, isShared: p.isShared, gains: p.gains}
 	placer.Place(alone)
 	for _, l := range alone.Layers {
 		if place, err := p.Find(l.Name); err == nil {

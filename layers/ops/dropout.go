@@ -77,9 +77,11 @@ type dropoutPass struct {
 	drawn   bool
 }
 
+func (p *dropoutPass) drops() bool { return p.run.Training && p.run.Averaged == 0 }
+
 func (p *dropoutPass) Forward() {
 	keepsLastDraw := !p.run.Seeded && p.run.Examining && p.drawn
-	if p.run.Training && !keepsLastDraw {
+	if p.drops() && !keepsLastDraw {
 		step := p.run.Step
 		if !p.run.Seeded {
 			step = int(p.op.Draws.Add(1))
@@ -105,7 +107,7 @@ func (p *dropoutPass) draw(step, tile, part int) {
 }
 
 func (p *dropoutPass) scale(y, x []vector) {
-	if !p.run.Training {
+	if !p.drops() {
 		copy(y, x)
 		return
 	}

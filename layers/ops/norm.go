@@ -100,7 +100,10 @@ func (Norm) MixesSamples(n *Node) bool { return n.In[NormMean] != nil }
 
 // Place implements [Placer].
 func (op Norm) Place(p *Placing) [][]int {
-	if !op.MixesSamples(p.Node) {
+	if op.MixesSamples(p.Node) {
+		gain, variance := p.Node.In[NormGain].Tensor(), p.Node.In[NormVariance].Tensor()
+		p.scale(op.Axis, func(i int) float32 { return gain.at(i, 1) * float32(op.Factor(float64(variance.at(i, 1)))) })
+	} else {
 		p.Couple(p.Node.Name, p.In[0])
 	}
 	return [][]int{p.Activate(p.In[0], op.Activation)}
@@ -191,8 +194,12 @@ func (p *normPass) observe(i int, origin float32, sum, squares float64) (mean fl
 	n := p.count()
 	mean, squares = origin+float32(sum/n), max(0, squares-sum*sum/n)
 	if !p.run.Examining {
-		p.mean.Floats[i] += normMomentum * (mean - p.mean.Floats[i])
-		p.variance.Floats[i] += normMomentum * (float32(squares/(n-1)) - p.variance.Floats[i])
+		share := float32(normMomentum)
+		if p.run.Averaged > 0 {
+			share = 1 / float32(p.run.Averaged)
+		}
+		p.mean.Floats[i] += share * (mean - p.mean.Floats[i])
+		p.variance.Floats[i] += share * (float32(squares/(n-1)) - p.variance.Floats[i])
 	}
 	return mean, squares / n
 }

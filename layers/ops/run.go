@@ -41,6 +41,8 @@ type Mode struct {
 	// A run can note on which side of its kink each neuron is, and later ones hold them there.
 	// A Hessian-vector product needs that.
 	NoteKinks, HoldKinks bool
+	// Averaged, unless it is 0, numbers the batches whose plain mean the running statistics are to be. They have no dropout.
+	Averaged int
 }
 
 // An Extent is the number of a sequence's frames, and how many of them come before the first that is scored.

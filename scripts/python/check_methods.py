@@ -6,6 +6,7 @@ Needs: pytorch numpy
 import json
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -50,7 +51,7 @@ class Net:
         h = F.gelu(self.conv("c", F.pad(F.max_pool2d(h, 3, 2, 1), (1, 1)), (2, 3), stride=(1, 2)))
         return self.linear("out", F.avg_pool2d(h, 2, 1, 1, count_include_pad=False).flatten(1))
 
-    def forward(self, training: bool = True, track: bool = False) -> Tensor:
+    def forward(self, training: bool = True, track: bool = False, momentum: float = 0.1) -> Tensor:
         self.products, p = {}, self.p
         if self.name == "mlp":
             return self.linear("out", self.linear("b", self.linear("a", X).relu()).relu())
@@ -62,7 +63,7 @@ class Net:
         mean, variance = (p[k] if track else p[k].clone() for k in ("bn.mean", "bn.variance"))
 
         def normalize(x: Tensor) -> Tensor:
-            return F.batch_norm(x, mean, variance, p["bn.gain"], p["bn.bias"], training)
+            return F.batch_norm(x, mean, variance, p["bn.gain"], p["bn.bias"], training, momentum)
 
         if self.name == "convolutional":
             return self.convolutional(normalize)
@@ -140,8 +141,62 @@ def movement(net: Net) -> Tensors:
 def two_of_four(net: Net) -> Tensors:
     net.train()
     for k, w in net.weights.items():
-        ranks = [group.argsort(1, descending=True).argsort(1) for group in w.abs().split(4, 1)]
-        net.masks[k] &= torch.cat(ranks, 1) < 2
+        for group in fours(net, k):
+            net.masks[k][:, group] &= w[:, group].abs().argsort(1, descending=True).argsort(1) < 2
+    return net.values()
+
+
+def fours(net: Net, key: str) -> list[Tensor]:
+    """Return the sources of a layer in groups of four input channels, at one place of a filter."""
+    taps = 6 if net.name == "convolutional" and key != "out.weight" else 1
+    by_channel = torch.arange(net.weights[key].shape[1]).view(-1, taps)
+    return [column for channels in by_channel.split(4) for column in channels.T]
+
+
+def solve(w: Tensor, mask: Tensor, x: Tensor, runs: list[Tensor], choose: Callable[[Tensor], Tensor]) -> None:
+    """Prune one layer as in algorithm 1 of Frantar and Alistarh. x has each target's inputs, and runs the sources."""
+    order = torch.cat(runs)
+    h = (x @ x.mT)[:, order][:, :, order]
+    h = h + 0.01 * h.diagonal(dim1=1, dim2=2).mean(1).view(-1, 1, 1) * torch.eye(len(order))
+    u = torch.linalg.cholesky(torch.linalg.inv(h), upper=True)
+    d, first = u.diagonal(dim1=1, dim2=2), 0
+    for run in runs:
+        mask[:, run] &= choose(torch.where(mask[:, run], (w[:, run] / d[:, first : first + len(run)]) ** 2, -1))
+        for j in range(first, first + len(run)):
+            w[:, order[j:]] -= (w[:, order[j]] * ~mask[:, order[j]] / d[:, j])[:, None] * u[:, j, j:]
+        first += len(run)
+
+
+def sparsegpt(net: Net, method: str) -> Tensors:
+    """Prune layer by layer in evaluation mode, and then take new statistics. The Go program tells each layer's share."""
+    net.train()
+    for k, w in net.weights.items():
+        net.forward(training=False)
+        x = torch.cat([x for x, _ in net.products[k]]).permute(1, 2, 0, 3).flatten(2).expand(len(w), -1, -1).detach()
+        means = x.mean(2) * (method == "sparsegpt with biases")
+        before, kept = w.data.clone(), int(torch.tensor(GO[net.name][method][k]).count_nonzero())
+        if method == "sparsegpt 2:4":
+            solve(w.data, net.masks[k], x, fours(net, k), lambda s: s.argsort(1, descending=True).argsort(1) < 2)
+        else:
+            solve(w.data, net.masks[k], x - means[..., None], [torch.arange(w.shape[1])], partial(highest, kept))
+        net.p[k[:-6] + "bias"].data += ((before - w.data) * means).sum(1)
+    net.forward(track=True, momentum=1)
+    return net.values()
+
+
+def highest(n: int, scores: Tensor) -> Tensor:
+    return scores >= scores.flatten().topk(n).values[-1]
+
+
+def distilled(net: Net) -> Tensors:
+    teacher = Net(net.name)
+    teacher.train()
+    wanted = (teacher.forward(training=False).detach() / 3).softmax(1)
+    for _ in range(3):
+        y = net.forward(track=True)
+        loss = 0.3 * F.cross_entropy(y, LABELS) + 0.7 * 3**2 * F.kl_div((y / 3).log_softmax(1), wanted, reduction="batchmean")
+        for k, g in gradients(loss, net.learned).items():
+            net.p[k].data -= 0.1 * g.detach()
     return net.values()
 
 
@@ -154,7 +209,9 @@ def iterative_snip(net: Net) -> Tensors:
     return net.values()
 
 
-METHODS = {"lamp": lamp, "grasp": grasp, "obd": obd, "wanda": wanda}
+METHODS: dict[str, Callable[[Net], Tensors]] = {"distilled": distilled}
+METHODS |= {name: partial(sparsegpt, method=name) for name in ("sparsegpt", "sparsegpt with biases", "sparsegpt 2:4")}
+METHODS |= {"lamp": lamp, "grasp": grasp, "obd": obd, "wanda": wanda}
 METHODS |= {"movement": movement, "2:4": two_of_four, "iterative-snip": iterative_snip}
 LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
     "soft targets": lambda y: F.cross_entropy(y, SOFT),
@@ -171,7 +228,12 @@ def main() -> None:
         agree(f"{name}, trained", GO[name]["trained"], net.values())
         agree(f"{name}, predicted", {"y": GO[name]["predicted"]}, {"y": net.forward(training=False).softmax(1)})
         for method, of in METHODS.items():
-            agree(f"{name}, {method}", GO[name][method], of(Net(name)), 1e-3 if method == "grasp" else 1e-5)
+            agree(
+                f"{name}, {method}",
+                GO[name][method],
+                of(Net(name)),
+                1e-3 if method == "grasp" else 1e-4 if "gpt" in method else 1e-5,
+            )
     for name, loss_of in LOSSES.items():
         net = Net("mlp")
         loss = loss_of(net.forward())

@@ -87,13 +87,16 @@ func byName(net *layers.Network, of func(*layers.Param) []float32) map[string][]
 	return all
 }
 
-// fit takes three steps of plain gradient descent on all samples.
-func fit(net *layers.Network, set *datasets.Set, callbacks ...train.Callback) *layers.Network {
-	config := train.Config{
+// threeSteps are those of plain gradient descent on all samples.
+func threeSteps(set *datasets.Set, callbacks ...train.Callback) train.Config {
+	return train.Config{
 		Epochs: 3, BatchSize: set.Len(), Optimizer: &train.SGD{Rate: 0.1},
 		Validation: train.Off, ClipNorm: train.Off, Callbacks: callbacks,
 	}
-	Must(train.Fit(context.Background(), net, datasets.Data{Train: set}, config))
+}
+
+func fit(net *layers.Network, set *datasets.Set, callbacks ...train.Callback) *layers.Network {
+	Must(train.Fit(context.Background(), net, datasets.Data{Train: set}, threeSteps(set, callbacks...)))
 	return net
 }
 
@@ -114,21 +117,34 @@ func scoresOf(name string, set *datasets.Set, score pruning.Score) (all map[stri
 
 func describe(name string, set *datasets.Set) map[string]any {
 	pruned := func(budget graph.Budget, s pruning.Strategy) any {
-		return byName(fit(build(name, layers.CrossEntropy), set, pruning.To(budget, s)), (*layers.Param).Values)
+		return byName(fit(build(name, layers.CrossEntropy), set, &pruning.Pruner{Strategy: s, Budget: budget, Floor: train.Off}), (*layers.Param).Values)
 	}
 	kept := build(name, layers.CrossEntropy).Circuit().Size().Edges / 4
 	trained := fit(build(name, layers.CrossEntropy), set)
+	operated := func(p pruning.Pruner, settings ...string) any {
+		net := fit(build(name, layers.CrossEntropy), set)
+		p.Strategy = Must(pruning.Methods().Make("sparsegpt", settings...))
+		Must(0, p.PruneTrained(context.Background(), net, set, 1))
+		return byName(net, (*layers.Param).Values)
+	}
+	student, config := build(name, layers.CrossEntropy), threeSteps(set)
+	config.Teacher = &train.Teacher{Net: trained, Share: 0.7, Temperature: 3}
+	Must(train.Fit(context.Background(), student, datasets.Data{Train: set}, config))
 	return map[string]any{
-		"start":          byName(build(name, layers.CrossEntropy), (*layers.Param).Values),
-		"trained":        byName(trained, (*layers.Param).Values),
-		"predicted":      Must(trained.PredictSet(context.Background(), set)),
-		"lamp":           scoresOf(name, set, pruning.RelativeMagnitude),
-		"grasp":          scoresOf(name, set, pruning.GradientFlow),
-		"obd":            scoresOf(name, set, pruning.Saliency),
-		"wanda":          scoresOf(name, set, pruning.Signal),
-		"movement":       pruned(graph.Edges(kept), pruning.Movement{When: pruning.At(1)}),
-		"2:4":            pruned(graph.Budget{}, pruning.Pattern{N: 2, M: 4, When: pruning.At(1)}),
-		"iterative-snip": pruned(graph.Edges(kept), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}),
+		"start":                 byName(build(name, layers.CrossEntropy), (*layers.Param).Values),
+		"trained":               byName(trained, (*layers.Param).Values),
+		"predicted":             Must(trained.PredictSet(context.Background(), set)),
+		"lamp":                  scoresOf(name, set, pruning.RelativeMagnitude),
+		"grasp":                 scoresOf(name, set, pruning.GradientFlow),
+		"obd":                   scoresOf(name, set, pruning.Saliency),
+		"wanda":                 scoresOf(name, set, pruning.Signal),
+		"movement":              pruned(graph.Edges(kept), pruning.Movement{When: pruning.At(1)}),
+		"2:4":                   pruned(graph.Budget{}, pruning.Pattern{N: 2, M: 4, When: pruning.At(1)}),
+		"iterative-snip":        pruned(graph.Edges(kept), pruning.Prune{Score: pruning.Sensitivity, When: pruning.At(0), Rounds: 5}),
+		"sparsegpt":             operated(pruning.Pruner{Budget: graph.Edges(2 * kept), Spread: graph.Uniform}, "bias=false"),
+		"sparsegpt with biases": operated(pruning.Pruner{Budget: graph.Edges(2 * kept), Spread: graph.Uniform}),
+		"sparsegpt 2:4":         operated(pruning.Pruner{Block: Must(pruning.ParseBlock("2:4"))}, "bias=false"),
+		"distilled":             byName(student, (*layers.Param).Values),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"runtime"
+	"strings"
 	"sync"
 
 	"gorgonia.org/gorgonia"
@@ -70,8 +71,16 @@ func newMachine(g *gorgonia.ExprGraph, options ...gorgonia.VMOpt) func() error {
 	}
 	return func() error {
 		defer machine.Reset()
-		return check.Safely(run)
+		return ownPart(check.Safely(run))
 	}
+}
+
+// ownPart returns an error without the words that Gorgonia's machine puts before that of an op.
+func ownPart(err error) error {
+	for errors.Unwrap(err) != nil && strings.HasPrefix(err.Error(), "Failed to carry") {
+		err = errors.Unwrap(err)
+	}
+	return err
 }
 
 // bindField returns a function that calls f with a field of the struct that
