@@ -60,6 +60,9 @@ func (s Store) Problem(key string) string {
 	return "it has not finished"
 }
 
+// Failed reports whether a run's last attempt ended in an error.
+func (s Store) Failed(key string) bool { return files.Exists(filepath.Join(s.RunDir(key), errorFile)) }
+
 // Warnings returns those of the variants that give the same model as another, and then those of the finished runs.
 func (s Store) Warnings(p *Plan) []Failure {
 	all := s.copies(p)

@@ -12,12 +12,13 @@ import (
 	"github.com/coppice-ml/coppice/onnx/source"
 )
 
-func writeNamed(t *testing.T, path, name string, a source.Array) {
+func writeNamed(t *testing.T, path string, arrays map[string]source.Array) {
+	tensors := map[string]npy.Tensor{}
+	for name, a := range arrays {
+		tensors[name] = npy.Tensor{Type: string(a.Type), Shape: a.Shape, Data: a.Constant().Data}
+	}
 	var content bytes.Buffer
-	OK(
-		t,
-		npy.WriteTensors(&content, map[string]npy.Tensor{name: {Type: string(a.Type), Shape: a.Shape, Data: a.Constant().Data}}),
-	)
+	OK(t, npy.WriteTensors(&content, tensors))
 	OK(t, os.WriteFile(path, content.Bytes(), 0o644))
 }
 
@@ -29,7 +30,7 @@ func TestRawTakesNamedArrays(t *testing.T) {
 	result(t, "export own.safetensors own.onnx")
 	result(t, "import own.onnx imported.safetensors")
 
-	writeNamed(t, "in.npz", "input", source.Array{Type: "int16", Shape: []int{2, 2}, Ints: []int64{1, 1, -5, 0}})
+	writeNamed(t, "in.npz", map[string]source.Array{"input": {Type: "int16", Shape: []int{2, 2}, Ints: []int64{1, 1, -5, 0}}})
 	for _, model := range []string{"own.safetensors", "own.onnx", "imported.safetensors"} {
 		result(t, "predict "+model+" in.npz --raw out.npz --overwrite")
 		content := Must(os.ReadFile("out.npz"))
@@ -41,8 +42,24 @@ func TestRawTakesNamedArrays(t *testing.T) {
 	}
 	refused(t, "predict own.onnx in.npz --raw out.npz", 1, "--overwrite")
 	refused(t, "predict own.onnx in.npz --raw other.npz --csv", 2, "csv")
-	writeNamed(t, "other.npz", "x", source.Array{Type: source.Float32, Floats: []float32{1}})
+	writeNamed(t, "other.npz", map[string]source.Array{"x": {Type: source.Float32, Floats: []float32{1}}})
 	refused(t, "predict own.onnx other.npz --raw none.npz", 1, `named "x", want "input" (float32 [batch 2])`)
 	refused(t, "import own.onnx shaped.safetensors --shape input=1x3", 1, "want float32 [batch 2]")
 	refused(t, "import own.onnx shaped.safetensors --shape 1x2", 2, "--shape")
+}
+
+func TestOneHotLabelsAreRefusedByAModelOfClasses(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write := func(name string, labels int) {
+		y := source.Array{Type: source.Int64, Shape: []int{40, labels}}
+		for i := range 40 * labels {
+			y.Ints = append(y.Ints, int64(i%2))
+		}
+		writeNamed(t, name, map[string]source.Array{"x": {Type: source.Float32, Shape: []int{40, 3}, Floats: Normal(Rand(1), 120)}, "y": y})
+	}
+	write("labels.npz", 1)
+	write("one-hot.npz", 2)
+	result(t, "train --data labels.npz --epochs 1 --out run")
+	refused(t, "eval run --data one-hot.npz", 1, "each sample has 2 targets")
+	refused(t, "train --start run --data one-hot.npz", 1, "each sample has 2 targets")
 }

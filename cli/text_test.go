@@ -44,3 +44,27 @@ func TestLearningAText(t *testing.T) {
 	refused(t, "predict run verse.txt --length 3", 2, "--prompt")
 	refused(t, "predict run --prompt gut --csv", 2, "--csv")
 }
+
+func TestATextIsNeverTestedOnWhatTheModelHasRead(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var text []byte
+	for random := Rand(1); len(text) < 3000; {
+		text = append(text, "ab\n"[random.IntN(3)])
+	}
+	write := func(name string, text []byte) { OK(t, os.WriteFile(name, text, 0o644)) }
+	write("first.txt", text[:2000])
+	write("part.txt", text[7:1500])
+	write("grown.txt", text[7:])
+	write("windows.txt", []byte(strings.ReplaceAll(string(text[:2000]), "\n", "\r\n")))
+	first := result(t, "train --model gpt --data first.txt --epochs 1 --out first")
+	if r := result(t, "eval first --data windows.txt"); r["test_loss"] != first["test_loss"] {
+		t.Errorf("the text with other line ends has the loss %v, want %v", r["test_loss"], first["test_loss"])
+	}
+	if r := result(t, "eval first --data part.txt"); r["has_training_rows"] != true {
+		t.Errorf("a part of the training text passes for a test: %v", r)
+	}
+	r := result(t, "train --start first --data grown.txt --validation 0.5 --epochs 1 --out grown")
+	if got := r["validation_samples"].(float64); got == 0 || got > 3000-1800-300 {
+		t.Errorf("%v characters are validated on, want only some of those that are new: %v", got, r["notes"])
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/evaluation"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/setting"
@@ -114,7 +115,7 @@ func (c Catalog) pruneWithData(ctx context.Context, s Spec, pruner *pruning.Prun
 	r := c.newResolver(ctx, Spec{Start: s.Start, Data: s.Data, Table: s.Table, Seed: s.Seed}, options)
 	r.keepsClasses = true
 	if err := r.settings().Resolve(setting.RefuseUnused); err != nil {
-		return p, err
+		return r.pruneUnlabeled(pruner, err)
 	}
 	net, data := r.earlier, r.data
 	p.Net, p.Notes, net.Threads = net, r.notes.lines, options.Threads
@@ -137,4 +138,19 @@ func (c Catalog) pruneWithData(ctx context.Context, s Spec, pruner *pruning.Prun
 	}
 	p.After, err = score()
 	return p, err
+}
+
+// pruneUnlabeled prunes on the features of a file that cannot be trained on, for some reason. If it lacks those too, that is the error.
+func (r *resolver) pruneUnlabeled(pruner *pruning.Pruner, reason error) (p Pruned, err error) {
+	if r.earlier == nil || !r.isTable() || r.Targets != "" {
+		return p, reason
+	}
+	o := datasets.ReadOptions{Dialect: r.Table.Dialect, PixelMax: r.PixelMax, AcceptUnseen: r.AcceptUnseen}
+	rows, err := datasets.ReadRows(r.ctx, r.earlier.Schema(), r.Data, o)
+	if err != nil {
+		return p, reason
+	}
+	p.Net, p.Notes = r.earlier, append(rows.Notes, fmt.Sprintf("took all %d rows without their targets, since: %v", rows.Len(), reason))
+	p.Net.Threads = r.options.Threads
+	return p, pruner.PruneTrained(r.ctx, p.Net, rows.Set, r.Seed)
 }

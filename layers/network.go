@@ -235,6 +235,9 @@ func (n *Network) fits(set *samples.Set) error {
 	if err := n.takes(set); err != nil {
 		return err
 	}
+	if !set.HasTargets() {
+		return errors.New("the samples have no targets, want some to train or score on")
+	}
 	if set.Tokens() > 0 {
 		return n.fitsTokens(set)
 	}

@@ -75,6 +75,9 @@ func TestAnImportedGraphLearnsALabelForEachToken(t *testing.T) {
 	OK(t, net.SetTokens(window))
 	Near(t, "the loss of even logits", []float64{Must(net.Evaluate(t.Context(), data.Train)).Loss}, []float64{math.Log(vocabulary)}, 1e-5)
 
+	OK(t, net.SetLoss(layers.WeightedCrossEntropy{Weights: slices.Repeat([]float32{2}, vocabulary)}))
+	Must(Must(layers.Unmarshal(Must(net.MarshalBinary()))).Compact())
+
 	net = Must(imported(lookup(), Options{}))
 	Must(train.Fit(t.Context(), net, data, train.Config{Optimizer: &train.Adam{Rate: 0.05}}))
 	if score := Must(net.Evaluate(t.Context(), data.Train)); score.Accuracy != 1 {

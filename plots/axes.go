@@ -24,6 +24,33 @@ func fitAxis(a *plot.Axis, log bool, margin float64) {
 	a.Min, a.Max, a.Scale, a.Tick.Marker = a.Min/pad, a.Max*pad, plot.LogScale{}, logTicks{}
 }
 
+// A stretched axis is logarithmic in the distance from a ceiling, or rather from a little above it.
+type stretched struct{ ceiling float64 }
+
+func (s stretched) distance(y float64) float64 { return max(1.002*s.ceiling-y, s.ceiling/1e4) }
+
+func (s stretched) Normalize(low, high, y float64) float64 {
+	return math.Log(s.distance(low)/s.distance(y)) / math.Log(s.distance(low)/s.distance(high))
+}
+
+func (s stretched) Ticks(low, high float64) (ticks []plot.Tick) {
+	for _, percent := range []float64{0, 25, 50, 70, 80, 85, 90, 93, 95, 97, 98, 99, 99.5, 99.8, 100} {
+		if value := percent * s.ceiling / 100; low <= value && value <= high {
+			ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 4, 64)})
+		}
+	}
+	return ticks
+}
+
+// stretchAxis makes an axis stretched, with a margin, and a further share of its length free at the foot.
+func stretchAxis(a *plot.Axis, ceiling, foot float64) {
+	const margin = 1.12
+	s := stretched{ceiling}
+	below := margin * math.Pow(s.distance(a.Min)/s.distance(a.Max), foot)
+	a.Min, a.Max = a.Min-(below-1)*s.distance(a.Min), a.Max+(1-1/margin)*s.distance(a.Max)
+	a.Scale, a.Tick.Marker = s, s
+}
+
 // logTicks marks some powers of ten and, on a short axis, 2 and 5 times those.
 type logTicks struct{}
 
@@ -68,7 +95,7 @@ func (r roundTicks) Ticks(low, high float64) []plot.Tick {
 // ticksAt marks the places where a chart on a logarithmic axis has points, if those are few. Otherwise it returns nil.
 func ticksAt(all []Series) (ticks plot.ConstantTicks) {
 	const most, closest = 8, 1.2
-	places := lists.Flat(lists.Filter(all, func(s Series) bool { return !s.Level }), func(s Series) []float64 { return s.X })
+	places := lists.Flat(lists.Filter(all, func(s Series) bool { return !s.Level }), func(s Series) []float64 { return slices.Concat(s.X, s.Failed) })
 	for _, x := range slices.Backward(slices.Sorted(slices.Values(places))) {
 		if x > 0 && (ticks == nil || ticks[len(ticks)-1].Value > closest*x) {
 			rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', 2, 64), 64) // it has just been printed
@@ -79,6 +106,21 @@ func ticksAt(all []Series) (ticks plot.ConstantTicks) {
 		return nil
 	}
 	return ticks
+}
+
+// markFailed writes "failed" at the foot of a panel for each of some places, in some line from below. It makes room along the x axis.
+func markFailed(p *plot.Plot, places []float64, style, line int) plot.Plotter {
+	places = lists.Filter(places, func(x float64) bool { return !math.IsNaN(x) })
+	for _, x := range places {
+		p.X.Min, p.X.Max = min(p.X.Min, x), max(p.X.Max, x)
+	}
+	text := p.X.Tick.Label
+	text.Color, text.YAlign = lineStyle(style).Color, draw.YBottom
+	return painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
+		for _, x := range places {
+			c.FillText(text, vg.Point{X: at(x, p.Y.Max).X, Y: c.Min.Y + vg.Length(line)*text.Font.Size}, "failed")
+		}
+	})
 }
 
 // A downGlyph is a triangle that points down, at a value below the axis.

@@ -28,6 +28,8 @@ type Chart struct {
 	Shared bool
 	// The y axis starts no lower than Floor, and no band reaches above Ceiling, unless they are 0.
 	Floor, Ceiling float64
+	// Stretch makes the y axis logarithmic in the distance from Ceiling.
+	Stretch bool
 	// Styles has, for some names, the number of the color and shape that their series get.
 	Styles map[string]int
 	Series []Series
@@ -42,6 +44,8 @@ type Series struct {
 	X, Y []float64
 	// Spread, if not nil, is the half height of a band around the line.
 	Spread []float64
+	// Failed has the places on the x axis at which the chart's foot says that runs failed.
+	Failed []float64
 	// Level draws the first Y as a gray line across the chart.
 	Level bool
 	// Faint draws a thin gray line behind the others, without a name or a band.
@@ -139,13 +143,21 @@ func shareAxes(charts []Chart, panels []*plot.Plot) {
 func (c Chart) panel(styles []int) *plot.Plot {
 	p, whole := newChart(c.Title, c.XLabel, c.YLabel), true
 	var lines []plot.Plotter
+	failures := 0
 	for k, s := range c.Series {
 		if s.Level {
 			addLevel(p, s.Y[0])
 			continue
 		}
+		if !s.Faint && s.Failed != nil {
+			lines = append(lines, markFailed(p, s.Failed, styles[k], failures))
+			failures++
+		}
 		points, band := c.points(s)
 		if len(points) == 0 {
+			continue
+		}
+		if s.Faint && c.Categories != nil {
 			continue
 		}
 		if s.Faint {
@@ -188,7 +200,15 @@ func (c Chart) panel(styles []int) *plot.Plot {
 		p.Y.Min = max(p.Y.Min, c.Floor)
 	}
 	fitAxis(&p.X, c.LogX, 0.01)
-	fitAxis(&p.Y, c.LogY, 0.04)
+	foot := 0.05 * float64(failures)
+	if c.Stretch {
+		stretchAxis(&p.Y, c.Ceiling, foot)
+	} else {
+		if !c.LogY {
+			p.Y.Min -= foot * (p.Y.Max - p.Y.Min)
+		}
+		fitAxis(&p.Y, c.LogY, 0.04)
+	}
 	if ticks := ticksAt(c.Series); c.LogX && ticks != nil {
 		p.X.Tick.Marker = ticks
 	}

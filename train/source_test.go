@@ -160,6 +160,12 @@ func TestAFaultOfASourceEndsTheRun(t *testing.T) {
 	}
 }
 
+func TestASourceMustKeepItsLength(t *testing.T) {
+	s := &source{1000, noisy}
+	_, _, err := fitSource(t.Context(), s, train.Config{Epochs: 2, Callbacks: []train.Callback{train.EachEpoch(func(train.Epoch) { s.len++ })}})
+	Fails(t, err, "now has 1001 samples")
+}
+
 func TestSeveralInputsReachTheirOwnLayers(t *testing.T) {
 	inputs := datasets.Inputs{{Name: "picture", Shape: []int{2, 2}}, {Name: "age", Shape: []int{1}}}
 	rows := Must(inputs.Join(map[string][][]float32{"age": {{5}, {10}}, "picture": {{1, 2, 3, 4}, {6, 7, 8, 9}}}))

@@ -13,7 +13,11 @@ import (
 )
 
 // methods are the settings that a figure compares within a panel, if any of them differs.
-var methods = []string{"init", "prune", "null", "layer", "strength", "rewind", "init-degree", "rounds", "spread", "allow-disconnected"}
+var methods = []string{
+	"init", "prune", "null", "layer", "strength", "rewind", "init-degree", "rounds", "spread", "block", "teacher", "allow-disconnected",
+}
+
+func isOfMethod(key string) bool { return slices.Contains(methods, key) || bench.IsOfMethod(key) }
 
 func scaled(s plots.Series, factor float64) plots.Series {
 	floats.Scale(factor, s.Y)
@@ -38,8 +42,8 @@ func (r *report) addLines(s *section, name string, charts []plots.Chart, accurac
 		if say("Lines are means over the seeds, and bands one standard deviation."); i > 0 {
 			say("Each figure has some of the lines in color, the highest first, and the others in gray.")
 		}
-		if accuracy && setFloors(figure) {
-			say("A triangle on the axis stands for a value far below the rest; the tables and curves.csv have it.")
+		if accuracy && stretchTops(figure) {
+			say("Where some values lie far below the rest, the axis is logarithmic in the error, so that all have room.")
 		}
 		r.keepStyles(figure)
 		r.draw(s, strings.TrimSuffix(fmt.Sprint(name, "-part-", i+1), "-part-1"), func(path string) error { return plots.Charts(path, figure...) })
@@ -72,10 +76,10 @@ func (r *report) keepStyles(figure []plots.Chart) {
 	}
 }
 
-// setFloors cuts off the accuracies that lie far below most of the colored lines, and reports whether any of theirs do.
-func setFloors(charts []plots.Chart) (cut bool) {
+// stretchTops gives charts of accuracies an axis that stretches toward 100%, if some lie far below most. It reports whether any do.
+func stretchTops(charts []plots.Chart) (stretched bool) {
 	valuesOf := func(c plots.Chart) []float64 {
-		return lists.Flat(lists.Filter(c.Series, func(s plots.Series) bool { return !s.Faint }), func(s plots.Series) []float64 { return s.Y })
+		return lists.Flat(c.Series, func(s plots.Series) []float64 { return s.Y })
 	}
 	for i, c := range charts {
 		values := valuesOf(c)
@@ -85,38 +89,11 @@ func setFloors(charts []plots.Chart) (cut bool) {
 		if n := len(values); n > 0 {
 			const leastRange = 5 // points
 			slices.Sort(values)
-			charts[i].Ceiling, charts[i].Floor = 100, values[n/4]-max(values[n-1]-values[n/4], leastRange)
-			cut = cut || values[0] < charts[i].Floor
+			charts[i].Ceiling, charts[i].Stretch = 100, values[0] < values[n/4]-max(values[n-1]-values[n/4], leastRange)
+			stretched = stretched || charts[i].Stretch
 		}
 	}
-	return cut
-}
-
-// addByDensity draws a line for each method that ran at several budgets, and a level for a dense network that is on no line.
-func (r *report) addByDensity(score measure) {
-	var charts []plots.Chart
-	for _, panel := range r.groupBy(r.variants, func(s string) bool { return bench.ChoosesSamples(s) || s == "model" || s == "graph" }) {
-		lines := r.groupBy(panel.variants, besides(budgets...))
-		isBaseline := func(g group) bool { return len(g.variants) == 1 && g.variants[0].isDense() }
-		sparse := lists.Filter(lines, func(g group) bool { return !isBaseline(g) })
-		if !slices.ContainsFunc(sparse, func(g group) bool { return len(g.variants) > 1 }) {
-			continue
-		}
-		c := plots.Chart{Title: panel.name, XLabel: "density, % of the possible edges", YLabel: score.title, LogX: true}
-		for _, g := range lines {
-			line := r.scaledAgainst(g.variants, density.name, score, budgets...)[0]
-			floats.Scale(100, line.X)
-			line.Name = r.labelAmong(g.variants[0], lists.Flat(sparse, func(g group) []*variant { return g.variants }), budgets...)
-			if line.Level = isBaseline(g) && len(lines) == len(sparse)+1; line.Level {
-				line.Name = "dense"
-			} else if isBaseline(g) {
-				line.Name = r.labelAmong(g.variants[0], panel.variants)
-			}
-			c.Series = append(c.Series, line)
-		}
-		charts = append(charts, c)
-	}
-	r.addLines(r.add("Against density", ""), "against-density", charts, score == testAccuracy)
+	return stretched
 }
 
 // addLearningCurves overlays the methods, with a panel for each other setting, and a figure for each data set.
@@ -130,13 +107,13 @@ func (r *report) addLearningCurves() {
 	apart := curve != "validation_accuracy" && r.mixesLosses()
 	s := r.add("Learning curves", "")
 	for i, data := range r.groupBy(r.variants, bench.ChoosesSamples) {
-		panels := r.groupBy(data.variants, besides(methods...))
+		panels := r.groupBy(data.variants, func(key string) bool { return !isOfMethod(key) })
 		if len(panels) == len(data.variants) && len(panels) <= allPairsUpTo && !apart { // other settings are what is compared
 			panels = []group{data}
 		}
 		several := lists.Flat(lists.Filter(panels, func(g group) bool { return len(g.variants) > 1 }), func(g group) []*variant { return g.variants })
 		charts := lists.Map(panels, func(g group) plots.Chart {
-			said := lists.Filter(r.factors, func(f string) bool { return len(panels) > 1 && !slices.Contains(methods, f) })
+			said := lists.Filter(r.factors, func(f string) bool { return len(panels) > 1 && !isOfMethod(f) })
 			title := g.name
 			if len(panels) > 1 && title == data.name { // it has none of the settings that name the others
 				title = strings.Trim(title+", "+g.variants[0].budget, ", ")

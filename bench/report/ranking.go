@@ -53,8 +53,10 @@ func sameBudget(a, b *variant) bool { return a.budget == b.budget }
 // budgetOf names what sizes a variant's network. It is empty for a wiring that is taken as it is.
 func budgetOf(v *variant) string {
 	_, recipe := v.recipe()
-	if strings.Contains(recipe["prune"], ":") { // a pattern is its own budget
-		return recipe["prune"]
+	for _, key := range []string{"prune", "block"} {
+		if strings.Contains(recipe[key], ":") { // a pattern is its own budget
+			return recipe[key]
+		}
 	}
 	return bench.Variant{Settings: recipe}.Describe(append(budgets, "all-edges")...)
 }
@@ -108,7 +110,7 @@ func (r *report) absentText() string {
 	if r.absent == nil {
 		return ""
 	}
-	return "These variants have no result, and are in no comparison: " + strings.Join(r.absent, "; ") + "."
+	return "These variants have no result, and are in no comparison: " + strings.Join(lists.Map(r.absent, func(v *variant) string { return v.Label }), "; ") + "."
 }
 
 func (r *report) rank(g group, decisive measure, measures []measure) sheet {

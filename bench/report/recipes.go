@@ -8,6 +8,7 @@ import (
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/setting"
 )
 
 // recipe returns the settings that a variant ran with, in order. A result of the first release has only those that were given.
@@ -17,6 +18,13 @@ func (v *variant) recipe() (names []string, values map[string]string) {
 		value := v.Settings[s.Name] // which for a path is as the user wrote it
 		if value == "" && s.Given() && s.Name != "seed" && s.Name != "from" {
 			value = s.String()
+		}
+		if s.Name == setting.MethodsFlag {
+			own, _ := setting.ParseAssignments(s.String()) // which the run has checked
+			for _, a := range own {
+				names, values[a.Key()] = append(names, a.Key()), a.Values[0]
+			}
+			continue
 		}
 		if names = append(names, s.Name); value != "false" {
 			values[s.Name] = value
@@ -47,6 +55,12 @@ func (r *report) addParent(v *variant, recipe map[string]string) (names []string
 	return names
 }
 
+// valuesOf returns the different ones that some recipes have for a setting.
+func valuesOf(recipes []map[string]string, name string) []string {
+	values := lists.Map(recipes, func(recipe map[string]string) string { return recipe[name] })
+	return lists.Filter(lists.Distinct(values), func(value string) bool { return value != "" })
+}
+
 // addRecipes shows every setting of every variant: first those that all share, and then the others.
 func (r *report) addRecipes() {
 	var names []string
@@ -58,13 +72,17 @@ func (r *report) addRecipes() {
 	})
 	var common, differing []string
 	for _, name := range names {
+		if values := valuesOf(recipes, name); bench.IsOfMethod(name) && len(values) == 1 { // its name says whose it is
+			common = append(common, name+" "+values[0])
+			continue
+		}
 		if slices.ContainsFunc(recipes, func(other map[string]string) bool { return other[name] != recipes[0][name] }) {
 			differing = append(differing, name)
 		} else if value := recipes[0][name]; value != "" {
 			common = append(common, name+" "+value)
 		}
 	}
-	s := r.add("Recipes", "All variants have these settings: "+strings.Join(common, ", ")+".")
+	s := r.add("Recipes", "All variants have these settings, where they apply: "+strings.Join(common, ", ")+".")
 	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "parent.") }) {
 		s.Text += " The parent of a ticket or an implantation has its variant's settings, but for those that start with parent."
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/stats"
+	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
@@ -31,8 +32,10 @@ type run struct {
 	values map[string]float64
 	curves map[string]plots.Series
 	// counted has, for a measure that is a share of some samples, their number.
-	counted map[string]float64
-	recipe  setting.List
+	counted  map[string]float64
+	recipe   setting.List
+	layers   []experiment.LayerSize
+	warnings string
 }
 
 // value returns a measure, or NaN if the run lacks it.
@@ -72,14 +75,14 @@ func (r *report) load() error {
 		if v.runs != nil {
 			v.budget, r.variants = budgetOf(v), append(r.variants, v)
 		} else {
-			r.absent = append(r.absent, v.Label)
+			r.absent = append(r.absent, v)
 		}
 	}
 	if r.variants == nil {
 		return fmt.Errorf("no run of %s has a result yet; %s: %s", r.dir, r.Missing[0].Label, r.Missing[0].Reason)
 	}
 	r.factors = r.Plan.Factors
-	for _, setting := range []string{"strength", "rewind", "init-degree", "rounds"} {
+	for _, setting := range append([]string{"strength", "rewind", "init-degree", "rounds"}, lists.Filter(r.factors, bench.IsOfMethod)...) {
 		if r.tellsNothing(setting) {
 			r.factors = lists.Filter(r.factors, besides(setting))
 		}

@@ -32,10 +32,13 @@ var (
 	testRMSE     = measure{"test_rmse", "Test RMSE", 1, 4, true}
 	edges        = measure{"edges", "Edges", 1, 0, false}
 	multiplyAdds = measure{"multiply_adds", "Multiply-adds", 1, 0, false}
+	trainingWork = measure{"training_multiply_adds", "Multiply-adds of training, billions", 1e-9, 1, true}
 	density      = measure{"density", "Density", 1, 3, false}
 	component    = measure{"largest_weak_component", "Largest weak component, %", 100, 1, false}
 	seconds      = measure{"seconds", "Seconds", 1, 1, true}
 )
+
+const meanDegree = "mean_degree"
 
 func (r *run) readTraining(dir string) error {
 	var result experiment.Result
@@ -46,7 +49,12 @@ func (r *run) readTraining(dir string) error {
 	if result.MultiplyAdds > result.Edges {
 		r.values[multiplyAdds.name] = float64(result.MultiplyAdds)
 	}
+	r.values[meanDegree], r.layers, r.warnings = result.MeanDegree(), result.Layers, strings.Join(result.Warnings, "\n")
 	for _, e := range result.History {
+		if e.MultiplyAdds > 0 {
+			r.values[trainingWork.name] += e.MultiplyAdds
+		}
+		r.addPoint(edges.name, e.Number, float64(e.Edges))
 		r.values[seconds.name] += e.Seconds
 		r.addPoint("training_loss", e.Number, e.Train.Loss)
 		if e.Validation != nil {
@@ -69,17 +77,18 @@ func (r *run) readTraining(dir string) error {
 		testAccuracy.name: float64(result.TestSamples), keptAccuracy.name: validated, bestAccuracy.name: validated,
 		curveSum.name: validated / float64(max(result.Epochs, 1)),
 	}
-	// An epoch before the end of pruning is another, larger network's. Bio pruning's drift is allowed for.
-	settled := max(0, slices.IndexFunc(result.History, func(e train.Epoch) bool {
-		return float64(e.Edges) <= 1.02*float64(result.History[len(result.History)-1].Edges)
-	}))
-	if curve := r.curves["validation_accuracy"].Y; len(curve) > settled {
-		r.values[bestAccuracy.name], r.values[curveSum.name] = slices.Max(curve[settled:]), floats.Sum(curve)
-	} else if curve := r.curves["validation_loss"].Y; len(curve) > settled {
-		r.values[bestLoss.name] = slices.Min(curve[settled:])
+	// An epoch with more edges is another, larger network's. Bio pruning's drift is allowed for.
+	settled := lists.Filter(result.History, func(e train.Epoch) bool {
+		return e.Validation != nil && float64(e.Edges) <= 1.02*float64(result.History[len(result.History)-1].Edges)
+	})
+	if curve := r.curves["validation_accuracy"].Y; curve != nil && settled != nil {
+		r.values[bestAccuracy.name] = slices.Max(lists.Map(settled, func(e train.Epoch) float64 { return e.Validation.Accuracy }))
+		r.values[curveSum.name] = floats.Sum(curve)
+	} else if settled != nil {
+		r.values[bestLoss.name] = slices.Min(lists.Map(settled, func(e train.Epoch) float64 { return e.Validation.Loss }))
 	}
 	if result.ValidationAccuracy == nil && result.ValidationRMSE == nil {
-		inferKept(&result, result.History[min(settled, len(result.History)):])
+		inferKept(&result, settled)
 	}
 	for m, value := range map[measure]*float64{
 		testAccuracy: result.TestAccuracy, testRMSE: result.TestRMSE, keptAccuracy: result.ValidationAccuracy, keptRMSE: result.ValidationRMSE,
@@ -99,7 +108,7 @@ func (r *run) readTraining(dir string) error {
 // inferKept gives a result of the first release the validation figure of the weights that it tested: those
 // of the last epoch or, with early stopping, of the one with the lowest loss. Its only loss for amounts was the squared error.
 func inferKept(result *experiment.Result, settled []train.Epoch) {
-	if len(settled) == 0 || settled[0].Validation == nil {
+	if settled == nil {
 		return
 	}
 	kept := settled[len(settled)-1]
@@ -132,9 +141,11 @@ func (r *report) addTraining() {
 		how = "There is no validation set, so variants are ranked on the test set."
 	}
 	r.addNulls(final)
-	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(testBalanced, testAUC, edges, multiplyAdds)))
-	r.addByDensity(final)
+	r.addMethods(final)
+	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(testBalanced, testAUC, edges, multiplyAdds, trainingWork)))
+	r.addByBudget(final)
 	r.addLearningCurves()
+	r.addSparsity()
 	r.addTests(scores)
 	r.Sections = append(r.Sections, tuning)
 	r.addStructure()

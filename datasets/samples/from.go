@@ -91,6 +91,16 @@ func (s *Set) WithClasses(names []string) (*Set, error) {
 	return &named, nil
 }
 
+// WithTargets returns the same samples with a copy of other targets. The set must have each of its stored samples, in their order.
+func (s *Set) WithTargets(targets [][]float32) (*Set, error) {
+	if s.time != nil || !slices.Equal(s.rows, lists.Indices(s.Len())) {
+		return nil, errors.New("the samples are sequences or a part of a set, want a whole set of rows or pictures")
+	}
+	own := *s
+	own.classes, own.labels, own.tokens, own.tokenLabels, own.isText = nil, nil, 0, nil, false
+	return withTargets(&own, targets)
+}
+
 // WithShape returns a plain set with other dimensions for its samples, which have as many values.
 func (s *Set) WithShape(shape []int) (*Set, error) {
 	if len(shape) == 0 || slices.Min(shape) < 1 || lists.Product(shape) != s.features {

@@ -33,6 +33,8 @@ func (h TextHistory) Unseen(set *Set) Test {
 	eachWindow(set.values, width, func(first int, id uint64) {
 		if known[id] == trained {
 			isSeen[first/width], isSeen[(first+width-1)/width] = true, true
+			// The text may end within the next such window, which cannot be found then.
+			isSeen[len(isSeen)-1] = isSeen[len(isSeen)-1] || first+3*width > len(set.values)
 		}
 	})
 	fresh := lists.Filter(lists.Indices(set.Len()), func(i int) bool { return !isSeen[set.rows[i]] })

@@ -78,6 +78,14 @@ func (s *Set) Shape() []int { return slices.Clone(s.shape) }
 // Outputs returns the number of classes, or of target values in a sample.
 func (s *Set) Outputs() int { return s.outputs }
 
+// HasTargets reports whether the samples have labels or target values, as all do but those that are read to predict for.
+func (s *Set) HasTargets() bool {
+	if s.time != nil {
+		return s.time.steps.HasTargets()
+	}
+	return s.labels != nil || s.targets != nil
+}
+
 // Classes returns the names of the classes, or nil if the set has target values.
 func (s *Set) Classes() []string { return slices.Clone(s.classes) }
 

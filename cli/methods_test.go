@@ -1,0 +1,86 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+func TestAMethodsSettingIsSetStoredAndResumed(t *testing.T) {
+	workspace(t)
+	const rigl = "train --model mlp-8 --prune rigl --density 0.3 --epochs 2 --batch 8 "
+	result(t, rigl+"--out usual")
+	r := result(t, rigl+"--set RigL.every=2 --set rigl.share=0.50 --out often")
+	if got := r["recipe"].(map[string]any)["set"]; !strings.HasPrefix(fmt.Sprint(got), "rigl.share=0.5,rigl.every=2,rigl.until=0.75") {
+		t.Errorf("the recipe has %q, want all of rigl's settings", got)
+	}
+	if string(Must(os.ReadFile("usual/model.safetensors"))) == string(Must(os.ReadFile("often/model.safetensors"))) {
+		t.Error("the settings change nothing")
+	}
+	result(t, "train --resume --epochs 3 --set rigl.share=.5 --out often")
+	refused(t, "train --resume --epochs 4 --set rigl.every=3 --out often", 2, "rigl.every is 3, want 2")
+	for setting, want := range map[string]string{
+		"rigl.evry=2": "every", "rigl.every=-1": "0 or more", "rigl.every=2,3": "bench run", "every=2": "as in rigl.every=50",
+		"gradual.to=0.5": "needs the method gradual", "rigl.floor=0": "--spread global",
+	} {
+		refused(t, rigl+"--set "+setting, 2, want)
+	}
+	r = result(t, "train --model mlp-8 --prune lottery --epochs 2 --set lottery.rounds=2 --out lottery")
+	if got := r["recipe"].(map[string]any)["rounds"]; got != 2.0 {
+		t.Errorf("the lottery has %v rounds, want 2", got)
+	}
+}
+
+func TestASweepVariesAndTunesAMethodsSettings(t *testing.T) {
+	workspace(t)
+	OK(t, os.WriteFile("a.toml", []byte("model = 'mlp-8'\nepochs = 2\nseeds = 1\nprune = ['set', 'gradual']\nedges = [300, 200]\n"+
+		"set.share = [0.1, 0.5]\n[tune]\ngradual.to = [0.3, 0.9]\n"), 0o644))
+	wantTally(t, result(t, "bench run a.toml"), 8, 0)
+	wantTally(t, result(t, "bench run a.toml --set set.share=0.5,0.7"), 8, 6)
+	table := string(Must(os.ReadFile("sweeps/a/methods.md")))
+	if !strings.Contains(table, "| Method | 300 edges | 200 edges |") || !strings.Contains(table, "| set, set.share 0.7 |") || !strings.Contains(table, "| gradual |") {
+		t.Errorf("the table of methods is\n%s", table)
+	}
+	refused(t, "bench run a.toml --set rigl.every=1,2", 2, "rigl.every applies to none")
+}
+
+func TestAReportShowsAMethodThatFailed(t *testing.T) {
+	workspace(t)
+	run(t, "bench run --model mlp-8 --prune gradual,iterative --edges 3000,2 --epochs 1 --seeds 1 --allow-disconnected=false")
+	if table := string(Must(os.ReadFile("sweeps/sweep/methods.md"))); !strings.Contains(table, " | failed |") {
+		t.Errorf("the table of methods is\n%s", table)
+	}
+}
+
+func TestPruningAfterTrainingLooksAtData(t *testing.T) {
+	t.Chdir(t.TempDir())
+	row := func(i int) string { // the columns are copies of one another, so one can make up for all
+		x := Normal(Rand(uint64(i)), 1)[0]
+		return strings.Repeat(fmt.Sprint(x, ","), 5) + fmt.Sprint(x)
+	}
+	writeTable(t, "a.csv", "a,b,c,d,e,f,y", 300, func(i int) string { return fmt.Sprint(row(i), ",", Normal(Rand(uint64(i)), 1)[0]) })
+	writeTable(t, "new.csv", "a,b,c,d,e,f", 100, func(i int) string { return row(1000 + i) })
+	result(t, "train --data a.csv --model mlp --epochs 200 --lasso 0 --weight-decay 0.01 --out run")
+	loss := func(flags string) float64 {
+		result(t, "prune run thin.safetensors --overwrite --edges 1 "+flags)
+		return result(t, "eval thin.safetensors --data a.csv")["test_loss"].(float64)
+	}
+	plain, labeled, unlabeled := loss(""), loss("--prune sparsegpt --data a.csv"), loss("--prune sparsegpt --data new.csv")
+	if plain < 0.1 || labeled > 0.01 || unlabeled > 0.01 {
+		t.Errorf("the losses are %v by magnitude, and %v and %v with corrections: want only the first to be large", plain, labeled, unlabeled)
+	}
+	refused(t, "prune run x.safetensors --edges 1 --prune wanda", 2, "want --data")
+	refused(t, "prune run x.safetensors --edges 1 --prune rigl --data a.csv", 2, "works while a network trains")
+}
+
+func TestATeacherMustNotKnowTheTestRows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeTable(t, "a.csv", noiseHeader, 200, noise)
+	result(t, "train --data a.csv --epochs 2 --out teacher")
+	result(t, "train --data a.csv --epochs 2 --teacher teacher --out student")
+	result(t, "train --resume --epochs 3 --out student")
+	refused(t, "train --data a.csv --epochs 2 --teacher teacher --test-share 0.6", 2, "has learned from rows")
+}
