@@ -123,7 +123,7 @@ func (r *resolver) moveToFlags(s *Spec) error {
 	for _, a := range s.assignments() {
 		_, ofInit := r.init.settings[a.Name]
 		_, ofStrategy := r.strategy.settings[a.Name]
-		if !(ofInit && a.Method == r.Init || ofStrategy && a.Method == r.Prune) {
+		if isFlag := ofInit && a.Method == r.Init || ofStrategy && a.Method == r.Prune; !isFlag {
 			others = append(others, a)
 			continue
 		}

@@ -26,6 +26,7 @@ func TestTheFloorKeepsALayerOfSmallWeightsAlive(t *testing.T) {
 		want []int
 	}{
 		{pruning.Pruner{Strategy: pruning.OneShot()}, []int{8, 16}},
+		{pruning.Pruner{Strategy: pruning.Prune{Rounds: 30}}, []int{8, 16}},
 		{pruning.Pruner{Strategy: pruning.OneShot(), Floor: 1}, []int{16, 8}},
 		{pruning.Pruner{Strategy: pruning.OneShot(), Floor: train.Off}, []int{3, 21}},
 		{pruning.Pruner{Strategy: pruning.Iterative{}}, []int{3, 21}},

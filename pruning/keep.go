@@ -73,18 +73,20 @@ func (v *View) top(pools []pool, scores [][]float32, n int) ([][]bool, error) {
 // inShares is top for single edges. Each layer gets its share or, without a spread, at least its floor.
 func (v *View) inShares(pools []pool, scores [][]float32, n int) ([][]bool, error) {
 	layers, counts := lists.Map(pools, func(p pool) *graph.Layer { return p.layer }), lists.Map(pools, pool.len)
-	spread := v.Spread
-	if spread == nil {
-		spread = graph.ErdosRenyi
+	if v.Spread != nil {
+		shares, err := v.Spread.Share(v.unit, n, layers, counts)
+		return lists.Map(lists.Indices(len(shares)), func(i int) []bool { return graph.Top(scores[i], shares[i]) }), err
 	}
-	shares, err := spread.Share(v.unit, n, layers, counts)
+	// These shares must not follow the edges that a layer has left, or each pruning would lower its floor.
+	possible := lists.Map(layers, func(l *graph.Layer) int { return l.Wiring.Possible() })
+	floors, err := graph.Spread(graph.ErdosRenyi).Share(v.unit, n, layers, possible)
 	if err != nil {
 		return nil, err
 	}
-	if v.Spread != nil {
-		return lists.Map(lists.Indices(len(pools)), func(i int) []bool { return graph.Top(scores[i], shares[i]) }), nil
+	for i, share := range floors {
+		floors[i] = min(counts[i], int(v.floor*float64(share)))
 	}
-	chosen, floors := v.ofAll(pools, scores, n), lists.Map(shares, func(share int) int { return int(v.floor * float64(share)) })
+	chosen := v.ofAll(pools, scores, n)
 	if !slices.ContainsFunc(lists.Indices(len(pools)), func(i int) bool { return count(chosen[i]) < floors[i] }) {
 		return chosen, nil
 	}

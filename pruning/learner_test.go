@@ -47,7 +47,10 @@ func spyOn(t *testing.T, s pruning.Strategy, before, after func(m *pruning.Mask)
 	}
 }
 
-func squaredMiss(w []float64) float64 { return math.Pow(w[0]+2*w[1]+3*w[2]-1, 2) }
+func squaredMiss(w []float64) float64 {
+	miss := w[0] + 2*w[1] + 3*w[2] - 1
+	return miss * miss
+}
 
 // slopes returns the central differences of a function.
 func slopes(f func(x []float64) float64, at ...float64) (all []float64) {

@@ -47,12 +47,12 @@ const DefaultFloor = 0.5
 
 // prunerState is what a checkpoint keeps of a Pruner.
 type prunerState struct {
-	Budget      int    `json:"budget"`
-	Start       int    `json:"start"`
-	Next        int    `json:"next"` // the step after the last plan
-	HasSnapshot bool   `json:"has_snapshot"`
-	Strategy    []byte `json:"strategy,omitempty"`
-	Floor float64 `json:"floor,omitempty"`
+	Budget      int     `json:"budget"`
+	Start       int     `json:"start"`
+	Next        int     `json:"next"` // the step after the last plan
+	HasSnapshot bool    `json:"has_snapshot"`
+	Strategy    []byte  `json:"strategy,omitempty"`
+	Floor       float64 `json:"floor,omitempty"`
 	// Idle says that the strategy has not yet changed an edge, other than to give a sparse start its budget.
 	Idle    bool                            `json:"idle,omitempty"`
 	Numbers map[string]map[string][]float32 `json:"numbers,omitempty"`

@@ -79,10 +79,12 @@ func (s *State) describeData(data samples.Data) {
 func (s *State) unread(name string, set *samples.Set) *samples.Set {
 	unseen := s.Net.Info.Read.Unseen(set)
 	if unseen.HeldOut {
-		s.note("left out %d of the %d %s windows, whose text the model trains or has trained on", set.Len()-unseen.Set.Len(), set.Len(), name)
+		s.note("left out %d of the %d %s windows, whose text the model trains or has trained on",
+			set.Len()-unseen.Len(), set.Len(), name)
 	}
 	if unseen.Tainted {
-		s.warnings = append(s.warnings, fmt.Sprintf("the model trains or has trained on the text of all %s windows, so their figures are too good", name))
+		const format = "the model trains or has trained on the text of all %s windows, so their figures are too good"
+		s.warnings = append(s.warnings, fmt.Sprintf(format, name))
 	}
 	return unseen.Set
 }

@@ -110,7 +110,8 @@ func (r *report) absentText() string {
 	if r.absent == nil {
 		return ""
 	}
-	return "These variants have no result, and are in no comparison: " + strings.Join(lists.Map(r.absent, func(v *variant) string { return v.Label }), "; ") + "."
+	labels := lists.Map(r.absent, func(v *variant) string { return v.Label })
+	return "These variants have no result, and are in no comparison: " + strings.Join(labels, "; ") + "."
 }
 
 func (r *report) rank(g group, decisive measure, measures []measure) sheet {
