@@ -84,9 +84,23 @@ type app struct {
 }
 
 func (a *app) root() *cobra.Command {
-	root := group("coppice", "Train, prune and evolve sparse neural networks",
-		a.train(), a.eval(), a.predict(), a.inspect(), a.simulate(), a.lesion(), a.prune(), a.settings(), a.importModel(), a.exportModel(), a.evolve(), a.graph(),
-		group("bench", "Compare methods, and measure speed", a.sweep(), a.report(), a.speed(), a.benchPredict(), a.task()))
+	root := group(
+		"coppice",
+		"Train, prune and evolve sparse neural networks",
+		a.train(),
+		a.eval(),
+		a.predict(),
+		a.inspect(),
+		a.simulate(),
+		a.lesion(),
+		a.prune(),
+		a.settings(),
+		a.importModel(),
+		a.exportModel(),
+		a.evolve(),
+		a.graph(),
+		group("bench", "Compare methods, and measure speed", a.sweep(), a.report(), a.speed(), a.benchPredict(), a.task()),
+	)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if own, ok := errors.AsType[experiment.SpecError](err); ok { // which names the flag itself

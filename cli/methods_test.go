@@ -41,7 +41,8 @@ func TestASweepVariesAndTunesAMethodsSettings(t *testing.T) {
 	wantTally(t, result(t, "bench run a.toml"), 8, 0)
 	wantTally(t, result(t, "bench run a.toml --set set.share=0.5,0.7"), 8, 6)
 	table := string(Must(os.ReadFile("sweeps/a/methods.md")))
-	if !strings.Contains(table, "| Method | 300 edges | 200 edges |") || !strings.Contains(table, "| set, set.share 0.7 |") || !strings.Contains(table, "| gradual |") {
+	if !strings.Contains(table, "| Method | 300 edges | 200 edges |") || !strings.Contains(table, "| set, set.share 0.7 |") ||
+		!strings.Contains(table, "| gradual |") {
 		t.Errorf("the table of methods is\n%s", table)
 	}
 	refused(t, "bench run a.toml --set rigl.every=1,2", 2, "rigl.every applies to none")

@@ -104,8 +104,10 @@ func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 }
 
 // optional matches the files that only some reports have. One that is left from an earlier report would pass for this one's.
-var optional = regexp.MustCompile(`^((against-density|density-by-layer|edges-by-epoch|against-edges|learning-curves|toast|noise|weight-relation|generations|best-agents|` +
-	`training-by-seed|validation-by-seed)(-\d+|-part-\d+|-edges-weights|-biases-isomorphism)*\.(svg|png|pdf)|(tuning|toasts|layers)\.csv|(nulls|methods)\.(md|tex))$`)
+var optional = regexp.MustCompile(
+	`^((against-density|density-by-layer|edges-by-epoch|against-edges|learning-curves|toast|noise|weight-relation|generations|best-agents|` +
+		`training-by-seed|validation-by-seed)(-\d+|-part-\d+|-edges-weights|-biases-isomorphism)*\.(svg|png|pdf)|(tuning|toasts|layers)\.csv|(nulls|methods)\.(md|tex))$`,
+)
 
 // claim returns the path for one of the report's files.
 func (r *report) claim(name string) (string, error) {

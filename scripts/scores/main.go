@@ -117,7 +117,10 @@ func scoresOf(name string, set *datasets.Set, score pruning.Score) (all map[stri
 
 func describe(name string, set *datasets.Set) map[string]any {
 	pruned := func(budget graph.Budget, s pruning.Strategy) any {
-		return byName(fit(build(name, layers.CrossEntropy), set, &pruning.Pruner{Strategy: s, Budget: budget, Floor: train.Off}), (*layers.Param).Values)
+		return byName(
+			fit(build(name, layers.CrossEntropy), set, &pruning.Pruner{Strategy: s, Budget: budget, Floor: train.Off}),
+			(*layers.Param).Values,
+		)
 	}
 	kept := build(name, layers.CrossEntropy).Circuit().Size().Edges / 4
 	trained := fit(build(name, layers.CrossEntropy), set)
