@@ -85,3 +85,30 @@ func TestATeacherMustNotKnowTheTestRows(t *testing.T) {
 	result(t, "train --resume --epochs 3 --out student")
 	refused(t, "train --data a.csv --epochs 2 --teacher teacher --test-share 0.6", 2, "has learned from rows")
 }
+
+func TestPruningLeavesAModelItsTestRows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeTable(t, "a.csv", noiseHeader, 200, noise)
+	want := result(t, "train --data a.csv --epochs 2 --out dense")["test_samples"]
+	result(t, "prune dense thin.safetensors --prune wanda --density 0.5 --data a.csv")
+	if got := result(t, "eval thin.safetensors --data a.csv")["samples"]; got != want {
+		t.Errorf("the pruned model has %v test rows, want %v", got, want)
+	}
+	result(t, "train --data a.csv --epochs 2 --teacher thin.safetensors")
+}
+
+func TestASweepComparesOnlyVariantsWithTheSameTestRows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeTable(t, "a.csv", noiseHeader, 200, noise)
+	result(t, "train --data a.csv --epochs 2 --out all")
+	result(t, "train --data a.csv --epochs 2 --validation 0.1 --out most")
+	result(t, "bench run --data a.csv --start all,most --prune gradual,one-shot --density 0.5 --epochs 2 --seeds 2")
+	for line := range strings.Lines(string(Must(os.ReadFile("sweeps/sweep/tests.csv")))) {
+		if strings.Contains(line, "start all") && strings.Contains(line, "start most") {
+			t.Errorf("the sweep compares different rows: %s", line)
+		}
+	}
+	if page := string(Must(os.ReadFile("sweeps/sweep/report.html"))); !strings.Contains(page, "test set 2 of 40 samples") {
+		t.Error("the report does not tell the test sets apart")
+	}
+}

@@ -94,9 +94,10 @@ func (r Report) RMSE() *float64 {
 }
 
 func (r *Report) addTargets(net *layers.Network, set *datasets.Set, outputs [][]float32) {
+	targets := lists.Map(lists.Indices(set.Len()), set.Targets)
 	for k := range set.Outputs() {
 		got := lists.Map(outputs, func(row []float32) float64 { return float64(row[k]) })
-		want := lists.Map(lists.Indices(set.Len()), func(i int) float64 { return float64(set.Targets(i)[k]) })
+		want := lists.Map(targets, func(row []float32) float64 { return float64(row[k]) })
 		t := Target{
 			fmt.Sprint(k + 1),
 			floats.Distance(got, want, 2) / math.Sqrt(float64(set.Len())),

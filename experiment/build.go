@@ -114,7 +114,7 @@ func (r *resolver) build() (*layers.Network, error) {
 		err = addAbsent(net)
 	}
 	if r.earlier != nil { // what a ticket's parent learned from, the ticket has too
-		net.Info.Learned, net.Info.Read = r.earlier.Info.Learned, r.earlier.Info.Read
+		net.Info.Learned, net.Info.Landmarks, net.Info.Read = r.earlier.Info.Learned, r.earlier.Info.Landmarks, r.earlier.Info.Read
 		if r.earlier.Info.Images && r.data.Schema == nil && r.earlier.Accepts(r.data.Train) == nil {
 			net.Info.Images, net.Info.Schema = true, r.earlier.Info.Schema
 		}

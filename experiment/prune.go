@@ -112,7 +112,8 @@ func pruneWithoutData(s Spec, pruner *pruning.Pruner) (p Pruned, err error) {
 }
 
 func (c Catalog) pruneWithData(ctx context.Context, s Spec, pruner *pruning.Pruner, options Options) (p Pruned, err error) {
-	r := c.newResolver(ctx, Spec{Start: s.Start, Data: s.Data, Table: s.Table, Seed: s.Seed}, options)
+	// With the epochs given, no test row is taken for a validation set that the model lacks.
+	r := c.newResolver(ctx, Spec{Start: s.Start, Data: s.Data, Table: s.Table, Seed: s.Seed, Epochs: 1}, options)
 	r.keepsClasses = true
 	if err := r.settings().Resolve(setting.RefuseUnused); err != nil {
 		return r.pruneUnlabeled(pruner, err)

@@ -1,16 +1,21 @@
 package experiment
 
 import (
+	"encoding/binary"
+	"hash/crc32"
+
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/evaluation"
 )
 
 // score adds to a result the network's figures.
 func (t training) score(r *Result, validation *samples.Set) error {
-	test, err := evaluation.Of(t.ctx, t.net, t.net.Info.Read.Unseen(t.data.Test).Set)
+	tested := t.net.Info.Read.Unseen(t.data.Test).Set
+	test, err := evaluation.Of(t.ctx, t.net, tested)
 	if err != nil {
 		return err
 	}
+	r.TestChecksum = checksumOfTargets(tested.Scored())
 	r.TestSamples, r.TestLoss, r.TestRMSE, r.LastValue = test.Samples, test.Loss, test.RMSE(), test.LastValue
 	r.TestAccuracy, r.TestBalancedAccuracy, r.TestAUC = test.Accuracy, test.BalancedAccuracy, test.AUC
 	if validation == nil {
@@ -20,4 +25,16 @@ func (t training) score(r *Result, validation *samples.Set) error {
 	r.ValidationSamples, r.ValidationRMSE = held.Samples, held.RMSE()
 	r.ValidationAccuracy, r.ValidationBalancedAccuracy, r.ValidationAUC = held.Accuracy, held.BalancedAccuracy, held.AUC
 	return err
+}
+
+func checksumOfTargets(set *samples.Set) uint32 {
+	sum := crc32.NewIEEE()
+	for i := range set.Len() {
+		if label := set.Label(i); label >= 0 {
+			_ = binary.Write(sum, binary.LittleEndian, int32(label)) // a hash takes all
+		} else {
+			_ = binary.Write(sum, binary.LittleEndian, set.Targets(i))
+		}
+	}
+	return sum.Sum32()
 }

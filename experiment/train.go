@@ -71,6 +71,8 @@ type Result struct {
 	// TestSamples and ValidationSamples count those that were scored. They are 0 in a result of the first release.
 	TestSamples       int `json:"test_samples,omitempty"`
 	ValidationSamples int `json:"validation_samples,omitempty"`
+	// TestChecksum is that of the test samples' targets. Results with different ones are not to be compared.
+	TestChecksum uint32 `json:"test_checksum,omitempty"`
 	// CrossValidation has the figures of a recipe with folds.
 	CrossValidation *evaluation.CrossValidation `json:"cross_validation,omitempty"`
 	graph.Size

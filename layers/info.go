@@ -33,6 +33,8 @@ type Info struct {
 	Read samples.TextHistory `json:"-"`
 	// Learned has, for each named data set that the network has trained on, the samples that were held out for validation.
 	Learned map[string][]samples.Split `json:"learned,omitempty"`
+	// Landmarks are those of the last data in memory that had no name.
+	Landmarks samples.Landmarks `json:"landmarks,omitempty"`
 	// Notes tell of the choices made in importing the network.
 	Notes []string `json:"notes,omitempty"`
 	// Schema has the columns of a table, or is nil for other data.
@@ -89,11 +91,20 @@ func (i Info) Names() (inputs, outputs []string) {
 	return lists.Flat(i.Schema.Features, samples.Column.Inputs), outputs
 }
 
-// SplitsOf returns how the network has split some data before. Data without a name goes by its size.
+// SplitsOf returns how the network has split some data before. Data without a name goes by its landmarks. A source has
+// none, and is taken for the last one if it has as many samples or more.
 func (i Info) SplitsOf(data samples.Data) []samples.Split {
-	splits := i.Learned[data.Name]
-	if len(splits) == 0 || data.Name == "" && splits[len(splits)-1].End != data.Len() {
+	splits := slices.Clone(i.Learned[data.Name])
+	if len(splits) == 0 || data.Name != "" {
+		return splits
+	}
+	end := splits[len(splits)-1].End
+	isSame := end == data.Len() || data.Source != nil && end < data.Len()
+	if i.Landmarks != nil && data.Source == nil {
+		isSame = i.Landmarks.AreInPlace(data.Train, end)
+	}
+	if !isSame {
 		return nil
 	}
-	return slices.Clone(splits)
+	return splits
 }

@@ -39,6 +39,14 @@ func (s stretched) Ticks(low, high float64) (ticks []plot.Tick) {
 			ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 4, 64)})
 		}
 	}
+	return orRound(ticks, low, high)
+}
+
+// orRound returns round ticks in place of too few to read a value by, as a short axis has.
+func orRound(ticks []plot.Tick, low, high float64) []plot.Tick {
+	if len(ticks) < 3 {
+		return roundTicks{}.Ticks(low, high)
+	}
 	return ticks
 }
 
@@ -69,7 +77,7 @@ func (logTicks) Ticks(low, high float64) (ticks []plot.Tick) {
 			}
 		}
 	}
-	return ticks
+	return orRound(ticks, low, high)
 }
 
 // roundTicks marks an axis at multiples of 1, 2 or 5 times a power of ten.

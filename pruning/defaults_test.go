@@ -115,3 +115,14 @@ func TestAPlanMaySetBiases(t *testing.T) {
 	Fails(t, set(4, 5), "sets 2 biases")
 	Near(t, "the biases", net.Synapses()[len(net.Synapses())-1].Bias().Values(), []float32{1, 2, 3}, 0)
 }
+
+func TestDensePhasesUseUpNoPatience(t *testing.T) {
+	pruner := pruning.To(graph.Edges(12), Must(pruning.Methods().Make("ac-dc", "from=0.1", "to=0.7", "cycles=2")))
+	pruner.AllowDisconnected = true
+	c := config(nil, 20, pruner, &train.EarlyStopping{Patience: 4, MinDelta: 100})
+	c.Validation = 0.3
+	// The sparse phases have three epochs each, but for the last, which begins with epoch 15.
+	if got := len(Must(train.Fit(t.Context(), newNet(), blobs(), c)).History); got != 18 {
+		t.Errorf("the run stops after epoch %d, want 18", got)
+	}
+}

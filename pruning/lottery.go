@@ -63,6 +63,8 @@ func (t Lottery) Propose(v *View) (plan Plan, err error) {
 			t.Rewind, float64(length)/float64(v.StepsPerEpoch))
 	case !slices.Contains([]Control{"", NewWeights, ShuffledWiring}, t.Control):
 		return plan, fmt.Errorf("the control is %q, want %s or %s", t.Control, NewWeights, ShuffledWiring)
+	case t.Control == ShuffledWiring && v.block != Block{}:
+		return plan, fmt.Errorf("the block is %v, want none: the control moves each weight to a random edge", v.block)
 	case v.Done():
 		return Prune{Score: t.Score}.Propose(v)
 	case v.Step >= length:

@@ -38,7 +38,7 @@ type Config struct {
 	// Validation is the share of the training set that is held out, if the data brings no validation set. It is 0.05
 	// by default, 0.1 for a table, and may be [Off]. Unless a callback needs one, none is held out for a new MLP on a
 	// small table, or of what datasets.ReadTable has split. A network that has learned from the data before holds out
-	// only what it held out then.
+	// what it held out then, and that share of any samples that were added at the end.
 	Validation float64
 
 	// Augmentation varies the training images, in another way in each epoch.

@@ -38,8 +38,14 @@ func (s *State) holdOut(data samples.Data, share float64, c Config) error {
 		return s.divide(data, nil, c)
 	}
 	splits, end, n := s.Net.Info.SplitsOf(data), 0, data.Len()
+	if splits == nil {
+		splits = teachersSplits(c.Teacher, data, share)
+	}
 	if len(splits) > 0 {
 		end = splits[len(splits)-1].End
+	} else if share != Off && s.Net.Info.Landmarks.AreIn(data.Train) {
+		s.warnings = append(s.warnings, "the network has learned from some of these samples in another order, so its validation "+
+			"figures are too good: want new samples only at the end, or a Data.Validation that it has not learned from")
 	}
 	if share == Off {
 		s.splits = []samples.Split{{End: max(end, n)}}
@@ -73,6 +79,9 @@ func (s *State) describeData(data samples.Data) {
 	learned := map[string][]samples.Split{}
 	maps.Copy(learned, s.Net.Info.Learned)
 	learned[data.Name], s.Net.Info.Learned = s.splits, learned
+	if data.Name == "" && data.Source == nil && s.splits[len(s.splits)-1].End == data.Len() {
+		s.Net.Info.Landmarks = samples.LandmarksOf(data.Train)
+	}
 }
 
 // unread returns the windows of a text that the network does not train on, now or before. Any other set stays as it is.

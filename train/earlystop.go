@@ -15,7 +15,7 @@ import (
 // before [State.SettlesAt], so it never undoes pruning. A network that has learned
 // before, and is not pruned, stays as it was unless some epoch is better.
 type EarlyStopping struct {
-	// Patience is the number of epochs without a new best that ends training. At least 1.
+	// Patience is the number of epochs in a row without a new best that ends training. At least 1.
 	// A run that it has ended goes on when it is resumed with more.
 	Patience int
 	// MinDelta is how much the loss must fall to count as a new best.
@@ -43,13 +43,18 @@ func (e *EarlyStopping) On(event Event, s *State) (err error) {
 		if s.History[s.Epoch-1].Validation.Loss < e.bestLoss(s)-e.MinDelta {
 			e.bestEpoch = s.Epoch
 			e.bestModel, err = s.Net.MarshalBinary()
-		} else if s.Epoch-e.bestEpoch >= e.Patience {
+		} else if e.waited(s) >= e.Patience {
 			s.Stopped = true
 		}
 	case event == End && (e.bestEpoch > 0 || e.keepsStart(s)):
 		return e.restore(s.Net)
 	}
 	return err
+}
+
+// waited counts the epochs since the best, or since the network has last come down to its final size.
+func (e *EarlyStopping) waited(s *State) int {
+	return s.Epoch - max(e.bestEpoch, min(s.Epoch, (s.SettlesAt-1)/s.StepsPerEpoch))
 }
 
 // keepsStart reports whether the best weights so far are those that the run was given.
@@ -79,7 +84,7 @@ func (e *EarlyStopping) restore(net *layers.Network) error {
 
 // resume lets a run that has stopped go on, if it now has more patience.
 func (e *EarlyStopping) resume(s *State) {
-	if s.Stopped && !s.loop.Asked && s.Epoch-e.bestEpoch < e.Patience {
+	if s.Stopped && !s.loop.Asked && e.waited(s) < e.Patience {
 		s.Stopped = false
 	}
 }
@@ -88,7 +93,7 @@ func (e *EarlyStopping) resume(s *State) {
 func (e *EarlyStopping) explain(s *State, r *Result) {
 	if s.Epoch < s.Epochs && !s.loop.Asked {
 		s.note("stopped at epoch %d of %d, after %d without a lower validation loss; "+
-			"resuming with a larger --patience goes on", s.Epoch, s.Epochs, s.Epoch-e.bestEpoch)
+			"resuming with a larger --patience goes on", s.Epoch, s.Epochs, e.waited(s))
 	}
 	if e.bestEpoch > 0 {
 		s.note("kept the weights of epoch %d, the best on validation", e.bestEpoch)

@@ -76,6 +76,7 @@ func TestASourceTrainsAsItsSamplesDoInMemory(t *testing.T) {
 		Must(train.Fit(t.Context(), net, data, train.Config{
 			Epochs: 2, Seed: 3, Augmentation: samples.Augmentation{Crop: 1, Flip: true}, Callbacks: []train.Callback{pruner},
 		}))
+		net.Info.Landmarks = nil // which a source lacks
 		files = append(files, Must(net.MarshalBinary()))
 	}
 	if !bytes.Equal(files[0], files[1]) {

@@ -16,6 +16,9 @@ type Teacher = layers.Teacher
 // CheckTeacher returns an error unless a teacher suits a student and its data. It must not have learned from a table's test rows.
 func CheckTeacher(t Teacher, student *layers.Network, data samples.Data) error {
 	err := t.Check(student)
+	if err == nil && t.Net.Info.Schema != nil && data.Test != nil && t.Net.Info.Schema.IsTainted(data.Test) {
+		err = errors.New("it has learned from rows that are to test the student: want one with the same test rows, or other rows to test on")
+	}
 	for _, set := range []*samples.Set{data.Train, data.Test} {
 		if err == nil && set != nil {
 			err = t.Net.Accepts(set)
@@ -36,17 +39,32 @@ func CheckTeacher(t Teacher, student *layers.Network, data samples.Data) error {
 	return nil
 }
 
-// takeTeacher gives the run's program its teacher, if it has one, and notes what that may have seen.
+// teachersSplits returns how a teacher, which may be nil, has split the data, if it held out that share. With those, the student is
+// validated on samples that neither has learned from.
+func teachersSplits(t *Teacher, data samples.Data, share float64) []samples.Split {
+	if t == nil {
+		return nil
+	}
+	splits := t.Net.Info.SplitsOf(data)
+	if slices.ContainsFunc(splits, func(split samples.Split) bool { return split.Share != share }) {
+		return nil
+	}
+	return splits
+}
+
+// takeTeacher gives the run's program its teacher, if it has one, and warns of what that may have seen.
 func (s *State) takeTeacher(data samples.Data) error {
 	t := s.config.Teacher
 	if t == nil {
 		return nil
 	}
 	known := t.Net.Info
-	isSplitAlike := s.splits != nil && slices.Equal(known.SplitsOf(data), s.splits) ||
+	splits := known.SplitsOf(data)
+	isSplitAlike := splits != nil && slices.Equal(splits, s.splits[:min(len(splits), len(s.splits))]) ||
 		data.Schema != nil && known.Schema != nil && slices.Equal(known.Schema.History, data.Schema.History)
 	if s.Validation != nil && !isSplitAlike {
-		s.note("the teacher may have learned from the validation samples, so their figures may be too good")
+		s.warnings = append(s.warnings, "the teacher may have learned from the validation samples, so their figures may be too good: "+
+			"want one with the same --validation and, for a table, the same --seed")
 	}
 	return s.program.Teach(*t)
 }

@@ -21,7 +21,7 @@ const significance = 0.05
 // contests returns the variants that are ranked together: those that are scored on the same samples, and have
 // the same budget or else as many edges.
 func (r *report) contests() (all []group) {
-	for _, data := range r.groupBy(r.variants, bench.ChoosesSamples) {
+	for _, data := range r.bySamples() {
 		var found []group
 		for _, v := range data.variants {
 			joins := func(same func(a, b *variant) bool) int {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/stats"
@@ -36,6 +37,8 @@ type run struct {
 	recipe   setting.List
 	layers   []experiment.LayerSize
 	warnings string
+	// tested is the checksum of its test set, or 0 if the result has none.
+	tested uint32
 }
 
 // value returns a measure, or NaN if the run lacks it.
@@ -82,6 +85,7 @@ func (r *report) load() error {
 		return fmt.Errorf("no run of %s has a result yet; %s: %s", r.dir, r.Missing[0].Label, r.Missing[0].Reason)
 	}
 	r.factors = r.Plan.Factors
+	r.warnOfOtherTests()
 	for _, setting := range append([]string{"strength", "rewind", "init-degree", "rounds"}, lists.Filter(r.factors, bench.IsOfMethod)...) {
 		if r.tellsNothing(setting) {
 			r.factors = lists.Filter(r.factors, besides(setting))
@@ -160,6 +164,45 @@ func (r *report) groupBy(variants []*variant, keep func(setting string) bool) (g
 		groups[i].variants = append(groups[i].variants, v)
 	}
 	return groups
+}
+
+// bySamples groups the variants that were scored on the same samples. Most settings that choose them say so, but a model
+// to start from also does, by what it has learned from.
+func (r *report) bySamples() (groups []group) {
+	for _, data := range r.groupBy(r.variants, bench.ChoosesSamples) {
+		var own []group
+		for _, v := range data.variants {
+			i := slices.IndexFunc(own, func(g group) bool { return !slices.ContainsFunc(g.variants, v.hasOtherTest) })
+			if i < 0 {
+				i, own = len(own), append(own, group{name: data.name})
+			}
+			own[i].variants = append(own[i].variants, v)
+		}
+		for i := 0; len(own) > 1 && i < len(own); i++ {
+			samples := own[i].variants[0].runs[0].counted[testAccuracy.name]
+			own[i].name = strings.Trim(fmt.Sprintf("%s, test set %d of %v samples", data.name, i+1, samples), ", ")
+		}
+		groups = append(groups, own...)
+	}
+	return groups
+}
+
+// hasOtherTest reports whether two variants were tested on different samples under some seed.
+func (v *variant) hasOtherTest(other *variant) bool {
+	return slices.ContainsFunc(v.runs, func(a *run) bool {
+		return slices.ContainsFunc(other.runs, func(b *run) bool { return a.seed == b.seed && a.tested != b.tested && min(a.tested, b.tested) != 0 })
+	})
+}
+
+// warnOfOtherTests tells of variants whose figures cannot be compared, though their settings do not show that.
+func (r *report) warnOfOtherTests() {
+	if groups := r.bySamples(); len(groups) > len(r.groupBy(r.variants, bench.ChoosesSamples)) {
+		named := lists.Map(groups, func(g group) string {
+			return fmt.Sprintf("%s (%s)", g.name, strings.Join(lists.Map(g.variants, func(v *variant) string { return v.Label }), "; "))
+		})
+		r.Findings = append(r.Findings, "The variants were tested on different samples, as happens if the models that they start from "+
+			"have learned from different rows. Compare only those with the same: "+strings.Join(named, ", ")+".")
+	}
 }
 
 func among(settings ...string) func(string) bool {

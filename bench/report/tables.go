@@ -48,11 +48,11 @@ func (m measure) show(s stats.Summary) string {
 	return m.number(s.Mean, s.Mean) + " ± " + m.number(s.Deviation, s.Mean)
 }
 
-// number prints a value. An error, whose size is in the user's units, gets more decimals if it belongs to a small figure.
+// number prints a value. An error or a cost, whose size depends on the data, gets more decimals if it belongs to a small figure.
 func (m measure) number(value, figure float64) string {
 	digits := m.digits
-	if m.lowIsBetter && digits > 2 && figure != 0 {
-		digits = max(digits, min(2-int(math.Floor(math.Log10(math.Abs(figure)))), 12))
+	if m.lowIsBetter && m != seconds && figure != 0 {
+		digits = max(digits, min(2-int(math.Floor(math.Log10(math.Abs(m.scale*figure)))), 12))
 	}
 	return fmt.Sprintf("%.*f", digits, m.scale*value)
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/stats"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -29,7 +28,7 @@ type comparison struct {
 
 // pairs returns the variants to compare, within each data set or task.
 func (r *report) pairs() (pairs [][2]*variant) {
-	for _, g := range r.groupBy(r.variants, bench.ChoosesSamples) {
+	for _, g := range r.bySamples() {
 		for i, a := range g.variants {
 			for _, b := range g.variants[:i] {
 				if len(g.variants) <= allPairsUpTo || r.differences(a, b) == 1 || sameBudget(a, b) || a.isDense() || b.isDense() {

@@ -50,6 +50,7 @@ func (r *run) readTraining(dir string) error {
 		r.values[multiplyAdds.name] = float64(result.MultiplyAdds)
 	}
 	r.values[meanDegree], r.layers, r.warnings = result.MeanDegree(), result.Layers, strings.Join(result.Warnings, "\n")
+	r.tested = result.TestChecksum
 	for _, e := range result.History {
 		if e.MultiplyAdds > 0 {
 			r.values[trainingWork.name] += e.MultiplyAdds
