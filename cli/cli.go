@@ -94,6 +94,7 @@ func (a *app) root() *cobra.Command {
 		a.simulate(),
 		a.lesion(),
 		a.prune(),
+		a.quantize(),
 		a.settings(),
 		a.importModel(),
 		a.exportModel(),

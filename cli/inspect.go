@@ -50,6 +50,7 @@ type layerInspection struct {
 	Negative     float64 `json:"negative_share"`
 	Auxiliary    bool    `json:"auxiliary,omitempty"`
 	Frozen       bool    `json:"frozen,omitempty"`
+	Quantized    bool    `json:"quantized,omitempty"`
 }
 
 func (a *app) inspect() *cobra.Command {
@@ -78,12 +79,12 @@ func inspectNetwork(net *layers.Network) inspection {
 	}
 	in.Recurrent, in.Columns = experiment.DescribeNeurons(net), pruning.RankColumns(net)
 	_, in.Scaled = net.FeatureScaling()
-	for _, l := range c.Layers {
+	for i, l := range c.Layers {
 		in.Layers = append(in.Layers, layerInspection{
 			Name: l.Name, Sources: l.Wiring.Sources(), Targets: l.Wiring.Targets(), Activation: l.Activation,
 			Steps: l.Steps, Series: l.Series, Kernel: l.Kernel, Edges: l.Wiring.Len(), MultiplyAdds: l.Wiring.Len() * l.Uses(),
 			Density: l.Wiring.Density(), Negative: l.NegativeShare(),
-			Auxiliary: l.Auxiliary, Frozen: l.Frozen,
+			Auxiliary: l.Auxiliary, Frozen: l.Frozen, Quantized: net.Synapses()[i].IsQuantized(),
 		})
 	}
 	return in
@@ -136,6 +137,9 @@ func (in inspection) show(w io.Writer) {
 			fmt.Fprintf(w, "  (steps for each frame of a sequence: %d)", l.Steps)
 		} else if l.Steps > 0 {
 			fmt.Fprintf(w, "  (%d steps)", l.Steps)
+		}
+		if l.Quantized {
+			fmt.Fprint(w, "  (int8)")
 		}
 		if l.Frozen {
 			fmt.Fprint(w, "  (frozen)")

@@ -18,7 +18,7 @@ type prunedModel struct {
 	Edges        int    `json:"edges"`
 	Neurons      int    `json:"neurons"`
 	MultiplyAdds int    `json:"multiply_adds"`
-	experiment.Pruned
+	experiment.Changed
 }
 
 func (a *app) prune() *cobra.Command {
@@ -47,7 +47,7 @@ func (a *app) prune() *cobra.Command {
 		p := prunedModel{ModelFile: args[1]}
 		if spec.Start = args[0]; prunes {
 			bar := a.newProgress()
-			p.Pruned, err = a.catalog.Prune(a.interruptible(cmd), spec, experiment.Options{Threads: a.threads, Finder: bar.finder()})
+			p.Changed, err = a.catalog.Prune(a.interruptible(cmd), spec, experiment.Options{Threads: a.threads, Finder: bar.finder()})
 			bar.clear()
 		} else {
 			p.Net, err = experiment.LoadModel(args[0])
@@ -79,10 +79,23 @@ func (a *app) savePruned(p prunedModel, compact bool) (err error) {
 	p.Edges, p.Neurons, p.MultiplyAdds = size.Edges, size.Neurons, size.MultiplyAdds
 	return a.print(p, func(w io.Writer) {
 		fmt.Fprintf(w, "wrote %s: %d neurons, %d edges, %d multiply-adds\n", text(p.ModelFile), p.Neurons, p.Edges, p.MultiplyAdds)
-		if p.After != nil {
-			fmt.Fprintf(w, "on the test set: %s, and before pruning %s\n", headline(p.After), headline(p.Before))
-		}
+		showChange(w, p.Changed, "pruning")
 	})
+}
+
+// showChange tells what pruning or quantizing has cost, as far as that is known.
+func showChange(w io.Writer, c experiment.Changed, what string) {
+	if c.After != nil {
+		fmt.Fprintf(w, "on the test set: %s, and before %s %s\n", headline(c.After), what, headline(c.Before))
+	}
+	if c.Drift == nil {
+		return
+	}
+	fmt.Fprintf(w, "on %d of the rows, %s has changed the outputs by %.3g%% of their size", c.Drift.Samples, what, 100*c.Drift.Error)
+	if c.Drift.Agreement != nil {
+		fmt.Fprintf(w, ", and %.2f%% keep their class", 100**c.Drift.Agreement)
+	}
+	fmt.Fprintln(w)
 }
 
 func headline(r *evaluation.Report) string {

@@ -139,6 +139,9 @@ func spansOf(body *Group) (g *ops.Graph, spans []span, err error) {
 // shrunk returns a copy of the network with only the values that matter.
 // keepInputs may mark further inputs, and is called until nothing changes.
 func (n *Network) shrunk(keepInputs func(ops.Marks)) (*Network, error) {
+	if n.IsQuantized() {
+		return nil, ErrQuantized
+	}
 	work, err := n.folded()
 	if err != nil {
 		return nil, err

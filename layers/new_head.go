@@ -18,6 +18,8 @@ import (
 // random, with an edge from each neuron that some old class reads.
 func (n *Network) WithHead(data samples.Data, randomSeed uint64) (*Network, error) {
 	switch {
+	case n.IsQuantized():
+		return nil, ErrQuantized
 	case data.Train == nil || data.Train.Classes() == nil:
 		return nil, errors.New("the data has no classes, want some for a new head")
 	case n.loss.Head() == Identity:

@@ -20,6 +20,9 @@ func (n *Network) Rewire(edits []graph.Edit, allowDisconnected bool) error {
 }
 
 func rewire(before *graph.Circuit, synapses []*Synapses, edits []graph.Edit, allowDisconnected bool) error {
+	if slices.ContainsFunc(synapses, (*Synapses).IsQuantized) {
+		return ErrQuantized
+	}
 	after, origins, err := before.Edited(edits)
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ func putParams(f *safetensors.File, params []*Param) (frozen []string, err error
 			return nil, err
 		}
 		if s := p.synapses; s != nil {
-			modelfile.PutEdges(f, s.name, s.wiring, p.values)
+			modelfile.PutMatrix(f, s.name, constant{p}.Tensor())
 		} else {
 			safetensors.Put(f, p.name, p.values, p.shape...)
 		}
@@ -85,20 +85,26 @@ func putProgress(f *safetensors.File, params []*Param, notes map[string][]byte) 
 // getState reads what putParams stored.
 func (p *Param) getState(f *safetensors.File, frozen []string) (s state, err error) {
 	s = state{slots: map[string][]float32{}, frozen: p.role == Statistic || slices.Contains(frozen, p.name)}
-	n := len(p.values)
-	if own := p.synapses; own != nil {
-		s.wiring, s.sparse = own.wiring, own.sparse
-		if own.readFrom != f {
-			if s.wiring, err = modelfile.GetWiring(f, own.name, own.wiring.Shape()); err != nil {
-				return s, fmt.Errorf("layer %q: %w", own.name, err)
-			}
-			s.sparse = ops.Sparse(s.wiring, nil)
-		}
-		n, own.readFrom = s.wiring.Len(), nil
+	var values []float32
+	if p.synapses == nil {
+		values, err = modelfile.GetValues(f, p.name, len(p.values))
+	} else if s.sparse, err = p.synapses.getMatrix(f); err == nil {
+		values, s.wiring, s.sparse.Floats = s.sparse.Floats, s.sparse.Wiring, nil
 	}
-	values, err := modelfile.GetValues(f, p.name, n)
-	s.values = append(newValues(n)[:0], values...)
+	s.values = append(newValues(len(values))[:0], values...)
 	return s, err
+}
+
+func (s *Synapses) getMatrix(f *safetensors.File) (ops.Tensor, error) {
+	matrix, hasWiring := s.sparse, s.readFrom == f
+	if s.readFrom = nil; !hasWiring {
+		wiring, err := modelfile.GetWiring(f, s.name, s.wiring.Shape())
+		if err != nil {
+			return matrix, fmt.Errorf("layer %q: %w", s.name, err)
+		}
+		matrix = ops.Sparse(wiring, nil)
+	}
+	return modelfile.GetWeights(f, s.name, matrix)
 }
 
 // getProgress adds to a state what putProgress stored.
@@ -127,6 +133,9 @@ func restore(f *safetensors.File, params []*Param, frozen []string, accept func(
 	for i, p := range params {
 		if states[i], err = p.getState(f, frozen); err != nil {
 			return err
+		}
+		if states[i].sparse.Quantizer != nil || p.isQuantized() {
+			return ErrQuantized
 		}
 		if err := p.getProgress(f, &states[i]); err != nil {
 			return err

@@ -46,7 +46,7 @@ type Signature struct {
 // original's place: it has the same inputs and outputs, and adds no scaling and no softmax.
 func Export(path string, net *layers.Network) (Signature, error) {
 	m, values := net.Source()
-	if m != nil && (m.Ending == "" || m.Ending == string(net.Loss().Head())) {
+	if m != nil && !net.IsQuantized() && (m.Ending == "" || m.Ending == string(net.Loss().Head())) {
 		return exportImported(path, net, m, values)
 	}
 	return export(path, net, net.TakesSequences() || net.Info.Stepwise)
@@ -58,6 +58,9 @@ func Export(path string, net *layers.Network) (Signature, error) {
 func ExportStep(path string, net *layers.Network) (Signature, error) { return export(path, net, true) }
 
 func export(path string, net *layers.Network, oneStep bool) (Signature, error) {
+	if net.IsQuantized() {
+		return Signature{}, layers.ErrQuantized
+	}
 	m, s, err := encode(net, oneStep)
 	if err != nil {
 		return s, err

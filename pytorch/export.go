@@ -25,6 +25,9 @@ var lossOf = map[layers.Head]layers.BasicLoss{
 // scaling is folded into the first and last weights. Where features lie so far from zero
 // that folding would cost digits, the module first subtracts their means, in a Conv1d.
 func Export(path string, net *layers.Network, masks bool) (module string, err error) {
+	if net.IsQuantized() {
+		return "", layers.ErrQuantized
+	}
 	p, err := perceptronOf(net)
 	if err != nil {
 		return "", err

@@ -12,7 +12,9 @@ type Landmarks []uint32
 
 const landmarks = 32
 
-func (s *Set) checksum(sample int) uint32 { return crc32.ChecksumIEEE([]byte(s.pick([]int{sample}).Fingerprint())) }
+func (s *Set) checksum(sample int) uint32 {
+	return crc32.ChecksumIEEE([]byte(s.pick([]int{sample}).Fingerprint()))
+}
 
 // LandmarksOf returns those of a set.
 func LandmarksOf(set *Set) Landmarks {

@@ -69,11 +69,7 @@ type frame struct {
 	phasePitch, inPitch, rowPitch, outPitch int
 }
 
-// oddLines rounds up to an odd number of cache lines, so that the same column of many channels spreads over the cache.
-func oddLines(floats int) int {
-	const line = 16
-	return (roundUp(floats, line)/line | 1) * line
-}
+func oddLines(floats int) int { return oddPitch(floats, 4) }
 
 func newFrame(whole Convolution, p piece) frame {
 	joined := 1
@@ -241,7 +237,7 @@ func (c *Conv) Load(geometry Convolution, m *Matrix, weights []float32) {
 	}
 	for _, p := range c.pieces {
 		if p.forward == nil {
-			p.forward = newStripProduct(p.terms(p.outPitch))
+			p.forward = newStripProduct(byRow(p.terms(p.outPitch)))
 		}
 		p.weights = p.edgesOf(weights)
 		p.forward.load(p.weights)

@@ -133,7 +133,7 @@ func (r *reverse) arrange(f *frame) {
 		terms[product] = append(terms[product], term{out / outBlock, uint32(dst), uint32(src), edge})
 	})
 	for y, own := range terms {
-		r.products = append(r.products, rowProduct{newStripProduct(own), r.rows.phaseOf[y], r.rows.shifts[y]})
+		r.products = append(r.products, rowProduct{newStripProduct(byRow(own)), r.rows.phaseOf[y], r.rows.shifts[y]})
 	}
 }
 

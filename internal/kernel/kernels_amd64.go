@@ -104,10 +104,13 @@ func senseAVX2(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uin
 func moveAVX2(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 
 //go:noescape
-func singlesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
+func singles64AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
 
 //go:noescape
-func triplesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
+func singles32AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+
+//go:noescape
+func bundles16AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
 
 //go:noescape
 func stripDotsAVX2(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
@@ -447,10 +450,19 @@ func senseAVX512(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]u
 func moveAVX512(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 
 //go:noescape
-func singlesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
+func singles128AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
 
 //go:noescape
-func triplesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
+func singles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+
+//go:noescape
+func singles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+
+//go:noescape
+func bundles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+
+//go:noescape
+func bundles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
 
 //go:noescape
 func stripDotsAVX512(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
@@ -737,3 +749,27 @@ func soloFilterRowAVX2(dst struct {
 	Slope   float32
 	Offset  float32
 }, stride int)
+
+//go:noescape
+func spreadAVX2(dst []byte, src []byte, runs [][4]int32, holes []uint32, paddings []uint32, dstPitch int, srcPitch int, size int, stride int)
+
+//go:noescape
+func quantizeAVX2(dst []byte, src []float32, factors []float32, shifts []float32, runs int, dstPitch int, srcPitch int)
+
+//go:noescape
+func integerRowsAVX2(y []float32, x []byte, steps []struct {
+	places  [32]byte
+	weights [32]int8
+}, windows []uint32, counts []uint32, numbers [][2][8]float32)
+
+//go:noescape
+func integerSinglesAVX2(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)
+
+//go:noescape
+func integerBundlesAVX2(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)
+
+//go:noescape
+func integerSinglesVNNI(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)
+
+//go:noescape
+func integerBundlesVNNI(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)

@@ -6830,244 +6830,361 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-48
 	VZEROUPPER
 	RET
 
-// func singlesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
+// func singles64AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
 // Requires: AVX, FMA3
-TEXT ·singlesAVX2(SB), NOSPLIT, $8-120
+TEXT ·singles64AVX2(SB), NOSPLIT, $8-168
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     dst_base+0(FP), AX
-	MOVQ     src_base+24(FP), CX
-	MOVQ     w_base+48(FP), DX
-	MOVQ     offsets_base+72(FP), BX
-	MOVQ     rows_base+96(FP), SI
-	MOVQ     rows_len+104(FP), DI
-	CMPQ     DI, $0x00000001
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000003
 	JL       end177
 
 loop176:
-	MOVL   4(SI), R8
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
+	VBROADCASTSS 8(SI), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end179
 
 loop178:
-	MOVL         (BX), R9
-	LEAQ         (CX)(R9*4), R9
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
 	VBROADCASTSS (DX), Y8
-	VFMADD231PS  (R9), Y8, Y0
-	VFMADD231PS  32(R9), Y8, Y1
-	VFMADD231PS  64(R9), Y8, Y2
-	VFMADD231PS  96(R9), Y8, Y3
-	VFMADD231PS  128(R9), Y8, Y4
-	VFMADD231PS  160(R9), Y8, Y5
-	VFMADD231PS  192(R9), Y8, Y6
-	VFMADD231PS  224(R9), Y8, Y7
+	VFMADD231PS  (R11), Y8, Y0
+	VFMADD231PS  32(R11), Y8, Y1
+	VFMADD231PS  64(R11), Y8, Y2
+	VFMADD231PS  96(R11), Y8, Y3
+	VFMADD231PS  (R12), Y8, Y4
+	VFMADD231PS  32(R12), Y8, Y5
+	VFMADD231PS  64(R12), Y8, Y6
+	VFMADD231PS  96(R12), Y8, Y7
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
-	SUBQ         $0x00000001, R8
+	SUBQ         $0x00000001, R10
 	JG           loop178
-	MOVL         (SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Y0, Y0
-	VMOVUPS      Y0, (R8)
-	VADDPS       32(R8), Y1, Y1
-	VMOVUPS      Y1, 32(R8)
-	VADDPS       64(R8), Y2, Y2
-	VMOVUPS      Y2, 64(R8)
-	VADDPS       96(R8), Y3, Y3
-	VMOVUPS      Y3, 96(R8)
-	VADDPS       128(R8), Y4, Y4
-	VMOVUPS      Y4, 128(R8)
-	VADDPS       160(R8), Y5, Y5
-	VMOVUPS      Y5, 160(R8)
-	VADDPS       192(R8), Y6, Y6
-	VMOVUPS      Y6, 192(R8)
-	VADDPS       224(R8), Y7, Y7
-	VMOVUPS      Y7, 224(R8)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000001, DI
-	JG           loop176
+
+end179:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip180
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Y0, Y0
+	VADDPS 32(R10), Y1, Y1
+	VADDPS 64(R10), Y2, Y2
+	VADDPS 96(R10), Y3, Y3
+	VADDPS (R12), Y4, Y4
+	VADDPS 32(R12), Y5, Y5
+	VADDPS 64(R12), Y6, Y6
+	VADDPS 96(R12), Y7, Y7
+
+skip180:
+	VBROADCASTSS floor+160(FP), Y8
+	VBROADCASTSS ceiling+164(FP), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y1, 32(R10)
+	VMOVUPS      Y2, 64(R10)
+	VMOVUPS      Y3, 96(R10)
+	VMOVUPS      Y4, (R11)
+	VMOVUPS      Y5, 32(R11)
+	VMOVUPS      Y6, 64(R11)
+	VMOVUPS      Y7, 96(R11)
+	ADDQ         $0x0000000c, SI
+	SUBQ         $0x00000003, R9
+	CMPQ         R9, $0x00000003
+	JGE          loop176
 
 end177:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func triplesAVX2(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
+// func singles32AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
 // Requires: AVX, FMA3
-TEXT ·triplesAVX2(SB), NOSPLIT, $8-120
+TEXT ·singles32AVX2(SB), NOSPLIT, $8-168
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     dst_base+0(FP), AX
-	MOVQ     src_base+24(FP), CX
-	MOVQ     w_base+48(FP), DX
-	MOVQ     offsets_base+72(FP), BX
-	MOVQ     rows_base+96(FP), SI
-	MOVQ     rows_len+104(FP), DI
-	CMPQ     DI, $0x00000001
-	JL       end180
-
-loop179:
-	MOVQ   DX, R8
-	MOVQ   BX, R9
-	MOVL   12(SI), R10
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000003
+	JL       end182
 
 loop181:
-	MOVL         (R9), R11
-	LEAQ         (CX)(R11*4), R11
-	VBROADCASTSS (R8), Y12
-	VBROADCASTSS 4(R8), Y13
-	VBROADCASTSS 8(R8), Y14
-	VMOVUPS      (R11), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y8
-	VMOVUPS      32(R11), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VFMADD231PS  Y15, Y14, Y9
-	VMOVUPS      64(R11), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      96(R11), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
-	ADDQ         $0x00000004, R9
-	ADDQ         $0x0000000c, R8
-	SUBQ         $0x00000001, R10
-	JG           loop181
-	MOVL         (SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Y0, Y0
-	VMOVUPS      Y0, (R8)
-	VADDPS       32(R8), Y1, Y1
-	VMOVUPS      Y1, 32(R8)
-	VADDPS       64(R8), Y2, Y2
-	VMOVUPS      Y2, 64(R8)
-	VADDPS       96(R8), Y3, Y3
-	VMOVUPS      Y3, 96(R8)
-	MOVL         4(SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Y4, Y4
-	VMOVUPS      Y4, (R8)
-	VADDPS       32(R8), Y5, Y5
-	VMOVUPS      Y5, 32(R8)
-	VADDPS       64(R8), Y6, Y6
-	VMOVUPS      Y6, 64(R8)
-	VADDPS       96(R8), Y7, Y7
-	VMOVUPS      Y7, 96(R8)
-	MOVL         8(SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Y8, Y8
-	VMOVUPS      Y8, (R8)
-	VADDPS       32(R8), Y9, Y9
-	VMOVUPS      Y9, 32(R8)
-	VADDPS       64(R8), Y10, Y10
-	VMOVUPS      Y10, 64(R8)
-	VADDPS       96(R8), Y11, Y11
-	VMOVUPS      Y11, 96(R8)
-	MOVL         12(SI), R8
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
+	VBROADCASTSS 8(SI), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end184
 
-loop182:
-	MOVL         (BX), R9
-	LEAQ         (CX)(R9*4), R9
-	VBROADCASTSS (DX), Y12
-	VBROADCASTSS 4(DX), Y13
-	VBROADCASTSS 8(DX), Y14
-	VMOVUPS      128(R9), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y8
-	VMOVUPS      160(R9), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VFMADD231PS  Y15, Y14, Y9
-	VMOVUPS      192(R9), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      224(R9), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
+loop183:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VBROADCASTSS (DX), Y4
+	VFMADD231PS  (R11), Y4, Y0
+	VFMADD231PS  32(R11), Y4, Y1
+	VFMADD231PS  (R12), Y4, Y2
+	VFMADD231PS  32(R12), Y4, Y3
 	ADDQ         $0x00000004, BX
-	ADDQ         $0x0000000c, DX
-	SUBQ         $0x00000001, R8
-	JG           loop182
-	MOVL         (SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       128(R8), Y0, Y0
-	VMOVUPS      Y0, 128(R8)
-	VADDPS       160(R8), Y1, Y1
-	VMOVUPS      Y1, 160(R8)
-	VADDPS       192(R8), Y2, Y2
-	VMOVUPS      Y2, 192(R8)
-	VADDPS       224(R8), Y3, Y3
-	VMOVUPS      Y3, 224(R8)
-	MOVL         4(SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       128(R8), Y4, Y4
-	VMOVUPS      Y4, 128(R8)
-	VADDPS       160(R8), Y5, Y5
-	VMOVUPS      Y5, 160(R8)
-	VADDPS       192(R8), Y6, Y6
-	VMOVUPS      Y6, 192(R8)
-	VADDPS       224(R8), Y7, Y7
-	VMOVUPS      Y7, 224(R8)
-	MOVL         8(SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       128(R8), Y8, Y8
-	VMOVUPS      Y8, 128(R8)
-	VADDPS       160(R8), Y9, Y9
-	VMOVUPS      Y9, 160(R8)
-	VADDPS       192(R8), Y10, Y10
-	VMOVUPS      Y10, 192(R8)
-	VADDPS       224(R8), Y11, Y11
-	VMOVUPS      Y11, 224(R8)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000001, DI
-	JG           loop179
+	ADDQ         $0x00000004, DX
+	SUBQ         $0x00000001, R10
+	JG           loop183
 
-end180:
+end184:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip185
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Y0, Y0
+	VADDPS 32(R10), Y1, Y1
+	VADDPS (R12), Y2, Y2
+	VADDPS 32(R12), Y3, Y3
+
+skip185:
+	VBROADCASTSS floor+160(FP), Y4
+	VBROADCASTSS ceiling+164(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y1, 32(R10)
+	VMOVUPS      Y2, (R11)
+	VMOVUPS      Y3, 32(R11)
+	ADDQ         $0x0000000c, SI
+	SUBQ         $0x00000003, R9
+	CMPQ         R9, $0x00000003
+	JGE          loop181
+
+end182:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bundles16AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, FMA3
+TEXT ·bundles16AVX2(SB), NOSPLIT, $8-168
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000009
+	JL       end187
+
+loop186:
+	VBROADCASTSS 20(SI), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 24(SI), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 28(SI), Y4
+	VMOVAPS      Y4, Y5
+	VBROADCASTSS 32(SI), Y6
+	VMOVAPS      Y6, Y7
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end189
+
+loop188:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VMOVUPS      (R11), Y8
+	VMOVUPS      (R12), Y9
+	VBROADCASTSS (DX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 4(DX), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 8(DX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 12(DX), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, R10
+	JG           loop188
+
+end189:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip190
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Y0, Y0
+	VADDPS (R12), Y1, Y1
+
+skip190:
+	VBROADCASTSS floor+160(FP), Y8
+	VBROADCASTSS ceiling+164(FP), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Y0, (R10)
+	VMOVUPS      Y1, (R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip191
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         8(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Y2, Y2
+	VADDPS       (R12), Y3, Y3
+
+skip191:
+	VBROADCASTSS floor+160(FP), Y0
+	VBROADCASTSS ceiling+164(FP), Y1
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	MOVL         8(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Y2, (R10)
+	VMOVUPS      Y3, (R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip192
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         12(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Y4, Y4
+	VADDPS       (R12), Y5, Y5
+
+skip192:
+	VBROADCASTSS floor+160(FP), Y0
+	VBROADCASTSS ceiling+164(FP), Y1
+	VMAXPS       Y4, Y0, Y4
+	VMINPS       Y4, Y1, Y4
+	VMAXPS       Y5, Y0, Y5
+	VMINPS       Y5, Y1, Y5
+	MOVL         12(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Y4, (R10)
+	VMOVUPS      Y5, (R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip193
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         16(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Y6, Y6
+	VADDPS       (R12), Y7, Y7
+
+skip193:
+	VBROADCASTSS floor+160(FP), Y0
+	VBROADCASTSS ceiling+164(FP), Y1
+	VMAXPS       Y6, Y0, Y6
+	VMINPS       Y6, Y1, Y6
+	VMAXPS       Y7, Y0, Y7
+	VMINPS       Y7, Y1, Y7
+	MOVL         16(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Y6, (R10)
+	VMOVUPS      Y7, (R11)
+	ADDQ         $0x00000024, SI
+	SUBQ         $0x00000009, R9
+	CMPQ         R9, $0x00000009
+	JGE          loop186
+
+end187:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7088,9 +7205,9 @@ TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end184
+	JL       end195
 
-loop183:
+loop194:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Y0
@@ -7103,7 +7220,7 @@ loop183:
 	VMOVUPS 224(R8), Y7
 	MOVL    4(SI), R8
 
-loop185:
+loop196:
 	MOVL         (BX), R9
 	LEAQ         (DX)(R9*4), R9
 	MOVL         4(BX), R10
@@ -7160,12 +7277,12 @@ loop185:
 	ADDQ         $0x00000010, AX
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, R8
-	JG           loop185
+	JG           loop196
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000001, DI
-	JG           loop183
+	JG           loop194
 
-end184:
+end195:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7184,15 +7301,15 @@ TEXT ·fillAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop186:
+loop197:
 	VBROADCASTSS 4(DX), Y0
 	MOVQ         n+168(FP), SI
 
-loop187:
+loop198:
 	VMOVUPS Y0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop187
+	JG      loop198
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -7201,12 +7318,12 @@ loop187:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip188
+	JZ      skip199
 	ADDQ    $0x0000001c, DX
 
-skip188:
+skip199:
 	SUBQ     $0x00000001, BX
-	JG       loop186
+	JG       loop197
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7227,7 +7344,7 @@ TEXT ·affineAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop189:
+loop200:
 	VBROADCASTSS (SI), Y0
 	VBROADCASTSS 4(SI), Y1
 	VBROADCASTSS 8(SI), Y2
@@ -7239,7 +7356,7 @@ loop189:
 	VBROADCASTSS (R8), Y4
 	MOVQ         n+168(FP), R8
 
-loop190:
+loop201:
 	VMOVUPS     (DX), Y5
 	VSUBPS      Y2, Y5, Y5
 	VFMADD213PS Y1, Y0, Y5
@@ -7249,7 +7366,7 @@ loop190:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop190
+	JG          loop201
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -7263,12 +7380,12 @@ loop190:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip191
+	JZ          skip202
 	ADDQ        $0x0000001c, SI
 
-skip191:
+skip202:
 	SUBQ     $0x00000001, DI
-	JG       loop189
+	JG       loop200
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7301,7 +7418,7 @@ TEXT ·blendAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop192:
+loop203:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -7316,7 +7433,7 @@ loop192:
 	VBROADCASTSS 24(R8), Y7
 	MOVQ         n+168(FP), R10
 
-loop193:
+loop204:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -7332,7 +7449,7 @@ loop193:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop193
+	JG          loop204
 	MOVQ        n+168(FP), R10
 	IMULQ       CX, R10
 	MOVQ        dst_pitch+24(FP), R11
@@ -7351,12 +7468,12 @@ loop193:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip194
+	JZ          skip205
 	ADDQ        $0x0000001c, R8
 
-skip194:
+skip205:
 	SUBQ     $0x00000001, R9
-	JG       loop192
+	JG       loop203
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7379,7 +7496,7 @@ TEXT ·momentsAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop195:
+loop206:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -7394,7 +7511,7 @@ loop195:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         n+168(FP), R10
 
-loop196:
+loop207:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -7410,7 +7527,7 @@ loop196:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop196
+	JG          loop207
 	VADDPS      (AX), Y6, Y6
 	VMOVUPS     Y6, (AX)
 	VADDPS      32(AX), Y7, Y7
@@ -7433,12 +7550,12 @@ loop196:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip197
+	JZ          skip208
 	ADDQ        $0x0000001c, R8
 
-skip197:
+skip208:
 	SUBQ     $0x00000001, R9
-	JG       loop195
+	JG       loop206
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7459,10 +7576,10 @@ TEXT ·greatestAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop198:
+loop209:
 	MOVQ n+168(FP), R8
 
-loop199:
+loop210:
 	VMOVUPS (AX), Y0
 	VMOVUPS (DX), Y1
 	VMAXPS  Y0, Y1, Y2
@@ -7472,7 +7589,7 @@ loop199:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop199
+	JG      loop210
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -7486,12 +7603,12 @@ loop199:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip200
+	JZ      skip211
 	ADDQ    $0x0000001c, SI
 
-skip200:
+skip211:
 	SUBQ     $0x00000001, DI
-	JG       loop198
+	JG       loop209
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7512,18 +7629,18 @@ TEXT ·accumulateAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop201:
+loop212:
 	VBROADCASTSS (SI), Y0
 	MOVQ         n+168(FP), R8
 
-loop202:
+loop213:
 	VMOVUPS     (AX), Y1
 	VFMADD231PS (DX), Y0, Y1
 	VMOVUPS     Y1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop202
+	JG          loop213
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -7537,12 +7654,12 @@ loop202:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip203
+	JZ          skip214
 	ADDQ        $0x0000001c, SI
 
-skip203:
+skip214:
 	SUBQ     $0x00000001, DI
-	JG       loop201
+	JG       loop212
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7567,10 +7684,10 @@ TEXT ·routeAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop204:
+loop215:
 	MOVQ n+168(FP), R12
 
-loop205:
+loop216:
 	VMOVUPS (DX), Y0
 	VCMPPS  $0x00, (SI), Y0, Y0
 	VANDPS  (R8), Y0, Y0
@@ -7583,7 +7700,7 @@ loop205:
 	LEAQ    (SI)(DI*4), SI
 	LEAQ    (R8)(R9*4), R8
 	SUBQ    $0x00000001, R12
-	JG      loop205
+	JG      loop216
 	MOVQ    n+168(FP), R12
 	IMULQ   CX, R12
 	MOVQ    dst_pitch+24(FP), R13
@@ -7607,12 +7724,12 @@ loop205:
 	MOVQ    k_len+184(FP), R12
 	DECQ    R12
 	TESTQ   R12, R12
-	JZ      skip206
+	JZ      skip217
 	ADDQ    $0x0000001c, R10
 
-skip206:
+skip217:
 	SUBQ     $0x00000001, R11
-	JG       loop204
+	JG       loop215
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7634,7 +7751,7 @@ TEXT ·filterRowAVX2(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop207:
+loop218:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -7654,22 +7771,22 @@ loop207:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip208
+	JZ           skip219
 	ADDQ         $0x00000024, AX
 
-skip208:
+skip219:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip209
+	JZ    skip220
 	ADDQ  $0x0000001c, CX
 
-skip209:
+skip220:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop210:
+loop221:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Y3, Y12
 	VFMADD231PS  (SI)(R12*4), Y6, Y12
@@ -7697,7 +7814,7 @@ loop210:
 	ADDQ         $0x00000020, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop210
+	JG           loop221
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -7707,7 +7824,7 @@ loop210:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop207
+	JG           loop218
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -7728,7 +7845,7 @@ TEXT ·filterDotsAVX2(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop211:
+loop222:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -7742,7 +7859,7 @@ loop211:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop212:
+loop223:
 	VMOVUPS      (R8), Y9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Y10
@@ -7765,7 +7882,7 @@ loop212:
 	ADDQ         $0x00000020, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop212
+	JG           loop223
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
 	VMOVUPS      Y2, 64(AX)
@@ -7785,7 +7902,7 @@ loop212:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop211
+	JG           loop222
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -7801,16 +7918,16 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-171
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+170(FP), AX
 	TESTQ    AX, AX
-	JNZ      set213
+	JNZ      set224
 	MOVQ     x_base+24(FP), AX
 	MOVQ     w_base+96(FP), CX
 	MOVQ     offsets_base+120(FP), DX
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end216
+	JL       end227
 
-loop215:
+loop226:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -7821,7 +7938,7 @@ loop215:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip217
+	JZ      skip228
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -7839,10 +7956,10 @@ loop215:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip217:
+skip228:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip218
+	JZ           skip229
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -7860,16 +7977,16 @@ skip217:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip218:
+skip229:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end220
+	JL   end231
 
-loop219:
+loop230:
 	MOVQ         (DX)(DI*4), R13
 	MOVL         R13, R12
 	SHRQ         $0x20, R13
@@ -7916,80 +8033,80 @@ loop219:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop219
+	JGE          loop230
 
-end220:
+end231:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end222
+	JL   end233
 
-loop221:
+loop232:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop221
+	JG           loop232
 
-end222:
+end233:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end224
+	JL   end235
 
-loop223:
+loop234:
 	MOVL         (DX)(R8*4), R11
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z2
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop223
+	JG           loop234
 
-end224:
+end235:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end226
+	JL   end237
 
-loop225:
+loop236:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop225
+	JG           loop236
 
-end226:
+end237:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end228
+	JL   end239
 
-loop227:
+loop238:
 	MOVL         (DX)(R10*4), R8
 	VBROADCASTSS (CX)(R10*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z6
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop227
+	JG           loop238
 
-end228:
+end239:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip229
+	JZ      skip240
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -8000,10 +8117,10 @@ end228:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip229:
+skip240:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip230
+	JZ          skip241
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -8144,7 +8261,7 @@ skip229:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip230:
+skip241:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -8165,21 +8282,21 @@ skip230:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop215
+	JGE     loop226
 
-end216:
-	JMP end214
+end227:
+	JMP end225
 
-set213:
+set224:
 	MOVQ x_base+24(FP), AX
 	MOVQ w_base+96(FP), CX
 	MOVQ offsets_base+120(FP), DX
 	MOVQ rows_base+144(FP), BX
 	MOVQ rows_len+152(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end232
+	JL   end243
 
-loop231:
+loop242:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -8190,7 +8307,7 @@ loop231:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip233
+	JZ      skip244
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -8208,10 +8325,10 @@ loop231:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip233:
+skip244:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip234
+	JZ           skip245
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -8229,52 +8346,52 @@ skip233:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip234:
+skip245:
 	MOVQ       base_base+48(FP), DI
 	MOVL       (BX), R8
 	SHLQ       $0x07, R8
 	TESTQ      DI, DI
-	JZ         skip235
+	JZ         skip246
 	PREFETCHT0 1024(DI)(R8*1)
 	PREFETCHT0 1088(DI)(R8*1)
 
-skip235:
+skip246:
 	MOVL       4(BX), DI
 	MOVQ       base_base+48(FP), R8
 	MOVL       12(BX), R9
 	SHLQ       $0x07, R9
 	TESTQ      R8, R8
-	JZ         skip236
+	JZ         skip247
 	PREFETCHT0 1024(R8)(R9*1)
 	PREFETCHT0 1088(R8)(R9*1)
 
-skip236:
+skip247:
 	MOVL       16(BX), R8
 	MOVQ       base_base+48(FP), R9
 	MOVL       24(BX), R10
 	SHLQ       $0x07, R10
 	TESTQ      R9, R9
-	JZ         skip237
+	JZ         skip248
 	PREFETCHT0 1024(R9)(R10*1)
 	PREFETCHT0 1088(R9)(R10*1)
 
-skip237:
+skip248:
 	MOVL       28(BX), R9
 	MOVQ       base_base+48(FP), R10
 	MOVL       36(BX), R11
 	SHLQ       $0x07, R11
 	TESTQ      R10, R10
-	JZ         skip238
+	JZ         skip249
 	PREFETCHT0 1024(R10)(R11*1)
 	PREFETCHT0 1088(R10)(R11*1)
 
-skip238:
+skip249:
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end240
+	JL   end251
 
-loop239:
+loop250:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -8345,17 +8462,17 @@ loop239:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop239
+	JGE          loop250
 
-end240:
+end251:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end242
+	JL   end253
 
-loop241:
+loop252:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -8365,17 +8482,17 @@ loop241:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop241
+	JG           loop252
 
-end242:
+end253:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end244
+	JL   end255
 
-loop243:
+loop254:
 	MOVL         192(DX)(R8*4), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -8385,17 +8502,17 @@ loop243:
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop243
+	JG           loop254
 
-end244:
+end255:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end246
+	JL   end257
 
-loop245:
+loop256:
 	MOVL         192(DX)(R9*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -8405,17 +8522,17 @@ loop245:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop245
+	JG           loop256
 
-end246:
+end257:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end248
+	JL   end259
 
-loop247:
+loop258:
 	MOVL         192(DX)(R10*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -8425,12 +8542,12 @@ loop247:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop247
+	JG           loop258
 
-end248:
+end259:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip249
+	JZ      skip260
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -8441,10 +8558,10 @@ end248:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip249:
+skip260:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip250
+	JZ          skip261
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -8585,7 +8702,7 @@ skip249:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip250:
+skip261:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -8606,10 +8723,10 @@ skip250:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop231
+	JGE     loop242
 
-end232:
-end214:
+end243:
+end225:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8631,9 +8748,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end252
+	JL       end263
 
-loop251:
+loop262:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	MOVL        4(SI), R11
@@ -8740,19 +8857,19 @@ loop251:
 	VSHUFF32X4  $0xdd, Z1, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 	TESTQ       DI, DI
-	JZ          skip253
+	JZ          skip264
 	VADDPS      (AX), Z2, Z2
 
-skip253:
+skip264:
 	VMOVUPS Z2, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop251
+	JGE     loop262
 
-end252:
+end263:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8768,7 +8885,7 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+241(FP), AX
 	TESTQ    AX, AX
-	JNZ      set254
+	JNZ      set265
 	MOVQ     later_base+72(FP), AX
 	MOVQ     h_base+96(FP), CX
 	MOVQ     w_base+120(FP), DX
@@ -8777,141 +8894,7 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	MOVQ     sources_base+216(FP), DI
 	MOVQ     sources_len+224(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end257
-
-loop256:
-	MOVL        (DI), R9
-	VMOVUPS     (CX)(R9*8), Z0
-	VXORPS      Z1, Z1, Z1
-	VMOVUPS     64(CX)(R9*8), Z2
-	VXORPS      Z3, Z3, Z3
-	MOVLQSX     8(DI), R10
-	PREFETCHNTA (CX)(R10*8)
-	PREFETCHNTA 64(CX)(R10*8)
-	MOVQ        base_base+24(FP), R10
-	TESTQ       R10, R10
-	JZ          skip258
-	VMOVUPS     (R10)(R9*8), Z1
-	VMOVUPS     64(R10)(R9*8), Z3
-
-skip258:
-	MOVL   4(DI), R10
-	MOVQ   R10, R11
-	SHRQ   $0x04, R11
-	TESTQ  R11, R11
-	JZ     skip259
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	CMPQ   R10, $0x00000002
-	JL     end261
-
-loop260:
-	MOVL          (SI), R11
-	VBROADCASTSS  (DX), Z6
-	VMOVUPS       (BX), Y7
-	VMOVUPS       (AX)(R11*8), Z8
-	VFMADD231PS   Z8, Z6, Z1
-	VFMADD231PS   Z8, Z0, Z7
-	VMOVUPS       64(AX)(R11*8), Z8
-	VFMADD231PS   Z8, Z6, Z3
-	VFMADD231PS   Z8, Z2, Z7
-	VEXTRACTF32X8 $0x01, Z7, Y6
-	VADDPS        Y6, Y7, Y7
-	VMOVUPS       Y7, (BX)
-	MOVL          4(SI), R11
-	VBROADCASTSS  4(DX), Z6
-	VMOVUPS       32(BX), Y9
-	VMOVUPS       (AX)(R11*8), Z8
-	VFMADD231PS   Z8, Z6, Z4
-	VFMADD231PS   Z8, Z0, Z9
-	VMOVUPS       64(AX)(R11*8), Z8
-	VFMADD231PS   Z8, Z6, Z5
-	VFMADD231PS   Z8, Z2, Z9
-	VEXTRACTF32X8 $0x01, Z9, Y6
-	VADDPS        Y6, Y9, Y9
-	VMOVUPS       Y9, 32(BX)
-	ADDQ          $0x00000008, DX
-	ADDQ          $0x00000008, SI
-	ADDQ          $0x00000040, BX
-	SUBQ          $0x00000002, R10
-	CMPQ          R10, $0x00000002
-	JGE           loop260
-
-end261:
-	VADDPS Z4, Z1, Z1
-	VADDPS Z5, Z3, Z3
-
-skip259:
-	CMPQ R10, $0x00000001
-	JL   end263
-
-loop262:
-	MOVL          (SI), R11
-	VBROADCASTSS  (DX), Z4
-	VMOVUPS       (BX), Y10
-	VMOVUPS       (AX)(R11*8), Z5
-	VFMADD231PS   Z5, Z4, Z1
-	VFMADD231PS   Z5, Z0, Z10
-	VMOVUPS       64(AX)(R11*8), Z5
-	VFMADD231PS   Z5, Z4, Z3
-	VFMADD231PS   Z5, Z2, Z10
-	VEXTRACTF32X8 $0x01, Z10, Y4
-	VADDPS        Y4, Y10, Y10
-	VMOVUPS       Y10, (BX)
-	ADDQ          $0x00000004, DX
-	ADDQ          $0x00000004, SI
-	ADDQ          $0x00000020, BX
-	SUBQ          $0x00000001, R10
-	JG            loop262
-
-end263:
-	MOVBQZX       tanh+240(FP), R10
-	TESTQ         R10, R10
-	JZ            skip264
-	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
-	VMULPS        Z0, Z1, Z1
-	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
-	VMULPS        Z2, Z3, Z3
-	MOVQ          total_base+48(FP), R10
-	TESTQ         R10, R10
-	JNZ           set265
-	MOVQ          totals_base+168(FP), R10
-	VMOVUPS       (R10)(R9*2), Y11
-	VADDPS        Z1, Z11, Z11
-	VADDPS        Z3, Z11, Z11
-	VEXTRACTF32X8 $0x01, Z11, Y0
-	VADDPS        Y0, Y11, Y11
-	VMOVUPS       Y11, (R10)(R9*2)
-	JMP           end266
-
-set265:
-	VADDPS  (R10)(R9*8), Z1, Z11
-	VMOVUPS Z11, (R10)(R9*8)
-	VADDPS  64(R10)(R9*8), Z3, Z11
-	VMOVUPS Z11, 64(R10)(R9*8)
-
-end266:
-skip264:
-	MOVQ    dz_base+0(FP), R10
-	VMOVUPS Z1, (R10)(R9*8)
-	VMOVUPS Z3, 64(R10)(R9*8)
-	ADDQ    $0x0000000c, DI
-	SUBQ    $0x00000001, R8
-	JG      loop256
-
-end257:
-	JMP end255
-
-set254:
-	MOVQ later_base+72(FP), AX
-	MOVQ h_base+96(FP), CX
-	MOVQ w_base+120(FP), DX
-	MOVQ g_base+144(FP), BX
-	MOVQ offsets_base+192(FP), SI
-	MOVQ sources_base+216(FP), DI
-	MOVQ sources_len+224(FP), R8
-	CMPQ R8, $0x00000001
-	JL   end268
+	JL       end268
 
 loop267:
 	MOVL        (DI), R9
@@ -8940,9 +8923,6 @@ skip269:
 	JL     end272
 
 loop271:
-	MOVL          192(SI), R11
-	PREFETCHT0    (AX)(R11*8)
-	PREFETCHT0    64(AX)(R11*8)
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z6
 	VMOVUPS       (BX), Y7
@@ -8955,9 +8935,6 @@ loop271:
 	VEXTRACTF32X8 $0x01, Z7, Y6
 	VADDPS        Y6, Y7, Y7
 	VMOVUPS       Y7, (BX)
-	MOVL          196(SI), R11
-	PREFETCHT0    (AX)(R11*8)
-	PREFETCHT0    64(AX)(R11*8)
 	MOVL          4(SI), R11
 	VBROADCASTSS  4(DX), Z6
 	VMOVUPS       32(BX), Y9
@@ -8986,9 +8963,6 @@ skip270:
 	JL   end274
 
 loop273:
-	MOVL          192(SI), R11
-	PREFETCHT0    (AX)(R11*8)
-	PREFETCHT0    64(AX)(R11*8)
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z4
 	VMOVUPS       (BX), Y10
@@ -9025,10 +8999,153 @@ end274:
 	VEXTRACTF32X8 $0x01, Z11, Y0
 	VADDPS        Y0, Y11, Y11
 	VMOVUPS       Y11, (R10)(R9*2)
-	PREFETCHT0    1024(R10)(R9*2)
 	JMP           end277
 
 set276:
+	VADDPS  (R10)(R9*8), Z1, Z11
+	VMOVUPS Z11, (R10)(R9*8)
+	VADDPS  64(R10)(R9*8), Z3, Z11
+	VMOVUPS Z11, 64(R10)(R9*8)
+
+end277:
+skip275:
+	MOVQ    dz_base+0(FP), R10
+	VMOVUPS Z1, (R10)(R9*8)
+	VMOVUPS Z3, 64(R10)(R9*8)
+	ADDQ    $0x0000000c, DI
+	SUBQ    $0x00000001, R8
+	JG      loop267
+
+end268:
+	JMP end266
+
+set265:
+	MOVQ later_base+72(FP), AX
+	MOVQ h_base+96(FP), CX
+	MOVQ w_base+120(FP), DX
+	MOVQ g_base+144(FP), BX
+	MOVQ offsets_base+192(FP), SI
+	MOVQ sources_base+216(FP), DI
+	MOVQ sources_len+224(FP), R8
+	CMPQ R8, $0x00000001
+	JL   end279
+
+loop278:
+	MOVL        (DI), R9
+	VMOVUPS     (CX)(R9*8), Z0
+	VXORPS      Z1, Z1, Z1
+	VMOVUPS     64(CX)(R9*8), Z2
+	VXORPS      Z3, Z3, Z3
+	MOVLQSX     8(DI), R10
+	PREFETCHNTA (CX)(R10*8)
+	PREFETCHNTA 64(CX)(R10*8)
+	MOVQ        base_base+24(FP), R10
+	TESTQ       R10, R10
+	JZ          skip280
+	VMOVUPS     (R10)(R9*8), Z1
+	VMOVUPS     64(R10)(R9*8), Z3
+
+skip280:
+	MOVL   4(DI), R10
+	MOVQ   R10, R11
+	SHRQ   $0x04, R11
+	TESTQ  R11, R11
+	JZ     skip281
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	CMPQ   R10, $0x00000002
+	JL     end283
+
+loop282:
+	MOVL          192(SI), R11
+	PREFETCHT0    (AX)(R11*8)
+	PREFETCHT0    64(AX)(R11*8)
+	MOVL          (SI), R11
+	VBROADCASTSS  (DX), Z6
+	VMOVUPS       (BX), Y7
+	VMOVUPS       (AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z1
+	VFMADD231PS   Z8, Z0, Z7
+	VMOVUPS       64(AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z3
+	VFMADD231PS   Z8, Z2, Z7
+	VEXTRACTF32X8 $0x01, Z7, Y6
+	VADDPS        Y6, Y7, Y7
+	VMOVUPS       Y7, (BX)
+	MOVL          196(SI), R11
+	PREFETCHT0    (AX)(R11*8)
+	PREFETCHT0    64(AX)(R11*8)
+	MOVL          4(SI), R11
+	VBROADCASTSS  4(DX), Z6
+	VMOVUPS       32(BX), Y9
+	VMOVUPS       (AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z4
+	VFMADD231PS   Z8, Z0, Z9
+	VMOVUPS       64(AX)(R11*8), Z8
+	VFMADD231PS   Z8, Z6, Z5
+	VFMADD231PS   Z8, Z2, Z9
+	VEXTRACTF32X8 $0x01, Z9, Y6
+	VADDPS        Y6, Y9, Y9
+	VMOVUPS       Y9, 32(BX)
+	ADDQ          $0x00000008, DX
+	ADDQ          $0x00000008, SI
+	ADDQ          $0x00000040, BX
+	SUBQ          $0x00000002, R10
+	CMPQ          R10, $0x00000002
+	JGE           loop282
+
+end283:
+	VADDPS Z4, Z1, Z1
+	VADDPS Z5, Z3, Z3
+
+skip281:
+	CMPQ R10, $0x00000001
+	JL   end285
+
+loop284:
+	MOVL          192(SI), R11
+	PREFETCHT0    (AX)(R11*8)
+	PREFETCHT0    64(AX)(R11*8)
+	MOVL          (SI), R11
+	VBROADCASTSS  (DX), Z4
+	VMOVUPS       (BX), Y10
+	VMOVUPS       (AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z4, Z1
+	VFMADD231PS   Z5, Z0, Z10
+	VMOVUPS       64(AX)(R11*8), Z5
+	VFMADD231PS   Z5, Z4, Z3
+	VFMADD231PS   Z5, Z2, Z10
+	VEXTRACTF32X8 $0x01, Z10, Y4
+	VADDPS        Y4, Y10, Y10
+	VMOVUPS       Y10, (BX)
+	ADDQ          $0x00000004, DX
+	ADDQ          $0x00000004, SI
+	ADDQ          $0x00000020, BX
+	SUBQ          $0x00000001, R10
+	JG            loop284
+
+end285:
+	MOVBQZX       tanh+240(FP), R10
+	TESTQ         R10, R10
+	JZ            skip286
+	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
+	VMULPS        Z0, Z1, Z1
+	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
+	VMULPS        Z2, Z3, Z3
+	MOVQ          total_base+48(FP), R10
+	TESTQ         R10, R10
+	JNZ           set287
+	MOVQ          totals_base+168(FP), R10
+	VMOVUPS       (R10)(R9*2), Y11
+	VADDPS        Z1, Z11, Z11
+	VADDPS        Z3, Z11, Z11
+	VEXTRACTF32X8 $0x01, Z11, Y0
+	VADDPS        Y0, Y11, Y11
+	VMOVUPS       Y11, (R10)(R9*2)
+	PREFETCHT0    1024(R10)(R9*2)
+	JMP           end288
+
+set287:
 	VADDPS     (R10)(R9*8), Z1, Z11
 	VMOVUPS    Z11, (R10)(R9*8)
 	VADDPS     64(R10)(R9*8), Z3, Z11
@@ -9036,8 +9153,8 @@ set276:
 	PREFETCHT0 1024(R10)(R9*8)
 	PREFETCHT0 1088(R10)(R9*8)
 
-end277:
-skip275:
+end288:
+skip286:
 	MOVQ       dz_base+0(FP), R10
 	VMOVUPS    Z1, (R10)(R9*8)
 	VMOVUPS    Z3, 64(R10)(R9*8)
@@ -9045,10 +9162,10 @@ skip275:
 	PREFETCHT0 1088(R10)(R9*8)
 	ADDQ       $0x0000000c, DI
 	SUBQ       $0x00000001, R8
-	JG         loop267
+	JG         loop278
 
-end268:
-end255:
+end279:
+end266:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9070,9 +9187,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end279
+	JL       end290
 
-loop278:
+loop289:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9091,7 +9208,7 @@ loop278:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip280
+	JZ      skip291
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9125,10 +9242,10 @@ loop278:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip280:
+skip291:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip281
+	JZ           skip292
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -9162,7 +9279,7 @@ skip280:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip281:
+skip292:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -9177,9 +9294,9 @@ skip281:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end283
+	JL   end294
 
-loop282:
+loop293:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -9211,9 +9328,9 @@ loop282:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	JG           loop282
+	JG           loop293
 
-end283:
+end294:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9250,13 +9367,13 @@ end283:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop278
+	JGE     loop289
 
-end279:
+end290:
 	CMPQ BX, $0x00000004
-	JL   end285
+	JL   end296
 
-loop284:
+loop295:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9267,7 +9384,7 @@ loop284:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip286
+	JZ      skip297
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9285,10 +9402,10 @@ loop284:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip286:
+skip297:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip287
+	JZ           skip298
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -9306,7 +9423,7 @@ skip286:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip287:
+skip298:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -9316,9 +9433,9 @@ skip287:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end289
+	JL   end300
 
-loop288:
+loop299:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -9337,9 +9454,9 @@ loop288:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	JG           loop288
+	JG           loop299
 
-end289:
+end300:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9360,20 +9477,20 @@ end289:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop284
+	JGE     loop295
 
-end285:
+end296:
 	CMPQ BX, $0x00000002
-	JL   end291
+	JL   end302
 
-loop290:
+loop301:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip292
+	JZ      skip303
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9383,10 +9500,10 @@ loop290:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip292:
+skip303:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip293
+	JZ           skip304
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -9396,16 +9513,16 @@ skip292:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip293:
+skip304:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end295
+	JL   end306
 
-loop294:
+loop305:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -9417,9 +9534,9 @@ loop294:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop294
+	JG           loop305
 
-end295:
+end306:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9432,41 +9549,41 @@ end295:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop290
+	JGE     loop301
 
-end291:
+end302:
 	CMPQ BX, $0x00000001
-	JL   end297
+	JL   end308
 
-loop296:
+loop307:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip298
+	JZ      skip309
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip298:
+skip309:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip299
+	JZ           skip310
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip299:
+skip310:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end301
+	JL   end312
 
-loop300:
+loop311:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -9475,9 +9592,9 @@ loop300:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop300
+	JG           loop311
 
-end301:
+end312:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9485,9 +9602,9 @@ end301:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop296
+	JG      loop307
 
-end297:
+end308:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9501,9 +9618,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), DX
 	MOVQ    masks_len+56(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end303
+	JL      end314
 
-loop302:
+loop313:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -9529,9 +9646,9 @@ loop302:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	JG          loop302
+	JG          loop313
 
-end303:
+end314:
 	VZEROUPPER
 	RET
 
@@ -9546,9 +9663,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), BX
 	MOVQ    masks_len+64(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end305
+	JL      end316
 
-loop304:
+loop315:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -9574,9 +9691,9 @@ loop304:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	JG            loop304
+	JG            loop315
 
-end305:
+end316:
 	VZEROUPPER
 	RET
 
@@ -9588,9 +9705,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000010
-	JL      end307
+	JL      end318
 
-loop306:
+loop317:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -9851,9 +9968,9 @@ loop306:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop306
+	JGE        loop317
 
-end307:
+end318:
 	VZEROUPPER
 	RET
 
@@ -9866,9 +9983,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end309
+	JL           end320
 
-loop308:
+loop319:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -10193,9 +10310,9 @@ loop308:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop308
+	JGE        loop319
 
-end309:
+end320:
 	VZEROUPPER
 	RET
 
@@ -10213,9 +10330,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end311
+	JL           end322
 
-loop310:
+loop321:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -10224,9 +10341,9 @@ loop310:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop310
+	JG      loop321
 
-end311:
+end322:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10247,9 +10364,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end313
+	JL           end324
 
-loop312:
+loop323:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -10264,9 +10381,9 @@ loop312:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	JG        loop312
+	JG        loop323
 
-end313:
+end324:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10284,9 +10401,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end315
+	JL       end326
 
-loop314:
+loop325:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VMOVUPS      splatc2ae0000<>+0(SB), Z2
@@ -10328,9 +10445,9 @@ loop314:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop314
+	JG           loop325
 
-end315:
+end326:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10348,9 +10465,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end317
+	JL       end328
 
-loop316:
+loop327:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -10402,9 +10519,9 @@ loop316:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop316
+	JG           loop327
 
-end317:
+end328:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10421,9 +10538,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end319
+	JL       end330
 
-loop318:
+loop329:
 	VMOVUPS     (AX), Z0
 	VMOVUPS     64(AX), Z1
 	VMOVUPS     splatc0ff9ba8<>+0(SB), Z2
@@ -10462,9 +10579,9 @@ loop318:
 	VMOVUPS     Z1, 64(AX)
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, CX
-	JG          loop318
+	JG          loop329
 
-end319:
+end330:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10483,9 +10600,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end321
+	JL       end332
 
-loop320:
+loop331:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -10498,9 +10615,9 @@ loop320:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop320
+	JG           loop331
 
-end321:
+end332:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10519,9 +10636,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end323
+	JL       end334
 
-loop322:
+loop333:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -10534,9 +10651,9 @@ loop322:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop322
+	JG           loop333
 
-end323:
+end334:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10554,9 +10671,9 @@ TEXT ·gatedAVX512(SB), NOSPLIT, $8-96
 	MOVQ     slopes_base+24(FP), CX
 	MOVQ     x_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end325
+	JL       end336
 
-loop324:
+loop335:
 	MOVQ         logit_base+48(FP), BX
 	MOVQ         logit_len+56(FP), SI
 	VMOVUPS      (AX), Z0
@@ -10575,17 +10692,17 @@ loop324:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end327
+	JL           end338
 
-loop326:
+loop337:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop326
+	JG           loop337
 
-end327:
+end338:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z4
@@ -10643,7 +10760,7 @@ end327:
 	VMOVUPS      splat3f800000<>+0(SB), Z0
 	VDIVPS       Z3, Z0, Z3
 	TESTQ        CX, CX
-	JZ           skip328
+	JZ           skip339
 	MOVQ         growth_base+72(FP), BX
 	MOVQ         growth_len+80(FP), SI
 	VMOVUPS      (AX), Z0
@@ -10662,17 +10779,17 @@ end327:
 	VBROADCASTSS (BX), Z5
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end330
+	JL           end341
 
-loop329:
+loop340:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z6
 	VFMADD213PS  Z6, Z0, Z4
 	VFMADD213PS  Z6, Z1, Z5
 	SUBQ         $0x00000001, SI
-	JG           loop329
+	JG           loop340
 
-end330:
+end341:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z6
@@ -10695,7 +10812,7 @@ end330:
 	VMOVUPS      Z5, 64(CX)
 	ADDQ         $0x00000080, CX
 
-skip328:
+skip339:
 	VMOVUPS splatc2c80000<>+0(SB), Z0
 	VMAXPS  (AX), Z0, Z0
 	VMULPS  Z0, Z2, Z2
@@ -10706,9 +10823,9 @@ skip328:
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, DX
-	JG      loop324
+	JG      loop335
 
-end325:
+end336:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10727,9 +10844,9 @@ TEXT ·multiplyAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end332
+	JL       end343
 
-loop331:
+loop342:
 	VMOVUPS (CX), Z0
 	VMULPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -10740,9 +10857,9 @@ loop331:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	JG      loop331
+	JG      loop342
 
-end332:
+end343:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10764,9 +10881,9 @@ TEXT ·lineAVX512(SB), NOSPLIT, $8-64
 	MOVQ         x_base+24(FP), CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000001
-	JL           end334
+	JL           end345
 
-loop333:
+loop344:
 	VMOVUPS     (CX), Z4
 	VFMADD213PS Z1, Z0, Z4
 	VMAXPS      Z4, Z2, Z4
@@ -10780,9 +10897,9 @@ loop333:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000001, DX
-	JG          loop333
+	JG          loop344
 
-end334:
+end345:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10800,9 +10917,9 @@ TEXT ·polynomialAVX512(SB), NOSPLIT, $8-72
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end336
+	JL       end347
 
-loop335:
+loop346:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	MOVQ         coefficients_base+48(FP), BX
@@ -10811,25 +10928,25 @@ loop335:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end338
+	JL           end349
 
-loop337:
+loop348:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop337
+	JG           loop348
 
-end338:
+end349:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop335
+	JG      loop346
 
-end336:
+end347:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10845,9 +10962,9 @@ TEXT ·ifAboveAVX512(SB), NOSPLIT, $0-100
 	MOVQ         otherwise_base+72(FP), BX
 	MOVQ         dst_len+8(FP), SI
 	CMPQ         SI, $0x00000001
-	JL           end340
+	JL           end351
 
-loop339:
+loop350:
 	VMOVUPS (BX), Z1
 	VCMPPS  $0x11, (CX), Z0, K1
 	VMOVUPS (DX), K1, Z1
@@ -10861,9 +10978,9 @@ loop339:
 	ADDQ    $0x00000080, DX
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x00000001, SI
-	JG      loop339
+	JG      loop350
 
-end340:
+end351:
 	VZEROUPPER
 	RET
 
@@ -10886,9 +11003,9 @@ TEXT ·rescaleAVX512(SB), NOSPLIT, $8-64
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end342
+	JL       end353
 
-loop341:
+loop352:
 	VMOVUPS (CX), Z4
 	VSUBPS  Z0, Z4, Z4
 	VMULPS  Z2, Z4, Z4
@@ -10900,9 +11017,9 @@ loop341:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop341
+	JG      loop352
 
-end342:
+end353:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10923,9 +11040,9 @@ TEXT ·divideAVX512(SB), NOSPLIT, $8-56
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end344
+	JL       end355
 
-loop343:
+loop354:
 	VMOVUPS (CX), Z2
 	VDIVPS  Z0, Z2, Z2
 	VMOVUPS Z2, (AX)
@@ -10935,9 +11052,9 @@ loop343:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop343
+	JG      loop354
 
-end344:
+end355:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10965,9 +11082,9 @@ TEXT ·combineAVX512(SB), NOSPLIT, $8-80
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end346
+	JL       end357
 
-loop345:
+loop356:
 	VMOVUPS     (DX), Z6
 	VFMADD213PS Z4, Z2, Z6
 	VFMADD231PS (CX), Z0, Z6
@@ -10980,9 +11097,9 @@ loop345:
 	ADDQ        $0x00000080, CX
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, BX
-	JG          loop345
+	JG          loop356
 
-end346:
+end357:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11001,16 +11118,16 @@ TEXT ·totalAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), AX
 	MOVQ     x_len+16(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end348
+	JL       end359
 
-loop347:
+loop358:
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	ADDQ   $0x00000080, AX
 	SUBQ   $0x00000001, CX
-	JG     loop347
+	JG     loop358
 
-end348:
+end359:
 	MOVQ     sum+0(FP), AX
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
@@ -11032,9 +11149,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end350
+	JL       end361
 
-loop349:
+loop360:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -11046,9 +11163,9 @@ loop349:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop349
+	JGE     loop360
 
-end350:
+end361:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11068,9 +11185,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end352
+	JL       end363
 
-loop351:
+loop362:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -11078,9 +11195,9 @@ loop351:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop351
+	JGE         loop362
 
-end352:
+end363:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -11112,9 +11229,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end354
+	JL           end365
 
-loop353:
+loop364:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -11153,9 +11270,9 @@ loop353:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop353
+	JGE          loop364
 
-end354:
+end365:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11184,9 +11301,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end356
+	JL           end367
 
-loop355:
+loop366:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -11216,9 +11333,9 @@ loop355:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop355
+	JGE          loop366
 
-end356:
+end367:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11247,9 +11364,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end358
+	JL           end369
 
-loop357:
+loop368:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -11275,9 +11392,9 @@ loop357:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop357
+	JGE          loop368
 
-end358:
+end369:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11294,7 +11411,7 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     height+144(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set359
+	JNZ      set370
 	MOVQ     y_base+0(FP), AX
 	MOVQ     x_base+24(FP), CX
 	MOVQ     w_base+48(FP), DX
@@ -11304,9 +11421,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     activity+152(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end362
+	JL       end373
 
-loop361:
+loop372:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS (BX), Z2
@@ -11319,9 +11436,9 @@ loop361:
 	VBROADCASTSS (BX), Z9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end364
+	JL           end375
 
-loop363:
+loop374:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z10
@@ -11339,9 +11456,9 @@ loop363:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop363
+	JG          loop374
 
-end364:
+end375:
 	VBROADCASTSS low+160(FP), Z10
 	VBROADCASTSS high+164(FP), Z11
 	VMOVUPS      (R8), Z12
@@ -11408,12 +11525,12 @@ end364:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop361
+	JG           loop372
 
-end362:
-	JMP end360
+end373:
+	JMP end371
 
-set359:
+set370:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -11423,9 +11540,9 @@ set359:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end366
+	JL   end377
 
-loop365:
+loop376:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -11443,9 +11560,9 @@ loop365:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end368
+	JL           end379
 
-loop367:
+loop378:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z15
@@ -11474,9 +11591,9 @@ loop367:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop367
+	JG          loop378
 
-end368:
+end379:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -11553,9 +11670,9 @@ end368:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop365
+	JG           loop376
 
-end366:
+end377:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -11565,9 +11682,9 @@ end366:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end370
+	JL   end381
 
-loop369:
+loop380:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -11585,9 +11702,9 @@ loop369:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end372
+	JL           end383
 
-loop371:
+loop382:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Z15
@@ -11616,9 +11733,9 @@ loop371:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop371
+	JG          loop382
 
-end372:
+end383:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -11695,10 +11812,10 @@ end372:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop369
+	JG           loop380
 
-end370:
-end360:
+end381:
+end371:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11717,9 +11834,9 @@ TEXT ·addMagnitudesAVX512(SB), NOSPLIT, $8-32
 	VMOVUPS  splat7fffffff<>+0(SB), Z0
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end374
+	JL       end385
 
-loop373:
+loop384:
 	VANDPS  (CX), Z0, Z1
 	VADDPS  (AX), Z1, Z1
 	VMOVUPS Z1, (AX)
@@ -11752,9 +11869,9 @@ loop373:
 	VMOVUPS Z1, 576(AX)
 	ADDQ    $0x00000280, CX
 	SUBQ    $0x00000001, DX
-	JG      loop373
+	JG      loop384
 
-end374:
+end385:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11902,7 +12019,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip375
+	JZ        skip386
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -12034,7 +12151,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip375:
+skip386:
 	VZEROUPPER
 	RET
 
@@ -12696,224 +12813,647 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-48
 	VZEROUPPER
 	RET
 
-// func singlesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][2]uint32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·singlesAVX512(SB), NOSPLIT, $8-120
+// func singles128AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX512F
+TEXT ·singles128AVX512(SB), NOSPLIT, $8-168
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     dst_base+0(FP), AX
-	MOVQ     src_base+24(FP), CX
-	MOVQ     w_base+48(FP), DX
-	MOVQ     offsets_base+72(FP), BX
-	MOVQ     rows_base+96(FP), SI
-	MOVQ     rows_len+104(FP), DI
-	CMPQ     DI, $0x00000001
-	JL       end377
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000003
+	JL       end388
 
-loop376:
-	MOVL   4(SI), R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
+loop387:
+	VBROADCASTSS 8(SI), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z0, Z4
+	VMOVAPS      Z0, Z5
+	VMOVAPS      Z0, Z6
+	VMOVAPS      Z0, Z7
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end390
 
-loop378:
-	MOVL         (BX), R9
-	LEAQ         (CX)(R9*4), R9
+loop389:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
 	VBROADCASTSS (DX), Z8
-	VFMADD231PS  (R9), Z8, Z0
-	VFMADD231PS  64(R9), Z8, Z1
-	VFMADD231PS  128(R9), Z8, Z2
-	VFMADD231PS  192(R9), Z8, Z3
-	VFMADD231PS  256(R9), Z8, Z4
-	VFMADD231PS  320(R9), Z8, Z5
-	VFMADD231PS  384(R9), Z8, Z6
-	VFMADD231PS  448(R9), Z8, Z7
+	VFMADD231PS  (R11), Z8, Z0
+	VFMADD231PS  64(R11), Z8, Z1
+	VFMADD231PS  128(R11), Z8, Z2
+	VFMADD231PS  192(R11), Z8, Z3
+	VFMADD231PS  (R12), Z8, Z4
+	VFMADD231PS  64(R12), Z8, Z5
+	VFMADD231PS  128(R12), Z8, Z6
+	VFMADD231PS  192(R12), Z8, Z7
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
-	SUBQ         $0x00000001, R8
-	JG           loop378
-	MOVL         (SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Z0, Z0
-	VMOVUPS      Z0, (R8)
-	VADDPS       64(R8), Z1, Z1
-	VMOVUPS      Z1, 64(R8)
-	VADDPS       128(R8), Z2, Z2
-	VMOVUPS      Z2, 128(R8)
-	VADDPS       192(R8), Z3, Z3
-	VMOVUPS      Z3, 192(R8)
-	VADDPS       256(R8), Z4, Z4
-	VMOVUPS      Z4, 256(R8)
-	VADDPS       320(R8), Z5, Z5
-	VMOVUPS      Z5, 320(R8)
-	VADDPS       384(R8), Z6, Z6
-	VMOVUPS      Z6, 384(R8)
-	VADDPS       448(R8), Z7, Z7
-	VMOVUPS      Z7, 448(R8)
-	ADDQ         $0x00000008, SI
-	SUBQ         $0x00000001, DI
-	JG           loop376
+	SUBQ         $0x00000001, R10
+	JG           loop389
 
-end377:
+end390:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip391
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS 192(R10), Z3, Z3
+	VADDPS (R12), Z4, Z4
+	VADDPS 64(R12), Z5, Z5
+	VADDPS 128(R12), Z6, Z6
+	VADDPS 192(R12), Z7, Z7
+
+skip391:
+	VBROADCASTSS floor+160(FP), Z8
+	VBROADCASTSS ceiling+164(FP), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, 64(R10)
+	VMOVUPS      Z2, 128(R10)
+	VMOVUPS      Z3, 192(R10)
+	VMOVUPS      Z4, (R11)
+	VMOVUPS      Z5, 64(R11)
+	VMOVUPS      Z6, 128(R11)
+	VMOVUPS      Z7, 192(R11)
+	ADDQ         $0x0000000c, SI
+	SUBQ         $0x00000003, R9
+	CMPQ         R9, $0x00000003
+	JGE          loop387
+
+end388:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func triplesAVX512(dst []float32, src []float32, w []float32, offsets []uint32, rows [][4]uint32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·triplesAVX512(SB), NOSPLIT, $8-120
+// func singles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX512F
+TEXT ·singles64AVX512(SB), NOSPLIT, $8-168
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     dst_base+0(FP), AX
-	MOVQ     src_base+24(FP), CX
-	MOVQ     w_base+48(FP), DX
-	MOVQ     offsets_base+72(FP), BX
-	MOVQ     rows_base+96(FP), SI
-	MOVQ     rows_len+104(FP), DI
-	CMPQ     DI, $0x00000001
-	JL       end380
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000003
+	JL       end393
 
-loop379:
-	MOVL   12(SI), R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
+loop392:
+	VBROADCASTSS 8(SI), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end395
 
-loop381:
-	MOVL         (BX), R9
-	LEAQ         (CX)(R9*4), R9
-	VBROADCASTSS (DX), Z24
-	VBROADCASTSS 4(DX), Z25
-	VBROADCASTSS 8(DX), Z26
-	VMOVUPS      (R9), Z27
-	VFMADD231PS  Z27, Z24, Z0
-	VFMADD231PS  Z27, Z25, Z8
-	VFMADD231PS  Z27, Z26, Z16
-	VMOVUPS      64(R9), Z27
-	VFMADD231PS  Z27, Z24, Z1
-	VFMADD231PS  Z27, Z25, Z9
-	VFMADD231PS  Z27, Z26, Z17
-	VMOVUPS      128(R9), Z27
-	VFMADD231PS  Z27, Z24, Z2
-	VFMADD231PS  Z27, Z25, Z10
-	VFMADD231PS  Z27, Z26, Z18
-	VMOVUPS      192(R9), Z27
-	VFMADD231PS  Z27, Z24, Z3
-	VFMADD231PS  Z27, Z25, Z11
-	VFMADD231PS  Z27, Z26, Z19
-	VMOVUPS      256(R9), Z27
-	VFMADD231PS  Z27, Z24, Z4
-	VFMADD231PS  Z27, Z25, Z12
-	VFMADD231PS  Z27, Z26, Z20
-	VMOVUPS      320(R9), Z27
-	VFMADD231PS  Z27, Z24, Z5
-	VFMADD231PS  Z27, Z25, Z13
-	VFMADD231PS  Z27, Z26, Z21
-	VMOVUPS      384(R9), Z27
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z27, Z25, Z14
-	VFMADD231PS  Z27, Z26, Z22
-	VMOVUPS      448(R9), Z27
-	VFMADD231PS  Z27, Z24, Z7
-	VFMADD231PS  Z27, Z25, Z15
-	VFMADD231PS  Z27, Z26, Z23
+loop394:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VBROADCASTSS (DX), Z4
+	VFMADD231PS  (R11), Z4, Z0
+	VFMADD231PS  64(R11), Z4, Z1
+	VFMADD231PS  (R12), Z4, Z2
+	VFMADD231PS  64(R12), Z4, Z3
 	ADDQ         $0x00000004, BX
-	ADDQ         $0x0000000c, DX
-	SUBQ         $0x00000001, R8
-	JG           loop381
-	MOVL         (SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Z0, Z0
-	VMOVUPS      Z0, (R8)
-	VADDPS       64(R8), Z1, Z1
-	VMOVUPS      Z1, 64(R8)
-	VADDPS       128(R8), Z2, Z2
-	VMOVUPS      Z2, 128(R8)
-	VADDPS       192(R8), Z3, Z3
-	VMOVUPS      Z3, 192(R8)
-	VADDPS       256(R8), Z4, Z4
-	VMOVUPS      Z4, 256(R8)
-	VADDPS       320(R8), Z5, Z5
-	VMOVUPS      Z5, 320(R8)
-	VADDPS       384(R8), Z6, Z6
-	VMOVUPS      Z6, 384(R8)
-	VADDPS       448(R8), Z7, Z7
-	VMOVUPS      Z7, 448(R8)
-	MOVL         4(SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Z8, Z8
-	VMOVUPS      Z8, (R8)
-	VADDPS       64(R8), Z9, Z9
-	VMOVUPS      Z9, 64(R8)
-	VADDPS       128(R8), Z10, Z10
-	VMOVUPS      Z10, 128(R8)
-	VADDPS       192(R8), Z11, Z11
-	VMOVUPS      Z11, 192(R8)
-	VADDPS       256(R8), Z12, Z12
-	VMOVUPS      Z12, 256(R8)
-	VADDPS       320(R8), Z13, Z13
-	VMOVUPS      Z13, 320(R8)
-	VADDPS       384(R8), Z14, Z14
-	VMOVUPS      Z14, 384(R8)
-	VADDPS       448(R8), Z15, Z15
-	VMOVUPS      Z15, 448(R8)
-	MOVL         8(SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VADDPS       (R8), Z16, Z16
-	VMOVUPS      Z16, (R8)
-	VADDPS       64(R8), Z17, Z17
-	VMOVUPS      Z17, 64(R8)
-	VADDPS       128(R8), Z18, Z18
-	VMOVUPS      Z18, 128(R8)
-	VADDPS       192(R8), Z19, Z19
-	VMOVUPS      Z19, 192(R8)
-	VADDPS       256(R8), Z20, Z20
-	VMOVUPS      Z20, 256(R8)
-	VADDPS       320(R8), Z21, Z21
-	VMOVUPS      Z21, 320(R8)
-	VADDPS       384(R8), Z22, Z22
-	VMOVUPS      Z22, 384(R8)
-	VADDPS       448(R8), Z23, Z23
-	VMOVUPS      Z23, 448(R8)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000001, DI
-	JG           loop379
+	ADDQ         $0x00000004, DX
+	SUBQ         $0x00000001, R10
+	JG           loop394
 
-end380:
+end395:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip396
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS (R12), Z2, Z2
+	VADDPS 64(R12), Z3, Z3
+
+skip396:
+	VBROADCASTSS floor+160(FP), Z4
+	VBROADCASTSS ceiling+164(FP), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, 64(R10)
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      Z3, 64(R11)
+	ADDQ         $0x0000000c, SI
+	SUBQ         $0x00000003, R9
+	CMPQ         R9, $0x00000003
+	JGE          loop392
+
+end393:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func singles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX512F
+TEXT ·singles32AVX512(SB), NOSPLIT, $8-168
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000003
+	JL       end398
+
+loop397:
+	VBROADCASTSS 8(SI), Z0
+	VMOVAPS      Z0, Z1
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end400
+
+loop399:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VBROADCASTSS (DX), Z2
+	VFMADD231PS  (R11), Z2, Z0
+	VFMADD231PS  (R12), Z2, Z1
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000004, DX
+	SUBQ         $0x00000001, R10
+	JG           loop399
+
+end400:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip401
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Z0, Z0
+	VADDPS (R12), Z1, Z1
+
+skip401:
+	VBROADCASTSS floor+160(FP), Z2
+	VBROADCASTSS ceiling+164(FP), Z3
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, (R11)
+	ADDQ         $0x0000000c, SI
+	SUBQ         $0x00000003, R9
+	CMPQ         R9, $0x00000003
+	JGE          loop397
+
+end398:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bundles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX512F
+TEXT ·bundles64AVX512(SB), NOSPLIT, $8-168
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000009
+	JL       end403
+
+loop402:
+	VBROADCASTSS 20(SI), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VBROADCASTSS 24(SI), Z4
+	VMOVAPS      Z4, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z4, Z7
+	VBROADCASTSS 28(SI), Z8
+	VMOVAPS      Z8, Z9
+	VMOVAPS      Z8, Z10
+	VMOVAPS      Z8, Z11
+	VBROADCASTSS 32(SI), Z12
+	VMOVAPS      Z12, Z13
+	VMOVAPS      Z12, Z14
+	VMOVAPS      Z12, Z15
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end405
+
+loop404:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VMOVUPS      (R11), Z16
+	VMOVUPS      64(R11), Z17
+	VMOVUPS      (R12), Z18
+	VMOVUPS      64(R12), Z19
+	VBROADCASTSS (DX), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 4(DX), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 8(DX), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 12(DX), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, R10
+	JG           loop404
+
+end405:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip406
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS (R12), Z2, Z2
+	VADDPS 64(R12), Z3, Z3
+
+skip406:
+	VBROADCASTSS floor+160(FP), Z16
+	VBROADCASTSS ceiling+164(FP), Z17
+	VMAXPS       Z0, Z16, Z0
+	VMINPS       Z0, Z17, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMINPS       Z1, Z17, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMINPS       Z2, Z17, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMINPS       Z3, Z17, Z3
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, 64(R10)
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      Z3, 64(R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip407
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         8(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Z4, Z4
+	VADDPS       64(R10), Z5, Z5
+	VADDPS       (R12), Z6, Z6
+	VADDPS       64(R12), Z7, Z7
+
+skip407:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VMAXPS       Z5, Z0, Z5
+	VMINPS       Z5, Z1, Z5
+	VMAXPS       Z6, Z0, Z6
+	VMINPS       Z6, Z1, Z6
+	VMAXPS       Z7, Z0, Z7
+	VMINPS       Z7, Z1, Z7
+	MOVL         8(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z4, (R10)
+	VMOVUPS      Z5, 64(R10)
+	VMOVUPS      Z6, (R11)
+	VMOVUPS      Z7, 64(R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip408
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         12(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Z8, Z8
+	VADDPS       64(R10), Z9, Z9
+	VADDPS       (R12), Z10, Z10
+	VADDPS       64(R12), Z11, Z11
+
+skip408:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z8, Z0, Z8
+	VMINPS       Z8, Z1, Z8
+	VMAXPS       Z9, Z0, Z9
+	VMINPS       Z9, Z1, Z9
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VMAXPS       Z11, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	MOVL         12(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z8, (R10)
+	VMOVUPS      Z9, 64(R10)
+	VMOVUPS      Z10, (R11)
+	VMOVUPS      Z11, 64(R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip409
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         16(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Z12, Z12
+	VADDPS       64(R10), Z13, Z13
+	VADDPS       (R12), Z14, Z14
+	VADDPS       64(R12), Z15, Z15
+
+skip409:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z12, Z0, Z12
+	VMINPS       Z12, Z1, Z12
+	VMAXPS       Z13, Z0, Z13
+	VMINPS       Z13, Z1, Z13
+	VMAXPS       Z14, Z0, Z14
+	VMINPS       Z14, Z1, Z14
+	VMAXPS       Z15, Z0, Z15
+	VMINPS       Z15, Z1, Z15
+	MOVL         16(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z13, 64(R10)
+	VMOVUPS      Z14, (R11)
+	VMOVUPS      Z15, 64(R11)
+	ADDQ         $0x00000024, SI
+	SUBQ         $0x00000009, R9
+	CMPQ         R9, $0x00000009
+	JGE          loop402
+
+end403:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func bundles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX512F
+TEXT ·bundles32AVX512(SB), NOSPLIT, $8-168
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     x_base+48(FP), AX
+	MOVQ     xHalf+144(FP), CX
+	LEAQ     (AX)(CX*4), CX
+	MOVQ     w_base+72(FP), DX
+	MOVQ     offsets_base+96(FP), BX
+	MOVQ     rows_base+120(FP), SI
+	MOVQ     y_base+0(FP), DI
+	MOVQ     yHalf+152(FP), R8
+	LEAQ     (DI)(R8*4), R8
+	MOVQ     rows_len+128(FP), R9
+	CMPQ     R9, $0x00000009
+	JL       end411
+
+loop410:
+	VBROADCASTSS 20(SI), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 24(SI), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 28(SI), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 32(SI), Z6
+	VMOVAPS      Z6, Z7
+	MOVL         (SI), R10
+	CMPQ         R10, $0x00000001
+	JL           end413
+
+loop412:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VMOVUPS      (R11), Z8
+	VMOVUPS      (R12), Z9
+	VBROADCASTSS (DX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 4(DX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 8(DX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 12(DX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $0x00000004, BX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, R10
+	JG           loop412
+
+end413:
+	MOVQ   base_base+24(FP), R10
+	TESTQ  R10, R10
+	JZ     skip414
+	MOVQ   yHalf+152(FP), R11
+	LEAQ   (R10)(R11*4), R11
+	MOVL   4(SI), R12
+	LEAQ   (R10)(R12*4), R10
+	LEAQ   (R11)(R12*4), R12
+	VADDPS (R10), Z0, Z0
+	VADDPS (R12), Z1, Z1
+
+skip414:
+	VBROADCASTSS floor+160(FP), Z8
+	VBROADCASTSS ceiling+164(FP), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	MOVL         4(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, (R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip415
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         8(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Z2, Z2
+	VADDPS       (R12), Z3, Z3
+
+skip415:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z2, Z0, Z2
+	VMINPS       Z2, Z1, Z2
+	VMAXPS       Z3, Z0, Z3
+	VMINPS       Z3, Z1, Z3
+	MOVL         8(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z2, (R10)
+	VMOVUPS      Z3, (R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip416
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         12(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Z4, Z4
+	VADDPS       (R12), Z5, Z5
+
+skip416:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VMAXPS       Z5, Z0, Z5
+	VMINPS       Z5, Z1, Z5
+	MOVL         12(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z4, (R10)
+	VMOVUPS      Z5, (R11)
+	MOVQ         base_base+24(FP), R10
+	TESTQ        R10, R10
+	JZ           skip417
+	MOVQ         yHalf+152(FP), R11
+	LEAQ         (R10)(R11*4), R11
+	MOVL         16(SI), R12
+	LEAQ         (R10)(R12*4), R10
+	LEAQ         (R11)(R12*4), R12
+	VADDPS       (R10), Z6, Z6
+	VADDPS       (R12), Z7, Z7
+
+skip417:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z6, Z0, Z6
+	VMINPS       Z6, Z1, Z6
+	VMAXPS       Z7, Z0, Z7
+	VMINPS       Z7, Z1, Z7
+	MOVL         16(SI), R11
+	LEAQ         (DI)(R11*4), R10
+	LEAQ         (R8)(R11*4), R11
+	VMOVUPS      Z6, (R10)
+	VMOVUPS      Z7, (R11)
+	ADDQ         $0x00000024, SI
+	SUBQ         $0x00000009, R9
+	CMPQ         R9, $0x00000009
+	JGE          loop410
+
+end411:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12934,9 +13474,9 @@ TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end383
+	JL       end419
 
-loop382:
+loop418:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Z0
@@ -12949,7 +13489,7 @@ loop382:
 	VMOVUPS 448(R8), Z7
 	MOVL    4(SI), R8
 
-loop384:
+loop420:
 	MOVL          (BX), R9
 	LEAQ          (DX)(R9*4), R9
 	MOVL          4(BX), R10
@@ -13008,12 +13548,12 @@ loop384:
 	ADDQ          $0x00000010, AX
 	ADDQ          $0x00000010, BX
 	SUBQ          $0x00000004, R8
-	JG            loop384
+	JG            loop420
 	ADDQ          $0x00000008, SI
 	SUBQ          $0x00000001, DI
-	JG            loop382
+	JG            loop418
 
-end383:
+end419:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13032,15 +13572,15 @@ TEXT ·fillAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop385:
+loop421:
 	VBROADCASTSS 4(DX), Z0
 	MOVQ         n+168(FP), SI
 
-loop386:
+loop422:
 	VMOVUPS Z0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop386
+	JG      loop422
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -13049,12 +13589,12 @@ loop386:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip387
+	JZ      skip423
 	ADDQ    $0x0000001c, DX
 
-skip387:
+skip423:
 	SUBQ     $0x00000001, BX
-	JG       loop385
+	JG       loop421
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13075,7 +13615,7 @@ TEXT ·affineAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop388:
+loop424:
 	VBROADCASTSS (SI), Z0
 	VBROADCASTSS 4(SI), Z1
 	VBROADCASTSS 8(SI), Z2
@@ -13087,7 +13627,7 @@ loop388:
 	VBROADCASTSS (R8), Z4
 	MOVQ         n+168(FP), R8
 
-loop389:
+loop425:
 	VMOVUPS     (DX), Z5
 	VSUBPS      Z2, Z5, Z5
 	VFMADD213PS Z1, Z0, Z5
@@ -13097,7 +13637,7 @@ loop389:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop389
+	JG          loop425
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -13111,12 +13651,12 @@ loop389:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip390
+	JZ          skip426
 	ADDQ        $0x0000001c, SI
 
-skip390:
+skip426:
 	SUBQ     $0x00000001, DI
-	JG       loop388
+	JG       loop424
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13139,7 +13679,7 @@ TEXT ·blendAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop391:
+loop427:
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS 4(R8), Z1
 	VBROADCASTSS 8(R8), Z2
@@ -13154,7 +13694,7 @@ loop391:
 	VBROADCASTSS 24(R8), Z7
 	MOVQ         n+168(FP), R10
 
-loop392:
+loop428:
 	VMOVUPS     (SI), Z8
 	VSUBPS      Z2, Z8, Z8
 	VMOVAPS     Z1, Z9
@@ -13169,7 +13709,7 @@ loop392:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop392
+	JG          loop428
 	MOVQ        n+168(FP), R10
 	IMULQ       CX, R10
 	MOVQ        dst_pitch+24(FP), R11
@@ -13188,12 +13728,12 @@ loop392:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip393
+	JZ          skip429
 	ADDQ        $0x0000001c, R8
 
-skip393:
+skip429:
 	SUBQ     $0x00000001, R9
-	JG       loop391
+	JG       loop427
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13216,7 +13756,7 @@ TEXT ·momentsAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop394:
+loop430:
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS 4(R8), Z1
 	VBROADCASTSS 8(R8), Z2
@@ -13231,7 +13771,7 @@ loop394:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         n+168(FP), R10
 
-loop395:
+loop431:
 	VMOVUPS     (SI), Z8
 	VSUBPS      Z2, Z8, Z8
 	VMOVAPS     Z1, Z9
@@ -13246,7 +13786,7 @@ loop395:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop395
+	JG          loop431
 	VADDPS      (AX), Z6, Z6
 	VMOVUPS     Z6, (AX)
 	VADDPS      64(AX), Z7, Z7
@@ -13269,12 +13809,12 @@ loop395:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip396
+	JZ          skip432
 	ADDQ        $0x0000001c, R8
 
-skip396:
+skip432:
 	SUBQ     $0x00000001, R9
-	JG       loop394
+	JG       loop430
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13295,10 +13835,10 @@ TEXT ·greatestAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop397:
+loop433:
 	MOVQ n+168(FP), R8
 
-loop398:
+loop434:
 	VMOVUPS (AX), Z0
 	VMOVUPS (DX), Z1
 	VMAXPS  Z0, Z1, Z2
@@ -13308,7 +13848,7 @@ loop398:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop398
+	JG      loop434
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -13322,12 +13862,12 @@ loop398:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip399
+	JZ      skip435
 	ADDQ    $0x0000001c, SI
 
-skip399:
+skip435:
 	SUBQ     $0x00000001, DI
-	JG       loop397
+	JG       loop433
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13348,18 +13888,18 @@ TEXT ·accumulateAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop400:
+loop436:
 	VBROADCASTSS (SI), Z0
 	MOVQ         n+168(FP), R8
 
-loop401:
+loop437:
 	VMOVUPS     (AX), Z1
 	VFMADD231PS (DX), Z0, Z1
 	VMOVUPS     Z1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop401
+	JG          loop437
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -13373,12 +13913,12 @@ loop401:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip402
+	JZ          skip438
 	ADDQ        $0x0000001c, SI
 
-skip402:
+skip438:
 	SUBQ     $0x00000001, DI
-	JG       loop400
+	JG       loop436
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13403,10 +13943,10 @@ TEXT ·routeAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop403:
+loop439:
 	MOVQ n+168(FP), R12
 
-loop404:
+loop440:
 	VMOVUPS   (DX), Z0
 	VCMPPS    $0x00, (SI), Z0, K1
 	VMOVUPS.Z (R8), K1, Z0
@@ -13419,7 +13959,7 @@ loop404:
 	LEAQ      (SI)(DI*4), SI
 	LEAQ      (R8)(R9*4), R8
 	SUBQ      $0x00000001, R12
-	JG        loop404
+	JG        loop440
 	MOVQ      n+168(FP), R12
 	IMULQ     CX, R12
 	MOVQ      dst_pitch+24(FP), R13
@@ -13443,12 +13983,12 @@ loop404:
 	MOVQ      k_len+184(FP), R12
 	DECQ      R12
 	TESTQ     R12, R12
-	JZ        skip405
+	JZ        skip441
 	ADDQ      $0x0000001c, R10
 
-skip405:
+skip441:
 	SUBQ     $0x00000001, R11
-	JG       loop403
+	JG       loop439
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13470,7 +14010,7 @@ TEXT ·filterRowAVX512(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop406:
+loop442:
 	VBROADCASTSS 4(CX), Z0
 	VBROADCASTSS 12(CX), Z1
 	LEAQ         16(CX), R9
@@ -13490,22 +14030,22 @@ loop406:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip407
+	JZ           skip443
 	ADDQ         $0x00000024, AX
 
-skip407:
+skip443:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip408
+	JZ    skip444
 	ADDQ  $0x0000001c, CX
 
-skip408:
+skip444:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop409:
+loop445:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Z3, Z12
 	VFMADD231PS  (SI)(R12*4), Z6, Z12
@@ -13533,7 +14073,7 @@ loop409:
 	ADDQ         $0x00000040, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop409
+	JG           loop445
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -13543,7 +14083,7 @@ loop409:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop406
+	JG           loop442
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -13564,7 +14104,7 @@ TEXT ·filterDotsAVX512(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop410:
+loop446:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -13578,7 +14118,7 @@ loop410:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop411:
+loop447:
 	VMOVUPS      (R8), Z9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Z10
@@ -13601,7 +14141,7 @@ loop411:
 	ADDQ         $0x00000040, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop411
+	JG           loop447
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
 	VMOVUPS      Z2, 128(AX)
@@ -13621,7 +14161,7 @@ loop411:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop410
+	JG           loop446
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -13640,9 +14180,9 @@ TEXT ·foldAVX2(SB), NOSPLIT, $8-48
 	VXORPS   Y0, Y0, Y0
 	MOVQ     sums_len+8(FP), DX
 	CMPQ     DX, $0x00000008
-	JL       end413
+	JL       end449
 
-loop412:
+loop448:
 	VMOVUPS    (CX), Y1
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    32(CX), Y2
@@ -13686,9 +14226,9 @@ loop412:
 	ADDQ       $0x00000100, CX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop412
+	JGE        loop448
 
-end413:
+end449:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13702,9 +14242,9 @@ TEXT ·pickAVX2(SB), NOSPLIT, $0-72
 	MOVQ    places_base+48(FP), DX
 	MOVQ    dst_len+8(FP), BX
 	CMPQ    BX, $0x00000008
-	JL      end415
+	JL      end451
 
-loop414:
+loop450:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
@@ -13733,22 +14273,22 @@ loop414:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000008, BX
 	CMPQ BX, $0x00000008
-	JGE  loop414
+	JGE  loop450
 
-end415:
+end451:
 	CMPQ BX, $0x00000001
-	JL   end417
+	JL   end453
 
-loop416:
+loop452:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
 	ADDQ $0x00000004, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop416
+	JG   loop452
 
-end417:
+end453:
 	VZEROUPPER
 	RET
 
@@ -13763,24 +14303,24 @@ TEXT ·addQuadsAVX2(SB), NOSPLIT, $0-120
 	MOVQ    places_base+96(FP), SI
 	MOVQ    places_len+104(FP), DI
 	CMPQ    DI, $0x00000001
-	JL      end419
+	JL      end455
 
-loop418:
+loop454:
 	MOVL    (SI), R8
 	VMOVUPS (CX)(R8*4), X0
 	TESTQ   DX, DX
-	JZ      skip420
+	JZ      skip456
 	VADDPS  (DX)(R8*4), X0, X0
 
-skip420:
+skip456:
 	MOVL    (BX), R8
 	VMOVUPS X0, (AX)(R8*4)
 	ADDQ    $0x00000004, BX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, DI
-	JG      loop418
+	JG      loop454
 
-end419:
+end455:
 	VZEROUPPER
 	RET
 
@@ -13801,18 +14341,18 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $8-144
 	MOVQ     x_base+72(FP), DI
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end422
+	JL       end458
 
-loop421:
+loop457:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
 	VMOVUPS 96(CX), Y3
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end424
+	JL      end460
 
-loop423:
+loop459:
 	VXORPS      Y4, Y4, Y4
 	VMOVUPS     splatffffffff<>+0(SB), Y5
 	VMOVUPS     (BX), Y6
@@ -13836,9 +14376,9 @@ loop423:
 	ADDQ        $0x00000080, DX
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x00000001, R9
-	JG          loop423
+	JG          loop459
 
-end424:
+end460:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -13847,9 +14387,9 @@ end424:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop421
+	JG      loop457
 
-end422:
+end458:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13882,18 +14422,18 @@ TEXT ·shuffleAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  nibbles<>+0(SB), Y0
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end426
+	JL       end462
 
-loop425:
+loop461:
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end428
+	JL      end464
 
-loop427:
+loop463:
 	VBROADCASTSS 16(BX), Y5
 	VPSRLVD      Y0, Y5, Y5
 	MOVL         (BX), R10
@@ -13917,9 +14457,9 @@ loop427:
 	ADDQ         $0x00000080, DX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R9
-	JG           loop427
+	JG           loop463
 
-end428:
+end464:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y3, 64(AX)
@@ -13928,9 +14468,9 @@ end428:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop425
+	JG      loop461
 
-end426:
+end462:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13953,22 +14493,22 @@ TEXT ·collectAVX2(SB), NOSPLIT, $8-137
 	MOVQ     stride+128(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set429
+	JNZ      set465
 	MOVBQZX  greatest+136(FP), AX
 	TESTQ    AX, AX
-	JNZ      set431
+	JNZ      set467
 	LEAQ     outside<>+0(SB), AX
 	MOVQ     dst_base+0(FP), CX
 	MOVQ     src_base+24(FP), DX
 	VXORPS   Y0, Y0, Y0
 	MOVQ     channels+104(FP), BX
 
-loop433:
+loop469:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop434:
+loop470:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -13978,9 +14518,9 @@ loop434:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end436
+	JL        end472
 
-loop435:
+loop471:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -13989,23 +14529,23 @@ loop435:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop435
+	JG        loop471
 
-end436:
+end472:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop434
+	JG      loop470
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop433
-	JMP     end432
+	JG      loop469
+	JMP     end468
 
-set431:
+set467:
 	LEAQ    outside<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -14013,12 +14553,12 @@ set431:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop437:
+loop473:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop438:
+loop474:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -14028,9 +14568,9 @@ loop438:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end440
+	JL        end476
 
-loop439:
+loop475:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -14042,40 +14582,40 @@ loop439:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop439
+	JG        loop475
 
-end440:
+end476:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop438
+	JG      loop474
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop437
+	JG      loop473
 
-end432:
-	JMP end430
+end468:
+	JMP end466
 
-set429:
+set465:
 	MOVBQZX greatest+136(FP), AX
 	TESTQ   AX, AX
-	JNZ     set441
+	JNZ     set477
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
 	VXORPS  Y0, Y0, Y0
 	MOVQ    channels+104(FP), BX
 
-loop443:
+loop479:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop444:
+loop480:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -14086,9 +14626,9 @@ loop444:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end446
+	JL        end482
 
-loop445:
+loop481:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -14098,24 +14638,24 @@ loop445:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop445
+	JG        loop481
 
-end446:
+end482:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop444
+	JG      loop480
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop443
-	JMP     end442
+	JG      loop479
+	JMP     end478
 
-set441:
+set477:
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -14123,12 +14663,12 @@ set441:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop447:
+loop483:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop448:
+loop484:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -14139,9 +14679,9 @@ loop448:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end450
+	JL        end486
 
-loop449:
+loop485:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -14154,24 +14694,24 @@ loop449:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop449
+	JG        loop485
 
-end450:
+end486:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop448
+	JG      loop484
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop447
+	JG      loop483
 
-end442:
-end430:
+end478:
+end466:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14711,9 +15251,9 @@ TEXT ·largestAVX2(SB), NOSPLIT, $0-28
 	MOVQ    x_base+0(FP), AX
 	MOVQ    x_len+8(FP), CX
 	CMPQ    CX, $0x00000020
-	JL      end452
+	JL      end488
 
-loop451:
+loop487:
 	VPAND   (AX), Y0, Y2
 	VPMAXUD Y2, Y1, Y1
 	VPAND   32(AX), Y0, Y2
@@ -14725,9 +15265,9 @@ loop451:
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     loop451
+	JGE     loop487
 
-end452:
+end488:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VPMAXUD    Y0, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y0
@@ -14752,7 +15292,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     stride+240(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set453
+	JNZ      set489
 	MOVQ     filters_base+192(FP), AX
 	MOVQ     k_base+216(FP), CX
 	MOVQ     dst_data_base+0(FP), DX
@@ -14761,7 +15301,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop455:
+loop491:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -14781,22 +15321,22 @@ loop455:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip456
+	JZ           skip492
 	ADDQ         $0x00000024, AX
 
-skip456:
+skip492:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip457
+	JZ    skip493
 	ADDQ  $0x0000001c, CX
 
-skip457:
+skip493:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop458:
+loop494:
 	VMULPS      (BX)(R10*1), Y3, Y12
 	VFMADD231PS (SI)(R10*1), Y6, Y12
 	VFMADD231PS (DI)(R10*1), Y9, Y12
@@ -14821,7 +15361,7 @@ loop458:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop458
+	JG          loop494
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -14831,10 +15371,10 @@ loop458:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop455
-	JMP         end454
+	JG          loop491
+	JMP         end490
 
-set453:
+set489:
 	MOVQ filters_base+192(FP), AX
 	MOVQ k_base+216(FP), CX
 	MOVQ dst_data_base+0(FP), DX
@@ -14843,7 +15383,7 @@ set453:
 	MOVQ w_data_base+120(FP), DI
 	MOVQ channels+160(FP), R8
 
-loop459:
+loop495:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -14863,22 +15403,22 @@ loop459:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip460
+	JZ           skip496
 	ADDQ         $0x00000024, AX
 
-skip460:
+skip496:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip461
+	JZ    skip497
 	ADDQ  $0x0000001c, CX
 
-skip461:
+skip497:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop462:
+loop498:
 	VMULPS      (BX)(R10*2), Y3, Y12
 	VFMADD231PS (SI)(R10*2), Y6, Y12
 	VFMADD231PS (DI)(R10*2), Y9, Y12
@@ -14918,7 +15458,7 @@ loop462:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop462
+	JG          loop498
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -14928,9 +15468,2601 @@ loop462:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop459
+	JG          loop495
 
-end454:
+end490:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func spreadAVX2(dst []byte, src []byte, runs [][4]int32, holes []uint32, paddings []uint32, dstPitch int, srcPitch int, size int, stride int)
+// Requires: AVX, AVX2
+TEXT ·spreadAVX2(SB), NOSPLIT, $0-152
+	PCALIGN $0x40
+	MOVQ    size+136(FP), AX
+	DECQ    AX
+	TESTQ   AX, AX
+	JNZ     set499
+	MOVQ    stride+144(FP), AX
+	DECQ    AX
+	TESTQ   AX, AX
+	JNZ     set501
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    src_base+24(FP), CX
+	MOVQ    paddings_base+96(FP), DX
+	MOVQ    paddings_len+104(FP), BX
+	CMPQ    BX, $0x00000001
+	JL      end504
+
+loop503:
+	VBROADCASTSS (DX), Y0
+	MOVQ         runs_base+48(FP), SI
+	MOVQ         runs_len+56(FP), DI
+	CMPQ         DI, $0x00000001
+	JL           end506
+
+loop505:
+	MOVL    (SI), R8
+	MOVL    8(SI), R10
+	MOVLQSX 4(SI), R9
+	LEAQ    (AX)(R8*1), R8
+	LEAQ    32(CX)(R9*1), R9
+	MOVL    12(SI), R11
+	TESTQ   R11, R11
+	JNZ     set507
+
+loop509:
+	VMOVUPS (R9), Y1
+	ADDQ    $0x00000020, R9
+	VMOVUPS Y1, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000020, R10
+	JG      loop509
+	JMP     end508
+
+set507:
+loop510:
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000020, R10
+	JG      loop510
+
+end508:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000001, DI
+	JG   loop505
+
+end506:
+	MOVQ holes_base+72(FP), SI
+	MOVQ holes_len+80(FP), DI
+	MOVL (DX), R8
+	CMPQ DI, $0x00000004
+	JL   end512
+
+loop511:
+	MOVL (SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 4(SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 8(SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 12(SI), R9
+	MOVB R8, (AX)(R9*1)
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000004, DI
+	CMPQ DI, $0x00000004
+	JGE  loop511
+
+end512:
+	CMPQ DI, $0x00000001
+	JL   end514
+
+loop513:
+	MOVL (SI), R9
+	MOVB R8, (AX)(R9*1)
+	ADDQ $0x00000004, SI
+	SUBQ $0x00000001, DI
+	JG   loop513
+
+end514:
+	MOVQ dstPitch+120(FP), SI
+	LEAQ (AX)(SI*1), AX
+	MOVQ srcPitch+128(FP), SI
+	LEAQ (CX)(SI*1), CX
+	ADDQ $0x00000004, DX
+	SUBQ $0x00000001, BX
+	JG   loop503
+
+end504:
+	JMP end502
+
+set501:
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ paddings_base+96(FP), DX
+	MOVQ paddings_len+104(FP), BX
+	CMPQ BX, $0x00000001
+	JL   end516
+
+loop515:
+	VBROADCASTSS (DX), Y0
+	MOVQ         runs_base+48(FP), SI
+	MOVQ         runs_len+56(FP), DI
+	CMPQ         DI, $0x00000001
+	JL           end518
+
+loop517:
+	MOVL    (SI), R8
+	MOVL    8(SI), R10
+	MOVLQSX 4(SI), R9
+	LEAQ    (AX)(R8*1), R8
+	LEAQ    32(CX)(R9*1), R9
+	MOVL    12(SI), R11
+	TESTQ   R11, R11
+	JNZ     set519
+
+loop521:
+	VMOVUPS   (R9), Y1
+	ADDQ      $0x00000020, R9
+	VMOVUPS   splat00ff00ff<>+0(SB), Y2
+	VPAND     Y2, Y1, Y1
+	VPAND     (R9), Y2, Y2
+	VPACKUSWB Y2, Y1, Y1
+	VPERMPD   $0xd8, Y1, Y1
+	ADDQ      $0x00000020, R9
+	VMOVUPS   Y1, (R8)
+	ADDQ      $0x00000020, R8
+	SUBQ      $0x00000020, R10
+	JG        loop521
+	JMP       end520
+
+set519:
+loop522:
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000020, R10
+	JG      loop522
+
+end520:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000001, DI
+	JG   loop517
+
+end518:
+	MOVQ holes_base+72(FP), SI
+	MOVQ holes_len+80(FP), DI
+	MOVL (DX), R8
+	CMPQ DI, $0x00000004
+	JL   end524
+
+loop523:
+	MOVL (SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 4(SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 8(SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 12(SI), R9
+	MOVB R8, (AX)(R9*1)
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000004, DI
+	CMPQ DI, $0x00000004
+	JGE  loop523
+
+end524:
+	CMPQ DI, $0x00000001
+	JL   end526
+
+loop525:
+	MOVL (SI), R9
+	MOVB R8, (AX)(R9*1)
+	ADDQ $0x00000004, SI
+	SUBQ $0x00000001, DI
+	JG   loop525
+
+end526:
+	MOVQ dstPitch+120(FP), SI
+	LEAQ (AX)(SI*1), AX
+	MOVQ srcPitch+128(FP), SI
+	LEAQ (CX)(SI*1), CX
+	ADDQ $0x00000004, DX
+	SUBQ $0x00000001, BX
+	JG   loop515
+
+end516:
+end502:
+	JMP end500
+
+set499:
+	MOVQ  stride+144(FP), AX
+	DECQ  AX
+	TESTQ AX, AX
+	JNZ   set527
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  src_base+24(FP), CX
+	MOVQ  paddings_base+96(FP), DX
+	MOVQ  paddings_len+104(FP), BX
+	CMPQ  BX, $0x00000001
+	JL    end530
+
+loop529:
+	VBROADCASTSS (DX), Y0
+	MOVQ         runs_base+48(FP), SI
+	MOVQ         runs_len+56(FP), DI
+	CMPQ         DI, $0x00000001
+	JL           end532
+
+loop531:
+	MOVL    (SI), R8
+	MOVL    8(SI), R10
+	MOVLQSX 4(SI), R9
+	LEAQ    (AX)(R8*4), R8
+	LEAQ    128(CX)(R9*4), R9
+	MOVL    12(SI), R11
+	TESTQ   R11, R11
+	JNZ     set533
+
+loop535:
+	VMOVUPS (R9), Y1
+	ADDQ    $0x00000020, R9
+	VMOVUPS Y1, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000008, R10
+	JG      loop535
+	JMP     end534
+
+set533:
+loop536:
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000008, R10
+	JG      loop536
+
+end534:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000001, DI
+	JG   loop531
+
+end532:
+	MOVQ holes_base+72(FP), SI
+	MOVQ holes_len+80(FP), DI
+	MOVL (DX), R8
+	CMPQ DI, $0x00000004
+	JL   end538
+
+loop537:
+	MOVL (SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 4(SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 8(SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 12(SI), R9
+	MOVL R8, (AX)(R9*4)
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000004, DI
+	CMPQ DI, $0x00000004
+	JGE  loop537
+
+end538:
+	CMPQ DI, $0x00000001
+	JL   end540
+
+loop539:
+	MOVL (SI), R9
+	MOVL R8, (AX)(R9*4)
+	ADDQ $0x00000004, SI
+	SUBQ $0x00000001, DI
+	JG   loop539
+
+end540:
+	MOVQ dstPitch+120(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ srcPitch+128(FP), SI
+	LEAQ (CX)(SI*4), CX
+	ADDQ $0x00000004, DX
+	SUBQ $0x00000001, BX
+	JG   loop529
+
+end530:
+	JMP end528
+
+set527:
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ paddings_base+96(FP), DX
+	MOVQ paddings_len+104(FP), BX
+	CMPQ BX, $0x00000001
+	JL   end542
+
+loop541:
+	VBROADCASTSS (DX), Y0
+	MOVQ         runs_base+48(FP), SI
+	MOVQ         runs_len+56(FP), DI
+	CMPQ         DI, $0x00000001
+	JL           end544
+
+loop543:
+	MOVL    (SI), R8
+	MOVL    8(SI), R10
+	MOVLQSX 4(SI), R9
+	LEAQ    (AX)(R8*4), R8
+	LEAQ    128(CX)(R9*4), R9
+	MOVL    12(SI), R11
+	TESTQ   R11, R11
+	JNZ     set545
+
+loop547:
+	VMOVUPS (R9), Y1
+	ADDQ    $0x00000020, R9
+	VSHUFPS $0x88, (R9), Y1, Y1
+	VPERMPD $0xd8, Y1, Y1
+	ADDQ    $0x00000020, R9
+	VMOVUPS Y1, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000008, R10
+	JG      loop547
+	JMP     end546
+
+set545:
+loop548:
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000008, R10
+	JG      loop548
+
+end546:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000001, DI
+	JG   loop543
+
+end544:
+	MOVQ holes_base+72(FP), SI
+	MOVQ holes_len+80(FP), DI
+	MOVL (DX), R8
+	CMPQ DI, $0x00000004
+	JL   end550
+
+loop549:
+	MOVL (SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 4(SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 8(SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 12(SI), R9
+	MOVL R8, (AX)(R9*4)
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000004, DI
+	CMPQ DI, $0x00000004
+	JGE  loop549
+
+end550:
+	CMPQ DI, $0x00000001
+	JL   end552
+
+loop551:
+	MOVL (SI), R9
+	MOVL R8, (AX)(R9*4)
+	ADDQ $0x00000004, SI
+	SUBQ $0x00000001, DI
+	JG   loop551
+
+end552:
+	MOVQ dstPitch+120(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ srcPitch+128(FP), SI
+	LEAQ (CX)(SI*4), CX
+	ADDQ $0x00000004, DX
+	SUBQ $0x00000001, BX
+	JG   loop541
+
+end542:
+end528:
+end500:
+	VZEROUPPER
+	RET
+
+DATA splat00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+24(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+32(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+40(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+48(SB)/8, $0x00ff00ff00ff00ff
+DATA splat00ff00ff<>+56(SB)/8, $0x00ff00ff00ff00ff
+GLOBL splat00ff00ff<>(SB), RODATA|NOPTR, $64
+
+// func quantizeAVX2(dst []byte, src []float32, factors []float32, shifts []float32, runs int, dstPitch int, srcPitch int)
+// Requires: AVX, AVX2
+TEXT ·quantizeAVX2(SB), NOSPLIT, $8-120
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     src_base+24(FP), CX
+	MOVQ     factors_base+48(FP), DX
+	MOVQ     shifts_base+72(FP), BX
+	VMOVUPS  splat437f0000<>+0(SB), Y0
+	VMOVUPS  unpacked<>+0(SB), Y1
+	MOVQ     factors_len+56(FP), SI
+	CMPQ     SI, $0x00000001
+	JL       end554
+
+loop553:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	MOVQ         runs+96(FP), R9
+
+loop555:
+	VMULPS    (R8), Y2, Y4
+	VADDPS    Y3, Y4, Y4
+	VMINPS    Y0, Y4, Y4
+	VCVTPS2DQ Y4, Y4
+	VMULPS    32(R8), Y2, Y5
+	VADDPS    Y3, Y5, Y5
+	VMINPS    Y0, Y5, Y5
+	VCVTPS2DQ Y5, Y5
+	VMULPS    64(R8), Y2, Y6
+	VADDPS    Y3, Y6, Y6
+	VMINPS    Y0, Y6, Y6
+	VCVTPS2DQ Y6, Y6
+	VMULPS    96(R8), Y2, Y7
+	VADDPS    Y3, Y7, Y7
+	VMINPS    Y0, Y7, Y7
+	VCVTPS2DQ Y7, Y7
+	VPACKSSDW Y5, Y4, Y4
+	VPACKSSDW Y7, Y6, Y6
+	VPACKUSWB Y6, Y4, Y4
+	VPERMD    Y4, Y1, Y4
+	VMOVUPS   Y4, (DI)
+	ADDQ      $0x00000020, DI
+	ADDQ      $0x00000080, R8
+	SUBQ      $0x00000001, R9
+	JG        loop555
+	MOVQ      dstPitch+104(FP), DI
+	ADDQ      DI, AX
+	MOVQ      srcPitch+112(FP), DI
+	LEAQ      (CX)(DI*4), CX
+	ADDQ      $0x00000004, DX
+	ADDQ      $0x00000004, BX
+	SUBQ      $0x00000001, SI
+	JG        loop553
+
+end554:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA splat437f0000<>+0(SB)/8, $0x437f0000437f0000
+DATA splat437f0000<>+8(SB)/8, $0x437f0000437f0000
+DATA splat437f0000<>+16(SB)/8, $0x437f0000437f0000
+DATA splat437f0000<>+24(SB)/8, $0x437f0000437f0000
+DATA splat437f0000<>+32(SB)/8, $0x437f0000437f0000
+DATA splat437f0000<>+40(SB)/8, $0x437f0000437f0000
+DATA splat437f0000<>+48(SB)/8, $0x437f0000437f0000
+DATA splat437f0000<>+56(SB)/8, $0x437f0000437f0000
+GLOBL splat437f0000<>(SB), RODATA|NOPTR, $64
+
+DATA unpacked<>+0(SB)/8, $0x0000000400000000
+DATA unpacked<>+8(SB)/8, $0x0000000500000001
+DATA unpacked<>+16(SB)/8, $0x0000000600000002
+DATA unpacked<>+24(SB)/8, $0x0000000700000003
+GLOBL unpacked<>(SB), RODATA|NOPTR, $32
+
+// func integerRowsAVX2(y []float32, x []byte, steps []struct{places [32]byte; weights [32]int8}, windows []uint32, counts []uint32, numbers [][2][8]float32)
+// Requires: AVX, AVX2
+TEXT ·integerRowsAVX2(SB), NOSPLIT, $8-144
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     y_base+0(FP), AX
+	MOVQ     x_base+24(FP), CX
+	MOVQ     steps_base+48(FP), DX
+	MOVQ     windows_base+72(FP), BX
+	MOVQ     counts_base+96(FP), SI
+	MOVQ     numbers_base+120(FP), DI
+	VMOVUPS  splat80808080<>+0(SB), Y0
+	MOVQ     counts_len+104(FP), R8
+	CMPQ     R8, $0x00000001
+	JL       end557
+
+loop556:
+	VXORPS Y1, Y1, Y1
+	MOVL   (SI), R9
+	CMPQ   R9, $0x00000001
+	JL     end559
+
+loop558:
+	MOVL           (BX), R10
+	VMOVUPS        (DX), Y2
+	VBROADCASTI128 (CX)(R10*1), Y3
+	VBROADCASTI128 16(CX)(R10*1), Y4
+	VPSHUFB        Y2, Y3, Y3
+	VPXOR          Y0, Y2, Y2
+	VPSHUFB        Y2, Y4, Y4
+	VPOR           Y4, Y3, Y3
+	VPMADDUBSW     32(DX), Y3, Y2
+	VPMADDWD       splat00010001<>+0(SB), Y2, Y2
+	VPADDD         Y2, Y1, Y1
+	ADDQ           $0x00000040, DX
+	ADDQ           $0x00000004, BX
+	SUBQ           $0x00000001, R9
+	JG             loop558
+
+end559:
+	VCVTDQ2PS Y1, Y1
+	VMULPS    (DI), Y1, Y1
+	VADDPS    32(DI), Y1, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000040, DI
+	ADDQ      $0x00000004, SI
+	SUBQ      $0x00000001, R8
+	JG        loop556
+
+end557:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA splat80808080<>+0(SB)/8, $0x8080808080808080
+DATA splat80808080<>+8(SB)/8, $0x8080808080808080
+DATA splat80808080<>+16(SB)/8, $0x8080808080808080
+DATA splat80808080<>+24(SB)/8, $0x8080808080808080
+DATA splat80808080<>+32(SB)/8, $0x8080808080808080
+DATA splat80808080<>+40(SB)/8, $0x8080808080808080
+DATA splat80808080<>+48(SB)/8, $0x8080808080808080
+DATA splat80808080<>+56(SB)/8, $0x8080808080808080
+GLOBL splat80808080<>(SB), RODATA|NOPTR, $64
+
+DATA splat00010001<>+0(SB)/8, $0x0001000100010001
+DATA splat00010001<>+8(SB)/8, $0x0001000100010001
+DATA splat00010001<>+16(SB)/8, $0x0001000100010001
+DATA splat00010001<>+24(SB)/8, $0x0001000100010001
+DATA splat00010001<>+32(SB)/8, $0x0001000100010001
+DATA splat00010001<>+40(SB)/8, $0x0001000100010001
+DATA splat00010001<>+48(SB)/8, $0x0001000100010001
+DATA splat00010001<>+56(SB)/8, $0x0001000100010001
+GLOBL splat00010001<>(SB), RODATA|NOPTR, $64
+
+// func integerSinglesAVX2(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX2
+TEXT ·integerSinglesAVX2(SB), NOSPLIT, $8-160
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     yHalf+144(FP), AX
+	TESTQ    AX, AX
+	JNZ      set560
+	MOVQ     x_base+48(FP), AX
+	MOVQ     w_base+72(FP), CX
+	MOVQ     offsets_base+96(FP), DX
+	MOVQ     rows_base+120(FP), BX
+	MOVQ     rows_len+128(FP), SI
+	CMPQ     SI, $0x00000004
+	JL       end563
+
+loop562:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVL   (BX), DI
+	CMPQ   DI, $0x00000001
+	JL     end565
+
+loop564:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD (CX), Y4
+	VMOVUPS      (AX)(R8*1), Y6
+	VMOVUPS      (AX)(R9*1), Y7
+	VPUNPCKLBW   Y7, Y6, Y5
+	VPUNPCKHBW   Y7, Y6, Y6
+	VMOVUPS      (AX)(R10*1), Y8
+	VMOVUPS      (AX)(R11*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y7
+	VPUNPCKHBW   Y9, Y8, Y8
+	VPUNPCKLWD   Y7, Y5, Y9
+	VPMADDUBSW   Y4, Y9, Y9
+	VPMADDWD     splat00010001<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VPUNPCKHWD   Y7, Y5, Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     splat00010001<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VPUNPCKLWD   Y8, Y6, Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     splat00010001<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VPUNPCKHWD   Y8, Y6, Y5
+	VPMADDUBSW   Y4, Y5, Y4
+	VPMADDWD     splat00010001<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         $0x00000004, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop564
+
+end565:
+	VPERM2F128   $0x20, Y1, Y0, Y4
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VADDPS       Y5, Y4, Y4
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip566
+	VADDPS       (R8)(DI*4), Y4, Y4
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip566:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y4, Y3, Y4
+	VMINPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y5, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y4, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000004, SI
+	CMPQ         SI, $0x00000004
+	JGE          loop562
+
+end563:
+	JMP end561
+
+set560:
+	MOVQ x_base+48(FP), AX
+	MOVQ w_base+72(FP), CX
+	MOVQ offsets_base+96(FP), DX
+	MOVQ rows_base+120(FP), BX
+	MOVQ rows_len+128(FP), SI
+	CMPQ SI, $0x00000004
+	JL   end568
+
+loop567:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVL   (BX), DI
+	CMPQ   DI, $0x00000001
+	JL     end570
+
+loop569:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD (CX), Y8
+	VMOVUPS      (AX)(R8*1), Y10
+	VMOVUPS      (AX)(R9*1), Y11
+	VPUNPCKLBW   Y11, Y10, Y9
+	VPUNPCKHBW   Y11, Y10, Y10
+	VMOVUPS      (AX)(R10*1), Y12
+	VMOVUPS      (AX)(R11*1), Y13
+	VPUNPCKLBW   Y13, Y12, Y11
+	VPUNPCKHBW   Y13, Y12, Y12
+	VPUNPCKLWD   Y11, Y9, Y13
+	VPMADDUBSW   Y8, Y13, Y13
+	VPMADDWD     splat00010001<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPUNPCKHWD   Y11, Y9, Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     splat00010001<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VPUNPCKLWD   Y12, Y10, Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     splat00010001<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VPUNPCKHWD   Y12, Y10, Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     splat00010001<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VMOVUPS      32(AX)(R8*1), Y10
+	VMOVUPS      32(AX)(R9*1), Y11
+	VPUNPCKLBW   Y11, Y10, Y9
+	VPUNPCKHBW   Y11, Y10, Y10
+	VMOVUPS      32(AX)(R10*1), Y12
+	VMOVUPS      32(AX)(R11*1), Y13
+	VPUNPCKLBW   Y13, Y12, Y11
+	VPUNPCKHBW   Y13, Y12, Y12
+	VPUNPCKLWD   Y11, Y9, Y13
+	VPMADDUBSW   Y8, Y13, Y13
+	VPMADDWD     splat00010001<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPUNPCKHWD   Y11, Y9, Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     splat00010001<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VPUNPCKLWD   Y12, Y10, Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     splat00010001<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VPUNPCKHWD   Y12, Y10, Y9
+	VPMADDUBSW   Y8, Y9, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000004, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop569
+
+end570:
+	VPERM2F128   $0x20, Y1, Y0, Y8
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y9
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip571
+	VADDPS       (R8)(DI*4), Y8, Y8
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip571:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y9
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y9, Y8
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y9, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y8, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	VPERM2F128   $0x20, Y5, Y4, Y0
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VPERM2F128   $0x20, Y7, Y6, Y2
+	VPERM2F128   $0x31, Y7, Y6, Y3
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), DI
+	TESTQ        DI, DI
+	JZ           skip572
+	VADDPS       (DI)(R8*4), Y0, Y0
+	VADDPS       32(DI)(R8*4), Y2, Y2
+	VADDPS       64(DI)(R8*4), Y1, Y1
+	VADDPS       96(DI)(R8*4), Y3, Y3
+
+skip572:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), DI
+	VMOVUPS      Y0, (DI)(R8*4)
+	VMOVUPS      Y2, 32(DI)(R8*4)
+	VMOVUPS      Y1, 64(DI)(R8*4)
+	VMOVUPS      Y3, 96(DI)(R8*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000004, SI
+	CMPQ         SI, $0x00000004
+	JGE          loop567
+
+end568:
+end561:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func integerBundlesAVX2(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX2
+TEXT ·integerBundlesAVX2(SB), NOSPLIT, $8-160
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     yHalf+144(FP), AX
+	TESTQ    AX, AX
+	JNZ      set573
+	MOVQ     x_base+48(FP), AX
+	MOVQ     w_base+72(FP), CX
+	MOVQ     offsets_base+96(FP), DX
+	MOVQ     rows_base+120(FP), BX
+	MOVQ     rows_len+128(FP), SI
+	CMPQ     SI, $0x0000000d
+	JL       end576
+
+loop575:
+	MOVQ   CX, DI
+	MOVQ   DX, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVL   (BX), R9
+	CMPQ   R9, $0x00000001
+	JL     end578
+
+loop577:
+	MOVL         (R8), R10
+	MOVL         4(R8), R11
+	MOVL         8(R8), R12
+	MOVL         12(R8), R13
+	VPBROADCASTD (DI), Y8
+	VPBROADCASTD 4(DI), Y9
+	VMOVUPS      (AX)(R10*1), Y11
+	VMOVUPS      (AX)(R11*1), Y12
+	VPUNPCKLBW   Y12, Y11, Y10
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      (AX)(R12*1), Y13
+	VMOVUPS      (AX)(R13*1), Y14
+	VPUNPCKLBW   Y14, Y13, Y12
+	VPUNPCKHBW   Y14, Y13, Y13
+	VPUNPCKLWD   Y12, Y10, Y14
+	VPMADDUBSW   Y8, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y9, Y14, Y14
+	VPMADDWD     splat00010001<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VPUNPCKHWD   Y12, Y10, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VPUNPCKLWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPUNPCKHWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000010, DI
+	ADDQ         $0x00000010, R8
+	SUBQ         $0x00000001, R9
+	JG           loop577
+
+end578:
+	VPERM2F128   $0x20, Y1, Y0, Y8
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 20(BX), Y3
+	VBROADCASTSS 36(BX), Y9
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip579
+	VADDPS       (R8)(DI*4), Y8, Y8
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip579:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y9
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y9, Y8
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y9, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y8, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	VPERM2F128   $0x20, Y5, Y4, Y0
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VPERM2F128   $0x20, Y7, Y6, Y2
+	VPERM2F128   $0x31, Y7, Y6, Y3
+	VBROADCASTSS 24(BX), Y4
+	VBROADCASTSS 40(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         8(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip580
+	VADDPS       (R8)(DI*4), Y0, Y0
+	VADDPS       32(R8)(DI*4), Y2, Y2
+	VADDPS       64(R8)(DI*4), Y1, Y1
+	VADDPS       96(R8)(DI*4), Y3, Y3
+
+skip580:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y2, 32(R8)(DI*4)
+	VMOVUPS      Y1, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVL         (BX), DI
+	CMPQ         DI, $0x00000001
+	JL           end582
+
+loop581:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD 8(CX), Y8
+	VPBROADCASTD 12(CX), Y9
+	VMOVUPS      (AX)(R8*1), Y11
+	VMOVUPS      (AX)(R9*1), Y12
+	VPUNPCKLBW   Y12, Y11, Y10
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      (AX)(R10*1), Y13
+	VMOVUPS      (AX)(R11*1), Y14
+	VPUNPCKLBW   Y14, Y13, Y12
+	VPUNPCKHBW   Y14, Y13, Y13
+	VPUNPCKLWD   Y12, Y10, Y14
+	VPMADDUBSW   Y8, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y9, Y14, Y14
+	VPMADDWD     splat00010001<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VPUNPCKHWD   Y12, Y10, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VPUNPCKLWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPUNPCKHWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000010, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop581
+
+end582:
+	VPERM2F128   $0x20, Y1, Y0, Y8
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS 44(BX), Y9
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	MOVL         12(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip583
+	VADDPS       (R8)(DI*4), Y8, Y8
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip583:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y9
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y9, Y8
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y9, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y8, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	VPERM2F128   $0x20, Y5, Y4, Y0
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VPERM2F128   $0x20, Y7, Y6, Y2
+	VPERM2F128   $0x31, Y7, Y6, Y3
+	VBROADCASTSS 32(BX), Y4
+	VBROADCASTSS 48(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         16(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip584
+	VADDPS       (R8)(DI*4), Y0, Y0
+	VADDPS       32(R8)(DI*4), Y2, Y2
+	VADDPS       64(R8)(DI*4), Y1, Y1
+	VADDPS       96(R8)(DI*4), Y3, Y3
+
+skip584:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y2, 32(R8)(DI*4)
+	VMOVUPS      Y1, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	ADDQ         $0x00000034, BX
+	SUBQ         $0x0000000d, SI
+	CMPQ         SI, $0x0000000d
+	JGE          loop575
+
+end576:
+	JMP end574
+
+set573:
+	MOVQ x_base+48(FP), AX
+	MOVQ w_base+72(FP), CX
+	MOVQ offsets_base+96(FP), DX
+	MOVQ rows_base+120(FP), BX
+	MOVQ rows_len+128(FP), SI
+	CMPQ SI, $0x0000000d
+	JL   end586
+
+loop585:
+	MOVQ   CX, DI
+	MOVQ   DX, R8
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVL   (BX), R9
+	CMPQ   R9, $0x00000001
+	JL     end588
+
+loop587:
+	MOVL         (R8), R10
+	MOVL         4(R8), R11
+	MOVL         8(R8), R12
+	MOVL         12(R8), R13
+	VPBROADCASTD (DI), Y8
+	VPBROADCASTD 4(DI), Y9
+	VMOVUPS      (AX)(R10*1), Y11
+	VMOVUPS      (AX)(R11*1), Y12
+	VPUNPCKLBW   Y12, Y11, Y10
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      (AX)(R12*1), Y13
+	VMOVUPS      (AX)(R13*1), Y14
+	VPUNPCKLBW   Y14, Y13, Y12
+	VPUNPCKHBW   Y14, Y13, Y13
+	VPUNPCKLWD   Y12, Y10, Y14
+	VPMADDUBSW   Y8, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y9, Y14, Y14
+	VPMADDWD     splat00010001<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VPUNPCKHWD   Y12, Y10, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VPUNPCKLWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPUNPCKHWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000010, DI
+	ADDQ         $0x00000010, R8
+	SUBQ         $0x00000001, R9
+	JG           loop587
+
+end588:
+	VPERM2F128   $0x20, Y1, Y0, Y8
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 20(BX), Y3
+	VBROADCASTSS 36(BX), Y9
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip589
+	VADDPS       (R8)(DI*4), Y8, Y8
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip589:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y9
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y9, Y8
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y9, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y8, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	VPERM2F128   $0x20, Y5, Y4, Y0
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VPERM2F128   $0x20, Y7, Y6, Y2
+	VPERM2F128   $0x31, Y7, Y6, Y3
+	VBROADCASTSS 24(BX), Y4
+	VBROADCASTSS 40(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         8(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip590
+	VADDPS       (R8)(DI*4), Y0, Y0
+	VADDPS       32(R8)(DI*4), Y2, Y2
+	VADDPS       64(R8)(DI*4), Y1, Y1
+	VADDPS       96(R8)(DI*4), Y3, Y3
+
+skip590:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y2, 32(R8)(DI*4)
+	VMOVUPS      Y1, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	MOVQ         CX, DI
+	MOVQ         DX, R8
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVL         (BX), R9
+	CMPQ         R9, $0x00000001
+	JL           end592
+
+loop591:
+	MOVL         (R8), R10
+	MOVL         4(R8), R11
+	MOVL         8(R8), R12
+	MOVL         12(R8), R13
+	VPBROADCASTD 8(DI), Y8
+	VPBROADCASTD 12(DI), Y9
+	VMOVUPS      (AX)(R10*1), Y11
+	VMOVUPS      (AX)(R11*1), Y12
+	VPUNPCKLBW   Y12, Y11, Y10
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      (AX)(R12*1), Y13
+	VMOVUPS      (AX)(R13*1), Y14
+	VPUNPCKLBW   Y14, Y13, Y12
+	VPUNPCKHBW   Y14, Y13, Y13
+	VPUNPCKLWD   Y12, Y10, Y14
+	VPMADDUBSW   Y8, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y9, Y14, Y14
+	VPMADDWD     splat00010001<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VPUNPCKHWD   Y12, Y10, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VPUNPCKLWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPUNPCKHWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000010, DI
+	ADDQ         $0x00000010, R8
+	SUBQ         $0x00000001, R9
+	JG           loop591
+
+end592:
+	VPERM2F128   $0x20, Y1, Y0, Y8
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS 44(BX), Y9
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	MOVL         12(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip593
+	VADDPS       (R8)(DI*4), Y8, Y8
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip593:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y9
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y9, Y8
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y9, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y8, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	VPERM2F128   $0x20, Y5, Y4, Y0
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VPERM2F128   $0x20, Y7, Y6, Y2
+	VPERM2F128   $0x31, Y7, Y6, Y3
+	VBROADCASTSS 32(BX), Y4
+	VBROADCASTSS 48(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         16(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip594
+	VADDPS       (R8)(DI*4), Y0, Y0
+	VADDPS       32(R8)(DI*4), Y2, Y2
+	VADDPS       64(R8)(DI*4), Y1, Y1
+	VADDPS       96(R8)(DI*4), Y3, Y3
+
+skip594:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y2, 32(R8)(DI*4)
+	VMOVUPS      Y1, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	MOVQ         CX, DI
+	MOVQ         DX, R8
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVL         (BX), R9
+	CMPQ         R9, $0x00000001
+	JL           end596
+
+loop595:
+	MOVL         (R8), R10
+	MOVL         4(R8), R11
+	MOVL         8(R8), R12
+	MOVL         12(R8), R13
+	VPBROADCASTD (DI), Y8
+	VPBROADCASTD 4(DI), Y9
+	VMOVUPS      32(AX)(R10*1), Y11
+	VMOVUPS      32(AX)(R11*1), Y12
+	VPUNPCKLBW   Y12, Y11, Y10
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      32(AX)(R12*1), Y13
+	VMOVUPS      32(AX)(R13*1), Y14
+	VPUNPCKLBW   Y14, Y13, Y12
+	VPUNPCKHBW   Y14, Y13, Y13
+	VPUNPCKLWD   Y12, Y10, Y14
+	VPMADDUBSW   Y8, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y9, Y14, Y14
+	VPMADDWD     splat00010001<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VPUNPCKHWD   Y12, Y10, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VPUNPCKLWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPUNPCKHWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000010, DI
+	ADDQ         $0x00000010, R8
+	SUBQ         $0x00000001, R9
+	JG           loop595
+
+end596:
+	VPERM2F128   $0x20, Y1, Y0, Y8
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 20(BX), Y3
+	VBROADCASTSS 36(BX), Y9
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), DI
+	TESTQ        DI, DI
+	JZ           skip597
+	VADDPS       (DI)(R8*4), Y8, Y8
+	VADDPS       32(DI)(R8*4), Y1, Y1
+	VADDPS       64(DI)(R8*4), Y0, Y0
+	VADDPS       96(DI)(R8*4), Y2, Y2
+
+skip597:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y9
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y9, Y8
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y9, Y2
+	MOVQ         y_base+0(FP), DI
+	VMOVUPS      Y8, (DI)(R8*4)
+	VMOVUPS      Y1, 32(DI)(R8*4)
+	VMOVUPS      Y0, 64(DI)(R8*4)
+	VMOVUPS      Y2, 96(DI)(R8*4)
+	VPERM2F128   $0x20, Y5, Y4, Y0
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VPERM2F128   $0x20, Y7, Y6, Y2
+	VPERM2F128   $0x31, Y7, Y6, Y3
+	VBROADCASTSS 24(BX), Y4
+	VBROADCASTSS 40(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         8(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), DI
+	TESTQ        DI, DI
+	JZ           skip598
+	VADDPS       (DI)(R8*4), Y0, Y0
+	VADDPS       32(DI)(R8*4), Y2, Y2
+	VADDPS       64(DI)(R8*4), Y1, Y1
+	VADDPS       96(DI)(R8*4), Y3, Y3
+
+skip598:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), DI
+	VMOVUPS      Y0, (DI)(R8*4)
+	VMOVUPS      Y2, 32(DI)(R8*4)
+	VMOVUPS      Y1, 64(DI)(R8*4)
+	VMOVUPS      Y3, 96(DI)(R8*4)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVL         (BX), DI
+	CMPQ         DI, $0x00000001
+	JL           end600
+
+loop599:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD 8(CX), Y8
+	VPBROADCASTD 12(CX), Y9
+	VMOVUPS      32(AX)(R8*1), Y11
+	VMOVUPS      32(AX)(R9*1), Y12
+	VPUNPCKLBW   Y12, Y11, Y10
+	VPUNPCKHBW   Y12, Y11, Y11
+	VMOVUPS      32(AX)(R10*1), Y13
+	VMOVUPS      32(AX)(R11*1), Y14
+	VPUNPCKLBW   Y14, Y13, Y12
+	VPUNPCKHBW   Y14, Y13, Y13
+	VPUNPCKLWD   Y12, Y10, Y14
+	VPMADDUBSW   Y8, Y14, Y15
+	VPMADDWD     splat00010001<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y9, Y14, Y14
+	VPMADDWD     splat00010001<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y4, Y4
+	VPUNPCKHWD   Y12, Y10, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VPUNPCKLWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y12
+	VPMADDWD     splat00010001<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     splat00010001<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPUNPCKHWD   Y13, Y11, Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     splat00010001<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000010, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop599
+
+end600:
+	VPERM2F128   $0x20, Y1, Y0, Y8
+	VPERM2F128   $0x31, Y1, Y0, Y0
+	VPERM2F128   $0x20, Y3, Y2, Y1
+	VPERM2F128   $0x31, Y3, Y2, Y2
+	VBROADCASTSS 28(BX), Y3
+	VBROADCASTSS 44(BX), Y9
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y9, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y9, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y9, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y9, Y2, Y2
+	MOVL         12(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), DI
+	TESTQ        DI, DI
+	JZ           skip601
+	VADDPS       (DI)(R8*4), Y8, Y8
+	VADDPS       32(DI)(R8*4), Y1, Y1
+	VADDPS       64(DI)(R8*4), Y0, Y0
+	VADDPS       96(DI)(R8*4), Y2, Y2
+
+skip601:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y9
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y9, Y8
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y9, Y2
+	MOVQ         y_base+0(FP), DI
+	VMOVUPS      Y8, (DI)(R8*4)
+	VMOVUPS      Y1, 32(DI)(R8*4)
+	VMOVUPS      Y0, 64(DI)(R8*4)
+	VMOVUPS      Y2, 96(DI)(R8*4)
+	VPERM2F128   $0x20, Y5, Y4, Y0
+	VPERM2F128   $0x31, Y5, Y4, Y1
+	VPERM2F128   $0x20, Y7, Y6, Y2
+	VPERM2F128   $0x31, Y7, Y6, Y3
+	VBROADCASTSS 32(BX), Y4
+	VBROADCASTSS 48(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         16(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), DI
+	TESTQ        DI, DI
+	JZ           skip602
+	VADDPS       (DI)(R8*4), Y0, Y0
+	VADDPS       32(DI)(R8*4), Y2, Y2
+	VADDPS       64(DI)(R8*4), Y1, Y1
+	VADDPS       96(DI)(R8*4), Y3, Y3
+
+skip602:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), DI
+	VMOVUPS      Y0, (DI)(R8*4)
+	VMOVUPS      Y2, 32(DI)(R8*4)
+	VMOVUPS      Y1, 64(DI)(R8*4)
+	VMOVUPS      Y3, 96(DI)(R8*4)
+	ADDQ         $0x00000034, BX
+	SUBQ         $0x0000000d, SI
+	CMPQ         SI, $0x0000000d
+	JGE          loop585
+
+end586:
+end574:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func integerSinglesVNNI(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, AVX512VNNI
+TEXT ·integerSinglesVNNI(SB), NOSPLIT, $8-160
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     yHalf+144(FP), AX
+	TESTQ    AX, AX
+	JNZ      set603
+	MOVQ     x_base+48(FP), AX
+	MOVQ     w_base+72(FP), CX
+	MOVQ     offsets_base+96(FP), DX
+	MOVQ     rows_base+120(FP), BX
+	MOVQ     rows_len+128(FP), SI
+	CMPQ     SI, $0x00000004
+	JL       end606
+
+loop605:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVL   (BX), DI
+	CMPQ   DI, $0x00000001
+	JL     end608
+
+loop607:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD (CX), Y4
+	VMOVUPS      (AX)(R8*1), Y6
+	VMOVUPS      (AX)(R9*1), Y7
+	VPUNPCKLBW   Y7, Y6, Y5
+	VPUNPCKHBW   Y7, Y6, Y6
+	VMOVUPS      (AX)(R10*1), Y8
+	VMOVUPS      (AX)(R11*1), Y9
+	VPUNPCKLBW   Y9, Y8, Y7
+	VPUNPCKHBW   Y9, Y8, Y8
+	VPUNPCKLWD   Y7, Y5, Y9
+	VPDPBUSD     Y4, Y9, Y0
+	VPUNPCKHWD   Y7, Y5, Y5
+	VPDPBUSD     Y4, Y5, Y1
+	VPUNPCKLWD   Y8, Y6, Y5
+	VPDPBUSD     Y4, Y5, Y2
+	VPUNPCKHWD   Y8, Y6, Y5
+	VPDPBUSD     Y4, Y5, Y3
+	ADDQ         $0x00000004, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop607
+
+end608:
+	VSHUFF32X4   $0x00, Y1, Y0, Y4
+	VSHUFF32X4   $0x03, Y1, Y0, Y0
+	VSHUFF32X4   $0x00, Y3, Y2, Y1
+	VSHUFF32X4   $0x03, Y3, Y2, Y2
+	VBROADCASTSS 8(BX), Y3
+	VBROADCASTSS 12(BX), Y5
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VADDPS       Y5, Y4, Y4
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip609
+	VADDPS       (R8)(DI*4), Y4, Y4
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip609:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y4, Y3, Y4
+	VMINPS       Y4, Y5, Y4
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y5, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y4, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000004, SI
+	CMPQ         SI, $0x00000004
+	JGE          loop605
+
+end606:
+	JMP end604
+
+set603:
+	MOVQ x_base+48(FP), AX
+	MOVQ w_base+72(FP), CX
+	MOVQ offsets_base+96(FP), DX
+	MOVQ rows_base+120(FP), BX
+	MOVQ rows_len+128(FP), SI
+	CMPQ SI, $0x00000004
+	JL   end611
+
+loop610:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVL   (BX), DI
+	CMPQ   DI, $0x00000001
+	JL     end613
+
+loop612:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD (CX), Z4
+	VMOVUPS      (AX)(R8*1), Z6
+	VMOVUPS      (AX)(R9*1), Z7
+	VPUNPCKLBW   Z7, Z6, Z5
+	VPUNPCKHBW   Z7, Z6, Z6
+	VMOVUPS      (AX)(R10*1), Z8
+	VMOVUPS      (AX)(R11*1), Z9
+	VPUNPCKLBW   Z9, Z8, Z7
+	VPUNPCKHBW   Z9, Z8, Z8
+	VPUNPCKLWD   Z7, Z5, Z9
+	VPDPBUSD     Z4, Z9, Z0
+	VPUNPCKHWD   Z7, Z5, Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VPUNPCKLWD   Z8, Z6, Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VPUNPCKHWD   Z8, Z6, Z5
+	VPDPBUSD     Z4, Z5, Z3
+	ADDQ         $0x00000004, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop612
+
+end613:
+	VSHUFF32X4   $0x88, Z1, Z0, Z4
+	VSHUFF32X4   $0xdd, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z3, Z2, Z1
+	VSHUFF32X4   $0xdd, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z1, Z4, Z3
+	VSHUFF32X4   $0xdd, Z1, Z4, Z1
+	VSHUFF32X4   $0x88, Z2, Z0, Z4
+	VSHUFF32X4   $0xdd, Z2, Z0, Z0
+	VBROADCASTSS 8(BX), Z2
+	VBROADCASTSS 12(BX), Z5
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z2, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R9
+	TESTQ        R9, R9
+	JZ           skip614
+	VADDPS       (R9)(DI*4), Z3, Z3
+	VADDPS       64(R9)(DI*4), Z4, Z4
+	VADDPS       (R9)(R8*4), Z1, Z1
+	VADDPS       64(R9)(R8*4), Z0, Z0
+
+skip614:
+	VBROADCASTSS floor+152(FP), Z2
+	VBROADCASTSS ceiling+156(FP), Z5
+	VMAXPS       Z3, Z2, Z3
+	VMINPS       Z3, Z5, Z3
+	VMAXPS       Z4, Z2, Z4
+	VMINPS       Z4, Z5, Z4
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z5, Z0
+	MOVQ         y_base+0(FP), R9
+	VMOVUPS      Z3, (R9)(DI*4)
+	VMOVUPS      Z4, 64(R9)(DI*4)
+	VMOVUPS      Z1, (R9)(R8*4)
+	VMOVUPS      Z0, 64(R9)(R8*4)
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000004, SI
+	CMPQ         SI, $0x00000004
+	JGE          loop610
+
+end611:
+end604:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func integerBundlesVNNI(y []float32, base []float32, x []byte, w [][4]int8, offsets []uint32, rows []uint32, yHalf int, floor float32, ceiling float32)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, AVX512VNNI
+TEXT ·integerBundlesVNNI(SB), NOSPLIT, $8-160
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     yHalf+144(FP), AX
+	TESTQ    AX, AX
+	JNZ      set615
+	MOVQ     x_base+48(FP), AX
+	MOVQ     w_base+72(FP), CX
+	MOVQ     offsets_base+96(FP), DX
+	MOVQ     rows_base+120(FP), BX
+	MOVQ     rows_len+128(FP), SI
+	CMPQ     SI, $0x0000000d
+	JL       end618
+
+loop617:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VXORPS Y13, Y13, Y13
+	VXORPS Y14, Y14, Y14
+	VXORPS Y15, Y15, Y15
+	MOVL   (BX), DI
+	CMPQ   DI, $0x00000001
+	JL     end620
+
+loop619:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD (CX), Y16
+	VPBROADCASTD 4(CX), Y17
+	VPBROADCASTD 8(CX), Y18
+	VPBROADCASTD 12(CX), Y19
+	VMOVUPS      (AX)(R8*1), Y21
+	VMOVUPS      (AX)(R9*1), Y22
+	VPUNPCKLBW   Y22, Y21, Y20
+	VPUNPCKHBW   Y22, Y21, Y21
+	VMOVUPS      (AX)(R10*1), Y23
+	VMOVUPS      (AX)(R11*1), Y24
+	VPUNPCKLBW   Y24, Y23, Y22
+	VPUNPCKHBW   Y24, Y23, Y23
+	VPUNPCKLWD   Y22, Y20, Y24
+	VPDPBUSD     Y16, Y24, Y0
+	VPDPBUSD     Y17, Y24, Y4
+	VPDPBUSD     Y18, Y24, Y8
+	VPDPBUSD     Y19, Y24, Y12
+	VPUNPCKHWD   Y22, Y20, Y20
+	VPDPBUSD     Y16, Y20, Y1
+	VPDPBUSD     Y17, Y20, Y5
+	VPDPBUSD     Y18, Y20, Y9
+	VPDPBUSD     Y19, Y20, Y13
+	VPUNPCKLWD   Y23, Y21, Y20
+	VPDPBUSD     Y16, Y20, Y2
+	VPDPBUSD     Y17, Y20, Y6
+	VPDPBUSD     Y18, Y20, Y10
+	VPDPBUSD     Y19, Y20, Y14
+	VPUNPCKHWD   Y23, Y21, Y20
+	VPDPBUSD     Y16, Y20, Y3
+	VPDPBUSD     Y17, Y20, Y7
+	VPDPBUSD     Y18, Y20, Y11
+	VPDPBUSD     Y19, Y20, Y15
+	ADDQ         $0x00000010, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop619
+
+end620:
+	VSHUFF32X4   $0x00, Y1, Y0, Y16
+	VSHUFF32X4   $0x03, Y1, Y0, Y0
+	VSHUFF32X4   $0x00, Y3, Y2, Y1
+	VSHUFF32X4   $0x03, Y3, Y2, Y2
+	VBROADCASTSS 20(BX), Y3
+	VBROADCASTSS 36(BX), Y17
+	VCVTDQ2PS    Y16, Y16
+	VMULPS       Y3, Y16, Y16
+	VADDPS       Y17, Y16, Y16
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y17, Y1, Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VADDPS       Y17, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y17, Y2, Y2
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip621
+	VADDPS       (R8)(DI*4), Y16, Y16
+	VADDPS       32(R8)(DI*4), Y1, Y1
+	VADDPS       64(R8)(DI*4), Y0, Y0
+	VADDPS       96(R8)(DI*4), Y2, Y2
+
+skip621:
+	VBROADCASTSS floor+152(FP), Y3
+	VBROADCASTSS ceiling+156(FP), Y17
+	VMAXPS       Y16, Y3, Y16
+	VMINPS       Y16, Y17, Y16
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y17, Y1
+	VMAXPS       Y0, Y3, Y0
+	VMINPS       Y0, Y17, Y0
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y17, Y2
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y16, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y0, 64(R8)(DI*4)
+	VMOVUPS      Y2, 96(R8)(DI*4)
+	VSHUFF32X4   $0x00, Y5, Y4, Y0
+	VSHUFF32X4   $0x03, Y5, Y4, Y1
+	VSHUFF32X4   $0x00, Y7, Y6, Y2
+	VSHUFF32X4   $0x03, Y7, Y6, Y3
+	VBROADCASTSS 24(BX), Y4
+	VBROADCASTSS 40(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         8(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip622
+	VADDPS       (R8)(DI*4), Y0, Y0
+	VADDPS       32(R8)(DI*4), Y2, Y2
+	VADDPS       64(R8)(DI*4), Y1, Y1
+	VADDPS       96(R8)(DI*4), Y3, Y3
+
+skip622:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y2, 32(R8)(DI*4)
+	VMOVUPS      Y1, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	VSHUFF32X4   $0x00, Y9, Y8, Y0
+	VSHUFF32X4   $0x03, Y9, Y8, Y1
+	VSHUFF32X4   $0x00, Y11, Y10, Y2
+	VSHUFF32X4   $0x03, Y11, Y10, Y3
+	VBROADCASTSS 28(BX), Y4
+	VBROADCASTSS 44(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         12(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip623
+	VADDPS       (R8)(DI*4), Y0, Y0
+	VADDPS       32(R8)(DI*4), Y2, Y2
+	VADDPS       64(R8)(DI*4), Y1, Y1
+	VADDPS       96(R8)(DI*4), Y3, Y3
+
+skip623:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y2, 32(R8)(DI*4)
+	VMOVUPS      Y1, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	VSHUFF32X4   $0x00, Y13, Y12, Y0
+	VSHUFF32X4   $0x03, Y13, Y12, Y1
+	VSHUFF32X4   $0x00, Y15, Y14, Y2
+	VSHUFF32X4   $0x03, Y15, Y14, Y3
+	VBROADCASTSS 32(BX), Y4
+	VBROADCASTSS 48(BX), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VADDPS       Y5, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	MOVL         16(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R8
+	TESTQ        R8, R8
+	JZ           skip624
+	VADDPS       (R8)(DI*4), Y0, Y0
+	VADDPS       32(R8)(DI*4), Y2, Y2
+	VADDPS       64(R8)(DI*4), Y1, Y1
+	VADDPS       96(R8)(DI*4), Y3, Y3
+
+skip624:
+	VBROADCASTSS floor+152(FP), Y4
+	VBROADCASTSS ceiling+156(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVQ         y_base+0(FP), R8
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y2, 32(R8)(DI*4)
+	VMOVUPS      Y1, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	ADDQ         $0x00000034, BX
+	SUBQ         $0x0000000d, SI
+	CMPQ         SI, $0x0000000d
+	JGE          loop617
+
+end618:
+	JMP end616
+
+set615:
+	MOVQ x_base+48(FP), AX
+	MOVQ w_base+72(FP), CX
+	MOVQ offsets_base+96(FP), DX
+	MOVQ rows_base+120(FP), BX
+	MOVQ rows_len+128(FP), SI
+	CMPQ SI, $0x0000000d
+	JL   end626
+
+loop625:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVL   (BX), DI
+	CMPQ   DI, $0x00000001
+	JL     end628
+
+loop627:
+	MOVL         (DX), R8
+	MOVL         4(DX), R9
+	MOVL         8(DX), R10
+	MOVL         12(DX), R11
+	VPBROADCASTD (CX), Z16
+	VPBROADCASTD 4(CX), Z17
+	VPBROADCASTD 8(CX), Z18
+	VPBROADCASTD 12(CX), Z19
+	VMOVUPS      (AX)(R8*1), Z21
+	VMOVUPS      (AX)(R9*1), Z22
+	VPUNPCKLBW   Z22, Z21, Z20
+	VPUNPCKHBW   Z22, Z21, Z21
+	VMOVUPS      (AX)(R10*1), Z23
+	VMOVUPS      (AX)(R11*1), Z24
+	VPUNPCKLBW   Z24, Z23, Z22
+	VPUNPCKHBW   Z24, Z23, Z23
+	VPUNPCKLWD   Z22, Z20, Z24
+	VPDPBUSD     Z16, Z24, Z0
+	VPDPBUSD     Z17, Z24, Z4
+	VPDPBUSD     Z18, Z24, Z8
+	VPDPBUSD     Z19, Z24, Z12
+	VPUNPCKHWD   Z22, Z20, Z20
+	VPDPBUSD     Z16, Z20, Z1
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z9
+	VPDPBUSD     Z19, Z20, Z13
+	VPUNPCKLWD   Z23, Z21, Z20
+	VPDPBUSD     Z16, Z20, Z2
+	VPDPBUSD     Z17, Z20, Z6
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z14
+	VPUNPCKHWD   Z23, Z21, Z20
+	VPDPBUSD     Z16, Z20, Z3
+	VPDPBUSD     Z17, Z20, Z7
+	VPDPBUSD     Z18, Z20, Z11
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         $0x00000010, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x00000001, DI
+	JG           loop627
+
+end628:
+	VSHUFF32X4   $0x88, Z1, Z0, Z16
+	VSHUFF32X4   $0xdd, Z1, Z0, Z0
+	VSHUFF32X4   $0x88, Z3, Z2, Z1
+	VSHUFF32X4   $0xdd, Z3, Z2, Z2
+	VSHUFF32X4   $0x88, Z1, Z16, Z3
+	VSHUFF32X4   $0xdd, Z1, Z16, Z1
+	VSHUFF32X4   $0x88, Z2, Z0, Z16
+	VSHUFF32X4   $0xdd, Z2, Z0, Z0
+	VBROADCASTSS 20(BX), Z2
+	VBROADCASTSS 36(BX), Z17
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z17, Z3, Z3
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z2, Z16, Z16
+	VADDPS       Z17, Z16, Z16
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z17, Z1, Z1
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z2, Z0, Z0
+	VADDPS       Z17, Z0, Z0
+	MOVL         4(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R9
+	TESTQ        R9, R9
+	JZ           skip629
+	VADDPS       (R9)(DI*4), Z3, Z3
+	VADDPS       64(R9)(DI*4), Z16, Z16
+	VADDPS       (R9)(R8*4), Z1, Z1
+	VADDPS       64(R9)(R8*4), Z0, Z0
+
+skip629:
+	VBROADCASTSS floor+152(FP), Z2
+	VBROADCASTSS ceiling+156(FP), Z17
+	VMAXPS       Z3, Z2, Z3
+	VMINPS       Z3, Z17, Z3
+	VMAXPS       Z16, Z2, Z16
+	VMINPS       Z16, Z17, Z16
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z17, Z1
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z17, Z0
+	MOVQ         y_base+0(FP), R9
+	VMOVUPS      Z3, (R9)(DI*4)
+	VMOVUPS      Z16, 64(R9)(DI*4)
+	VMOVUPS      Z1, (R9)(R8*4)
+	VMOVUPS      Z0, 64(R9)(R8*4)
+	VSHUFF32X4   $0x88, Z5, Z4, Z0
+	VSHUFF32X4   $0xdd, Z5, Z4, Z1
+	VSHUFF32X4   $0x88, Z7, Z6, Z2
+	VSHUFF32X4   $0xdd, Z7, Z6, Z3
+	VSHUFF32X4   $0x88, Z2, Z0, Z4
+	VSHUFF32X4   $0xdd, Z2, Z0, Z0
+	VSHUFF32X4   $0x88, Z3, Z1, Z2
+	VSHUFF32X4   $0xdd, Z3, Z1, Z1
+	VBROADCASTSS 24(BX), Z3
+	VBROADCASTSS 40(BX), Z5
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z3, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z3, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	MOVL         8(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R9
+	TESTQ        R9, R9
+	JZ           skip630
+	VADDPS       (R9)(DI*4), Z4, Z4
+	VADDPS       64(R9)(DI*4), Z2, Z2
+	VADDPS       (R9)(R8*4), Z0, Z0
+	VADDPS       64(R9)(R8*4), Z1, Z1
+
+skip630:
+	VBROADCASTSS floor+152(FP), Z3
+	VBROADCASTSS ceiling+156(FP), Z5
+	VMAXPS       Z4, Z3, Z4
+	VMINPS       Z4, Z5, Z4
+	VMAXPS       Z2, Z3, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z0, Z3, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z5, Z1
+	MOVQ         y_base+0(FP), R9
+	VMOVUPS      Z4, (R9)(DI*4)
+	VMOVUPS      Z2, 64(R9)(DI*4)
+	VMOVUPS      Z0, (R9)(R8*4)
+	VMOVUPS      Z1, 64(R9)(R8*4)
+	VSHUFF32X4   $0x88, Z9, Z8, Z0
+	VSHUFF32X4   $0xdd, Z9, Z8, Z1
+	VSHUFF32X4   $0x88, Z11, Z10, Z2
+	VSHUFF32X4   $0xdd, Z11, Z10, Z3
+	VSHUFF32X4   $0x88, Z2, Z0, Z4
+	VSHUFF32X4   $0xdd, Z2, Z0, Z0
+	VSHUFF32X4   $0x88, Z3, Z1, Z2
+	VSHUFF32X4   $0xdd, Z3, Z1, Z1
+	VBROADCASTSS 28(BX), Z3
+	VBROADCASTSS 44(BX), Z5
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z3, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z3, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	MOVL         12(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R9
+	TESTQ        R9, R9
+	JZ           skip631
+	VADDPS       (R9)(DI*4), Z4, Z4
+	VADDPS       64(R9)(DI*4), Z2, Z2
+	VADDPS       (R9)(R8*4), Z0, Z0
+	VADDPS       64(R9)(R8*4), Z1, Z1
+
+skip631:
+	VBROADCASTSS floor+152(FP), Z3
+	VBROADCASTSS ceiling+156(FP), Z5
+	VMAXPS       Z4, Z3, Z4
+	VMINPS       Z4, Z5, Z4
+	VMAXPS       Z2, Z3, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z0, Z3, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z5, Z1
+	MOVQ         y_base+0(FP), R9
+	VMOVUPS      Z4, (R9)(DI*4)
+	VMOVUPS      Z2, 64(R9)(DI*4)
+	VMOVUPS      Z0, (R9)(R8*4)
+	VMOVUPS      Z1, 64(R9)(R8*4)
+	VSHUFF32X4   $0x88, Z13, Z12, Z0
+	VSHUFF32X4   $0xdd, Z13, Z12, Z1
+	VSHUFF32X4   $0x88, Z15, Z14, Z2
+	VSHUFF32X4   $0xdd, Z15, Z14, Z3
+	VSHUFF32X4   $0x88, Z2, Z0, Z4
+	VSHUFF32X4   $0xdd, Z2, Z0, Z0
+	VSHUFF32X4   $0x88, Z3, Z1, Z2
+	VSHUFF32X4   $0xdd, Z3, Z1, Z1
+	VBROADCASTSS 32(BX), Z3
+	VBROADCASTSS 48(BX), Z5
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z3, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z3, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	MOVL         16(BX), DI
+	MOVQ         yHalf+144(FP), R8
+	ADDQ         DI, R8
+	MOVQ         base_base+24(FP), R9
+	TESTQ        R9, R9
+	JZ           skip632
+	VADDPS       (R9)(DI*4), Z4, Z4
+	VADDPS       64(R9)(DI*4), Z2, Z2
+	VADDPS       (R9)(R8*4), Z0, Z0
+	VADDPS       64(R9)(R8*4), Z1, Z1
+
+skip632:
+	VBROADCASTSS floor+152(FP), Z3
+	VBROADCASTSS ceiling+156(FP), Z5
+	VMAXPS       Z4, Z3, Z4
+	VMINPS       Z4, Z5, Z4
+	VMAXPS       Z2, Z3, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z0, Z3, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z5, Z1
+	MOVQ         y_base+0(FP), R9
+	VMOVUPS      Z4, (R9)(DI*4)
+	VMOVUPS      Z2, 64(R9)(DI*4)
+	VMOVUPS      Z0, (R9)(R8*4)
+	VMOVUPS      Z1, 64(R9)(R8*4)
+	ADDQ         $0x00000034, BX
+	SUBQ         $0x0000000d, SI
+	CMPQ         SI, $0x0000000d
+	JGE          loop625
+
+end626:
+end616:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -12,6 +12,7 @@
 #define FMLA4(a, b, d)  THREE(0x4E20CC00, a, b, d) // d += a * b
 #define FMLS4(a, b, d)  THREE(0x4EA0CC00, a, b, d) // d -= a * b
 #define AND4(a, b, d)   THREE(0x4E201C00, a, b, d)
+#define BIC4(a, b, d)   THREE(0x4E601C00, a, b, d) // a without the bits of b
 #define XOR4(a, b, d)   THREE(0x6E201C00, a, b, d)
 #define FCMEQ4(a, b, d) THREE(0x4E20E400, a, b, d)
 #define COPY4(a, d)     THREE(0x4EA01C00, a, a, d)
@@ -47,3 +48,9 @@
 
 // FOLD puts the sums of registers 24 to 27 into register 24.
 #define FOLD FADDP4(24, 25, 24); FADDP4(26, 27, 26); FADDP4(24, 26, 24)
+
+// STRIP sets R to the address of the strip whose offset in floats is the next of a list.
+#define STRIP(base, list, R) MOVWU.P 4(list), R; ADD R<<2, base, R
+
+// CLEAR sets the eight registers from d to zero.
+#define CLEAR(d) EACH(XOR4, d, d, 1, d)

@@ -45,6 +45,14 @@ type path struct {
 	arithmeticKernels
 	planeKernels
 	soloKernels
+	integerKernels
+}
+
+// integerKernels are the primitives on the levels of a [Quantizer]. All paths give the same results.
+type integerKernels struct {
+	quantize                       func(dst []byte, src, factors, shifts []float32, runs, dstPitch, srcPitch int)
+	integerSingles, integerBundles integerKernel
+	integerRows                    func(y []float32, x []byte, steps []integerStep, windows, counts []uint32, numbers [][2][run]float32)
 }
 
 // soloKernels are the primitives for one sample.
@@ -54,6 +62,7 @@ type soloKernels struct {
 	lookUp  func(sums, bias, w []Lanes, x []float32, steps [][Width]uint32, counts []uint32)
 	shuffle func(sums, bias, w []Lanes, x []float32, steps []windowStep, counts []uint32)
 	collect func(dst, src []float32, targets []uint32, readings []reading, taps, channels, dstPitch, srcPitch, stride int, greatest bool)
+	spread  func(dst, src []byte, runs []spreadRun, holes, paddings []uint32, dstPitch, srcPitch, size, stride int)
 	largest func(x []float32) uint32
 }
 
@@ -61,8 +70,9 @@ type soloKernels struct {
 type planeKernels struct {
 	depth int
 
-	singles   func(dst, src, w []float32, offsets []uint32, rows [][2]uint32)
-	triples   func(dst, src, w []float32, offsets []uint32, rows [][4]uint32)
+	// singles and bundles have a kernel for each width of a strip, the widest first.
+	singles, bundles []stripKernel
+
 	stripDots func(g, dz, x []float32, offsets []uint32, rows [][2]uint32)
 
 	fill, affine, blend, moments, greatest, accumulate, route rowKernel

@@ -31,12 +31,14 @@ var avx2 = path{
 		rescale: rescaleAVX2, divide: divideAVX2, combine: combineAVX2, total: totalAVX2,
 	},
 	planeKernels: planeKernels{
-		depth: 8, singles: singlesAVX2, triples: triplesAVX2, stripDots: stripDotsAVX2,
+		depth: 8, stripDots: stripDotsAVX2,
+		singles: []stripKernel{{32, singles64AVX2}, {16, singles32AVX2}}, bundles: []stripKernel{{8, bundles16AVX2}},
 		fill: fillAVX2, affine: affineAVX2, blend: blendAVX2, moments: momentsAVX2,
 		greatest: greatestAVX2, accumulate: accumulateAVX2, route: routeAVX2,
 		depthwiseKernels: depthwiseKernels{filterRowAVX2, filterDotsAVX2, soloFilterRowAVX2},
 	},
-	soloKernels: soloAVX2,
+	soloKernels:    soloAVX2,
+	integerKernels: integersAVX2,
 }
 
 var avx512 = path{
@@ -56,13 +58,27 @@ var avx512 = path{
 		rescale: rescaleAVX512, divide: divideAVX512, combine: combineAVX512, total: totalAVX512,
 	},
 	planeKernels: planeKernels{
-		depth: 16, singles: singlesAVX512, triples: triplesAVX512, stripDots: stripDotsAVX512,
-		fill: fillAVX512, affine: affineAVX512, blend: blendAVX512, moments: momentsAVX512,
+		depth: 16, stripDots: stripDotsAVX512,
+		singles: []stripKernel{{64, singles128AVX512}, {32, singles64AVX512}, {16, singles32AVX512}},
+		bundles: []stripKernel{{32, bundles64AVX512}, {16, bundles32AVX512}},
+		fill:    fillAVX512, affine: affineAVX512, blend: blendAVX512, moments: momentsAVX512,
 		greatest: greatestAVX512, accumulate: accumulateAVX512, route: routeAVX512,
 		depthwiseKernels: depthwiseKernels{filterRowAVX512, filterDotsAVX512, soloFilterRowAVX2},
 	},
-	soloKernels: soloAVX2,
+	soloKernels:    soloAVX2,
+	integerKernels: integersAVX512(),
+}
+
+var integersAVX2 = integerKernels{quantizeAVX2, integerSinglesAVX2, integerBundlesAVX2, integerRowsAVX2}
+
+// integersAVX512 returns those of AVX2 on the first processors with AVX-512, which have no VNNI.
+func integersAVX512() integerKernels {
+	k := integersAVX2
+	if cpu.X86.HasAVX512VNNI && cpu.X86.HasAVX512BW {
+		k.integerSingles, k.integerBundles = integerSinglesVNNI, integerBundlesVNNI
+	}
+	return k
 }
 
 // soloAVX2 serves both paths.
-var soloAVX2 = soloKernels{shuffles: true, lookUp: lookUpAVX2, shuffle: shuffleAVX2, collect: collectAVX2, largest: largestAVX2}
+var soloAVX2 = soloKernels{shuffles: true, lookUp: lookUpAVX2, shuffle: shuffleAVX2, collect: collectAVX2, spread: spreadAVX2, largest: largestAVX2}

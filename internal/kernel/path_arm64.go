@@ -2,6 +2,8 @@
 
 package kernel
 
+import "golang.org/x/sys/cpu"
+
 func vectorPaths() []*path { return []*path{&neon} }
 
 // neon has the kernels that take most of the time in assembly, and the others in
@@ -13,7 +15,11 @@ var neon = func() path {
 	p.fold, p.arithmeticKernels = foldNEON, neonArithmetic
 	p.relu, p.reluGrad, p.tanh, p.tanhGrad = reluNEON, reluGradNEON, tanhNEON, tanhGradNEON
 	p.add, p.addMagnitudes, p.adam = addNEON, addEpisodesNEON, adamNEON
-	p.singles, p.triples, p.stripDots = singlesNEON, triplesNEON, stripDotsNEON
+	p.singles, p.bundles = []stripKernel{{32, singles64NEON}, {16, singles32NEON}}, []stripKernel{{8, bundles16NEON}}
+	p.stripDots, p.quantize = stripDotsNEON, quantizeNEON
+	if cpu.ARM64.HasASIMDDP {
+		p.integerSingles, p.integerBundles, p.integerRows = integerSinglesNEON, integerBundlesNEON, integerRowsNEON
+	}
 	p.fill, p.affine, p.blend, p.moments = fillNEON, affineNEON, blendNEON, momentsNEON
 	p.greatest, p.accumulate, p.route = greatestNEON, accumulateNEON, routeNEON
 	p.depthwiseKernels = depthwiseKernels{filterRowNEON, filterDotsNEON, soloFilterRowNEON}
@@ -141,10 +147,25 @@ func addMagnitudesNEON(sums, x []float32)
 func adamNEON(w, g, m, v []float32, c *coefficients)
 
 //go:noescape
-func singlesNEON(dst, src, w []float32, offsets []uint32, rows [][2]uint32)
+func singles64NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)
 
 //go:noescape
-func triplesNEON(dst, src, w []float32, offsets []uint32, rows [][4]uint32)
+func singles32NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)
+
+//go:noescape
+func bundles16NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)
+
+//go:noescape
+func integerSinglesNEON(y, base []float32, x []byte, w [][quad]int8, offsets, rows []uint32, yHalf int, floor, ceiling float32)
+
+//go:noescape
+func integerBundlesNEON(y, base []float32, x []byte, w [][quad]int8, offsets, rows []uint32, yHalf int, floor, ceiling float32)
+
+//go:noescape
+func integerRowsNEON(y []float32, x []byte, steps []integerStep, windows, counts []uint32, numbers [][2][run]float32)
+
+//go:noescape
+func quantizeNEON(dst []byte, src, factors, shifts []float32, runs, dstPitch, srcPitch int)
 
 //go:noescape
 func stripDotsNEON(g, dz, x []float32, offsets []uint32, rows [][2]uint32)

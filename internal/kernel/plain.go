@@ -25,7 +25,8 @@ var plain = path{
 	adam: adamPlain, rmsProp: rmsPropPlain, sgd: sgdPlain,
 	arithmeticKernels: plainArithmetic,
 	planeKernels:      plainPlanes(8),
-	soloKernels:       soloKernels{lookUp: lookUpPlain, shuffle: shufflePlain, collect: collectPlain, largest: largestPlain},
+	soloKernels:       soloKernels{lookUp: lookUpPlain, shuffle: shufflePlain, collect: collectPlain, spread: spreadPlain, largest: largestPlain},
+	integerKernels:    integerKernels{quantizePlain, plainIntegers(1), plainIntegers(bundleRows), integerRowsPlain},
 }
 
 // startRow returns what a row's sum starts from. Base and bias may be nil.

@@ -66,6 +66,31 @@ func (m Image) ToTile(tile, planes []Lanes, samples int, c parallel.Cut) {
 	}
 }
 
+// TakeSample copies one of a batch in planes to a row.
+func (m Image) TakeSample(row []float32, batch []Lanes, sample int) {
+	m.eachLine(row, batch, sample, func(line, lanes []float32, depth int) {
+		for x := range line {
+			line[x] = lanes[x*depth]
+		}
+	})
+}
+
+// PutSample is the reverse of TakeSample.
+func (m Image) PutSample(batch []Lanes, row []float32, sample int) {
+	m.eachLine(row, batch, sample, func(line, lanes []float32, depth int) {
+		for x, v := range line {
+			lanes[x*depth] = v
+		}
+	})
+}
+
+func (m Image) eachLine(row []float32, batch []Lanes, sample int, do func(line, lanes []float32, depth int)) {
+	group := m.Group(batch, sample/Depth())[sample%Depth():]
+	for i := range m.Channels * m.Height {
+		do(row[i*m.Width:][:m.Width], group[m.Offset(i/m.Height, i%m.Height, 0):], Depth())
+	}
+}
+
 // A Window says which values of an image each output looks at. Pairs are for the height and the width.
 type Window struct {
 	Size     [2]int `json:"size"`

@@ -5,20 +5,12 @@
 
 // A column of a group takes two registers, so a strip takes those of two Lanes.
 
-// STRIP sets R to the address of the strip whose offset in floats is the next of a list.
-#define STRIP(base, list, R) MOVWU.P 4(list), R; ADD R<<2, base, R
-
-#define BIC4(a, b, d)   THREE(0x4E601C00, a, b, d) // a without the bits of b
-#define CLEAR(d)        EACH(XOR4, d, d, 1, d)
 #define LOAD28(R)       VLD1.P 64(R), [V28.S4, V29.S4, V30.S4, V31.S4]
 
 // ADDTO adds the four registers from a to the memory at R, and advances R past it.
 #define ADDTO(a, R) \
 	VLD1 (R), [V28.S4, V29.S4, V30.S4, V31.S4]; EACH4(FADD4, 28, a, 1, 28); \
 	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], 64(R)
-
-// THRICE adds the next two columns at R, times the weights in registers 24 to 26, to three sums from d.
-#define THRICE(d, R) LOAD28(R); EACH4(FMLA4, 28, 24, 0, d); EACH4(FMLA4, 28, 25, 0, d+8); EACH4(FMLA4, 28, 26, 0, d+16)
 
 // PRODUCTS leaves in register d four numbers that add up to the dot product of registers 0 to 15 and the next term's strip.
 #define QUARTER(a) LOAD28(R6); EACH4(FMLA4, 28, a, 1, 16)
@@ -69,83 +61,6 @@ column:
 #define GATED \
 	U; VLD1 (R2), [V6.S4, V7.S4]; BOTH(FSUB4, 6, CENTER, 0, 6); SHIFTED; BOTH(FMLA4, 6, SCALE, 0, 0); \
 	BOTH(FCMGT4, 0, FLOOR, 0, 4); BOTH(AND4, 2, 4, 1, 2); BOTH(FCMLT4, 0, CEILING, 0, 4); BOTH(AND4, 2, 4, 1, 2)
-
-TEXT ·singlesNEON(SB), NOSPLIT, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD w_base+48(FP), R2
-	MOVD offsets_base+72(FP), R3
-	MOVD rows_base+96(FP), R4
-	MOVD rows_len+104(FP), R5
-
-row:
-	STRIP(R0, R4, R7)
-	MOVWU.P 4(R4), R8
-	CLEAR(0)
-	CLEAR(8)
-
-term:
-	STRIP(R1, R3, R6)
-	VLD1R.P 4(R2), [V24.S4]
-	LOAD16(R6)
-	EACH(FMLA4, 16, 24, 0, 0)
-	LOAD16(R6)
-	EACH(FMLA4, 16, 24, 0, 8)
-	SUBS    $1, R8
-	BNE     term
-	ADDTO(0, R7)
-	ADDTO(4, R7)
-	ADDTO(8, R7)
-	ADDTO(12, R7)
-	SUBS    $1, R5
-	BNE     row
-	RET
-
-// Three whole strips do not fit the registers, so this takes a half at a time. R9 is its offset.
-TEXT ·triplesNEON(SB), NOSPLIT, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD w_base+48(FP), R2
-	MOVD offsets_base+72(FP), R3
-	MOVD rows_base+96(FP), R4
-	MOVD rows_len+104(FP), R5
-	MOVD $0, R9
-
-half:
-	MOVD  R2, R10
-	MOVD  R3, R11
-	MOVD  R4, R12
-	ADD   R9, R0, R13
-	ADD   R9, R1, R14
-	MOVWU 12(R4), R8
-	CLEAR(0)
-	CLEAR(8)
-	CLEAR(16)
-
-term:
-	STRIP(R14, R11, R6)
-	VLD3R.P 12(R10), [V24.S4, V25.S4, V26.S4]
-	THRICE(0, R6)
-	THRICE(4, R6)
-	SUBS    $1, R8
-	BNE     term
-	STRIP(R13, R12, R7)
-	ADDTO(0, R7)
-	ADDTO(4, R7)
-	STRIP(R13, R12, R7)
-	ADDTO(8, R7)
-	ADDTO(12, R7)
-	STRIP(R13, R12, R7)
-	ADDTO(16, R7)
-	ADDTO(20, R7)
-	EOR     $128, R9
-	CBNZ    R9, half
-	MOVD    R10, R2
-	MOVD    R11, R3
-	ADD     $16, R4
-	SUBS    $1, R5
-	BNE     half
-	RET
 
 TEXT ·stripDotsNEON(SB), NOSPLIT, $0-120
 	MOVD g_base+0(FP), R0

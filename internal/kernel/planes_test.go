@@ -94,6 +94,9 @@ func TestConvolutionsMatchTheirDefinition(t *testing.T) {
 			}
 			c := Convolution{in, w.Over(in, filters), w, groups}
 			m := randomMatrix(rng, filters, channels/groups*w.Size[0]*w.Size[1], []float64{1, 0.8, 0.3, 0.1, 0}[trial%5])
+			if trial%4 == 3 {
+				m = inBlocks(m)
+			}
 			checkConvolution(t, rng, c, m, []Clamp{{}, NoClamp, {Ceiling: 1}}[trial%3])
 		}
 	})
@@ -117,6 +120,9 @@ func TestDepthwiseAndPointwiseConvolutionsMatchTheirDefinition(t *testing.T) {
 			{In: Image{9, 4, 4}, Out: Image{Channels: 7}, Window: square(1, 1), Groups: 1},
 			{In: Image{5, 6, 1}, Out: Image{Channels: 3}, Window: square(1, 1), Groups: 1},
 			{In: Image{4, 10, 3}, Out: Image{Channels: 6}, Window: square(1, 1), Groups: 2},
+			{In: Image{70, 31, 29}, Out: Image{Channels: 13}, Window: square(1, 1), Groups: 1},
+			{In: Image{6, 7, 7}, Out: Image{Channels: 13}, Window: square(3, 1), Groups: 1},
+			{In: Image{3, 9, 150}, Out: Image{Channels: 5}, Window: square(3, 2), Groups: 1},
 			{In: Image{390, 7, 11}, Out: Image{Channels: 3}, Window: square(1, 1), Groups: 1},
 		} {
 			c.Out = c.Over(c.In, c.Out.Channels)
@@ -162,8 +168,9 @@ func checkConvolution(t *testing.T, rng *rand.Rand, c Convolution, m *Matrix, cl
 	alone := guarded(t, rng, c.Out.Size()+Margin)[:c.Out.Size()]
 	scratch := guarded(t, rng, solo.Scratch())
 	copy(scratch, slices.Repeat([]float32{float32(math.NaN())}, len(scratch)))
-	solo.Forward(alone, x.framed(), scratch)
+	solo.Forward(alone, nil, x.framed(), scratch)
 	near(t, what+"y of one image", alone, firstSample(wantY), 1e-4)
+	checkSoloConvolutions(t, rng, c, m, x, clamp)
 
 	g := ConvGradients{
 		Weights: guarded(t, rng, m.Edges()), Bias: guarded(t, rng, m.rows),

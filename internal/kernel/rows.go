@@ -176,3 +176,16 @@ func Reciprocal(deviation float32) float32 {
 	}
 	return 1 / deviation
 }
+
+const maxDepth = 16
+
+// plainPlanes returns the plain kernels for groups of some depth.
+func plainPlanes(depth int) planeKernels {
+	return planeKernels{
+		depth: depth, singles: plainStrips(1), bundles: plainStrips(bundleRows), stripDots: plainStripDots(strip * depth),
+		fill: eachColumn(depth, fillPlain), affine: eachColumn(depth, affinePlain), blend: eachColumn(depth, blendPlain),
+		moments: eachColumn(depth, momentsPlain), greatest: eachColumn(depth, greatestPlain),
+		accumulate: eachColumn(depth, accumulatePlain), route: eachColumn(depth, routePlain),
+		depthwiseKernels: plainDepthwise(depth),
+	}
+}

@@ -37,7 +37,12 @@ func newSoloDepthwise(c Convolution, m *Matrix, weights []float32, factors []Fac
 	return d
 }
 
-func (d *soloDepthwise) convolve(y, framed []float32) {
+// Scratch implements [SoloConv].
+func (d *soloDepthwise) Scratch() int { return 0 }
+
+// Forward implements [SoloConv].
+func (d *soloDepthwise) Forward(y, base, framed, _ []float32) {
+	require(base == nil, "a depthwise convolution takes no base")
 	require(len(framed) >= d.In.Size()+2*Margin && cap(y) >= d.Out.Size()+Margin, "an image lacks its margins")
 	inPitch, outPitch := d.In.Height*d.In.Width, d.Out.Height*d.Out.Width
 	y = y[:cap(y)]

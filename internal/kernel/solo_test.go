@@ -55,3 +55,29 @@ func TestLargest(t *testing.T) {
 		}
 	})
 }
+
+func TestABlockProductIsAProduct(t *testing.T) {
+	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+		var p BlockProduct
+		for _, size := range [][2]int{{8, 9}, {30, 70}, {301, 501}} {
+			for _, act := range []Activation{Identity, ReLU, Tanh} {
+				m := randomMatrix(rng, size[0], size[1], 0.3)
+				if p.Load(m, guarded(t, rng, m.Edges()), nil); p.IsLoaded() {
+					t.Fatalf("a random matrix of %v counts as blocks", size)
+				}
+				m = inBlocks(m)
+				w, bias, x := guarded(t, rng, m.Edges()), guarded(t, rng, m.rows), randomLanes(t, rng, 3*m.cols)
+				got, want := randomLanes(t, rng, 3*m.rows), randomLanes(t, rng, 3*m.rows)
+				var tiled Product
+				tiled.Load(1, m, w)
+				tiled.Mul(1, want, x, nil, bias, act)
+				if p.Load(m, w, bias); m.Dense() {
+					continue
+				}
+				if p.Mul(2, got, nil, x, act); !slices.Equal(got, want) {
+					t.Fatalf("%v with %v differs from the product for single edges", size, act)
+				}
+			}
+		}
+	})
+}

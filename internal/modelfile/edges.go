@@ -11,7 +11,7 @@ import (
 
 // PutEdges stores weighted edges in the smallest of three forms: a full matrix,
 // a bit for each possible edge, or compressed rows.
-func PutEdges(f *safetensors.File, name string, w *graph.Wiring, weights []float32) {
+func PutEdges[T float32 | int8](f *safetensors.File, name string, w *graph.Wiring, weights []T) {
 	if w.Len() == w.Possible() {
 		safetensors.Put(f, name+".weight", weights, w.Targets(), w.Sources())
 		return
@@ -52,7 +52,7 @@ func GetWiring(f *safetensors.File, name string, shape graph.Shape) (*graph.Wiri
 		return graph.FromRows(shape.Sources, start, source)
 	}
 	// The weights must be there before the header's size is believed.
-	if _, err := safetensors.Get[float32](f, name+".weight", shape.Sources*shape.Targets); err != nil {
+	if err := checkWeights(f, name, shape.Sources*shape.Targets); err != nil {
 		return nil, err
 	}
 	return graph.Full(shape.Sources, shape.Targets)
@@ -68,7 +68,7 @@ func getMask(f *safetensors.File, name string, shape graph.Shape) (*graph.Wiring
 	for _, b := range mask {
 		edges += bits.OnesCount8(b)
 	}
-	if _, err := safetensors.Get[float32](f, name+".weight", edges); err != nil {
+	if err := checkWeights(f, name, edges); err != nil {
 		return nil, err
 	}
 	start, source := make([]int32, 1, shape.Targets+1), make([]int32, 0, edges)

@@ -101,7 +101,7 @@ func putConstant(f *safetensors.File, v *ops.Value, name string) (*operand, erro
 	case isParam:
 		o.Tensor = p.Name()
 	case t.Wiring != nil:
-		PutEdges(f, name, t.Wiring, t.Floats)
+		PutMatrix(f, name, t)
 	case t.Ints == nil:
 		safetensors.Put(f, name, t.Floats)
 	case slices.ContainsFunc(t.Ints, func(i int64) bool { return i < math.MinInt32 || i > math.MaxInt32 }):
@@ -184,6 +184,6 @@ func getMatrix(f *safetensors.File, name string, sources, targets int) (*ops.Val
 	if err != nil {
 		return nil, err
 	}
-	weights, err := GetValues(f, name+weightSuffix, w.Len())
-	return ops.NewConstant(ops.Sparse(w, weights)), err
+	t, err := GetWeights(f, name, ops.Sparse(w, nil))
+	return ops.NewConstant(t), err
 }

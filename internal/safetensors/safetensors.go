@@ -48,7 +48,7 @@ func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.tensors)) }
 // Has reports whether there is a tensor of that name.
 func (f *File) Has(name string) bool { return f.tensors[name] != nil }
 
-type element interface{ float32 | int32 | byte }
+type element interface{ float32 | int32 | byte | int8 }
 
 func dtypeOf[T element]() (name string, size int) {
 	switch any(T(0)).(type) {
@@ -56,6 +56,8 @@ func dtypeOf[T element]() (name string, size int) {
 		return "F32", 4
 	case int32:
 		return "I32", 4
+	case int8:
+		return "I8", 1
 	}
 	return "U8", 1
 }

@@ -69,12 +69,12 @@ func (op Conv) Infer(in []Type) ([]Type, error) {
 
 // Eval implements [Op].
 func (op Conv) Eval(out, in []Tensor) {
-	weights, bias := in[Weights], in[Bias]
-	c, _ := op.geometry(in[0].Shape[1:], weights.Shape[0]) // which Infer has accepted
-	taps, pixels := c.Size[0]*c.Size[1], c.Out.Height*c.Out.Width
+	c, _ := op.geometry(in[0].Shape[1:], in[Weights].Shape[0]) // which Infer has accepted
+	input, weights := rounded(in[0], in[Weights], c.In.Height*c.In.Width)
+	taps, pixels, bias := c.Size[0]*c.Size[1], c.Out.Height*c.Out.Width, in[Bias]
 	sums := make([]float64, c.Out.Size())
 	for image := range len(in[0].Floats) / c.In.Size() {
-		x, y := in[0].Floats[image*c.In.Size():], out[0].Floats[image*c.Out.Size():]
+		x, y := input.Floats[image*c.In.Size():], out[0].Floats[image*c.Out.Size():]
 		clear(sums)
 		weights.EachWeight(func(filter, place int, weight float32) {
 			group := filter / (c.Out.Channels / c.Groups)

@@ -17,6 +17,8 @@ func (op Conv) Kernel(n *Node, t Target) *Kernel {
 		return op.inRows(n)
 	case t.Layout != Planes || t.Serving:
 		return nil
+	case n.In[Weights].Tensor().Quantizer != nil:
+		return op.inIntegerPlanes(n)
 	}
 	p := &convPass{geometry: op.geometryOf(n), weights: n.In[Weights], bias: n.In[Bias]}
 	bind := func(m Memory) Pass {
@@ -26,22 +28,35 @@ func (op Conv) Kernel(n *Node, t Target) *Kernel {
 	return &Kernel{Load: p.load, Bind: bind, Holds: op.Activation.holds(n, t), KeepsInputs: true, KeepsOutputs: true}
 }
 
+// inRows also serves a [ConvSum].
 func (op Conv) inRows(n *Node) *Kernel {
-	activation := op.Activation.find()
-	clamp, applied := activation.Clamp()
-	if applied == activation { // which costs the convolution nothing
-		activation = kernel.Identity
+	c, rest := op.solo(n)
+	return &Kernel{Scratch: c.Scratch(), Bind: func(m Memory) Pass {
+		y, whole := m.Out[0].Values(), m.Out[0].vectors()
+		var base []float32
+		if len(m.In) > Residual {
+			base = m.In[Residual].Values()
+		}
+		return PassFunc(func() {
+			c.Forward(y, base, m.In[0], m.Scratch)
+			rest.Apply(whole)
+		})
+	}}
+}
+
+// solo returns the convolution of one image with the node's present constants, and the activation that it leaves to do.
+func (op Conv) solo(n *Node) (_ kernel.SoloConv, rest kernel.Activation) {
+	rest = op.Activation.find()
+	clamp, applied := rest.Clamp()
+	if applied == rest { // which costs the convolution nothing
+		rest = kernel.Identity
 	}
 	weights := n.In[Weights].Tensor()
 	bias := biasOf(n.In[Bias], weights.Shape[0])
-	c := kernel.NewSoloConv(op.geometryOf(n), weights.matrix(), weights.Floats, bias, clamp)
-	return &Kernel{Scratch: c.Scratch(), Bind: func(m Memory) Pass {
-		y, whole := m.Out[0].Values(), m.Out[0].vectors()
-		return PassFunc(func() {
-			c.Forward(y, m.In[0], m.Scratch)
-			activation.Apply(whole)
-		})
-	}}
+	if weights.Quantizer != nil {
+		return kernel.NewIntegerConv(op.geometryOf(n), weights.integers(), bias, clamp), rest
+	}
+	return kernel.NewSoloConv(op.geometryOf(n), weights.matrix(), weights.Floats, bias, clamp), rest
 }
 
 // A convPass works in planes.

@@ -47,11 +47,11 @@ func (op Linear) Infer(in []Type) ([]Type, error) {
 
 // Eval implements [Op].
 func (op Linear) Eval(out, in []Tensor) {
-	weights, bias := in[Weights], in[Bias]
-	targets, sources := weights.Shape[0], weights.Shape[1]
+	input, weights := rounded(in[0], in[Weights], 1)
+	targets, sources, bias := weights.Shape[0], weights.Shape[1], in[Bias]
 	sums := make([]float64, targets)
 	for row := range len(in[0].Floats) / sources {
-		x, y := in[0].Floats[row*sources:], out[0].Floats[row*targets:]
+		x, y := input.Floats[row*sources:], out[0].Floats[row*targets:]
 		clear(sums)
 		weights.EachWeight(func(target, source int, weight float32) {
 			sums[target] += float64(weight) * float64(x[source])

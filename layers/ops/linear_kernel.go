@@ -9,9 +9,13 @@ import (
 
 // Kernel implements [Fast].
 func (op Linear) Kernel(n *Node, t Target) *Kernel {
-	switch {
+	switch isQuantized := n.In[Weights].Tensor().Quantizer != nil; {
 	case t.Layout == Rows:
 		return op.inRows(n, t)
+	case isQuantized && t.Layout == Tiles && len(op.Driven) == 0:
+		return op.inIntegerTiles(n, t)
+	case isQuantized:
+		return nil
 	case t.Layout == Tiles, t.Layout == Nonzeros && len(op.Driven) == 0:
 		return op.inTiles(n, t)
 	case t.Layout == Agents:
@@ -23,7 +27,15 @@ func (op Linear) Kernel(n *Node, t Target) *Kernel {
 func (op Linear) inRows(n *Node, t Target) *Kernel {
 	weights := n.In[Weights].Tensor()
 	targets, sources := weights.Shape[0], weights.Shape[1]
-	product := kernel.NewSoloProduct(weights.matrix(), weights.Floats, biasOf(n.In[Bias], targets))
+	var product interface {
+		Scratch() int
+		Mul(y, x, scratch []float32)
+	}
+	if bias := biasOf(n.In[Bias], targets); weights.Quantizer != nil {
+		product = kernel.NewIntegerSoloProduct(weights.integers(), bias)
+	} else {
+		product = kernel.NewSoloProduct(weights.matrix(), weights.Floats, bias)
+	}
 	return &Kernel{Scratch: product.Scratch(), Bind: func(m Memory) Pass {
 		y, x, after := m.Out[0].Values(), m.In[0].Values(), newActivator(op.Activation, t, m)
 		return PassFunc(func() {
@@ -47,6 +59,7 @@ type linearKernel struct {
 	inType, outType  Type
 	sources, targets int
 	product          kernel.Product
+	blocks           kernel.BlockProduct
 }
 
 func (op Linear) inTiles(n *Node, t Target) *Kernel {
@@ -65,6 +78,7 @@ func (op Linear) inTiles(n *Node, t Target) *Kernel {
 func (k *linearKernel) load(threads int) {
 	weights := k.weights.Tensor()
 	k.product.Load(threads, weights.matrix(), weights.Floats)
+	k.blocks.Load(weights.matrix(), weights.Floats, k.bias.Tensor().Floats)
 }
 
 type linearPass struct {
@@ -94,12 +108,17 @@ func (p *linearPass) Forward() {
 	if p.drive != nil {
 		applied = kernel.Identity
 	}
+	var slopes []vector
+	if p.x != nil && p.after.keepsSlopes && !p.after.watchesKinks() && p.drive == nil {
+		slopes, applied = p.after.slopes, p.after.act
+	}
 	switch {
 	case p.x == nil:
 		p.product.MulNonzeros(p.run.Threads, p.y, p.run.Nonzeros, bias, applied)
-	case p.after.keepsSlopes && !p.after.watchesKinks() && p.drive == nil:
-		p.product.MulTangent(p.run.Threads, p.y, p.after.slopes, p.x, bias, p.after.act)
-		applied = p.after.act
+	case p.blocks.IsLoaded():
+		p.blocks.Mul(p.run.Threads, p.y, slopes, p.x, applied)
+	case slopes != nil:
+		p.product.MulTangent(p.run.Threads, p.y, slopes, p.x, bias, applied)
 	default:
 		p.product.Mul(p.run.Threads, p.y, p.x, nil, bias, applied)
 	}

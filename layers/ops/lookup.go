@@ -39,6 +39,12 @@ func (Lookup) Validate(in []Tensor) error {
 // Eval implements [Op].
 func (Lookup) Eval(out, in []Tensor) {
 	y, table := out[0].Floats, in[1]
+	if width := table.Shape[1]; len(table.Floats) == size(table.Shape) {
+		for i, row := range in[0].Ints {
+			copy(y[i*width:][:width], table.Floats[int(row)*width:])
+		}
+		return
+	}
 	clear(y)
 	eachLookedUp(in[0].Ints, table, func(element, weight int) { y[element] = table.Floats[weight] })
 }

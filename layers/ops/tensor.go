@@ -16,6 +16,8 @@ type Tensor struct {
 	// Wiring, if not nil, makes the tensor a sparse matrix of the shape [targets, sources]. Floats then has
 	// one weight for each edge. [Sparse] sets it.
 	Wiring *graph.Wiring
+	// Quantizer, if not nil, has a [Linear] or a [Conv] with these weights work in integers of 8 bits.
+	Quantizer *Quantizer
 
 	// structure arranges a matrix for the kernels, once for all copies of the tensor.
 	structure func() *kernel.Matrix

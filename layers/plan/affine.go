@@ -12,6 +12,7 @@ type affine struct {
 	// Row r has the sources and weights from start[r] up to start[r+1], by ascending source.
 	start, sources []int32
 	weights, bias  []float32
+	quantizer      *ops.Quantizer // of x, or nil
 }
 
 // isAffine reports whether [affineOf] takes a node of a linear function or a convolution: if it has sparse weights,
@@ -23,7 +24,7 @@ func isAffine(n *ops.Node) bool {
 func affineOf(n *ops.Node) affine {
 	weights := n.In[ops.Weights].Tensor()
 	w := weights.Wiring
-	f := affine{columns: w.Sources(), weights: weights.Floats, bias: n.In[ops.Bias].Tensor().Floats}
+	f := affine{columns: w.Sources(), weights: weights.Floats, bias: n.In[ops.Bias].Tensor().Floats, quantizer: weights.Quantizer}
 	f.start, f.sources = w.Rows()
 	if f.bias == nil {
 		f.bias = make([]float32, w.Targets())
@@ -37,7 +38,9 @@ func (f affine) constants() (weights, bias *ops.Value, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return ops.NewConstant(ops.Sparse(w, f.weights)), ops.NewConstant(ops.Vector(f.bias)), nil
+	matrix := ops.Sparse(w, f.weights)
+	matrix.Quantizer = f.quantizer
+	return ops.NewConstant(matrix), ops.NewConstant(ops.Vector(f.bias)), nil
 }
 
 // addAffine adds the node of a linear function or a convolution with some weights.
@@ -100,10 +103,11 @@ func (f affine) after(first affine) affine {
 	}
 	edges := f.edgesAfter(first)
 	both := affine{
-		columns: first.columns,
-		start:   []int32{0},
-		sources: make([]int32, 0, edges),
-		weights: make([]float32, 0, edges),
+		columns:   first.columns,
+		quantizer: f.quantizerAfter(first),
+		start:     []int32{0},
+		sources:   make([]int32, 0, edges),
+		weights:   make([]float32, 0, edges),
 	}
 	var terms []term
 	for r, bias := range f.bias {
@@ -131,6 +135,18 @@ func (f affine) after(first affine) affine {
 	return both
 }
 
+// quantizerAfter returns that of [affine.after]. If f has one, the first function must only scale and shift.
+func (f affine) quantizerAfter(first affine) *ops.Quantizer {
+	if f.quantizer == nil {
+		return first.quantizer
+	}
+	q := new(ops.Quantizer)
+	for i, factor := range f.quantizer.Factors {
+		q.Factors, q.Shifts = append(q.Factors, factor*first.weights[i]), append(q.Shifts, f.quantizer.Shifts[i]+factor*first.bias[i])
+	}
+	return q
+}
+
 // usedColumns returns those that have an edge, and at least one.
 func (f affine) usedColumns() []int {
 	used := make([]bool, f.columns)
@@ -147,12 +163,15 @@ func (f affine) withColumns(columns []int) affine {
 	for place, column := range columns {
 		places[column] = int32(place)
 	}
+	if q := f.quantizer; q != nil {
+		f.quantizer = &ops.Quantizer{Factors: lists.Pick(q.Factors, columns), Shifts: lists.Pick(q.Shifts, columns)}
+	}
 	f.columns, f.sources = len(columns), lists.Map(f.sources, func(source int32) int32 { return places[source] })
 	return f
 }
 
 func (f affine) withRows(rows []int) affine {
-	kept := affine{columns: f.columns, start: []int32{0}, bias: lists.Pick(f.bias, rows)}
+	kept := affine{columns: f.columns, start: []int32{0}, bias: lists.Pick(f.bias, rows), quantizer: f.quantizer}
 	for _, r := range rows {
 		sources, weights := f.row(r)
 		kept.sources, kept.weights = append(kept.sources, sources...), append(kept.weights, weights...)

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -102,6 +103,10 @@ func (m *maker) grow() {
 		}
 		window := ops.Window{Size: [2]int{3, 3}, Padding: [4]int{1, 1, 1, 1}}
 		x = m.add(ops.Conv{Window: window}, x, m.weights(3, 9*x.Dims[1].Length), m.optional(3))
+		if m.IntN(2) == 0 {
+			m.add(ops.Binary{Operator: ops.Add}, m.shaped(m.values[m.IntN(len(m.values))], x.Fixed()...), x)
+			return
+		}
 		fallthrough
 	case 9:
 		length := x.Dims[1].Length
@@ -159,6 +164,47 @@ func TestAPlanComputesWhatItsGraphDefines(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A value next to the border between two levels may round either way, so a few results may differ.
+func TestAQuantizedPlanComputesWhatItsGraphDefines(t *testing.T) {
+	const samples = 32 + 9
+	OnEachKernel(t, func(t *testing.T) {
+		for randomSeed := range uint64(150) {
+			g, rng := randomGraph(randomSeed), Rand(randomSeed)
+			for _, n := range g.Nodes {
+				if channels, _, ok := ops.QuantizedChannels(n); ok && rng.IntN(4) > 0 {
+					m, weights := maker{Rand: rng}, n.In[ops.Weights].Tensor()
+					weights.Quantizer = ops.NewQuantizer(n, m.vector(channels, -2, 0).Tensor().Floats, m.vector(channels, 1, 3).Tensor().Floats)
+					n.In[ops.Weights] = ops.NewConstant(weights)
+				}
+			}
+			batch := lists.Map(g.Inputs, func(v *ops.Value) ops.Tensor {
+				return ops.Tensor{Shape: v.Shape(samples, 1), Floats: Normal(rng, samples*v.Width())}
+			})
+			p := Must(plan.New(g, plan.Options{}))
+			all, few := run(t, p, g, batch, samples), run(t, p, g, batch, 2)
+			for k, want := range Must(g.Eval(batch...)) {
+				what := fmt.Sprintf("graph %d, output %d", randomSeed, k)
+				differing := lists.Filter(lists.Indices(len(all[k])), func(i int) bool { return math.Abs(float64(all[k][i]-want.Floats[i])) > 1e-4 })
+				if len(differing) > len(all[k])/20 {
+					t.Fatalf("%s: %d of %d values differ", what, len(differing), len(all[k]))
+				}
+				Near(t, what+", one by one", few[k], all[k][:len(few[k])], 0)
+			}
+		}
+	})
+}
+
+func TestAResidualBlockEndsInItsConvolution(t *testing.T) {
+	m := &maker{Rand: Rand(1), Graph: new(ops.Graph)}
+	x := m.Input(ops.Samples(3, 4, 5))
+	y := m.add(ops.Conv{Window: ops.Window{Size: [2]int{1, 1}}}, x, m.weights(3, 3), nil)
+	y = m.add(ops.Norm{Axis: 1}, y, nil, nil, m.vector(3, 0, 1), m.vector(3, 1, 2))
+	m.Outputs = append(m.Outputs, m.add(ops.Unary{Activation: "relu"}, m.add(ops.Binary{Operator: ops.Add}, x, y)))
+	if nodes := Must(plan.Rewrite(m.Graph)).Nodes; len(nodes) != 1 || nodes[0].Op.(ops.ConvSum).Conv.Activation != "relu" {
+		t.Errorf("the block takes %d nodes, want one", len(nodes))
+	}
 }
 
 func TestRewritesLeaveOnlyTheProducts(t *testing.T) {

@@ -26,6 +26,7 @@ var rewrites = []struct {
 	{"make arithmetic with a constant linear", lowerBinary},
 	{"join reshapes", joinReshapes},
 	{"merge linear functions", mergeLinears},
+	{"fuse residual sums", fuseSum},
 	{"fuse activations", FuseActivation},
 }
 

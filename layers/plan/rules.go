@@ -194,10 +194,22 @@ func mergeLinears(e *Editor, n *ops.Node) *ops.Value {
 		return nil
 	}
 	first, second := affineOf(source), affineOf(n)
-	if second.edgesAfter(first) > len(first.weights)+len(second.weights) || !keepsDigits(first, second) {
+	if second.edgesAfter(first) > len(first.weights)+len(second.weights) || !keepsDigits(first, second) || !keepsLevels(first, second) {
 		return nil
 	}
+	if t := n.In[ops.Weights].Tensor(); t.Quantizer != nil { // whose rounded weights take the first one's bias
+		second.weights = t.WithIntegers(t.Integers()).Floats
+	}
 	return e.addAffine(op, source.In[0], second.after(first))
+}
+
+// keepsLevels reports whether two functions still round the same values once they have merged. That holds if the other
+// one only scales and shifts.
+func keepsLevels(first, second affine) bool {
+	onlyScales := func(f affine) bool {
+		return f.quantizer == nil && f.isDiagonal() && len(f.weights) == len(f.bias) && len(f.bias) == f.columns && !slices.Contains(f.weights, 0)
+	}
+	return (first.quantizer == nil || onlyScales(second)) && (second.quantizer == nil || onlyScales(first))
 }
 
 // The limits within which merging a scaling into weights costs no more than five of the 24 bits, and overflows nothing.
@@ -229,6 +241,20 @@ func keepsDigits(first, second affine) bool {
 	return true
 }
 
+// fuseSum lets a convolution add the value that its result is summed with.
+func fuseSum(e *Editor, n *ops.Node) *ops.Value {
+	if op, ok := n.Op.(ops.Binary); !ok || op.Operator != ops.Add || !n.In[0].Equal(n.In[1].Type) {
+		return nil
+	}
+	for i, x := range n.In {
+		source, conv, ok := SoleSource[ops.Conv](e, x)
+		if other := n.In[1-i]; ok && conv.Activation.IsIdentity() && conv.Groups <= 1 && other.IsComputed() {
+			return e.Add(ops.ConvSum{Conv: conv}, append(slices.Clone(source.In), other)...)
+		}
+	}
+	return nil
+}
+
 // FuseActivation lets a linear function, a convolution or a batch normalization apply the activation that follows it.
 func FuseActivation(e *Editor, n *ops.Node) *ops.Value {
 	op, ok := n.Op.(ops.Unary)
@@ -242,6 +268,10 @@ func FuseActivation(e *Editor, n *ops.Node) *ops.Value {
 	if source, conv, ok := SoleSource[ops.Conv](e, n.In[0]); ok && conv.Activation.IsIdentity() {
 		conv.Activation = op.Activation
 		return e.Add(conv, source.In...)
+	}
+	if source, sum, ok := SoleSource[ops.ConvSum](e, n.In[0]); ok && sum.Conv.Activation.IsIdentity() {
+		sum.Conv.Activation = op.Activation
+		return e.Add(sum, source.In...)
 	}
 	if source, norm, ok := SoleSource[ops.Norm](e, n.In[0]); ok && source.MixesSamples() && norm.Activation.IsIdentity() {
 		norm.Activation = op.Activation

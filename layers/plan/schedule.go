@@ -82,6 +82,9 @@ func compile(g *ops.Graph, goal Goal, tail *ops.Graph) (*Schedule, error) {
 	if len(g.Inputs) == 0 || len(g.Outputs) == 0 || slices.ContainsFunc(g.Outputs, isNotComputed) {
 		return nil, errors.New("the graph lacks an input, or an output that is computed: want one or more of each")
 	}
+	if i := slices.IndexFunc(g.Nodes, isQuantized); i >= 0 && goal.Backward {
+		return nil, fmt.Errorf("layer %q: %w", g.Nodes[i].Name, ErrQuantized)
+	}
 	if goal.Layout == ops.Agents {
 		if err := checkAgents(g, goal.Target); err != nil {
 			return nil, err
@@ -118,6 +121,13 @@ func compile(g *ops.Graph, goal Goal, tail *ops.Graph) (*Schedule, error) {
 	var err error
 	s.backward, err = s.planBackward(goal.InputGradient)
 	return s, err
+}
+
+// ErrQuantized is the error for what only a network in floats can do.
+var ErrQuantized = errors.New("the model is quantized, and only predicts: want the one that it was made from")
+
+func isQuantized(n *ops.Node) bool {
+	return slices.ContainsFunc(n.In, func(v *ops.Value) bool { return v.Tensor().Quantizer != nil })
 }
 
 // TakesNonzeros reports whether a graph's first input may have that layout: if one node after another takes it, up to

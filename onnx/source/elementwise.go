@@ -10,7 +10,7 @@ import (
 )
 
 // elementwise applies an op that broadcasts its inputs. It works in the order and the shape in which the first computed
-// one lies in memory, so that an image stays one.
+// one lies in memory, so that an image stays one. The rows of a product go before it, so that tokens stay rows.
 func (t *tracer) elementwise(op ops.Op, of Type, in ...*value) *value {
 	shape := common(lists.Map(in, func(v *value) []int { return v.Shape })...)
 	spread := lists.Map(in, func(v *value) *value { return v.broadcast(shape) })
@@ -18,7 +18,12 @@ func (t *tracer) elementwise(op ops.Op, of Type, in ...*value) *value {
 		return empty(of, shape)
 	}
 	lead := max(0, slices.IndexFunc(in, (*value).isComputed))
-	if i := slices.IndexFunc(in, func(v *value) bool { return v.isComputed() && v.size() == spread[0].size() }); i >= 0 {
+	isFull := func(v *value) bool { return v.isComputed() && v.size() == spread[0].size() }
+	if i := slices.IndexFunc(in, isFull); i >= 0 {
+		lead = i
+	}
+	if i := slices.IndexFunc(in, func(v *value) bool { return isFull(v) && v.isOfProduct() }); i >= 0 &&
+		!slices.Equal(spread[i].storedOrder(), spread[lead].storedOrder()) {
 		lead = i
 	}
 	order := spread[lead].storedOrder()
@@ -41,6 +46,15 @@ func (t *tracer) elementwise(op ops.Op, of Type, in ...*value) *value {
 	y := t.add(op, operands...)
 	result := t.reshape(t.result(y, of, y.Fixed()).broadcast(sample), spread[0].Shape...).permute(inverse(order)...)
 	return t.recognizeActivation(op, in, result)
+}
+
+// isOfProduct reports whether a computed value is the result of a [ops.Linear].
+func (v *value) isOfProduct() bool {
+	if v.computed.From == nil {
+		return false
+	}
+	_, ok := v.computed.From.Op.(ops.Linear)
+	return ok
 }
 
 // sampleShape returns that in which to combine some values of one shape: the lead's own, if all have a view in it.

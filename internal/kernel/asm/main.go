@@ -51,6 +51,11 @@ func main() {
 	both.reorder()
 	both.solo()
 	both.soloDepthwise()
+	both.spread()
+	both.quantize()
+	integerISA{isa: both}.integerRows()
+	integerISA{isa: both}.integerStrips()
+	integerISA{isa{"VNNI", 64}, true}.integerStrips()
 	Generate()
 }
 

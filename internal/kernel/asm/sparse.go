@@ -160,7 +160,6 @@ func (v isa) activate(sums [][]vector, number func(i int) reg.Register) {
 // dots takes as many edges at once as a vector has elements, and folds their
 // products into one vector of sums with a tree of shuffles.
 func (v isa) dots() {
-	const quad = 4
 	v.kernel("dots", "func(g []float32, a, b [][32]float32, aOffsets, bOffsets []uint32, add bool)", func() {
 		g, a, b, aOffsets, bOffsets := pointer("g"), pointer("a"), pointer("b"), pointer("aOffsets"), pointer("bOffsets")
 		add, products := flag("add"), []vector(nil)
@@ -216,6 +215,9 @@ func (v isa) shuffle(n int, p, q vector) (even, odd vector) {
 	case n == 4:
 		VUNPCKLPD(q, p, even)
 		VUNPCKHPD(q, p, odd)
+	case v.name == "VNNI" && !v.wide(): // which may be given registers that VPERM2F128 cannot name
+		VSHUFF32X4(U8(0b00), q, p, even)
+		VSHUFF32X4(U8(0b11), q, p, odd)
 	case v.wide():
 		VSHUFF32X4(U8(0b10_00_10_00), q, p, even)
 		VSHUFF32X4(U8(0b11_01_11_01), q, p, odd)

@@ -8,7 +8,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const strip = 8 // kernel.strip
+// These are as in package kernel.
+const strip, bundleRows, quad = 8, 4, 4
 
 // word loads a uint32.
 func word(m Mem) reg.Register {
@@ -33,70 +34,94 @@ func repeat(count reg.Register, step int, body func()) {
 	JG(LabelRef(top))
 }
 
-// strips emits the products for rows that come alone and in threes. Three
-// whole strips do not fit AVX2's registers, so there it takes a half at a time.
+// strips emits each kernel.stripKernel, named by the floats in its strip. Its sums take up to half of the registers.
 func (v isa) strips() {
-	for height, name := range []string{1: "singles", 3: "triples"} {
-		if name == "" {
-			continue
+	const signature = "func(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)"
+	for height, name := range []string{1: "singles", bundleRows: "bundles"} {
+		widest := min(strip, v.floats()/max(height, 1))
+		for columns := widest; name != "" && (columns == widest || columns*v.floats() >= width); columns /= 2 {
+			v.kernel(fmt.Sprint(name, columns*v.floats()), signature, func() { v.stripBundles(height, columns) })
 		}
-		columns := strip
-		if height == 3 && !v.wide() {
-			columns /= 2
-		}
-		v.kernel(name, fmt.Sprintf("func(dst, src, w []float32, offsets []uint32, rows [][%d]uint32)", height+1), func() {
-			dst, src, w, offsets, rows := pointer("dst"), pointer("src"), pointer("w"), pointer("offsets"), pointer("rows")
-			while(length("rows"), 1, func() {
-				for first := 0; first < strip; first += columns {
-					w, offsets := w, offsets
-					if first+columns < strip {
-						w, offsets = copyOf(w), copyOf(offsets)
-					}
-					sums := v.sumTerms(height, columns, first*v.bytes, src, w, offsets, word(at(rows, 4*height)))
-					for i, row := range sums {
-						target := stripAt(dst, at(rows, 4*i))
-						for k, sum := range row {
-							VADDPS(at(target, (first+k)*v.bytes), sum, sum)
-							VMOVUPS(sum, at(target, (first+k)*v.bytes))
-						}
-					}
-				}
-				advance(4*(height+1), rows)
-			})
-		})
 	}
 }
 
-// sumTerms returns the sums of some columns of some rows, and moves w and offsets past their terms.
-func (v isa) sumTerms(height, columns, shift int, src, w, offsets, count reg.Register) [][]vector {
-	sums := make([][]vector, height)
-	for i := range height * columns {
-		sums[i/columns] = append(sums[i/columns], v.zero())
+// A halved returns the address of each of a strip's vectors, given the offset of the strip in floats.
+type halved func(offset Mem) (column func(k int) Mem)
+
+// halves returns the addresses in an argument, for strips of so many vectors whose halves lie some distance apart.
+func (v isa) halves(first reg.Register, distance string, columns int) halved {
+	second := flag(distance)
+	LEAQ(at(first, 0).Idx(second, 4), second)
+	return func(offset Mem) func(k int) Mem {
+		starts := []reg.Register{GP64(), word(offset)}
+		LEAQ(at(first, 0).Idx(starts[1], 4), starts[0])
+		LEAQ(at(second, 0).Idx(starts[1], 4), starts[1])
+		return func(k int) Mem { return at(starts[2*k/columns], k%(columns/2)*v.bytes) }
 	}
-	repeat(count, 1, func() {
-		source := stripAt(src, at(offsets, 0))
-		var weights []vector
-		for i := range height {
-			weights = append(weights, v.broadcast(at(w, 4*i)))
-		}
-		for k := range columns {
-			var values Op = at(source, shift+k*v.bytes)
-			if height > 1 {
-				values = v.load(at(source, shift+k*v.bytes))
+}
+
+func (v isa) stripBundles(height, columns int) {
+	x, w, offsets, rows := v.halves(pointer("x"), "xHalf", columns), pointer("w"), pointer("offsets"), pointer("rows")
+	sums := v.vectors(height * columns)
+	y := v.halves(pointer("y"), "yHalf", columns)
+	while(length("rows"), 1+2*height, func() {
+		for i, sum := range sums {
+			if i%columns == 0 {
+				VBROADCASTSS(at(rows, 4*(1+height+i/columns)), sum)
+			} else {
+				VMOVAPS(sums[i-i%columns], sum)
 			}
-			for i, weight := range weights {
-				VFMADD231PS(values, weight, sums[i][k])
+		}
+		while(word(at(rows, 0)), 1, func() {
+			v.addTerm(sums, height, x(at(offsets, 0)), w)
+			advance(4, offsets)
+			advance(4*height, w)
+		})
+		for r := range height {
+			row, target, base := sums[r*columns:][:columns], at(rows, 4*(1+r)), pointer("base")
+			unlessZero(base, func() {
+				column := v.halves(base, "yHalf", columns)(target)
+				for k, sum := range row {
+					VADDPS(column(k), sum, sum)
+				}
+			})
+			v.bound(row)
+			column := y(target)
+			for k, sum := range row {
+				VMOVUPS(sum, column(k))
 			}
 		}
-		advance(4, offsets)
-		advance(4*height, w)
+		advance(4*(1+2*height), rows)
 	})
-	return sums
+}
+
+// addTerm adds one source to the sums of some rows.
+func (v isa) addTerm(sums []vector, height int, column func(k int) Mem, w reg.Register) {
+	values := make([]Op, len(sums)/height)
+	for k := range values {
+		if values[k] = column(k); height > 1 {
+			values[k] = v.load(column(k))
+		}
+	}
+	for r := range height {
+		weight := v.broadcast(at(w, 4*r))
+		for k, value := range values {
+			VFMADD231PS(value, weight, sums[r*len(values)+k])
+		}
+	}
+}
+
+// bound keeps some values between the arguments floor and ceiling.
+func (v isa) bound(values []vector) {
+	floor, ceiling := v.broadcast(argument("floor")), v.broadcast(argument("ceiling"))
+	for _, y := range values {
+		VMAXPS(y, floor, y) // in this order, NaN passes
+		VMINPS(y, ceiling, y)
+	}
 }
 
 // stripDots keeps a row's strip of dz in registers, and takes four of its terms at once.
 func (v isa) stripDots() {
-	const quad = 4
 	v.kernel("stripDots", "func(g, dz, x []float32, offsets []uint32, rows [][2]uint32)", func() {
 		g, dz, x, offsets, rows := pointer("g"), pointer("dz"), pointer("x"), pointer("offsets"), pointer("rows")
 		while(length("rows"), 1, func() {

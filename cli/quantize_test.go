@@ -1,0 +1,26 @@
+package cli_test
+
+import (
+	"math"
+	"testing"
+)
+
+func TestQuantizingTellsWhatItCosts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeTable(t, "a.csv", noiseHeader, 200, noise)
+	writeTable(t, "rows.csv", noiseHeader[:len(noiseHeader)-2], 50, func(i int) string { return noise(i)[:len(noise(i))-2] })
+	trained := result(t, "train --data a.csv --epochs 5 --out run")["test_loss"].(float64)
+	r := result(t, "quantize run q.safetensors --data a.csv")
+	before, after := r["before"].(map[string]any)["test_loss"].(float64), r["after"].(map[string]any)["test_loss"].(float64)
+	if stored := result(t, "eval q.safetensors --data a.csv")["test_loss"]; before != trained || after != stored || after == before ||
+		math.Abs(after-before) > 0.01 {
+		t.Errorf("the losses are %v and %v, want %v and %v, close to each other", before, after, trained, stored)
+	}
+	if drift := result(t, "quantize run r.safetensors --data rows.csv")["drift"].(map[string]any)["error"].(float64); drift <= 0 || drift > 0.02 {
+		t.Errorf("without targets the outputs change by %v, want a little", drift)
+	}
+	refused(t, "quantize run s.safetensors", 2, "want --data")
+	for _, line := range []string{"train --start q.safetensors --data a.csv --out on", "prune q.safetensors p.safetensors --density 0.5", "export q.safetensors q.onnx"} {
+		refused(t, line, 1, "quantized")
+	}
+}

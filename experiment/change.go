@@ -1,0 +1,85 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/evaluation"
+	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// This file changes a trained model by a look at some samples, as pruning and quantizing do.
+
+// dataSettings are those that say what the samples are.
+const dataSettings = "data target pixel-max accept-unseen header no-header separator decimal"
+
+// Changed is the outcome of [Catalog.Prune] or [Catalog.Quantize].
+type Changed struct {
+	Net *layers.Network `json:"-"`
+	// Before and After are the scores on the data's test set, or nil without data or targets.
+	Before *evaluation.Report `json:"before,omitempty"`
+	After  *evaluation.Report `json:"after,omitempty"`
+	// Drift stands in for those if the data has no targets.
+	Drift *evaluation.Drift `json:"drift,omitempty"`
+	Remarks
+}
+
+// A change returns what it makes of a network, which may be that network itself.
+type change func(net *layers.Network, set *datasets.Set, seed uint64) (*layers.Network, error)
+
+// changeOnData applies a change to the model that a spec starts from, with the training samples of its data.
+func (c Catalog) changeOnData(ctx context.Context, s Spec, options Options, apply change) (p Changed, err error) {
+	// With the epochs given, no test row is taken for a validation set that the model lacks.
+	r := c.newResolver(ctx, Spec{Start: s.Start, Data: s.Data, Table: s.Table, Seed: s.Seed, Epochs: 1}, options)
+	r.keepsClasses = true
+	if err := r.settings().Resolve(setting.RefuseUnused); err != nil {
+		return r.changeUnlabeled(apply, err)
+	}
+	net, data := r.earlier, r.data
+	p.Notes, net.Threads = r.notes.lines, options.Threads
+	if err := r.changeLoss(net); err != nil {
+		return p, err
+	}
+	score := func(net *layers.Network) (*evaluation.Report, error) {
+		report, err := evaluation.Of(ctx, net, net.Info.Read.Unseen(data.Test).Set)
+		return &report, err
+	}
+	if p.Before, err = score(net); err != nil {
+		return p, err
+	}
+	set, _ := data.Train.SplitBy(net.Info.SplitsOf(data))
+	if p.Net, err = apply(net, cmp.Or(set, data.Train), r.Seed); err != nil {
+		return p, err
+	}
+	if data.Schema != nil { // so that no later test takes its rows for new ones
+		p.Net.Describe(data)
+	}
+	p.After, err = score(p.Net)
+	return p, err
+}
+
+// changeUnlabeled goes by the features of a file that cannot be trained on, for some reason. If it lacks those too, that is the error.
+func (r *resolver) changeUnlabeled(apply change, reason error) (p Changed, err error) {
+	if r.earlier == nil || !r.isTable() || r.Targets != "" {
+		return p, reason
+	}
+	o := datasets.ReadOptions{Dialect: r.Table.Dialect, PixelMax: r.PixelMax, AcceptUnseen: r.AcceptUnseen}
+	rows, err := datasets.ReadRows(r.ctx, r.earlier.Schema(), r.Data, o)
+	if err != nil {
+		return p, reason
+	}
+	p.Notes = append(rows.Notes, fmt.Sprintf("took all %d rows without their targets, since: %v", rows.Len(), reason))
+	r.earlier.Threads = r.options.Threads
+	before, err := evaluation.Remember(r.ctx, r.earlier, rows.Set)
+	if err != nil {
+		return p, err
+	}
+	if p.Net, err = apply(r.earlier, rows.Set, r.Seed); err != nil {
+		return p, err
+	}
+	p.Drift, err = before.DriftOf(r.ctx, p.Net)
+	return p, err
+}
