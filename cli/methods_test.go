@@ -6,7 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/experiment"
 	. "github.com/coppice-ml/coppice/internal/testkit"
+	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/train"
 )
 
 func TestAMethodsSettingIsSetStoredAndResumed(t *testing.T) {
@@ -83,7 +87,32 @@ func TestATeacherMustNotKnowTheTestRows(t *testing.T) {
 	result(t, "train --data a.csv --epochs 2 --out teacher")
 	result(t, "train --data a.csv --epochs 2 --teacher teacher --out student")
 	result(t, "train --resume --epochs 3 --out student")
-	refused(t, "train --data a.csv --epochs 2 --teacher teacher --test-share 0.6", 2, "has learned from rows")
+	if got := result(t, "train --data a.csv --epochs 2 --teacher teacher --test-share 0.6")["test_samples"]; got != 40.0 {
+		t.Errorf("the student has %v test rows, want the 40 that the teacher held out", got)
+	}
+	refused(t, "train --data a.csv --epochs 2 --teacher teacher --folds 3", 2, "no earlier model or teacher")
+	wantTally(t, result(t, "bench run --data a.csv --epochs 1 --seeds 1 --teacher none,teacher"), 2, 0)
+}
+
+// The last feature varies only in the teacher's first row, so the student's own table has other checksums.
+func TestATeacherKnowsItsRowsInATableWithAConstantColumn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	row := func(i int) string { return fmt.Sprint(min(i, 1), ",", noise(i)) }
+	writeTable(t, "a.csv", "rare,"+noiseHeader, 200, row)
+	writeTable(t, "b.csv", "rare,"+noiseHeader, 150, func(i int) string { return row(i + 1) })
+	result(t, "train --data a.csv --epochs 1 --test-share 0.05 --out teacher")
+	teacher, data := Must(experiment.LoadModel("teacher")), Must(datasets.ReadTable(t.Context(), "b.csv", datasets.TableOptions{}))
+	Fails(t, train.CheckTeacher(train.Teacher{Net: teacher}, Must(models.MLP(models.For(data), 4)), data), "has learned from rows")
+	if got := result(t, "train --data b.csv --epochs 1 --teacher teacher")["test_samples"].(float64); got > 10 {
+		t.Errorf("the student has %v test rows, want at most the teacher's 10", got)
+	}
+}
+
+func TestCompactionDoesNotShiftTiles(t *testing.T) {
+	workspace(t)
+	refused(t, "train --model mlp-8 --prune 2:4 --compact --epochs 1", 2, "--compact")
+	result(t, "train --model mlp-8 --density 1 --epochs 1 --out run")
+	refused(t, "prune run x.safetensors --block 4x1 --density 0.5 --compact", 2, "--compact")
 }
 
 func TestPruningLeavesAModelItsTestRows(t *testing.T) {

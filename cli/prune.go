@@ -23,7 +23,6 @@ type prunedModel struct {
 
 func (a *app) prune() *cobra.Command {
 	var spec experiment.Spec
-	var compact bool
 	cmd := &cobra.Command{
 		Use:   "prune MODEL OUTPUT",
 		Short: "Prune a saved model at once, or drop its idle neurons, without training",
@@ -34,11 +33,11 @@ func (a *app) prune() *cobra.Command {
 	}
 	settings := spec.PruneSettings(a.catalog)
 	addSettings(cmd, settings...)
-	cmd.Flags().BoolVar(&compact, "compact", false, "drop the neurons, and a table's columns, that no longer matter")
+	cmd.Flags().BoolVar(&spec.Compact, "compact", false, "drop the neurons, and a table's columns, that no longer matter")
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		prunes := slices.ContainsFunc(settings, (*setting.Setting).Given)
-		if !prunes && !compact {
+		if !prunes && !spec.Compact {
 			return check.Usagef("there is nothing to do: want --density, --mean-degree, --edges, --multiply-adds or --compact")
 		}
 		if err := out.check(args[1]); err != nil {
@@ -55,7 +54,7 @@ func (a *app) prune() *cobra.Command {
 		if err != nil {
 			return withCheckpoint(err, "")
 		}
-		return a.savePruned(p, compact)
+		return a.savePruned(p, spec.Compact)
 	}
 	return cmd
 }

@@ -20,7 +20,7 @@ func (a *app) quantize() *cobra.Command {
 		Use:   "quantize MODEL OUTPUT",
 		Short: "Make a model serve in integers of 8 bits, which is faster and a little less exact",
 		Example: `  coppice quantize runs/thin int8.safetensors --data mnist
-  coppice quantize model.onnx int8.safetensors --data inputs.npz`,
+  coppice quantize imported.safetensors int8.safetensors --data inputs.npz`,
 		Args: cobra.ExactArgs(2),
 	}
 	addSettings(cmd, spec.QuantizeSettings(a.catalog)...)

@@ -1,8 +1,12 @@
 package cli_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"math"
 	"testing"
+
+	. "github.com/coppice-ml/coppice/internal/testkit"
 )
 
 func TestQuantizingTellsWhatItCosts(t *testing.T) {
@@ -23,4 +27,17 @@ func TestQuantizingTellsWhatItCosts(t *testing.T) {
 	for _, line := range []string{"train --start q.safetensors --data a.csv --out on", "prune q.safetensors p.safetensors --density 0.5", "export q.safetensors q.onnx"} {
 		refused(t, line, 1, "quantized")
 	}
+}
+
+func TestQuantizingRefusesInputsThatMayBeNormalizedAlready(t *testing.T) {
+	workspace(t)
+	result(t, "train --model mlp-8 --epochs 1 --out run")
+	result(t, "export run a.onnx")
+	result(t, "import a.onnx a.safetensors --mean 0.5 --std 0.25")
+	var content bytes.Buffer
+	archive := zip.NewWriter(&content)
+	Must(archive.Create("input.npy"))
+	OK(t, archive.Close())
+	refused(t, "quantize a.safetensors q.safetensors --data "+Write(t, "inputs.npz", content.Bytes()), 2, "may be the graph's own input")
+	refused(t, "quantize a.onnx q.safetensors --data data", 2, "coppice import")
 }

@@ -164,7 +164,7 @@ func (o TableOptions) agreeWith(like *samples.Schema) error {
 		return fmt.Errorf("--target is %q, want the earlier model's %q", o.Targets, targets)
 	}
 	if o.Kind != "" && isClasses != (o.Kind == Classification) {
-		return fmt.Errorf("--%s is given, but the earlier model is of the other kind", o.Kind)
+		return fmt.Errorf("--%s is given, but the earlier model is of the other kind; an imported one gets classes from import --classes", o.Kind)
 	}
 	t := cmp.Or(like.Time, new(samples.Time))
 	if o.Window != 0 && o.Window != t.Window || o.ID != "" && !strings.EqualFold(o.ID, t.ID) {

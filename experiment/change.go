@@ -1,12 +1,16 @@
 package experiment
 
 import (
+	"archive/zip"
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/evaluation"
+	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -14,7 +18,7 @@ import (
 // This file changes a trained model by a look at some samples, as pruning and quantizing do.
 
 // dataSettings are those that say what the samples are.
-const dataSettings = "data target pixel-max accept-unseen header no-header separator decimal"
+const dataSettings = "data target test test-target pixel-max accept-unseen header no-header separator decimal"
 
 // Changed is the outcome of [Catalog.Prune] or [Catalog.Quantize].
 type Changed struct {
@@ -32,6 +36,9 @@ type change func(net *layers.Network, set *datasets.Set, seed uint64) (*layers.N
 
 // changeOnData applies a change to the model that a spec starts from, with the training samples of its data.
 func (c Catalog) changeOnData(ctx context.Context, s Spec, options Options, apply change) (p Changed, err error) {
+	if err := checkUnambiguous(s); err != nil {
+		return p, err
+	}
 	// With the epochs given, no test row is taken for a validation set that the model lacks.
 	r := c.newResolver(ctx, Spec{Start: s.Start, Data: s.Data, Table: s.Table, Seed: s.Seed, Epochs: 1}, options)
 	r.keepsClasses = true
@@ -61,6 +68,29 @@ func (c Catalog) changeOnData(ctx context.Context, s Spec, options Options, appl
 	return p, err
 }
 
+// checkUnambiguous loads the model. If that normalizes its features, it refuses an array with the name of the graph's own input.
+func checkUnambiguous(s Spec) error {
+	net, err := LoadModel(s.Start)
+	if err != nil {
+		return err
+	}
+	imported, _ := net.Source()
+	if imported == nil || imported.Deviation == nil || files.FormatOfName(s.Data) != files.NumPyArchive {
+		return nil
+	}
+	archive, err := zip.OpenReader(s.Data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Data, err)
+	}
+	defer archive.Close()
+	name := imported.Inputs[0].Name
+	if !slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == name+".npy" }) {
+		return nil
+	}
+	return check.Usagef("%s: the array %q may be the graph's own input, as for --raw, or features that the model's --mean and --std are yet "+
+		"to normalize: want such features under another name, or a model that was imported without those flags", s.Data, name)
+}
+
 // changeUnlabeled goes by the features of a file that cannot be trained on, for some reason. If it lacks those too, that is the error.
 func (r *resolver) changeUnlabeled(apply change, reason error) (p Changed, err error) {
 	if r.earlier == nil || !r.isTable() || r.Targets != "" {
@@ -71,7 +101,7 @@ func (r *resolver) changeUnlabeled(apply change, reason error) (p Changed, err e
 	if err != nil {
 		return p, reason
 	}
-	p.Notes = append(rows.Notes, fmt.Sprintf("took all %d rows without their targets, since: %v", rows.Len(), reason))
+	p.Notes = append(rows.Notes, fmt.Sprintf("took all %d rows without targets, so there is no score (%v)", rows.Len(), reason))
 	r.earlier.Threads = r.options.Threads
 	before, err := evaluation.Remember(r.ctx, r.earlier, rows.Set)
 	if err != nil {

@@ -181,7 +181,7 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 	}
 	key := fmt.Sprintf("facts %q %d %v", r.Data, r.Limit, r.Text)
 	if r.isOwn() {
-		key += fmt.Sprintf(" %#v %v %d %q %q %v %d", r.Table, r.Validation, r.Seed, r.From+r.Start, r.Model, r.Sequence, r.Steps)
+		key += fmt.Sprintf(" %#v %v %d %q %q %v %d", r.Table, r.Validation, r.Seed, r.From+r.Start+r.Teacher, r.Model, r.Sequence, r.Steps)
 	}
 	return cached(r.options.Cache, key, learn)
 }
@@ -271,6 +271,9 @@ func (r *resolver) tableOptions() datasets.TableOptions {
 	model, _ := models.Find(strings.ToLower(r.Model)) // or another, which is none of these
 	o.Images, o.Progress = model.Convolutional, r.options.Finder.Progress
 	net := cmp.Or(r.checkpoint, r.earlier)
+	if net == nil && r.teacher != nil && r.teacher.Info.Schema != nil { // so the student gets its columns, and holds out what it did
+		net = r.teacher
+	}
 	if net != nil && net.Info.Stepwise && net.Info.Schema == nil && (r.ID != "" || r.Window > 0) {
 		net = nil // an evolved agent has no columns yet
 	}

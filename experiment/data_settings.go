@@ -36,7 +36,7 @@ func (r *resolver) dataSettings() setting.List {
 			setting.Of(&r.AcceptUnseen, "accept-unseen", "table: accept gaps and categories that the earlier model never saw").
 				Only("a table as --data, and --start or --from", func() bool { return r.isTable() && r.Start+r.From != "" }),
 			setting.Of(&r.Folds, "folds", "table: also cross-validate the recipe on this many folds").Checked(r.checkFolds).
-				Only("a table as --data, and no earlier model", func() bool { return r.isTable() && r.Start+r.From == "" }),
+				Only("a table as --data, and no earlier model or teacher", func() bool { return r.isTable() && r.Start+r.From+r.Teacher == "" }),
 			setting.PixelMax(&r.PixelMax).Only("a table or pictures as --data", func() bool { return r.isOwn() }),
 			setting.Of(&r.ID, "id", "table in time order: the `COLUMN` that tells its series apart, or several with commas").Repeatable(),
 			setting.Of(&r.Window, "window", "table in time order, with a target in each row: cut it into windows of this many `STEPS`").Positive(),

@@ -3,6 +3,7 @@ package experiment
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets/column"
@@ -17,7 +18,9 @@ import (
 // LoadModel loads a model file, a checkpoint, or the model in a run folder. It refuses a
 // folder whose model is older than a run that has begun there.
 func LoadModel(path string) (*layers.Network, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && strings.EqualFold(filepath.Ext(path), ".onnx") {
+		return nil, check.Usagef("%s is an ONNX file, want a model: coppice import makes one of it", path)
+	} else if err != nil || !info.IsDir() {
 		return layers.Load(path)
 	}
 	model, err := runs.ModelIn(path)

@@ -81,6 +81,8 @@ func (c Catalog) oneShotPruner(s Spec) (_ *pruning.Pruner, err error) {
 		return nil, errors.New("there is no budget: want --density, --mean-degree, --edges or --multiply-adds")
 	case pruning.TraitsOf(pruner.Strategy).OwnSpread && s.Spread+s.Block != "":
 		return nil, fmt.Errorf("--prune %s decides each layer's edges: want no --spread and no --block", s.Prune)
+	case s.Compact && s.hasTiles():
+		return nil, errors.New("--compact would shift the tiles of the block or pattern: want only one of the two")
 	case s.Data == "" && s.Table != (Table{}):
 		return nil, errors.New("some flags say how to read a file: want --data with them")
 	}

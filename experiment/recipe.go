@@ -47,6 +47,7 @@ type resolver struct {
 
 	init, strategy, optimizer described
 	earlier                   *layers.Network // of --start or --from, or nil
+	teacher                   *layers.Network // or nil
 	model                     models.Model    // zero with --start
 	data                      datasets.Data
 	facts                     dataFacts
@@ -129,6 +130,16 @@ func (r *resolver) loadEarlier() (err error) {
 			return fmt.Errorf("--from: %w", err)
 		}
 		return fmt.Errorf("--start: %w", err)
+	}
+	return nil
+}
+
+func (r *resolver) loadTeacher() (err error) {
+	if r.Teacher == "" {
+		return nil
+	}
+	if r.teacher, err = LoadModel(r.Teacher); err != nil {
+		return fmt.Errorf("--teacher: %w", err)
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ func (r *resolver) methodSettings() setting.List {
 	const ticketOrLottery = "a winning ticket or a lottery"
 	return setting.List{
 		setting.Of(&r.Start, "start", "train on from this `MODEL` or run, with its layers, weights and columns").Path(),
+		setting.Of(&r.Teacher, "teacher", "learn the answers of this `MODEL` or run too").Path().Then(r.loadTeacher),
 		setting.Of(&r.Init, "init", "the initializer").OneOf(r.catalog.Initializers.Names()...).
 			Chosen("standard; with --from, winning-ticket", r.defaultInit).Only(newModel, r.builds),
 		setting.Of(&r.Prune, "prune", "the strategy that takes the network to its budget").Named(r.strategyNames()...).Checked(r.checkStrategy).
@@ -110,7 +111,8 @@ func (r *resolver) sizeSettings() setting.List {
 		budget,
 		setting.List{
 			setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"),
-			setting.Of(&r.Compact, "compact", "save the model without the neurons, and a table's columns, that no longer matter"),
+			setting.Of(&r.Compact, "compact", "save the model without the neurons, and a table's columns, that no longer matter").
+				Only("no --block and no pattern, whose tiles it would shift", func() bool { return !r.hasTiles() }),
 		},
 	)
 }
@@ -154,7 +156,6 @@ func (r *resolver) trainingSettings() setting.List {
 				func() any { return r.usual().Warmup() }),
 		setting.Of(&r.Clip, "clip", "limit the gradient's norm; 0 for no limit").NotNegative().
 			Chosen("0; recurrent models and transformers 1", func() any { return r.usual().Clip() }),
-		setting.Of(&r.Teacher, "teacher", "learn the answers of this `MODEL` or run too").Path(),
 		setting.Of(&r.Freeze, "freeze", "do not train these: weights, biases, layers or parameters such as output.bias, with commas").WithCommas(),
 		setting.Of(&r.Disturb, "disturb", "add --noise before each step; blocked values are not trained").
 			OneOf("weights", "biases", "blocked-weights", "blocked-biases"),

@@ -128,6 +128,9 @@ func (s *Spec) UnmarshalJSON(text []byte) error { return s.Settings(Catalog{}).U
 
 func (s Spec) prunes() bool { return s.Prune != "" && s.Prune != setting.None }
 
+// hasTiles reports whether the spec prunes in blocks, or in a pattern such as 2:4.
+func (s Spec) hasTiles() bool { return s.Block != "" || strings.Contains(s.Prune, ":") }
+
 // hasPattern reports whether the spec's block is such as 2:4, which decides the budget.
 func (s Spec) hasPattern() bool { return strings.Contains(s.Block, ":") }
 

@@ -33,13 +33,8 @@ func (n *Network) checkTable(set *samples.Set) error {
 	if known == nil {
 		return n.checkNamed(set)
 	}
-	isAlike := func(a, b samples.Column) bool {
-		return a.Name == b.Name && a.Offset == b.Offset && a.Width() == b.Width() &&
-			slices.Equal(a.Categories, b.Categories)
-	}
 	if known.HasColumns() && given != nil {
-		if !slices.EqualFunc(given.Features, known.Features, isAlike) ||
-			!slices.EqualFunc(given.Targets, known.Targets, isAlike) {
+		if !samples.SameEncoding(given.Features, known.Features) || !samples.SameEncoding(given.Targets, known.Targets) {
 			return errors.New(
 				"the table's columns or categories differ from those that the network learned from: " + advice,
 			)

@@ -64,7 +64,7 @@ func (s *State) takeTeacher(data samples.Data) error {
 		data.Schema != nil && known.Schema != nil && slices.Equal(known.Schema.History, data.Schema.History)
 	if s.Validation != nil && !isSplitAlike {
 		s.warnings = append(s.warnings, "the teacher may have learned from the validation samples, so their figures may be too good: "+
-			"want one with the same --validation and, for a table, the same --seed")
+			"want one that has held out as many of these samples")
 	}
 	return s.program.Teach(*t)
 }

@@ -70,7 +70,7 @@ func compareOn(m measure, a, b *variant) comparison {
 			return stats.Test{T: math.NaN(), Error: math.NaN(), Difference: stats.Summarize(x).Mean - stats.Summarize(y).Mean}
 		}
 		bounded := a.bound(m, t)
-		c.limited = c.limited || bounded.TwoSided() != t.TwoSided()
+		c.limited = c.limited || bounded.TwoSided() != t.TwoSided() || bounded.Margin() > t.Margin()
 		return bounded
 	}
 	c.student, c.welch, c.paired = test(stats.Student), test(stats.Welch), test(stats.Paired)

@@ -81,9 +81,13 @@ func (c Column) Inputs() []string {
 
 // SameInputs reports whether two lists of columns give a network the same inputs, whatever fills their gaps.
 func SameInputs(a, b []Column) bool {
+	return SameEncoding(a, b) && slices.EqualFunc(a, b, func(a, b Column) bool { return a.Constant == b.Constant })
+}
+
+// SameEncoding is [SameInputs], but for which columns did not vary in training.
+func SameEncoding(a, b []Column) bool {
 	return slices.EqualFunc(a, b, func(a, b Column) bool {
-		isAlike := a.Name == b.Name && a.Offset == b.Offset && a.Constant == b.Constant
-		return isAlike && a.Width() == b.Width() && slices.Equal(a.Categories, b.Categories)
+		return a.Name == b.Name && a.Offset == b.Offset && a.Width() == b.Width() && slices.Equal(a.Categories, b.Categories)
 	})
 }
 

@@ -230,7 +230,7 @@ func (s *Schema) IsTainted(set *Set) bool {
 	if set.testOf == nil || s.History == nil || bytes.Equal(set.testOf.History, s.History) {
 		return false
 	}
-	if !SameInputs(set.testOf.Features, s.Features) || set.testOf.Recalls(s) {
+	if !SameEncoding(set.testOf.Features, s.Features) || set.testOf.Recalls(s) {
 		return false
 	}
 	test := s.Unseen(Rows{Set: set})

@@ -134,10 +134,14 @@ func (s *Setting) OneOf(choices ...string) *Setting {
 	})
 }
 
-// Path makes the value absolute, so that a run can be resumed from any folder.
+// Path makes the value absolute, so that a run can be resumed from any folder. [None] stands for no path, as a sweep needs.
 func (s *Setting) Path() *Setting {
 	s.IsPath = true
 	return s.Checked(func() error {
+		if s.String() == None {
+			s.Unset()
+			return nil
+		}
 		path, err := filepath.Abs(s.String())
 		s.field.SetString(path)
 		return err
