@@ -54,8 +54,11 @@ are matched by name. Rows that the model learned from do not count.`,
 	return cmd
 }
 
-// testFlags adds the flags that choose a test set. The function that it returns opens a model and that set.
-func (a *app) testFlags(cmd *cobra.Command) func(path string) (*layers.Network, *datasets.Set, evaluated, error) {
+// A testOpener opens a model and its test set.
+type testOpener func(path string) (*layers.Network, *datasets.Set, evaluated, error)
+
+// testFlags adds the flags that choose that set.
+func (a *app) testFlags(cmd *cobra.Command) testOpener {
 	var name string
 	var reading datasets.ReadOptions
 	choice(cmd, &name, "data", "a table, a folder of pictures or IDX files, or a name (default what the model learned from)", datasets.Names())
@@ -171,6 +174,30 @@ func showAccuracy(w io.Writer, accuracy, balanced, auc *float64) {
 	}
 }
 
+// showCorrelations prints those of a recording, of which either may be nil.
+func showCorrelations(w io.Writer, learned, heldOut *float64) {
+	if learned != nil {
+		fmt.Fprintf(w, "test correlation\t%.3f, the median of the neurons that it learned from\n", *learned)
+	}
+	if heldOut != nil {
+		fmt.Fprintf(w, "held-out correlation\t%.3f, the median of those that it did not\n", *heldOut)
+	}
+}
+
+func showTargets(w io.Writer, targets []evaluation.Target) {
+	fmt.Fprintln(w, "target\tRMSE\tMAE\tR²\tcorrelation")
+	for _, t := range targets {
+		errors, correlation := fmt.Sprintf("%.4g\t%.4g\t%.3f", t.RMSE, t.MAE, t.R2), ""
+		if t.HeldOut {
+			errors = "held out\t\t"
+		}
+		if t.Correlation != nil {
+			correlation = fmt.Sprintf("%.3f", *t.Correlation)
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\n", text(t.Name), errors, correlation)
+	}
+}
+
 // showBaseline prints the RMSE or the accuracy of a baseline, which may be nil.
 func showBaseline(w io.Writer, b *evaluation.Baseline, hasRMSE bool) {
 	switch {
@@ -185,12 +212,11 @@ func showBaseline(w io.Writer, b *evaluation.Baseline, hasRMSE bool) {
 func (e evaluated) show(w io.Writer) {
 	e.showData(w)
 	showAccuracy(w, e.Accuracy, e.BalancedAccuracy, e.AUC)
+	showCorrelations(w, e.Correlation, e.HeldOutCorrelation)
 	showBaseline(w, e.LastValue, e.Classes == nil)
 	if e.Classes == nil {
-		fmt.Fprintf(w, "test loss\t%.4g\n\ntarget\tRMSE\tMAE\tR²\n", e.Loss)
-		for _, t := range e.Targets {
-			fmt.Fprintf(w, "%s\t%.4g\t%.4g\t%.3f\n", text(t.Name), t.RMSE, t.MAE, t.R2)
-		}
+		fmt.Fprintf(w, "test loss\t%.4g\n\n", e.Loss)
+		showTargets(w, e.Targets)
 		return
 	}
 	fmt.Fprintf(w, "test loss\t%.4f\n\nclass\tsamples\tprecision\trecall\tF1\n", e.Loss)

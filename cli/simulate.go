@@ -51,7 +51,7 @@ each step into a .csv or .npz file. A picture of the same name, with .png, goes 
 			err = files.ReplaceWith(path, func(w io.Writer) error { return writeRecording(w, format, r) })
 		}
 		if err == nil {
-			err = plots.Recording(picture, r.Rates, r.Names, r.Groups)
+			err = plots.Recording(picture, r.Rates, r.Names, r.Groups, r.Stimuli...)
 		}
 		if err != nil {
 			return err

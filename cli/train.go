@@ -61,6 +61,7 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 		} else {
 			fmt.Fprintf(w, "test RMSE\t%.4g\n", *r.TestRMSE)
 		}
+		showCorrelations(w, r.TestCorrelation, r.HeldOutCorrelation)
 		showBaseline(w, r.LastValue, r.TestRMSE != nil)
 		showFolds(w, r.CrossValidation)
 		fmt.Fprintf(w, "edges\t%d of %d (%.3g%%)\n", r.Edges, r.Possible, 100*r.Density())
@@ -76,6 +77,9 @@ func (a *app) runTraining(ctx context.Context, spec experiment.Spec, folder expe
 		}
 		fmt.Fprintf(w, "time\t%.1f s on %s kernels, to epoch %d\n", r.Seconds, r.Kernel, r.Epochs)
 		fmt.Fprintf(w, "model\t%s\nlearning curve\t%s\n", r.ModelFile, filepath.Join(r.Dir, runs.CurveFile))
+		if r.TestCorrelation != nil {
+			fmt.Fprintf(w, "fit\t%s\n", filepath.Join(r.Dir, experiment.FitFile))
+		}
 	})
 }
 

@@ -35,6 +35,11 @@ func FromLabels(rows [][]float32, labels []int, classes int) (*Set, error) {
 // FromTargets is [samples.FromTargets]: a copy of the rows and of their targets.
 func FromTargets(rows, targets [][]float32) (*Set, error) { return samples.FromTargets(rows, targets) }
 
+// FromPartialTargets is [samples.FromPartialTargets]: a copy of the rows and of their targets, with NaN for a missing one.
+func FromPartialTargets(rows, targets [][]float32) (*Set, error) {
+	return samples.FromPartialTargets(rows, targets)
+}
+
 // FromSparse is [samples.FromSparse]: a copy of rows that are given by their values that are not zero, each with a label.
 func FromSparse(x Sparse, labels []int, classes int) (*Set, error) {
 	return samples.FromSparse(x, labels, classes)

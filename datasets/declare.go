@@ -21,7 +21,8 @@ type declaration struct {
 	*reader
 	options TableOptions
 	// given has the kinds that the user has named, by place.
-	given map[int]column.Kind
+	given   map[int]column.Kind
+	neurons roster
 }
 
 // declare returns the reader of a file that no model knows yet. It has decoded the targets.
@@ -32,9 +33,9 @@ func declare(sh *sheet, o TableOptions) (*reader, error) {
 		Missing:    o.Missing,
 		Scaling:    cmp.Or(o.Scaling, samples.AutoScaling),
 	}
-	d := &declaration{reader: newReader(schema, sh, holdingOut), options: o}
+	d := &declaration{reader: newReader(schema, sh, holdingOut), options: o, neurons: rosterFor(sh, o.Neurons)}
 	d.takesClassNumbers = o.Classes != nil
-	for _, step := range []func() error{d.findTargets, d.findGiven, d.declareTargets, d.decodeTargets, d.declareFeatures} {
+	for _, step := range []func() error{d.findTargets, d.findGiven, d.declareTargets, d.decodeTargets, d.declareFeatures, d.declareStimuli} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -64,8 +65,8 @@ func (d *declaration) findGiven() (err error) {
 
 var targetName = regexp.MustCompile(`(?i)^(target|label|class|y)$`)
 
-// findTargets takes those that the file sets apart, or the user has named, or else the one that is named like a target.
-func (d *declaration) findTargets() error {
+// findTargets takes those that the file sets apart, or the user has named, or else the usual ones.
+func (d *declaration) findTargets() (err error) {
 	sh := d.sheet
 	if sh.targets > 0 {
 		d.targetPlaces = lists.Indices(len(sh.Columns))[sh.features():]
@@ -73,12 +74,9 @@ func (d *declaration) findTargets() error {
 	}
 	names := d.options.Targets
 	if names == nil {
-		name, err := d.usualTarget()
-		if err != nil {
+		if names, err = d.usualTargets(); err != nil {
 			return err
 		}
-		sh.Note("took column %q for the target", name)
-		names = []string{name}
 	}
 	for _, name := range names {
 		place, err := sh.Find(name)
@@ -91,6 +89,20 @@ func (d *declaration) findTargets() error {
 		d.targetPlaces = append(d.targetPlaces, place)
 	}
 	return nil
+}
+
+// usualTargets returns the column that is named like a target or, without one, those that are named after neurons.
+func (d *declaration) usualTargets() ([]string, error) {
+	name, err := d.usualTarget()
+	if err == nil {
+		d.sheet.Note("took column %q for the target", name)
+		return []string{name}, nil
+	}
+	recorded, recordedErr := d.recordedColumns()
+	if recorded == nil {
+		return nil, cmp.Or(recordedErr, err)
+	}
+	return recorded, nil
 }
 
 func (d *declaration) usualTarget() (string, error) {
@@ -114,13 +126,20 @@ func (d *declaration) declareTargets() error {
 	if len(d.targetPlaces) > 1 && task == column.Category {
 		return fmt.Errorf("there are %d targets, want one column of classes", len(d.targetPlaces))
 	}
-	if len(d.targetPlaces) > 1 {
+	neurons, err := d.targetNeurons()
+	if err != nil {
+		return err
+	}
+	if len(d.targetPlaces) > 1 || neurons != nil {
 		task = column.Number
 	}
-	for _, place := range d.targetPlaces {
+	for k, place := range d.targetPlaces {
 		target, err := d.declareTarget(place, task)
 		if err != nil {
 			return infer.Locate(d.sheet.Frame, place, err)
+		}
+		if neurons != nil {
+			target.Neuron = neurons[k]
 		}
 		d.schema.Targets = append(d.schema.Targets, target)
 	}

@@ -76,12 +76,16 @@ func (r *reader) decodeFeatures(ctx context.Context) (err error) {
 
 var errNoTarget = errors.New("no row has a target, want some that do")
 
-// decodeTargets also leaves out the rows that lack one.
+// decodeTargets also leaves out the rows that lack one. A step of a series stays, and adds no loss for it.
 func (r *reader) decodeTargets() error {
 	sh := r.sheet
 	isUnlabeled := make([]bool, sh.Rows)
 	var marks []string
 	for k, place := range r.targetPlaces {
+		if place == absent {
+			r.targets = append(r.targets, slices.Repeat([]float64{math.NaN()}, sh.Rows))
+			continue
+		}
 		target := r.spelledTarget(k)
 		values, err := sh.decode(target, place, false)
 		if err != nil {
@@ -89,7 +93,7 @@ func (r *reader) decodeTargets() error {
 		}
 		for row, value := range values {
 			isUnknown := value == samples.Unknown && target.Categories != nil
-			if !isUnknown && !math.IsNaN(value) {
+			if !isUnknown && (!math.IsNaN(value) || sh.series != nil && target.Categories == nil) {
 				continue
 			}
 			cell := sh.Columns[place].Text(row)
@@ -97,7 +101,7 @@ func (r *reader) decodeTargets() error {
 				return sh.CellError(row, place, target.Refusal(cell, value))
 			}
 			if sh.series != nil {
-				return sh.CellError(row, place, errors.New("the target is missing, want one in each step, "+
+				return sh.CellError(row, place, errors.New("the class is missing, want one in each step, "+
 					"since a series cannot do without a step: fill it in, or delete the row, so that its neighbors are one step apart"))
 			}
 			isUnlabeled[row] = true

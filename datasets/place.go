@@ -156,6 +156,9 @@ func (r *reader) hasOnlyFeatures() bool {
 	return r.sheet.features() == len(r.schema.Features) && len(r.wanted()) <= len(r.sheet.Columns)
 }
 
+// absent is the place of a neuron that a later recording lacks.
+const absent = -1
+
 // place finds the columns in the sheet. Without names, it must have exactly the features, or
 // what the training file had.
 func (r *reader) place() error {
@@ -174,8 +177,12 @@ func (r *reader) place() error {
 		return nil
 	}
 	var places []int
-	for _, name := range r.wanted() {
+	index := notation.IndexNames(sh.Names())
+	for k, name := range r.wanted() {
 		place, err := sh.Find(name)
+		if k >= len(s.Features) && s.IsRecording() && index.Find(name) == nil {
+			place, err = absent, nil
+		}
 		if err != nil && s.Unnamed {
 			return r.mismatch()
 		}
@@ -262,7 +269,9 @@ func (r *reader) unused() []int {
 	sh := r.sheet
 	isUsed := make([]bool, len(sh.Columns))
 	for _, place := range slices.Concat(r.places, r.targetPlaces, sh.series.places()) {
-		isUsed[place] = true
+		if place != absent {
+			isUsed[place] = true
+		}
 	}
 	return lists.Filter(lists.Indices(sh.features()), func(place int) bool {
 		return !isUsed[place] && sh.Columns[place].Name != ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -145,13 +146,32 @@ func (s *sheet) group(given func(place int) column.Kind) error {
 // varying returns the first row at which the targets of some series change, or -1.
 func (s *series) varying(targets [][]float64) int {
 	for _, rows := range s.rows {
-		for _, row := range rows {
-			if slices.ContainsFunc(targets, func(values []float64) bool { return values[row] != values[rows[0]] }) {
-				return row
+		for _, values := range targets {
+			known := lists.Filter(rows, func(row int) bool { return !math.IsNaN(values[row]) })
+			if i := slices.IndexFunc(known, func(row int) bool { return values[row] != values[known[0]] }); i >= 0 {
+				return known[i]
 			}
 		}
 	}
 	return -1
+}
+
+// checkMissing tells of the targets that the steps lack. Only a target for each step may have gaps.
+func (r *reader) checkMissing() error {
+	missing := 0
+	for k, values := range r.targets {
+		if row := slices.IndexFunc(values, math.IsNaN); row >= 0 && !r.schema.Time.EveryStep {
+			return r.sheet.CellError(row, r.targetPlaces[k],
+				errors.New("the target is missing, want it in each step, since a series has one for all: fill it in"))
+		}
+		missing += len(lists.Filter(values, math.IsNaN))
+	}
+	if all := len(r.targets) * r.sheet.Rows; missing > 0 && missing == all {
+		return errNoTarget
+	} else if missing > 0 {
+		r.sheet.Note("%d of the %d target values are missing, and add no loss", missing, all)
+	}
+	return nil
 }
 
 // declareTime settles how the steps of a training file become sequences.
@@ -167,7 +187,7 @@ func (d *declaration) declareTime(kinds []column.Kind) error {
 		d.schema.Features = append(d.schema.Features, d.schema.Targets...)
 		d.places = append(d.places, d.targetPlaces...)
 	}
-	t.EveryStep = t.EveryStep || t.Window > 0 || t.varying(d.targets) >= 0
+	t.EveryStep = t.EveryStep || t.Window > 0 || d.schema.IsRecording() || t.varying(d.targets) >= 0
 	d.schema.Time = &t.Time
 
 	lengths, each := lists.Map(t.rows, func(rows []int) int { return len(rows) }), "one target for each series"
@@ -175,7 +195,7 @@ func (d *declaration) declareTime(kinds []column.Kind) error {
 		each = "a target for each step"
 	}
 	sh.Note("%d series of %d to %d steps, with %s", len(lengths), slices.Min(lengths), slices.Max(lengths), each)
-	return d.lookAhead()
+	return cmp.Or(d.checkMissing(), d.lookAhead())
 }
 
 // followTime makes series of a sheet's steps as a model's training file had them.
@@ -192,6 +212,9 @@ func (r *reader) followTime() error {
 		return err
 	}
 	if err := r.followClocks(); err != nil {
+		return err
+	}
+	if err := r.checkMissing(); err != nil {
 		return err
 	}
 	if s.Time.EveryStep {

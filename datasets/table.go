@@ -43,6 +43,11 @@ type TableOptions struct {
 	// Scaling is the rule for the features. By default it is samples.AutoScaling, or that of Like.
 	Scaling samples.ScalingRule
 	SeriesOptions
+	// Neurons has the names of a wiring's. In a table in time, a target that is named after one is its activity, and by
+	// default all such columns are the targets. A channel that is named so, or such as stim_AVAL, goes to its own neuron.
+	Neurons []string
+	// HeldOut names some of those. Their activity, if the table has it, is scored and not learned from.
+	HeldOut []string
 	// Dialect settles the separator, the decimal mark and the header.
 	Dialect Dialect
 	// Like, if not nil, is the schema of a model that is to learn on. Its columns and

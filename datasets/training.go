@@ -72,6 +72,14 @@ func (t *training) split() error {
 	if err != nil {
 		return err
 	}
+	if o.HeldOut != nil && !d.Schema.IsRecording() {
+		return errors.New("--hold-out does not apply: it needs targets that are named after the wiring's neurons")
+	}
+	if !o.Resumed {
+		if err := d.HoldOutTargets(o.HeldOut, o.Like); err != nil {
+			return err
+		}
+	}
 	if validation != nil {
 		if err := purgeValidation(d, validation); err != nil {
 			return err

@@ -26,22 +26,24 @@ func LastValue(schema *samples.Schema, set *samples.Set) *Baseline {
 	// The targets' own past is in the last channels.
 	own := schema.Features[len(schema.Features)-len(schema.Targets):]
 	first, steps := set.Features()-lists.Sum(own, samples.Column.Width), set.Scored()
-	var hits, squares float64
+	var hits, squares, known float64
 	for i := range steps.Len() {
 		last := steps.Sample(i)[first:]
 		if slices.Index(last, 1) == steps.Label(i) {
 			hits++
 		}
 		for k, target := range steps.Targets(i) {
-			miss := float64(last[k]) + own[k].Offset - float64(target)
-			squares += miss * miss
+			if miss := float64(last[0]) + own[k].Offset - float64(target); !math.IsNaN(miss) {
+				squares, known = squares+miss*miss, known+1
+			}
+			last = last[own[k].Width():]
 		}
 	}
 	b := &Baseline{Name: "as the last value"}
 	if steps.Classes() != nil {
 		b.Accuracy = hits / float64(steps.Len())
 	} else {
-		b.RMSE = math.Sqrt(squares / float64(steps.Len()*steps.Outputs()))
+		b.RMSE = math.Sqrt(squares / max(known, 1))
 	}
 	return b
 }

@@ -3,13 +3,8 @@ package evaluation
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"slices"
 	"strconv"
-
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -32,17 +27,11 @@ type Report struct {
 	// Confusion counts the samples by their true class, and then by the predicted one.
 	Confusion [][]int  `json:"confusion,omitempty"`
 	Targets   []Target `json:"targets,omitempty"`
+	// A recording has the median correlation of the neurons that the model has learned from, and of any that it has not.
+	Correlation        *float64 `json:"test_correlation,omitempty"`
+	HeldOutCorrelation *float64 `json:"held_out_correlation,omitempty"`
 	// LastValue is what a forecast has to beat. For any other model it is nil.
 	LastValue *Baseline `json:"last_value,omitempty"`
-}
-
-// A Target has the errors of one predicted value, in its own units.
-type Target struct {
-	Name string  `json:"name"`
-	RMSE float64 `json:"rmse"`
-	MAE  float64 `json:"mae"`
-	// R2 is the share of the variance that is explained, or 0 if there is none.
-	R2 float64 `json:"r2"`
 }
 
 // Of evaluates a network on a set.
@@ -81,35 +70,5 @@ func (r *Report) nameClasses(net *layers.Network, set *datasets.Set) {
 	}
 	for i, name := range net.Info.Classes {
 		r.Classes[i].Name = name
-	}
-}
-
-// RMSE returns the root mean squared error over all targets, or nil for classes.
-func (r Report) RMSE() *float64 {
-	if r.Targets == nil {
-		return nil
-	}
-	squares := lists.Sum(r.Targets, func(t Target) float64 { return t.RMSE * t.RMSE })
-	return new(math.Sqrt(squares / float64(len(r.Targets))))
-}
-
-func (r *Report) addTargets(net *layers.Network, set *datasets.Set, outputs [][]float32) {
-	targets := lists.Map(lists.Indices(set.Len()), set.Targets)
-	for k := range set.Outputs() {
-		got := lists.Map(outputs, func(row []float32) float64 { return float64(row[k]) })
-		want := lists.Map(targets, func(row []float32) float64 { return float64(row[k]) })
-		t := Target{
-			fmt.Sprint(k + 1),
-			floats.Distance(got, want, 2) / math.Sqrt(float64(set.Len())),
-			floats.Distance(got, want, 1) / float64(set.Len()),
-			0,
-		}
-		if net.Info.Schema != nil && k < len(net.Info.Schema.Targets) {
-			t.Name = net.Info.Schema.Targets[k].Name
-		}
-		if slices.Min(want) < slices.Max(want) {
-			t.R2 = stat.RSquaredFrom(got, want, nil)
-		}
-		r.Targets = append(r.Targets, t)
 	}
 }

@@ -4,12 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -19,7 +25,22 @@ type Lesion struct {
 	Name    string `json:"name"`
 	Neurons int    `json:"neurons"`
 	layers.Score
+	// Rise is that of the loss. Interval has its 95% bounds, by how it varies among the samples, or is nil for a single one.
+	Rise     float64     `json:"rise"`
+	Interval *[2]float64 `json:"interval,omitempty"`
+	// Random tells of lesions of as many neurons, drawn at random from all. It is nil if none were tried.
+	Random *Control `json:"random,omitempty"`
 }
+
+// A Control sums up some random lesions. AsBad counts those whose rise is at least that of the lesion beside them.
+type Control struct {
+	Lesions  int     `json:"lesions"`
+	MeanRise float64 `json:"mean_rise"`
+	AsBad    int     `json:"as_bad"`
+}
+
+// DefaultRandomLesions is the number of those for each size.
+const DefaultRandomLesions = 20
 
 // LesionOptions say which lesions to try.
 type LesionOptions struct {
@@ -29,15 +50,44 @@ type LesionOptions struct {
 	// Only limits the lesions to some neurons, as terms of [graph.Graph.Select]. By default they cover all
 	// that have names, or in a network without any, all hidden ones.
 	Only []string
+	// Random is the number of random lesions for each size: [DefaultRandomLesions] by default, and none if it is negative.
+	Random int
+	// Seed draws them.
+	Seed uint64
 	// Progress, if not nil, hears how many are done.
 	Progress func(done, total int)
 }
 
+// A Judge scores a network, and tells what each of some independent samples has added to the loss.
+type Judge func(ctx context.Context, net *layers.Network) (layers.Score, []layers.Share, error)
+
 // Lesions silences neurons, each or group by group, by taking away all their edges, gap junctions included. It returns
 // the intact network's score on a set and that after each lesion, the highest loss first. The network does not change.
 func Lesions(ctx context.Context, net *layers.Network, set *datasets.Set, o LesionOptions) (intact layers.Score, lesions []Lesion, err error) {
+	return LesionsBy(ctx, net, o, func(ctx context.Context, net *layers.Network) (layers.Score, []layers.Share, error) {
+		score, shares, err := net.EvaluateEach(ctx, set)
+		if set.Lookback()+net.Info.Lookback > 0 && set.EveryStep() {
+			shares = inStretches(shares)
+		}
+		return score, shares, err
+	})
+}
+
+// inStretches adds up the shares of a series in a few long runs, since those of neighbors are not independent.
+func inStretches(shares []layers.Share) []layers.Share {
+	const most = 20
+	stretches := make([]layers.Share, min(len(shares), most))
+	for i, share := range shares {
+		sum := &stretches[i*len(stretches)/len(shares)]
+		sum.Loss, sum.Weight = sum.Loss+share.Loss, sum.Weight+share.Weight
+	}
+	return stretches
+}
+
+// LesionsBy is [Lesions] with any judge, such as one that runs an agent.
+func LesionsBy(ctx context.Context, net *layers.Network, o LesionOptions, judge Judge) (intact layers.Score, lesions []Lesion, err error) {
 	c := net.Circuit()
-	groups, err := o.groups(c)
+	groups, all, err := o.groups(c)
 	if err != nil {
 		return intact, nil, err
 	}
@@ -45,26 +95,107 @@ func Lesions(ctx context.Context, net *layers.Network, set *datasets.Set, o Lesi
 	if err != nil {
 		return intact, nil, err
 	}
-	patient, err := layers.Unmarshal(content)
-	if err != nil {
+	w := &ward{circuit: c, judge: judge, tried: map[string]Lesion{}}
+	if w.patient, err = layers.Unmarshal(content); err != nil {
 		return intact, nil, err
 	}
-	patient.Threads = net.Threads
-	if intact, err = patient.Evaluate(ctx, set); err != nil {
+	w.patient.Threads = net.Threads
+	if w.intact, w.shares, err = judge(ctx, w.patient); err != nil {
 		return intact, nil, err
+	}
+	random := o.draw(groups, all)
+	total := len(groups) + len(random)*max(cmp.Or(o.Random, DefaultRandomLesions), 0)
+	w.tell = func(done int) {
+		if o.Progress != nil {
+			o.Progress(done, total)
+		}
+	}
+	rises := map[int][]float64{}
+	for _, size := range slices.Sorted(maps.Keys(random)) {
+		for _, neurons := range random[size] {
+			l, err := w.try(ctx, neurons)
+			if err != nil {
+				return w.intact, nil, err
+			}
+			rises[size] = append(rises[size], l.Rise)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		silence(patient, c, groups[name])
-		score, err := patient.Evaluate(ctx, set)
+		l, err := w.try(ctx, groups[name])
 		if err != nil {
-			return intact, nil, err
+			return w.intact, nil, err
 		}
-		if lesions = append(lesions, Lesion{name, len(groups[name]), score}); o.Progress != nil {
-			o.Progress(len(lesions), len(groups))
-		}
+		l.Name, l.Random = name, control(rises[l.Neurons], l.Rise)
+		lesions = append(lesions, l)
 	}
 	slices.SortStableFunc(lesions, func(a, b Lesion) int { return cmp.Compare(b.Loss, a.Loss) })
-	return intact, lesions, nil
+	return w.intact, lesions, nil
+}
+
+// draw returns the random lesions for each size that a group has.
+func (o LesionOptions) draw(groups map[string][]int, all []int) map[int][][]int {
+	random := map[int][][]int{}
+	for _, neurons := range groups {
+		size, rng := len(neurons), seed.Stream(o.Seed, "lesions", len(neurons))
+		for len(random[size]) < cmp.Or(o.Random, DefaultRandomLesions) {
+			random[size] = append(random[size], lists.Pick(all, slices.Sorted(slices.Values(graph.Sample(len(all), size, rng)))))
+		}
+	}
+	return random
+}
+
+func control(rises []float64, own float64) *Control {
+	if rises == nil {
+		return nil
+	}
+	asBad := lists.Filter(rises, func(rise float64) bool { return rise >= own })
+	return &Control{len(rises), floats.Sum(rises) / float64(len(rises)), len(asBad)}
+}
+
+// A ward tries lesions on a copy of a network.
+type ward struct {
+	patient *layers.Network
+	circuit *graph.Circuit
+	judge   Judge
+	intact  layers.Score
+	shares  []layers.Share
+	tried   map[string]Lesion
+	done    int
+	tell    func(done int)
+}
+
+func (w *ward) try(ctx context.Context, neurons []int) (Lesion, error) {
+	w.tell(w.done)
+	w.done++
+	key := fmt.Sprint(neurons)
+	if l, ok := w.tried[key]; ok {
+		return l, nil
+	}
+	silence(w.patient, w.circuit, neurons)
+	score, shares, err := w.judge(ctx, w.patient)
+	if err != nil {
+		return Lesion{}, err
+	}
+	l := Lesion{Neurons: len(neurons), Score: score, Rise: score.Loss - w.intact.Loss}
+	l.Interval = interval(l.Rise, w.shares, shares)
+	w.tried[key] = l
+	return l, nil
+}
+
+// interval is Student's for the weighted mean of paired differences.
+func interval(rise float64, before, after []layers.Share) *[2]float64 {
+	var n, squares, weight float64
+	for i, share := range before {
+		if share.Weight > 0 {
+			deviation := after[i].Loss - share.Loss - rise*share.Weight
+			n, squares, weight = n+1, squares+deviation*deviation, weight+share.Weight
+		}
+	}
+	if n < 2 {
+		return nil
+	}
+	reach := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * math.Sqrt(squares*n/(n-1)) / weight
+	return &[2]float64{rise - reach, rise + reach}
 }
 
 // silence gives a network the weights of a circuit, but zero for the edges of some neurons.
@@ -84,29 +215,31 @@ func silence(net *layers.Network, c *graph.Circuit, neurons []int) {
 	}
 }
 
-func (o LesionOptions) groups(c *graph.Circuit) (map[string][]int, error) {
+// groups returns the neurons of each lesion, and all those that a random one is drawn from.
+func (o LesionOptions) groups(c *graph.Circuit) (groups map[string][]int, all []int, err error) {
 	cells, by := c.Cells(), "neuron"
 	if o.Only == nil && slices.ContainsFunc(c.Layers, func(l *graph.Layer) bool { return l.Groups != nil }) {
 		by = "group"
 	}
 	labels, err := cells.Column(cmp.Or(o.By, by))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	candidates := lists.Filter(c.Layers, func(l *graph.Layer) bool { return l.Names != nil })
 	if candidates == nil {
 		candidates = lists.Filter(c.Budgeted(), func(l *graph.Layer) bool { return l.Steps > 0 || l != c.Layers[len(c.Layers)-1] })
 	}
-	neurons := lists.Flat(candidates, func(l *graph.Layer) []int { return l.Targets })
+	all = lists.Flat(candidates, func(l *graph.Layer) []int { return l.Targets })
+	neurons := all
 	if o.Only != nil {
 		neurons, err = cells.Select(o.Only...)
 	}
-	groups := map[string][]int{}
+	groups = map[string][]int{}
 	for _, n := range slices.Compact(slices.Sorted(slices.Values(neurons))) {
 		groups[labels[n]] = append(groups[labels[n]], n)
 	}
 	if err == nil && len(groups) == 0 {
 		err = errors.New("the network has no hidden neurons to silence")
 	}
-	return groups, err
+	return groups, slices.Compact(slices.Sorted(slices.Values(slices.Concat(all, neurons)))), err
 }

@@ -31,7 +31,9 @@ type record struct {
 	Fitness  []float64           `json:"fitness"`
 	History  []Generation        `json:"history"`
 	Search   *es.State           `json:"search,omitempty"`
+	Tries    *tries              `json:"tries,omitempty"`
 	Observed moments             `json:"observed,omitempty"`
+	Widest   float64             `json:"widest_deviation,omitempty"`
 	Pruner   json.RawMessage     `json:"pruner,omitempty"`
 }
 
@@ -77,7 +79,7 @@ func (r *run) save() error {
 			}
 		}
 	}
-	f, saved := safetensors.New(), record{Settings: r.settings(), Fitness: r.fitness, History: r.history, Search: r.search, Observed: r.observed}
+	f, saved := safetensors.New(), record{Settings: r.settings(), Fitness: r.fitness, History: r.history, Search: r.search, Tries: r.tries, Observed: r.observed, Widest: r.widest}
 	if r.thin != nil {
 		thin, err := r.thin.Snapshot(nil)
 		if err != nil {
@@ -169,8 +171,8 @@ func (r *run) restore(content []byte) error {
 	if len(saved.History) > r.config.Generations {
 		return fmt.Errorf("the number of generations is %d, want at least the %d that the run has", r.config.Generations, len(saved.History))
 	}
-	r.fitness, r.history = saved.Fitness, saved.History
-	return cmp.Or(r.restoreSearch(saved.Search), r.restoreObserved(saved.Observed), r.restorePruning(f, saved.Pruner), r.restoreAgents(f))
+	r.fitness, r.history, r.widest = saved.Fitness, saved.History, saved.Widest
+	return cmp.Or(r.restoreSearch(saved.Search), r.restoreTries(saved.Tries), r.restoreObserved(saved.Observed), r.restorePruning(f, saved.Pruner), r.restoreAgents(f))
 }
 
 func (r *run) checkSettings(saved checkpoint.Settings) error {
@@ -205,6 +207,21 @@ func (r *run) restoreSearch(s *es.State) error {
 	}
 	if r.search = s; s == nil || len(s.Mean) != len(r.evolving) {
 		return fmt.Errorf("it lacks the %d numbers of the search", len(r.evolving))
+	}
+	return nil
+}
+
+// restoreTries takes nil for a search that began without restarts, which goes on so.
+func (r *run) restoreTries(t *tries) error {
+	if r.tries = t; t == nil {
+		return nil
+	}
+	observed := 0
+	if r.config.Normalize {
+		observed = len(newMoments(len(r.task.Inputs)))
+	}
+	if !r.config.restarts() || t.Best != nil && (len(t.Best.Weights) != r.genome().genes || len(t.Best.Observed) != observed) {
+		return errors.New("its earlier tries do not fit the search")
 	}
 	return nil
 }

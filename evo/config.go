@@ -34,6 +34,7 @@ func DefaultNeurons(task Task) int { return max(16, len(task.Inputs)+len(task.Ou
 // A Config says how to evolve. The zero value is the paper's control condition.
 type Config struct {
 	// Method, if not nil, replaces the genetic algorithm. Rate, Threshold, Mutations and Selection then do not apply.
+	// It starts anew when it has stalled, unless edges are severed or pruned, or it is an [es.Restarts].
 	Method es.Method
 	// Generations and Population are 5000 and 1000 by default, and with a method 1000 and 128.
 	Generations, Population int
@@ -43,8 +44,11 @@ type Config struct {
 	// Network, if not nil, evolves in place of a body, as it is: all its values that are not frozen, with their
 	// signs and shared parameters. It must pass [CheckFit], and is not changed. See [Controller] and [Transplant].
 	Network *layers.Network
-	// Normalize standardizes the network's inputs by the mean and the deviation of the
-	// observations so far. Those become its first layer, or replace the scaling that is.
+	// Refine says that the starting weights are worth keeping, so that a method's first steps are small. That is
+	// so anyway for a body with weights, and a network that has been trained or evolved.
+	Refine bool
+	// Normalize centers the network's inputs by the observations so far, and brings their deviations within 1 to 8.
+	// That scaling becomes its first layer, or replaces the one that is.
 	Normalize bool
 	// Fresh gives each generation new training episodes, as many as Episodes says, or else as the task has.
 	Fresh    bool

@@ -51,11 +51,15 @@ func (g Generation) MarshalJSON() ([]byte, error) {
 // A Result is the outcome of [Evolve].
 type Result struct {
 	History []Generation
-	// Best is the fittest agent of the last generation or, under an evolution strategy, the center of the search.
+	// Best is the fittest agent of the last generation or, under an evolution strategy, the center that the best try
+	// ended with. Unless the run prunes, it is the agent that the run began with if that scores higher.
 	// Outcome has its scores. That of a [Body] is one recurrent layer, whose input is the observations
 	// of a whole episode, one after another, and whose output is all that it does.
 	Best    *layers.Network
 	Outcome Outcome
+	// Generation is the one that Best is from, or 0 for the start. Restarts has those after which a search had stalled, and began anew.
+	Generation int
+	Restarts   []int
 	// Start has the scores of the weights that evolution began with. It is nil if each agent had random ones.
 	Start *Outcome
 	// PerGeneration is the mean time of those that this call ran, with selection,
@@ -73,7 +77,9 @@ type run struct {
 
 	evolving []int     // the genes that are not frozen
 	search   *es.State // of the method, or nil
+	tries    *tries    // or nil, if the search does not restart
 	observed moments   // or nil, if the inputs are not normalized
+	widest   float64   // of their deviations
 	// thin is the pruner's network, or nil, and pruned lists the genes that it lacks.
 	thin   *layers.Network
 	pruned []int
@@ -106,32 +112,50 @@ func Evolve(ctx context.Context, env Environment, config Config) (Result, error)
 	if err != nil {
 		return result, err
 	}
-	if result.Start, err = r.startingOutcome(ctx); err != nil {
-		return result, err
-	}
-	best := *r.best()
-	outcomes, err := r.outcomes(ctx, []Agent{best}, config.SparsityReward)
-	if err != nil {
-		return result, err
-	}
-	if err := (&Subject{arena: r.arena, agent: best}).checkSaturation(ctx); err != nil {
-		return result, err
-	}
-	result.Outcome = outcomes[0]
-	result.Best, err = r.network(&best)
+	err = r.conclude(ctx, &result)
 	return result, err
 }
 
-func (r *run) startingOutcome(ctx context.Context) (*Outcome, error) {
-	form, err := r.config.anatomy(r.task) // with the scaling that it began with
-	if err != nil || form.genome().start == nil {
-		return nil, err
-	}
-	outcomes, err := newArena(r.env, r.task, form, r.threads).outcomes(ctx, []Agent{form.founder(nil)}, r.config.SparsityReward)
+// conclude gives a result its best agent.
+func (r *run) conclude(ctx context.Context, result *Result) error {
+	best, generation, err := r.settle(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &outcomes[0], nil
+	final := &Subject{arena: r.arena, agent: best}
+	if result.Outcome, err = final.rewarded(ctx, r.config.SparsityReward); err != nil {
+		return err
+	}
+	form, err := r.config.anatomy(r.task) // with the scaling that it began with
+	if err != nil {
+		return err
+	}
+	if form.genome().start != nil {
+		start := &Subject{arena: newArena(r.env, r.task, form, r.threads), agent: form.founder(nil)}
+		outcome, err := start.rewarded(ctx, r.config.SparsityReward)
+		if err != nil {
+			return err
+		}
+		if result.Start = &outcome; r.config.Pruner == nil && r.merit(outcome) > r.merit(result.Outcome) {
+			final, result.Outcome, generation = start, outcome, 0
+		}
+	}
+	if err := final.checkSaturation(ctx); err != nil {
+		return err
+	}
+	if result.Generation = generation; r.tries != nil {
+		result.Restarts = r.tries.Restarts
+	}
+	result.Best, err = final.arena.network(&final.agent)
+	return err
+}
+
+// merit is what an agent must not fall below its start in: its score on validation, if the task has that, and any reward.
+func (r *run) merit(o Outcome) float64 {
+	if r.task.Validation == 0 {
+		o.Validation = o.Training
+	}
+	return o.Validation + r.config.SparsityReward*o.Sparsity
 }
 
 func newRun(env Environment, config Config) (*run, error) {
@@ -166,8 +190,11 @@ func (r *run) begin() (err error) {
 	if r.config.Method != nil {
 		r.beginSearch()
 	}
+	if r.config.restarts() {
+		r.tries = new(tries)
+	}
 	if r.config.Normalize {
-		r.observed = newMoments(len(r.task.Inputs))
+		r.observed, r.widest = newMoments(len(r.task.Inputs)), widestDeviation
 	}
 	if r.config.Pruner != nil {
 		r.thin, err = r.unpruned()
@@ -216,6 +243,9 @@ type brood struct {
 
 // advance breeds and scores the next generation. If that fails, the last one stays.
 func (r *run) advance(ctx context.Context, number int) error {
+	if err := r.restartIfStalled(ctx); err != nil {
+		return err
+	}
 	breed := r.selectAndMutate
 	if r.config.Method != nil {
 		breed = r.askAndTell

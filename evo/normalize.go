@@ -28,15 +28,20 @@ func (m moments) note(inputs []float32) {
 	}
 }
 
-// scaling returns the one that standardizes the inputs. One that has not varied is only shifted.
-func (m moments) scaling() samples.Scaling {
+// widestDeviation is the most that an input is left with. One that saturates the first agents lets them find rules
+// that switch, which a search from nearly linear ones seldom does.
+const widestDeviation = 8
+
+// scaling returns the one that centers the inputs, and brings their deviations within 1 and the widest.
+// One that has not varied is only shifted.
+func (m moments) scaling(widest float64) samples.Scaling {
 	const steady = 1e-6 // of the mean, which is about what float32 can tell apart
 	s := unscaled(len(m) / 2)
 	for i := range s.Mean {
 		mean := m[1+2*i] / m[0]
 		s.Mean[i] = float32(mean)
 		if deviation := math.Sqrt(m[2+2*i]/m[0] - mean*mean); deviation > steady*max(math.Abs(mean), steady) {
-			s.Deviation[i] = float32(deviation)
+			s.Deviation[i] = float32(deviation / max(1, min(deviation, widest)))
 		}
 	}
 	return s
@@ -56,7 +61,7 @@ func (r *run) normalize(trials []trial) {
 			floats.Add(r.observed, m)
 		}
 	}
-	r.anatomy.(*whole).scaling = new(r.observed.scaling())
+	r.anatomy.(*whole).scaling = new(r.observed.scaling(r.widest))
 }
 
 // rescaled returns a network that shares the layers of another, with a scaling before them or in place of their own.

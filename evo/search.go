@@ -2,12 +2,15 @@ package evo
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/coppice-ml/coppice/evo/es"
+	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/layers"
 )
 
 // This file lets an evolution strategy breed. Between generations the run then keeps one
@@ -22,7 +25,36 @@ func (g *genome) evolving() []int {
 func (r *run) beginSearch() {
 	center := r.founder(seed.Stream(r.config.Seed, "center"))
 	r.agents, r.fitness = []Agent{center}, []float64{0}
-	r.search = &es.State{Mean: lists.Map(r.evolving, func(gene int) float64 { return float64(center.Weights[gene]) })}
+	mean := lists.Map(r.evolving, func(gene int) float64 { return float64(center.Weights[gene]) })
+	r.search = &es.State{Mean: mean, Sigma: r.config.sigma()}
+}
+
+// Sigma returns the deviation that suits the first candidates of an evolution strategy in an environment.
+// It is that of He's initializer for the mean number of edges into a neuron, or a tenth of it if the agent has learned before.
+func (c Config) Sigma(env Environment) (float64, error) {
+	r, err := newRun(env, c)
+	if err != nil {
+		return 0, err
+	}
+	return r.config.sigma(), nil
+}
+
+// sigma takes a config with its defaults.
+func (c Config) sigma() float64 {
+	const ofLearned = 0.1
+	var wirings []*graph.Wiring
+	var hasLearned bool
+	if net := c.Network; net != nil {
+		wirings, hasLearned = lists.Map(net.Synapses(), (*layers.Synapses).Wiring), net.Info.Stepwise || net.Info.Shape != nil
+	} else {
+		wirings, hasLearned = []*graph.Wiring{c.Body.Graph.Wiring}, c.Body.Graph.Weights != nil
+	}
+	edges, neurons := lists.Sum(wirings, (*graph.Wiring).Len), lists.Sum(wirings, (*graph.Wiring).Targets)
+	sigma := math.Sqrt(2 / max(float64(edges)/float64(neurons), 2))
+	if hasLearned || c.Refine {
+		return ofLearned * sigma
+	}
+	return sigma
 }
 
 // adopt makes an agent a copy of another, with the values of one of a method's vectors.

@@ -163,7 +163,7 @@ func TestBoundsNormalizationAndFreshEpisodes(t *testing.T) {
 	c := evo.Config{Method: es.SepCMA{}, Network: controller(env), Normalize: true, Fresh: true, Episodes: 3, Generations: 80, Population: 16}
 	r := Must(evo.Evolve(t.Context(), env, c))
 	scaling := r.Best.Layers()[0].(*layers.Scale).Scaling()
-	Near(t, "means and deviations", append(scaling.Mean[:2:2], scaling.Deviation...), []float32{1003, 0.1, 3, 1}, 1e-6)
+	Near(t, "means and deviations", append(scaling.Mean[:2:2], scaling.Deviation...), []float32{1003, 0.1, 1, 1}, 1e-6)
 	if r.Outcome.Validation < -0.2 {
 		t.Errorf("the score is %v, want nearly 0", r.Outcome.Validation)
 	}

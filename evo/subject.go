@@ -36,12 +36,27 @@ func NewSubject(env Environment, net *layers.Network, threads int) (*Subject, er
 }
 
 // Outcome tries the agent on all episodes.
-func (s *Subject) Outcome(ctx context.Context) (Outcome, error) {
-	outcomes, err := s.Sweep(ctx, []float64{0})
+func (s *Subject) Outcome(ctx context.Context) (Outcome, error) { return s.rewarded(ctx, 0) }
+
+func (s *Subject) rewarded(ctx context.Context, sparsityReward float64) (Outcome, error) {
+	outcomes, err := s.arena.outcomes(ctx, []Agent{s.agent}, sparsityReward)
 	if err != nil {
 		return Outcome{}, err
 	}
 	return outcomes[0], nil
+}
+
+// Scores returns the agent's in each validation episode or, if the task has none, in each of training.
+func (s *Subject) Scores(ctx context.Context) ([]float64, error) {
+	episodes := test{first: s.arena.task.Training, episodes: s.arena.task.Validation}
+	if episodes.episodes == 0 {
+		episodes = test{episodes: s.arena.task.Training}
+	}
+	trials, err := s.arena.try(ctx, []Agent{s.agent}, episodes)
+	if err != nil {
+		return nil, err
+	}
+	return trials[0].scores, nil
 }
 
 // Sweep returns, for each threshold, the outcome without the weights of a smaller magnitude.

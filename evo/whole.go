@@ -33,9 +33,7 @@ func newWhole(task Task, net *layers.Network) (*whole, error) {
 	}
 	g, signs := genome{possible: max(net.Circuit().Size().Possible, 1)}, map[*layers.Param][]int8{}
 	for _, s := range net.Synapses() {
-		if n := s.Neurons(); n.KeepSigns {
-			signs[s.Weights()] = signsOf(s.Wiring(), n.Signs)
-		}
+		signs[s.Weights()] = s.KeptSigns()
 	}
 	for _, s := range budgeted(net) {
 		g.wirings, g.edges = append(g.wirings, s.Wiring()), g.edges+s.Wiring().Len()

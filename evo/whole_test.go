@@ -115,12 +115,14 @@ func TestTheSavedNetworkActsAsTheAgentDid(t *testing.T) {
 			for _, method := range []es.Method{nil, es.PGPE{}} {
 				env, before := &recorded{shortened: shortened{world}}, Must(start.MarshalBinary())
 				c := evo.Config{Network: start, Method: method, Generations: 3, Population: 4, Normalize: true, Sever: 0.05, Threads: 1}
-				net := Must(layers.Unmarshal(Must(Must(evo.Evolve(t.Context(), env, c)).Best.MarshalBinary())))
+				r := Must(evo.Evolve(t.Context(), env, c))
+				net := Must(layers.Unmarshal(Must(r.Best.MarshalBinary())))
 				Near(t, name, replay(net, env.last.inputs), env.last.outputs, 1e-6)
 				if outputs := env.last.outputs; slices.Equal(outputs[:3], outputs[len(outputs)-3:]) {
 					t.Errorf("%s: the outputs do not vary", name)
 				}
-				if net.Circuit().Size().Edges >= start.Circuit().Size().Edges || !bytes.Equal(before, Must(start.MarshalBinary())) {
+				if isSevered := net.Circuit().Size().Edges < start.Circuit().Size().Edges; isSevered != (r.Generation > 0) ||
+					!bytes.Equal(before, Must(start.MarshalBinary())) {
 					t.Errorf("%s: no edge was severed, or the starting network has changed", name)
 				}
 			}

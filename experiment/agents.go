@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -63,16 +64,7 @@ func (c Catalog) evoConfig(ctx context.Context, s EvoSpec, env evo.Environment, 
 	}
 	config.Generations, config.Population, config.Seed, config.Fresh, config.Episodes = s.Generations, s.Population, s.Seed, s.Fresh, s.Episodes
 	config.Rate, config.SparsityReward, config.Threshold = cmp.Or(s.Rate, evo.Off), s.SparsityReward, s.Threshold
-	config.Sever, config.Reconnect = s.Sever, s.Reconnect
-	if !s.isGenetic() {
-		method, err := find("method", s.Method, c.Methods)
-		if err != nil {
-			return config, err
-		}
-		if config.Method = method(s); s.Tries > 0 {
-			config.Method = es.Restarts{Method: config.Method, Tries: s.Tries, Length: s.TryLength}
-		}
-	}
+	config.Sever, config.Reconnect, config.Refine = s.Sever, s.Reconnect, s.From != "" || s.GraphWeights || s.Share
 	if s.prunes() {
 		if config.Pruner, err = c.evoPruner(s); err != nil {
 			return config, check.Usage(err)
@@ -83,10 +75,33 @@ func (c Catalog) evoConfig(ctx context.Context, s EvoSpec, env evo.Environment, 
 	} else {
 		config.Neurons, err = s.Neurons, s.loadBody(ctx, &config.Body, notes)
 	}
+	if err == nil && !s.isGenetic() {
+		config.Method, err = c.evoMethod(s, config, env, notes)
+	}
 	if err != nil {
 		return config, err
 	}
 	return config, check.Usage(config.Check(env))
+}
+
+// evoMethod returns the recipe's evolution strategy, with the first step that suits a config's agents unless it gives one.
+func (c Catalog) evoMethod(s EvoSpec, config evo.Config, env evo.Environment, notes *notebook) (es.Method, error) {
+	build, err := find("method", s.Method, c.Methods)
+	if err != nil {
+		return nil, err
+	}
+	if without := build(s); s.Sigma == 0 {
+		if s.Sigma, err = config.Sigma(env); err != nil {
+			return nil, check.Usage(err)
+		}
+		if !reflect.DeepEqual(without, build(s)) {
+			notes.add("the first candidates have a deviation of %.3g, which suits the network", s.Sigma)
+		}
+	}
+	if s.Tries > 0 {
+		return es.Restarts{Method: build(s), Tries: s.Tries, Length: s.TryLength}, nil
+	}
+	return build(s), nil
 }
 
 func (c Catalog) evoPruner(s EvoSpec) (*pruning.Pruner, error) {
@@ -114,8 +129,11 @@ func (s EvoSpec) loadBody(ctx context.Context, b *evo.Body, notes *notebook) (er
 			notes.add("the model's frozen weights evolve too; --agent network keeps them as they are")
 		}
 	} else if s.Graph != "" {
-		if b.Graph, err = notes.readGraph(ctx, s.Graph, s.Options); err != nil {
+		if b.Graph, err = s.training(ctx, notes).loadGraph(); err != nil {
 			return err
+		}
+		if b.Graph, err = (models.Config{Seed: s.Seed, Recurrence: models.Recurrence{Null: nullModels[s.Null]}}).Wiring(b.Graph); err != nil {
+			return check.Usage(err)
 		}
 		b.Graph.Weights = nil // counts of synapses are no weights
 	}
@@ -190,21 +208,9 @@ func (s EvoSpec) adapt(net *layers.Network, task evo.Task, notes *notebook) (*la
 
 // wiredController returns a network around the recipe's wiring file.
 func (s EvoSpec) wiredController(ctx context.Context, task evo.Task, notes *notebook) (*layers.Network, error) {
-	g, err := notes.readGraph(ctx, s.Graph, s.Options)
+	net, err := s.wiredNetwork(ctx, len(task.Inputs), len(task.Outputs), notes)
 	if err != nil {
 		return nil, err
-	}
-	c := models.Config{Inputs: len(task.Inputs), Outputs: len(task.Outputs), Seed: s.Seed, Activation: layers.Activation(s.Activation)}
-	c.Loss, c.Recurrence = layers.SquaredError, models.Recurrence{Cell: layers.Cell(s.Cell), Series: true, EveryStep: true, KeepSigns: s.Dale}
-	if c.InputNeurons, c.OutputNeurons, err = s.ends(g); err != nil {
-		return nil, err
-	}
-	net, err := models.Recurrent(g, c)
-	if err != nil {
-		return nil, check.Usage(err)
-	}
-	if s.Dale {
-		notes.add("signs: %s", c.SignsOf(g))
 	}
 	return evo.Transplant(net, task, s.Seed)
 }

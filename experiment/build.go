@@ -96,7 +96,7 @@ func (r *resolver) build() (*layers.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Recurrence, err = r.recurrence(g); err != nil {
+	if config.Recurrence, err = r.recurrence(g, config.Recurrence); err != nil {
 		return nil, check.Usage(err)
 	}
 	net, err := r.model.Build(g, config)
@@ -171,7 +171,11 @@ func (r *resolver) loadGraph() (*graph.Graph, error) {
 	if !r.isTable() {
 		how.Dialect = r.Table.Dialect
 	}
-	return r.notes.readGraph(r.ctx, r.Graph, how)
+	var err error
+	if r.graph == nil {
+		r.graph, err = r.notes.readGraph(r.ctx, r.Graph, r.withRestColumn(how))
+	}
+	return r.graph, err
 }
 
 // config returns the training settings of a recipe, with new callbacks.

@@ -100,6 +100,7 @@ type dataFacts struct {
 	isClasses, hasValidation bool
 	isImages, hasTwoClasses  bool
 	isSeries, everyStep      bool
+	isRecording              bool
 	fingerprint              string // only in planning
 }
 
@@ -168,7 +169,7 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 			hasTwoClasses: defaults.HasTwoClasses(d.Train), classes: d.Train.Classes(),
 		}
 		if d.Schema != nil {
-			f.testShare, f.targets = d.Schema.TestShare, d.Schema.Targets
+			f.testShare, f.targets, f.isRecording = d.Schema.TestShare, d.Schema.Targets, d.Schema.IsRecording()
 		}
 		if r.planning {
 			r.noteData(d)
@@ -182,6 +183,9 @@ func (r *resolver) learnFacts() (dataFacts, error) {
 	key := fmt.Sprintf("facts %q %d %v", r.Data, r.Limit, r.Text)
 	if r.isOwn() {
 		key += fmt.Sprintf(" %#v %v %d %q %q %v %d", r.Table, r.Validation, r.Seed, r.From+r.Start+r.Teacher, r.Model, r.Sequence, r.Steps)
+		if r.ByName {
+			key += fmt.Sprintf(" %q %#v %q", r.Graph, r.Options, r.HoldOut)
+		}
 	}
 	return cached(r.options.Cache, key, learn)
 }
@@ -215,7 +219,11 @@ func (r *resolver) readData() (data datasets.Data, err error) {
 	case r.Text:
 		data, err = datasets.ReadText(r.Data, TextOptionsOf(cmp.Or(r.checkpoint, r.earlier)))
 	case r.isOwn():
-		data, err = datasets.ReadTable(r.ctx, r.Data, r.tableOptions()) // not shared, since its split depends on the seed
+		options := r.tableOptions()
+		if err := r.nameNeurons(&options); err != nil {
+			return data, err
+		}
+		data, err = datasets.ReadTable(r.ctx, r.Data, options) // not shared, since its split depends on the seed
 	default:
 		data, err = cached(r.options.Cache, r.Data, func() (datasets.Data, error) { return r.options.Finder.Open(r.ctx, r.Data) })
 	}
@@ -334,4 +342,5 @@ func (r *resolver) noteTable(data datasets.Data) {
 		inputs, unit = fmt.Sprintf("%d channels (%s)", len(features), suggest.Some(features)), "sequences"
 	}
 	r.notes.add("table: %s for %s of %s; %d %s to train on, %d to test on", inputs, kind, targets, data.Train.Len(), unit, data.Test.Len())
+	r.noteRecording(data.Schema)
 }

@@ -57,6 +57,7 @@ func (r *resolver) dataSettings() setting.List {
 				Checked(func() error { _, err := r.pictureSize(); return err }).
 				Only("a folder of pictures as --data", func() bool { return r.isPictures() }),
 		},
+		r.recordingSettings(),
 		setting.Dialect(&r.Table.Dialect).
 			Only("a table as --data, or a wiring in a table", func() bool { return r.isTable() || setting.IsWiringTable(r.Graph) }),
 		setting.List{

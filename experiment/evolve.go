@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,8 +15,10 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -37,8 +40,13 @@ type EvoResult struct {
 	Sparsity          float64 `json:"sparsity"`
 	Edges             int     `json:"edges"`
 	InhibitoryShare   float64 `json:"inhibitory_share"`
+	// EvolvedValues counts the weights, biases and other values of the saved agent that evolution may change.
+	EvolvedValues int `json:"evolved_values,omitempty"`
 	// Start is how the model of the recipe's From did before it evolved.
 	Start *evo.Outcome `json:"start,omitempty"`
+	// BestGeneration is the one that the agent is from, or 0 for its start. After each of Restarts, a search began anew.
+	BestGeneration int   `json:"best_generation"`
+	Restarts       []int `json:"restarts,omitempty"`
 	// These name the neurons that serve the task's inputs and outputs, in its order.
 	InputNeurons  []string `json:"input_neurons,omitempty"`
 	OutputNeurons []string `json:"output_neurons,omitempty"`
@@ -195,6 +203,11 @@ func (e *evolution) run(ctx context.Context) (EvoResult, error) {
 	if e.From != "" {
 		r.Start = evolved.Start
 	}
+	if r.BestGeneration, r.Restarts = evolved.Generation, evolved.Restarts; r.Restarts != nil {
+		e.notes.add("the search stalled, and began anew after generation %s; the saved agent is from generation %d",
+			suggest.Some(lists.Map(r.Restarts, strconv.Itoa)), r.BestGeneration)
+		r.Notes = e.notes.lines
+	}
 	r.Warnings = slices.Concat(e.judgeGain(evolved, r.Start), e.judgeBudget(evolved.Best))
 	for _, name := range e.folder.Record.Files { // what a shorter run left is about another agent
 		if e.folder.Record.Extending && name != runs.CheckpointFile && name != runs.ModelFile {
@@ -219,6 +232,9 @@ func (e *evolution) judgeBudget(best *layers.Network) []string {
 
 // judgeGain compares the best agent with its start or, without one, with the first generation, on episodes that both have had.
 func (e *evolution) judgeGain(evolved evo.Result, start *evo.Outcome) []string {
+	if evolved.Generation == 0 {
+		return []string{"evolution has ended below its start, so the agent is saved as it began: try " + e.remedy()}
+	}
 	if start != nil {
 		before, after := start.Validation, evolved.Outcome.Validation
 		if e.env.Task().Validation == 0 {

@@ -44,7 +44,6 @@ type EvoSpec struct {
 	Cell       string
 	Activation string
 	Ignore     string
-	Dale       bool
 	Normalize  bool
 
 	// These override the condition.
@@ -66,6 +65,11 @@ type EvoSpec struct {
 	graphfile.Options
 	Inputs  string
 	Outputs string
+	// These are as in a [Spec].
+	Null, RestingPotential               string
+	Dale, EdgeSigns, GraphWeights, Share bool
+	SpectralRadius, TimeConstant         float64
+	Substeps                             int
 	// Goal replaces the task's.
 	Goal float64
 	// NoEssential skips the search for the essential edges, and the front.
@@ -79,7 +83,7 @@ const (
 	geneticMethod, defaultSearch = "genetic", "sep-cma-es"
 	bareAgent, networkAgent      = "bare", "network"
 	// Steps in another process are slow, so these defaults are small.
-	processGenerations, processPopulation, processEpisodes = 100, 32, 2
+	processGenerations, processPopulation, processEpisodes = 300, 32, 2
 )
 
 func methods() map[string]func(EvoSpec) es.Method {
@@ -189,10 +193,11 @@ func (r *evoResolver) methodSettings() setting.List {
 	return setting.List{
 		setting.Of(&r.Method, "method", "how agents are bred").OneOf(names...).
 			Chosen(geneticMethod+"; with --gym or --env, "+defaultSearch, when(r.isExternal, defaultSearch)),
-		setting.Of(&r.Sigma, "sigma", "the deviation of a strategy's first candidates").Positive().ByDefault(es.DefaultSigma).
+		setting.Of(&r.Sigma, "sigma", "the deviation of a strategy's first candidates").Positive().
+			Chosen("√(2 / the mean edges into a neuron); with --from, a tenth of that", nil).
 			Only("an evolution strategy as --method that takes it", r.methodReads(&r.Sigma)),
 		setting.Of(&r.LearningRate, "rate", "open-es and pgpe: the learning rate").Positive().
-			Chosen(fmt.Sprint(es.DefaultRate, "; for pgpe, by --sigma"), when(func() bool { return r.Method == "open-es" }, es.DefaultRate)).
+			Chosen("by --sigma", nil).
 			Only("a --method with a learning rate", r.methodReads(&r.LearningRate)),
 		setting.Of(&r.Condition, "condition", "mutations and reward").OneOf(slices.Sorted(maps.Keys(r.catalog.Conditions))...).
 			Chosen("severance; for an evolution strategy or with --prune, control", r.defaultCondition).Then(r.findCondition),
@@ -204,7 +209,7 @@ func (r *evoResolver) methodSettings() setting.List {
 			Chosen(sizes(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation), func() any {
 				return cmp.Or(r.condition.Population, r.sized(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation))
 			}),
-		setting.Of(&r.Tries, "tries", "start the strategy this many times, and go on from the best").Positive().
+		setting.Of(&r.Tries, "tries", "start the strategy this many times, and go on from the best (default anew whenever it has stalled)").Positive().
 			Only("an evolution strategy as --method, and no --prune", func() bool { return searches() && !r.prunes() }),
 		setting.Of(&r.TryLength, "try-length", "the generations of each of those").Positive().
 			Chosen("such that two tries' worth are left", func() any { return max(1, r.Generations/(r.Tries+2)) }).
@@ -254,25 +259,28 @@ func (r *evoResolver) agentSettings() setting.List {
 		setting.Of(&r.Agent, "agent", "the paper's recurrent layer alone, or a network with an encoder and a read-out").
 			OneOf(bareAgent, networkAgent).
 			Chosen("bare for the genetic algorithm on a --task, else network", r.defaultAgent),
-		setting.Of(&r.Neurons, "neurons", "recurrent ones; a bare agent's inputs and outputs are among them").Positive().
+		setting.Of(&r.Neurons, "neurons", "recurrent ones; a bare agent's inputs and outputs are among them; with --graph, as --neuron-tables").
+			Positive().Else(&r.Options.Neurons).
 			Chosen(fmt.Sprint("16; in a network ", evo.DefaultControllerNeurons), r.defaultNeurons).
 			Only("a new body, and no --from or --graph", func() bool { return !r.hasStart() && r.condition.Body.Graph == nil }),
 		setting.Of(&r.Cell, "cell", "network: how the neurons change").
 			OneOf(string(layers.Plain), string(layers.Leaky), string(layers.LSTM), string(layers.GRU)).
-			ByDefault(layers.Plain).Only(newNetwork, isNew),
+			Chosen("plain; leaky for gap junctions, --time-constant or --share", func() any {
+				return cellFor(r.Share, r.TimeConstant, r.Synapses)
+			}).
+			Only(newNetwork, isNew),
 		setting.Of(&r.Activation, "activation", "network: of the recurrent neurons").Named(setting.Activations()...).
 			Checked(func() error { return layers.Activation(r.Activation).Check() }).ByDefault(layers.Tanh).Only(newNetwork, isNew),
 		setting.Of(&r.Ignore, "ignore", "network: the task's `INPUTS` that get no edges, with commas").WithCommas().
 			Only("--agent network, and no --from or --graph", func() bool { return r.isNetwork() && !r.hasStart() }),
-		setting.Of(&r.Dale, "dale", "network: keep each neuron of the wiring excitatory or inhibitory").
-			Only("--agent network, and --graph", func() bool { return r.isNetwork() && r.Graph != "" }),
-		setting.Of(&r.Normalize, "normalize", "network: standardize the observations, and store that in the model").
+		setting.Of(&r.Normalize, "normalize", "network: center and scale the observations, and store that in the model").
 			Chosen("on, unless --from is taken as it is", when(isNew, true)).Only("--agent network", r.isNetwork),
 	}
 }
 
 func (r *evoResolver) defaultAgent() any {
-	asInPaper := r.isGenetic() && r.inProcess() && r.task.Low == nil && r.Cell+r.Activation+r.Ignore == "" && !r.Dale && !r.Normalize
+	asInPaper := r.isGenetic() && r.inProcess() && r.task.Low == nil && r.Cell+r.Activation+r.Ignore == "" && !r.Normalize &&
+		!slices.ContainsFunc(r.wired().settings().Without("null"), (*setting.Setting).Given)
 	isBare := asInPaper || r.condition.Body.Graph != nil || r.condition.Neurons != 0
 	if r.From != "" {
 		if net, err := LoadModel(r.From); err == nil { // or the run reports that
@@ -320,15 +328,28 @@ func (r *evoResolver) mutationSettings() setting.List {
 	}
 }
 
+// wiringSettings are those of training.
+func (r *evoResolver) wiringSettings() setting.List {
+	reading, wired := setting.Wiring(&r.Options, &r.Graph), r.wired().settings()
+	reading.Find("neurons").Name = "neuron-tables" // as --neurons may be a number here
+	reading.Find("synapses").Chosen(synapsesHelp, func() any { return synapsesFor(layers.Cell(r.Cell)) })
+	isWired := func() bool { return r.isNetwork() && r.Graph != "" }
+	isLeaky := func() bool { return isWired() && r.Cell == string(layers.Leaky) }
+	wired.Find("null").Only("--graph", func() bool { return r.Graph != "" })
+	wired.Find("edge-signs").Only("--agent network and --graph, without --dale", func() bool { return isWired() && !r.Dale })
+	wired.Find("time-constant").Only("--graph, and --cell leaky", isLeaky)
+	wired.Find("graph-weights").Chosen("", staysOut)
+	wired.Find("share").Chosen("", staysOut).Only("--graph and --cell leaky, without --prune or severance", func() bool { return isLeaky() && !r.prunes() && r.Sever == 0 })
+	return slices.Concat(reading, wired.Only("--agent network, and --graph", isWired))
+}
+
 func (r *evoResolver) startSettings() setting.List {
 	return slices.Concat(
 		setting.List{
 			setting.Of(&r.From, "from", "start from this `MODEL` or run").Path(),
 			setting.Of(&r.Graph, "graph", "evolve within the edges of this wiring `FILE`").Path(),
 		},
-		// Here --neurons is a number.
-		setting.Wiring(&r.Options, &r.Graph).
-			Without("neurons", "id-column", "group-column", "transmitter-column", "inhibitory"),
+		r.wiringSettings(),
 		setting.List{setting.Columns(&r.ColumnKinds, "wiring file")}.
 			Only("a table as --graph", func() bool { return setting.IsWiringTable(r.Graph) }),
 		setting.Dialect(&r.Dialect).Only("a table as --graph", func() bool { return setting.IsWiringTable(r.Graph) }),

@@ -12,6 +12,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
+	"github.com/coppice-ml/coppice/models"
 )
 
 // A Cache keeps data and fingerprints for many runs. The zero value is ready.
@@ -49,6 +50,9 @@ func describeGraph(g *graph.Graph, err error) ([]any, error) {
 	values := []any{start, source, g.Weights, g.Names, g.Groups}
 	if gaps, _ := describeGraph(g.Gaps, nil); gaps != nil || g.Labels != nil {
 		values = append(values, gaps, g.Labels, g.Signs)
+	}
+	if g.Unsigned != nil {
+		values = append(values, g.Unsigned.Edges())
 	}
 	return values, err
 }
@@ -96,8 +100,8 @@ func (c Catalog) Identify(ctx context.Context, spec Spec, options Options) (id I
 	id.Content.TestTarget = ""
 	var errs [3]error
 	if r.builds() {
-		key := fmt.Sprintf("%q %q %#v %#v %q %q %q %q",
-			r.Model, r.Graph, r.Options, r.Table.Dialect, r.Columns, r.Inputs, r.Outputs, r.Cell)
+		key := fmt.Sprintf("%q %q %#v %#v %q %q %q %q %q",
+			r.Model, r.Graph, r.Options, r.Table.Dialect, r.Columns, r.Inputs, r.Outputs, r.Cell, r.RestingPotential)
 		id.Content.Graph, errs[0] = options.Cache.fingerprint(key, r.describeWiring)
 	} else {
 		id.Content.Start, errs[0] = options.Cache.fingerprint(r.Start, func() ([]any, error) { return describeModel(r.Start, nil) })
@@ -117,7 +121,7 @@ func (r *resolver) describeWiring() ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = r.recurrence(g)
+	_, err = r.recurrence(g, models.Recurrence{})
 	return describeGraph(g, check.Usage(err))
 }
 
@@ -141,6 +145,9 @@ func (c Catalog) IdentifyEvolution(ctx context.Context, spec EvoSpec, options Op
 	}
 	if spec.From+spec.Graph != "" {
 		key := fmt.Sprintf("body %q %q %#v %q %q", spec.From, spec.Graph, spec.Options, spec.Inputs, spec.Outputs)
+		if nullModels[spec.Null] != nil {
+			key += fmt.Sprint(spec.Null, spec.Seed)
+		}
 		id.Content.Graph, err = options.Cache.fingerprint(key, func() ([]any, error) {
 			values, err := describeGraph(config.Body.Graph, nil)
 			b := config.Body

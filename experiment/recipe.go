@@ -49,6 +49,7 @@ type resolver struct {
 	earlier                   *layers.Network // of --start or --from, or nil
 	teacher                   *layers.Network // or nil
 	model                     models.Model    // zero with --start
+	graph                     *graph.Graph    // of the wiring file, once it is read
 	data                      datasets.Data
 	facts                     dataFacts
 }

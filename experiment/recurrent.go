@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -31,23 +30,19 @@ var nullModels = map[string]func(*graph.Graph, *rand.Rand) (*graph.Graph, error)
 
 func (r *resolver) wiringSettings() setting.List {
 	wiring := setting.Wiring(&r.Options, &r.Graph)
-	wiring.Find("synapses").Chosen("chemical; for leaky cells all, the electrical ones as gap junctions", func() any {
-		if cmp.Or(r.Cell, fmt.Sprint(r.defaultCell())) == string(layers.Leaky) {
-			return "all"
-		}
-		return "chemical"
-	})
-	return wiring
+	wiring.Find("synapses").Chosen(synapsesHelp, func() any { return synapsesFor(layers.Cell(cmp.Or(r.Cell, fmt.Sprint(r.defaultCell())))) })
+	file := setting.Of(&r.Graph, "graph", "train the recurrent network of this wiring `FILE`").Path().Only(newModel, r.builds)
+	return append(setting.List{file}, wiring...)
 }
 
 func (r *resolver) defaultCell() any {
 	if r.earlier != nil && r.earlier.Recurrent() != nil {
 		return r.earlier.Recurrent().Dynamics().Cell
 	}
-	if r.facts.isSeries || r.Share || r.TimeConstant > 0 || cmp.Or(r.Synapses, "chemical") != "chemical" {
+	if r.facts.isSeries || r.ID != "" || r.Window > 0 {
 		return layers.Leaky
 	}
-	return layers.Plain
+	return cellFor(r.Share, r.TimeConstant, r.Synapses)
 }
 
 func (r *resolver) defaultSteps() any {
@@ -68,10 +63,10 @@ func (r *resolver) recurrentSettings() setting.List {
 	isRecurrent := func() bool { return r.model.Recurrent }
 	isLeaky := func() bool { return isRecurrent() && r.Cell == string(layers.Leaky) }
 	inSeries := func() bool { return isRecurrent() && r.facts.isSeries }
+	wired := r.wired().settings()
 	const neurons = ": names, groups, column=label or prefix*, with commas"
 	return setting.List{
-		setting.Of(&r.Null, "null", "replace the wiring by a null model, a new one for each seed").
-			OneOf(append([]string{setting.None}, slices.Sorted(maps.Keys(nullModels))...)...).ByDefault(setting.None).
+		wired.Find("null").ByDefault(setting.None).
 			Only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
 		setting.Of(&r.Inputs, "inputs", "recurrent: the `NEURONS` that take the input"+neurons+" (default the sensory groups, or all)").WithCommas(),
 		setting.Of(&r.Outputs, "outputs", "recurrent: the `NEURONS` that are read out (default all)").WithCommas(),
@@ -79,15 +74,20 @@ func (r *resolver) recurrentSettings() setting.List {
 			Only("a new recurrent model that is no ticket", func() bool { return isRecurrent() && r.Init != ticket }),
 		setting.Of(&r.Cell, "cell", "recurrent: how the neurons change").OneOf(string(layers.Plain), string(layers.Leaky)).
 			Chosen("plain; leaky for sequences, gap junctions or --share", r.defaultCell),
-		setting.Of(&r.TimeConstant, "time-constant", "leaky cells: what it starts at, in steps").Positive().ByDefault(layers.DefaultTimeConstant).
+		wired.Find("time-constant").ByDefault(layers.DefaultTimeConstant).
 			Only("--cell leaky, and no ticket, which has its parent's", func() bool { return isLeaky() && r.Init != ticket }),
-		setting.Of(&r.Share, "share", "leaky cells: train one gain for each pair of groups, and one bias and time constant for each group").
+		wired.Find("resting-potential").
+			Only("a new recurrent model that is no ticket", func() bool { return isRecurrent() && r.Init != ticket }),
+		wired.Find("share").
 			Only("--cell leaky, without --prune", func() bool { return isLeaky() && !r.prunes() }),
-		setting.Of(&r.Substeps, "substeps", "sequences: the network's steps for each one of the data").Positive().ByDefault(1).
+		wired.Find("substeps").ByDefault(1).
 			Only("a new recurrent model for sequences, without gates", inSeries),
-		setting.Of(&r.GraphWeights, "graph-weights", "recurrent: start from the file's weights, not only its structure"),
+		wired.Find("graph-weights").Chosen("on for a recording", r.defaultGraphWeights),
+		wired.Find("edge-signs").Only("the model recurrent, with --graph and without --dale", func() bool {
+			return r.builds() && r.Model == "recurrent" && !r.Dale
+		}),
 		setting.Of(&r.Reservoir, "reservoir", "recurrent: freeze all but the read-out"),
-		setting.Of(&r.SpectralRadius, "spectral-radius", "recurrent: scale the initial weights to this; 0 leaves them").NotNegative().
+		wired.Find("spectral-radius").
 			Chosen(fmt.Sprint("for a reservoir of sequences ", reservoirRadius), r.defaultRadius),
 		setting.Of(&r.Ridge, "ridge", "reservoir: solve for the read-out by ridge regression").
 			Chosen("for sequences, unless --epochs is given", func() any { return r.Reservoir && r.facts.isSeries && r.Epochs == 0 }).
@@ -124,10 +124,15 @@ func (r *resolver) hasReservoir() bool {
 	return r.Reservoir
 }
 
-func (r *resolver) recurrence(g *graph.Graph) (m models.Recurrence, err error) {
+// recurrence keeps the neurons that the data has named.
+func (r *resolver) recurrence(g *graph.Graph, ofData models.Recurrence) (m models.Recurrence, err error) {
 	m = models.Recurrence{
 		Cell: layers.Cell(r.Cell), Steps: r.Steps, Sequence: r.Sequence, InputGain: r.InputGain, TimeConstant: r.TimeConstant, Shared: r.Share,
 		GraphWeights: r.GraphWeights, SpectralRadius: r.SpectralRadius, Reservoir: r.Reservoir, KeepSigns: r.Dale, Null: nullModels[r.Null],
+		EdgeSigns: r.EdgeSigns, Stimulated: ofData.Stimulated, Recorded: ofData.Recorded,
+	}
+	if m.Rest, err = r.restingPotentials(g); err != nil {
+		return m, err
 	}
 	if r.facts.isSeries {
 		m.Series, m.Sequence, m.EveryStep, m.Mean, m.Steps = true, false, r.facts.everyStep, r.Read == "mean", r.Substeps
@@ -223,7 +228,7 @@ func DescribeNeurons(net *layers.Network) (facts [][2]string) {
 	if taus := l.TimeConstants(); taus != nil && slices.Min(taus) < slices.Max(taus) {
 		facts = append(facts, [2]string{"time constants", fmt.Sprintf("%.3g to %.3g steps", slices.Min(taus), slices.Max(taus))})
 	}
-	return facts
+	return append(facts, describeCalcium(net)...)
 }
 
 // describe counts some neurons by group, or names them.

@@ -18,6 +18,12 @@ func (t training) score(r *Result, validation *samples.Set) error {
 	r.TestChecksum = checksumOfTargets(tested.Scored())
 	r.TestSamples, r.TestLoss, r.TestRMSE, r.LastValue = test.Samples, test.Loss, test.RMSE(), test.LastValue
 	r.TestAccuracy, r.TestBalancedAccuracy, r.TestAUC = test.Accuracy, test.BalancedAccuracy, test.AUC
+	r.TestCorrelation, r.HeldOutCorrelation = test.Correlation, test.HeldOutCorrelation
+	if t.facts.isRecording && !t.options.NoPictures {
+		if err := DrawFit(t.ctx, t.folder.Path(FitFile), t.net, tested, test); err != nil {
+			return err
+		}
+	}
 	if validation == nil {
 		return nil
 	}

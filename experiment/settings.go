@@ -48,7 +48,6 @@ const newModel = "a new model, and --start takes one as it is"
 func (r *resolver) modelSettings() setting.List {
 	hasHidden := func() bool { return r.builds() && (!r.model.FeedForward || !r.model.OneLayer()) }
 	return slices.Concat(
-		setting.List{setting.Of(&r.Graph, "graph", "train the recurrent network of this wiring `FILE`").Path().Only(newModel, r.builds)},
 		r.wiringSettings(),
 		setting.List{
 			setting.Of(&r.Model, "model", "the architecture").Named(r.catalog.modelNames()...).
@@ -60,7 +59,7 @@ func (r *resolver) modelSettings() setting.List {
 				Checked(func() error { return layers.Activation(r.Activation).Check() }).Chosen("the model's", r.defaultActivation),
 			setting.Of(&r.Dropout, "dropout", "the share of hidden outputs dropped in training").Fraction().
 				Chosen("0; for a table up to 0.2, by its rows", func() any { return r.usual().Dropout() }),
-			setting.Of(&r.Dale, "dale", "recurrent: keep each neuron excitatory or inhibitory").
+			r.wired().settings().Find("dale").Chosen("on for a recording whose neurons have signs", r.defaultDale).
 				Only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
 			setting.Of(&r.AllEdges, "all-edges", "recurrent: add each edge that the wiring lacks, at weight zero").
 				Only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
@@ -122,7 +121,7 @@ func (r *resolver) trainingSettings() setting.List {
 		return readBy(s, help, needs, &r.optimizer)
 	}
 	rate := ofOptimizer(setting.Of(&r.Rate, "rate", "the learning rate").Positive(), "", "an optimizer that takes it").
-		Chosen(fmt.Sprint(train.DefaultRate, "; sgd and nesterov ", sgdRate, "; for a model from ONNX a third of that"), r.defaultRate)
+		Chosen(fmt.Sprint(train.DefaultRate, "; sgd and nesterov ", sgdRate, "; for a model from ONNX a third of that; for a recording 0.01"), r.defaultRate)
 	steps := setting.List{
 		setting.Of(&r.Batch, "batch", "samples in a step").
 			Positive().

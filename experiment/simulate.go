@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/graph"
@@ -21,6 +22,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/plots"
 )
 
 // A Protocol says what to do to a model or a bare wiring over time, and what to record. Its fields are the flags of coppice simulate.
@@ -76,7 +78,9 @@ func (p *Protocol) Settings() setting.List {
 type Recording struct {
 	Names, Groups []string
 	Rates         [][]float32
-	Notes         []string
+	// Stimuli has the channels of the data, and then what was stimulated or silenced.
+	Stimuli []plots.Stimulus
+	Notes   []string
 }
 
 // Simulate carries out a protocol. Of the options it uses OnNote.
@@ -108,6 +112,7 @@ func Simulate(ctx context.Context, p Protocol, options Options) (r Recording, er
 	}
 	notes.add("simulation: %v", p.Settings())
 	r = Recording{Names: lists.Map(recorded, g.Name), Groups: lists.Pick(g.Groups, recorded), Notes: notes.lines}
+	r.Stimuli = append(stimuliOf(net, frames[:min(len(frames), steps)]), lists.Map(events, func(e event) plots.Stimulus { return e.drawn(steps) })...)
 	for step := 1; step <= steps && ctx.Err() == nil; step++ {
 		var input []float32
 		if step <= len(frames) {
@@ -184,6 +189,14 @@ type event struct {
 	first, last int
 	amount      float32
 	silences    bool
+}
+
+func (e event) drawn(steps int) plots.Stimulus {
+	s := plots.Stimulus{Name: strings.Join(e.terms, ", "), Amounts: make([]float32, steps), Silences: e.silences}
+	for step := e.first; step <= e.last; step++ {
+		s.Amounts[step-1] = e.amount
+	}
+	return s
 }
 
 var eventPattern = regexp.MustCompile(`^([^@]+?)(?:@(\d*)(:?)(\d*)(?:=(.+))?)?$`)

@@ -80,6 +80,12 @@ type Spec struct {
 	SpectralRadius float64
 	Reservoir      bool
 	Dale           bool
+	EdgeSigns      bool
+	// RestingPotential is a number, or a column of the table of neurons.
+	RestingPotential string
+	// ByName joins the columns of a table in time to the neurons that they are named after. HoldOut lists those that are not learned from.
+	ByName  bool
+	HoldOut string
 
 	Cell         string
 	TimeConstant float64

@@ -79,6 +79,7 @@ func (s study) weights() []float32 {
 func (s study) describe() error {
 	r, weights := s.result, s.weights()
 	r.Edges, r.InhibitoryShare = len(weights), (&graph.Layer{Weights: weights}).NegativeShare()
+	r.EvolvedValues = trainedValues(s.evolved.Best)
 	if known, ok := s.env.(interface{ Optimum() (float64, float64) }); ok {
 		r.TrainOptimum, r.ValidationOptimum = known.Optimum()
 	}

@@ -18,7 +18,7 @@ func (r *resolver) usual() defaults.Run {
 	run := defaults.Run{
 		Data: defaults.Data{
 			Rows: f.rows, Features: f.features, Images: f.isImages, Sequences: f.isSeries, Tokens: r.Text,
-			Table: r.isTable(), Pictures: r.isPictures(),
+			Table: r.isTable(), Pictures: r.isPictures(), Recording: f.isRecording,
 		},
 		Recurrent:   r.model.Recurrent || r.model.Gated || net != nil && net.Circuit().IsRecurrent(),
 		Transformer: r.model.Transformer || net != nil && defaults.IsTransformer(net),

@@ -17,6 +17,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -61,6 +62,9 @@ type Result struct {
 	// Classes have these too, as in an [evaluation.Report].
 	TestBalancedAccuracy *float64 `json:"test_balanced_accuracy,omitempty"`
 	TestAUC              *float64 `json:"test_auc,omitempty"`
+	// A recording has these, as in an [evaluation.Report].
+	TestCorrelation    *float64 `json:"test_correlation,omitempty"`
+	HeldOutCorrelation *float64 `json:"held_out_correlation,omitempty"`
 	// LastValue is what a forecast has to beat on the test set.
 	LastValue *evaluation.Baseline `json:"last_value,omitempty"`
 	// These are the same for the validation set, with the weights that are tested. A result of the first release lacks them.
@@ -76,6 +80,8 @@ type Result struct {
 	// CrossValidation has the figures of a recipe with folds.
 	CrossValidation *evaluation.CrossValidation `json:"cross_validation,omitempty"`
 	graph.Size
+	// TrainedValues counts the weights, biases and other values that training may change.
+	TrainedValues int `json:"trained_values,omitempty"`
 	// LargestWeakComponent is the share of the budgeted layers' neurons in it.
 	LargestWeakComponent float64        `json:"largest_weak_component"`
 	Disturbance          *train.Effects `json:"disturbance,omitempty"`
@@ -111,8 +117,12 @@ type Remarks struct {
 const resultVersion = 1
 
 // files returns those that a run of the recipe writes, besides its record.
-func (s Spec) files(pictures bool) []string {
-	return append(runs.TrainingFiles(s.Epochs, s.KeepEpochs, pictures), s.foldFiles()...)
+func (t training) files(pictures bool) []string {
+	names := append(runs.TrainingFiles(t.Epochs, t.KeepEpochs, pictures), t.foldFiles()...)
+	if pictures && t.facts.isRecording {
+		names = append(names, FitFile)
+	}
+	return names
 }
 
 // A training is a recipe that is ready to run.
@@ -259,7 +269,7 @@ func (t training) run() (Result, error) {
 	for _, l := range t.net.Circuit().Budgeted() {
 		r.Layers = append(r.Layers, LayerSize{l.Name, l.Wiring.Len(), l.Wiring.Possible()})
 	}
-	r.Warnings = fitted.Warnings
+	r.TrainedValues, r.Warnings = trainedValues(t.net), fitted.Warnings
 	for _, note := range fitted.Notes {
 		t.notes.add("%s", note)
 	}
@@ -279,6 +289,10 @@ func (t training) run() (Result, error) {
 		r.Size, r.Notes = t.net.Circuit().Size(), t.notes.lines
 	}
 	return r, t.net.Save(t.folder.Path(runs.ModelFile))
+}
+
+func trainedValues(net *layers.Network) int {
+	return lists.Sum(lists.Filter(net.Params(), (*layers.Param).Trains), func(p *layers.Param) int { return len(p.Values()) })
 }
 
 // Compact returns a network without the neurons and columns that no longer matter, and notes on the columns.

@@ -21,6 +21,8 @@ type Graph struct {
 	Labels map[string][]string
 	// Signs, if not nil, says what each neuron's transmitter does: +1, -1, or 0 if that is unknown.
 	Signs []int8
+	// Unsigned, if not nil, has the edges that a file with signs states none for. It may have others that the wiring lacks.
+	Unsigned *Wiring
 	// Gaps, if not nil, has the gap junctions between the same neurons, each in both directions.
 	Gaps *Graph
 }
@@ -66,6 +68,15 @@ func (g *Graph) Weight(edge int) float64 {
 		return 1
 	}
 	return g.Weights[edge]
+}
+
+// IsUnsigned reports whether an edge is among the graph's Unsigned.
+func (g *Graph) IsUnsigned(e Edge) bool {
+	if g.Unsigned == nil {
+		return false
+	}
+	_, found := g.Unsigned.Find(e)
+	return found
 }
 
 // WeightSigns returns the sign that each neuron's outgoing weights share: +1 if none is negative, else -1 if none is
@@ -150,6 +161,9 @@ func (g *Graph) Subgraph(neurons []int) (_ *Graph, err error) {
 		if i, _ := g.Wiring.Find(Edge{neurons[e.Source], neurons[e.Target]}); g.Weights != nil {
 			part.Weights = append(part.Weights, g.Weights[i])
 		}
+	}
+	if g.Unsigned != nil {
+		part.Unsigned, _ = (&Graph{Wiring: g.Unsigned}).Between(neurons, neurons) // as for the wiring
 	}
 	if part.Labels = maps.Clone(g.Labels); g.Gaps != nil {
 		part.Gaps, err = g.Gaps.Subgraph(neurons)

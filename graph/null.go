@@ -123,7 +123,11 @@ func (g *Graph) moved(from, to []Edge, bothWays bool, null func(gaps *Graph) (*G
 		clear(signs)
 	}
 	var b Builder
+	var unsigned []Edge
 	move := func(from, to Edge) {
+		if g.IsUnsigned(from) {
+			unsigned = append(unsigned, to)
+		}
 		i, _ := g.Wiring.Find(from)
 		weight := g.Weight(i)
 		if weight*float64(signs[to.Source]) < 0 {
@@ -142,6 +146,9 @@ func (g *Graph) moved(from, to []Edge, bothWays bool, null func(gaps *Graph) (*G
 	}
 	if other = g.withEdges(other.Wiring, other.Weights); g.Weights == nil {
 		other.Weights = nil
+	}
+	if g.Unsigned != nil {
+		other.Unsigned, _ = NewWiring(g.Len(), g.Len(), unsigned) // which are some of the others
 	}
 	if g.Gaps != nil {
 		other.Gaps, err = null(g.Gaps)

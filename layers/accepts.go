@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -22,7 +23,20 @@ func (n *Network) Accepts(set *samples.Set) error {
 		!samples.SameShape(got, want) {
 		return fmt.Errorf("the samples have the shape %v, want %v", got, want)
 	}
-	return cmp.Or(n.checkTable(set), n.checkClasses(set.Classes()), checkTargets(n.loss.Head(), set.Scored()))
+	return cmp.Or(n.checkTable(set), n.checkClasses(set.Classes()), n.checkMissing(set), checkTargets(n.loss.Head(), set.Scored()))
+}
+
+// checkMissing refuses missing targets for a loss that cannot pass over them, and a set that has no others.
+func (n *Network) checkMissing(set *samples.Set) error {
+	switch {
+	case !set.LacksTargets():
+	case inTiles(n.loss) == nil || n.loss.Head() == Softmax:
+		return fmt.Errorf("some targets are missing, and the loss is %s: want %s, huber or %s, which pass over them",
+			LossName(n.loss), SquaredError, BinaryCrossEntropy)
+	case !slices.ContainsFunc(set.Means(), func(mean float64) bool { return !math.IsNaN(mean) }):
+		return errors.New("all targets are missing or held out, want some that the model learns")
+	}
+	return nil
 }
 
 // checkTable refuses the samples of a table that was not read as the network's own were: with other columns or

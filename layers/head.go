@@ -32,9 +32,10 @@ const (
 func checkTargets(h Head, set *samples.Set) error {
 	const slack = 0.02 // for probabilities that were rounded
 	for i := 0; i < set.Len() && h != Identity && set.Label(0) < 0; i++ {
-		targets := set.Targets(i)
+		targets := slices.DeleteFunc(set.Targets(i), isMissing)
 		sum := lists.Sum(targets, func(t float32) float64 { return float64(t) })
 		switch {
+		case len(targets) == 0:
 		case slices.Min(targets) < 0 || slices.Max(targets) > 1:
 			return fmt.Errorf("sample %d has the target values %v: want labels or probabilities from 0 to 1, or a loss for amounts, such as %s",
 				i, targets[:min(len(targets), 8)], SquaredError)

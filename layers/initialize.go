@@ -110,11 +110,12 @@ func propose(synapses []*Synapses, c *graph.Circuit, change func() error) error 
 	for i, s := range synapses {
 		if l := proposals[i]; !frozen[i] {
 			s.setWiring(l.Wiring)
-			if s.neurons.KeepSigns {
-				l.Signs = s.neurons.Signs
-				l.ApplySigns()
-			}
 			copy(s.weights.values, l.Weights)
+			for k, sign := range s.keptSigns {
+				if s.weights.values[k]*float32(sign) < 0 {
+					s.weights.values[k] *= -1
+				}
+			}
 			if s.bias != nil {
 				copy(s.bias.values, l.Bias)
 				clear(s.bias.slots)

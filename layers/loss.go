@@ -145,7 +145,7 @@ func (o *lossOp) diff(in gorgonia.Nodes, loss, grad *gorgonia.Node) (gorgonia.No
 		if err != nil {
 			return nil, err
 		}
-		o.gradient(dy, upstream[0]/float32(cmp.Or(o.result.divisor, o.result.weight))*o.logitFactor())
+		o.gradient(dy, upstream[0]/float32(cmp.Or(o.result.divisor, o.result.weight, 1))*o.logitFactor())
 		return output, nil
 	}
 	node, err := (&tape.Op{Name: LossName(o.loss) + " gradient", Scope: o.scope, Shape: output.Shape(), Compute: compute}).Apply(grad, loss)

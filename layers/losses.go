@@ -41,9 +41,9 @@ func (l BasicLoss) measure(slope, y, targets []lanes, n int) (loss, weight float
 	case CrossEntropy:
 		return kernel.CrossEntropy(slope, y, targets, n), float64(n)
 	case BinaryCrossEntropy:
-		return meanOver(slope, y, targets, n, binaryCrossEntropy), float64(n)
+		return meanOver(slope, y, targets, n, binaryCrossEntropy)
 	}
-	return squaredError(slope, y, targets, n), float64(n)
+	return squaredError(slope, y, targets, n)
 }
 
 // WeightedCrossEntropy is [CrossEntropy] with label smoothing and class weights, as PyTorch has them for labels.
@@ -105,7 +105,7 @@ func (l Huber) measure(slope, y, targets []lanes, n int) (loss, weight float64) 
 	return meanOver(slope, y, targets, n, func(y, target float64) (loss, slope float64) {
 		slope = max(-delta, min(y-target, delta))
 		return slope * (y - target - slope/2), slope
-	}), float64(n)
+	})
 }
 
 func binaryCrossEntropy(logit, target float64) (loss, slope float64) {
@@ -117,24 +117,38 @@ func binaryCrossEntropy(logit, target float64) (loss, slope float64) {
 	return max(logit, 0) - logit*target + math.Log1p(e), probability - target
 }
 
-// meanOver returns the sum over the samples of a loss's mean over the outputs.
-func meanOver(slope, y, targets []lanes, n int, of func(y, target float64) (loss, slope float64)) (sum float64) {
+// meanOver returns the sum over the samples of a loss's mean over the outputs. A missing target adds neither to that
+// nor to the weight.
+func meanOver(slope, y, targets []lanes, n int, of func(y, target float64) (loss, slope float64)) (sum, weight float64) {
+	known := n * len(y)
 	for i := range y {
 		for k := range n {
+			if isMissing(targets[i][k]) {
+				slope[i][k], known = 0, known-1
+				continue
+			}
 			loss, s := of(float64(y[i][k]), float64(targets[i][k]))
 			sum, slope[i][k] = sum+loss, float32(s/float64(len(y)))
 		}
 	}
-	return sum / float64(len(y))
+	return sum / float64(len(y)), float64(known) / float64(len(y))
 }
 
-func squaredError(slope, y, targets []lanes, n int) (loss float64) {
+func isMissing(target float32) bool { return math.IsNaN(float64(target)) }
+
+// squaredError is meanOver for that loss, without a call for each value.
+func squaredError(slope, y, targets []lanes, n int) (loss, weight float64) {
+	known := n * len(y)
 	for i := range y {
 		for k := range n {
+			if isMissing(targets[i][k]) {
+				slope[i][k], known = 0, known-1
+				continue
+			}
 			miss := y[i][k] - targets[i][k]
 			loss += float64(miss) * float64(miss)
 			slope[i][k] = 2 * miss / float32(len(y))
 		}
 	}
-	return loss / float64(len(y))
+	return loss / float64(len(y)), float64(known) / float64(len(y))
 }

@@ -200,13 +200,18 @@ func (n *Network) predictTiles(b *built, outputs, features []float32) error {
 
 // Evaluate returns the network's score on a set.
 func (n *Network) Evaluate(ctx context.Context, set *samples.Set) (Score, error) {
+	return n.evaluate(ctx, set, func(*predictor, int) {})
+}
+
+// evaluate also calls visit for each chunk of a tile that has outputs.
+func (n *Network) evaluate(ctx context.Context, set *samples.Set, visit func(p *predictor, tile int)) (Score, error) {
 	if err := n.Accepts(set); err != nil {
 		return Score{}, err
 	}
 	set = set.Trailing(n.Info.Lookback)
 	sums, judge := make([]tally, kernel.Tiles(set.Len())), judgeOf(n.loss, set)
 	err := n.eachTile(ctx, set, func(p *predictor, t int) (err error) {
-		sums[t], err = p.measureTile(set, t, judge)
+		sums[t], err = p.measureTile(set, t, judge, visit)
 		return err
 	})
 	return total(sums).score(), err

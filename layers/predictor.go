@@ -95,10 +95,11 @@ func (p *predictor) eachChunk(set *samples.Set, tile int, prepare func(), visit 
 	return p.TakeError()
 }
 
-func (p *predictor) measureTile(set *samples.Set, tile int, judge judge) (sum tally, err error) {
+func (p *predictor) measureTile(set *samples.Set, tile int, judge judge, visit func(p *predictor, tile int)) (sum tally, err error) {
 	p.scorer.judge = judge
 	err = p.eachChunk(set, tile, nil, func() {
 		sum = total([]tally{sum, p.scorer.measureTile(p.Run, p.loss, p.spare, p.outputs(), p.targets, 0)})
+		visit(p, tile)
 	})
 	return sum, err
 }

@@ -217,7 +217,7 @@ func (p *Program) join(parts []*part, scored float64) {
 			}
 		})
 	}
-	whole.correction = float32(scored / whole.tally.weight)
+	whole.correction = float32(scored / cmp.Or(whole.tally.weight, scored))
 	for i := 0; whole.correction != 1 && i < len(whole.gradients); i++ {
 		scale(whole.gradients[i], whole.correction)
 	}

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -29,7 +30,10 @@ func total(tiles []tally) (sum tally) {
 	return sum
 }
 
-func (t tally) score() Score { return Score{t.loss / t.weight, t.hits / t.samples} }
+// score is zero where all targets are missing.
+func (t tally) score() Score {
+	return Score{t.loss / cmp.Or(t.weight, 1), t.hits / cmp.Or(t.samples, 1)}
+}
 
 // A tileLoss is a loss that works on tiles.
 type tileLoss interface {
@@ -51,7 +55,10 @@ func measure(l tileLoss, hits judge, slope, y, targets []lanes, n int) tally {
 	for i := range slope {
 		clear(slope[i][n:])
 	}
-	return tally{loss, weight, hits(y, targets, n), float64(n)}
+	if _, weighsClasses := l.(WeightedCrossEntropy); weighsClasses {
+		return tally{loss, weight, hits(y, targets, n), float64(n)}
+	}
+	return tally{loss, weight, hits(y, targets, n), weight}
 }
 
 // A judge counts the right answers among the first n samples of a tile.
@@ -82,7 +89,7 @@ func byLargest(y, targets []lanes, n int) (hits float64) {
 func bySide(y, targets []lanes, n int) (hits float64) {
 	for i := range y {
 		for k, logit := range y[i][:n] {
-			if (logit > 0) == (targets[i][k] > 0.5) {
+			if (logit > 0) == (targets[i][k] > 0.5) && !isMissing(targets[i][k]) {
 				hits++
 			}
 		}
@@ -120,8 +127,7 @@ func newScorer(g *ops.Graph, frames, tokens int) scorer {
 
 // measureTile measures a loss on one tile of a run.
 func (s *scorer) measureTile(r *ops.Run, l tileLoss, slope, y, targets []lanes, tile int) tally {
-	first, n := r.SamplesIn(tile)
-	if !s.everyFrame && !s.everyToken {
+	if _, n := r.SamplesIn(tile); !s.everyFrame && !s.everyToken {
 		return measure(l, s.judge, slope, y, targets, n)
 	}
 	sums := make([]tally, s.frames)
@@ -130,20 +136,26 @@ func (s *scorer) measureTile(r *ops.Run, l tileLoss, slope, y, targets []lanes, 
 		var scored []int
 		for frame, end := c.Range(len(sums)); frame < end; frame++ {
 			own := func(batch []lanes) []lanes { return kernel.Tile(batch, s.width, frame) }
-			var labeled *lanes
-			if s.everyToken {
-				labeled = kernel.Highest(own(targets))
-			}
-			scored = scored[:0]
-			for lane := range n {
-				if s.everyToken && labeled[lane] > 0 || s.everyFrame && r.IsScored(first+lane, frame) {
-					scored = append(scored, lane)
-				}
-			}
+			scored = s.scoredLanes(scored[:0], r, own(targets), tile, frame)
 			sums[frame] = measureLanes(l, s.judge, own(slope), own(y), own(targets), scored)
 		}
 	})
 	return total(sums)
+}
+
+// scoredLanes appends those that count in one frame of a tile, given its targets.
+func (s *scorer) scoredLanes(scored []int, r *ops.Run, targets []lanes, tile, frame int) []int {
+	first, n := r.SamplesIn(tile)
+	var labeled *lanes
+	if s.everyToken {
+		labeled = kernel.Highest(targets)
+	}
+	for lane := range n {
+		if (!s.everyToken || labeled[lane] > 0) && (!s.everyFrame || r.IsScored(first+lane, frame)) {
+			scored = append(scored, lane)
+		}
+	}
+	return scored
 }
 
 // measureLanes measures a loss on some lanes, which ascend.

@@ -25,6 +25,8 @@ type Simulation struct {
 	front, step, back *plan.Plan
 
 	x, fed, drive, read, state, next []float32
+	// later has the states of the nodes after it, such as a filter's, and laterNext their next values.
+	later, laterNext [][]float32
 
 	stimulus []float32
 	silent   []bool
@@ -54,6 +56,9 @@ func NewSimulation(net *Network) (*Simulation, error) {
 	if s.front, err = plan.New(front, plan.Options{}); err != nil {
 		return nil, err
 	}
+	for _, state := range back.Inputs[1:] {
+		s.later, s.laterNext = append(s.later, make([]float32, state.Width())), append(s.laterNext, make([]float32, state.Width()))
+	}
 	if len(back.Nodes) > 0 {
 		if s.back, err = plan.New(back, plan.Options{}); err != nil {
 			return nil, err
@@ -65,13 +70,14 @@ func NewSimulation(net *Network) (*Simulation, error) {
 // recurrentPart returns the one recurrent node that all of a graph goes through, and the graph after it.
 func recurrentPart(g *ops.Graph) (node *ops.Node, back *ops.Graph, err error) {
 	nodes := g.Recurrent()
-	isChain := len(nodes) == 1 && len(g.Inputs) == len(nodes[0].Out) && paramOf(nodes[0].In[ops.RecurWeights]) != nil
+	isChain := len(nodes) == 1 && paramOf(nodes[0].In[ops.RecurWeights]) != nil
 	if isChain {
 		back, isChain = g.After(nodes[0].Out[0])
 	}
+	isChain = isChain && len(g.Inputs) == len(nodes[0].Out)+len(back.Inputs)-1
 	switch {
-	case len(nodes) < 2 && len(g.Inputs) > 1+len(nodes):
-		return nil, nil, errors.New("the network has a state outside a recurrent layer, want only that layer's to run in time")
+	case !isChain && len(nodes) < 2 && len(g.Inputs) > 1+len(nodes):
+		return nil, nil, errors.New("the network has a state outside a recurrent layer, want one only in that layer or after it")
 	case !isChain:
 		return nil, nil, errors.New("the network is no chain with one recurrent layer, want such a one to run in time")
 	case nodes[0].Op.(ops.Recur).Reverse:
@@ -134,6 +140,9 @@ func (s *Simulation) Inputs() int { return s.net.Inputs() / (len(s.fed) / len(s.
 // Reset puts the neurons at rest. What is stimulated or silenced stays so.
 func (s *Simulation) Reset() {
 	clear(s.state)
+	for _, state := range s.later {
+		clear(state)
+	}
 	s.steps = 0
 }
 
@@ -189,9 +198,10 @@ func (s *Simulation) Step(input []float32) ([]float32, error) {
 	outputs := slices.Clone(s.read)
 	if s.back != nil {
 		outputs = make([]float32, s.net.Outputs())
-		if err := s.back.Run([][]float32{outputs}, [][]float32{s.read}); err != nil {
+		if err := s.back.Run(append([][]float32{outputs}, s.laterNext...), append([][]float32{s.read}, s.later...)); err != nil {
 			return nil, err
 		}
+		s.later, s.laterNext = s.laterNext, s.later
 	}
 	if s.net.signature().Finish(outputs) != nil || check.NonFinite(s.state) >= 0 {
 		return nil, fmt.Errorf("the network overflows at step %d", s.steps)

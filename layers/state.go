@@ -24,6 +24,7 @@ type state struct {
 type edges struct {
 	wiring         *graph.Wiring
 	sparse         ops.Tensor    // of the wiring, without weights
+	keptSigns      []int8        // of its edges, or nil
 	dormant        *graph.Wiring // or nil
 	dormantWeights []float32
 }

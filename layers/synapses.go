@@ -66,7 +66,7 @@ func (s *Synapses) setWiring(w *graph.Wiring) {
 
 func (s *Synapses) setEdges(w *graph.Wiring) {
 	if w != s.wiring {
-		s.wiring, s.sparse = w, ops.Sparse(w, nil)
+		s.wiring, s.sparse, s.keptSigns = w, ops.Sparse(w, nil), s.neurons.signsOf(w)
 	}
 }
 
@@ -132,7 +132,7 @@ func (s *Synapses) config() Config {
 func (s *Synapses) between(sources, targets []int) (_ *Synapses, err error) {
 	c := s.config()
 	c.Inputs, c.Outputs = 0, 0
-	c.Neurons = c.Neurons.with(func(all []string) []string { return lists.Pick(all, targets) }, lists.Pick(c.Neurons.Signs, sources))
+	c.Neurons = c.Neurons.between(sources, targets)
 	if c.Wiring, err = (&graph.Graph{Wiring: s.wiring}).Between(sources, targets); err != nil {
 		return nil, err
 	}

@@ -28,6 +28,9 @@ func DefaultInputs(g *graph.Graph) []int {
 
 // addInput returns the input neurons, and adds their encoder if they need one.
 func (c *chain) addInput(g *graph.Graph) []int {
+	if c.Stimulated != nil {
+		return c.addStimuli(g)
+	}
 	inputs, features, parts := c.InputNeurons, c.inputs(), 1
 	if c.Sequence {
 		parts = max(cmp.Or(c.Steps, DefaultSteps), 1)

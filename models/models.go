@@ -69,6 +69,7 @@ func For(data datasets.Data) Config {
 		c.Dropout, c.Spread = AutoDropout, graph.ErdosRenyi
 	}
 	c.Series, c.EveryStep = data.Train.IsSequences(), data.Train.EveryStep()
+	c.nameNeurons(data.Schema)
 	if data.Train.Classes() == nil {
 		c.Loss = layers.SquaredError
 	}

@@ -32,6 +32,10 @@ type Recurrence struct {
 	InputGain float64
 	// OutputNeurons feed the dense read-out. By default all do.
 	OutputNeurons []int
+	// Stimulated, if not nil, names for each channel of a sequence the neuron that it goes to. One with an empty name is
+	// mixed into the InputNeurons. Recorded names the neuron whose activity each target is, through a layers.Calcium in
+	// place of the read-out. [For] sets both for a table that was read with the neurons' names.
+	Stimulated, Recorded []string
 	// Sequence cuts each sample into Steps equal parts, and feeds one at each step. The parts share one scaling.
 	Sequence bool
 	// Series, EveryStep, Mean, TimeConstant and Shared are as in layers.Dynamics. [For] sets the first two. Shared implies GraphWeights
@@ -49,6 +53,11 @@ type Recurrence struct {
 	Reservoir bool
 	// KeepSigns is Dale's law, with the signs that [SignsOf] tells of.
 	KeepSigns bool
+	// EdgeSigns keeps the sign of each edge's weight in the graph, and leaves its Unsigned ones free. The neurons' signs do not count.
+	EdgeSigns bool
+	// Rest has the resting potentials that the biases start at: one for all neurons, or one for each. By default it is
+	// [RectifiedRest] for leaky ReLU cells that keep their signs.
+	Rest []float64
 	// Null, if not nil, replaces the graph of [Recurrent] once that is cut to the budget, as (*graph.Graph).Shuffled does.
 	Null func(*graph.Graph, *rand.Rand) (*graph.Graph, error)
 }
@@ -59,6 +68,15 @@ func (r Recurrence) isZero() bool { return reflect.ValueOf(r).IsZero() }
 // graph's neurons as a layer named recurrent, and a read-out named output. A
 // budget below the graph's edges keeps those with the largest absolute weights.
 func Recurrent(g *graph.Graph, c Config) (*layers.Network, error) {
+	g, err := c.Wiring(g)
+	if err != nil {
+		return nil, err
+	}
+	return recurrent("recurrent", g, c)
+}
+
+// Wiring returns the graph that [Recurrent] makes of another: with its signs, cut to the budget, and replaced by any null model.
+func (c Config) Wiring(g *graph.Graph) (*graph.Graph, error) {
 	if err := g.Check(); err != nil {
 		return nil, err
 	}
@@ -83,22 +101,25 @@ func Recurrent(g *graph.Graph, c Config) (*layers.Network, error) {
 		g = g.Keep(func(i int, _ graph.Edge) bool { return kept[i] })
 	}
 	if c.Null == nil {
-		return recurrent("recurrent", g, c)
+		return g, nil
 	}
 	null, err := c.Null(g, seed.Stream(c.Seed, "null model"))
 	if err != nil {
 		return nil, fmt.Errorf("the null model: %w", err)
 	}
-	return recurrent("recurrent", null, c)
+	return null, nil
 }
 
 func recurrent(model string, g *graph.Graph, c Config) (*layers.Network, error) {
-	c.GraphWeights, c.KeepSigns = c.GraphWeights || c.Shared, c.KeepSigns || c.Shared
+	c.GraphWeights, c.KeepSigns = c.GraphWeights || c.Shared, c.KeepSigns || c.Shared || c.EdgeSigns
 	var signs []int8
 	if c.KeepSigns {
 		signs = c.signs(g)
 	}
 	ch := &chain{Config: c}
+	if c.Recorded != nil {
+		ch.OutputNeurons, ch.err = c.recordedNeurons(g)
+	}
 	ch.addNeurons(g, signs)
 	ch.addReadOut()
 	return ch.recurrentNetwork(model, g)
@@ -117,7 +138,7 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 	c.Activation = cmp.Or(c.Activation, layers.Activation(initializer.ActivationOf(c.Init)))
 	c.add(layers.NewRecurrent(layers.Config{
 		Name: "recurrent", Wiring: g.Wiring, Activation: c.Activation, Seed: c.Seed,
-		Neurons: layers.Neurons{Names: g.Names, Groups: g.Groups, Labels: g.Labels, Signs: signs, KeepSigns: c.KeepSigns},
+		Neurons: layers.Neurons{Names: g.Names, Groups: g.Groups, Labels: g.Labels, Signs: signs, KeepSigns: c.KeepSigns, EdgeSigns: c.edgeSigns(g, signs)},
 	}, d))
 }
 
@@ -139,6 +160,10 @@ func (r Recurrence) conductances(gaps *graph.Graph) *graph.Graph {
 }
 
 func (c *chain) addReadOut() {
+	if c.Recorded != nil {
+		c.add(layers.NewCalcium("calcium", len(c.Recorded), 0))
+		return
+	}
 	c.dropout()
 	if c.err == nil {
 		c.add(layers.NewSparse(layers.Config{Name: "output", Inputs: c.layers[len(c.layers)-1].Outputs(), Outputs: c.outputs(), Auxiliary: true}))
@@ -199,6 +224,9 @@ func (r Recurrence) tune(l *layers.Recurrent, g *graph.Graph) error {
 		setSigned(weights, g, math.Sqrt(want/cmp.Or(have, 1)))
 	} else if r.KeepSigns && hasNegative(g) {
 		signFreeEdges(l, g)
+	}
+	if err := r.setRest(l); err != nil {
+		return err
 	}
 	for _, p := range l.Params() {
 		p.Frozen = p.Frozen || r.Reservoir

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,6 +16,8 @@ type SignSource string
 
 // The sources, of which the first that applies is taken.
 const (
+	// FromEdges are the signs of the edges, under EdgeSigns.
+	FromEdges SignSource = "by the sign of each edge, which it keeps"
 	// FromTransmitters are the graph's Signs. A neuron whose sign is unknown is free to have both.
 	// If any weight is negative, each edge of such a neuron starts with the sign of its weight.
 	FromTransmitters SignSource = "by their transmitters or stated signs"
@@ -29,6 +32,8 @@ const (
 func (r Recurrence) SignsOf(g *graph.Graph) SignSource {
 	switch {
 	case g == nil:
+	case r.EdgeSigns:
+		return FromEdges
 	case g.Signs != nil:
 		return FromTransmitters
 	case r.GraphWeights || r.Shared || hasNegative(g):
@@ -41,7 +46,7 @@ func (r Recurrence) SignsOf(g *graph.Graph) SignSource {
 func (c Config) signs(g *graph.Graph) []int8 {
 	signs := slices.Repeat([]int8{1}, g.Len())
 	switch c.SignsOf(g) {
-	case FromTransmitters:
+	case FromTransmitters, FromEdges: // which signed has made those of the edges
 		return g.Signs
 	case FromWeights:
 		if c.GraphWeights || c.Shared {
@@ -65,6 +70,9 @@ func (c Config) signs(g *graph.Graph) []int8 {
 
 // signed returns a graph with the signs that the network is to keep, if it keeps any.
 func (c Config) signed(g *graph.Graph) (*graph.Graph, error) {
+	if c.EdgeSigns {
+		return signedByEdges(g)
+	}
 	if !c.KeepSigns && !c.Shared {
 		return g, nil
 	}
@@ -75,6 +83,32 @@ func (c Config) signed(g *graph.Graph) (*graph.Graph, error) {
 			"want a table of the neurons' signs, or no --dale", c.SignsOf(g))
 	}
 	return &signed, nil
+}
+
+// signedByEdges returns a graph in which a neuron has a sign only if all its edges have that one.
+func signedByEdges(g *graph.Graph) (*graph.Graph, error) {
+	if !hasNegative(g) {
+		return nil, errors.New("no edge of the wiring is negative, so --edge-signs would make all excite: " +
+			"want a column of signs in the edge list, or --dale for the neurons' signs")
+	}
+	signed := *g
+	signed.Signs = g.WeightSigns()
+	for _, e := range g.Wiring.All() {
+		if g.IsUnsigned(e) {
+			signed.Signs[e.Source] = 0
+		}
+	}
+	return &signed, nil
+}
+
+// edgeSigns returns those of the edges whose sources have none, as a layer takes them.
+func (r Recurrence) edgeSigns(g *graph.Graph, ofNeurons []int8) (signs [][3]int) {
+	for i, e := range g.Wiring.All() {
+		if r.EdgeSigns && ofNeurons[e.Source] == 0 && !g.IsUnsigned(e) {
+			signs = append(signs, [3]int{e.Source, e.Target, int(math.Copysign(1, g.Weight(i)))})
+		}
+	}
+	return signs
 }
 
 // setSigned sets weights to a multiple of a graph's. Each takes its source's sign, if that has one.

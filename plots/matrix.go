@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	noGroup = "no group"
-	maxBins = 300 // of a matrix's side
+	noGroup        = "no group"
+	maxBins        = 300 // of a matrix's side
+	labeledNeurons = 48  // along an axis
 )
 
 // A lineup is some neurons along an axis, by group and within a group as they come.
@@ -68,6 +69,9 @@ func (l lineup) label(a *plot.Axis) {
 				ticks = append(ticks, plot.Tick{Value: middle, Label: shorten(cmp.Or(l.groups[l.order[bounds[i]]], noGroup))})
 			}
 		}
+	}
+	if groups := len(bounds) - 1; len(l.order) > labeledNeurons && len(ticks) < groups {
+		a.Label.Text += fmt.Sprintf(" (%d of the %d groups are named)", len(ticks), groups)
 	}
 	a.Tick.Marker, a.Tick.Label.Font = ticks, nameFont
 }
@@ -180,30 +184,4 @@ func matrixPanel(g *graph.Graph) *plot.Plot {
 	}
 	m.addTo(p, l.bounds(), l.bounds())
 	return p
-}
-
-// Recording draws the rates of some neurons after each step, with the neurons by group. Groups may be nil.
-func Recording(path string, rates [][]float32, names, groups []string) error {
-	l, steps := newLineup(names, groups), len(rates)
-	m := heatMap{
-		across:  min(steps, 2*maxBins),
-		down:    min(len(names), 2*maxBins),
-		columns: float64(steps),
-		rows:    float64(len(names)),
-		left:    1,
-		unit:    "rate",
-	}
-	m.values = make([]float64, m.across*m.down)
-	for step, row := range rates {
-		for n, rate := range row { // a bin shows its largest
-			if bin := &m.values[l.place[n]*m.down/len(names)*m.across+step*m.across/steps]; math.Abs(float64(rate)) > math.Abs(*bin) {
-				*bin = float64(rate)
-			}
-		}
-	}
-	p := newPlot(fmt.Sprintf("%d neurons", len(names)), "step", "neuron")
-	l.label(&p.Y)
-	p.X.Tick.Marker = plot.ConstantTicks(roundTicks{least: 1}.Ticks(1, float64(max(steps, 2))))
-	m.addTo(p, l.bounds(), nil)
-	return save(path, 9, panelInches, p)
 }

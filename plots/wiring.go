@@ -18,69 +18,146 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// The sizes up to which a diagram has names and arrows, and up to which there is one at all.
+// The sizes of a diagram.
 const (
-	labeledNeurons = 40
 	groupedNeurons = 1000 // beyond which it shows groups, if there are any
-	diagramNeurons = 2000
-	diagramEdges   = 60_000
+	diagramNeurons = 4000
+	diagramEdges   = 20_000
+	ringGroups     = 72
+	markedGroups   = 12 // which have a mark of their own
 )
 
-const (
-	panelInches = 7
-	nameRadius  = 1.12 // where names start, around the unit circle of the neurons
-)
+const panelInches = 7
 
 // nameFont has no kerning, which PNG files overdo until the letters of AVAL overlap.
 var nameFont = font.Font{Typeface: "Liberation", Variant: "Mono", Size: 8}
 
-// Wiring draws a graph into a PNG or SVG file: as a diagram and as a matrix. Positive weights are blue, negative ones red.
-// A large graph gets a diagram of its groups or, without any, none.
+// Wiring draws a graph into a PNG, SVG or PDF file: as a diagram and as a matrix. Positive weights are blue, negative ones red.
+// A large graph gets a diagram of its groups. The titles say what a diagram leaves out.
 func Wiring(ctx context.Context, path string, g *graph.Graph) error {
 	if err := g.Check(); err != nil {
 		return err
 	}
-	panels, drawn := []*plot.Plot{matrixPanel(g)}, g
-	if groups := len(graph.Distinct(g.Groups)); g.Len() > groupedNeurons && groups > 1 {
-		var err error
-		if drawn, err = ofGroups(g); err != nil {
-			return err
-		}
+	f := figure{width: panelInches, height: panelInches, columns: 2, panels: []*plot.Plot{matrixPanel(g)}}
+	var err error
+	switch {
+	case g.Len() > groupedNeurons && len(graph.Distinct(g.Groups)) > 1 && !feedsForward(g):
+		err = f.addGroups(g)
+	case g.Len() <= diagramNeurons:
+		err = f.addNeurons(ctx, g)
+	default:
+		f.panels[0].Title.Text += "; too many for a diagram without groups"
 	}
-	if drawn.Len() <= diagramNeurons && drawn.Wiring.Len() <= diagramEdges {
-		places, err := arrange(ctx, drawn)
-		if err != nil {
-			return err
-		}
-		if panels = slices.Insert(panels, 0, diagramPanel(drawn, places)); drawn != g {
-			panels[0].Title.Text = fmt.Sprintf("The %d strongest connections between groups, by their summed weights", drawn.Wiring.Len())
-		}
+	if err != nil {
+		return err
 	}
-	return save(path, panelInches, panelInches, panels...)
+	return f.save(path)
 }
 
-// ofGroups returns a node for each of the largest groups, and a few edges for each: the largest sums of the weights between them.
-func ofGroups(g *graph.Graph) (*graph.Graph, error) {
-	names, sizes := graph.Distinct(g.Groups), map[string]float64{}
+func feedsForward(g *graph.Graph) bool {
+	_, isAcyclic := byDepth(g, lists.Indices(g.Len()))
+	return isAcyclic && g.Len() <= diagramNeurons
+}
+
+func (f *figure) addNeurons(ctx context.Context, g *graph.Graph) (err error) {
+	d, title := diagram{Graph: strongest(g, diagramEdges)}, "All neurons and edges"
+	if d.layout, err = arrange(ctx, g); err != nil {
+		return err
+	}
+	if d.Wiring.Len() < g.Wiring.Len() {
+		title = fmt.Sprintf("All neurons, and the %d strongest edges", d.Wiring.Len())
+	}
+	if !d.isRing && d.columns == nil && g.Names != nil {
+		title += "; the names are of those with the most edges"
+	}
+	var marks []legendEntry
+	d.glyphs, marks = markGroups(g, d.radius())
+	f.panels, f.legend = slices.Insert(f.panels, 0, d.panel(title)), append(d.edgeLegend("weight"), marks...)
+	return nil
+}
+
+func strongest(g *graph.Graph, edges int) *graph.Graph {
+	strengths := lists.Map(lists.Indices(g.Wiring.Len()), func(i int) float64 { return math.Abs(g.Weight(i)) })
+	kept := graph.Top(strengths, min(len(strengths), edges))
+	return g.Keep(func(i int, _ graph.Edge) bool { return kept[i] })
+}
+
+// A grouping has the largest groups of a graph by name, and then all others as one.
+type grouping struct {
+	names []string
+	sizes []int
+	of    []int // each neuron's place in those
+	// merged says that the last stands for several.
+	merged bool
+}
+
+func groupsOf(g *graph.Graph, most int) (s grouping) {
+	names, sizes := slices.Sorted(slices.Values(graph.Distinct(g.Groups))), map[string]float64{}
 	for _, group := range g.Groups {
 		sizes[group]++
 	}
-	numbers, _ := graph.Numbered(g.Groups)
+	s.names, s.merged = names, len(names) > most
+	if s.merged {
+		s.names = lists.Pick(names, lists.Marked(graph.Top(lists.Map(names, func(name string) float64 { return sizes[name] }), most-1)))
+	}
+	s.sizes = make([]int, min(len(names), most))
+	for _, group := range g.Groups {
+		place, isOwn := slices.BinarySearch(s.names, group)
+		if !isOwn {
+			place = len(s.names)
+		}
+		s.of = append(s.of, place)
+		s.sizes[place]++
+	}
+	if s.merged {
+		s.names = append(s.names, fmt.Sprint(len(names)-len(s.names), " other groups"))
+	}
+	for i, name := range s.names {
+		s.names[i] = fmt.Sprintf("%s (%d)", cutTo(cmp.Or(name, noGroup), longestName-7), s.sizes[i])
+	}
+	return s
+}
+
+// markGroups returns each neuron's mark, and their legend.
+func markGroups(g *graph.Graph, radius vg.Length) (glyphs []draw.GlyphStyle, legend []legendEntry) {
+	gray := draw.GlyphStyle{Color: color.Gray{90}, Radius: radius, Shape: draw.CircleGlyph{}}
+	if len(graph.Distinct(g.Groups)) < 2 {
+		return slices.Repeat([]draw.GlyphStyle{gray}, g.Len()), nil
+	}
+	// The colors are not those of the edges.
+	colors := []color.Color{green, palette[3], palette[4], color.RGBA{70, 30, 130, 255}}
+	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}}
+	s := groupsOf(g, markedGroups)
+	styles := make([]draw.GlyphStyle, len(s.names))
+	bySize := slices.SortedStableFunc(slices.Values(lists.Indices(len(styles))), func(a, b int) int { return s.sizes[b] - s.sizes[a] })
+	for rank, i := range bySize {
+		style := draw.GlyphStyle{Color: colors[rank%len(colors)], Radius: radius, Shape: shapes[rank%len(shapes)]}
+		if s.merged && i == len(s.names)-1 {
+			style = gray
+		}
+		styles[i], style.Radius = style, 3.5
+		legend = append(legend, legendEntry{s.names[i], []plot.Thumbnailer{&plotter.Scatter{GlyphStyle: style}}})
+	}
+	return lists.Pick(styles, s.of), legend
+}
+
+// addGroups draws a node for each group, and the largest sums of the weights between them.
+func (f *figure) addGroups(g *graph.Graph) error {
+	s := groupsOf(g, ringGroups)
 	var b graph.Builder
 	for i, e := range g.Wiring.All() {
-		b.Add(numbers[e.Source], numbers[e.Target], g.Weight(i))
+		b.Add(s.of[e.Source], s.of[e.Target], g.Weight(i))
 	}
-	groups, err := b.Graph(len(names))
+	groups, err := b.Graph(len(s.names))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	groups.Names = lists.Map(names, func(name string) string { return fmt.Sprintf("%s (%.0f)", cmp.Or(name, noGroup), sizes[name]) })
-	largest := graph.Top(lists.Map(names, func(name string) float64 { return sizes[name] }), min(len(names), labeledNeurons))
-	if groups, err = groups.Subgraph(lists.Marked(largest)); err != nil {
-		return nil, err
-	}
-	strong := graph.Top(lists.Map(groups.Weights, math.Abs), min(groups.Wiring.Len(), 4*groups.Len()))
-	return groups.Keep(func(i int, _ graph.Edge) bool { return strong[i] }), nil
+	groups.Names = s.names
+	d := diagram{Graph: strongest(groups, 4*groups.Len()), layout: onRing(lists.Indices(groups.Len()))}
+	d.glyphs, _ = markGroups(d.Graph, d.radius())
+	title := fmt.Sprintf("The groups with their sizes, and the %d strongest of their %d connections", d.Wiring.Len(), groups.Wiring.Len())
+	f.panels, f.legend = slices.Insert(f.panels, 0, d.panel(title)), d.edgeLegend("sum of weights")
+	return nil
 }
 
 func signColor(weight, opacity float64) color.Color {
@@ -103,94 +180,13 @@ func rectangle(c draw.Canvas, from, to vg.Point, fill color.Color) {
 	c.FillPolygon(fill, []vg.Point{from, {X: to.X, Y: from.Y}, to, {X: from.X, Y: to.Y}})
 }
 
-func shorten(name string) string {
-	if runes := []rune(name); len(runes) > 22 {
-		return plain(string(runes[:21])) + "…"
+const longestName = 26
+
+func shorten(name string) string { return cutTo(name, longestName) }
+
+func cutTo(name string, length int) string {
+	if runes := []rune(name); len(runes) > length {
+		return plain(string(runes[:length-1])) + "…"
 	}
 	return plain(name)
-}
-
-func diagramPanel(g *graph.Graph, places []point) *plot.Plot {
-	p, labeled := plot.New(), g.Len() <= labeledNeurons
-	p.HideAxes()
-	p.X.Tick.Label.Font = nameFont
-	reach := 1.05
-	if labeled {
-		var widest vg.Length
-		for n := range g.Len() {
-			widest = max(widest, p.X.Tick.Label.Width(shorten(g.Name(n))))
-		}
-		reach = max(1.45, nameRadius/float64(1-widest/(0.46*panelInches*vg.Inch)))
-	}
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -reach, reach, -reach, reach
-	groups := graph.Distinct(g.Groups)
-	if len(groups) > 20 || len(groups) < 2 {
-		groups = nil
-	}
-	if !labeled {
-		p.Y.Min -= 0.065 * float64(len(groups)) // room for the legend
-	}
-	radius := vg.Points(max(1.5, min(7, 60/math.Sqrt(float64(g.Len())))))
-	style := func(group int) draw.GlyphStyle {
-		if groups == nil {
-			return draw.GlyphStyle{Color: color.Gray{70}, Radius: radius, Shape: draw.CircleGlyph{}}
-		}
-		shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}}
-		return draw.GlyphStyle{Color: palette[(group+2)%len(palette)], Radius: radius, Shape: shapes[group/len(palette)]}
-	}
-	p.Legend.Left, p.Legend.TextStyle.Font.Size, p.Legend.Padding = true, vg.Points(8), vg.Points(2)
-	for i, name := range groups {
-		glyph := style(i)
-		glyph.Radius = min(radius, 3.5) // to fit a line
-		p.Legend.Add(plain(cmp.Or(name, noGroup)), &plotter.Scatter{GlyphStyle: glyph})
-	}
-	p.Add(painter(func(c draw.Canvas, at func(x, y float64) vg.Point) {
-		drawEdges(c, g, func(n int) vg.Point { return at(places[n].x, places[n].y) }, radius, labeled)
-		for n, place := range places {
-			group := 0
-			if groups != nil {
-				group = slices.Index(groups, g.Groups[n])
-			}
-			c.DrawGlyph(style(group), at(place.x, place.y))
-			if labeled {
-				label := p.X.Tick.Label
-				label.XAlign, label.YAlign = draw.XAlignment(place.x/2-0.5), draw.YAlignment(place.y/2-0.5)
-				c.FillText(label, at(nameRadius*place.x, nameRadius*place.y), shorten(g.Name(n)))
-			}
-		}
-	}))
-	return p
-}
-
-func drawEdges(c draw.Canvas, g *graph.Graph, at func(neuron int) vg.Point, radius vg.Length, arrows bool) {
-	largest := math.SmallestNonzeroFloat64
-	for i := range g.Wiring.Len() {
-		largest = max(largest, math.Abs(g.Weight(i)))
-	}
-	opacity := max(0.03, min(0.8, 12/math.Sqrt(float64(g.Wiring.Len()))))
-	for i, e := range g.Wiring.All() {
-		from, to := at(e.Source), at(e.Target)
-		line := draw.LineStyle{Color: signColor(g.Weight(i), opacity), Width: vg.Points(0.4)}
-		if !arrows {
-			c.StrokeLine2(line, from.X, from.Y, to.X, to.Y)
-			continue
-		}
-		if g.Weights != nil {
-			line.Width += vg.Points(2 * math.Abs(g.Weight(i)) / largest)
-		}
-		if e.Source == e.Target {
-			var loop vg.Path
-			loop.Arc(from, 1.7*radius, 0, 2*math.Pi)
-			c.SetLineStyle(line)
-			c.Stroke(loop)
-			continue
-		}
-		along := to.Sub(from)
-		along = along.Scale(1 / vg.Length(math.Hypot(float64(along.X), float64(along.Y))))
-		aside := vg.Point{X: along.Y, Y: -along.X} // keeps the two directions of a pair apart
-		from, tip := from.Add(aside.Scale(2)), to.Add(aside.Scale(2)).Sub(along.Scale(1.8*radius))
-		neck := tip.Sub(along.Scale(9))
-		c.StrokeLine2(line, from.X, from.Y, neck.X, neck.Y)
-		c.FillPolygon(line.Color, []vg.Point{tip, neck.Add(aside.Scale(3)), neck.Sub(aside.Scale(3))})
-	}
 }

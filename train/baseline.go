@@ -49,19 +49,7 @@ func pastBaseline(past, test *samples.Set) Baseline {
 			Accuracy: float64(hits) / float64(test.Len()),
 		}
 	}
-	meanOf := func(set *samples.Set, k int) float64 {
-		return lists.Sum(lists.Indices(set.Len()), func(i int) float64 {
-			return float64(set.Targets(i)[k])
-		}) / float64(
-			set.Len(),
-		)
-	}
-	squares := test.Variance(lists.Indices(test.Len()))
-	for k := range test.Outputs() {
-		shift := meanOf(past, k) - meanOf(test, k)
-		squares += shift * shift / float64(test.Outputs())
-	}
-	return Baseline{Name: "always predicting the past's mean", RMSE: math.Sqrt(squares)}
+	return Baseline{Name: "always predicting the past's mean", RMSE: math.Sqrt(test.SquaredError(past.Means()))}
 }
 
 // baselineWarning returns a text if a network, with some score on the test set, is no better than

@@ -67,6 +67,9 @@ func designOf(ctx context.Context, net, front *layers.Network, set *samples.Set)
 	if err := memory.Check("the ridge read-out", 12*float64(scored.Len())*width+24*width*width); err != nil {
 		return d, err
 	}
+	if set.LacksTargets() {
+		return d, errors.New("some targets are missing, which a ridge read-out cannot pass over: want gradient steps, which --epochs asks for")
+	}
 	rows, err := front.PredictSet(ctx, set)
 	if err != nil {
 		return d, err

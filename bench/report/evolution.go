@@ -43,6 +43,9 @@ func (r *run) readEvolution(dir string) error {
 		inhibitory.name:      result.InhibitoryShare,
 	}
 	r.recipe = result.Recipe.Settings(experiment.Catalog{})
+	if result.EvolvedValues > 0 {
+		r.values[trainedValues.name] = float64(result.EvolvedValues)
+	}
 	if result.Essential != nil {
 		r.values[essentialEdges.name] = float64(result.EssentialEdges)
 	}
@@ -66,6 +69,7 @@ func (r *run) readEvolution(dir string) error {
 
 func (r *report) addEvolution() {
 	tuning := r.tune(validationScore)
+	r.addNulls(validationScore)
 	r.addRanking("Variants are ranked by the mean score of their best agent on the validation episodes.", []measure{validationScore},
 		r.present(validationScore, trainingScore, scoreGap, optimum, sparsity, edges, essentialEdges, inhibitory))
 	var curves []plots.Chart

@@ -20,22 +20,25 @@ import (
 
 // The measures of training. A regression has losses in place of accuracies.
 var (
-	keptAccuracy = measure{"validation_accuracy", "Validation accuracy, %", 100, 2, false}
-	keptRMSE     = measure{"validation_rmse", "Validation RMSE", 1, 4, true}
-	bestAccuracy = measure{"best_validation_accuracy", "Best validation accuracy, %", 100, 2, false}
-	curveSum     = measure{"validation_curve_sum", "Sum of the validation curve", 1, 3, false}
-	testAccuracy = measure{"test_accuracy", "Test accuracy, %", 100, 2, false}
-	testBalanced = measure{"test_balanced_accuracy", "Test balanced accuracy, %", 100, 2, false}
-	testAUC      = measure{"test_auc", "Test AUC", 1, 4, false}
-	bestLoss     = measure{"best_validation_loss", "Best validation loss", 1, 4, true}
-	testLoss     = measure{"test_loss", "Test loss", 1, 4, true}
-	testRMSE     = measure{"test_rmse", "Test RMSE", 1, 4, true}
-	edges        = measure{"edges", "Edges", 1, 0, false}
-	multiplyAdds = measure{"multiply_adds", "Multiply-adds", 1, 0, false}
-	trainingWork = measure{"training_multiply_adds", "Multiply-adds of training, billions", 1e-9, 1, true}
-	density      = measure{"density", "Density", 1, 3, false}
-	component    = measure{"largest_weak_component", "Largest weak component, %", 100, 1, false}
-	seconds      = measure{"seconds", "Seconds", 1, 1, true}
+	keptAccuracy  = measure{"validation_accuracy", "Validation accuracy, %", 100, 2, false}
+	keptRMSE      = measure{"validation_rmse", "Validation RMSE", 1, 4, true}
+	bestAccuracy  = measure{"best_validation_accuracy", "Best validation accuracy, %", 100, 2, false}
+	curveSum      = measure{"validation_curve_sum", "Sum of the validation curve", 1, 3, false}
+	testAccuracy  = measure{"test_accuracy", "Test accuracy, %", 100, 2, false}
+	testBalanced  = measure{"test_balanced_accuracy", "Test balanced accuracy, %", 100, 2, false}
+	testAUC       = measure{"test_auc", "Test AUC", 1, 4, false}
+	bestLoss      = measure{"best_validation_loss", "Best validation loss", 1, 4, true}
+	testLoss      = measure{"test_loss", "Test loss", 1, 4, true}
+	testRMSE      = measure{"test_rmse", "Test RMSE", 1, 4, true}
+	recorded      = measure{"test_correlation", "Test correlation of the recorded neurons", 1, 3, false}
+	unrecorded    = measure{"held_out_correlation", "Test correlation of the held-out neurons", 1, 3, false}
+	trainedValues = measure{"trained_values", "Trained values", 1, 0, false}
+	edges         = measure{"edges", "Edges", 1, 0, false}
+	multiplyAdds  = measure{"multiply_adds", "Multiply-adds", 1, 0, false}
+	trainingWork  = measure{"training_multiply_adds", "Multiply-adds of training, billions", 1e-9, 1, true}
+	density       = measure{"density", "Density", 1, 3, false}
+	component     = measure{"largest_weak_component", "Largest weak component, %", 100, 1, false}
+	seconds       = measure{"seconds", "Seconds", 1, 1, true}
 )
 
 const meanDegree = "mean_degree"
@@ -48,6 +51,9 @@ func (r *run) readTraining(dir string) error {
 	r.values = map[string]float64{testLoss.name: result.TestLoss, edges.name: float64(result.Edges), component.name: result.LargestWeakComponent}
 	if result.MultiplyAdds > result.Edges {
 		r.values[multiplyAdds.name] = float64(result.MultiplyAdds)
+	}
+	if result.TrainedValues > 0 {
+		r.values[trainedValues.name] = float64(result.TrainedValues)
 	}
 	r.values[meanDegree], r.layers, r.warnings = result.MeanDegree(), result.Layers, strings.Join(result.Warnings, "\n")
 	r.tested = result.TestChecksum
@@ -93,7 +99,7 @@ func (r *run) readTraining(dir string) error {
 	}
 	for m, value := range map[measure]*float64{
 		testAccuracy: result.TestAccuracy, testRMSE: result.TestRMSE, keptAccuracy: result.ValidationAccuracy, keptRMSE: result.ValidationRMSE,
-		testBalanced: result.TestBalancedAccuracy, testAUC: result.TestAUC,
+		testBalanced: result.TestBalancedAccuracy, testAUC: result.TestAUC, recorded: result.TestCorrelation, unrecorded: result.HeldOutCorrelation,
 	} {
 		if value != nil {
 			r.values[m.name] = *value
@@ -141,9 +147,9 @@ func (r *report) addTraining() {
 	if !r.has(keptAccuracy.name) && !r.has(keptRMSE.name) {
 		how = "There is no validation set, so variants are ranked on the test set."
 	}
-	r.addNulls(final)
+	r.addNulls(append(r.present(unrecorded, recorded), final)...)
 	r.addMethods(final)
-	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(testBalanced, testAUC, edges, multiplyAdds, trainingWork)))
+	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(recorded, unrecorded, testBalanced, testAUC, edges, multiplyAdds, trainingWork)))
 	r.addByBudget(final)
 	r.addLearningCurves()
 	r.addSparsity()

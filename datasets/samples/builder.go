@@ -99,9 +99,12 @@ func (b *Builder) End(targets []float64) {
 		set.sparse.Starts = append(set.sparse.Starts, len(set.sparse.Values))
 	}
 	for _, v := range targets {
-		if set.classes != nil {
+		switch {
+		case set.classes != nil:
 			set.labels = append(set.labels, int32(v))
-		} else {
+		case math.IsNaN(v):
+			set.targets, set.lacksTargets = append(set.targets, gap), true
+		default:
 			set.targets = append(set.targets, float32(v))
 		}
 	}

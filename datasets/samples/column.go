@@ -31,6 +31,10 @@ type Column struct {
 	Gaps GapRule `json:"gaps,omitempty"`
 	// Fill stands for a missing number: the median of the training rows. See [Schema.HasFills].
 	Fill float64 `json:"fill,omitempty"`
+	// Neuron, unless it is empty, is the one that a channel stimulates, or that a target is the activity of.
+	Neuron string `json:"neuron,omitempty"`
+	// HeldOut marks a target that the model has not learned from. It counts as missing, and has only a correlation.
+	HeldOut bool `json:"held_out,omitempty"`
 }
 
 // Kind returns what the column holds.

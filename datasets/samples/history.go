@@ -89,6 +89,7 @@ func (s *Schema) rowIDs(set *Set) (ids []uint64, firsts []int) {
 }
 
 // appendRow adds what tells a sample from others: its pixels as bytes, or its features that are not constant.
+// A recording's trials may have one stimulus, so there the activity counts too.
 func (s *Schema) appendRow(encoded []byte, set *Set, i int, constant []bool) []byte {
 	if set.pixels != nil {
 		return append(encoded, row(set.pixels, set.features, set.rows[i])...)
@@ -104,6 +105,13 @@ func (s *Schema) appendRow(encoded []byte, set *Set, i int, constant []bool) []b
 			encoded = binary.LittleEndian.AppendUint32(encoded, math.Float32bits(v))
 		}
 	})
+	if !s.IsRecording() {
+		return encoded
+	}
+	steps := set.pick([]int{i}).Scored()
+	for step := range steps.Len() {
+		encoded = appendFloats(encoded, steps.AllTargets(step))
+	}
 	return encoded
 }
 

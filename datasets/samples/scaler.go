@@ -1,6 +1,7 @@
 package samples
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -67,6 +68,8 @@ type scaler struct {
 	numbers, mostlyZero []int
 	// shared is the divisor that AutoScaling gives to such features, or 0 if it standardizes them.
 	shared float64
+	// stimuli are the features that go to a neuron of their own, and are no forecast's past.
+	stimuli []int
 }
 
 const (
@@ -90,8 +93,9 @@ func (d Data) scaler() *scaler {
 		s.numbers = lists.Indices(set.features)
 	} else {
 		s.rule, s.numbers = d.Schema.Scaling, numbersOf(d.Schema.Features)
+		s.stimuli = d.Schema.stimuli()
 	}
-	s.mostlyZero = lists.Filter(s.numbers, s.isMostlyZero)
+	s.mostlyZero = lists.Filter(s.numbers, func(f int) bool { return s.isMostlyZero(f) && !slices.Contains(s.stimuli, f) })
 	if n := len(s.mostlyZero); s.rule == AutoScaling && (set.IsSparse() || n >= manyColumns && 2*n > len(s.numbers)) {
 		s.shared = typicalOf(lists.Pick(s.spreads, s.mostlyZero))
 	}
@@ -122,7 +126,33 @@ func (s *scaler) scaling() Scaling {
 	for _, f := range s.numbers {
 		features.Mean[f], features.Deviation[f] = s.scale(f, s.rule)
 	}
+	if s.rule == AutoScaling {
+		s.scaleStimuli(features)
+	}
 	return features
+}
+
+// stimuli returns the features of the channels that stimulate a neuron.
+func (s *Schema) stimuli() (features []int) {
+	targets := ColumnNames(s.Targets)
+	for k, place := range slotsOf(s.Features) {
+		if c := s.Features[k]; c.Neuron != "" && !slices.Contains(targets, c.Name) {
+			features = append(features, place.first)
+		}
+	}
+	return features
+}
+
+// scaleStimuli divides each by its largest magnitude, so that 0 stays no stimulus. One that training never gives
+// gets the largest of the others, and so still reaches its neuron.
+func (s *scaler) scaleStimuli(features Scaling) {
+	var widest float32
+	for _, p := range lists.Pick(s.spreads, s.stimuli) {
+		widest = max(widest, -p.low, p.high)
+	}
+	for _, f := range s.stimuli {
+		features.Mean[f], features.Deviation[f] = 0, cmp.Or(max(-s.spreads[f].low, s.spreads[f].high), widest)
+	}
 }
 
 func (s *scaler) isMostlyZero(feature int) bool { return 2*s.spreads[feature].count < s.set.Len() }

@@ -30,14 +30,24 @@ func (d Data) Scalings() (features, targets Scaling) {
 	if d.Len() > d.Train.Len() { // a feature may vary beyond the preview
 		features.Deviation = lists.Map(features.Deviation, func(deviation float32) float32 { return cmp.Or(deviation, 1) })
 	}
-	scored := d.Train.Scored()
-	if scored.labels == nil {
-		targets = fitScaling(scored.Len(), scored.Targets)
-		for k, deviation := range targets.Deviation {
-			targets.Deviation[k] = cmp.Or(deviation, 1)
-		}
+	if scored := d.Train.Scored(); scored.labels == nil {
+		targets = targetScaling(scored.targetSpreads())
 	}
 	return features, targets
+}
+
+// targetScaling gives a target that has no values the scaling of the one with the median deviation.
+func targetScaling(spreads []spread) (s Scaling) {
+	known := lists.Filter(spreads, func(p spread) bool { return p.count > 0 })
+	slices.SortFunc(known, func(a, b spread) int { return cmp.Compare(a.squares/float64(a.count), b.squares/float64(b.count)) })
+	for _, p := range spreads {
+		if p.count == 0 && known != nil {
+			p = known[len(known)/2]
+		}
+		mean, deviation := p.moments(max(p.count, 1))
+		s.Mean, s.Deviation = append(s.Mean, mean), append(s.Deviation, cmp.Or(deviation, 1))
+	}
+	return s
 }
 
 // DescribeScaling returns a note on how a table's numbers are scaled, unless all are standardized.

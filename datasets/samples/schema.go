@@ -91,6 +91,11 @@ func (s *Schema) Columns() *Schema {
 	}
 }
 
+// IsRecording reports whether the targets are the activity of neurons. The schema may be nil.
+func (s *Schema) IsRecording() bool {
+	return s != nil && len(s.Targets) > 0 && s.Targets[0].Neuron != ""
+}
+
 // Kinds returns that of each column of the training file.
 func (s *Schema) Kinds() column.Kinds {
 	kinds := column.Kinds{}

@@ -95,7 +95,7 @@ func (s *Set) packed() *Set {
 	for i := range all {
 		s.eachStored(i, func(column int, v float32) { packed.values[i*s.columns()+column] = v })
 	}
-	packed.labels, packed.targets = lists.Pick(s.labels, s.rows), lists.Flat(all, s.Targets)
+	packed.labels, packed.targets = lists.Pick(s.labels, s.rows), lists.Flat(all, s.AllTargets)
 	return &packed
 }
 

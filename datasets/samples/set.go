@@ -1,8 +1,8 @@
 // Package samples holds data in memory, and the columns of the table that it came from.
 // It reads no files, so a program that only predicts stays small. Package datasets has the readers.
 //
-// A [Set] is immutable and checked when it is made: its values are finite and
-// its labels in range. Images stay bytes in memory and reach the network as
+// A [Set] is immutable and checked when it is made: its values are finite, but for
+// missing targets, and its labels in range. Images stay bytes in memory and reach the network as
 // values from 0 to 1.
 package samples
 
@@ -51,6 +51,8 @@ type Set struct {
 	labels  []int32   // either these
 	targets []float32 // or these, sample by sample
 	outputs int
+	// lacksTargets says that some of those values are NaN.
+	lacksTargets bool
 
 	// tokenLabels, if there are tokens, has so many for each sample. Its label is then the last of those.
 	tokens      int
@@ -135,36 +137,6 @@ func (s *Set) Label(i int) int {
 	return int(s.labels[s.rows[i]])
 }
 
-// Targets returns a copy of the target values of sample i, or nil if the set has labels.
-func (s *Set) Targets(i int) []float32 {
-	if s.time != nil {
-		return s.time.steps.Targets(s.span(i).end - 1)
-	}
-	if s.targets == nil {
-		return nil
-	}
-	return slices.Clone(row(s.targets, s.outputs, s.rows[i]))
-}
-
-// Variance returns the mean squared distance of some samples' target values from
-// the means of the whole set: the loss of always predicting those. It is 0 for labels.
-func (s *Set) Variance(samples []int) float64 {
-	if s.time != nil {
-		scored := s.pick(samples).Scored()
-		return scored.Variance(lists.Indices(scored.Len()))
-	}
-	if s.targets == nil {
-		return 0
-	}
-	var squares float64
-	for k := range s.outputs {
-		target := func(stored int) float64 { return float64(s.targets[stored*s.outputs+k]) }
-		mean := lists.Sum(s.rows, target) / float64(s.Len())
-		squares += lists.Sum(samples, func(i int) float64 { return (target(s.rows[i]) - mean) * (target(s.rows[i]) - mean) })
-	}
-	return squares / float64(len(samples)*s.outputs)
-}
-
 func row[T any](values []T, width, i int) []T { return values[i*width : (i+1)*width] }
 
 // Subset returns the set of the given samples. It shares their memory.
@@ -233,6 +205,7 @@ func (s *Set) FillCut(x, targets []kernel.Lanes, samples []int, first int, c par
 	}
 	if s.labels == nil {
 		kernel.Interleave(targets, len(samples), func(k int) []float32 { return row(s.targets, s.outputs, s.rows[samples[k]]) })
+		s.hideHeldOut(targets)
 		return
 	}
 	clear(targets)

@@ -106,7 +106,7 @@ func (s *Set) Fingerprint() string {
 			encoded = appendFloats(encoded, sample)
 		}
 		if s.labels == nil {
-			encoded = appendFloats(encoded, s.Targets(i))
+			encoded = appendFloats(encoded, s.AllTargets(i))
 		}
 		for _, label := range s.labelsOfTokens(i) {
 			encoded = binary.LittleEndian.AppendUint32(encoded, uint32(label))

@@ -9,7 +9,7 @@ import (
 // CEM is the cross-entropy method of Rubinstein 1999, with the constant noise of Szita and Lőrincz 2006.
 // The next candidates are drawn with the mean and the variance of the fittest, the elite.
 type CEM struct {
-	// Sigma is the deviation at the start, [DefaultSigma] by default.
+	// Sigma is the deviation at the start, by default the state's.
 	Sigma float64
 	// Elite is its share of the population, a fifth by default.
 	Elite float64
@@ -19,7 +19,7 @@ type CEM struct {
 }
 
 func (m CEM) deviations(s *State) []float64 {
-	return s.Vector("deviations", cmp.Or(m.Sigma, DefaultSigma))
+	return s.Vector("deviations", s.sigmaOr(m.Sigma))
 }
 
 // Ask implements [Method].
@@ -32,7 +32,7 @@ func (m CEM) Tell(s *State, candidates [][]float64, fitness []float64) {
 	const fifth = 0.2
 	size := max(1, min(math.Round(cmp.Or(m.Elite, fifth)*float64(len(fitness))), float64(len(fitness))))
 	elite, deviations := Ranked(fitness)[:int(size)], m.deviations(s)
-	noise := orDefault(m.Noise, fifth*cmp.Or(m.Sigma, DefaultSigma))
+	noise := orDefault(m.Noise, fifth*s.sigmaOr(m.Sigma))
 	for i := range s.Mean {
 		var sum, squares float64
 		for _, k := range elite {

@@ -15,7 +15,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// DefaultSigma is the deviation of the first candidates around the mean.
+// DefaultSigma is the deviation of the first candidates around the mean, unless the method or the state has one.
 const DefaultSigma = 0.1
 
 // Off switches off a setting whose zero value stands for a default.
@@ -33,11 +33,16 @@ type Method interface {
 type State struct {
 	// Mean is the center of the search, and its result.
 	Mean []float64 `json:"mean"`
+	// Sigma, unless it is 0, is the deviation that suits the first candidates. A method's own goes before it.
+	Sigma float64 `json:"sigma,omitempty"`
 	// Generation counts the finished ones.
 	Generation int `json:"generation"`
 	// Memory holds what [State.Vector] and [State.Number] return.
 	Memory map[string][]float64 `json:"memory,omitempty"`
 }
+
+// sigmaOr returns the first deviation, given a method's own or 0.
+func (s *State) sigmaOr(own float64) float64 { return cmp.Or(own, s.Sigma, DefaultSigma) }
 
 // Vector returns a named list with a number for each element of the mean, for a method to write to. At first all are start.
 func (s *State) Vector(name string, start float64) []float64 {
@@ -63,7 +68,7 @@ func (s *State) Next(m Method, population int, rng *rand.Rand, score func(candid
 	if population < 2 || len(s.Mean) == 0 {
 		return nil, fmt.Errorf("there are %d candidates of %d numbers, want at least 2 of at least 1", population, len(s.Mean))
 	}
-	next := &State{Mean: slices.Clone(s.Mean), Generation: s.Generation, Memory: map[string][]float64{}}
+	next := &State{Mean: slices.Clone(s.Mean), Sigma: s.Sigma, Generation: s.Generation, Memory: map[string][]float64{}}
 	for name, values := range s.Memory {
 		next.Memory[name] = slices.Clone(values)
 	}

@@ -11,7 +11,7 @@ import (
 // PGPE is the parameter-exploring policy gradient of Sehnke et al. 2010, with the ranks and the ClipUp steps of
 // Toklu et al. 2020. Mirrored pairs of candidates give a gradient for the mean, and one for each number's own deviation.
 type PGPE struct {
-	// Sigma is the deviation at the start, [DefaultSigma] by default.
+	// Sigma is the deviation at the start, by default the state's.
 	Sigma float64
 	// Rate is the length that each gradient adds to the velocity, which is at most twice as long.
 	// By default it is a thirtieth of the first candidates' distance from the mean.
@@ -19,7 +19,7 @@ type PGPE struct {
 }
 
 func (m PGPE) deviations(s *State) []float64 {
-	return s.Vector("deviations", cmp.Or(m.Sigma, DefaultSigma))
+	return s.Vector("deviations", s.sigmaOr(m.Sigma))
 }
 
 // Ask implements [Method].
@@ -50,7 +50,7 @@ func (m PGPE) Tell(s *State, candidates [][]float64, fitness []float64) {
 // clipUp moves the mean by a velocity, of which a gradient gives only the direction.
 func (m PGPE) clipUp(s *State, gradient []float64) {
 	const momentum, stepsInRadius = 0.9, 30
-	rate := cmp.Or(m.Rate, cmp.Or(m.Sigma, DefaultSigma)*math.Sqrt(float64(len(s.Mean)))/stepsInRadius)
+	rate := cmp.Or(m.Rate, s.sigmaOr(m.Sigma)*math.Sqrt(float64(len(s.Mean)))/stepsInRadius)
 	velocity := s.Vector("velocity", 0)
 	floats.Scale(momentum, velocity)
 	if norm := floats.Norm(gradient, 2); norm > 0 {

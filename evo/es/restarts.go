@@ -27,7 +27,7 @@ func (r Restarts) inner(s *State) *State {
 	}
 	length := max(r.Length, 1)
 	earlierTries := max(0, min(s.Generation/length, r.Tries-1))
-	return &State{Mean: s.Mean, Generation: s.Generation - earlierTries*length, Memory: s.Memory}
+	return &State{Mean: s.Mean, Sigma: s.Sigma, Generation: s.Generation - earlierTries*length, Memory: s.Memory}
 }
 
 // Ask implements [Method].

@@ -1,7 +1,6 @@
 package es
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 
@@ -11,12 +10,12 @@ import (
 // SepCMA is the separable CMA-ES of Ros and Hansen 2008: covariance matrix adaptation with
 // a diagonal matrix. It learns its step size and the scale of each number, and needs no rate.
 type SepCMA struct {
-	// Sigma is the step size at the start, [DefaultSigma] by default.
+	// Sigma is the step size at the start, by default the state's.
 	Sigma float64
 }
 
 func (m SepCMA) stepSize(s *State) *float64 {
-	return s.Number("step size", cmp.Or(m.Sigma, DefaultSigma))
+	return s.Number("step size", s.sigmaOr(m.Sigma))
 }
 
 // Ask implements [Method].

@@ -161,7 +161,8 @@ func (c *collector) collectEdge(e element, source, target int32, keys edgeKeys, 
 		return numbers.Number(e.get(key))
 	}
 	connect := func(kind string, weight float64) error {
-		weight, err := c.withTraits(kind, source, e.get(keys.transmitter), e.get(keys.sign), weight)
+		c.hasSigns = keys.sign != ""
+		weight, err := c.withTraits(kind, source, target, e.get(keys.transmitter), e.get(keys.sign), weight)
 		c.connectAs(kind, source, target, weight, e.undirected)
 		return err
 	}

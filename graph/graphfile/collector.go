@@ -63,6 +63,9 @@ type collector struct {
 	released map[release]float64
 	// stated has the sign that an edge list gives each source's edges, or 0 if it gives them both.
 	stated map[int32]int8
+	// signless has the source and the target of each record without a sign, if the file hasSigns.
+	hasSigns bool
+	signless [][2]int32
 	// headings are those of the edge list and of the tables of neurons.
 	headings []string
 	// joined are those of the latter alone.
@@ -211,6 +214,9 @@ func (c *collector) graph() (*graph.Graph, error) {
 	}
 	if len(c.stated) > 0 && c.unsigned > 0 {
 		c.note("%d records state neither sign, and keep their weights as they are", c.unsigned)
+		if g.Unsigned, err = c.unsignedEdges(place); err != nil {
+			return nil, err
+		}
 	}
 	if twins := len(c.numbers) - len(c.names); twins > 0 {
 		c.note("merged %d ids with an earlier spelling", twins)

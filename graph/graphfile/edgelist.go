@@ -155,10 +155,12 @@ func (c *collector) readRecord(t *table.Table, row table.Row, at columns, types 
 		c.Skipped++
 		return nil
 	}
-	if weight, err = c.withTraits(kind, source, row.Cell(at.transmitter), row.Cell(at.sign), weight); err != nil {
+	target := c.neuron(to)
+	c.hasSigns = at.sign >= 0
+	if weight, err = c.withTraits(kind, source, target, row.Cell(at.transmitter), row.Cell(at.sign), weight); err != nil {
 		return err
 	}
-	c.connectAs(kind, source, c.neuron(to), weight, kind == undirected)
+	c.connectAs(kind, source, target, weight, kind == undirected)
 	return nil
 }
 

@@ -40,18 +40,18 @@ func isStated(cell string) bool {
 }
 
 // withTraits counts a chemical synapse's transmitter, and returns its weight with its stated sign. Either may be empty.
-func (c *collector) withTraits(kind string, source int32, transmitter, sign string, weight float64) (float64, error) {
+func (c *collector) withTraits(kind string, source, target int32, transmitter, sign string, weight float64) (float64, error) {
 	if kind == electrical || kind == received || weight == 0 {
 		return weight, nil
 	}
 	c.countRelease(source, transmitter, weight)
-	return c.withSign(source, sign, weight)
+	return c.withSign(source, target, sign, weight)
 }
 
 // withSign returns an edge's weight with the sign that its row states, if any.
-func (c *collector) withSign(source int32, cell string, weight float64) (float64, error) {
+func (c *collector) withSign(source, target int32, cell string, weight float64) (float64, error) {
 	if !isStated(cell) {
-		c.unsigned++
+		c.noteUnsigned(source, target, weight)
 		return weight, nil
 	}
 	sign, err := parseSign(cell)
@@ -61,7 +61,7 @@ func (c *collector) withSign(source int32, cell string, weight float64) (float64
 		c.stated[source] = sign
 	}
 	if sign == 0 {
-		c.unsigned++
+		c.noteUnsigned(source, target, weight)
 		return weight, err
 	}
 	if sign > 0 && weight < 0 {
@@ -70,6 +70,26 @@ func (c *collector) withSign(source int32, cell string, weight float64) (float64
 	}
 	c.weighted = true
 	return math.Copysign(weight, float64(sign)), nil
+}
+
+// noteUnsigned counts a record that states neither sign. A negative weight states one by itself.
+func (c *collector) noteUnsigned(source, target int32, weight float64) {
+	if c.unsigned++; c.hasSigns && weight > 0 {
+		c.signless = append(c.signless, [2]int32{source, target})
+	}
+}
+
+// unsignedEdges returns those with such a record, between the neurons at their places.
+func (c *collector) unsignedEdges(place []int) (*graph.Wiring, error) {
+	var b graph.Builder
+	for _, e := range c.signless {
+		b.Add(place[e[0]], place[e[1]], 1)
+	}
+	g, err := b.Graph(len(place))
+	if err != nil {
+		return nil, err
+	}
+	return g.Wiring, nil
 }
 
 // statedSigns returns for each place the sign that all of that neuron's edges have, as a label.

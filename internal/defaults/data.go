@@ -16,6 +16,8 @@ type Data struct {
 	Images, Sequences, Tokens bool
 	// SparseBatch is the result of [SparseBatch].
 	SparseBatch int
+	// Recording says that the targets are the activity of neurons.
+	Recording bool
 }
 
 // Of describes some data.
@@ -25,7 +27,7 @@ func Of(data datasets.Data) Data {
 	return Data{
 		Rows: data.Len(), Features: set.Features(), SparseBatch: SparseBatch(set),
 		Table: !set.IsImages() && !isTask && set.Tokens() == 0, Pictures: set.IsImages() && data.Schema != nil,
-		Images: set.IsImages(), Sequences: set.IsSequences(), Tokens: set.Tokens() > 0,
+		Images: set.IsImages(), Sequences: set.IsSequences(), Tokens: set.Tokens() > 0, Recording: data.Schema.IsRecording(),
 	}
 }
 

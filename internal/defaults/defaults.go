@@ -126,6 +126,9 @@ func (r Run) Rate(usual float64) float64 {
 	if r.Imported {
 		return rounded(usual / 3)
 	}
+	if r.Recording { // whose few trials give few steps
+		return rounded(usual * 10 / 3)
+	}
 	return usual
 }
 

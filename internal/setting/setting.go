@@ -33,6 +33,7 @@ type Setting struct {
 
 	field reflect.Value
 	zeros *Zeros
+	other *string // or nil
 
 	checks      []func() error
 	defaultHelp string
@@ -160,6 +161,12 @@ func (s *Setting) Repeatable() *Setting {
 	return s.WithCommas()
 }
 
+// Else lets a setting for a number pass any other text on to the field of another.
+func (s *Setting) Else(other *string) *Setting {
+	s.other = other
+	return s
+}
+
 // Extensible lets a resumed run have another value.
 func (s *Setting) Extensible() *Setting {
 	s.mayChange = true
@@ -205,7 +212,11 @@ func (s *Setting) markZero(zero bool) {
 
 // Set gives the setting what a user wrote. A 0 is a value like any other, and an empty text is none.
 func (s *Setting) Set(text string) error {
-	if want, ok := parseInto(s.field, text); !ok {
+	if want, ok := parseInto(s.field, text); !ok && s.other != nil {
+		*s.other = text
+		s.Unset()
+		return nil
+	} else if !ok {
 		return check.Usagef("--%s is %q, want %s", s.Name, text, want)
 	}
 	s.markZero(s.field.IsZero() && text != "")

@@ -113,14 +113,67 @@ func (p *binaryPass) Backward(dIn, dOut [][]float32) {
 		case dx == nil:
 		case len(dx) < len(p.y): // several lines add to one element, in their order
 			clear(dx)
-			p.op.addGradient(p.walk, p.all(), side, dx, dOut[0], p.x[0], p.x[1])
+			p.addGradient(p.all(), side, dx, dOut[0])
 		case p.op.Operator == Add:
 			p.run.Copy(dx, dOut[0])
 		default:
 			clear(dx)
 			parallel.ForCuts(p.run.Threads, 1, len(p.y), func(_ int, cut parallel.Cut) {
-				p.op.addGradient(p.walk, p.over(cut.Range(p.lines())), side, dx, dOut[0], p.x[0], p.x[1])
+				p.addGradient(p.over(cut.Range(p.lines())), side, dx, dOut[0])
 			})
 		}
 	}
+}
+
+func (p *binaryPass) addGradient(c cursor, side int, dx, dy []float32) {
+	n, steps := p.line.length, p.line.steps
+	add := lineGradients[lineKind{p.op.Operator, steps[1+side], steps[2-side]}]
+	if add == nil {
+		p.op.addGradient(p.walk, c, side, dx, dy, p.x[0], p.x[1])
+		return
+	}
+	for other := p.x[1-side]; c.left > 0; p.advance(&c) {
+		add(dx[c.at[1+side]:], dy[c.at[0]:][:n], other[c.at[2-side]:])
+	}
+}
+
+// lineGradients add to the gradient of one input, given the other. Their kinds have that one's step first.
+var lineGradients = map[lineKind]func(dx, dy, other []float32){
+	{Add, 0, 1}:      func(dx, dy, _ []float32) { dx[0] += sumOf(dy) },
+	{Multiply, 0, 1}: func(dx, dy, other []float32) { dx[0] += dotOf(dy, other) },
+	{Multiply, 1, 0}: func(dx, dy, other []float32) {
+		dx, factor := dx[:len(dy)], other[0]
+		for i, g := range dy {
+			dx[i] += float32(g * factor)
+		}
+	},
+	{Multiply, 1, 1}: func(dx, dy, other []float32) {
+		dx, other = dx[:len(dy)], other[:len(dy)]
+		for i, g := range dy {
+			dx[i] += float32(g * other[i])
+		}
+	},
+}
+
+// sumOf and dotOf keep four sums, so that an addition need not wait for the one before.
+func sumOf(x []float32) float32 {
+	var a, b, c, d float32
+	for ; len(x) >= 4; x = x[4:] {
+		a, b, c, d = a+x[0], b+x[1], c+x[2], d+x[3]
+	}
+	for _, v := range x {
+		a += v
+	}
+	return a + b + (c + d)
+}
+
+func dotOf(x, y []float32) float32 {
+	var a, b, c, d float32
+	for y = y[:len(x)]; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
+		a, b, c, d = a+x[0]*y[0], b+x[1]*y[1], c+x[2]*y[2], d+x[3]*y[3]
+	}
+	for i, v := range x {
+		a += v * y[i]
+	}
+	return a + b + (c + d)
 }

@@ -206,12 +206,18 @@ func (g *Graph) For(outputs ...*Value) *Graph {
 	return part
 }
 
-// After returns the graph that computes the first output from one value. It reports false if that needs another input too.
+// After returns the graph that computes the first output from one value, with the states that it has on the way. It reports
+// false if that needs another input too.
 func (g *Graph) After(x *Value) (*Graph, bool) {
 	rest := &Graph{Inputs: []*Value{x}, Nodes: lists.Filter(g.Nodes, func(n *Node) bool { return n != x.From })}
 	rest = rest.For(g.Outputs[0])
+	for i, state := range g.Inputs[1:] {
+		if next := g.Outputs[min(i+1, len(g.Outputs)-1)]; slices.Contains(rest.Nodes, next.From) && slices.Contains(next.From.In, state) {
+			rest.Inputs, rest.Outputs = append(rest.Inputs, state), append(rest.Outputs, next)
+		}
+	}
 	for v := range rest.Reads() {
-		if v.IsComputed() && v != x && !slices.Contains(rest.Nodes, v.From) {
+		if v.IsComputed() && !slices.Contains(rest.Inputs, v) && !slices.Contains(rest.Nodes, v.From) {
 			return nil, false
 		}
 	}

@@ -11,10 +11,12 @@ import (
 // A gated cell is one neuron, which is the target of each of its rows, and of those that compute its drive.
 func (op Recur) Place(p *Placing) [][]int {
 	n := p.Node
+	if op = op.filledFor(n); op.isFilter(n) {
+		return [][]int{p.In[0], op.stateNeurons(p.In[0])}[:len(n.Out)]
+	}
 	if !p.Shows(n.In[RecurWeights]) {
 		return p.MixAll()
 	}
-	op = op.filledFor(n)
 	neurons, places := op.placeNeurons(p), size(leadingAxes(n.In[0].Type))
 	if state := p.In[RecurState]; state != nil {
 		p.Feed(n.Name+"-state", state, slices.Repeat(op.stateNeurons(neurons), places))
@@ -31,6 +33,13 @@ func (op Recur) Place(p *Placing) [][]int {
 	}
 	outputs := slices.Repeat(lists.Pick(neurons, op.Outputs), places*op.times(op.OutputPerStep))
 	return [][]int{outputs, slices.Repeat(op.stateNeurons(neurons), places)}[:len(n.Out)]
+}
+
+// isFilter reports whether each neuron only follows its own input, frame by frame, since there can be no edges.
+func (op Recur) isFilter(n *Node) bool {
+	w, all := n.In[RecurWeights], lists.Indices(len(op.Owner))
+	hasNoEdges := !isParam(w) && w.Tensor().Wiring != nil && w.Tensor().Wiring.Len() == 0 && n.In[RecurGaps] == nil
+	return hasNoEdges && op.EveryFrame && slices.Equal(op.Inputs, all) && slices.Equal(op.Outputs, all)
 }
 
 // placeNeurons returns the op's neurons, with the input leading to them.

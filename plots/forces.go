@@ -11,20 +11,12 @@ import (
 
 type point struct{ x, y float64 }
 
-// arrange places neurons within the unit circle: on it if they are few, and
-// otherwise by the forces of Fruchterman and Reingold.
-func arrange(ctx context.Context, g *graph.Graph) ([]point, error) {
+// settle places neurons within the unit circle, by the forces of Fruchterman and Reingold.
+func settle(ctx context.Context, g *graph.Graph) ([]point, error) {
 	n := g.Len()
 	places, rng := make([]point, n), seed.Stream(0, "layout")
 	for i := range places {
-		sin, cos := math.Sincos(2 * math.Pi * (float64(i) + 0.5) / float64(n))
-		places[i] = (point{-sin, cos})
-		if n > labeledNeurons {
-			places[i] = point{rng.NormFloat64(), rng.NormFloat64()}
-		}
-	}
-	if n <= labeledNeurons {
-		return places, nil
+		places[i] = point{rng.NormFloat64(), rng.NormFloat64()}
 	}
 	const rounds = 200
 	springs, ideal := g.Undirected().Wiring, 1/math.Sqrt(float64(n))
@@ -67,7 +59,7 @@ func normalized(places []point) []point {
 	for _, p := range places {
 		radii = append(radii, math.Hypot(p.x, p.y))
 	}
-	bulk := slices.Sorted(slices.Values(radii))[len(radii)*9/10] / 0.85
+	bulk := slices.Sorted(slices.Values(radii))[len(radii)*4/5] / 0.8
 	for i, p := range places {
 		scale := max(bulk, radii[i])
 		places[i] = point{p.x / scale, p.y / scale}

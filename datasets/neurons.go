@@ -1,0 +1,109 @@
+package datasets
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/coppice-ml/coppice/datasets/column"
+	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/infer"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
+	"github.com/coppice-ml/coppice/internal/suggest"
+)
+
+// This file matches the columns of a table in time with the neurons that they are named after.
+
+// A roster has the names of some neurons.
+type roster struct {
+	names []string
+	index notation.NameIndex
+}
+
+// rosterFor returns an empty roster unless a sheet has series, and names for its columns.
+func rosterFor(sh *sheet, names []string) roster {
+	if sh.series == nil || sh.series.byLine || sh.Unnamed {
+		names = nil
+	}
+	return roster{names, notation.IndexNames(names)}
+}
+
+// find returns the neuron of a name, or "".
+func (r roster) find(name string) string {
+	if found := r.index.Find(name); len(found) == 1 {
+		return r.names[found[0]]
+	}
+	return ""
+}
+
+var stimulusName = regexp.MustCompile(`(?i)^stim(?:ulus)?[ _.:-]+(.+)$|^(.+?)[ _.:-]+stim(?:ulus)?$`)
+
+// stimulated returns the neuron that a channel goes to, or "".
+func (r roster) stimulated(channel string) string {
+	if neuron := r.find(channel); neuron != "" {
+		return neuron
+	}
+	if parts := stimulusName.FindStringSubmatch(channel); parts != nil {
+		return r.find(parts[1] + parts[2])
+	}
+	return ""
+}
+
+// recordedColumns returns the columns that are named after neurons, but for those that the user has set aside.
+func (d *declaration) recordedColumns() (names []string, err error) {
+	if d.neurons.names == nil {
+		return nil, nil
+	}
+	if err := d.findGiven(); err != nil {
+		return nil, err
+	}
+	for place, c := range d.sheet.Columns {
+		isFree := !d.sheet.series.isID(place) && (d.given[place] == "" || d.given[place] == column.Number)
+		if isFree && d.neurons.find(c.Name) != "" {
+			names = append(names, c.Name)
+		}
+	}
+	return names, nil
+}
+
+// targetNeurons returns the neuron of each target, or nil if they are no recording.
+func (d *declaration) targetNeurons() ([]string, error) {
+	names := lists.Pick(d.sheet.Names(), d.targetPlaces)
+	strangers := lists.Filter(names, func(name string) bool { return d.neurons.find(name) == "" })
+	if len(strangers) == len(names) || d.options.Kind == Classification {
+		return nil, nil
+	}
+	if strangers != nil {
+		return nil, fmt.Errorf("some targets are neurons of the wiring, and these are none: %s; "+
+			"want only neurons, or --by-name=false for a read-out that mixes them all", suggest.Some(strangers))
+	}
+	neurons := lists.Map(names, d.neurons.find)
+	for k, neuron := range neurons {
+		if first := slices.Index(neurons, neuron); first < k {
+			return nil, fmt.Errorf("the columns %q and %q are both the neuron %s, want one", names[first], names[k], neuron)
+		}
+	}
+	return neurons, nil
+}
+
+// declareStimuli gives the channels their neurons. Where the targets were found by their names, any other
+// channel must be declared: it may be a cell that the wiring lacks, whose activity would give the others' away.
+func (d *declaration) declareStimuli() error {
+	var strangers []string
+	for k, c := range d.schema.Features {
+		if c.Categories == nil && c.Neuron == "" {
+			d.schema.Features[k].Neuron = d.neurons.stimulated(c.Name)
+		}
+		if d.schema.Features[k].Neuron == "" && d.given[d.places[k]] == "" {
+			strangers = append(strangers, c.Name)
+		}
+	}
+	if strangers == nil || !d.schema.IsRecording() || d.options.Targets != nil {
+		return nil
+	}
+	first := d.schema.Features[slices.Index(samples.ColumnNames(d.schema.Features), strangers[0])]
+	return fmt.Errorf("%d columns are neither neurons of the wiring nor stimuli such as stim_%s: %s; --ignore leaves one out, "+
+		"and such as %s makes one a stimulus for all input neurons",
+		len(strangers), d.schema.Targets[0].Neuron, suggest.Some(strangers), infer.Flag(first.Name, first.Kind()))
+}
