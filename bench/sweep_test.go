@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -51,7 +52,13 @@ func TestAPlanHasEachRunOnce(t *testing.T) {
 func TestTheShippedSpecsCanBePlanned(t *testing.T) {
 	Shared(t, "celegans")
 	r := bench.Runner{Catalog: experiment.Builtin(), Store: bench.Store(t.TempDir())}
-	for _, path := range Must(filepath.Glob("../specs/*.toml")) {
+	dir := t.TempDir()
+	OK(t, os.CopyFS(filepath.Join(dir, "specs"), os.DirFS("../specs")))
+	for _, name := range []string{"teacher", "teacher-crop"} { // which the records have their users train first
+		options := experiment.Options{Folder: experiment.Folder{Dir: filepath.Join(dir, "runs", name)}, NoPictures: true}
+		Must(r.Catalog.Train(t.Context(), experiment.Spec{Epochs: 1, Limit: 100}, options))
+	}
+	for _, path := range Must(filepath.Glob(filepath.Join(dir, "specs/*.toml"))) {
 		full, quick := Must(r.Plan(t.Context(), Must(bench.ReadSweep(path, false)))), Must(r.Plan(t.Context(), Must(bench.ReadSweep(path, true))))
 		if len(quick.Runs) > len(full.Runs) || quick.Runs[0].Key == full.Runs[0].Key {
 			t.Errorf("%s has no quick form", path)

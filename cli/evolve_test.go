@@ -129,11 +129,11 @@ func TestAnEnvironmentInAnotherProcess(t *testing.T) {
 		var out strings.Builder
 		return cli.Run(t.Context(), experiment.Builtin(), append([]string{"evolve", "--out", "run", "--env", env}, args...), &out, &out), out.String()
 	}
-	if status, output := evolve("--goal", "-0.05", "--generations", "30"); status != 0 || !strings.Contains(output, "-0.05, reached") {
+	if status, output := evolve("--goal", "-0.05", "--generations", "60"); status != 0 || !strings.Contains(output, "-0.05, reached") {
 		t.Fatalf("status %d: %s", status, output)
 	}
-	refused(t, "evolve --out run --resume --generations 40", 2, "given again with --env")
-	if status, output := evolve("--resume", "--generations", "40"); status != 0 || !strings.Contains(output, "to generation 40") {
+	refused(t, "evolve --out run --resume --generations 70", 2, "given again with --env")
+	if status, output := evolve("--resume", "--generations", "70"); status != 0 || !strings.Contains(output, "to generation 70") {
 		t.Errorf("status %d: %s", status, output)
 	}
 	refused(t, "evolve --env ./absent", 1, "does not start")

@@ -63,8 +63,11 @@ func TestEachSeedDrawsItsOwnNullModel(t *testing.T) {
 			t.Errorf("wiring %d is wrong: want two real ones, two others with their degrees, and two others of their size", i)
 		}
 	}
-	if page := string(Must(os.ReadFile("out/sweep/report.html"))); !strings.Contains(page, "its 4 null wirings") {
-		t.Error("the page does not compare the real wiring with all null models")
+	page := string(Must(os.ReadFile("out/sweep/report.html")))
+	for _, want := range []string{"its 2 degree-preserving null wirings", "its 2 random null wirings", "Trained values"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page does not say %q", want)
+		}
 	}
 }
 

@@ -90,6 +90,9 @@ func (d *declaration) targetNeurons() ([]string, error) {
 // declareStimuli gives the channels their neurons. Where the targets were found by their names, any other
 // channel must be declared: it may be a cell that the wiring lacks, whose activity would give the others' away.
 func (d *declaration) declareStimuli() error {
+	if d.neurons.names == nil {
+		return nil
+	}
 	var strangers []string
 	for k, c := range d.schema.Features {
 		if c.Categories == nil && c.Neuron == "" {

@@ -72,7 +72,7 @@ func TestEachLayoutOfSequencesGivesTheSameOnes(t *testing.T) {
 	)
 	Fails(t, Err(readSeries(t, "a.ts", ts+"1,2:3:0\n", inTime(datasets.SeriesOptions{}))), "line 17", "channel 2 has 1 values")
 	Fails(t, Err(readSeries(t, "a.ts", ts+"1,x,2:3,4,5:0\n", inTime(datasets.SeriesOptions{}))), "line 17", "step 2")
-	Fails(t, Err(readSeries(t, "a.ts", ts+"1,2:3,4:?\n", inTime(datasets.SeriesOptions{}))), "line 17", "the target is missing")
+	Fails(t, Err(readSeries(t, "a.ts", ts+"1,2:3,4:?\n", inTime(datasets.SeriesOptions{}))), "line 17", "the class is missing")
 	gappy := Must(readSeries(t, "a.ts", ts+"1,?,2:3,4,5:0\n", inTime(datasets.SeriesOptions{})))
 	if filled := fmt.Sprintf("[1 0 3 %v 1 4 2 0 5]0", gappy.Schema.Features[0].Fill); !slices.Contains(allOf(gappy), filled) {
 		t.Errorf("got %v, want %s among them, with a channel that marks the gap", allOf(gappy), filled)

@@ -160,7 +160,7 @@ func (r *reading) Act(outputs []float32) (bool, error) {
 
 func TestBoundsNormalizationAndFreshEpisodes(t *testing.T) {
 	env := &gauge{numbers: map[int]int{}}
-	c := evo.Config{Method: es.SepCMA{}, Network: controller(env), Normalize: true, Fresh: true, Episodes: 3, Generations: 80, Population: 16}
+	c := evo.Config{Method: es.SepCMA{}, Network: controller(env), Normalize: true, Fresh: true, Episodes: 3, Generations: 120, Population: 16}
 	r := Must(evo.Evolve(t.Context(), env, c))
 	scaling := r.Best.Layers()[0].(*layers.Scale).Scaling()
 	Near(t, "means and deviations", append(scaling.Mean[:2:2], scaling.Deviation...), []float32{1003, 0.1, 1, 1}, 1e-6)

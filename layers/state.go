@@ -91,6 +91,7 @@ func (p *Param) getState(f *safetensors.File, frozen []string) (s state, err err
 		values, err = modelfile.GetValues(f, p.name, len(p.values))
 	} else if s.sparse, err = p.synapses.getMatrix(f); err == nil {
 		values, s.wiring, s.sparse.Floats = s.sparse.Floats, s.sparse.Wiring, nil
+		s.keptSigns = p.synapses.neurons.signsOf(s.wiring)
 	}
 	s.values = append(newValues(len(values))[:0], values...)
 	return s, err

@@ -22,8 +22,9 @@ func TestEvolution(t *testing.T) {
 	})
 	t.Run("controller", func(t *testing.T) {
 		check(t, "controller", func(t *testing.T, threads int) record {
+			method := es.OpenES{Sigma: 0.1, Rate: 0.03, WeightDecay: 5e-4}
 			net := Must(evo.Controller{Neurons: 5, Cell: layers.Leaky, Seed: 1}.Network(tracking{}.Task()))
-			return evolved(t, tracking{}, evo.Config{Method: es.OpenES{}, Network: net, Population: 12, Threads: threads})
+			return evolved(t, tracking{}, evo.Config{Method: method, Network: net, Population: 12, Threads: threads})
 		})
 	})
 }

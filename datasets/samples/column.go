@@ -22,6 +22,8 @@ type Column struct {
 	Constant bool `json:"constant,omitempty"`
 	// Dates marks a feature that had dates in training. Its numbers are days, as in Excel.
 	Dates bool `json:"dates,omitempty"`
+	// HeldOut marks a target that the model has not learned from. It counts as missing, and has only a correlation.
+	HeldOut bool `json:"held_out,omitempty"`
 	// Time, for a column of times, is column.Time or else says whether dates start with the day or the month.
 	Time column.Kind `json:"time,omitempty"`
 	// Offset is subtracted from a feature before it becomes a float32. It is 0 unless the
@@ -33,8 +35,6 @@ type Column struct {
 	Fill float64 `json:"fill,omitempty"`
 	// Neuron, unless it is empty, is the one that a channel stimulates, or that a target is the activity of.
 	Neuron string `json:"neuron,omitempty"`
-	// HeldOut marks a target that the model has not learned from. It counts as missing, and has only a correlation.
-	HeldOut bool `json:"held_out,omitempty"`
 }
 
 // Kind returns what the column holds.

@@ -134,6 +134,9 @@ func (s *scaler) scaling() Scaling {
 
 // stimuli returns the features of the channels that stimulate a neuron.
 func (s *Schema) stimuli() (features []int) {
+	if s.Time == nil {
+		return nil
+	}
 	targets := ColumnNames(s.Targets)
 	for k, place := range slotsOf(s.Features) {
 		if c := s.Features[k]; c.Neuron != "" && !slices.Contains(targets, c.Name) {

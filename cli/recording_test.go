@@ -1,0 +1,170 @@
+package cli_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/coppice-ml/coppice/bench/stats"
+	"github.com/coppice-ml/coppice/examples/recording/animal"
+	"github.com/coppice-ml/coppice/experiment"
+	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/graph/graphfile"
+	"github.com/coppice-ml/coppice/internal/lists"
+	. "github.com/coppice-ml/coppice/internal/testkit"
+	"github.com/coppice-ml/coppice/layers"
+)
+
+// imaging moves to a folder with a wiring, and the traces that an animal with that wiring gives.
+func imaging(t *testing.T, trials int) {
+	path := Must(filepath.Abs("../examples/data/circuit.csv"))
+	t.Chdir(t.TempDir())
+	OK(t, os.WriteFile("wiring.csv", Must(os.ReadFile(path)), 0o644))
+	g, _, err := graphfile.Read(t.Context(), path, graphfile.Options{Synapses: "all", GapsApart: true})
+	OK(t, err)
+	OK(t, animal.New(g, 1).Write(".", trials))
+}
+
+const onTraces = "train --graph wiring.csv --neurons neurons.csv --id trial "
+
+func TestTheTrueWiringPredictsUnrecordedNeurons(t *testing.T) {
+	imaging(t, 20)
+	heldOut := map[string][]float64{}
+	for seed := range 3 {
+		for _, null := range []string{"none", "degree-preserving"} {
+			r := result(t, fmt.Sprintf("%s--data traces.csv --hold-out seen=false --epochs 60 --rate 0.03 --seed %d --null %s", onTraces, seed+1, null))
+			if heldOut[null] = append(heldOut[null], r["held_out_correlation"].(float64)); null == "none" && r["test_correlation"].(float64) < 0.9 {
+				t.Errorf("the recorded neurons have a correlation of %v, want 0.9", r["test_correlation"])
+			}
+		}
+	}
+	if test := Must(stats.Welch(heldOut["none"], heldOut["degree-preserving"])); test.Difference < 0.3 || test.TwoSided() > 0.01 {
+		t.Errorf("the unrecorded neurons have the correlations %v, want those of the true wiring far higher", heldOut)
+	}
+}
+
+// rewrite copies traces.csv with a change to each cell below the header.
+func rewrite(t *testing.T, path string, change func(trial, column, cell string) string) (header []string) {
+	rows := Must(csv.NewReader(strings.NewReader(string(Must(os.ReadFile("traces.csv"))))).ReadAll())
+	for _, row := range rows[1:] {
+		for k := range row {
+			row[k] = change(row[0], rows[0][k], row[k])
+		}
+	}
+	var text strings.Builder
+	OK(t, csv.NewWriter(&text).WriteAll(rows))
+	OK(t, os.WriteFile(path, []byte(text.String()), 0o644))
+	return rows[0]
+}
+
+func valuesOf(run string) []float32 {
+	return lists.Flat(Must(experiment.LoadModel(run)).Params(), (*layers.Param).Values)
+}
+
+func TestNothingIsLearnedFromAHeldOutNeuron(t *testing.T) {
+	imaging(t, 10)
+	instead := func(other string) func(_, column, cell string) string {
+		return func(_, column, cell string) string {
+			if column == "M01" {
+				return other
+			}
+			return cell
+		}
+	}
+	rewrite(t, "other.csv", instead("7"))
+	rewrite(t, "empty.csv", instead(""))
+	r := result(t, onTraces+"--epochs 2 --data traces.csv --hold-out M01 --out held")
+	result(t, onTraces+"--epochs 2 --data other.csv --hold-out M01 --out other")
+	result(t, onTraces+"--epochs 2 --data empty.csv --out empty")
+	Near(t, "with other values", valuesOf("other"), valuesOf("held"), 0)
+	Near(t, "with none", valuesOf("empty"), valuesOf("held"), 0)
+	isPicture(t, "held/fit.png")
+	for _, again := range []string{"eval held", "train --resume --out held"} {
+		if e := result(t, again); e["test_loss"] != r["test_loss"] || e["held_out_correlation"] != r["held_out_correlation"] {
+			t.Errorf("%s gives the loss %v and the correlation %v, want those of the run", again, e["test_loss"], e["held_out_correlation"])
+		}
+	}
+	refused(t, "train --start held --data traces.csv --hold-out M02", 1, "has not learned from")
+	result(t, "export held held.onnx")
+	result(t, "simulate held rates.csv --data traces.csv")
+}
+
+func TestAnimalsWithOtherCellsAndOneStimulusArePooled(t *testing.T) {
+	imaging(t, 10)
+	rewrite(t, "pooled.csv", func(trial, column, cell string) string {
+		switch {
+		case strings.HasPrefix(column, "stim_"):
+			return "1"
+		case column[0] == 'M' && trial < "5", column[0] == 'I' && trial >= "5":
+			return "NA"
+		}
+		return cell
+	})
+	r := result(t, onTraces+"--epochs 2 --data pooled.csv --out pooled")
+	if notes := fmt.Sprint(r["notes"]); r["test_samples"] != 200.0 || !strings.Contains(notes, "are missing, and add no loss") {
+		t.Errorf("%v steps are tested, with the notes %s", r["test_samples"], notes)
+	}
+}
+
+func TestAColumnThatIsNoNeuronMustBeDeclared(t *testing.T) {
+	imaging(t, 10)
+	text := string(Must(os.ReadFile("traces.csv")))
+	OK(t, os.WriteFile("odd.csv", []byte(strings.Replace(text, ",M01", ",M01?", 1)), 0o644))
+	refused(t, onTraces+"--data odd.csv", 1, "neither neurons of the wiring nor stimuli")
+	refused(t, onTraces+"--data odd.csv --target M02,M01?", 1, "these are none: M01?")
+	refused(t, onTraces+"--data traces.csv --outputs M01", 2, "no others are read out")
+	if r := result(t, onTraces+"--data odd.csv --column M01?=number --epochs 1"); !strings.Contains(fmt.Sprint(r["notes"]), "mixed into the input neurons: M01?") {
+		t.Errorf("the notes are %v", r["notes"])
+	}
+	if r := result(t, onTraces+"--data traces.csv --target M01,M02 --by-name=false --epochs 1"); r["test_correlation"] != nil {
+		t.Error("the run has a calcium filter, want a read-out")
+	}
+}
+
+// Only its resting potential lets L fire, since all that reaches it inhibits.
+func TestEdgesKeepTheirSignsAndCellsRest(t *testing.T) {
+	inTime(t)
+	OK(t, os.WriteFile("eye.csv", []byte("pre,post,synapses,sign\nR,L,5,-1\nR,Z,1,1\nR,Y,1,\nL,M,4,-1\nL,Z,1,1\n"), 0o644))
+	OK(t, os.WriteFile("rest.csv", []byte("id;rest\nR;0,5\nL;1,5\nM;1\nZ;0\nY;0\n"), 0o644))
+	const onEye = "train --graph eye.csv --inputs R --outputs M --data trials.csv --id trial --target side --activation relu --edge-signs " +
+		"--epochs 40 --rate 0.03 --freeze recurrent.bias --seed 2 --out eye --overwrite "
+	for flags, learns := range map[string]bool{"--resting-potential 0": false, "": true, "--neurons rest.csv --resting-potential rest": true} {
+		if r := result(t, onEye+flags); (r["test_accuracy"] == 1.0) != learns {
+			t.Errorf("with %q the accuracy is %v", flags, r["test_accuracy"])
+		}
+	}
+	result(t, onEye+"--neurons rest.csv --resting-potential rest")
+	l := Must(experiment.LoadModel("eye")).Recurrent()
+	g, kept := l.Graph(), map[string]int8{}
+	for i, e := range g.Wiring.All() {
+		kept[g.Name(e.Source)+g.Name(e.Target)] = l.KeptSigns()[i]
+		l.Weights().Values()[i] = -1
+	}
+	if fmt.Sprint(kept) != "map[LM:-1 LZ:1 RL:-1 RY:0 RZ:1]" || l.Bias().Values()[slices.Index(g.Names, "L")] != 1.5 {
+		t.Errorf("the edges keep the signs %v, and the biases are %v", kept, l.Bias().Values())
+	}
+	if l.EnforceSigns(); (&graph.Layer{Weights: l.Weights().Values()}).NegativeShare() != 0.6 {
+		t.Errorf("the weights are %v, want the two that excite at 0", l.Weights().Values())
+	}
+	refused(t, onEye+"--resting-potential -65", 2, "millivolts")
+	refused(t, onTrials+"--edge-signs", 2, "no edge of the wiring is negative")
+}
+
+func TestEvolutionTakesAWiringAsTrainingDoes(t *testing.T) {
+	inTime(t)
+	const wiring = " --graph wiring.csv --neurons cells.csv --dale --graph-weights --cell leaky --null random --seed 3 --outputs motor "
+	result(t, "train"+wiring+"--data trials.csv --id trial --target side --epochs 1 --freeze recurrent --out trained")
+	r := result(t, "evolve"+wiring+"--task cart-pole --method pgpe --sigma 1e-9 --generations 1 --population 4 --out evolved")
+	trained, evolved := Must(experiment.LoadModel("trained")).Recurrent().Graph(), Must(experiment.LoadModel("evolved")).Recurrent().Graph()
+	if !trained.Wiring.Equal(evolved.Wiring) || !slices.Equal(trained.Signs, evolved.Signs) || evolved.Gaps == nil {
+		t.Errorf("evolution has the edges %v, want the %v of training, with its signs and gap junctions", evolved.Wiring.Edges(), trained.Wiring.Edges())
+	}
+	Near(t, "the weights", evolved.Weights, trained.Weights, 1e-5)
+	if intact := result(t, "lesion evolved")["intact"].(map[string]any); intact["loss"] != -r["validation_distance"].(float64) {
+		t.Errorf("the intact agent has the loss %v, want minus its score of %v", intact["loss"], r["validation_distance"])
+	}
+}
