@@ -13,7 +13,7 @@ import (
 
 // This file checks the layout Agents, in which each lane has parameters of its own and a kernel may keep its state.
 
-var agentsTarget = ops.Target{Layout: ops.Agents, Samples: ops.AgentSamples, Frames: 1}
+var agentsTarget = ops.ForAgents()
 
 // agentSteps is the number that a population takes from rest.
 const agentSteps = 3

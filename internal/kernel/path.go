@@ -21,8 +21,7 @@ type path struct {
 	expand   func(dst []Lanes, src []float32, masks []uint32)
 	compress func(dst []float32, src []Lanes, step int, masks []uint32)
 
-	interleave      func(dst []Lanes, rows [Width]*float32)
-	interleaveBytes func(dst []Lanes, rows [Width]*byte, scale float32)
+	interleave func(dst []Lanes, rows [Width]*float32)
 
 	relu                  func(x []Lanes, limit float32)
 	reluGrad              func(dz, dy, y []Lanes, limit float32)
@@ -30,22 +29,30 @@ type path struct {
 	sigmoid               func(dst, x []Lanes)
 	tanhGrad, sigmoidGrad func(dz, dy, y []Lanes)
 
+	// add takes slices whose length is a multiple of Width.
+	add func(dst, a, b []float32)
+
+	arithmeticKernels
+	planeKernels
+	soloKernels
+	integerKernels
+}
+
+// learningKernels are the primitives of data sets, evolution and the optimizers. No path refers to them, so
+// that a program which only serves does not link them.
+type learningKernels struct {
+	interleaveBytes func(dst []Lanes, rows [Width]*byte, scale float32)
+
 	lanewise      func(y, x []Episodes, w []Lanes, bias []float32, offsets, counts []uint32, height int, activity *Episodes, low, high float32)
 	addMagnitudes func(sums *Episodes, x []Episodes)
 	sense         func(seen []Episodes, states, entries *[Group][Width]uint32)
 	move          func(actions []Episodes, states, entries *[Group][Width]uint32, grids *[Group]*uint32)
 
 	// These take slices whose length is a multiple of Width.
-	add        func(dst, a, b []float32)
 	sumSquares func(sums *Lanes, x []float32)
 	adam       func(w, g, m, v []float32, c *coefficients)
 	rmsProp    func(w, g, v []float32, c *coefficients)
 	sgd        func(w, g, v []float32, c *coefficients)
-
-	arithmeticKernels
-	planeKernels
-	soloKernels
-	integerKernels
 }
 
 // integerKernels are the primitives on the levels of a [Quantizer]. All paths give the same results.

@@ -19,12 +19,10 @@ var avx2 = path{
 	gather: gatherAVX2, dots: dotsAVX2, backStep: backStepAVX2, product: productAVX2,
 	expand: expandAVX2, compress: compressAVX2,
 	fold: foldAVX2, pick: pickAVX2, addQuads: addQuadsAVX2,
-	interleave: interleaveAVX2, interleaveBytes: interleaveBytesAVX2,
-	relu: reluAVX2, tanh: tanhAVX2, sigmoid: sigmoidAVX2,
+	interleave: interleaveAVX2,
+	relu:       reluAVX2, tanh: tanhAVX2, sigmoid: sigmoidAVX2,
 	reluGrad: reluGradAVX2, tanhGrad: tanhGradAVX2, sigmoidGrad: sigmoidGradAVX2,
-	lanewise: lanewiseAVX2, sense: senseAVX2, move: moveAVX2,
-	add: addAVX2, addMagnitudes: addMagnitudesAVX2, sumSquares: sumSquaresAVX2,
-	adam: adamAVX2, rmsProp: rmsPropAVX2, sgd: sgdAVX2,
+	add: addAVX2,
 	arithmeticKernels: arithmeticKernels{
 		multiply: multiplyAVX2, line: lineAVX2, polynomial: polynomialAVX2, ifAbove: ifAboveAVX2,
 		exp: expAVX2, gate: sigmoidAVX2, gated: gatedAVX2,
@@ -46,12 +44,10 @@ var avx512 = path{
 	gather: gatherAVX512, dots: dotsAVX512, backStep: backStepAVX512, product: productAVX512,
 	expand: expandAVX512, compress: compressAVX512,
 	fold: foldAVX2, pick: pickAVX2, addQuads: addQuadsAVX2,
-	interleave: interleaveAVX512, interleaveBytes: interleaveBytesAVX512,
-	relu: reluAVX512, tanh: tanhAVX512, sigmoid: sigmoidAVX512,
+	interleave: interleaveAVX512,
+	relu:       reluAVX512, tanh: tanhAVX512, sigmoid: sigmoidAVX512,
 	reluGrad: reluGradAVX512, tanhGrad: tanhGradAVX512, sigmoidGrad: sigmoidGradAVX512,
-	lanewise: lanewiseAVX512, sense: senseAVX512, move: moveAVX512,
-	add: addAVX512, addMagnitudes: addMagnitudesAVX512, sumSquares: sumSquaresAVX512,
-	adam: adamAVX512, rmsProp: rmsPropAVX512, sgd: sgdAVX512,
+	add: addAVX512,
 	arithmeticKernels: arithmeticKernels{
 		multiply: multiplyAVX512, line: lineAVX512, polynomial: polynomialAVX512, ifAbove: ifAboveAVX512,
 		exp: expAVX512, gate: sigmoidAVX512, gated: gatedAVX512,
@@ -82,3 +78,25 @@ func integersAVX512() integerKernels {
 
 // soloAVX2 serves both paths.
 var soloAVX2 = soloKernels{shuffles: true, lookUp: lookUpAVX2, shuffle: shuffleAVX2, collect: collectAVX2, spread: spreadAVX2, largest: largestAVX2}
+
+func (p *path) learning() *learningKernels {
+	switch p {
+	case &avx512:
+		return &learningAVX512
+	case &avx2:
+		return &learningAVX2
+	}
+	return &learningPlain
+}
+
+var learningAVX2 = learningKernels{
+	interleaveBytes: interleaveBytesAVX2,
+	lanewise:        lanewiseAVX2, addMagnitudes: addMagnitudesAVX2, sense: senseAVX2, move: moveAVX2,
+	sumSquares: sumSquaresAVX2, adam: adamAVX2, rmsProp: rmsPropAVX2, sgd: sgdAVX2,
+}
+
+var learningAVX512 = learningKernels{
+	interleaveBytes: interleaveBytesAVX512,
+	lanewise:        lanewiseAVX512, addMagnitudes: addMagnitudesAVX512, sense: senseAVX512, move: moveAVX512,
+	sumSquares: sumSquaresAVX512, adam: adamAVX512, rmsProp: rmsPropAVX512, sgd: sgdAVX512,
+}

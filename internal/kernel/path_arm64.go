@@ -11,10 +11,9 @@ func vectorPaths() []*path { return []*path{&neon} }
 var neon = func() path {
 	p := plain
 	p.name = "neon"
-	p.gather, p.backStep, p.dots, p.product, p.lanewise = gatherNEON, backStepNEON, dotsNEON, productNEON, lanewiseNEON
+	p.gather, p.backStep, p.dots, p.product, p.add = gatherNEON, backStepNEON, dotsNEON, productNEON, addNEON
 	p.fold, p.arithmeticKernels = foldNEON, neonArithmetic
 	p.relu, p.reluGrad, p.tanh, p.tanhGrad = reluNEON, reluGradNEON, tanhNEON, tanhGradNEON
-	p.add, p.addMagnitudes, p.adam = addNEON, addEpisodesNEON, adamNEON
 	p.singles, p.bundles = []stripKernel{{32, singles64NEON}, {16, singles32NEON}}, []stripKernel{{8, bundles16NEON}}
 	p.stripDots, p.quantize = stripDotsNEON, quantizeNEON
 	if cpu.ARM64.HasASIMDDP {
@@ -25,6 +24,19 @@ var neon = func() path {
 	p.depthwiseKernels = depthwiseKernels{filterRowNEON, filterDotsNEON, soloFilterRowNEON}
 	return p
 }()
+
+func (p *path) learning() *learningKernels {
+	if p == &neon {
+		return &learningNEON
+	}
+	return &learningPlain
+}
+
+var learningNEON = learningKernels{
+	interleaveBytes: interleavePlain[byte],
+	lanewise:        lanewiseNEON, addMagnitudes: addEpisodesNEON, sense: sensePlain, move: movePlain,
+	sumSquares: sumSquaresPlain, adam: adamNEON, rmsProp: rmsPropPlain, sgd: sgdPlain,
+}
 
 func gatherNEON(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, _ bool) {
 	for _, r := range rows {

@@ -3,3 +3,5 @@
 package kernel
 
 func vectorPaths() []*path { return nil }
+
+func (*path) learning() *learningKernels { return &learningPlain }

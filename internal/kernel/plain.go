@@ -6,13 +6,18 @@ import (
 	"unsafe"
 )
 
+var learningPlain = learningKernels{
+	interleaveBytes: interleavePlain[byte],
+	lanewise:        lanewisePlain, addMagnitudes: addMagnitudesPlain, sense: sensePlain, move: movePlain,
+	sumSquares: sumSquaresPlain, adam: adamPlain, rmsProp: rmsPropPlain, sgd: sgdPlain,
+}
+
 // plain runs anywhere, and says what the assembly must compute.
 var plain = path{
 	name:   "generic",
 	gather: gatherPlain, dots: dotsPlain, backStep: backStepPlain, fold: foldPlain, product: productPlain,
 	pick: pickPlain, addQuads: addQuadsPlain, expand: expandPlain, compress: compressPlain,
-	interleave:      func(dst []Lanes, rows [Width]*float32) { interleavePlain(dst, rows, 1) },
-	interleaveBytes: interleavePlain[byte],
+	interleave: func(dst []Lanes, rows [Width]*float32) { interleavePlain(dst, rows, 1) },
 
 	relu: reluPlain, reluGrad: reluGradPlain,
 	tanh:        tanhPlain,
@@ -20,9 +25,7 @@ var plain = path{
 	tanhGrad:    eachGradient(func(dy, y float32) float32 { return dy * (1 - y*y) }),
 	sigmoidGrad: eachGradient(func(dy, y float32) float32 { return dy * (y - y*y) }),
 
-	lanewise: lanewisePlain, sense: sensePlain, move: movePlain,
-	add: addPlain, addMagnitudes: addMagnitudesPlain, sumSquares: sumSquaresPlain,
-	adam: adamPlain, rmsProp: rmsPropPlain, sgd: sgdPlain,
+	add:               addPlain,
 	arithmeticKernels: plainArithmetic,
 	planeKernels:      plainPlanes(8),
 	soloKernels:       soloKernels{lookUp: lookUpPlain, shuffle: shufflePlain, collect: collectPlain, spread: spreadPlain, largest: largestPlain},

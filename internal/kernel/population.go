@@ -71,7 +71,7 @@ func (p *Population) Rows() int { return p.rows }
 func (p *Population) Mul(y, x []Episodes, weights []Lanes, bias []float32, floor float32, sums *Episodes) {
 	require(len(y) == p.rows && len(bias) == p.rows && len(x) >= p.cols && len(weights) == p.height*len(p.offsets),
 		"a population's operands do not fit it")
-	active.lanewise(y, x, weights, bias, p.offsets, p.counts, p.height, sums, floor, Cap)
+	active.learning().lanewise(y, x, weights, bias, p.offsets, p.counts, p.height, sums, floor, Cap)
 }
 
 // lanewisePlain is Population.Mul with the sums clamped from low to high. The height is 1 or RowBlock.
@@ -105,7 +105,7 @@ func addMagnitudesPlain(sums *Episodes, x []Episodes) {
 }
 
 // AddMagnitudes adds those of some neurons to the sums.
-func AddMagnitudes(sums *Episodes, x []Episodes) { active.addMagnitudes(sums, x) }
+func AddMagnitudes(sums *Episodes, x []Episodes) { active.learning().addMagnitudes(sums, x) }
 
 // LanesOf returns the memory of some neurons, of which there must be one or more, as lanes.
 func LanesOf(x []Episodes) []Lanes { return unsafe.Slice(&x[0][0], len(x)*Group) }

@@ -50,7 +50,7 @@ func Interleave(tile []Lanes, samples int, row func(s int) []float32) {
 // InterleaveBytes is [Interleave] for bytes, which it multiplies by scale.
 func InterleaveBytes(tile []Lanes, samples int, row func(s int) []byte, scale float32) {
 	body, rows := interleaveEnd(tile, samples, row, scale)
-	active.interleaveBytes(body, rows, scale)
+	active.learning().interleaveBytes(body, rows, scale)
 }
 
 // interleaveEnd fills the end of the tile that is too short for the assembly,

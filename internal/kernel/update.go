@@ -86,11 +86,11 @@ func (s *Stepper) Apply(w, g []float32, moments [][]float32, from, to int) {
 func (s *Stepper) on(p *path, w, g []float32, moments [][]float32, from, to int) {
 	switch w, g, first := w[from:to], g[from:to], moments[0][from:to]; s.rule {
 	case sgdRule:
-		p.sgd(w, g, first, &s.c)
+		p.learning().sgd(w, g, first, &s.c)
 	case rmsPropRule:
-		p.rmsProp(w, g, first, &s.c)
+		p.learning().rmsProp(w, g, first, &s.c)
 	case adamRule:
-		p.adam(w, g, first, moments[1][from:to], &s.c)
+		p.learning().adam(w, g, first, moments[1][from:to], &s.c)
 	}
 }
 
@@ -106,7 +106,7 @@ func Add(dst, a, b []float32) {
 func SumSquares(x []float32) (sum float64) {
 	var sums Lanes
 	whole := len(x) - len(x)%Width
-	active.sumSquares(&sums, x[:whole])
+	active.learning().sumSquares(&sums, x[:whole])
 	sumSquaresPlain(&sums, x[whole:])
 	for _, s := range sums {
 		sum += float64(s)

@@ -51,14 +51,14 @@ func (w *Walkers) State(grid, agent int) int { return int(w.states[grid][agent])
 // Sense writes the three readings and, if there is room for seven values, the heading, one-hot.
 func (w *Walkers) Sense(seen []Episodes) {
 	require(len(seen) == sensors || len(seen) == sensors+headings, "walkers have three or seven senses")
-	active.sense(seen, w.states, w.entries)
+	active.learning().sense(seen, w.states, w.entries)
 }
 
 // Move takes the action with the largest of three values: ahead, right or left.
 // A tie goes to the first.
 func (w *Walkers) Move(actions []Episodes) {
 	require(len(actions) == 3, "walkers have three actions")
-	active.move(actions, w.states, w.entries, &w.grids)
+	active.learning().move(actions, w.states, w.entries, &w.grids)
 }
 
 func sensePlain(seen []Episodes, states, entries *[Group][Width]uint32) {

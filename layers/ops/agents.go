@@ -104,3 +104,18 @@ func ones() (e Episodes) {
 func addEpisodes(sum, x *Episodes) {
 	kernel.Add(kernel.Floats(sum[:]), kernel.Floats(sum[:]), kernel.Floats(x[:]))
 }
+
+// ForAgents returns the target of the layout [Agents].
+func ForAgents() Target {
+	return Target{Layout: Agents, Samples: AgentSamples, Frames: 1, products: agentProducts{}}
+}
+
+type agentProducts struct{}
+
+// kernel takes a node of a [Linear] or a [Recur].
+func (agentProducts) kernel(n *Node) *Kernel {
+	if op, ok := n.Op.(Recur); ok {
+		return op.filledFor(n).agentsKernel(n)
+	}
+	return n.Op.(Linear).inAgents(n)
+}

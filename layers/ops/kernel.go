@@ -47,6 +47,9 @@ type Target struct {
 	Serving bool
 	// Backward says that the pass must be [Reversible].
 	Backward bool
+
+	// products has the kernels of the layout [Agents] that take much code. A program links them only if it calls [ForAgents].
+	products interface{ kernel(n *Node) *Kernel }
 }
 
 // Fast is an op that has kernels.

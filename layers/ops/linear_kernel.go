@@ -19,7 +19,7 @@ func (op Linear) Kernel(n *Node, t Target) *Kernel {
 	case t.Layout == Tiles, t.Layout == Nonzeros && len(op.Driven) == 0:
 		return op.inTiles(n, t)
 	case t.Layout == Agents:
-		return op.inAgents(n)
+		return t.products.kernel(n)
 	}
 	return nil
 }

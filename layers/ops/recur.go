@@ -297,7 +297,7 @@ func (op Recur) Kernel(n *Node, t Target) *Kernel {
 	case !op.Cell.IsGated() && (isDense(n.In[RecurWeights]) || isDense(n.In[RecurGaps])):
 		return nil
 	case t.Layout == Agents:
-		return filled.agentsKernel(n)
+		return t.products.kernel(n)
 	case !t.isAnyOf(Rows, Tiles) || t.Backward && op.Silent != nil:
 		return nil
 	case op.Cell == LSTM:

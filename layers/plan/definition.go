@@ -12,11 +12,19 @@ func definition(n *ops.Node, t ops.Target) *ops.Kernel {
 	return &ops.Kernel{KeepsInputs: true, KeepsOutputs: true, Bind: func(m ops.Memory) ops.Pass {
 		p := &definitionPass{node: n, frames: t.Frames, memory: m}
 		if op, ok := n.Op.(ops.Differentiable); ok {
-			return ops.Passes{PassFunc: p.Forward, Reverse: func(dIn, dOut [][]float32) { p.backward(op, dIn, dOut) }}
+			return differentiablePass{p, op}
 		}
 		return p
 	}}
 }
+
+// A differentiablePass has a method in place of a closure, which the linker drops with each Grad where nothing trains.
+type differentiablePass struct {
+	*definitionPass
+	op ops.Differentiable
+}
+
+func (p differentiablePass) Backward(dIn, dOut [][]float32) { p.backward(p.op, dIn, dOut) }
 
 type definitionPass struct {
 	node   *ops.Node

@@ -68,7 +68,7 @@ func New(g *ops.Graph, o Options) (_ *Plan, err error) {
 		return nil, err
 	}
 	p.ends = endsOf(g)
-	if p.tiles, err = Compile(tail, Goal{Target: target}); err != nil {
+	if p.tiles, err = compile(tail, Goal{Target: target}, new(ops.Graph)); err != nil {
 		return nil, err
 	}
 	gathered := ops.Lanes * lists.Sum(p.rows.handed, func(v *stored) int { return v.floats })

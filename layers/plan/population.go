@@ -21,7 +21,7 @@ type Population struct {
 // NewPopulation returns that of a graph, which must not be rewired afterwards. All lanes are yet to be loaded.
 // It is an error if a node has no kernel for the layout [ops.Agents].
 func NewPopulation(g *ops.Graph) (*Population, error) {
-	s, err := Compile(g, Goal{Target: ops.Target{Layout: ops.Agents, Samples: ops.AgentSamples, Frames: 1}})
+	s, err := Compile(g, Goal{Target: ops.ForAgents()})
 	if err != nil {
 		return nil, err
 	}

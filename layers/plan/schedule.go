@@ -74,9 +74,17 @@ type Goal struct {
 }
 
 // Compile returns the schedule of a graph as it is, with no rewrites.
-func Compile(g *ops.Graph, goal Goal) (*Schedule, error) { return compile(g, goal, new(ops.Graph)) }
+func Compile(g *ops.Graph, goal Goal) (*Schedule, error) {
+	s, err := compile(g, goal, new(ops.Graph))
+	if err != nil || !goal.Backward {
+		return s, err
+	}
+	s.backward, err = s.planBackward(goal.InputGradient)
+	return s, err
+}
 
-// compile also ends the schedule's head before some last nodes, and hands on the inputs of those.
+// compile plans no gradients, so a program that only serves links none of that. It ends the schedule's head before
+// some last nodes, and hands on the inputs of those.
 func compile(g *ops.Graph, goal Goal, tail *ops.Graph) (*Schedule, error) {
 	isNotComputed := func(v *ops.Value) bool { return !v.IsComputed() }
 	if len(g.Inputs) == 0 || len(g.Outputs) == 0 || slices.ContainsFunc(g.Outputs, isNotComputed) {
@@ -115,12 +123,7 @@ func compile(g *ops.Graph, goal Goal, tail *ops.Graph) (*Schedule, error) {
 	}
 	s.outputs = lists.Map(g.Outputs, func(v *ops.Value) *stored { return s.convert(v, form{s.outerLayout(v), 1}) })
 	s.assignSlots()
-	if !goal.Backward {
-		return s, nil
-	}
-	var err error
-	s.backward, err = s.planBackward(goal.InputGradient)
-	return s, err
+	return s, nil
 }
 
 // ErrQuantized is the error for what only a network in floats can do.
