@@ -36,7 +36,10 @@ func TestTheTrueWiringPredictsUnrecordedNeurons(t *testing.T) {
 	heldOut := map[string][]float64{}
 	for seed := range 3 {
 		for _, null := range []string{"none", "degree-preserving"} {
-			r := result(t, fmt.Sprintf("%s--data traces.csv --hold-out seen=false --epochs 60 --rate 0.03 --seed %d --null %s", onTraces, seed+1, null))
+			r := result(
+				t,
+				fmt.Sprintf("%s--data traces.csv --hold-out seen=false --epochs 60 --rate 0.03 --seed %d --null %s", onTraces, seed+1, null),
+			)
 			if heldOut[null] = append(heldOut[null], r["held_out_correlation"].(float64)); null == "none" && r["test_correlation"].(float64) < 0.9 {
 				t.Errorf("the recorded neurons have a correlation of %v, want 0.9", r["test_correlation"])
 			}
@@ -48,7 +51,7 @@ func TestTheTrueWiringPredictsUnrecordedNeurons(t *testing.T) {
 }
 
 // rewrite copies traces.csv with a change to each cell below the header.
-func rewrite(t *testing.T, path string, change func(trial, column, cell string) string) (header []string) {
+func rewrite(t *testing.T, path string, change func(trial, column, cell string) string) {
 	rows := Must(csv.NewReader(strings.NewReader(string(Must(os.ReadFile("traces.csv"))))).ReadAll())
 	for _, row := range rows[1:] {
 		for k := range row {
@@ -58,7 +61,6 @@ func rewrite(t *testing.T, path string, change func(trial, column, cell string) 
 	var text strings.Builder
 	OK(t, csv.NewWriter(&text).WriteAll(rows))
 	OK(t, os.WriteFile(path, []byte(text.String()), 0o644))
-	return rows[0]
 }
 
 func valuesOf(run string) []float32 {
@@ -117,7 +119,8 @@ func TestAColumnThatIsNoNeuronMustBeDeclared(t *testing.T) {
 	refused(t, onTraces+"--data odd.csv", 1, "neither neurons of the wiring nor stimuli")
 	refused(t, onTraces+"--data odd.csv --target M02,M01?", 1, "these are none: M01?")
 	refused(t, onTraces+"--data traces.csv --outputs M01", 2, "no others are read out")
-	if r := result(t, onTraces+"--data odd.csv --column M01?=number --epochs 1"); !strings.Contains(fmt.Sprint(r["notes"]), "mixed into the input neurons: M01?") {
+	r := result(t, onTraces+"--data odd.csv --column M01?=number --epochs 1")
+	if !strings.Contains(fmt.Sprint(r["notes"]), "mixed into the input neurons: M01?") {
 		t.Errorf("the notes are %v", r["notes"])
 	}
 	if r := result(t, onTraces+"--data traces.csv --target M01,M02 --by-name=false --epochs 1"); r["test_correlation"] != nil {
@@ -161,7 +164,11 @@ func TestEvolutionTakesAWiringAsTrainingDoes(t *testing.T) {
 	r := result(t, "evolve"+wiring+"--task cart-pole --method pgpe --sigma 1e-9 --generations 1 --population 4 --out evolved")
 	trained, evolved := Must(experiment.LoadModel("trained")).Recurrent().Graph(), Must(experiment.LoadModel("evolved")).Recurrent().Graph()
 	if !trained.Wiring.Equal(evolved.Wiring) || !slices.Equal(trained.Signs, evolved.Signs) || evolved.Gaps == nil {
-		t.Errorf("evolution has the edges %v, want the %v of training, with its signs and gap junctions", evolved.Wiring.Edges(), trained.Wiring.Edges())
+		t.Errorf(
+			"evolution has the edges %v, want the %v of training, with its signs and gap junctions",
+			evolved.Wiring.Edges(),
+			trained.Wiring.Edges(),
+		)
 	}
 	Near(t, "the weights", evolved.Weights, trained.Weights, 1e-5)
 	if intact := result(t, "lesion evolved")["intact"].(map[string]any); intact["loss"] != -r["validation_distance"].(float64) {

@@ -79,7 +79,15 @@ func (r *run) save() error {
 			}
 		}
 	}
-	f, saved := safetensors.New(), record{Settings: r.settings(), Fitness: r.fitness, History: r.history, Search: r.search, Tries: r.tries, Observed: r.observed, Widest: r.widest}
+	f, saved := safetensors.New(), record{
+		Settings: r.settings(),
+		Fitness:  r.fitness,
+		History:  r.history,
+		Search:   r.search,
+		Tries:    r.tries,
+		Observed: r.observed,
+		Widest:   r.widest,
+	}
 	if r.thin != nil {
 		thin, err := r.thin.Snapshot(nil)
 		if err != nil {
@@ -172,7 +180,13 @@ func (r *run) restore(content []byte) error {
 		return fmt.Errorf("the number of generations is %d, want at least the %d that the run has", r.config.Generations, len(saved.History))
 	}
 	r.fitness, r.history, r.widest = saved.Fitness, saved.History, saved.Widest
-	return cmp.Or(r.restoreSearch(saved.Search), r.restoreTries(saved.Tries), r.restoreObserved(saved.Observed), r.restorePruning(f, saved.Pruner), r.restoreAgents(f))
+	return cmp.Or(
+		r.restoreSearch(saved.Search),
+		r.restoreTries(saved.Tries),
+		r.restoreObserved(saved.Observed),
+		r.restorePruning(f, saved.Pruner),
+		r.restoreAgents(f),
+	)
 }
 
 func (r *run) checkSettings(saved checkpoint.Settings) error {

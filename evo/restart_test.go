@@ -35,7 +35,8 @@ func TestARunNeverEndsBelowItsStart(t *testing.T) {
 	for _, c := range []evo.Config{{Method: es.CEM{Sigma: 50}}, {Rate: 1, Sever: 0.5}} {
 		c.Network, c.Generations, c.Population = good.Best, 3, 4
 		r := Must(evo.Evolve(t.Context(), env, c))
-		if again := Must(Must(evo.NewSubject(env, r.Best, 1)).Outcome(t.Context())); again.Validation != good.Outcome.Validation || r.Generation != 0 {
+		again := Must(Must(evo.NewSubject(env, r.Best, 1)).Outcome(t.Context()))
+		if again.Validation != good.Outcome.Validation || r.Generation != 0 {
 			t.Errorf("the agent of generation %d scores %v, want the start's %v", r.Generation, again.Validation, good.Outcome.Validation)
 		}
 	}

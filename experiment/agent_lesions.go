@@ -38,7 +38,10 @@ func (c Catalog) TaskOf(modelPath string, net *layers.Network, asked EvoSpec) (s
 		run.Task = net.Info.Data
 	}
 	if run.Env != "" || strings.Contains(run.Gym, ":") {
-		return s, true, check.Usagef("the run has started %q, and nothing is run from a file: want it given again with --env or --gym", run.Env+run.Gym)
+		return s, true, check.Usagef(
+			"the run has started %q, and nothing is run from a file: want it given again with --env or --gym",
+			run.Env+run.Gym,
+		)
 	}
 	asked.Task, asked.Gym, asked.Steps = run.Task, run.Gym, cmp.Or(asked.Steps, run.Steps)
 	return asked, true, nil
@@ -63,7 +66,7 @@ func (c Catalog) LesionAgent(ctx context.Context, net *layers.Network, s EvoSpec
 	}
 	defer closeEnv()
 	r.Task = env.Task().Name
-	r.Intact, r.Lesions, err = evaluation.LesionsBy(ctx, net, o, func(ctx context.Context, net *layers.Network) (layers.Score, []layers.Share, error) {
+	play := func(ctx context.Context, net *layers.Network) (layers.Score, []layers.Share, error) {
 		subject, err := evo.NewSubject(env, net, net.Threads)
 		if err != nil {
 			return layers.Score{}, nil, err
@@ -72,6 +75,7 @@ func (c Catalog) LesionAgent(ctx context.Context, net *layers.Network, s EvoSpec
 		r.Episodes = len(scores)
 		shares := lists.Map(scores, func(score float64) layers.Share { return layers.Share{Loss: -score, Weight: 1} })
 		return layers.Score{Loss: -stat.Mean(scores, nil)}, shares, err
-	})
+	}
+	r.Intact, r.Lesions, err = evaluation.LesionsBy(ctx, net, o, play)
 	return r, err
 }

@@ -209,7 +209,8 @@ func (r *evoResolver) methodSettings() setting.List {
 			Chosen(sizes(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation), func() any {
 				return cmp.Or(r.condition.Population, r.sized(evo.DefaultPopulation, evo.DefaultSearchPopulation, processPopulation))
 			}),
-		setting.Of(&r.Tries, "tries", "start the strategy this many times, and go on from the best (default anew whenever it has stalled)").Positive().
+		setting.Of(&r.Tries, "tries", "start the strategy this many times, and go on from the best (default anew whenever it has stalled)").
+			Positive().
 			Only("an evolution strategy as --method, and no --prune", func() bool { return searches() && !r.prunes() }),
 		setting.Of(&r.TryLength, "try-length", "the generations of each of those").Positive().
 			Chosen("such that two tries' worth are left", func() any { return max(1, r.Generations/(r.Tries+2)) }).
@@ -339,7 +340,9 @@ func (r *evoResolver) wiringSettings() setting.List {
 	wired.Find("edge-signs").Only("--agent network and --graph, without --dale", func() bool { return isWired() && !r.Dale })
 	wired.Find("time-constant").Only("--graph, and --cell leaky", isLeaky)
 	wired.Find("graph-weights").Chosen("", staysOut)
-	wired.Find("share").Chosen("", staysOut).Only("--graph and --cell leaky, without --prune or severance", func() bool { return isLeaky() && !r.prunes() && r.Sever == 0 })
+	wired.Find("share").
+		Chosen("", staysOut).
+		Only("--graph and --cell leaky, without --prune or severance", func() bool { return isLeaky() && !r.prunes() && r.Sever == 0 })
 	return slices.Concat(reading, wired.Only("--agent network, and --graph", isWired))
 }
 

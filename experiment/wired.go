@@ -68,11 +68,31 @@ func synapsesFor(cell layers.Cell) string {
 }
 
 func (s *Spec) wired() wiredFields {
-	return wiredFields{&s.Null, &s.RestingPotential, &s.Dale, &s.EdgeSigns, &s.GraphWeights, &s.Share, &s.SpectralRadius, &s.TimeConstant, &s.Substeps}
+	return wiredFields{
+		&s.Null,
+		&s.RestingPotential,
+		&s.Dale,
+		&s.EdgeSigns,
+		&s.GraphWeights,
+		&s.Share,
+		&s.SpectralRadius,
+		&s.TimeConstant,
+		&s.Substeps,
+	}
 }
 
 func (s *EvoSpec) wired() wiredFields {
-	return wiredFields{&s.Null, &s.RestingPotential, &s.Dale, &s.EdgeSigns, &s.GraphWeights, &s.Share, &s.SpectralRadius, &s.TimeConstant, &s.Substeps}
+	return wiredFields{
+		&s.Null,
+		&s.RestingPotential,
+		&s.Dale,
+		&s.EdgeSigns,
+		&s.GraphWeights,
+		&s.Share,
+		&s.SpectralRadius,
+		&s.TimeConstant,
+		&s.Substeps,
+	}
 }
 
 // training returns the resolver of a training run that has the recipe's wiring, for sequences with a target at each step.

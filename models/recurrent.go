@@ -137,8 +137,18 @@ func (c *chain) addNeurons(g *graph.Graph, signs []int8) {
 	d.InputNeurons = c.addInput(g)
 	c.Activation = cmp.Or(c.Activation, layers.Activation(initializer.ActivationOf(c.Init)))
 	c.add(layers.NewRecurrent(layers.Config{
-		Name: "recurrent", Wiring: g.Wiring, Activation: c.Activation, Seed: c.Seed,
-		Neurons: layers.Neurons{Names: g.Names, Groups: g.Groups, Labels: g.Labels, Signs: signs, KeepSigns: c.KeepSigns, EdgeSigns: c.edgeSigns(g, signs)},
+		Name:       "recurrent",
+		Wiring:     g.Wiring,
+		Activation: c.Activation,
+		Seed:       c.Seed,
+		Neurons: layers.Neurons{
+			Names:     g.Names,
+			Groups:    g.Groups,
+			Labels:    g.Labels,
+			Signs:     signs,
+			KeepSigns: c.KeepSigns,
+			EdgeSigns: c.edgeSigns(g, signs),
+		},
 	}, d))
 }
 

@@ -90,7 +90,8 @@ func Charts(path string, charts ...Chart) error {
 				names = append(names, s.Name)
 			}
 			styles = append(styles, styleOf(s.Name))
-			faint, cut = faint || s.Faint && c.Categories == nil, cut || c.Floor != 0 && !s.Faint && slices.ContainsFunc(s.Y, func(y float64) bool { return y < c.Floor })
+			faint = faint || s.Faint && c.Categories == nil
+			cut = cut || c.Floor != 0 && !s.Faint && slices.ContainsFunc(s.Y, func(y float64) bool { return y < c.Floor })
 		}
 		panels = append(panels, c.panel(styles))
 	}

@@ -152,7 +152,10 @@ func (d diagram) drawEdges(c draw.Canvas, at func(neuron int) vg.Point) {
 		if d.Weights != nil {
 			share = math.Abs(d.Weight(i)) / largest
 		}
-		line := draw.LineStyle{Color: signColor(d.Weight(i), opacity+(0.8-opacity)*math.Pow(share, 4)), Width: vg.Points(thinnest + (widest-thinnest)*share)}
+		line := draw.LineStyle{
+			Color: signColor(d.Weight(i), opacity+(0.8-opacity)*math.Pow(share, 4)),
+			Width: vg.Points(thinnest + (widest-thinnest)*share),
+		}
 		from, to := at(edges[i].Source), at(edges[i].Target)
 		if d.hasArrows() {
 			drawArrow(c, line, from, to, d.radius())

@@ -149,7 +149,8 @@ func (r *report) addTraining() {
 	}
 	r.addNulls(append(r.present(unrecorded, recorded), final)...)
 	r.addMethods(final)
-	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, r.present(recorded, unrecorded, testBalanced, testAUC, edges, multiplyAdds, trainingWork)))
+	others := r.present(recorded, unrecorded, testBalanced, testAUC, edges, multiplyAdds, trainingWork)
+	r.addRanking(how, []measure{testAccuracy, testRMSE}, slices.Concat(scores, others))
 	r.addByBudget(final)
 	r.addLearningCurves()
 	r.addSparsity()

@@ -111,7 +111,11 @@ func run(path, folder string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(write(folder, "neurons.csv", neurons), write(folder, "synapses.csv", synapses), write(folder, "edges.csv", trials(c.Receptors)))
+	return errors.Join(
+		write(folder, "neurons.csv", neurons),
+		write(folder, "synapses.csv", synapses),
+		write(folder, "edges.csv", trials(c.Receptors)),
+	)
 }
 
 func main() {

@@ -37,7 +37,7 @@ func harshWeights(rng *rand.Rand, m *Matrix, q *Quantizer) []float32 {
 }
 
 func TestQuantizingRoundsToTheNearestLevel(t *testing.T) {
-	onEachPath(t, func(t *testing.T, rng *rand.Rand) {
+	onEachPath(t, func(t *testing.T, _ *rand.Rand) {
 		far := float32(math.Inf(1))
 		x := slices.Repeat([]float32{-far, -3e9, -5.3, -5.25, -4.75, -4.25, 0, 0.2, 122.25, 122.3, 123, 3e9, far, far - far, 1, 2}, 2)
 		want := slices.Repeat([]byte{0, 0, 0, 0, 0, 2, 10, 10, 254, 255, 255, 255, 255, 255, 12, 14}, 2)
