@@ -37,7 +37,7 @@ func (m OpenES) Tell(s *State, candidates [][]float64, fitness []float64) {
 	first, second, steps := s.Vector("first moment", 0), s.Vector("second moment", 0), float64(s.Generation+1)
 	rate := cmp.Or(m.Rate, usualRate*sigma) * math.Sqrt(1-math.Pow(beta2, steps)) / (1 - math.Pow(beta1, steps))
 	for i, g := range gradient {
-		g -= orDefault(m.WeightDecay, usualDecay/sigma) * s.Mean[i]
+		g = (g - orDefault(m.WeightDecay, usualDecay/sigma)*s.Mean[i]) / sigma // the stored moments are in the true gradient's units
 		first[i], second[i] = beta1*first[i]+(1-beta1)*g, beta2*second[i]+(1-beta2)*g*g
 		s.Mean[i] += rate * first[i] / (math.Sqrt(second[i]) + epsilon)
 	}

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// noise is that of a trace, beside the deviation of its signal. No fit can then pass a correlation of 0.98.
+// noise is that of a trace, beside the deviation of its signal. The best fit then has a correlation of about 0.98.
 const noise = 0.2
 
 // Write records some trials into a folder, as traces.csv, and describes the neurons in neurons.csv.
