@@ -37,7 +37,13 @@ func (g *Gradient) Reset(m *Matrix, parts int) {
 // Add adds a batch to one part. Different parts may be added to concurrently.
 func (g *Gradient) Add(threads, part int, dz, x []Lanes) {
 	tasks := g.tasks(threads)
-	parallel.For(threads, tasks, func(task int) { g.add(part, task, tasks, dz, x) })
+	parallel.For(threads, tasks, func(task int) { g.add(part, task, tasks, dz, x, ahead{}) })
+	g.parts[part].started = true
+}
+
+// addTile is Add for one tile on one thread, which fetches some memory meanwhile.
+func (g *Gradient) addTile(part int, dz, x []Lanes, next ahead) {
+	g.add(part, 0, 1, dz, x, next)
 	g.parts[part].started = true
 }
 
@@ -55,7 +61,7 @@ func (g *Gradient) Compute(threads int, dst []float32, m *Matrix, dz, x []Lanes)
 	parallel.For(threads, parts*tasks, func(task int) {
 		p := task / tasks
 		from, to := p*tiles/parts, (p+1)*tiles/parts
-		g.add(p, task%tasks, tasks, dz[from*m.rows:to*m.rows], x[from*m.cols:to*m.cols])
+		g.add(p, task%tasks, tasks, dz[from*m.rows:to*m.rows], x[from*m.cols:to*m.cols], ahead{})
 	})
 	for p := range g.parts {
 		g.parts[p].started = true
@@ -75,7 +81,7 @@ func (g *Gradient) tasks(threads int) int {
 // squares holds scratch space for turning Width neurons of a tile on their side.
 var squares = sync.Pool{New: func() any { return new([Width]Lanes) }}
 
-func (g *Gradient) add(p, task, tasks int, dz, x []Lanes) {
+func (g *Gradient) add(p, task, tasks int, dz, x []Lanes, next ahead) {
 	m, sums, started := g.m, g.parts[p].sums, g.parts[p].started
 	tiles := len(dz) / m.rows
 	require(tiles > 0 && len(dz) == tiles*m.rows && len(x) == tiles*m.cols, "a gradient's batches do not fit its matrix")
@@ -83,7 +89,11 @@ func (g *Gradient) add(p, task, tasks int, dz, x []Lanes) {
 		q, groups := m.quads(), len(sums)/dotGroup
 		from, to := task*groups/tasks*dotGroup, (task+1)*groups/tasks*dotGroup
 		for t := range tiles {
-			active.dots(sums[from:to], Tile(dz, m.rows, t), Tile(x, m.cols, t), q.rows[from/quad:to/quad], q.columns[from:to], started || t > 0)
+			if t+1 < tiles {
+				next = ahead{nextTile(dz, m.rows, t), nextTile(x, m.cols, t)}
+			}
+			active.dots(sums[from:to], Tile(dz, m.rows, t), Tile(x, m.cols, t), q.rows[from/quad:to/quad], q.columns[from:to],
+				started || t > 0, next.after(0, to-from))
 		}
 		return
 	}
@@ -172,7 +182,7 @@ func (r *RowSums) Range(c parallel.Cut) (from, to int) {
 func (r *RowSums) SetTile(t int, tile []Lanes, c parallel.Cut) {
 	require(len(tile) == r.neurons, "row sums do not fit their tile")
 	from, to := r.Range(c)
-	active.dots(r.byTile[t][from:roundUp(to, dotGroup)], r.ones, tile, r.zeros, r.rows[from:], false)
+	active.dots(r.byTile[t][from:roundUp(to, dotGroup)], r.ones, tile, r.zeros, r.rows[from:], false, fetch{})
 }
 
 // Sum writes each neuron's total over all tiles to dst.

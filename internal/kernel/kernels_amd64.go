@@ -5,10 +5,10 @@
 package kernel
 
 //go:noescape
-func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool)
+func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool, next [4]uintptr)
 
 //go:noescape
-func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
+func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool, next [4]uintptr)
 
 //go:noescape
 func backStepAVX2(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, totals [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)
@@ -351,10 +351,10 @@ func filterDotsAVX2(dz struct {
 }, channels int, columns [][6]uint32, sums []float32)
 
 //go:noescape
-func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool)
+func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool, next [4]uintptr)
 
 //go:noescape
-func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
+func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool, next [4]uintptr)
 
 //go:noescape
 func backStepAVX512(dz [][32]float32, base [][32]float32, total [][32]float32, later [][32]float32, h [][32]float32, w []float32, g [][8]float32, totals [][8]float32, offsets []uint32, sources [][3]uint32, tanh bool, far bool)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool)
+// func gatherAVX2(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool, next [4]uintptr)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gatherAVX2(SB), NOSPLIT, $8-171
+TEXT ·gatherAVX2(SB), NOSPLIT, $8-208
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
@@ -16,15 +16,18 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $8-171
 	MOVBQZX  far+170(FP), AX
 	TESTQ    AX, AX
 	JNZ      set1
+	MOVQ     next_0+176(FP), AX
+	TESTQ    AX, AX
+	JNZ      set3
 	MOVQ     x_base+24(FP), AX
 	MOVQ     w_base+96(FP), CX
 	MOVQ     offsets_base+120(FP), DX
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000002
-	JL       end4
+	JL       end6
 
-loop3:
+loop5:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -35,7 +38,7 @@ loop3:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip5
+	JZ      skip7
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -49,10 +52,10 @@ loop3:
 	VMOVUPS 64(DI)(R8*1), Y6
 	VMOVUPS 96(DI)(R8*1), Y7
 
-skip5:
+skip7:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip6
+	JZ           skip8
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Y8
 	VADDPS       Y8, Y0, Y0
@@ -66,14 +69,14 @@ skip5:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip6:
+skip8:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 20(BX), R9
 	CMPQ R9, $0x00000002
-	JL   end8
+	JL   end10
 
-loop7:
+loop9:
 	MOVQ         (DX)(DI*4), R11
 	MOVL         R11, R10
 	SHRQ         $0x20, R11
@@ -106,17 +109,17 @@ loop7:
 	ADDQ         $0x02, R8
 	SUBQ         $0x00000002, R9
 	CMPQ         R9, $0x00000002
-	JGE          loop7
+	JGE          loop9
 
-end8:
+end10:
 	MOVL 8(BX), R9
 	MOVL 4(BX), R10
 	ADDQ R10, R9
 	SUBQ DI, R9
 	CMPQ R9, $0x00000001
-	JL   end10
+	JL   end12
 
-loop9:
+loop11:
 	MOVL         (DX)(DI*4), R10
 	VBROADCASTSS (CX)(DI*4), Y8
 	VFMADD231PS  (AX)(R10*8), Y8, Y0
@@ -125,17 +128,17 @@ loop9:
 	VFMADD231PS  96(AX)(R10*8), Y8, Y3
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R9
-	JG           loop9
+	JG           loop11
 
-end10:
+end12:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R9
 	ADDQ R9, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end12
+	JL   end14
 
-loop11:
+loop13:
 	MOVL         (DX)(R8*4), R9
 	VBROADCASTSS (CX)(R8*4), Y8
 	VFMADD231PS  (AX)(R9*8), Y8, Y4
@@ -144,12 +147,12 @@ loop11:
 	VFMADD231PS  96(AX)(R9*8), Y8, Y7
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop11
+	JG           loop13
 
-end12:
+end14:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip13
+	JZ      skip15
 	VXORPS  Y8, Y8, Y8
 	VMAXPS  Y0, Y8, Y0
 	VMAXPS  Y1, Y8, Y1
@@ -160,10 +163,10 @@ end12:
 	VMAXPS  Y6, Y8, Y6
 	VMAXPS  Y7, Y8, Y7
 
-skip13:
+skip15:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip14
+	JZ          skip16
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -296,7 +299,7 @@ skip13:
 	VFMADD231PS Y9, Y11, Y7
 	VDIVPS      Y13, Y7, Y7
 
-skip14:
+skip16:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -313,21 +316,23 @@ skip14:
 	ADDQ    $0x00000018, BX
 	SUBQ    $0x00000002, SI
 	CMPQ    SI, $0x00000002
-	JGE     loop3
+	JGE     loop5
 
-end4:
-	JMP end2
+end6:
+	JMP end4
 
-set1:
-	MOVQ x_base+24(FP), AX
-	MOVQ w_base+96(FP), CX
-	MOVQ offsets_base+120(FP), DX
-	MOVQ rows_base+144(FP), BX
-	MOVQ rows_len+152(FP), SI
-	CMPQ SI, $0x00000002
-	JL   end16
+set3:
+	MOVQ next_0+176(FP), AX
+	MOVQ next_1+184(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ w_base+96(FP), BX
+	MOVQ offsets_base+120(FP), SI
+	MOVQ rows_base+144(FP), DI
+	MOVQ rows_len+152(FP), R8
+	CMPQ R8, $0x00000002
+	JL   end18
 
-loop15:
+loop17:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -336,158 +341,126 @@ loop15:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
-	MOVQ    base_base+48(FP), DI
-	TESTQ   DI, DI
-	JZ      skip17
-	MOVL    (BX), R8
-	SHLQ    $0x07, R8
-	VMOVUPS (DI)(R8*1), Y0
-	VMOVUPS 32(DI)(R8*1), Y1
-	VMOVUPS 64(DI)(R8*1), Y2
-	VMOVUPS 96(DI)(R8*1), Y3
-	MOVL    12(BX), R8
-	SHLQ    $0x07, R8
-	VMOVUPS (DI)(R8*1), Y4
-	VMOVUPS 32(DI)(R8*1), Y5
-	VMOVUPS 64(DI)(R8*1), Y6
-	VMOVUPS 96(DI)(R8*1), Y7
+	MOVQ    base_base+48(FP), R9
+	TESTQ   R9, R9
+	JZ      skip19
+	MOVL    (DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS (R9)(R10*1), Y0
+	VMOVUPS 32(R9)(R10*1), Y1
+	VMOVUPS 64(R9)(R10*1), Y2
+	VMOVUPS 96(R9)(R10*1), Y3
+	MOVL    12(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS (R9)(R10*1), Y4
+	VMOVUPS 32(R9)(R10*1), Y5
+	VMOVUPS 64(R9)(R10*1), Y6
+	VMOVUPS 96(R9)(R10*1), Y7
 
-skip17:
-	MOVQ         bias_base+72(FP), DI
-	TESTQ        DI, DI
-	JZ           skip18
-	MOVL         (BX), R8
-	VBROADCASTSS (DI)(R8*4), Y8
+skip19:
+	MOVQ         bias_base+72(FP), R9
+	TESTQ        R9, R9
+	JZ           skip20
+	MOVL         (DI), R10
+	VBROADCASTSS (R9)(R10*4), Y8
 	VADDPS       Y8, Y0, Y0
 	VADDPS       Y8, Y1, Y1
 	VADDPS       Y8, Y2, Y2
 	VADDPS       Y8, Y3, Y3
-	MOVL         12(BX), R8
-	VBROADCASTSS (DI)(R8*4), Y8
+	MOVL         12(DI), R10
+	VBROADCASTSS (R9)(R10*4), Y8
 	VADDPS       Y8, Y4, Y4
 	VADDPS       Y8, Y5, Y5
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip18:
-	MOVQ       base_base+48(FP), DI
-	MOVL       (BX), R8
-	SHLQ       $0x07, R8
-	TESTQ      DI, DI
-	JZ         skip19
-	PREFETCHT0 1024(DI)(R8*1)
-	PREFETCHT0 1088(DI)(R8*1)
-
-skip19:
-	MOVL       4(BX), DI
-	MOVQ       base_base+48(FP), R8
-	MOVL       12(BX), R9
-	SHLQ       $0x07, R9
-	TESTQ      R8, R8
-	JZ         skip20
-	PREFETCHT0 1024(R8)(R9*1)
-	PREFETCHT0 1088(R8)(R9*1)
-
 skip20:
-	MOVL 16(BX), R8
-	MOVL 20(BX), R9
-	CMPQ R9, $0x00000002
+	MOVL 4(DI), R9
+	MOVL 16(DI), R10
+	MOVL 20(DI), R11
+	CMPQ R11, $0x00000002
 	JL   end22
 
 loop21:
-	MOVL         192(DX)(DI*4), R10
-	PREFETCHT0   (AX)(R10*8)
-	PREFETCHT0   64(AX)(R10*8)
-	MOVL         196(DX)(DI*4), R10
-	PREFETCHT0   (AX)(R10*8)
-	PREFETCHT0   64(AX)(R10*8)
-	MOVQ         (DX)(DI*4), R11
-	MOVL         R11, R10
-	SHRQ         $0x20, R11
-	VBROADCASTSD (CX)(DI*4), Y9
+	PREFETCHT1   (AX)
+	ADDQ         next_2+192(FP), AX
+	MOVQ         (SI)(R9*4), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	VBROADCASTSD (BX)(R9*4), Y9
 	VMOVSLDUP    Y9, Y8
 	VMOVSHDUP    Y9, Y9
-	VFMADD231PS  (AX)(R10*8), Y8, Y0
-	VFMADD231PS  32(AX)(R10*8), Y8, Y1
-	VFMADD231PS  64(AX)(R10*8), Y8, Y2
-	VFMADD231PS  96(AX)(R10*8), Y8, Y3
-	VFMADD231PS  (AX)(R11*8), Y9, Y0
-	VFMADD231PS  32(AX)(R11*8), Y9, Y1
-	VFMADD231PS  64(AX)(R11*8), Y9, Y2
-	VFMADD231PS  96(AX)(R11*8), Y9, Y3
-	ADDQ         $0x02, DI
-	MOVL         192(DX)(R8*4), R10
-	PREFETCHT0   (AX)(R10*8)
-	PREFETCHT0   64(AX)(R10*8)
-	MOVL         196(DX)(R8*4), R10
-	PREFETCHT0   (AX)(R10*8)
-	PREFETCHT0   64(AX)(R10*8)
-	MOVQ         (DX)(R8*4), R11
-	MOVL         R11, R10
-	SHRQ         $0x20, R11
-	VBROADCASTSD (CX)(R8*4), Y9
+	VFMADD231PS  (DX)(R12*8), Y8, Y0
+	VFMADD231PS  32(DX)(R12*8), Y8, Y1
+	VFMADD231PS  64(DX)(R12*8), Y8, Y2
+	VFMADD231PS  96(DX)(R12*8), Y8, Y3
+	VFMADD231PS  (DX)(R13*8), Y9, Y0
+	VFMADD231PS  32(DX)(R13*8), Y9, Y1
+	VFMADD231PS  64(DX)(R13*8), Y9, Y2
+	VFMADD231PS  96(DX)(R13*8), Y9, Y3
+	ADDQ         $0x02, R9
+	PREFETCHT1   (CX)
+	ADDQ         next_3+200(FP), CX
+	MOVQ         (SI)(R10*4), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	VBROADCASTSD (BX)(R10*4), Y9
 	VMOVSLDUP    Y9, Y8
 	VMOVSHDUP    Y9, Y9
-	VFMADD231PS  (AX)(R10*8), Y8, Y4
-	VFMADD231PS  32(AX)(R10*8), Y8, Y5
-	VFMADD231PS  64(AX)(R10*8), Y8, Y6
-	VFMADD231PS  96(AX)(R10*8), Y8, Y7
-	VFMADD231PS  (AX)(R11*8), Y9, Y4
-	VFMADD231PS  32(AX)(R11*8), Y9, Y5
-	VFMADD231PS  64(AX)(R11*8), Y9, Y6
-	VFMADD231PS  96(AX)(R11*8), Y9, Y7
-	ADDQ         $0x02, R8
-	SUBQ         $0x00000002, R9
-	CMPQ         R9, $0x00000002
+	VFMADD231PS  (DX)(R12*8), Y8, Y4
+	VFMADD231PS  32(DX)(R12*8), Y8, Y5
+	VFMADD231PS  64(DX)(R12*8), Y8, Y6
+	VFMADD231PS  96(DX)(R12*8), Y8, Y7
+	VFMADD231PS  (DX)(R13*8), Y9, Y4
+	VFMADD231PS  32(DX)(R13*8), Y9, Y5
+	VFMADD231PS  64(DX)(R13*8), Y9, Y6
+	VFMADD231PS  96(DX)(R13*8), Y9, Y7
+	ADDQ         $0x02, R10
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
 	JGE          loop21
 
 end22:
-	MOVL 8(BX), R9
-	MOVL 4(BX), R10
-	ADDQ R10, R9
-	SUBQ DI, R9
-	CMPQ R9, $0x00000001
+	MOVL 8(DI), R11
+	MOVL 4(DI), R12
+	ADDQ R12, R11
+	SUBQ R9, R11
+	CMPQ R11, $0x00000001
 	JL   end24
 
 loop23:
-	MOVL         192(DX)(DI*4), R10
-	PREFETCHT0   (AX)(R10*8)
-	PREFETCHT0   64(AX)(R10*8)
-	MOVL         (DX)(DI*4), R10
-	VBROADCASTSS (CX)(DI*4), Y8
-	VFMADD231PS  (AX)(R10*8), Y8, Y0
-	VFMADD231PS  32(AX)(R10*8), Y8, Y1
-	VFMADD231PS  64(AX)(R10*8), Y8, Y2
-	VFMADD231PS  96(AX)(R10*8), Y8, Y3
-	ADDQ         $0x01, DI
-	SUBQ         $0x00000001, R9
+	MOVL         (SI)(R9*4), R12
+	VBROADCASTSS (BX)(R9*4), Y8
+	VFMADD231PS  (DX)(R12*8), Y8, Y0
+	VFMADD231PS  32(DX)(R12*8), Y8, Y1
+	VFMADD231PS  64(DX)(R12*8), Y8, Y2
+	VFMADD231PS  96(DX)(R12*8), Y8, Y3
+	ADDQ         $0x01, R9
+	SUBQ         $0x00000001, R11
 	JG           loop23
 
 end24:
-	MOVL 20(BX), DI
-	MOVL 16(BX), R9
-	ADDQ R9, DI
-	SUBQ R8, DI
-	CMPQ DI, $0x00000001
+	MOVL 20(DI), R9
+	MOVL 16(DI), R11
+	ADDQ R11, R9
+	SUBQ R10, R9
+	CMPQ R9, $0x00000001
 	JL   end26
 
 loop25:
-	MOVL         192(DX)(R8*4), R9
-	PREFETCHT0   (AX)(R9*8)
-	PREFETCHT0   64(AX)(R9*8)
-	MOVL         (DX)(R8*4), R9
-	VBROADCASTSS (CX)(R8*4), Y8
-	VFMADD231PS  (AX)(R9*8), Y8, Y4
-	VFMADD231PS  32(AX)(R9*8), Y8, Y5
-	VFMADD231PS  64(AX)(R9*8), Y8, Y6
-	VFMADD231PS  96(AX)(R9*8), Y8, Y7
-	ADDQ         $0x01, R8
-	SUBQ         $0x00000001, DI
+	MOVL         (SI)(R10*4), R11
+	VBROADCASTSS (BX)(R10*4), Y8
+	VFMADD231PS  (DX)(R11*8), Y8, Y4
+	VFMADD231PS  32(DX)(R11*8), Y8, Y5
+	VFMADD231PS  64(DX)(R11*8), Y8, Y6
+	VFMADD231PS  96(DX)(R11*8), Y8, Y7
+	ADDQ         $0x01, R10
+	SUBQ         $0x00000001, R9
 	JG           loop25
 
 end26:
-	MOVBQZX relu+168(FP), DI
-	TESTQ   DI, DI
+	MOVBQZX relu+168(FP), R9
+	TESTQ   R9, R9
 	JZ      skip27
 	VXORPS  Y8, Y8, Y8
 	VMAXPS  Y0, Y8, Y0
@@ -500,18 +473,18 @@ end26:
 	VMAXPS  Y7, Y8, Y7
 
 skip27:
-	MOVBQZX     tanh+169(FP), DI
-	TESTQ       DI, DI
+	MOVBQZX     tanh+169(FP), R9
+	TESTQ       R9, R9
 	JZ          skip28
-	MOVQ        y_base+0(FP), DI
-	MOVL        (BX), R8
-	SHLQ        $0x07, R8
-	PREFETCHT1  16384(DI)(R8*1)
-	PREFETCHT1  16448(DI)(R8*1)
-	MOVL        12(BX), R8
-	SHLQ        $0x07, R8
-	PREFETCHT1  16384(DI)(R8*1)
-	PREFETCHT1  16448(DI)(R8*1)
+	MOVQ        y_base+0(FP), R9
+	MOVL        (DI), R10
+	SHLQ        $0x07, R10
+	PREFETCHT1  16384(R9)(R10*1)
+	PREFETCHT1  16448(R9)(R10*1)
+	MOVL        12(DI), R10
+	SHLQ        $0x07, R10
+	PREFETCHT1  16384(R9)(R10*1)
+	PREFETCHT1  16448(R9)(R10*1)
 	VMOVUPS     splatc0ff9ba8<>+0(SB), Y8
 	VMOVUPS     splat40ff9ba8<>+0(SB), Y9
 	VMINPS      Y0, Y9, Y0
@@ -636,6 +609,346 @@ skip27:
 	VDIVPS      Y13, Y7, Y7
 
 skip28:
+	MOVQ    y_base+0(FP), R9
+	MOVL    (DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS Y0, (R9)(R10*1)
+	VMOVUPS Y1, 32(R9)(R10*1)
+	VMOVUPS Y2, 64(R9)(R10*1)
+	VMOVUPS Y3, 96(R9)(R10*1)
+	MOVL    12(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS Y4, (R9)(R10*1)
+	VMOVUPS Y5, 32(R9)(R10*1)
+	VMOVUPS Y6, 64(R9)(R10*1)
+	VMOVUPS Y7, 96(R9)(R10*1)
+	ADDQ    $0x00000018, DI
+	SUBQ    $0x00000002, R8
+	CMPQ    R8, $0x00000002
+	JGE     loop17
+
+end18:
+end4:
+	JMP end2
+
+set1:
+	MOVQ x_base+24(FP), AX
+	MOVQ w_base+96(FP), CX
+	MOVQ offsets_base+120(FP), DX
+	MOVQ rows_base+144(FP), BX
+	MOVQ rows_len+152(FP), SI
+	CMPQ SI, $0x00000002
+	JL   end30
+
+loop29:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    base_base+48(FP), DI
+	TESTQ   DI, DI
+	JZ      skip31
+	MOVL    (BX), R8
+	SHLQ    $0x07, R8
+	VMOVUPS (DI)(R8*1), Y0
+	VMOVUPS 32(DI)(R8*1), Y1
+	VMOVUPS 64(DI)(R8*1), Y2
+	VMOVUPS 96(DI)(R8*1), Y3
+	MOVL    12(BX), R8
+	SHLQ    $0x07, R8
+	VMOVUPS (DI)(R8*1), Y4
+	VMOVUPS 32(DI)(R8*1), Y5
+	VMOVUPS 64(DI)(R8*1), Y6
+	VMOVUPS 96(DI)(R8*1), Y7
+
+skip31:
+	MOVQ         bias_base+72(FP), DI
+	TESTQ        DI, DI
+	JZ           skip32
+	MOVL         (BX), R8
+	VBROADCASTSS (DI)(R8*4), Y8
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	MOVL         12(BX), R8
+	VBROADCASTSS (DI)(R8*4), Y8
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y8, Y7, Y7
+
+skip32:
+	MOVQ       base_base+48(FP), DI
+	MOVL       (BX), R8
+	SHLQ       $0x07, R8
+	TESTQ      DI, DI
+	JZ         skip33
+	PREFETCHT0 1024(DI)(R8*1)
+	PREFETCHT0 1088(DI)(R8*1)
+
+skip33:
+	MOVL       4(BX), DI
+	MOVQ       base_base+48(FP), R8
+	MOVL       12(BX), R9
+	SHLQ       $0x07, R9
+	TESTQ      R8, R8
+	JZ         skip34
+	PREFETCHT0 1024(R8)(R9*1)
+	PREFETCHT0 1088(R8)(R9*1)
+
+skip34:
+	MOVL 16(BX), R8
+	MOVL 20(BX), R9
+	CMPQ R9, $0x00000002
+	JL   end36
+
+loop35:
+	MOVL         192(DX)(DI*4), R10
+	PREFETCHT0   (AX)(R10*8)
+	PREFETCHT0   64(AX)(R10*8)
+	MOVL         196(DX)(DI*4), R10
+	PREFETCHT0   (AX)(R10*8)
+	PREFETCHT0   64(AX)(R10*8)
+	MOVQ         (DX)(DI*4), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	VBROADCASTSD (CX)(DI*4), Y9
+	VMOVSLDUP    Y9, Y8
+	VMOVSHDUP    Y9, Y9
+	VFMADD231PS  (AX)(R10*8), Y8, Y0
+	VFMADD231PS  32(AX)(R10*8), Y8, Y1
+	VFMADD231PS  64(AX)(R10*8), Y8, Y2
+	VFMADD231PS  96(AX)(R10*8), Y8, Y3
+	VFMADD231PS  (AX)(R11*8), Y9, Y0
+	VFMADD231PS  32(AX)(R11*8), Y9, Y1
+	VFMADD231PS  64(AX)(R11*8), Y9, Y2
+	VFMADD231PS  96(AX)(R11*8), Y9, Y3
+	ADDQ         $0x02, DI
+	MOVL         192(DX)(R8*4), R10
+	PREFETCHT0   (AX)(R10*8)
+	PREFETCHT0   64(AX)(R10*8)
+	MOVL         196(DX)(R8*4), R10
+	PREFETCHT0   (AX)(R10*8)
+	PREFETCHT0   64(AX)(R10*8)
+	MOVQ         (DX)(R8*4), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	VBROADCASTSD (CX)(R8*4), Y9
+	VMOVSLDUP    Y9, Y8
+	VMOVSHDUP    Y9, Y9
+	VFMADD231PS  (AX)(R10*8), Y8, Y4
+	VFMADD231PS  32(AX)(R10*8), Y8, Y5
+	VFMADD231PS  64(AX)(R10*8), Y8, Y6
+	VFMADD231PS  96(AX)(R10*8), Y8, Y7
+	VFMADD231PS  (AX)(R11*8), Y9, Y4
+	VFMADD231PS  32(AX)(R11*8), Y9, Y5
+	VFMADD231PS  64(AX)(R11*8), Y9, Y6
+	VFMADD231PS  96(AX)(R11*8), Y9, Y7
+	ADDQ         $0x02, R8
+	SUBQ         $0x00000002, R9
+	CMPQ         R9, $0x00000002
+	JGE          loop35
+
+end36:
+	MOVL 8(BX), R9
+	MOVL 4(BX), R10
+	ADDQ R10, R9
+	SUBQ DI, R9
+	CMPQ R9, $0x00000001
+	JL   end38
+
+loop37:
+	MOVL         192(DX)(DI*4), R10
+	PREFETCHT0   (AX)(R10*8)
+	PREFETCHT0   64(AX)(R10*8)
+	MOVL         (DX)(DI*4), R10
+	VBROADCASTSS (CX)(DI*4), Y8
+	VFMADD231PS  (AX)(R10*8), Y8, Y0
+	VFMADD231PS  32(AX)(R10*8), Y8, Y1
+	VFMADD231PS  64(AX)(R10*8), Y8, Y2
+	VFMADD231PS  96(AX)(R10*8), Y8, Y3
+	ADDQ         $0x01, DI
+	SUBQ         $0x00000001, R9
+	JG           loop37
+
+end38:
+	MOVL 20(BX), DI
+	MOVL 16(BX), R9
+	ADDQ R9, DI
+	SUBQ R8, DI
+	CMPQ DI, $0x00000001
+	JL   end40
+
+loop39:
+	MOVL         192(DX)(R8*4), R9
+	PREFETCHT0   (AX)(R9*8)
+	PREFETCHT0   64(AX)(R9*8)
+	MOVL         (DX)(R8*4), R9
+	VBROADCASTSS (CX)(R8*4), Y8
+	VFMADD231PS  (AX)(R9*8), Y8, Y4
+	VFMADD231PS  32(AX)(R9*8), Y8, Y5
+	VFMADD231PS  64(AX)(R9*8), Y8, Y6
+	VFMADD231PS  96(AX)(R9*8), Y8, Y7
+	ADDQ         $0x01, R8
+	SUBQ         $0x00000001, DI
+	JG           loop39
+
+end40:
+	MOVBQZX relu+168(FP), DI
+	TESTQ   DI, DI
+	JZ      skip41
+	VXORPS  Y8, Y8, Y8
+	VMAXPS  Y0, Y8, Y0
+	VMAXPS  Y1, Y8, Y1
+	VMAXPS  Y2, Y8, Y2
+	VMAXPS  Y3, Y8, Y3
+	VMAXPS  Y4, Y8, Y4
+	VMAXPS  Y5, Y8, Y5
+	VMAXPS  Y6, Y8, Y6
+	VMAXPS  Y7, Y8, Y7
+
+skip41:
+	MOVBQZX     tanh+169(FP), DI
+	TESTQ       DI, DI
+	JZ          skip42
+	MOVQ        y_base+0(FP), DI
+	MOVL        (BX), R8
+	SHLQ        $0x07, R8
+	PREFETCHT1  16384(DI)(R8*1)
+	PREFETCHT1  16448(DI)(R8*1)
+	MOVL        12(BX), R8
+	SHLQ        $0x07, R8
+	PREFETCHT1  16384(DI)(R8*1)
+	PREFETCHT1  16448(DI)(R8*1)
+	VMOVUPS     splatc0ff9ba8<>+0(SB), Y8
+	VMOVUPS     splat40ff9ba8<>+0(SB), Y9
+	VMINPS      Y0, Y9, Y0
+	VMAXPS      Y0, Y8, Y0
+	VMINPS      Y1, Y9, Y1
+	VMAXPS      Y1, Y8, Y1
+	VMINPS      Y2, Y9, Y2
+	VMAXPS      Y2, Y8, Y2
+	VMINPS      Y3, Y9, Y3
+	VMAXPS      Y3, Y8, Y3
+	VMINPS      Y4, Y9, Y4
+	VMAXPS      Y4, Y8, Y4
+	VMINPS      Y5, Y9, Y5
+	VMAXPS      Y5, Y8, Y5
+	VMINPS      Y6, Y9, Y6
+	VMAXPS      Y6, Y8, Y6
+	VMINPS      Y7, Y9, Y7
+	VMAXPS      Y7, Y8, Y7
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     splat32850e12<>+0(SB), Y10
+	VMOVUPS     splat35677dc0<>+0(SB), Y12
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     splat32850e12<>+0(SB), Y11
+	VMOVUPS     splat35677dc0<>+0(SB), Y13
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y8, Y12
+	VFMADD213PS splat37b91c67<>+0(SB), Y8, Y10
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y9, Y13
+	VFMADD213PS splat37b91c67<>+0(SB), Y9, Y11
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y8, Y12
+	VFMADD213PS splat3b6aba01<>+0(SB), Y8, Y10
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y9, Y13
+	VFMADD213PS splat3b6aba01<>+0(SB), Y9, Y11
+	VFMADD213PS splat3eef8b98<>+0(SB), Y8, Y12
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y8, Y10
+	VFMADD213PS splat3eef8b98<>+0(SB), Y9, Y13
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y9, Y11
+	VFMADD213PS splat3f800000<>+0(SB), Y8, Y12
+	VFMADD213PS splat3f800000<>+0(SB), Y9, Y13
+	VMULPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y10, Y0
+	VDIVPS      Y12, Y0, Y0
+	VMULPS      Y1, Y9, Y9
+	VFMADD231PS Y9, Y11, Y1
+	VDIVPS      Y13, Y1, Y1
+	VMULPS      Y2, Y2, Y8
+	VMOVUPS     splat32850e12<>+0(SB), Y10
+	VMOVUPS     splat35677dc0<>+0(SB), Y12
+	VMULPS      Y3, Y3, Y9
+	VMOVUPS     splat32850e12<>+0(SB), Y11
+	VMOVUPS     splat35677dc0<>+0(SB), Y13
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y8, Y12
+	VFMADD213PS splat37b91c67<>+0(SB), Y8, Y10
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y9, Y13
+	VFMADD213PS splat37b91c67<>+0(SB), Y9, Y11
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y8, Y12
+	VFMADD213PS splat3b6aba01<>+0(SB), Y8, Y10
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y9, Y13
+	VFMADD213PS splat3b6aba01<>+0(SB), Y9, Y11
+	VFMADD213PS splat3eef8b98<>+0(SB), Y8, Y12
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y8, Y10
+	VFMADD213PS splat3eef8b98<>+0(SB), Y9, Y13
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y9, Y11
+	VFMADD213PS splat3f800000<>+0(SB), Y8, Y12
+	VFMADD213PS splat3f800000<>+0(SB), Y9, Y13
+	VMULPS      Y2, Y8, Y8
+	VFMADD231PS Y8, Y10, Y2
+	VDIVPS      Y12, Y2, Y2
+	VMULPS      Y3, Y9, Y9
+	VFMADD231PS Y9, Y11, Y3
+	VDIVPS      Y13, Y3, Y3
+	VMULPS      Y4, Y4, Y8
+	VMOVUPS     splat32850e12<>+0(SB), Y10
+	VMOVUPS     splat35677dc0<>+0(SB), Y12
+	VMULPS      Y5, Y5, Y9
+	VMOVUPS     splat32850e12<>+0(SB), Y11
+	VMOVUPS     splat35677dc0<>+0(SB), Y13
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y8, Y12
+	VFMADD213PS splat37b91c67<>+0(SB), Y8, Y10
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y9, Y13
+	VFMADD213PS splat37b91c67<>+0(SB), Y9, Y11
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y8, Y12
+	VFMADD213PS splat3b6aba01<>+0(SB), Y8, Y10
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y9, Y13
+	VFMADD213PS splat3b6aba01<>+0(SB), Y9, Y11
+	VFMADD213PS splat3eef8b98<>+0(SB), Y8, Y12
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y8, Y10
+	VFMADD213PS splat3eef8b98<>+0(SB), Y9, Y13
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y9, Y11
+	VFMADD213PS splat3f800000<>+0(SB), Y8, Y12
+	VFMADD213PS splat3f800000<>+0(SB), Y9, Y13
+	VMULPS      Y4, Y8, Y8
+	VFMADD231PS Y8, Y10, Y4
+	VDIVPS      Y12, Y4, Y4
+	VMULPS      Y5, Y9, Y9
+	VFMADD231PS Y9, Y11, Y5
+	VDIVPS      Y13, Y5, Y5
+	VMULPS      Y6, Y6, Y8
+	VMOVUPS     splat32850e12<>+0(SB), Y10
+	VMOVUPS     splat35677dc0<>+0(SB), Y12
+	VMULPS      Y7, Y7, Y9
+	VMOVUPS     splat32850e12<>+0(SB), Y11
+	VMOVUPS     splat35677dc0<>+0(SB), Y13
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y8, Y12
+	VFMADD213PS splat37b91c67<>+0(SB), Y8, Y10
+	VFMADD213PS splat39b3b9a0<>+0(SB), Y9, Y13
+	VFMADD213PS splat37b91c67<>+0(SB), Y9, Y11
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y8, Y12
+	VFMADD213PS splat3b6aba01<>+0(SB), Y8, Y10
+	VFMADD213PS splat3cd6a64a<>+0(SB), Y9, Y13
+	VFMADD213PS splat3b6aba01<>+0(SB), Y9, Y11
+	VFMADD213PS splat3eef8b98<>+0(SB), Y8, Y12
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y8, Y10
+	VFMADD213PS splat3eef8b98<>+0(SB), Y9, Y13
+	VFMADD213PS splat3e09c1dd<>+0(SB), Y9, Y11
+	VFMADD213PS splat3f800000<>+0(SB), Y8, Y12
+	VFMADD213PS splat3f800000<>+0(SB), Y9, Y13
+	VMULPS      Y6, Y8, Y8
+	VFMADD231PS Y8, Y10, Y6
+	VDIVPS      Y12, Y6, Y6
+	VMULPS      Y7, Y9, Y9
+	VFMADD231PS Y9, Y11, Y7
+	VDIVPS      Y13, Y7, Y7
+
+skip42:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -652,9 +965,9 @@ skip28:
 	ADDQ    $0x00000018, BX
 	SUBQ    $0x00000002, SI
 	CMPQ    SI, $0x00000002
-	JGE     loop15
+	JGE     loop29
 
-end16:
+end30:
 end2:
 	VLDMXCSR (SP)
 	VZEROUPPER
@@ -770,15 +1083,18 @@ DATA splat3f800000<>+48(SB)/8, $0x3f8000003f800000
 DATA splat3f800000<>+56(SB)/8, $0x3f8000003f800000
 GLOBL splat3f800000<>(SB), RODATA|NOPTR, $64
 
-// func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
-// Requires: AVX, FMA3
-TEXT ·dotsAVX2(SB), NOSPLIT, $8-121
+// func dotsAVX2(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool, next [4]uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dotsAVX2(SB), NOSPLIT, $8-160
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+128(FP), AX
+	TESTQ    AX, AX
+	JNZ      set43
 	MOVQ     g_base+0(FP), AX
 	MOVQ     a_base+24(FP), CX
 	MOVQ     b_base+48(FP), DX
@@ -787,9 +1103,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000008
-	JL       end30
+	JL       end46
 
-loop29:
+loop45:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	MOVL        4(SI), R11
@@ -862,19 +1178,129 @@ loop29:
 	VPERM2F128  $0x31, Y2, Y1, Y1
 	VADDPS      Y1, Y0, Y0
 	TESTQ       DI, DI
-	JZ          skip31
+	JZ          skip47
 	VADDPS      (AX), Y0, Y0
 
-skip31:
+skip47:
 	VMOVUPS Y0, (AX)
 	ADDQ    $0x00000020, AX
 	ADDQ    $0x00000020, SI
 	ADDQ    $0x00000008, BX
 	SUBQ    $0x00000008, R8
 	CMPQ    R8, $0x00000008
-	JGE     loop29
+	JGE     loop45
 
-end30:
+end46:
+	JMP end44
+
+set43:
+	MOVQ    next_0+128(FP), AX
+	MOVQ    next_1+136(FP), CX
+	MOVQ    g_base+0(FP), DX
+	MOVQ    a_base+24(FP), BX
+	MOVQ    b_base+48(FP), SI
+	MOVQ    aOffsets_base+72(FP), DI
+	MOVQ    bOffsets_base+96(FP), R8
+	MOVBQZX add+120(FP), R9
+	MOVQ    g_len+8(FP), R10
+	CMPQ    R10, $0x00000008
+	JL      end49
+
+loop48:
+	PREFETCHT1  (AX)
+	ADDQ        next_2+144(FP), AX
+	PREFETCHT1  (CX)
+	ADDQ        next_3+152(FP), CX
+	MOVL        (DI), R11
+	MOVL        (R8), R12
+	MOVL        4(R8), R13
+	MOVL        8(R8), R14
+	MOVL        12(R8), R15
+	VMOVUPS     (BX)(R11*8), Y3
+	VMULPS      (SI)(R12*8), Y3, Y0
+	VMULPS      (SI)(R13*8), Y3, Y1
+	VMULPS      (SI)(R14*8), Y3, Y2
+	VMULPS      (SI)(R15*8), Y3, Y3
+	VMOVUPS     32(BX)(R11*8), Y4
+	VFMADD231PS 32(SI)(R12*8), Y4, Y0
+	VFMADD231PS 32(SI)(R13*8), Y4, Y1
+	VFMADD231PS 32(SI)(R14*8), Y4, Y2
+	VFMADD231PS 32(SI)(R15*8), Y4, Y3
+	VMOVUPS     64(BX)(R11*8), Y4
+	VFMADD231PS 64(SI)(R12*8), Y4, Y0
+	VFMADD231PS 64(SI)(R13*8), Y4, Y1
+	VFMADD231PS 64(SI)(R14*8), Y4, Y2
+	VFMADD231PS 64(SI)(R15*8), Y4, Y3
+	VMOVUPS     96(BX)(R11*8), Y4
+	VFMADD231PS 96(SI)(R12*8), Y4, Y0
+	VFMADD231PS 96(SI)(R13*8), Y4, Y1
+	VFMADD231PS 96(SI)(R14*8), Y4, Y2
+	VFMADD231PS 96(SI)(R15*8), Y4, Y3
+	VUNPCKLPS   Y1, Y0, Y4
+	VUNPCKHPS   Y1, Y0, Y0
+	VADDPS      Y0, Y4, Y4
+	VUNPCKLPS   Y3, Y2, Y0
+	VUNPCKHPS   Y3, Y2, Y1
+	VADDPS      Y1, Y0, Y0
+	VUNPCKLPD   Y0, Y4, Y1
+	VUNPCKHPD   Y0, Y4, Y0
+	VADDPS      Y0, Y1, Y1
+	PREFETCHT1  (AX)
+	ADDQ        next_2+144(FP), AX
+	PREFETCHT1  (CX)
+	ADDQ        next_3+152(FP), CX
+	MOVL        4(DI), R11
+	MOVL        16(R8), R12
+	MOVL        20(R8), R13
+	MOVL        24(R8), R14
+	MOVL        28(R8), R15
+	VMOVUPS     (BX)(R11*8), Y4
+	VMULPS      (SI)(R12*8), Y4, Y0
+	VMULPS      (SI)(R13*8), Y4, Y2
+	VMULPS      (SI)(R14*8), Y4, Y3
+	VMULPS      (SI)(R15*8), Y4, Y4
+	VMOVUPS     32(BX)(R11*8), Y5
+	VFMADD231PS 32(SI)(R12*8), Y5, Y0
+	VFMADD231PS 32(SI)(R13*8), Y5, Y2
+	VFMADD231PS 32(SI)(R14*8), Y5, Y3
+	VFMADD231PS 32(SI)(R15*8), Y5, Y4
+	VMOVUPS     64(BX)(R11*8), Y5
+	VFMADD231PS 64(SI)(R12*8), Y5, Y0
+	VFMADD231PS 64(SI)(R13*8), Y5, Y2
+	VFMADD231PS 64(SI)(R14*8), Y5, Y3
+	VFMADD231PS 64(SI)(R15*8), Y5, Y4
+	VMOVUPS     96(BX)(R11*8), Y5
+	VFMADD231PS 96(SI)(R12*8), Y5, Y0
+	VFMADD231PS 96(SI)(R13*8), Y5, Y2
+	VFMADD231PS 96(SI)(R14*8), Y5, Y3
+	VFMADD231PS 96(SI)(R15*8), Y5, Y4
+	VUNPCKLPS   Y2, Y0, Y5
+	VUNPCKHPS   Y2, Y0, Y0
+	VADDPS      Y0, Y5, Y5
+	VUNPCKLPS   Y4, Y3, Y0
+	VUNPCKHPS   Y4, Y3, Y2
+	VADDPS      Y2, Y0, Y0
+	VUNPCKLPD   Y0, Y5, Y2
+	VUNPCKHPD   Y0, Y5, Y0
+	VADDPS      Y0, Y2, Y2
+	VPERM2F128  $0x20, Y2, Y1, Y0
+	VPERM2F128  $0x31, Y2, Y1, Y1
+	VADDPS      Y1, Y0, Y0
+	TESTQ       R9, R9
+	JZ          skip50
+	VADDPS      (DX), Y0, Y0
+
+skip50:
+	VMOVUPS Y0, (DX)
+	ADDQ    $0x00000020, DX
+	ADDQ    $0x00000020, R8
+	ADDQ    $0x00000008, DI
+	SUBQ    $0x00000008, R10
+	CMPQ    R10, $0x00000008
+	JGE     loop48
+
+end49:
+end44:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -890,7 +1316,7 @@ TEXT ·backStepAVX2(SB), NOSPLIT, $8-242
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+241(FP), AX
 	TESTQ    AX, AX
-	JNZ      set32
+	JNZ      set51
 	MOVQ     later_base+72(FP), AX
 	MOVQ     h_base+96(FP), CX
 	MOVQ     w_base+120(FP), DX
@@ -899,9 +1325,9 @@ TEXT ·backStepAVX2(SB), NOSPLIT, $8-242
 	MOVQ     sources_base+216(FP), DI
 	MOVQ     sources_len+224(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end35
+	JL       end54
 
-loop34:
+loop53:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Y0
 	VXORPS      Y1, Y1, Y1
@@ -916,26 +1342,26 @@ loop34:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip36
+	JZ          skip55
 	VMOVUPS     (R10)(R9*8), Y1
 	VMOVUPS     32(R10)(R9*8), Y3
 	VMOVUPS     64(R10)(R9*8), Y5
 	VMOVUPS     96(R10)(R9*8), Y7
 
-skip36:
+skip55:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip37
+	JZ     skip56
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	CMPQ   R10, $0x00000002
-	JL     end39
+	JL     end58
 
-loop38:
+loop57:
 	MOVL         (SI), R11
 	VBROADCASTSS (DX), Y12
 	VMOVUPS      (BX), Y13
@@ -973,19 +1399,19 @@ loop38:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000002, R10
 	CMPQ         R10, $0x00000002
-	JGE          loop38
+	JGE          loop57
 
-end39:
+end58:
 	VADDPS Y8, Y1, Y1
 	VADDPS Y9, Y3, Y3
 	VADDPS Y10, Y5, Y5
 	VADDPS Y11, Y7, Y7
 
-skip37:
+skip56:
 	CMPQ R10, $0x00000001
-	JL   end41
+	JL   end60
 
-loop40:
+loop59:
 	MOVL         (SI), R11
 	VBROADCASTSS (DX), Y8
 	VMOVUPS      (BX), Y9
@@ -1006,12 +1432,12 @@ loop40:
 	ADDQ         $0x00000004, SI
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R10
-	JG           loop40
+	JG           loop59
 
-end41:
+end60:
 	MOVBQZX      tanh+240(FP), R10
 	TESTQ        R10, R10
-	JZ           skip42
+	JZ           skip61
 	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
 	VMULPS       Y0, Y1, Y1
 	VFNMADD213PS splat3f800000<>+0(SB), Y2, Y2
@@ -1022,7 +1448,7 @@ end41:
 	VMULPS       Y6, Y7, Y7
 	MOVQ         total_base+48(FP), R10
 	TESTQ        R10, R10
-	JNZ          set43
+	JNZ          set62
 	MOVQ         totals_base+168(FP), R10
 	VMOVUPS      (R10)(R9*2), Y0
 	VADDPS       Y1, Y0, Y0
@@ -1030,9 +1456,9 @@ end41:
 	VADDPS       Y5, Y0, Y0
 	VADDPS       Y7, Y0, Y0
 	VMOVUPS      Y0, (R10)(R9*2)
-	JMP          end44
+	JMP          end63
 
-set43:
+set62:
 	VADDPS  (R10)(R9*8), Y1, Y0
 	VMOVUPS Y0, (R10)(R9*8)
 	VADDPS  32(R10)(R9*8), Y3, Y0
@@ -1042,8 +1468,8 @@ set43:
 	VADDPS  96(R10)(R9*8), Y7, Y0
 	VMOVUPS Y0, 96(R10)(R9*8)
 
-end44:
-skip42:
+end63:
+skip61:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Y1, (R10)(R9*8)
 	VMOVUPS Y3, 32(R10)(R9*8)
@@ -1051,12 +1477,12 @@ skip42:
 	VMOVUPS Y7, 96(R10)(R9*8)
 	ADDQ    $0x0000000c, DI
 	SUBQ    $0x00000001, R8
-	JG      loop34
+	JG      loop53
 
-end35:
-	JMP end33
+end54:
+	JMP end52
 
-set32:
+set51:
 	MOVQ later_base+72(FP), AX
 	MOVQ h_base+96(FP), CX
 	MOVQ w_base+120(FP), DX
@@ -1065,9 +1491,9 @@ set32:
 	MOVQ sources_base+216(FP), DI
 	MOVQ sources_len+224(FP), R8
 	CMPQ R8, $0x00000001
-	JL   end46
+	JL   end65
 
-loop45:
+loop64:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Y0
 	VXORPS      Y1, Y1, Y1
@@ -1082,26 +1508,26 @@ loop45:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip47
+	JZ          skip66
 	VMOVUPS     (R10)(R9*8), Y1
 	VMOVUPS     32(R10)(R9*8), Y3
 	VMOVUPS     64(R10)(R9*8), Y5
 	VMOVUPS     96(R10)(R9*8), Y7
 
-skip47:
+skip66:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip48
+	JZ     skip67
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	CMPQ   R10, $0x00000002
-	JL     end50
+	JL     end69
 
-loop49:
+loop68:
 	MOVL         192(SI), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -1145,19 +1571,19 @@ loop49:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000002, R10
 	CMPQ         R10, $0x00000002
-	JGE          loop49
+	JGE          loop68
 
-end50:
+end69:
 	VADDPS Y8, Y1, Y1
 	VADDPS Y9, Y3, Y3
 	VADDPS Y10, Y5, Y5
 	VADDPS Y11, Y7, Y7
 
-skip48:
+skip67:
 	CMPQ R10, $0x00000001
-	JL   end52
+	JL   end71
 
-loop51:
+loop70:
 	MOVL         192(SI), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -1181,12 +1607,12 @@ loop51:
 	ADDQ         $0x00000004, SI
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R10
-	JG           loop51
+	JG           loop70
 
-end52:
+end71:
 	MOVBQZX      tanh+240(FP), R10
 	TESTQ        R10, R10
-	JZ           skip53
+	JZ           skip72
 	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
 	VMULPS       Y0, Y1, Y1
 	VFNMADD213PS splat3f800000<>+0(SB), Y2, Y2
@@ -1197,7 +1623,7 @@ end52:
 	VMULPS       Y6, Y7, Y7
 	MOVQ         total_base+48(FP), R10
 	TESTQ        R10, R10
-	JNZ          set54
+	JNZ          set73
 	MOVQ         totals_base+168(FP), R10
 	VMOVUPS      (R10)(R9*2), Y0
 	VADDPS       Y1, Y0, Y0
@@ -1206,9 +1632,9 @@ end52:
 	VADDPS       Y7, Y0, Y0
 	VMOVUPS      Y0, (R10)(R9*2)
 	PREFETCHT0   1024(R10)(R9*2)
-	JMP          end55
+	JMP          end74
 
-set54:
+set73:
 	VADDPS     (R10)(R9*8), Y1, Y0
 	VMOVUPS    Y0, (R10)(R9*8)
 	VADDPS     32(R10)(R9*8), Y3, Y0
@@ -1220,8 +1646,8 @@ set54:
 	PREFETCHT0 1024(R10)(R9*8)
 	PREFETCHT0 1088(R10)(R9*8)
 
-end55:
-skip53:
+end74:
+skip72:
 	MOVQ       dz_base+0(FP), R10
 	VMOVUPS    Y1, (R10)(R9*8)
 	VMOVUPS    Y3, 32(R10)(R9*8)
@@ -1231,10 +1657,10 @@ skip53:
 	PREFETCHT0 1088(R10)(R9*8)
 	ADDQ       $0x0000000c, DI
 	SUBQ       $0x00000001, R8
-	JG         loop45
+	JG         loop64
 
-end46:
-end33:
+end65:
+end52:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1256,9 +1682,9 @@ TEXT ·productAVX2(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000003
-	JL       end57
+	JL       end76
 
-loop56:
+loop75:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -1273,7 +1699,7 @@ loop56:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip58
+	JZ      skip77
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -1293,10 +1719,10 @@ loop56:
 	VMOVUPS 64(DI)(R8*1), Y10
 	VMOVUPS 96(DI)(R8*1), Y11
 
-skip58:
+skip77:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip59
+	JZ           skip78
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y12
 	VADDPS       Y12, Y0, Y0
@@ -1316,7 +1742,7 @@ skip58:
 	VADDPS       Y12, Y10, Y10
 	VADDPS       Y12, Y11, Y11
 
-skip59:
+skip78:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -1324,9 +1750,9 @@ skip59:
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end61
+	JL   end80
 
-loop60:
+loop79:
 	VBROADCASTSS (DI), Y12
 	VBROADCASTSS (DI)(AX*1), Y13
 	VBROADCASTSS (DI)(AX*2), Y14
@@ -1349,9 +1775,9 @@ loop60:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop60
+	JG           loop79
 
-end61:
+end80:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -1374,13 +1800,13 @@ end61:
 	ADDQ    $0x00000003, SI
 	SUBQ    $0x00000003, BX
 	CMPQ    BX, $0x00000003
-	JGE     loop56
+	JGE     loop75
 
-end57:
+end76:
 	CMPQ BX, $0x00000002
-	JL   end63
+	JL   end82
 
-loop62:
+loop81:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -1391,7 +1817,7 @@ loop62:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip64
+	JZ      skip83
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -1405,10 +1831,10 @@ loop62:
 	VMOVUPS 64(DI)(R8*1), Y6
 	VMOVUPS 96(DI)(R8*1), Y7
 
-skip64:
+skip83:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip65
+	JZ           skip84
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y8
 	VADDPS       Y8, Y0, Y0
@@ -1422,16 +1848,16 @@ skip64:
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
 
-skip65:
+skip84:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end67
+	JL   end86
 
-loop66:
+loop85:
 	VBROADCASTSS (DI), Y8
 	VBROADCASTSS (DI)(AX*1), Y9
 	VMOVUPS      (R8), Y10
@@ -1449,9 +1875,9 @@ loop66:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop66
+	JG           loop85
 
-end67:
+end86:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -1468,20 +1894,20 @@ end67:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop62
+	JGE     loop81
 
-end63:
+end82:
 	CMPQ BX, $0x00000001
-	JL   end69
+	JL   end88
 
-loop68:
+loop87:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip70
+	JZ      skip89
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Y0
@@ -1489,10 +1915,10 @@ loop68:
 	VMOVUPS 64(DI)(R8*1), Y2
 	VMOVUPS 96(DI)(R8*1), Y3
 
-skip70:
+skip89:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip71
+	JZ           skip90
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Y4
 	VADDPS       Y4, Y0, Y0
@@ -1500,15 +1926,15 @@ skip70:
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
 
-skip71:
+skip90:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end73
+	JL   end92
 
-loop72:
+loop91:
 	VBROADCASTSS (DI), Y4
 	VMOVUPS      (R8), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -1521,9 +1947,9 @@ loop72:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop72
+	JG           loop91
 
-end73:
+end92:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -1533,9 +1959,9 @@ end73:
 	VMOVUPS Y3, 96(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop68
+	JG      loop87
 
-end69:
+end88:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -1550,9 +1976,9 @@ TEXT ·expandAVX2(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), BX
 	MOVQ    masks_len+56(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end75
+	JL      end94
 
-loop74:
+loop93:
 	MOVBQZX      (BX), DI
 	POPCNTQ      DI, R8
 	VPMOVSXBD    (DX)(DI*8), Y1
@@ -1604,9 +2030,9 @@ loop74:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, SI
-	JG           loop74
+	JG           loop93
 
-end75:
+end94:
 	VZEROUPPER
 	RET
 
@@ -1888,26 +2314,26 @@ TEXT ·compressAVX2(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), DI
 	MOVQ    masks_len+64(FP), R8
 	CMPQ    R8, $0x00000001
-	JL      end77
+	JL      end96
 
-loop76:
+loop95:
 	MOVBQZX   (DI), R9
 	POPCNTQ   R9, R10
 	VMOVUPS   (CX), Y0
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked78
+	JA        masked97
 	VMOVUPS   Y0, (AX)
-	JMP       stored79
+	JMP       stored98
 
-masked78:
+masked97:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored79:
+stored98:
 	LEAQ      (AX)(R10*4), AX
 	MOVBQZX   1(DI), R9
 	POPCNTQ   R9, R10
@@ -1915,17 +2341,17 @@ stored79:
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked80
+	JA        masked99
 	VMOVUPS   Y0, (AX)
-	JMP       stored81
+	JMP       stored100
 
-masked80:
+masked99:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored81:
+stored100:
 	LEAQ      (AX)(R10*4), AX
 	MOVBQZX   2(DI), R9
 	POPCNTQ   R9, R10
@@ -1933,17 +2359,17 @@ stored81:
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked82
+	JA        masked101
 	VMOVUPS   Y0, (AX)
-	JMP       stored83
+	JMP       stored102
 
-masked82:
+masked101:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored83:
+stored102:
 	LEAQ      (AX)(R10*4), AX
 	MOVBQZX   3(DI), R9
 	POPCNTQ   R9, R10
@@ -1951,24 +2377,24 @@ stored83:
 	VPMOVSXBD (BX)(R9*8), Y1
 	VPERMPS   Y0, Y1, Y0
 	CMPQ      AX, SI
-	JA        masked84
+	JA        masked103
 	VMOVUPS   Y0, (AX)
-	JMP       stored85
+	JMP       stored104
 
-masked84:
+masked103:
 	VMOVD        R10, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
 	VMASKMOVPS   Y0, Y1, (AX)
 
-stored85:
+stored104:
 	LEAQ (AX)(R10*4), AX
 	ADDQ $0x00000004, DI
 	ADDQ DX, CX
 	SUBQ $0x00000001, R8
-	JG   loop76
+	JG   loop95
 
-end77:
+end96:
 	VZEROUPPER
 	RET
 
@@ -2238,9 +2664,9 @@ TEXT ·interleaveAVX2(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000008
-	JL      end87
+	JL      end106
 
-loop86:
+loop105:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Y0
@@ -2469,9 +2895,9 @@ loop86:
 	ADDQ       $0x00000400, AX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop86
+	JGE        loop105
 
-end87:
+end106:
 	VZEROUPPER
 	RET
 
@@ -2484,9 +2910,9 @@ TEXT ·interleaveBytesAVX2(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000008
-	JL           end89
+	JL           end108
 
-loop88:
+loop107:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Y1
@@ -2779,9 +3205,9 @@ loop88:
 	ADDQ       $0x00000400, AX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop88
+	JGE        loop107
 
-end89:
+end108:
 	VZEROUPPER
 	RET
 
@@ -2799,9 +3225,9 @@ TEXT ·reluAVX2(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end91
+	JL           end110
 
-loop90:
+loop109:
 	VMAXPS  (AX), Y0, Y2
 	VMINPS  Y2, Y1, Y2
 	VMOVUPS Y2, (AX)
@@ -2816,9 +3242,9 @@ loop90:
 	VMOVUPS Y2, 96(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop90
+	JG      loop109
 
-end91:
+end110:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2839,9 +3265,9 @@ TEXT ·reluGradAVX2(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end93
+	JL           end112
 
-loop92:
+loop111:
 	VMOVUPS (DX), Y2
 	VCMPPS  $0x1e, Y2, Y1, Y3
 	VCMPPS  $0x1e, Y0, Y2, Y2
@@ -2870,9 +3296,9 @@ loop92:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	JG      loop92
+	JG      loop111
 
-end93:
+end112:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2890,9 +3316,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end95
+	JL       end114
 
-loop94:
+loop113:
 	VMOVUPS      (CX), Y0
 	VMOVUPS      32(CX), Y1
 	VMOVUPS      64(CX), Y2
@@ -2970,9 +3396,9 @@ loop94:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop94
+	JG           loop113
 
-end95:
+end114:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3100,9 +3526,9 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end97
+	JL       end116
 
-loop96:
+loop115:
 	VMOVUPS      (CX), Y0
 	VMOVUPS      32(CX), Y1
 	VMOVUPS      64(CX), Y2
@@ -3200,9 +3626,9 @@ loop96:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop96
+	JG           loop115
 
-end97:
+end116:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3219,9 +3645,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end99
+	JL       end118
 
-loop98:
+loop117:
 	VMOVUPS     (AX), Y0
 	VMOVUPS     32(AX), Y1
 	VMOVUPS     64(AX), Y2
@@ -3294,9 +3720,9 @@ loop98:
 	VMOVUPS     Y3, 96(AX)
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, CX
-	JG          loop98
+	JG          loop117
 
-end99:
+end118:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3315,9 +3741,9 @@ TEXT ·tanhGradAVX2(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end101
+	JL       end120
 
-loop100:
+loop119:
 	VMOVUPS      (DX), Y0
 	VFNMADD213PS splat3f800000<>+0(SB), Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -3338,9 +3764,9 @@ loop100:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop100
+	JG           loop119
 
-end101:
+end120:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3359,9 +3785,9 @@ TEXT ·sigmoidGradAVX2(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end103
+	JL       end122
 
-loop102:
+loop121:
 	VMOVUPS      (DX), Y0
 	VFNMADD213PS Y0, Y0, Y0
 	VMULPS       (CX), Y0, Y0
@@ -3382,9 +3808,9 @@ loop102:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop102
+	JG           loop121
 
-end103:
+end122:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3402,9 +3828,9 @@ TEXT ·gatedAVX2(SB), NOSPLIT, $8-96
 	MOVQ     slopes_base+24(FP), CX
 	MOVQ     x_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end105
+	JL       end124
 
-loop104:
+loop123:
 	MOVQ         logit_base+48(FP), BX
 	MOVQ         logit_len+56(FP), SI
 	VMOVUPS      (AX), Y0
@@ -3437,9 +3863,9 @@ loop104:
 	VBROADCASTSS (BX), Y7
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end107
+	JL           end126
 
-loop106:
+loop125:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Y8
 	VFMADD213PS  Y8, Y0, Y4
@@ -3447,9 +3873,9 @@ loop106:
 	VFMADD213PS  Y8, Y2, Y6
 	VFMADD213PS  Y8, Y3, Y7
 	SUBQ         $0x00000001, SI
-	JG           loop106
+	JG           loop125
 
-end107:
+end126:
 	VMOVUPS      (AX), Y0
 	VMOVUPS      splatc2c80000<>+0(SB), Y1
 	VMOVUPS      splat42c80000<>+0(SB), Y2
@@ -3561,7 +3987,7 @@ end107:
 	VMOVUPS      splat3f800000<>+0(SB), Y0
 	VDIVPS       Y7, Y0, Y7
 	TESTQ        CX, CX
-	JZ           skip108
+	JZ           skip127
 	MOVQ         growth_base+72(FP), BX
 	MOVQ         growth_len+80(FP), SI
 	VMOVUPS      (AX), Y0
@@ -3594,9 +4020,9 @@ end107:
 	VBROADCASTSS (BX), Y11
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end110
+	JL           end129
 
-loop109:
+loop128:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Y12
 	VFMADD213PS  Y12, Y0, Y8
@@ -3604,9 +4030,9 @@ loop109:
 	VFMADD213PS  Y12, Y2, Y10
 	VFMADD213PS  Y12, Y3, Y11
 	SUBQ         $0x00000001, SI
-	JG           loop109
+	JG           loop128
 
-end110:
+end129:
 	VMOVUPS      (AX), Y0
 	VMOVUPS      splatc2c80000<>+0(SB), Y1
 	VMOVUPS      splat42c80000<>+0(SB), Y2
@@ -3649,7 +4075,7 @@ end110:
 	VMOVUPS      Y11, 96(CX)
 	ADDQ         $0x00000080, CX
 
-skip108:
+skip127:
 	VMOVUPS splatc2c80000<>+0(SB), Y0
 	VMAXPS  (AX), Y0, Y0
 	VMULPS  Y0, Y4, Y4
@@ -3668,9 +4094,9 @@ skip108:
 	VMOVUPS Y7, 96(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, DX
-	JG      loop104
+	JG      loop123
 
-end105:
+end124:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3709,9 +4135,9 @@ TEXT ·multiplyAVX2(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end112
+	JL       end131
 
-loop111:
+loop130:
 	VMOVUPS (CX), Y0
 	VMULPS  (DX), Y0, Y0
 	VMOVUPS Y0, (AX)
@@ -3728,9 +4154,9 @@ loop111:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	JG      loop111
+	JG      loop130
 
-end112:
+end131:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3752,9 +4178,9 @@ TEXT ·lineAVX2(SB), NOSPLIT, $8-64
 	MOVQ         x_base+24(FP), CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000001
-	JL           end114
+	JL           end133
 
-loop113:
+loop132:
 	VMOVUPS     (CX), Y4
 	VFMADD213PS Y1, Y0, Y4
 	VMAXPS      Y4, Y2, Y4
@@ -3778,9 +4204,9 @@ loop113:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000001, DX
-	JG          loop113
+	JG          loop132
 
-end114:
+end133:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3798,9 +4224,9 @@ TEXT ·polynomialAVX2(SB), NOSPLIT, $8-72
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end116
+	JL       end135
 
-loop115:
+loop134:
 	VMOVUPS      (CX), Y0
 	VMOVUPS      32(CX), Y1
 	VMOVUPS      64(CX), Y2
@@ -3813,9 +4239,9 @@ loop115:
 	VBROADCASTSS (BX), Y7
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end118
+	JL           end137
 
-loop117:
+loop136:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Y8
 	VFMADD213PS  Y8, Y0, Y4
@@ -3823,9 +4249,9 @@ loop117:
 	VFMADD213PS  Y8, Y2, Y6
 	VFMADD213PS  Y8, Y3, Y7
 	SUBQ         $0x00000001, SI
-	JG           loop117
+	JG           loop136
 
-end118:
+end137:
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	VMOVUPS Y6, 64(AX)
@@ -3833,9 +4259,9 @@ end118:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop115
+	JG      loop134
 
-end116:
+end135:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3851,9 +4277,9 @@ TEXT ·ifAboveAVX2(SB), NOSPLIT, $0-100
 	MOVQ         otherwise_base+72(FP), BX
 	MOVQ         dst_len+8(FP), SI
 	CMPQ         SI, $0x00000001
-	JL           end120
+	JL           end139
 
-loop119:
+loop138:
 	VMOVUPS   (BX), Y1
 	VCMPPS    $0x11, (CX), Y0, Y2
 	VBLENDVPS Y2, (DX), Y1, Y1
@@ -3875,9 +4301,9 @@ loop119:
 	ADDQ      $0x00000080, DX
 	ADDQ      $0x00000080, BX
 	SUBQ      $0x00000001, SI
-	JG        loop119
+	JG        loop138
 
-end120:
+end139:
 	VZEROUPPER
 	RET
 
@@ -3904,9 +4330,9 @@ TEXT ·rescaleAVX2(SB), NOSPLIT, $8-64
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end122
+	JL       end141
 
-loop121:
+loop140:
 	VMOVUPS (CX), Y8
 	VSUBPS  Y0, Y8, Y8
 	VMULPS  Y4, Y8, Y8
@@ -3926,9 +4352,9 @@ loop121:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop121
+	JG      loop140
 
-end122:
+end141:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3951,9 +4377,9 @@ TEXT ·divideAVX2(SB), NOSPLIT, $8-56
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end124
+	JL       end143
 
-loop123:
+loop142:
 	VMOVUPS (CX), Y4
 	VDIVPS  Y0, Y4, Y4
 	VMOVUPS Y4, (AX)
@@ -3969,9 +4395,9 @@ loop123:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop123
+	JG      loop142
 
-end124:
+end143:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4005,9 +4431,9 @@ TEXT ·combineAVX2(SB), NOSPLIT, $8-80
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end126
+	JL       end145
 
-loop125:
+loop144:
 	VMOVUPS     (DX), Y12
 	VFMADD213PS Y8, Y4, Y12
 	VFMADD231PS (CX), Y0, Y12
@@ -4028,9 +4454,9 @@ loop125:
 	ADDQ        $0x00000080, CX
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, BX
-	JG          loop125
+	JG          loop144
 
-end126:
+end145:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4051,18 +4477,18 @@ TEXT ·totalAVX2(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), AX
 	MOVQ     x_len+16(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end128
+	JL       end147
 
-loop127:
+loop146:
 	VADDPS (AX), Y0, Y0
 	VADDPS 32(AX), Y1, Y1
 	VADDPS 64(AX), Y2, Y2
 	VADDPS 96(AX), Y3, Y3
 	ADDQ   $0x00000080, AX
 	SUBQ   $0x00000001, CX
-	JG     loop127
+	JG     loop146
 
-end128:
+end147:
 	MOVQ     sum+0(FP), AX
 	VMOVUPS  Y0, (AX)
 	VMOVUPS  Y1, 32(AX)
@@ -4086,9 +4512,9 @@ TEXT ·addAVX2(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end130
+	JL       end149
 
-loop129:
+loop148:
 	VMOVUPS (CX), Y0
 	VADDPS  (DX), Y0, Y0
 	VMOVUPS Y0, (AX)
@@ -4106,9 +4532,9 @@ loop129:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop129
+	JGE     loop148
 
-end130:
+end149:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4130,9 +4556,9 @@ TEXT ·sumSquaresAVX2(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end132
+	JL       end151
 
-loop131:
+loop150:
 	VMOVUPS     (CX), Y4
 	VFMADD231PS Y4, Y4, Y0
 	VMOVUPS     32(CX), Y4
@@ -4144,9 +4570,9 @@ loop131:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop131
+	JGE         loop150
 
-end132:
+end151:
 	VMOVUPS  Y0, (AX)
 	VMOVUPS  Y1, 32(AX)
 	VMOVUPS  Y2, 64(AX)
@@ -4180,9 +4606,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end134
+	JL           end153
 
-loop133:
+loop152:
 	VMOVUPS      (AX), Y9
 	VMULPS       (CX), Y0, Y10
 	VFMADD231PS  Y9, Y1, Y10
@@ -4253,9 +4679,9 @@ loop133:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop133
+	JGE          loop152
 
-end134:
+end153:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4284,9 +4710,9 @@ TEXT ·rmsPropAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end136
+	JL           end155
 
-loop135:
+loop154:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -4340,9 +4766,9 @@ loop135:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop135
+	JGE          loop154
 
-end136:
+end155:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4371,9 +4797,9 @@ TEXT ·sgdAVX2(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end138
+	JL           end157
 
-loop137:
+loop156:
 	VMOVUPS      (AX), Y6
 	VMULPS       (CX), Y0, Y7
 	VFMADD231PS  Y6, Y1, Y7
@@ -4419,9 +4845,9 @@ loop137:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop137
+	JGE          loop156
 
-end138:
+end157:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4438,7 +4864,7 @@ TEXT ·lanewiseAVX2(SB), NOSPLIT, $8-168
 	MOVQ     height+144(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set139
+	JNZ      set158
 	MOVQ     y_base+0(FP), AX
 	MOVQ     x_base+24(FP), CX
 	MOVQ     w_base+48(FP), DX
@@ -4448,9 +4874,9 @@ TEXT ·lanewiseAVX2(SB), NOSPLIT, $8-168
 	MOVQ     activity+152(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end142
+	JL       end161
 
-loop141:
+loop160:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS (BX), Y2
@@ -4463,9 +4889,9 @@ loop141:
 	VBROADCASTSS (BX), Y9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end144
+	JL           end163
 
-loop143:
+loop162:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Y10
@@ -4483,9 +4909,9 @@ loop143:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop143
+	JG          loop162
 
-end144:
+end163:
 	VBROADCASTSS low+160(FP), Y10
 	VBROADCASTSS high+164(FP), Y11
 	VMOVUPS      (R8), Y12
@@ -4552,9 +4978,9 @@ end144:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop141
+	JG           loop160
 
-end142:
+end161:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4564,9 +4990,9 @@ end142:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end146
+	JL   end165
 
-loop145:
+loop164:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS (BX), Y2
@@ -4579,9 +5005,9 @@ loop145:
 	VBROADCASTSS (BX), Y9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end148
+	JL           end167
 
-loop147:
+loop166:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Y10
@@ -4599,9 +5025,9 @@ loop147:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop147
+	JG          loop166
 
-end148:
+end167:
 	VBROADCASTSS low+160(FP), Y10
 	VBROADCASTSS high+164(FP), Y11
 	VMOVUPS      64(R8), Y12
@@ -4668,12 +5094,12 @@ end148:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop145
+	JG           loop164
 
-end146:
-	JMP end140
+end165:
+	JMP end159
 
-set139:
+set158:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4683,9 +5109,9 @@ set139:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end150
+	JL   end169
 
-loop149:
+loop168:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -4697,9 +5123,9 @@ loop149:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end152
+	JL           end171
 
-loop151:
+loop170:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Y9
@@ -4720,9 +5146,9 @@ loop151:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop151
+	JG          loop170
 
-end152:
+end171:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      (R8), Y11
@@ -4771,9 +5197,9 @@ end152:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop149
+	JG           loop168
 
-end150:
+end169:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4783,9 +5209,9 @@ end150:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end154
+	JL   end173
 
-loop153:
+loop172:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -4797,9 +5223,9 @@ loop153:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end156
+	JL           end175
 
-loop155:
+loop174:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     32(DX), Y9
@@ -4820,9 +5246,9 @@ loop155:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop155
+	JG          loop174
 
-end156:
+end175:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      32(R8), Y11
@@ -4871,9 +5297,9 @@ end156:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop153
+	JG           loop172
 
-end154:
+end173:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -4883,9 +5309,9 @@ end154:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end158
+	JL   end177
 
-loop157:
+loop176:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -4900,9 +5326,9 @@ loop157:
 	VBROADCASTSS 8(BX), Y11
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end160
+	JL           end179
 
-loop159:
+loop178:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Y12
@@ -4930,9 +5356,9 @@ loop159:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop159
+	JG          loop178
 
-end160:
+end179:
 	VBROADCASTSS low+160(FP), Y12
 	VBROADCASTSS high+164(FP), Y13
 	VMOVUPS      384(R8), Y14
@@ -4995,9 +5421,9 @@ end160:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop157
+	JG           loop176
 
-end158:
+end177:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -5007,9 +5433,9 @@ end158:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end162
+	JL   end181
 
-loop161:
+loop180:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -5021,9 +5447,9 @@ loop161:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end164
+	JL           end183
 
-loop163:
+loop182:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Y9
@@ -5044,9 +5470,9 @@ loop163:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop163
+	JG          loop182
 
-end164:
+end183:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      64(R8), Y11
@@ -5095,9 +5521,9 @@ end164:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop161
+	JG           loop180
 
-end162:
+end181:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -5107,9 +5533,9 @@ end162:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end166
+	JL   end185
 
-loop165:
+loop184:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -5121,9 +5547,9 @@ loop165:
 	VBROADCASTSS 8(BX), Y8
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end168
+	JL           end187
 
-loop167:
+loop186:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     96(DX), Y9
@@ -5144,9 +5570,9 @@ loop167:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop167
+	JG          loop186
 
-end168:
+end187:
 	VBROADCASTSS low+160(FP), Y9
 	VBROADCASTSS high+164(FP), Y10
 	VMOVUPS      96(R8), Y11
@@ -5195,9 +5621,9 @@ end168:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop165
+	JG           loop184
 
-end166:
+end185:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -5207,9 +5633,9 @@ end166:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end170
+	JL   end189
 
-loop169:
+loop188:
 	VBROADCASTSS (BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VBROADCASTSS 8(BX), Y2
@@ -5224,9 +5650,9 @@ loop169:
 	VBROADCASTSS 8(BX), Y11
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end172
+	JL           end191
 
-loop171:
+loop190:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Y12
@@ -5254,9 +5680,9 @@ loop171:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop171
+	JG          loop190
 
-end172:
+end191:
 	VBROADCASTSS low+160(FP), Y12
 	VBROADCASTSS high+164(FP), Y13
 	VMOVUPS      448(R8), Y14
@@ -5319,10 +5745,10 @@ end172:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop169
+	JG           loop188
 
-end170:
-end140:
+end189:
+end159:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5341,9 +5767,9 @@ TEXT ·addMagnitudesAVX2(SB), NOSPLIT, $8-32
 	VMOVUPS  splat7fffffff<>+0(SB), Y0
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end174
+	JL       end193
 
-loop173:
+loop192:
 	VANDPS  (CX), Y0, Y1
 	VADDPS  (AX), Y1, Y1
 	VMOVUPS Y1, (AX)
@@ -5406,9 +5832,9 @@ loop173:
 	VMOVUPS Y1, 608(AX)
 	ADDQ    $0x00000280, CX
 	SUBQ    $0x00000001, DX
-	JG      loop173
+	JG      loop192
 
-end174:
+end193:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5696,7 +6122,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Y3, Y3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip175
+	JZ        skip194
 	VANDPS    (CX), Y1, Y0
 	VPCMPEQD  splat00000000<>+0(SB), Y0, Y3
 	VANDPS    Y2, Y3, Y3
@@ -5958,7 +6384,7 @@ TEXT ·senseAVX2(SB), NOSPLIT, $0-40
 	VANDPS    Y2, Y0, Y0
 	VMOVUPS   Y0, 4448(AX)
 
-skip175:
+skip194:
 	VZEROUPPER
 	RET
 
@@ -6850,9 +7276,9 @@ TEXT ·singles64AVX2(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end177
+	JL       end196
 
-loop176:
+loop195:
 	VBROADCASTSS 8(SI), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -6863,9 +7289,9 @@ loop176:
 	VMOVAPS      Y0, Y7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end179
+	JL           end198
 
-loop178:
+loop197:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -6881,12 +7307,12 @@ loop178:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop178
+	JG           loop197
 
-end179:
+end198:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip180
+	JZ     skip199
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -6901,7 +7327,7 @@ end179:
 	VADDPS 64(R12), Y6, Y6
 	VADDPS 96(R12), Y7, Y7
 
-skip180:
+skip199:
 	VBROADCASTSS floor+160(FP), Y8
 	VBROADCASTSS ceiling+164(FP), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -6934,9 +7360,9 @@ skip180:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop176
+	JGE          loop195
 
-end177:
+end196:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6961,18 +7387,18 @@ TEXT ·singles32AVX2(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end182
+	JL       end201
 
-loop181:
+loop200:
 	VBROADCASTSS 8(SI), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
 	VMOVAPS      Y0, Y3
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end184
+	JL           end203
 
-loop183:
+loop202:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -6984,12 +7410,12 @@ loop183:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop183
+	JG           loop202
 
-end184:
+end203:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip185
+	JZ     skip204
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -7000,7 +7426,7 @@ end184:
 	VADDPS (R12), Y2, Y2
 	VADDPS 32(R12), Y3, Y3
 
-skip185:
+skip204:
 	VBROADCASTSS floor+160(FP), Y4
 	VBROADCASTSS ceiling+164(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -7021,9 +7447,9 @@ skip185:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop181
+	JGE          loop200
 
-end182:
+end201:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7048,9 +7474,9 @@ TEXT ·bundles16AVX2(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end187
+	JL       end206
 
-loop186:
+loop205:
 	VBROADCASTSS 20(SI), Y0
 	VMOVAPS      Y0, Y1
 	VBROADCASTSS 24(SI), Y2
@@ -7061,9 +7487,9 @@ loop186:
 	VMOVAPS      Y6, Y7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end189
+	JL           end208
 
-loop188:
+loop207:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -7084,12 +7510,12 @@ loop188:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop188
+	JG           loop207
 
-end189:
+end208:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip190
+	JZ     skip209
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -7098,7 +7524,7 @@ end189:
 	VADDPS (R10), Y0, Y0
 	VADDPS (R12), Y1, Y1
 
-skip190:
+skip209:
 	VBROADCASTSS floor+160(FP), Y8
 	VBROADCASTSS ceiling+164(FP), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -7112,7 +7538,7 @@ skip190:
 	VMOVUPS      Y1, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip191
+	JZ           skip210
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
@@ -7121,7 +7547,7 @@ skip190:
 	VADDPS       (R10), Y2, Y2
 	VADDPS       (R12), Y3, Y3
 
-skip191:
+skip210:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y2, Y0, Y2
@@ -7135,7 +7561,7 @@ skip191:
 	VMOVUPS      Y3, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip192
+	JZ           skip211
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
@@ -7144,7 +7570,7 @@ skip191:
 	VADDPS       (R10), Y4, Y4
 	VADDPS       (R12), Y5, Y5
 
-skip192:
+skip211:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y4, Y0, Y4
@@ -7158,7 +7584,7 @@ skip192:
 	VMOVUPS      Y5, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip193
+	JZ           skip212
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
@@ -7167,7 +7593,7 @@ skip192:
 	VADDPS       (R10), Y6, Y6
 	VADDPS       (R12), Y7, Y7
 
-skip193:
+skip212:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y6, Y0, Y6
@@ -7182,9 +7608,9 @@ skip193:
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop186
+	JGE          loop205
 
-end187:
+end206:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7205,9 +7631,9 @@ TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end195
+	JL       end214
 
-loop194:
+loop213:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Y0
@@ -7220,7 +7646,7 @@ loop194:
 	VMOVUPS 224(R8), Y7
 	MOVL    4(SI), R8
 
-loop196:
+loop215:
 	MOVL         (BX), R9
 	LEAQ         (DX)(R9*4), R9
 	MOVL         4(BX), R10
@@ -7277,12 +7703,12 @@ loop196:
 	ADDQ         $0x00000010, AX
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, R8
-	JG           loop196
+	JG           loop215
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000001, DI
-	JG           loop194
+	JG           loop213
 
-end195:
+end214:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7301,15 +7727,15 @@ TEXT ·fillAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop197:
+loop216:
 	VBROADCASTSS 4(DX), Y0
 	MOVQ         n+168(FP), SI
 
-loop198:
+loop217:
 	VMOVUPS Y0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop198
+	JG      loop217
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -7318,12 +7744,12 @@ loop198:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip199
+	JZ      skip218
 	ADDQ    $0x0000001c, DX
 
-skip199:
+skip218:
 	SUBQ     $0x00000001, BX
-	JG       loop197
+	JG       loop216
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7344,7 +7770,7 @@ TEXT ·affineAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop200:
+loop219:
 	VBROADCASTSS (SI), Y0
 	VBROADCASTSS 4(SI), Y1
 	VBROADCASTSS 8(SI), Y2
@@ -7356,7 +7782,7 @@ loop200:
 	VBROADCASTSS (R8), Y4
 	MOVQ         n+168(FP), R8
 
-loop201:
+loop220:
 	VMOVUPS     (DX), Y5
 	VSUBPS      Y2, Y5, Y5
 	VFMADD213PS Y1, Y0, Y5
@@ -7366,7 +7792,7 @@ loop201:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop201
+	JG          loop220
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -7380,12 +7806,12 @@ loop201:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip202
+	JZ          skip221
 	ADDQ        $0x0000001c, SI
 
-skip202:
+skip221:
 	SUBQ     $0x00000001, DI
-	JG       loop200
+	JG       loop219
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7418,7 +7844,7 @@ TEXT ·blendAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop203:
+loop222:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -7433,7 +7859,7 @@ loop203:
 	VBROADCASTSS 24(R8), Y7
 	MOVQ         n+168(FP), R10
 
-loop204:
+loop223:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -7449,7 +7875,7 @@ loop204:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop204
+	JG          loop223
 	MOVQ        n+168(FP), R10
 	IMULQ       CX, R10
 	MOVQ        dst_pitch+24(FP), R11
@@ -7468,12 +7894,12 @@ loop204:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip205
+	JZ          skip224
 	ADDQ        $0x0000001c, R8
 
-skip205:
+skip224:
 	SUBQ     $0x00000001, R9
-	JG       loop203
+	JG       loop222
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7496,7 +7922,7 @@ TEXT ·momentsAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop206:
+loop225:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -7511,7 +7937,7 @@ loop206:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         n+168(FP), R10
 
-loop207:
+loop226:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -7527,7 +7953,7 @@ loop207:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop207
+	JG          loop226
 	VADDPS      (AX), Y6, Y6
 	VMOVUPS     Y6, (AX)
 	VADDPS      32(AX), Y7, Y7
@@ -7550,12 +7976,12 @@ loop207:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip208
+	JZ          skip227
 	ADDQ        $0x0000001c, R8
 
-skip208:
+skip227:
 	SUBQ     $0x00000001, R9
-	JG       loop206
+	JG       loop225
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7576,10 +8002,10 @@ TEXT ·greatestAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop209:
+loop228:
 	MOVQ n+168(FP), R8
 
-loop210:
+loop229:
 	VMOVUPS (AX), Y0
 	VMOVUPS (DX), Y1
 	VMAXPS  Y0, Y1, Y2
@@ -7589,7 +8015,7 @@ loop210:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop210
+	JG      loop229
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -7603,12 +8029,12 @@ loop210:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip211
+	JZ      skip230
 	ADDQ    $0x0000001c, SI
 
-skip211:
+skip230:
 	SUBQ     $0x00000001, DI
-	JG       loop209
+	JG       loop228
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7629,18 +8055,18 @@ TEXT ·accumulateAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop212:
+loop231:
 	VBROADCASTSS (SI), Y0
 	MOVQ         n+168(FP), R8
 
-loop213:
+loop232:
 	VMOVUPS     (AX), Y1
 	VFMADD231PS (DX), Y0, Y1
 	VMOVUPS     Y1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop213
+	JG          loop232
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -7654,12 +8080,12 @@ loop213:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip214
+	JZ          skip233
 	ADDQ        $0x0000001c, SI
 
-skip214:
+skip233:
 	SUBQ     $0x00000001, DI
-	JG       loop212
+	JG       loop231
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7684,10 +8110,10 @@ TEXT ·routeAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop215:
+loop234:
 	MOVQ n+168(FP), R12
 
-loop216:
+loop235:
 	VMOVUPS (DX), Y0
 	VCMPPS  $0x00, (SI), Y0, Y0
 	VANDPS  (R8), Y0, Y0
@@ -7700,7 +8126,7 @@ loop216:
 	LEAQ    (SI)(DI*4), SI
 	LEAQ    (R8)(R9*4), R8
 	SUBQ    $0x00000001, R12
-	JG      loop216
+	JG      loop235
 	MOVQ    n+168(FP), R12
 	IMULQ   CX, R12
 	MOVQ    dst_pitch+24(FP), R13
@@ -7724,12 +8150,12 @@ loop216:
 	MOVQ    k_len+184(FP), R12
 	DECQ    R12
 	TESTQ   R12, R12
-	JZ      skip217
+	JZ      skip236
 	ADDQ    $0x0000001c, R10
 
-skip217:
+skip236:
 	SUBQ     $0x00000001, R11
-	JG       loop215
+	JG       loop234
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7751,7 +8177,7 @@ TEXT ·filterRowAVX2(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop218:
+loop237:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -7771,22 +8197,22 @@ loop218:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip219
+	JZ           skip238
 	ADDQ         $0x00000024, AX
 
-skip219:
+skip238:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip220
+	JZ    skip239
 	ADDQ  $0x0000001c, CX
 
-skip220:
+skip239:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop221:
+loop240:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Y3, Y12
 	VFMADD231PS  (SI)(R12*4), Y6, Y12
@@ -7814,7 +8240,7 @@ loop221:
 	ADDQ         $0x00000020, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop221
+	JG           loop240
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -7824,7 +8250,7 @@ loop221:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop218
+	JG           loop237
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -7845,7 +8271,7 @@ TEXT ·filterDotsAVX2(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop222:
+loop241:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -7859,7 +8285,7 @@ loop222:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop223:
+loop242:
 	VMOVUPS      (R8), Y9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Y10
@@ -7882,7 +8308,7 @@ loop223:
 	ADDQ         $0x00000020, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop223
+	JG           loop242
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
 	VMOVUPS      Y2, 64(AX)
@@ -7902,14 +8328,14 @@ loop223:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop222
+	JG           loop241
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
-// func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool)
+// func gatherAVX512(y [][32]float32, x [][32]float32, base [][32]float32, bias []float32, w []float32, offsets []uint32, rows [][3]uint32, relu bool, tanh bool, far bool, next [4]uintptr)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gatherAVX512(SB), NOSPLIT, $8-171
+TEXT ·gatherAVX512(SB), NOSPLIT, $8-208
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
@@ -7918,16 +8344,19 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-171
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+170(FP), AX
 	TESTQ    AX, AX
-	JNZ      set224
+	JNZ      set243
+	MOVQ     next_0+176(FP), AX
+	TESTQ    AX, AX
+	JNZ      set245
 	MOVQ     x_base+24(FP), AX
 	MOVQ     w_base+96(FP), CX
 	MOVQ     offsets_base+120(FP), DX
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end227
+	JL       end248
 
-loop226:
+loop247:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -7938,7 +8367,7 @@ loop226:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip228
+	JZ      skip249
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -7956,10 +8385,10 @@ loop226:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip228:
+skip249:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip229
+	JZ           skip250
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -7977,16 +8406,16 @@ skip228:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip229:
+skip250:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end231
+	JL   end252
 
-loop230:
+loop251:
 	MOVQ         (DX)(DI*4), R13
 	MOVL         R13, R12
 	SHRQ         $0x20, R13
@@ -8033,80 +8462,80 @@ loop230:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop230
+	JGE          loop251
 
-end231:
+end252:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end233
+	JL   end254
 
-loop232:
+loop253:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop232
+	JG           loop253
 
-end233:
+end254:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end235
+	JL   end256
 
-loop234:
+loop255:
 	MOVL         (DX)(R8*4), R11
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z2
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop234
+	JG           loop255
 
-end235:
+end256:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end237
+	JL   end258
 
-loop236:
+loop257:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop236
+	JG           loop257
 
-end237:
+end258:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end239
+	JL   end260
 
-loop238:
+loop259:
 	MOVL         (DX)(R10*4), R8
 	VBROADCASTSS (CX)(R10*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z6
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop238
+	JG           loop259
 
-end239:
+end260:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip240
+	JZ      skip261
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -8117,10 +8546,10 @@ end239:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip240:
+skip261:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip241
+	JZ          skip262
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -8261,7 +8690,7 @@ skip240:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip241:
+skip262:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -8282,21 +8711,401 @@ skip241:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop226
+	JGE     loop247
 
-end227:
-	JMP end225
+end248:
+	JMP end246
 
-set224:
+set245:
+	MOVQ next_0+176(FP), AX
+	MOVQ next_1+184(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ w_base+96(FP), BX
+	MOVQ offsets_base+120(FP), SI
+	MOVQ rows_base+144(FP), DI
+	MOVQ rows_len+152(FP), R8
+	CMPQ R8, $0x00000004
+	JL   end264
+
+loop263:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVQ    base_base+48(FP), R9
+	TESTQ   R9, R9
+	JZ      skip265
+	MOVL    (DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS (R9)(R10*1), Z0
+	VMOVUPS 64(R9)(R10*1), Z1
+	MOVL    12(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS (R9)(R10*1), Z2
+	VMOVUPS 64(R9)(R10*1), Z3
+	MOVL    24(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS (R9)(R10*1), Z4
+	VMOVUPS 64(R9)(R10*1), Z5
+	MOVL    36(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS (R9)(R10*1), Z6
+	VMOVUPS 64(R9)(R10*1), Z7
+
+skip265:
+	MOVQ         bias_base+72(FP), R9
+	TESTQ        R9, R9
+	JZ           skip266
+	MOVL         (DI), R10
+	VBROADCASTSS (R9)(R10*4), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	MOVL         12(DI), R10
+	VBROADCASTSS (R9)(R10*4), Z8
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	MOVL         24(DI), R10
+	VBROADCASTSS (R9)(R10*4), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	MOVL         36(DI), R10
+	VBROADCASTSS (R9)(R10*4), Z8
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+
+skip266:
+	MOVL 4(DI), R9
+	MOVL 16(DI), R10
+	MOVL 28(DI), R11
+	MOVL 40(DI), R12
+	MOVL 44(DI), R13
+	CMPQ R13, $0x00000002
+	JL   end268
+
+loop267:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+192(FP), AX
+	MOVQ         (SI)(R9*4), R15
+	MOVL         R15, R14
+	SHRQ         $0x20, R15
+	VBROADCASTSD (BX)(R9*4), Z9
+	VMOVSLDUP    Z9, Z8
+	VMOVSHDUP    Z9, Z9
+	VFMADD231PS  (DX)(R14*8), Z8, Z0
+	VFMADD231PS  64(DX)(R14*8), Z8, Z1
+	VFMADD231PS  (DX)(R15*8), Z9, Z0
+	VFMADD231PS  64(DX)(R15*8), Z9, Z1
+	ADDQ         $0x02, R9
+	PREFETCHT1   (CX)
+	ADDQ         next_3+200(FP), CX
+	MOVQ         (SI)(R10*4), R15
+	MOVL         R15, R14
+	SHRQ         $0x20, R15
+	VBROADCASTSD (BX)(R10*4), Z9
+	VMOVSLDUP    Z9, Z8
+	VMOVSHDUP    Z9, Z9
+	VFMADD231PS  (DX)(R14*8), Z8, Z2
+	VFMADD231PS  64(DX)(R14*8), Z8, Z3
+	VFMADD231PS  (DX)(R15*8), Z9, Z2
+	VFMADD231PS  64(DX)(R15*8), Z9, Z3
+	ADDQ         $0x02, R10
+	PREFETCHT1   (AX)
+	ADDQ         next_2+192(FP), AX
+	MOVQ         (SI)(R11*4), R15
+	MOVL         R15, R14
+	SHRQ         $0x20, R15
+	VBROADCASTSD (BX)(R11*4), Z9
+	VMOVSLDUP    Z9, Z8
+	VMOVSHDUP    Z9, Z9
+	VFMADD231PS  (DX)(R14*8), Z8, Z4
+	VFMADD231PS  64(DX)(R14*8), Z8, Z5
+	VFMADD231PS  (DX)(R15*8), Z9, Z4
+	VFMADD231PS  64(DX)(R15*8), Z9, Z5
+	ADDQ         $0x02, R11
+	PREFETCHT1   (CX)
+	ADDQ         next_3+200(FP), CX
+	MOVQ         (SI)(R12*4), R15
+	MOVL         R15, R14
+	SHRQ         $0x20, R15
+	VBROADCASTSD (BX)(R12*4), Z9
+	VMOVSLDUP    Z9, Z8
+	VMOVSHDUP    Z9, Z9
+	VFMADD231PS  (DX)(R14*8), Z8, Z6
+	VFMADD231PS  64(DX)(R14*8), Z8, Z7
+	VFMADD231PS  (DX)(R15*8), Z9, Z6
+	VFMADD231PS  64(DX)(R15*8), Z9, Z7
+	ADDQ         $0x02, R12
+	SUBQ         $0x00000002, R13
+	CMPQ         R13, $0x00000002
+	JGE          loop267
+
+end268:
+	MOVL 8(DI), R13
+	MOVL 4(DI), R14
+	ADDQ R14, R13
+	SUBQ R9, R13
+	CMPQ R13, $0x00000001
+	JL   end270
+
+loop269:
+	MOVL         (SI)(R9*4), R14
+	VBROADCASTSS (BX)(R9*4), Z8
+	VFMADD231PS  (DX)(R14*8), Z8, Z0
+	VFMADD231PS  64(DX)(R14*8), Z8, Z1
+	ADDQ         $0x01, R9
+	SUBQ         $0x00000001, R13
+	JG           loop269
+
+end270:
+	MOVL 20(DI), R9
+	MOVL 16(DI), R13
+	ADDQ R13, R9
+	SUBQ R10, R9
+	CMPQ R9, $0x00000001
+	JL   end272
+
+loop271:
+	MOVL         (SI)(R10*4), R13
+	VBROADCASTSS (BX)(R10*4), Z8
+	VFMADD231PS  (DX)(R13*8), Z8, Z2
+	VFMADD231PS  64(DX)(R13*8), Z8, Z3
+	ADDQ         $0x01, R10
+	SUBQ         $0x00000001, R9
+	JG           loop271
+
+end272:
+	MOVL 32(DI), R9
+	MOVL 28(DI), R10
+	ADDQ R10, R9
+	SUBQ R11, R9
+	CMPQ R9, $0x00000001
+	JL   end274
+
+loop273:
+	MOVL         (SI)(R11*4), R10
+	VBROADCASTSS (BX)(R11*4), Z8
+	VFMADD231PS  (DX)(R10*8), Z8, Z4
+	VFMADD231PS  64(DX)(R10*8), Z8, Z5
+	ADDQ         $0x01, R11
+	SUBQ         $0x00000001, R9
+	JG           loop273
+
+end274:
+	MOVL 44(DI), R9
+	MOVL 40(DI), R10
+	ADDQ R10, R9
+	SUBQ R12, R9
+	CMPQ R9, $0x00000001
+	JL   end276
+
+loop275:
+	MOVL         (SI)(R12*4), R10
+	VBROADCASTSS (BX)(R12*4), Z8
+	VFMADD231PS  (DX)(R10*8), Z8, Z6
+	VFMADD231PS  64(DX)(R10*8), Z8, Z7
+	ADDQ         $0x01, R12
+	SUBQ         $0x00000001, R9
+	JG           loop275
+
+end276:
+	MOVBQZX relu+168(FP), R9
+	TESTQ   R9, R9
+	JZ      skip277
+	VXORPS  Z8, Z8, Z8
+	VMAXPS  Z0, Z8, Z0
+	VMAXPS  Z1, Z8, Z1
+	VMAXPS  Z2, Z8, Z2
+	VMAXPS  Z3, Z8, Z3
+	VMAXPS  Z4, Z8, Z4
+	VMAXPS  Z5, Z8, Z5
+	VMAXPS  Z6, Z8, Z6
+	VMAXPS  Z7, Z8, Z7
+
+skip277:
+	MOVBQZX     tanh+169(FP), R9
+	TESTQ       R9, R9
+	JZ          skip278
+	MOVQ        y_base+0(FP), R9
+	MOVL        (DI), R10
+	SHLQ        $0x07, R10
+	PREFETCHT1  16384(R9)(R10*1)
+	PREFETCHT1  16448(R9)(R10*1)
+	MOVL        12(DI), R10
+	SHLQ        $0x07, R10
+	PREFETCHT1  16384(R9)(R10*1)
+	PREFETCHT1  16448(R9)(R10*1)
+	MOVL        24(DI), R10
+	SHLQ        $0x07, R10
+	PREFETCHT1  16384(R9)(R10*1)
+	PREFETCHT1  16448(R9)(R10*1)
+	MOVL        36(DI), R10
+	SHLQ        $0x07, R10
+	PREFETCHT1  16384(R9)(R10*1)
+	PREFETCHT1  16448(R9)(R10*1)
+	VMOVUPS     splatc0ff9ba8<>+0(SB), Z8
+	VMOVUPS     splat40ff9ba8<>+0(SB), Z9
+	VMINPS      Z0, Z9, Z0
+	VMAXPS      Z0, Z8, Z0
+	VMINPS      Z1, Z9, Z1
+	VMAXPS      Z1, Z8, Z1
+	VMINPS      Z2, Z9, Z2
+	VMAXPS      Z2, Z8, Z2
+	VMINPS      Z3, Z9, Z3
+	VMAXPS      Z3, Z8, Z3
+	VMINPS      Z4, Z9, Z4
+	VMAXPS      Z4, Z8, Z4
+	VMINPS      Z5, Z9, Z5
+	VMAXPS      Z5, Z8, Z5
+	VMINPS      Z6, Z9, Z6
+	VMAXPS      Z6, Z8, Z6
+	VMINPS      Z7, Z9, Z7
+	VMAXPS      Z7, Z8, Z7
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     splat32850e12<>+0(SB), Z12
+	VMOVUPS     splat35677dc0<>+0(SB), Z16
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     splat32850e12<>+0(SB), Z13
+	VMOVUPS     splat35677dc0<>+0(SB), Z17
+	VMULPS      Z2, Z2, Z10
+	VMOVUPS     splat32850e12<>+0(SB), Z14
+	VMOVUPS     splat35677dc0<>+0(SB), Z18
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     splat32850e12<>+0(SB), Z15
+	VMOVUPS     splat35677dc0<>+0(SB), Z19
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z8, Z16
+	VFMADD213PS splat37b91c67<>+0(SB), Z8, Z12
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z9, Z17
+	VFMADD213PS splat37b91c67<>+0(SB), Z9, Z13
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z10, Z18
+	VFMADD213PS splat37b91c67<>+0(SB), Z10, Z14
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z11, Z19
+	VFMADD213PS splat37b91c67<>+0(SB), Z11, Z15
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z8, Z16
+	VFMADD213PS splat3b6aba01<>+0(SB), Z8, Z12
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z9, Z17
+	VFMADD213PS splat3b6aba01<>+0(SB), Z9, Z13
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z10, Z18
+	VFMADD213PS splat3b6aba01<>+0(SB), Z10, Z14
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z11, Z19
+	VFMADD213PS splat3b6aba01<>+0(SB), Z11, Z15
+	VFMADD213PS splat3eef8b98<>+0(SB), Z8, Z16
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z8, Z12
+	VFMADD213PS splat3eef8b98<>+0(SB), Z9, Z17
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z9, Z13
+	VFMADD213PS splat3eef8b98<>+0(SB), Z10, Z18
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z10, Z14
+	VFMADD213PS splat3eef8b98<>+0(SB), Z11, Z19
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z11, Z15
+	VFMADD213PS splat3f800000<>+0(SB), Z8, Z16
+	VFMADD213PS splat3f800000<>+0(SB), Z9, Z17
+	VFMADD213PS splat3f800000<>+0(SB), Z10, Z18
+	VFMADD213PS splat3f800000<>+0(SB), Z11, Z19
+	VMULPS      Z0, Z8, Z8
+	VFMADD231PS Z8, Z12, Z0
+	VDIVPS      Z16, Z0, Z0
+	VMULPS      Z1, Z9, Z9
+	VFMADD231PS Z9, Z13, Z1
+	VDIVPS      Z17, Z1, Z1
+	VMULPS      Z2, Z10, Z10
+	VFMADD231PS Z10, Z14, Z2
+	VDIVPS      Z18, Z2, Z2
+	VMULPS      Z3, Z11, Z11
+	VFMADD231PS Z11, Z15, Z3
+	VDIVPS      Z19, Z3, Z3
+	VMULPS      Z4, Z4, Z8
+	VMOVUPS     splat32850e12<>+0(SB), Z12
+	VMOVUPS     splat35677dc0<>+0(SB), Z16
+	VMULPS      Z5, Z5, Z9
+	VMOVUPS     splat32850e12<>+0(SB), Z13
+	VMOVUPS     splat35677dc0<>+0(SB), Z17
+	VMULPS      Z6, Z6, Z10
+	VMOVUPS     splat32850e12<>+0(SB), Z14
+	VMOVUPS     splat35677dc0<>+0(SB), Z18
+	VMULPS      Z7, Z7, Z11
+	VMOVUPS     splat32850e12<>+0(SB), Z15
+	VMOVUPS     splat35677dc0<>+0(SB), Z19
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z8, Z16
+	VFMADD213PS splat37b91c67<>+0(SB), Z8, Z12
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z9, Z17
+	VFMADD213PS splat37b91c67<>+0(SB), Z9, Z13
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z10, Z18
+	VFMADD213PS splat37b91c67<>+0(SB), Z10, Z14
+	VFMADD213PS splat39b3b9a0<>+0(SB), Z11, Z19
+	VFMADD213PS splat37b91c67<>+0(SB), Z11, Z15
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z8, Z16
+	VFMADD213PS splat3b6aba01<>+0(SB), Z8, Z12
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z9, Z17
+	VFMADD213PS splat3b6aba01<>+0(SB), Z9, Z13
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z10, Z18
+	VFMADD213PS splat3b6aba01<>+0(SB), Z10, Z14
+	VFMADD213PS splat3cd6a64a<>+0(SB), Z11, Z19
+	VFMADD213PS splat3b6aba01<>+0(SB), Z11, Z15
+	VFMADD213PS splat3eef8b98<>+0(SB), Z8, Z16
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z8, Z12
+	VFMADD213PS splat3eef8b98<>+0(SB), Z9, Z17
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z9, Z13
+	VFMADD213PS splat3eef8b98<>+0(SB), Z10, Z18
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z10, Z14
+	VFMADD213PS splat3eef8b98<>+0(SB), Z11, Z19
+	VFMADD213PS splat3e09c1dd<>+0(SB), Z11, Z15
+	VFMADD213PS splat3f800000<>+0(SB), Z8, Z16
+	VFMADD213PS splat3f800000<>+0(SB), Z9, Z17
+	VFMADD213PS splat3f800000<>+0(SB), Z10, Z18
+	VFMADD213PS splat3f800000<>+0(SB), Z11, Z19
+	VMULPS      Z4, Z8, Z8
+	VFMADD231PS Z8, Z12, Z4
+	VDIVPS      Z16, Z4, Z4
+	VMULPS      Z5, Z9, Z9
+	VFMADD231PS Z9, Z13, Z5
+	VDIVPS      Z17, Z5, Z5
+	VMULPS      Z6, Z10, Z10
+	VFMADD231PS Z10, Z14, Z6
+	VDIVPS      Z18, Z6, Z6
+	VMULPS      Z7, Z11, Z11
+	VFMADD231PS Z11, Z15, Z7
+	VDIVPS      Z19, Z7, Z7
+
+skip278:
+	MOVQ    y_base+0(FP), R9
+	MOVL    (DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS Z0, (R9)(R10*1)
+	VMOVUPS Z1, 64(R9)(R10*1)
+	MOVL    12(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS Z2, (R9)(R10*1)
+	VMOVUPS Z3, 64(R9)(R10*1)
+	MOVL    24(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS Z4, (R9)(R10*1)
+	VMOVUPS Z5, 64(R9)(R10*1)
+	MOVL    36(DI), R10
+	SHLQ    $0x07, R10
+	VMOVUPS Z6, (R9)(R10*1)
+	VMOVUPS Z7, 64(R9)(R10*1)
+	ADDQ    $0x00000030, DI
+	SUBQ    $0x00000004, R8
+	CMPQ    R8, $0x00000004
+	JGE     loop263
+
+end264:
+end246:
+	JMP end244
+
+set243:
 	MOVQ x_base+24(FP), AX
 	MOVQ w_base+96(FP), CX
 	MOVQ offsets_base+120(FP), DX
 	MOVQ rows_base+144(FP), BX
 	MOVQ rows_len+152(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end243
+	JL   end280
 
-loop242:
+loop279:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -8307,7 +9116,7 @@ loop242:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip244
+	JZ      skip281
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -8325,10 +9134,10 @@ loop242:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip244:
+skip281:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip245
+	JZ           skip282
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -8346,52 +9155,52 @@ skip244:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip245:
+skip282:
 	MOVQ       base_base+48(FP), DI
 	MOVL       (BX), R8
 	SHLQ       $0x07, R8
 	TESTQ      DI, DI
-	JZ         skip246
+	JZ         skip283
 	PREFETCHT0 1024(DI)(R8*1)
 	PREFETCHT0 1088(DI)(R8*1)
 
-skip246:
+skip283:
 	MOVL       4(BX), DI
 	MOVQ       base_base+48(FP), R8
 	MOVL       12(BX), R9
 	SHLQ       $0x07, R9
 	TESTQ      R8, R8
-	JZ         skip247
+	JZ         skip284
 	PREFETCHT0 1024(R8)(R9*1)
 	PREFETCHT0 1088(R8)(R9*1)
 
-skip247:
+skip284:
 	MOVL       16(BX), R8
 	MOVQ       base_base+48(FP), R9
 	MOVL       24(BX), R10
 	SHLQ       $0x07, R10
 	TESTQ      R9, R9
-	JZ         skip248
+	JZ         skip285
 	PREFETCHT0 1024(R9)(R10*1)
 	PREFETCHT0 1088(R9)(R10*1)
 
-skip248:
+skip285:
 	MOVL       28(BX), R9
 	MOVQ       base_base+48(FP), R10
 	MOVL       36(BX), R11
 	SHLQ       $0x07, R11
 	TESTQ      R10, R10
-	JZ         skip249
+	JZ         skip286
 	PREFETCHT0 1024(R10)(R11*1)
 	PREFETCHT0 1088(R10)(R11*1)
 
-skip249:
+skip286:
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end251
+	JL   end288
 
-loop250:
+loop287:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -8462,17 +9271,17 @@ loop250:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop250
+	JGE          loop287
 
-end251:
+end288:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end253
+	JL   end290
 
-loop252:
+loop289:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -8482,17 +9291,17 @@ loop252:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop252
+	JG           loop289
 
-end253:
+end290:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end255
+	JL   end292
 
-loop254:
+loop291:
 	MOVL         192(DX)(R8*4), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -8502,17 +9311,17 @@ loop254:
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop254
+	JG           loop291
 
-end255:
+end292:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end257
+	JL   end294
 
-loop256:
+loop293:
 	MOVL         192(DX)(R9*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -8522,17 +9331,17 @@ loop256:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop256
+	JG           loop293
 
-end257:
+end294:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end259
+	JL   end296
 
-loop258:
+loop295:
 	MOVL         192(DX)(R10*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -8542,12 +9351,12 @@ loop258:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop258
+	JG           loop295
 
-end259:
+end296:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip260
+	JZ      skip297
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -8558,10 +9367,10 @@ end259:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip260:
+skip297:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip261
+	JZ          skip298
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -8702,7 +9511,7 @@ skip260:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip261:
+skip298:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -8723,23 +9532,26 @@ skip261:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop242
+	JGE     loop279
 
-end243:
-end225:
+end280:
+end244:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool)
-// Requires: AVX, AVX512F
-TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
+// func dotsAVX512(g []float32, a [][32]float32, b [][32]float32, aOffsets []uint32, bOffsets []uint32, add bool, next [4]uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·dotsAVX512(SB), NOSPLIT, $8-160
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+128(FP), AX
+	TESTQ    AX, AX
+	JNZ      set299
 	MOVQ     g_base+0(FP), AX
 	MOVQ     a_base+24(FP), CX
 	MOVQ     b_base+48(FP), DX
@@ -8748,9 +9560,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-121
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end263
+	JL       end302
 
-loop262:
+loop301:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	MOVL        4(SI), R11
@@ -8857,19 +9669,171 @@ loop262:
 	VSHUFF32X4  $0xdd, Z1, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 	TESTQ       DI, DI
-	JZ          skip264
+	JZ          skip303
 	VADDPS      (AX), Z2, Z2
 
-skip264:
+skip303:
 	VMOVUPS Z2, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop262
+	JGE     loop301
 
-end263:
+end302:
+	JMP end300
+
+set299:
+	MOVQ    next_0+128(FP), AX
+	MOVQ    next_1+136(FP), CX
+	MOVQ    g_base+0(FP), DX
+	MOVQ    a_base+24(FP), BX
+	MOVQ    b_base+48(FP), SI
+	MOVQ    aOffsets_base+72(FP), DI
+	MOVQ    bOffsets_base+96(FP), R8
+	MOVBQZX add+120(FP), R9
+	MOVQ    g_len+8(FP), R10
+	CMPQ    R10, $0x00000010
+	JL      end305
+
+loop304:
+	PREFETCHT1  (AX)
+	ADDQ        next_2+144(FP), AX
+	PREFETCHT1  (CX)
+	ADDQ        next_3+152(FP), CX
+	MOVL        (DI), R11
+	MOVL        (R8), R12
+	MOVL        4(R8), R13
+	MOVL        8(R8), R14
+	MOVL        12(R8), R15
+	VMOVUPS     (BX)(R11*8), Z3
+	VMULPS      (SI)(R12*8), Z3, Z0
+	VMULPS      (SI)(R13*8), Z3, Z1
+	VMULPS      (SI)(R14*8), Z3, Z2
+	VMULPS      (SI)(R15*8), Z3, Z3
+	VMOVUPS     64(BX)(R11*8), Z4
+	VFMADD231PS 64(SI)(R12*8), Z4, Z0
+	VFMADD231PS 64(SI)(R13*8), Z4, Z1
+	VFMADD231PS 64(SI)(R14*8), Z4, Z2
+	VFMADD231PS 64(SI)(R15*8), Z4, Z3
+	VUNPCKLPS   Z1, Z0, Z4
+	VUNPCKHPS   Z1, Z0, Z0
+	VADDPS      Z0, Z4, Z4
+	VUNPCKLPS   Z3, Z2, Z0
+	VUNPCKHPS   Z3, Z2, Z1
+	VADDPS      Z1, Z0, Z0
+	VUNPCKLPD   Z0, Z4, Z1
+	VUNPCKHPD   Z0, Z4, Z0
+	VADDPS      Z0, Z1, Z1
+	PREFETCHT1  (AX)
+	ADDQ        next_2+144(FP), AX
+	PREFETCHT1  (CX)
+	ADDQ        next_3+152(FP), CX
+	MOVL        4(DI), R11
+	MOVL        16(R8), R12
+	MOVL        20(R8), R13
+	MOVL        24(R8), R14
+	MOVL        28(R8), R15
+	VMOVUPS     (BX)(R11*8), Z4
+	VMULPS      (SI)(R12*8), Z4, Z0
+	VMULPS      (SI)(R13*8), Z4, Z2
+	VMULPS      (SI)(R14*8), Z4, Z3
+	VMULPS      (SI)(R15*8), Z4, Z4
+	VMOVUPS     64(BX)(R11*8), Z5
+	VFMADD231PS 64(SI)(R12*8), Z5, Z0
+	VFMADD231PS 64(SI)(R13*8), Z5, Z2
+	VFMADD231PS 64(SI)(R14*8), Z5, Z3
+	VFMADD231PS 64(SI)(R15*8), Z5, Z4
+	VUNPCKLPS   Z2, Z0, Z5
+	VUNPCKHPS   Z2, Z0, Z0
+	VADDPS      Z0, Z5, Z5
+	VUNPCKLPS   Z4, Z3, Z0
+	VUNPCKHPS   Z4, Z3, Z2
+	VADDPS      Z2, Z0, Z0
+	VUNPCKLPD   Z0, Z5, Z2
+	VUNPCKHPD   Z0, Z5, Z0
+	VADDPS      Z0, Z2, Z2
+	VSHUFF32X4  $0x88, Z2, Z1, Z0
+	VSHUFF32X4  $0xdd, Z2, Z1, Z1
+	VADDPS      Z1, Z0, Z0
+	PREFETCHT1  (AX)
+	ADDQ        next_2+144(FP), AX
+	PREFETCHT1  (CX)
+	ADDQ        next_3+152(FP), CX
+	MOVL        8(DI), R11
+	MOVL        32(R8), R12
+	MOVL        36(R8), R13
+	MOVL        40(R8), R14
+	MOVL        44(R8), R15
+	VMOVUPS     (BX)(R11*8), Z4
+	VMULPS      (SI)(R12*8), Z4, Z1
+	VMULPS      (SI)(R13*8), Z4, Z2
+	VMULPS      (SI)(R14*8), Z4, Z3
+	VMULPS      (SI)(R15*8), Z4, Z4
+	VMOVUPS     64(BX)(R11*8), Z5
+	VFMADD231PS 64(SI)(R12*8), Z5, Z1
+	VFMADD231PS 64(SI)(R13*8), Z5, Z2
+	VFMADD231PS 64(SI)(R14*8), Z5, Z3
+	VFMADD231PS 64(SI)(R15*8), Z5, Z4
+	VUNPCKLPS   Z2, Z1, Z5
+	VUNPCKHPS   Z2, Z1, Z1
+	VADDPS      Z1, Z5, Z5
+	VUNPCKLPS   Z4, Z3, Z1
+	VUNPCKHPS   Z4, Z3, Z2
+	VADDPS      Z2, Z1, Z1
+	VUNPCKLPD   Z1, Z5, Z2
+	VUNPCKHPD   Z1, Z5, Z1
+	VADDPS      Z1, Z2, Z2
+	PREFETCHT1  (AX)
+	ADDQ        next_2+144(FP), AX
+	PREFETCHT1  (CX)
+	ADDQ        next_3+152(FP), CX
+	MOVL        12(DI), R11
+	MOVL        48(R8), R12
+	MOVL        52(R8), R13
+	MOVL        56(R8), R14
+	MOVL        60(R8), R15
+	VMOVUPS     (BX)(R11*8), Z5
+	VMULPS      (SI)(R12*8), Z5, Z1
+	VMULPS      (SI)(R13*8), Z5, Z3
+	VMULPS      (SI)(R14*8), Z5, Z4
+	VMULPS      (SI)(R15*8), Z5, Z5
+	VMOVUPS     64(BX)(R11*8), Z6
+	VFMADD231PS 64(SI)(R12*8), Z6, Z1
+	VFMADD231PS 64(SI)(R13*8), Z6, Z3
+	VFMADD231PS 64(SI)(R14*8), Z6, Z4
+	VFMADD231PS 64(SI)(R15*8), Z6, Z5
+	VUNPCKLPS   Z3, Z1, Z6
+	VUNPCKHPS   Z3, Z1, Z1
+	VADDPS      Z1, Z6, Z6
+	VUNPCKLPS   Z5, Z4, Z1
+	VUNPCKHPS   Z5, Z4, Z3
+	VADDPS      Z3, Z1, Z1
+	VUNPCKLPD   Z1, Z6, Z3
+	VUNPCKHPD   Z1, Z6, Z1
+	VADDPS      Z1, Z3, Z3
+	VSHUFF32X4  $0x88, Z3, Z2, Z1
+	VSHUFF32X4  $0xdd, Z3, Z2, Z2
+	VADDPS      Z2, Z1, Z1
+	VSHUFF32X4  $0x88, Z1, Z0, Z2
+	VSHUFF32X4  $0xdd, Z1, Z0, Z0
+	VADDPS      Z0, Z2, Z2
+	TESTQ       R9, R9
+	JZ          skip306
+	VADDPS      (DX), Z2, Z2
+
+skip306:
+	VMOVUPS Z2, (DX)
+	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, R8
+	ADDQ    $0x00000010, DI
+	SUBQ    $0x00000010, R10
+	CMPQ    R10, $0x00000010
+	JGE     loop304
+
+end305:
+end300:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8885,7 +9849,7 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+241(FP), AX
 	TESTQ    AX, AX
-	JNZ      set265
+	JNZ      set307
 	MOVQ     later_base+72(FP), AX
 	MOVQ     h_base+96(FP), CX
 	MOVQ     w_base+120(FP), DX
@@ -8894,9 +9858,9 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	MOVQ     sources_base+216(FP), DI
 	MOVQ     sources_len+224(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end268
+	JL       end310
 
-loop267:
+loop309:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -8907,22 +9871,22 @@ loop267:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip269
+	JZ          skip311
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip269:
+skip311:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip270
+	JZ     skip312
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   R10, $0x00000002
-	JL     end272
+	JL     end314
 
-loop271:
+loop313:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z6
 	VMOVUPS       (BX), Y7
@@ -8952,17 +9916,17 @@ loop271:
 	ADDQ          $0x00000040, BX
 	SUBQ          $0x00000002, R10
 	CMPQ          R10, $0x00000002
-	JGE           loop271
+	JGE           loop313
 
-end272:
+end314:
 	VADDPS Z4, Z1, Z1
 	VADDPS Z5, Z3, Z3
 
-skip270:
+skip312:
 	CMPQ R10, $0x00000001
-	JL   end274
+	JL   end316
 
-loop273:
+loop315:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z4
 	VMOVUPS       (BX), Y10
@@ -8979,19 +9943,19 @@ loop273:
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop273
+	JG            loop315
 
-end274:
+end316:
 	MOVBQZX       tanh+240(FP), R10
 	TESTQ         R10, R10
-	JZ            skip275
+	JZ            skip317
 	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
 	VMULPS        Z0, Z1, Z1
 	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
 	VMULPS        Z2, Z3, Z3
 	MOVQ          total_base+48(FP), R10
 	TESTQ         R10, R10
-	JNZ           set276
+	JNZ           set318
 	MOVQ          totals_base+168(FP), R10
 	VMOVUPS       (R10)(R9*2), Y11
 	VADDPS        Z1, Z11, Z11
@@ -8999,27 +9963,27 @@ end274:
 	VEXTRACTF32X8 $0x01, Z11, Y0
 	VADDPS        Y0, Y11, Y11
 	VMOVUPS       Y11, (R10)(R9*2)
-	JMP           end277
+	JMP           end319
 
-set276:
+set318:
 	VADDPS  (R10)(R9*8), Z1, Z11
 	VMOVUPS Z11, (R10)(R9*8)
 	VADDPS  64(R10)(R9*8), Z3, Z11
 	VMOVUPS Z11, 64(R10)(R9*8)
 
-end277:
-skip275:
+end319:
+skip317:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Z1, (R10)(R9*8)
 	VMOVUPS Z3, 64(R10)(R9*8)
 	ADDQ    $0x0000000c, DI
 	SUBQ    $0x00000001, R8
-	JG      loop267
+	JG      loop309
 
-end268:
-	JMP end266
+end310:
+	JMP end308
 
-set265:
+set307:
 	MOVQ later_base+72(FP), AX
 	MOVQ h_base+96(FP), CX
 	MOVQ w_base+120(FP), DX
@@ -9028,9 +9992,9 @@ set265:
 	MOVQ sources_base+216(FP), DI
 	MOVQ sources_len+224(FP), R8
 	CMPQ R8, $0x00000001
-	JL   end279
+	JL   end321
 
-loop278:
+loop320:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -9041,22 +10005,22 @@ loop278:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip280
+	JZ          skip322
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip280:
+skip322:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip281
+	JZ     skip323
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   R10, $0x00000002
-	JL     end283
+	JL     end325
 
-loop282:
+loop324:
 	MOVL          192(SI), R11
 	PREFETCHT0    (AX)(R11*8)
 	PREFETCHT0    64(AX)(R11*8)
@@ -9092,17 +10056,17 @@ loop282:
 	ADDQ          $0x00000040, BX
 	SUBQ          $0x00000002, R10
 	CMPQ          R10, $0x00000002
-	JGE           loop282
+	JGE           loop324
 
-end283:
+end325:
 	VADDPS Z4, Z1, Z1
 	VADDPS Z5, Z3, Z3
 
-skip281:
+skip323:
 	CMPQ R10, $0x00000001
-	JL   end285
+	JL   end327
 
-loop284:
+loop326:
 	MOVL          192(SI), R11
 	PREFETCHT0    (AX)(R11*8)
 	PREFETCHT0    64(AX)(R11*8)
@@ -9122,19 +10086,19 @@ loop284:
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop284
+	JG            loop326
 
-end285:
+end327:
 	MOVBQZX       tanh+240(FP), R10
 	TESTQ         R10, R10
-	JZ            skip286
+	JZ            skip328
 	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
 	VMULPS        Z0, Z1, Z1
 	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
 	VMULPS        Z2, Z3, Z3
 	MOVQ          total_base+48(FP), R10
 	TESTQ         R10, R10
-	JNZ           set287
+	JNZ           set329
 	MOVQ          totals_base+168(FP), R10
 	VMOVUPS       (R10)(R9*2), Y11
 	VADDPS        Z1, Z11, Z11
@@ -9143,9 +10107,9 @@ end285:
 	VADDPS        Y0, Y11, Y11
 	VMOVUPS       Y11, (R10)(R9*2)
 	PREFETCHT0    1024(R10)(R9*2)
-	JMP           end288
+	JMP           end330
 
-set287:
+set329:
 	VADDPS     (R10)(R9*8), Z1, Z11
 	VMOVUPS    Z11, (R10)(R9*8)
 	VADDPS     64(R10)(R9*8), Z3, Z11
@@ -9153,8 +10117,8 @@ set287:
 	PREFETCHT0 1024(R10)(R9*8)
 	PREFETCHT0 1088(R10)(R9*8)
 
-end288:
-skip286:
+end330:
+skip328:
 	MOVQ       dz_base+0(FP), R10
 	VMOVUPS    Z1, (R10)(R9*8)
 	VMOVUPS    Z3, 64(R10)(R9*8)
@@ -9162,10 +10126,10 @@ skip286:
 	PREFETCHT0 1088(R10)(R9*8)
 	ADDQ       $0x0000000c, DI
 	SUBQ       $0x00000001, R8
-	JG         loop278
+	JG         loop320
 
-end279:
-end266:
+end321:
+end308:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9187,9 +10151,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end290
+	JL       end332
 
-loop289:
+loop331:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9208,7 +10172,7 @@ loop289:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip291
+	JZ      skip333
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9242,10 +10206,10 @@ loop289:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip291:
+skip333:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip292
+	JZ           skip334
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -9279,7 +10243,7 @@ skip291:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip292:
+skip334:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -9294,9 +10258,9 @@ skip292:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end294
+	JL   end336
 
-loop293:
+loop335:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -9328,9 +10292,9 @@ loop293:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	JG           loop293
+	JG           loop335
 
-end294:
+end336:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9367,13 +10331,13 @@ end294:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop289
+	JGE     loop331
 
-end290:
+end332:
 	CMPQ BX, $0x00000004
-	JL   end296
+	JL   end338
 
-loop295:
+loop337:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9384,7 +10348,7 @@ loop295:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip297
+	JZ      skip339
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9402,10 +10366,10 @@ loop295:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip297:
+skip339:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip298
+	JZ           skip340
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -9423,7 +10387,7 @@ skip297:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip298:
+skip340:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -9433,9 +10397,9 @@ skip298:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end300
+	JL   end342
 
-loop299:
+loop341:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -9454,9 +10418,9 @@ loop299:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	JG           loop299
+	JG           loop341
 
-end300:
+end342:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9477,20 +10441,20 @@ end300:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop295
+	JGE     loop337
 
-end296:
+end338:
 	CMPQ BX, $0x00000002
-	JL   end302
+	JL   end344
 
-loop301:
+loop343:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip303
+	JZ      skip345
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9500,10 +10464,10 @@ loop301:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip303:
+skip345:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip304
+	JZ           skip346
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -9513,16 +10477,16 @@ skip303:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip304:
+skip346:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end306
+	JL   end348
 
-loop305:
+loop347:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -9534,9 +10498,9 @@ loop305:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop305
+	JG           loop347
 
-end306:
+end348:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9549,41 +10513,41 @@ end306:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop301
+	JGE     loop343
 
-end302:
+end344:
 	CMPQ BX, $0x00000001
-	JL   end308
+	JL   end350
 
-loop307:
+loop349:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip309
+	JZ      skip351
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip309:
+skip351:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip310
+	JZ           skip352
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip310:
+skip352:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end312
+	JL   end354
 
-loop311:
+loop353:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -9592,9 +10556,9 @@ loop311:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop311
+	JG           loop353
 
-end312:
+end354:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -9602,9 +10566,9 @@ end312:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop307
+	JG      loop349
 
-end308:
+end350:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9618,9 +10582,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), DX
 	MOVQ    masks_len+56(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end314
+	JL      end356
 
-loop313:
+loop355:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -9646,9 +10610,9 @@ loop313:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	JG          loop313
+	JG          loop355
 
-end314:
+end356:
 	VZEROUPPER
 	RET
 
@@ -9663,9 +10627,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), BX
 	MOVQ    masks_len+64(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end316
+	JL      end358
 
-loop315:
+loop357:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -9691,9 +10655,9 @@ loop315:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	JG            loop315
+	JG            loop357
 
-end316:
+end358:
 	VZEROUPPER
 	RET
 
@@ -9705,9 +10669,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000010
-	JL      end318
+	JL      end360
 
-loop317:
+loop359:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -9968,9 +10932,9 @@ loop317:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop317
+	JGE        loop359
 
-end318:
+end360:
 	VZEROUPPER
 	RET
 
@@ -9983,9 +10947,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end320
+	JL           end362
 
-loop319:
+loop361:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -10310,9 +11274,9 @@ loop319:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop319
+	JGE        loop361
 
-end320:
+end362:
 	VZEROUPPER
 	RET
 
@@ -10330,9 +11294,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end322
+	JL           end364
 
-loop321:
+loop363:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -10341,9 +11305,9 @@ loop321:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop321
+	JG      loop363
 
-end322:
+end364:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10364,9 +11328,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end324
+	JL           end366
 
-loop323:
+loop365:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -10381,9 +11345,9 @@ loop323:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	JG        loop323
+	JG        loop365
 
-end324:
+end366:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10401,9 +11365,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end326
+	JL       end368
 
-loop325:
+loop367:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VMOVUPS      splatc2ae0000<>+0(SB), Z2
@@ -10445,9 +11409,9 @@ loop325:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop325
+	JG           loop367
 
-end326:
+end368:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10465,9 +11429,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end328
+	JL       end370
 
-loop327:
+loop369:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -10519,9 +11483,9 @@ loop327:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop327
+	JG           loop369
 
-end328:
+end370:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10538,9 +11502,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end330
+	JL       end372
 
-loop329:
+loop371:
 	VMOVUPS     (AX), Z0
 	VMOVUPS     64(AX), Z1
 	VMOVUPS     splatc0ff9ba8<>+0(SB), Z2
@@ -10579,9 +11543,9 @@ loop329:
 	VMOVUPS     Z1, 64(AX)
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, CX
-	JG          loop329
+	JG          loop371
 
-end330:
+end372:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10600,9 +11564,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end332
+	JL       end374
 
-loop331:
+loop373:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -10615,9 +11579,9 @@ loop331:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop331
+	JG           loop373
 
-end332:
+end374:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10636,9 +11600,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end334
+	JL       end376
 
-loop333:
+loop375:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -10651,9 +11615,9 @@ loop333:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop333
+	JG           loop375
 
-end334:
+end376:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10671,9 +11635,9 @@ TEXT ·gatedAVX512(SB), NOSPLIT, $8-96
 	MOVQ     slopes_base+24(FP), CX
 	MOVQ     x_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end336
+	JL       end378
 
-loop335:
+loop377:
 	MOVQ         logit_base+48(FP), BX
 	MOVQ         logit_len+56(FP), SI
 	VMOVUPS      (AX), Z0
@@ -10692,17 +11656,17 @@ loop335:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end338
+	JL           end380
 
-loop337:
+loop379:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop337
+	JG           loop379
 
-end338:
+end380:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z4
@@ -10760,7 +11724,7 @@ end338:
 	VMOVUPS      splat3f800000<>+0(SB), Z0
 	VDIVPS       Z3, Z0, Z3
 	TESTQ        CX, CX
-	JZ           skip339
+	JZ           skip381
 	MOVQ         growth_base+72(FP), BX
 	MOVQ         growth_len+80(FP), SI
 	VMOVUPS      (AX), Z0
@@ -10779,17 +11743,17 @@ end338:
 	VBROADCASTSS (BX), Z5
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end341
+	JL           end383
 
-loop340:
+loop382:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z6
 	VFMADD213PS  Z6, Z0, Z4
 	VFMADD213PS  Z6, Z1, Z5
 	SUBQ         $0x00000001, SI
-	JG           loop340
+	JG           loop382
 
-end341:
+end383:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z6
@@ -10812,7 +11776,7 @@ end341:
 	VMOVUPS      Z5, 64(CX)
 	ADDQ         $0x00000080, CX
 
-skip339:
+skip381:
 	VMOVUPS splatc2c80000<>+0(SB), Z0
 	VMAXPS  (AX), Z0, Z0
 	VMULPS  Z0, Z2, Z2
@@ -10823,9 +11787,9 @@ skip339:
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, DX
-	JG      loop335
+	JG      loop377
 
-end336:
+end378:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10844,9 +11808,9 @@ TEXT ·multiplyAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end343
+	JL       end385
 
-loop342:
+loop384:
 	VMOVUPS (CX), Z0
 	VMULPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -10857,9 +11821,9 @@ loop342:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	JG      loop342
+	JG      loop384
 
-end343:
+end385:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10881,9 +11845,9 @@ TEXT ·lineAVX512(SB), NOSPLIT, $8-64
 	MOVQ         x_base+24(FP), CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000001
-	JL           end345
+	JL           end387
 
-loop344:
+loop386:
 	VMOVUPS     (CX), Z4
 	VFMADD213PS Z1, Z0, Z4
 	VMAXPS      Z4, Z2, Z4
@@ -10897,9 +11861,9 @@ loop344:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000001, DX
-	JG          loop344
+	JG          loop386
 
-end345:
+end387:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10917,9 +11881,9 @@ TEXT ·polynomialAVX512(SB), NOSPLIT, $8-72
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end347
+	JL       end389
 
-loop346:
+loop388:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	MOVQ         coefficients_base+48(FP), BX
@@ -10928,25 +11892,25 @@ loop346:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end349
+	JL           end391
 
-loop348:
+loop390:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop348
+	JG           loop390
 
-end349:
+end391:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop346
+	JG      loop388
 
-end347:
+end389:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10962,9 +11926,9 @@ TEXT ·ifAboveAVX512(SB), NOSPLIT, $0-100
 	MOVQ         otherwise_base+72(FP), BX
 	MOVQ         dst_len+8(FP), SI
 	CMPQ         SI, $0x00000001
-	JL           end351
+	JL           end393
 
-loop350:
+loop392:
 	VMOVUPS (BX), Z1
 	VCMPPS  $0x11, (CX), Z0, K1
 	VMOVUPS (DX), K1, Z1
@@ -10978,9 +11942,9 @@ loop350:
 	ADDQ    $0x00000080, DX
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x00000001, SI
-	JG      loop350
+	JG      loop392
 
-end351:
+end393:
 	VZEROUPPER
 	RET
 
@@ -11003,9 +11967,9 @@ TEXT ·rescaleAVX512(SB), NOSPLIT, $8-64
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end353
+	JL       end395
 
-loop352:
+loop394:
 	VMOVUPS (CX), Z4
 	VSUBPS  Z0, Z4, Z4
 	VMULPS  Z2, Z4, Z4
@@ -11017,9 +11981,9 @@ loop352:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop352
+	JG      loop394
 
-end353:
+end395:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11040,9 +12004,9 @@ TEXT ·divideAVX512(SB), NOSPLIT, $8-56
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end355
+	JL       end397
 
-loop354:
+loop396:
 	VMOVUPS (CX), Z2
 	VDIVPS  Z0, Z2, Z2
 	VMOVUPS Z2, (AX)
@@ -11052,9 +12016,9 @@ loop354:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop354
+	JG      loop396
 
-end355:
+end397:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11082,9 +12046,9 @@ TEXT ·combineAVX512(SB), NOSPLIT, $8-80
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end357
+	JL       end399
 
-loop356:
+loop398:
 	VMOVUPS     (DX), Z6
 	VFMADD213PS Z4, Z2, Z6
 	VFMADD231PS (CX), Z0, Z6
@@ -11097,9 +12061,9 @@ loop356:
 	ADDQ        $0x00000080, CX
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, BX
-	JG          loop356
+	JG          loop398
 
-end357:
+end399:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11118,16 +12082,16 @@ TEXT ·totalAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), AX
 	MOVQ     x_len+16(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end359
+	JL       end401
 
-loop358:
+loop400:
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	ADDQ   $0x00000080, AX
 	SUBQ   $0x00000001, CX
-	JG     loop358
+	JG     loop400
 
-end359:
+end401:
 	MOVQ     sum+0(FP), AX
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
@@ -11149,9 +12113,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end361
+	JL       end403
 
-loop360:
+loop402:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -11163,9 +12127,9 @@ loop360:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop360
+	JGE     loop402
 
-end361:
+end403:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11185,9 +12149,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end363
+	JL       end405
 
-loop362:
+loop404:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -11195,9 +12159,9 @@ loop362:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop362
+	JGE         loop404
 
-end363:
+end405:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -11229,9 +12193,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end365
+	JL           end407
 
-loop364:
+loop406:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -11270,9 +12234,9 @@ loop364:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop364
+	JGE          loop406
 
-end365:
+end407:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11301,9 +12265,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end367
+	JL           end409
 
-loop366:
+loop408:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -11333,9 +12297,9 @@ loop366:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop366
+	JGE          loop408
 
-end367:
+end409:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11364,9 +12328,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end369
+	JL           end411
 
-loop368:
+loop410:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -11392,9 +12356,9 @@ loop368:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop368
+	JGE          loop410
 
-end369:
+end411:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11411,7 +12375,7 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     height+144(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set370
+	JNZ      set412
 	MOVQ     y_base+0(FP), AX
 	MOVQ     x_base+24(FP), CX
 	MOVQ     w_base+48(FP), DX
@@ -11421,9 +12385,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     activity+152(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end373
+	JL       end415
 
-loop372:
+loop414:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS (BX), Z2
@@ -11436,9 +12400,9 @@ loop372:
 	VBROADCASTSS (BX), Z9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end375
+	JL           end417
 
-loop374:
+loop416:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z10
@@ -11456,9 +12420,9 @@ loop374:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop374
+	JG          loop416
 
-end375:
+end417:
 	VBROADCASTSS low+160(FP), Z10
 	VBROADCASTSS high+164(FP), Z11
 	VMOVUPS      (R8), Z12
@@ -11525,12 +12489,12 @@ end375:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop372
+	JG           loop414
 
-end373:
-	JMP end371
+end415:
+	JMP end413
 
-set370:
+set412:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -11540,9 +12504,9 @@ set370:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end377
+	JL   end419
 
-loop376:
+loop418:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -11560,9 +12524,9 @@ loop376:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end379
+	JL           end421
 
-loop378:
+loop420:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z15
@@ -11591,9 +12555,9 @@ loop378:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop378
+	JG          loop420
 
-end379:
+end421:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -11670,9 +12634,9 @@ end379:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop376
+	JG           loop418
 
-end377:
+end419:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -11682,9 +12646,9 @@ end377:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end381
+	JL   end423
 
-loop380:
+loop422:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -11702,9 +12666,9 @@ loop380:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end383
+	JL           end425
 
-loop382:
+loop424:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Z15
@@ -11733,9 +12697,9 @@ loop382:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop382
+	JG          loop424
 
-end383:
+end425:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -11812,10 +12776,10 @@ end383:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop380
+	JG           loop422
 
-end381:
-end371:
+end423:
+end413:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11834,9 +12798,9 @@ TEXT ·addMagnitudesAVX512(SB), NOSPLIT, $8-32
 	VMOVUPS  splat7fffffff<>+0(SB), Z0
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end385
+	JL       end427
 
-loop384:
+loop426:
 	VANDPS  (CX), Z0, Z1
 	VADDPS  (AX), Z1, Z1
 	VMOVUPS Z1, (AX)
@@ -11869,9 +12833,9 @@ loop384:
 	VMOVUPS Z1, 576(AX)
 	ADDQ    $0x00000280, CX
 	SUBQ    $0x00000001, DX
-	JG      loop384
+	JG      loop426
 
-end385:
+end427:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12019,7 +12983,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip386
+	JZ        skip428
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -12151,7 +13115,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip386:
+skip428:
 	VZEROUPPER
 	RET
 
@@ -12833,9 +13797,9 @@ TEXT ·singles128AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end388
+	JL       end430
 
-loop387:
+loop429:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
@@ -12846,9 +13810,9 @@ loop387:
 	VMOVAPS      Z0, Z7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end390
+	JL           end432
 
-loop389:
+loop431:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -12864,12 +13828,12 @@ loop389:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop389
+	JG           loop431
 
-end390:
+end432:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip391
+	JZ     skip433
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -12884,7 +13848,7 @@ end390:
 	VADDPS 128(R12), Z6, Z6
 	VADDPS 192(R12), Z7, Z7
 
-skip391:
+skip433:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -12917,9 +13881,9 @@ skip391:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop387
+	JGE          loop429
 
-end388:
+end430:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12944,18 +13908,18 @@ TEXT ·singles64AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end393
+	JL       end435
 
-loop392:
+loop434:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
 	VMOVAPS      Z0, Z3
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end395
+	JL           end437
 
-loop394:
+loop436:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -12967,12 +13931,12 @@ loop394:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop394
+	JG           loop436
 
-end395:
+end437:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip396
+	JZ     skip438
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -12983,7 +13947,7 @@ end395:
 	VADDPS (R12), Z2, Z2
 	VADDPS 64(R12), Z3, Z3
 
-skip396:
+skip438:
 	VBROADCASTSS floor+160(FP), Z4
 	VBROADCASTSS ceiling+164(FP), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -13004,9 +13968,9 @@ skip396:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop392
+	JGE          loop434
 
-end393:
+end435:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13031,16 +13995,16 @@ TEXT ·singles32AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end398
+	JL       end440
 
-loop397:
+loop439:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end400
+	JL           end442
 
-loop399:
+loop441:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -13050,12 +14014,12 @@ loop399:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop399
+	JG           loop441
 
-end400:
+end442:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip401
+	JZ     skip443
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -13064,7 +14028,7 @@ end400:
 	VADDPS (R10), Z0, Z0
 	VADDPS (R12), Z1, Z1
 
-skip401:
+skip443:
 	VBROADCASTSS floor+160(FP), Z2
 	VBROADCASTSS ceiling+164(FP), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -13079,9 +14043,9 @@ skip401:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop397
+	JGE          loop439
 
-end398:
+end440:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13106,9 +14070,9 @@ TEXT ·bundles64AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end403
+	JL       end445
 
-loop402:
+loop444:
 	VBROADCASTSS 20(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
@@ -13127,9 +14091,9 @@ loop402:
 	VMOVAPS      Z12, Z15
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end405
+	JL           end447
 
-loop404:
+loop446:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -13160,12 +14124,12 @@ loop404:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop404
+	JG           loop446
 
-end405:
+end447:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip406
+	JZ     skip448
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -13176,7 +14140,7 @@ end405:
 	VADDPS (R12), Z2, Z2
 	VADDPS 64(R12), Z3, Z3
 
-skip406:
+skip448:
 	VBROADCASTSS floor+160(FP), Z16
 	VBROADCASTSS ceiling+164(FP), Z17
 	VMAXPS       Z0, Z16, Z0
@@ -13196,7 +14160,7 @@ skip406:
 	VMOVUPS      Z3, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip407
+	JZ           skip449
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
@@ -13207,7 +14171,7 @@ skip406:
 	VADDPS       (R12), Z6, Z6
 	VADDPS       64(R12), Z7, Z7
 
-skip407:
+skip449:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
@@ -13227,7 +14191,7 @@ skip407:
 	VMOVUPS      Z7, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip408
+	JZ           skip450
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
@@ -13238,7 +14202,7 @@ skip407:
 	VADDPS       (R12), Z10, Z10
 	VADDPS       64(R12), Z11, Z11
 
-skip408:
+skip450:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z8, Z0, Z8
@@ -13258,7 +14222,7 @@ skip408:
 	VMOVUPS      Z11, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip409
+	JZ           skip451
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
@@ -13269,7 +14233,7 @@ skip408:
 	VADDPS       (R12), Z14, Z14
 	VADDPS       64(R12), Z15, Z15
 
-skip409:
+skip451:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z12, Z0, Z12
@@ -13290,9 +14254,9 @@ skip409:
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop402
+	JGE          loop444
 
-end403:
+end445:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13317,9 +14281,9 @@ TEXT ·bundles32AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end411
+	JL       end453
 
-loop410:
+loop452:
 	VBROADCASTSS 20(SI), Z0
 	VMOVAPS      Z0, Z1
 	VBROADCASTSS 24(SI), Z2
@@ -13330,9 +14294,9 @@ loop410:
 	VMOVAPS      Z6, Z7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end413
+	JL           end455
 
-loop412:
+loop454:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -13353,12 +14317,12 @@ loop412:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop412
+	JG           loop454
 
-end413:
+end455:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip414
+	JZ     skip456
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -13367,7 +14331,7 @@ end413:
 	VADDPS (R10), Z0, Z0
 	VADDPS (R12), Z1, Z1
 
-skip414:
+skip456:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -13381,7 +14345,7 @@ skip414:
 	VMOVUPS      Z1, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip415
+	JZ           skip457
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
@@ -13390,7 +14354,7 @@ skip414:
 	VADDPS       (R10), Z2, Z2
 	VADDPS       (R12), Z3, Z3
 
-skip415:
+skip457:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z2, Z0, Z2
@@ -13404,7 +14368,7 @@ skip415:
 	VMOVUPS      Z3, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip416
+	JZ           skip458
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
@@ -13413,7 +14377,7 @@ skip415:
 	VADDPS       (R10), Z4, Z4
 	VADDPS       (R12), Z5, Z5
 
-skip416:
+skip458:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
@@ -13427,7 +14391,7 @@ skip416:
 	VMOVUPS      Z5, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip417
+	JZ           skip459
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
@@ -13436,7 +14400,7 @@ skip416:
 	VADDPS       (R10), Z6, Z6
 	VADDPS       (R12), Z7, Z7
 
-skip417:
+skip459:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z6, Z0, Z6
@@ -13451,9 +14415,9 @@ skip417:
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop410
+	JGE          loop452
 
-end411:
+end453:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13474,9 +14438,9 @@ TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end419
+	JL       end461
 
-loop418:
+loop460:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Z0
@@ -13489,7 +14453,7 @@ loop418:
 	VMOVUPS 448(R8), Z7
 	MOVL    4(SI), R8
 
-loop420:
+loop462:
 	MOVL          (BX), R9
 	LEAQ          (DX)(R9*4), R9
 	MOVL          4(BX), R10
@@ -13548,12 +14512,12 @@ loop420:
 	ADDQ          $0x00000010, AX
 	ADDQ          $0x00000010, BX
 	SUBQ          $0x00000004, R8
-	JG            loop420
+	JG            loop462
 	ADDQ          $0x00000008, SI
 	SUBQ          $0x00000001, DI
-	JG            loop418
+	JG            loop460
 
-end419:
+end461:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13572,15 +14536,15 @@ TEXT ·fillAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop421:
+loop463:
 	VBROADCASTSS 4(DX), Z0
 	MOVQ         n+168(FP), SI
 
-loop422:
+loop464:
 	VMOVUPS Z0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop422
+	JG      loop464
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -13589,12 +14553,12 @@ loop422:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip423
+	JZ      skip465
 	ADDQ    $0x0000001c, DX
 
-skip423:
+skip465:
 	SUBQ     $0x00000001, BX
-	JG       loop421
+	JG       loop463
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13615,7 +14579,7 @@ TEXT ·affineAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop424:
+loop466:
 	VBROADCASTSS (SI), Z0
 	VBROADCASTSS 4(SI), Z1
 	VBROADCASTSS 8(SI), Z2
@@ -13627,7 +14591,7 @@ loop424:
 	VBROADCASTSS (R8), Z4
 	MOVQ         n+168(FP), R8
 
-loop425:
+loop467:
 	VMOVUPS     (DX), Z5
 	VSUBPS      Z2, Z5, Z5
 	VFMADD213PS Z1, Z0, Z5
@@ -13637,7 +14601,7 @@ loop425:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop425
+	JG          loop467
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -13651,12 +14615,12 @@ loop425:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip426
+	JZ          skip468
 	ADDQ        $0x0000001c, SI
 
-skip426:
+skip468:
 	SUBQ     $0x00000001, DI
-	JG       loop424
+	JG       loop466
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13679,7 +14643,7 @@ TEXT ·blendAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop427:
+loop469:
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS 4(R8), Z1
 	VBROADCASTSS 8(R8), Z2
@@ -13694,7 +14658,7 @@ loop427:
 	VBROADCASTSS 24(R8), Z7
 	MOVQ         n+168(FP), R10
 
-loop428:
+loop470:
 	VMOVUPS     (SI), Z8
 	VSUBPS      Z2, Z8, Z8
 	VMOVAPS     Z1, Z9
@@ -13709,7 +14673,7 @@ loop428:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop428
+	JG          loop470
 	MOVQ        n+168(FP), R10
 	IMULQ       CX, R10
 	MOVQ        dst_pitch+24(FP), R11
@@ -13728,12 +14692,12 @@ loop428:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip429
+	JZ          skip471
 	ADDQ        $0x0000001c, R8
 
-skip429:
+skip471:
 	SUBQ     $0x00000001, R9
-	JG       loop427
+	JG       loop469
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13756,7 +14720,7 @@ TEXT ·momentsAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop430:
+loop472:
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS 4(R8), Z1
 	VBROADCASTSS 8(R8), Z2
@@ -13771,7 +14735,7 @@ loop430:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         n+168(FP), R10
 
-loop431:
+loop473:
 	VMOVUPS     (SI), Z8
 	VSUBPS      Z2, Z8, Z8
 	VMOVAPS     Z1, Z9
@@ -13786,7 +14750,7 @@ loop431:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop431
+	JG          loop473
 	VADDPS      (AX), Z6, Z6
 	VMOVUPS     Z6, (AX)
 	VADDPS      64(AX), Z7, Z7
@@ -13809,12 +14773,12 @@ loop431:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip432
+	JZ          skip474
 	ADDQ        $0x0000001c, R8
 
-skip432:
+skip474:
 	SUBQ     $0x00000001, R9
-	JG       loop430
+	JG       loop472
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13835,10 +14799,10 @@ TEXT ·greatestAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop433:
+loop475:
 	MOVQ n+168(FP), R8
 
-loop434:
+loop476:
 	VMOVUPS (AX), Z0
 	VMOVUPS (DX), Z1
 	VMAXPS  Z0, Z1, Z2
@@ -13848,7 +14812,7 @@ loop434:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop434
+	JG      loop476
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -13862,12 +14826,12 @@ loop434:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip435
+	JZ      skip477
 	ADDQ    $0x0000001c, SI
 
-skip435:
+skip477:
 	SUBQ     $0x00000001, DI
-	JG       loop433
+	JG       loop475
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13888,18 +14852,18 @@ TEXT ·accumulateAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop436:
+loop478:
 	VBROADCASTSS (SI), Z0
 	MOVQ         n+168(FP), R8
 
-loop437:
+loop479:
 	VMOVUPS     (AX), Z1
 	VFMADD231PS (DX), Z0, Z1
 	VMOVUPS     Z1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop437
+	JG          loop479
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -13913,12 +14877,12 @@ loop437:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip438
+	JZ          skip480
 	ADDQ        $0x0000001c, SI
 
-skip438:
+skip480:
 	SUBQ     $0x00000001, DI
-	JG       loop436
+	JG       loop478
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13943,10 +14907,10 @@ TEXT ·routeAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop439:
+loop481:
 	MOVQ n+168(FP), R12
 
-loop440:
+loop482:
 	VMOVUPS   (DX), Z0
 	VCMPPS    $0x00, (SI), Z0, K1
 	VMOVUPS.Z (R8), K1, Z0
@@ -13959,7 +14923,7 @@ loop440:
 	LEAQ      (SI)(DI*4), SI
 	LEAQ      (R8)(R9*4), R8
 	SUBQ      $0x00000001, R12
-	JG        loop440
+	JG        loop482
 	MOVQ      n+168(FP), R12
 	IMULQ     CX, R12
 	MOVQ      dst_pitch+24(FP), R13
@@ -13983,12 +14947,12 @@ loop440:
 	MOVQ      k_len+184(FP), R12
 	DECQ      R12
 	TESTQ     R12, R12
-	JZ        skip441
+	JZ        skip483
 	ADDQ      $0x0000001c, R10
 
-skip441:
+skip483:
 	SUBQ     $0x00000001, R11
-	JG       loop439
+	JG       loop481
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14010,7 +14974,7 @@ TEXT ·filterRowAVX512(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop442:
+loop484:
 	VBROADCASTSS 4(CX), Z0
 	VBROADCASTSS 12(CX), Z1
 	LEAQ         16(CX), R9
@@ -14030,22 +14994,22 @@ loop442:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip443
+	JZ           skip485
 	ADDQ         $0x00000024, AX
 
-skip443:
+skip485:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip444
+	JZ    skip486
 	ADDQ  $0x0000001c, CX
 
-skip444:
+skip486:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop445:
+loop487:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Z3, Z12
 	VFMADD231PS  (SI)(R12*4), Z6, Z12
@@ -14073,7 +15037,7 @@ loop445:
 	ADDQ         $0x00000040, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop445
+	JG           loop487
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -14083,7 +15047,7 @@ loop445:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop442
+	JG           loop484
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -14104,7 +15068,7 @@ TEXT ·filterDotsAVX512(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop446:
+loop488:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -14118,7 +15082,7 @@ loop446:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop447:
+loop489:
 	VMOVUPS      (R8), Z9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Z10
@@ -14141,7 +15105,7 @@ loop447:
 	ADDQ         $0x00000040, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop447
+	JG           loop489
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
 	VMOVUPS      Z2, 128(AX)
@@ -14161,7 +15125,7 @@ loop447:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop446
+	JG           loop488
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -14180,9 +15144,9 @@ TEXT ·foldAVX2(SB), NOSPLIT, $8-48
 	VXORPS   Y0, Y0, Y0
 	MOVQ     sums_len+8(FP), DX
 	CMPQ     DX, $0x00000008
-	JL       end449
+	JL       end491
 
-loop448:
+loop490:
 	VMOVUPS    (CX), Y1
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    32(CX), Y2
@@ -14226,9 +15190,9 @@ loop448:
 	ADDQ       $0x00000100, CX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop448
+	JGE        loop490
 
-end449:
+end491:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14242,9 +15206,9 @@ TEXT ·pickAVX2(SB), NOSPLIT, $0-72
 	MOVQ    places_base+48(FP), DX
 	MOVQ    dst_len+8(FP), BX
 	CMPQ    BX, $0x00000008
-	JL      end451
+	JL      end493
 
-loop450:
+loop492:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
@@ -14273,22 +15237,22 @@ loop450:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000008, BX
 	CMPQ BX, $0x00000008
-	JGE  loop450
+	JGE  loop492
 
-end451:
+end493:
 	CMPQ BX, $0x00000001
-	JL   end453
+	JL   end495
 
-loop452:
+loop494:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
 	ADDQ $0x00000004, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop452
+	JG   loop494
 
-end453:
+end495:
 	VZEROUPPER
 	RET
 
@@ -14303,24 +15267,24 @@ TEXT ·addQuadsAVX2(SB), NOSPLIT, $0-120
 	MOVQ    places_base+96(FP), SI
 	MOVQ    places_len+104(FP), DI
 	CMPQ    DI, $0x00000001
-	JL      end455
+	JL      end497
 
-loop454:
+loop496:
 	MOVL    (SI), R8
 	VMOVUPS (CX)(R8*4), X0
 	TESTQ   DX, DX
-	JZ      skip456
+	JZ      skip498
 	VADDPS  (DX)(R8*4), X0, X0
 
-skip456:
+skip498:
 	MOVL    (BX), R8
 	VMOVUPS X0, (AX)(R8*4)
 	ADDQ    $0x00000004, BX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, DI
-	JG      loop454
+	JG      loop496
 
-end455:
+end497:
 	VZEROUPPER
 	RET
 
@@ -14341,18 +15305,18 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $8-144
 	MOVQ     x_base+72(FP), DI
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end458
+	JL       end500
 
-loop457:
+loop499:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
 	VMOVUPS 96(CX), Y3
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end460
+	JL      end502
 
-loop459:
+loop501:
 	VXORPS      Y4, Y4, Y4
 	VMOVUPS     splatffffffff<>+0(SB), Y5
 	VMOVUPS     (BX), Y6
@@ -14376,9 +15340,9 @@ loop459:
 	ADDQ        $0x00000080, DX
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x00000001, R9
-	JG          loop459
+	JG          loop501
 
-end460:
+end502:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -14387,9 +15351,9 @@ end460:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop457
+	JG      loop499
 
-end458:
+end500:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14422,18 +15386,18 @@ TEXT ·shuffleAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  nibbles<>+0(SB), Y0
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end462
+	JL       end504
 
-loop461:
+loop503:
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end464
+	JL      end506
 
-loop463:
+loop505:
 	VBROADCASTSS 16(BX), Y5
 	VPSRLVD      Y0, Y5, Y5
 	MOVL         (BX), R10
@@ -14457,9 +15421,9 @@ loop463:
 	ADDQ         $0x00000080, DX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R9
-	JG           loop463
+	JG           loop505
 
-end464:
+end506:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y3, 64(AX)
@@ -14468,9 +15432,9 @@ end464:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop461
+	JG      loop503
 
-end462:
+end504:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14493,22 +15457,22 @@ TEXT ·collectAVX2(SB), NOSPLIT, $8-137
 	MOVQ     stride+128(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set465
+	JNZ      set507
 	MOVBQZX  greatest+136(FP), AX
 	TESTQ    AX, AX
-	JNZ      set467
+	JNZ      set509
 	LEAQ     outside<>+0(SB), AX
 	MOVQ     dst_base+0(FP), CX
 	MOVQ     src_base+24(FP), DX
 	VXORPS   Y0, Y0, Y0
 	MOVQ     channels+104(FP), BX
 
-loop469:
+loop511:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop470:
+loop512:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -14518,9 +15482,9 @@ loop470:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end472
+	JL        end514
 
-loop471:
+loop513:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -14529,23 +15493,23 @@ loop471:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop471
+	JG        loop513
 
-end472:
+end514:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop470
+	JG      loop512
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop469
-	JMP     end468
+	JG      loop511
+	JMP     end510
 
-set467:
+set509:
 	LEAQ    outside<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -14553,12 +15517,12 @@ set467:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop473:
+loop515:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop474:
+loop516:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -14568,9 +15532,9 @@ loop474:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end476
+	JL        end518
 
-loop475:
+loop517:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -14582,40 +15546,40 @@ loop475:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop475
+	JG        loop517
 
-end476:
+end518:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop474
+	JG      loop516
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop473
+	JG      loop515
 
-end468:
-	JMP end466
+end510:
+	JMP end508
 
-set465:
+set507:
 	MOVBQZX greatest+136(FP), AX
 	TESTQ   AX, AX
-	JNZ     set477
+	JNZ     set519
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
 	VXORPS  Y0, Y0, Y0
 	MOVQ    channels+104(FP), BX
 
-loop479:
+loop521:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop480:
+loop522:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -14626,9 +15590,9 @@ loop480:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end482
+	JL        end524
 
-loop481:
+loop523:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -14638,24 +15602,24 @@ loop481:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop481
+	JG        loop523
 
-end482:
+end524:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop480
+	JG      loop522
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop479
-	JMP     end478
+	JG      loop521
+	JMP     end520
 
-set477:
+set519:
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -14663,12 +15627,12 @@ set477:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop483:
+loop525:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop484:
+loop526:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -14679,9 +15643,9 @@ loop484:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end486
+	JL        end528
 
-loop485:
+loop527:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -14694,24 +15658,24 @@ loop485:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop485
+	JG        loop527
 
-end486:
+end528:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop484
+	JG      loop526
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop483
+	JG      loop525
 
-end478:
-end466:
+end520:
+end508:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15251,9 +16215,9 @@ TEXT ·largestAVX2(SB), NOSPLIT, $0-28
 	MOVQ    x_base+0(FP), AX
 	MOVQ    x_len+8(FP), CX
 	CMPQ    CX, $0x00000020
-	JL      end488
+	JL      end530
 
-loop487:
+loop529:
 	VPAND   (AX), Y0, Y2
 	VPMAXUD Y2, Y1, Y1
 	VPAND   32(AX), Y0, Y2
@@ -15265,9 +16229,9 @@ loop487:
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     loop487
+	JGE     loop529
 
-end488:
+end530:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VPMAXUD    Y0, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y0
@@ -15292,7 +16256,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     stride+240(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set489
+	JNZ      set531
 	MOVQ     filters_base+192(FP), AX
 	MOVQ     k_base+216(FP), CX
 	MOVQ     dst_data_base+0(FP), DX
@@ -15301,7 +16265,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop491:
+loop533:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -15321,22 +16285,22 @@ loop491:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip492
+	JZ           skip534
 	ADDQ         $0x00000024, AX
 
-skip492:
+skip534:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip493
+	JZ    skip535
 	ADDQ  $0x0000001c, CX
 
-skip493:
+skip535:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop494:
+loop536:
 	VMULPS      (BX)(R10*1), Y3, Y12
 	VFMADD231PS (SI)(R10*1), Y6, Y12
 	VFMADD231PS (DI)(R10*1), Y9, Y12
@@ -15361,7 +16325,7 @@ loop494:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop494
+	JG          loop536
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -15371,10 +16335,10 @@ loop494:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop491
-	JMP         end490
+	JG          loop533
+	JMP         end532
 
-set489:
+set531:
 	MOVQ filters_base+192(FP), AX
 	MOVQ k_base+216(FP), CX
 	MOVQ dst_data_base+0(FP), DX
@@ -15383,7 +16347,7 @@ set489:
 	MOVQ w_data_base+120(FP), DI
 	MOVQ channels+160(FP), R8
 
-loop495:
+loop537:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -15403,22 +16367,22 @@ loop495:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip496
+	JZ           skip538
 	ADDQ         $0x00000024, AX
 
-skip496:
+skip538:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip497
+	JZ    skip539
 	ADDQ  $0x0000001c, CX
 
-skip497:
+skip539:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop498:
+loop540:
 	VMULPS      (BX)(R10*2), Y3, Y12
 	VFMADD231PS (SI)(R10*2), Y6, Y12
 	VFMADD231PS (DI)(R10*2), Y9, Y12
@@ -15458,7 +16422,7 @@ loop498:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop498
+	JG          loop540
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -15468,9 +16432,9 @@ loop498:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop495
+	JG          loop537
 
-end490:
+end532:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15482,26 +16446,26 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-152
 	MOVQ    size+136(FP), AX
 	DECQ    AX
 	TESTQ   AX, AX
-	JNZ     set499
+	JNZ     set541
 	MOVQ    stride+144(FP), AX
 	DECQ    AX
 	TESTQ   AX, AX
-	JNZ     set501
+	JNZ     set543
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    src_base+24(FP), CX
 	MOVQ    paddings_base+96(FP), DX
 	MOVQ    paddings_len+104(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end504
+	JL      end546
 
-loop503:
+loop545:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end506
+	JL           end548
 
-loop505:
+loop547:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -15509,37 +16473,37 @@ loop505:
 	LEAQ    32(CX)(R9*1), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set507
+	JNZ     set549
 
-loop509:
+loop551:
 	VMOVUPS (R9), Y1
 	ADDQ    $0x00000020, R9
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000020, R10
-	JG      loop509
-	JMP     end508
+	JG      loop551
+	JMP     end550
 
-set507:
-loop510:
+set549:
+loop552:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000020, R10
-	JG      loop510
+	JG      loop552
 
-end508:
+end550:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop505
+	JG   loop547
 
-end506:
+end548:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end512
+	JL   end554
 
-loop511:
+loop553:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	MOVL 4(SI), R9
@@ -15551,47 +16515,47 @@ loop511:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop511
+	JGE  loop553
 
-end512:
+end554:
 	CMPQ DI, $0x00000001
-	JL   end514
+	JL   end556
 
-loop513:
+loop555:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop513
+	JG   loop555
 
-end514:
+end556:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*1), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*1), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop503
+	JG   loop545
 
-end504:
-	JMP end502
+end546:
+	JMP end544
 
-set501:
+set543:
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
 	MOVQ paddings_base+96(FP), DX
 	MOVQ paddings_len+104(FP), BX
 	CMPQ BX, $0x00000001
-	JL   end516
+	JL   end558
 
-loop515:
+loop557:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end518
+	JL           end560
 
-loop517:
+loop559:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -15599,9 +16563,9 @@ loop517:
 	LEAQ    32(CX)(R9*1), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set519
+	JNZ     set561
 
-loop521:
+loop563:
 	VMOVUPS   (R9), Y1
 	ADDQ      $0x00000020, R9
 	VMOVUPS   splat00ff00ff<>+0(SB), Y2
@@ -15613,29 +16577,29 @@ loop521:
 	VMOVUPS   Y1, (R8)
 	ADDQ      $0x00000020, R8
 	SUBQ      $0x00000020, R10
-	JG        loop521
-	JMP       end520
+	JG        loop563
+	JMP       end562
 
-set519:
-loop522:
+set561:
+loop564:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000020, R10
-	JG      loop522
+	JG      loop564
 
-end520:
+end562:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop517
+	JG   loop559
 
-end518:
+end560:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end524
+	JL   end566
 
-loop523:
+loop565:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	MOVL 4(SI), R9
@@ -15647,52 +16611,52 @@ loop523:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop523
+	JGE  loop565
 
-end524:
+end566:
 	CMPQ DI, $0x00000001
-	JL   end526
+	JL   end568
 
-loop525:
+loop567:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop525
+	JG   loop567
 
-end526:
+end568:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*1), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*1), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop515
+	JG   loop557
 
-end516:
-end502:
-	JMP end500
+end558:
+end544:
+	JMP end542
 
-set499:
+set541:
 	MOVQ  stride+144(FP), AX
 	DECQ  AX
 	TESTQ AX, AX
-	JNZ   set527
+	JNZ   set569
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  src_base+24(FP), CX
 	MOVQ  paddings_base+96(FP), DX
 	MOVQ  paddings_len+104(FP), BX
 	CMPQ  BX, $0x00000001
-	JL    end530
+	JL    end572
 
-loop529:
+loop571:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end532
+	JL           end574
 
-loop531:
+loop573:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -15700,37 +16664,37 @@ loop531:
 	LEAQ    128(CX)(R9*4), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set533
+	JNZ     set575
 
-loop535:
+loop577:
 	VMOVUPS (R9), Y1
 	ADDQ    $0x00000020, R9
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop535
-	JMP     end534
+	JG      loop577
+	JMP     end576
 
-set533:
-loop536:
+set575:
+loop578:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop536
+	JG      loop578
 
-end534:
+end576:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop531
+	JG   loop573
 
-end532:
+end574:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end538
+	JL   end580
 
-loop537:
+loop579:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	MOVL 4(SI), R9
@@ -15742,47 +16706,47 @@ loop537:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop537
+	JGE  loop579
 
-end538:
+end580:
 	CMPQ DI, $0x00000001
-	JL   end540
+	JL   end582
 
-loop539:
+loop581:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop539
+	JG   loop581
 
-end540:
+end582:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*4), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop529
+	JG   loop571
 
-end530:
-	JMP end528
+end572:
+	JMP end570
 
-set527:
+set569:
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
 	MOVQ paddings_base+96(FP), DX
 	MOVQ paddings_len+104(FP), BX
 	CMPQ BX, $0x00000001
-	JL   end542
+	JL   end584
 
-loop541:
+loop583:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end544
+	JL           end586
 
-loop543:
+loop585:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -15790,9 +16754,9 @@ loop543:
 	LEAQ    128(CX)(R9*4), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set545
+	JNZ     set587
 
-loop547:
+loop589:
 	VMOVUPS (R9), Y1
 	ADDQ    $0x00000020, R9
 	VSHUFPS $0x88, (R9), Y1, Y1
@@ -15801,29 +16765,29 @@ loop547:
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop547
-	JMP     end546
+	JG      loop589
+	JMP     end588
 
-set545:
-loop548:
+set587:
+loop590:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop548
+	JG      loop590
 
-end546:
+end588:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop543
+	JG   loop585
 
-end544:
+end586:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end550
+	JL   end592
 
-loop549:
+loop591:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	MOVL 4(SI), R9
@@ -15835,31 +16799,31 @@ loop549:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop549
+	JGE  loop591
 
-end550:
+end592:
 	CMPQ DI, $0x00000001
-	JL   end552
+	JL   end594
 
-loop551:
+loop593:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop551
+	JG   loop593
 
-end552:
+end594:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*4), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop541
+	JG   loop583
 
+end584:
+end570:
 end542:
-end528:
-end500:
 	VZEROUPPER
 	RET
 
@@ -15890,16 +16854,16 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $8-120
 	VMOVUPS  unpacked<>+0(SB), Y1
 	MOVQ     factors_len+56(FP), SI
 	CMPQ     SI, $0x00000001
-	JL       end554
+	JL       end596
 
-loop553:
+loop595:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	MOVQ         AX, DI
 	MOVQ         CX, R8
 	MOVQ         runs+96(FP), R9
 
-loop555:
+loop597:
 	VMULPS    (R8), Y2, Y4
 	VADDPS    Y3, Y4, Y4
 	VMINPS    Y0, Y4, Y4
@@ -15924,7 +16888,7 @@ loop555:
 	ADDQ      $0x00000020, DI
 	ADDQ      $0x00000080, R8
 	SUBQ      $0x00000001, R9
-	JG        loop555
+	JG        loop597
 	MOVQ      dstPitch+104(FP), DI
 	ADDQ      DI, AX
 	MOVQ      srcPitch+112(FP), DI
@@ -15932,9 +16896,9 @@ loop555:
 	ADDQ      $0x00000004, DX
 	ADDQ      $0x00000004, BX
 	SUBQ      $0x00000001, SI
-	JG        loop553
+	JG        loop595
 
-end554:
+end596:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15973,15 +16937,15 @@ TEXT ·integerRowsAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  splat80808080<>+0(SB), Y0
 	MOVQ     counts_len+104(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end557
+	JL       end599
 
-loop556:
+loop598:
 	VXORPS Y1, Y1, Y1
 	MOVL   (SI), R9
 	CMPQ   R9, $0x00000001
-	JL     end559
+	JL     end601
 
-loop558:
+loop600:
 	MOVL           (BX), R10
 	VMOVUPS        (DX), Y2
 	VBROADCASTI128 (CX)(R10*1), Y3
@@ -15996,9 +16960,9 @@ loop558:
 	ADDQ           $0x00000040, DX
 	ADDQ           $0x00000004, BX
 	SUBQ           $0x00000001, R9
-	JG             loop558
+	JG             loop600
 
-end559:
+end601:
 	VCVTDQ2PS Y1, Y1
 	VMULPS    (DI), Y1, Y1
 	VADDPS    32(DI), Y1, Y1
@@ -16007,9 +16971,9 @@ end559:
 	ADDQ      $0x00000040, DI
 	ADDQ      $0x00000004, SI
 	SUBQ      $0x00000001, R8
-	JG        loop556
+	JG        loop598
 
-end557:
+end599:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16045,25 +17009,25 @@ TEXT ·integerSinglesAVX2(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set560
+	JNZ      set602
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end563
+	JL       end605
 
-loop562:
+loop604:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end565
+	JL     end607
 
-loop564:
+loop606:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -16096,9 +17060,9 @@ loop564:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop564
+	JG           loop606
 
-end565:
+end607:
 	VPERM2F128   $0x20, Y1, Y0, Y4
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -16122,13 +17086,13 @@ end565:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip566
+	JZ           skip608
 	VADDPS       (R8)(DI*4), Y4, Y4
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip566:
+skip608:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y4, Y3, Y4
@@ -16147,21 +17111,21 @@ skip566:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop562
+	JGE          loop604
 
-end563:
-	JMP end561
+end605:
+	JMP end603
 
-set560:
+set602:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end568
+	JL   end610
 
-loop567:
+loop609:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -16172,9 +17136,9 @@ loop567:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end570
+	JL     end612
 
-loop569:
+loop611:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -16231,9 +17195,9 @@ loop569:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop569
+	JG           loop611
 
-end570:
+end612:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -16257,13 +17221,13 @@ end570:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip571
+	JZ           skip613
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip571:
+skip613:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -16302,13 +17266,13 @@ skip571:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip572
+	JZ           skip614
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip572:
+skip614:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -16327,10 +17291,10 @@ skip572:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop567
+	JGE          loop609
 
-end568:
-end561:
+end610:
+end603:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16346,16 +17310,16 @@ TEXT ·integerBundlesAVX2(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set573
+	JNZ      set615
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x0000000d
-	JL       end576
+	JL       end618
 
-loop575:
+loop617:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
@@ -16368,9 +17332,9 @@ loop575:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), R9
 	CMPQ   R9, $0x00000001
-	JL     end578
+	JL     end620
 
-loop577:
+loop619:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -16416,9 +17380,9 @@ loop577:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop577
+	JG           loop619
 
-end578:
+end620:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -16442,13 +17406,13 @@ end578:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip579
+	JZ           skip621
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip579:
+skip621:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -16487,13 +17451,13 @@ skip579:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip580
+	JZ           skip622
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip580:
+skip622:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -16519,9 +17483,9 @@ skip580:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), DI
 	CMPQ         DI, $0x00000001
-	JL           end582
+	JL           end624
 
-loop581:
+loop623:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -16567,9 +17531,9 @@ loop581:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop581
+	JG           loop623
 
-end582:
+end624:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -16593,13 +17557,13 @@ end582:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip583
+	JZ           skip625
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip583:
+skip625:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -16638,13 +17602,13 @@ skip583:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip584
+	JZ           skip626
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip584:
+skip626:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -16663,21 +17627,21 @@ skip584:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop575
+	JGE          loop617
 
-end576:
-	JMP end574
+end618:
+	JMP end616
 
-set573:
+set615:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x0000000d
-	JL   end586
+	JL   end628
 
-loop585:
+loop627:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
@@ -16690,9 +17654,9 @@ loop585:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), R9
 	CMPQ   R9, $0x00000001
-	JL     end588
+	JL     end630
 
-loop587:
+loop629:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -16738,9 +17702,9 @@ loop587:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop587
+	JG           loop629
 
-end588:
+end630:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -16764,13 +17728,13 @@ end588:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip589
+	JZ           skip631
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip589:
+skip631:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -16809,13 +17773,13 @@ skip589:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip590
+	JZ           skip632
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip590:
+skip632:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -16843,9 +17807,9 @@ skip590:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), R9
 	CMPQ         R9, $0x00000001
-	JL           end592
+	JL           end634
 
-loop591:
+loop633:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -16891,9 +17855,9 @@ loop591:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop591
+	JG           loop633
 
-end592:
+end634:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -16917,13 +17881,13 @@ end592:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip593
+	JZ           skip635
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip593:
+skip635:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -16962,13 +17926,13 @@ skip593:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip594
+	JZ           skip636
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip594:
+skip636:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -16996,9 +17960,9 @@ skip594:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), R9
 	CMPQ         R9, $0x00000001
-	JL           end596
+	JL           end638
 
-loop595:
+loop637:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -17044,9 +18008,9 @@ loop595:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop595
+	JG           loop637
 
-end596:
+end638:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17070,13 +18034,13 @@ end596:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip597
+	JZ           skip639
 	VADDPS       (DI)(R8*4), Y8, Y8
 	VADDPS       32(DI)(R8*4), Y1, Y1
 	VADDPS       64(DI)(R8*4), Y0, Y0
 	VADDPS       96(DI)(R8*4), Y2, Y2
 
-skip597:
+skip639:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -17115,13 +18079,13 @@ skip597:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip598
+	JZ           skip640
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip598:
+skip640:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17147,9 +18111,9 @@ skip598:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), DI
 	CMPQ         DI, $0x00000001
-	JL           end600
+	JL           end642
 
-loop599:
+loop641:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17195,9 +18159,9 @@ loop599:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop599
+	JG           loop641
 
-end600:
+end642:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17221,13 +18185,13 @@ end600:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip601
+	JZ           skip643
 	VADDPS       (DI)(R8*4), Y8, Y8
 	VADDPS       32(DI)(R8*4), Y1, Y1
 	VADDPS       64(DI)(R8*4), Y0, Y0
 	VADDPS       96(DI)(R8*4), Y2, Y2
 
-skip601:
+skip643:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -17266,13 +18230,13 @@ skip601:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip602
+	JZ           skip644
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip602:
+skip644:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17291,10 +18255,10 @@ skip602:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop585
+	JGE          loop627
 
-end586:
-end574:
+end628:
+end616:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -17310,25 +18274,25 @@ TEXT ·integerSinglesVNNI(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set603
+	JNZ      set645
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end606
+	JL       end648
 
-loop605:
+loop647:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end608
+	JL     end650
 
-loop607:
+loop649:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17353,9 +18317,9 @@ loop607:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop607
+	JG           loop649
 
-end608:
+end650:
 	VSHUFF32X4   $0x00, Y1, Y0, Y4
 	VSHUFF32X4   $0x03, Y1, Y0, Y0
 	VSHUFF32X4   $0x00, Y3, Y2, Y1
@@ -17379,13 +18343,13 @@ end608:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip609
+	JZ           skip651
 	VADDPS       (R8)(DI*4), Y4, Y4
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip609:
+skip651:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y4, Y3, Y4
@@ -17404,30 +18368,30 @@ skip609:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop605
+	JGE          loop647
 
-end606:
-	JMP end604
+end648:
+	JMP end646
 
-set603:
+set645:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end611
+	JL   end653
 
-loop610:
+loop652:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end613
+	JL     end655
 
-loop612:
+loop654:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17452,9 +18416,9 @@ loop612:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop612
+	JG           loop654
 
-end613:
+end655:
 	VSHUFF32X4   $0x88, Z1, Z0, Z4
 	VSHUFF32X4   $0xdd, Z1, Z0, Z0
 	VSHUFF32X4   $0x88, Z3, Z2, Z1
@@ -17482,13 +18446,13 @@ end613:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip614
+	JZ           skip656
 	VADDPS       (R9)(DI*4), Z3, Z3
 	VADDPS       64(R9)(DI*4), Z4, Z4
 	VADDPS       (R9)(R8*4), Z1, Z1
 	VADDPS       64(R9)(R8*4), Z0, Z0
 
-skip614:
+skip656:
 	VBROADCASTSS floor+152(FP), Z2
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z3, Z2, Z3
@@ -17507,10 +18471,10 @@ skip614:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop610
+	JGE          loop652
 
-end611:
-end604:
+end653:
+end646:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -17526,16 +18490,16 @@ TEXT ·integerBundlesVNNI(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set615
+	JNZ      set657
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x0000000d
-	JL       end618
+	JL       end660
 
-loop617:
+loop659:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -17554,9 +18518,9 @@ loop617:
 	VXORPS Y15, Y15, Y15
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end620
+	JL     end662
 
-loop619:
+loop661:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17596,9 +18560,9 @@ loop619:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop619
+	JG           loop661
 
-end620:
+end662:
 	VSHUFF32X4   $0x00, Y1, Y0, Y16
 	VSHUFF32X4   $0x03, Y1, Y0, Y0
 	VSHUFF32X4   $0x00, Y3, Y2, Y1
@@ -17622,13 +18586,13 @@ end620:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip621
+	JZ           skip663
 	VADDPS       (R8)(DI*4), Y16, Y16
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip621:
+skip663:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y17
 	VMAXPS       Y16, Y3, Y16
@@ -17667,13 +18631,13 @@ skip621:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip622
+	JZ           skip664
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip622:
+skip664:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17712,13 +18676,13 @@ skip622:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip623
+	JZ           skip665
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip623:
+skip665:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17757,13 +18721,13 @@ skip623:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip624
+	JZ           skip666
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip624:
+skip666:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17782,21 +18746,21 @@ skip624:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop617
+	JGE          loop659
 
-end618:
-	JMP end616
+end660:
+	JMP end658
 
-set615:
+set657:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x0000000d
-	JL   end626
+	JL   end668
 
-loop625:
+loop667:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -17815,9 +18779,9 @@ loop625:
 	VXORPS Z15, Z15, Z15
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end628
+	JL     end670
 
-loop627:
+loop669:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17857,9 +18821,9 @@ loop627:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop627
+	JG           loop669
 
-end628:
+end670:
 	VSHUFF32X4   $0x88, Z1, Z0, Z16
 	VSHUFF32X4   $0xdd, Z1, Z0, Z0
 	VSHUFF32X4   $0x88, Z3, Z2, Z1
@@ -17887,13 +18851,13 @@ end628:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip629
+	JZ           skip671
 	VADDPS       (R9)(DI*4), Z3, Z3
 	VADDPS       64(R9)(DI*4), Z16, Z16
 	VADDPS       (R9)(R8*4), Z1, Z1
 	VADDPS       64(R9)(R8*4), Z0, Z0
 
-skip629:
+skip671:
 	VBROADCASTSS floor+152(FP), Z2
 	VBROADCASTSS ceiling+156(FP), Z17
 	VMAXPS       Z3, Z2, Z3
@@ -17936,13 +18900,13 @@ skip629:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip630
+	JZ           skip672
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip630:
+skip672:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -17985,13 +18949,13 @@ skip630:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip631
+	JZ           skip673
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip631:
+skip673:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -18034,13 +18998,13 @@ skip631:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip632
+	JZ           skip674
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip632:
+skip674:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -18059,10 +19023,10 @@ skip632:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop625
+	JGE          loop667
 
-end626:
-end616:
+end668:
+end658:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -11,10 +11,10 @@ import (
 type path struct {
 	name string
 
-	gather   func(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, far bool)
+	gather   func(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, far bool, next fetch)
 	backStep func(dz, base, total, later, h []Lanes, w []float32, g, totals []partial, offsets []uint32, sources []source, tanh, far bool)
 	fold     func(sums []float32, g []partial)
-	dots     func(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)
+	dots     func(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool, next fetch)
 	pick     func(dst, src []float32, places []int32)
 	addQuads func(dst, a, b []float32, firsts, places []int32)
 	product  func(y, x, base []Lanes, bias, w []float32, rowStep, colStep int)

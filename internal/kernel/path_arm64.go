@@ -38,7 +38,7 @@ var learningNEON = learningKernels{
 	sumSquares: sumSquaresPlain, adam: adamNEON, rmsProp: rmsPropPlain, sgd: sgdPlain,
 }
 
-func gatherNEON(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, _ bool) {
+func gatherNEON(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, _ bool, _ fetch) {
 	for _, r := range rows {
 		row, first, end := int(r[0]), r[1], r[1]+r[2]
 		startNEON(y, base, bias, row)
@@ -135,7 +135,7 @@ func backStepSourceNEON(dz, h *Lanes, later []Lanes, w []float32, g []partial, o
 func foldNEON(sums []float32, g []partial)
 
 //go:noescape
-func dotsNEON(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool)
+func dotsNEON(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool, next fetch)
 
 //go:noescape
 func reluNEON(x []Lanes, limit float32)

@@ -55,9 +55,9 @@ func addScaled(sum *Lanes, w float32, x *Lanes) {
 }
 
 // gatherPlain computes the listed rows of a sparse product, and perhaps their ReLU or tanh. The rows come in groups
-// of rowGroup, the longest first. y must not overlap x, and base only if no row is listed twice. The last argument
-// says that x is beyond the cache.
-func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, _ bool) {
+// of rowGroup, the longest first. y must not overlap x, and base only if no row is listed twice. The last arguments
+// say that x is beyond the cache, and what is needed next.
+func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows []sparseRow, relu, tanh, _ bool, _ fetch) {
 	for _, r := range rows {
 		row, first, count := int(r[0]), r[1], r[2]
 		sum := startRow(base, bias, row)
@@ -74,7 +74,7 @@ func gatherPlain(y, x, base []Lanes, bias, w []float32, offsets []uint32, rows [
 
 // dotsPlain sets, or adds to, each g[e] the dot product of a neuron of a, which is the same
 // for a quad, and a neuron of b. The length of g is a multiple of dotGroup.
-func dotsPlain(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool) {
+func dotsPlain(g []float32, a, b []Lanes, aOffsets, bOffsets []uint32, add bool, _ fetch) {
 	for e := range g {
 		if !add {
 			g[e] = 0

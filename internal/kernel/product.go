@@ -76,7 +76,12 @@ func (p *Product) MulTangent(threads int, y, slopes, x []Lanes, bias []float32, 
 // mul computes one block of one tile.
 func (p *Product) mul(tile int, b *block, y, x, base []Lanes, bias []float32, act Activation) {
 	m := p.m
-	y, x, base, bias = Tile(y, m.rows, tile), Tile(x, m.cols, tile), Tile(base, m.rows, tile), span(bias, 0, m.rows)
+	next := ahead{nextTile(y, m.rows, tile), nextTile(x, m.cols, tile)}
+	p.mulBlock(b, Tile(y, m.rows, tile), Tile(x, m.cols, tile), Tile(base, m.rows, tile), span(bias, 0, m.rows), act, next)
+}
+
+func (p *Product) mulBlock(b *block, y, x, base []Lanes, bias []float32, act Activation, next ahead) {
+	m := p.m
 	if i, _ := slices.BinarySearch(p.Based, b.first); p.Based != nil && (i == len(p.Based) || p.Based[i] >= b.end) {
 		base = nil
 	}
@@ -85,9 +90,10 @@ func (p *Product) mul(tile int, b *block, y, x, base []Lanes, bias []float32, ac
 		act.Apply(y[b.first:b.end])
 		return
 	}
+	first, end := int(m.start[b.first]), int(m.start[b.end])
 	for i, rows := range b.slabs {
-		last := i == len(b.slabs)-1
-		active.gather(y, x, base, bias, p.w, m.offsets, rows, last && act == ReLU, last && act == Tanh, m.isFar())
+		last, done := i == len(b.slabs)-1, first+i*(end-first)/len(b.slabs)
+		active.gather(y, x, base, bias, p.w, m.offsets, rows, last && act == ReLU, last && act == Tanh, m.isFar(), next.after(done, m.Edges()))
 		base, bias = y, nil
 	}
 	if act != ReLU && act != Tanh {
@@ -105,13 +111,18 @@ func (p *Product) LoadTransposed(threads int) {
 	forSpans(threads, len(edgeOf), func(from, to int) { active.pick(p.flipped[from:to], p.w, edgeOf[from:to]) })
 }
 
+// transposed returns the product of a sparse matrix's transpose.
+func (p *Product) transposed() *Product {
+	t, _ := p.m.transposed()
+	require(len(p.flipped) == t.Edges(), "a product's transpose is not loaded")
+	return &Product{m: t, w: p.flipped}
+}
+
 // MulTransposed sets dx to Wᵀ dz, tile by tile.
 func (p *Product) MulTransposed(threads int, dx, dz []Lanes) {
 	m := p.m
 	if !m.Dense() {
-		t, _ := m.transposed()
-		require(len(p.flipped) == t.Edges(), "a product's transpose is not loaded")
-		(&Product{m: t, w: p.flipped}).Mul(threads, dx, dz, nil, nil, Identity)
+		p.transposed().Mul(threads, dx, dz, nil, nil, Identity)
 		return
 	}
 	tiles, rows := len(dz)/m.rows, denseRows

@@ -157,7 +157,7 @@ done:
 
 #define EDGE(d) NEURON(R3, R5, R7); LOAD16(R7); DOT(d)
 
-TEXT ·dotsNEON(SB), NOSPLIT, $0-121
+TEXT ·dotsNEON(SB), NOSPLIT, $0-160
 	MOVD  g_base+0(FP), R0
 	MOVD  g_len+8(FP), R1
 	MOVD  a_base+24(FP), R2

@@ -9,6 +9,8 @@ const tilesInPart, leastParts, mostParts = 4, 4, 32
 type ProductGradients struct {
 	// Delta returns that of a tile's sums. It may use the room, which has a vector for each row of the matrix.
 	Delta func(tile int, room []Lanes) []Lanes
+	// Reads has the batches that it reads, which are fetched ahead. The second may be nil.
+	Reads [2][]Lanes
 	X, DX []Lanes
 
 	Weights []float32
@@ -31,8 +33,10 @@ func (p *Product) Reverse(threads int, g ProductGradients) {
 	if g.Weights != nil {
 		g.Edges.Reset(m, parts)
 	}
+	var back *Product
 	if g.DX != nil {
 		p.LoadTransposed(threads)
+		back = p.transposed()
 	}
 	parallel.For(threads, parts, func(part int) {
 		space := scratch.borrow(m.rows * Width)
@@ -42,10 +46,14 @@ func (p *Product) Reverse(threads int, g ProductGradients) {
 			dz := g.Delta(t, room)
 			g.Rows.SetTile(t, dz, parallel.Cut{})
 			if g.Weights != nil {
-				g.Edges.Add(1, part, dz, Tile(g.X, m.cols, t))
+				g.Edges.addTile(part, dz, Tile(g.X, m.cols, t), ahead{nextTile(g.DX, m.cols, t-1), nextTile(g.Reads[1], m.rows, t)})
 			}
-			if g.DX != nil {
-				p.MulTransposed(1, Tile(g.DX, m.cols, t), dz)
+			if g.DX == nil {
+				continue
+			}
+			next, blocks := ahead{nextTile(g.X, m.cols, t), nextTile(g.Reads[0], m.rows, t)}, back.m.coarse()
+			for b := range blocks {
+				back.mulBlock(&blocks[b], Tile(g.DX, m.cols, t), dz, nil, nil, Identity, next)
 			}
 		}
 	})

@@ -124,6 +124,17 @@ func (a *activator) backwardInto(dz, dy []vector, from int) {
 	}
 }
 
+// readBackward returns what the gradient reads besides that of the output, or nil.
+func (a *activator) readBackward() []vector {
+	switch {
+	case a.keepsSlopes:
+		return a.slopes
+	case a.act == kernel.Identity:
+		return nil
+	}
+	return a.y
+}
+
 // backward sets all of dz.
 func (a *activator) backward(dz, dy []vector) {
 	parallel.For(a.run.Threads, (len(dz)+stretch-1)/stretch, func(i int) {

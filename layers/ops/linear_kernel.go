@@ -157,7 +157,8 @@ func (p *linearPass) backwardByTile(dIn [][]float32, dy []vector) {
 		return room
 	}
 	p.product.Reverse(p.run.Threads, kernel.ProductGradients{
-		Delta: delta, X: p.x, DX: vectorsOf(dIn[0]), Weights: dIn[Weights], Edges: &p.gradient, Rows: p.sums,
+		Delta: delta, Reads: [2][]vector{dy, p.after.readBackward()},
+		X: p.x, DX: vectorsOf(dIn[0]), Weights: dIn[Weights], Edges: &p.gradient, Rows: p.sums,
 	})
 	if dIn[Bias] != nil {
 		p.sums.Sum(dIn[Bias])

@@ -74,11 +74,48 @@ func fetchAhead(tile reg.Register, offset Mem) {
 // gather sums each row's edges in order, as the dense product does. Several
 // rows run side by side, to have eight independent chains of additions.
 func (v isa) gather() {
-	const signature = "func(y, x, base [][32]float32, bias, w []float32, offsets []uint32, rows [][3]uint32, relu, tanh, far bool)"
-	v.kernel("gather", signature, func() { either(flag("far"), v.gatherRows) })
+	const signature = "func(y, x, base [][32]float32, bias, w []float32, offsets []uint32, rows [][3]uint32, relu, tanh, far bool, " +
+		"next [4]uintptr)"
+	v.kernel("gather", signature, func() {
+		either(flag("far"), func(far bool) {
+			if far {
+				v.gatherRows(true, nil)
+			} else {
+				withStreams(func(s streams) { v.gatherRows(false, s) })
+			}
+		})
+	})
 }
 
-func (v isa) gatherRows(far bool) {
+// streams are the addresses of a kernel.fetch, or nil.
+type streams []reg.Register
+
+// withStreams emits a body twice: for a kernel.fetch that asks for nothing, and for any other.
+func withStreams(body func(streams)) {
+	address := func(i int) reg.Register { return Load(Param("next").Index(i), GP64()) }
+	either(address(0), func(fetches bool) {
+		if fetches {
+			body(streams{address(0), address(1)})
+		} else {
+			body(nil)
+		}
+	})
+}
+
+// advance asks for a line of one of the streams, and moves on in it.
+func (s streams) advance(i int) {
+	if s == nil {
+		return
+	}
+	step, err := Param("next").Index(len(s) + i%len(s)).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	PREFETCHT1(at(s[i%len(s)], 0))
+	ADDQ(step.Addr, s[i%len(s)])
+}
+
+func (v isa) gatherRows(far bool, ahead streams) {
 	const rowBytes, numberField, firstField, countField = 12, 0, 4, 8
 	together := 8 / len(v.lanes())
 	x, w, offsets, rows := pointer("x"), pointer("w"), pointer("offsets"), pointer("rows")
@@ -107,6 +144,7 @@ func (v isa) gatherRows(far bool) {
 		}
 		while(field(together-1, countField), 2, func() { // of the shortest
 			for i, sum := range sums {
+				ahead.advance(i)
 				edges(2, sum, next[i])
 			}
 		})
@@ -160,37 +198,42 @@ func (v isa) activate(sums [][]vector, number func(i int) reg.Register) {
 // dots takes as many edges at once as a vector has elements, and folds their
 // products into one vector of sums with a tree of shuffles.
 func (v isa) dots() {
-	v.kernel("dots", "func(g []float32, a, b [][32]float32, aOffsets, bOffsets []uint32, add bool)", func() {
-		g, a, b, aOffsets, bOffsets := pointer("g"), pointer("a"), pointer("b"), pointer("aOffsets"), pointer("bOffsets")
-		add, products := flag("add"), []vector(nil)
-		product := func(e int) vector {
-			if e%quad > 0 {
-				return products[e%quad]
-			}
-			row, columns := word(at(aOffsets, e)), make([]reg.Register, quad)
-			for i := range columns {
-				columns[i] = word(at(bOffsets, 4*(e+i)))
-			}
-			products = v.vectors(quad)
-			for k := 0; k < laneBytes; k += v.bytes {
-				shared := v.load(at(a, k).Idx(row, 8))
-				for i, p := range products {
-					if k == 0 {
-						VMULPS(at(b, k).Idx(columns[i], 8), shared, p)
-					} else {
-						VFMADD231PS(at(b, k).Idx(columns[i], 8), shared, p)
-					}
+	const signature = "func(g []float32, a, b [][32]float32, aOffsets, bOffsets []uint32, add bool, next [4]uintptr)"
+	v.kernel("dots", signature, func() { withStreams(v.dotsOfEdges) })
+}
+
+func (v isa) dotsOfEdges(ahead streams) {
+	g, a, b, aOffsets, bOffsets := pointer("g"), pointer("a"), pointer("b"), pointer("aOffsets"), pointer("bOffsets")
+	add, products := flag("add"), []vector(nil)
+	product := func(e int) vector {
+		if e%quad > 0 {
+			return products[e%quad]
+		}
+		ahead.advance(0)
+		ahead.advance(1)
+		row, columns := word(at(aOffsets, e)), make([]reg.Register, quad)
+		for i := range columns {
+			columns[i] = word(at(bOffsets, 4*(e+i)))
+		}
+		products = v.vectors(quad)
+		for k := 0; k < laneBytes; k += v.bytes {
+			shared := v.load(at(a, k).Idx(row, 8))
+			for i, p := range products {
+				if k == 0 {
+					VMULPS(at(b, k).Idx(columns[i], 8), shared, p)
+				} else {
+					VFMADD231PS(at(b, k).Idx(columns[i], 8), shared, p)
 				}
 			}
-			return products[0]
 		}
-		while(length("g"), v.floats(), func() {
-			sums := v.fold(0, v.floats(), product)
-			unlessZero(add, func() { VADDPS(at(g, 0), sums, sums) })
-			VMOVUPS(sums, at(g, 0))
-			advance(v.bytes, g, bOffsets)
-			advance(v.bytes/quad, aOffsets)
-		})
+		return products[0]
+	}
+	while(length("g"), v.floats(), func() {
+		sums := v.fold(0, v.floats(), product)
+		unlessZero(add, func() { VADDPS(at(g, 0), sums, sums) })
+		VMOVUPS(sums, at(g, 0))
+		advance(v.bytes, g, bOffsets)
+		advance(v.bytes/quad, aOffsets)
 	})
 }
 
