@@ -58,6 +58,7 @@ func TestTheShippedSpecsCanBePlanned(t *testing.T) {
 		options := experiment.Options{Folder: experiment.Folder{Dir: filepath.Join(dir, "runs", name)}, NoPictures: true}
 		Must(r.Catalog.Train(t.Context(), experiment.Spec{Epochs: 1, Limit: 100}, options))
 	}
+	OK(t, os.WriteFile(filepath.Join(dir, "shakespeare.txt"), []byte(strings.Repeat("To be, or not to be. ", 500)), 0o644))
 	for _, path := range Must(filepath.Glob(filepath.Join(dir, "specs/*.toml"))) {
 		full, quick := Must(r.Plan(t.Context(), Must(bench.ReadSweep(path, false)))), Must(r.Plan(t.Context(), Must(bench.ReadSweep(path, true))))
 		if len(quick.Runs) > len(full.Runs) || quick.Runs[0].Key == full.Runs[0].Key {

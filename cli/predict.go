@@ -18,6 +18,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
 	"github.com/coppice-ml/coppice/internal/table"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/onnx"
@@ -165,6 +166,10 @@ func predictTable(ctx context.Context, net *layers.Network, path string, o datas
 	all := make([]prediction, len(outputs))
 	for i, place := range rows.Places() {
 		all[i] = prediction{File: path, Line: place.Line, Step: place.Step, Series: place.Series, Answer: net.Interpret(outputs[i])}
+	}
+	if heldOut := lists.Filter(net.Schema().Targets, func(c samples.Column) bool { return c.HeldOut }); heldOut != nil {
+		rows.Notes = append(rows.Notes, "the model has not learned the units of its held-out targets, so only the shapes of these count: "+
+			suggest.Some(samples.ColumnNames(heldOut)))
 	}
 	return all, rows.Notes, nil
 }

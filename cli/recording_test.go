@@ -175,3 +175,36 @@ func TestEvolutionTakesAWiringAsTrainingDoes(t *testing.T) {
 		t.Errorf("the intact agent has the loss %v, want minus its score of %v", intact["loss"], r["validation_distance"])
 	}
 }
+
+func TestALaterFileMustHaveTheStimuliAndTheSpacingOfTraining(t *testing.T) {
+	imaging(t, 10)
+	rewrite(t, "blank.csv", func(_, column, cell string) string {
+		if strings.HasPrefix(column, "stim_") && cell == "0" {
+			return ""
+		}
+		return cell
+	})
+	result(t, onTraces+"--epochs 2 --data traces.csv --out zeros")
+	if result(t, onTraces+"--epochs 2 --data blank.csv --out blank"); !slices.Equal(valuesOf("zeros"), valuesOf("blank")) {
+		t.Error("empty stimuli give another model than zeros do")
+	}
+	rewrite(t, "slow.csv", func(_, column, cell string) string {
+		if column == "time" {
+			return cell + "0"
+		}
+		return cell
+	})
+	text := string(Must(os.ReadFile("traces.csv")))
+	OK(t, os.WriteFile("more.csv", []byte(strings.Replace(strings.ReplaceAll(text, "\n", ",1\n"), ",1\n", ",stim_M02\n", 1)), 0o644))
+	for file, want := range map[string]string{"slow.csv": "are 10 apart, while the model has learned from steps of 1", "more.csv": "stimuli stim_M02"} {
+		if code, _, stderr := run(t, "predict zeros "+file); code == 0 || !strings.Contains(stderr, want) {
+			t.Errorf("%s gives %q, want a refusal with %q", file, stderr, want)
+		}
+	}
+	result(t, "train --start zeros --data slow.csv --epochs 1 --out both")
+	for _, line := range []string{"predict zeros traces.csv", "predict zeros slow.csv --accept-unseen", "predict both slow.csv"} {
+		if code, _, stderr := run(t, line); code != 0 || strings.Contains(stderr, "does not take") {
+			t.Errorf("%s gives %q, want answers and no column left out", line, stderr)
+		}
+	}
+}

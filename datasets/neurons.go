@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 
@@ -95,8 +96,12 @@ func (d *declaration) declareStimuli() error {
 	}
 	var strangers []string
 	for k, c := range d.schema.Features {
-		if c.Categories == nil && c.Neuron == "" {
-			d.schema.Features[k].Neuron = d.neurons.stimulated(c.Name)
+		switch neuron := d.neurons.stimulated(c.Name); {
+		case c.Categories == nil && c.Neuron == "":
+			d.schema.Features[k].Neuron = neuron
+		case c.Categories != nil && neuron != "" && d.given[d.places[k]] == "":
+			return fmt.Errorf("column %q is a stimulus of the neuron %s, and has the texts %s: want numbers, with 0 for none",
+				c.Name, neuron, suggest.Some(c.Categories))
 		}
 		if d.schema.Features[k].Neuron == "" && d.given[d.places[k]] == "" {
 			strangers = append(strangers, c.Name)
@@ -109,4 +114,35 @@ func (d *declaration) declareStimuli() error {
 	return fmt.Errorf("%d columns are neither neurons of the wiring nor stimuli such as stim_%s: %s; --ignore leaves one out, "+
 		"and such as %s makes one a stimulus for all input neurons",
 		len(strangers), d.schema.Targets[0].Neuron, suggest.Some(strangers), infer.Flag(first.Name, first.Kind()))
+}
+
+// refuseNewStimuli takes the columns of a later file that the model does not read. A stimulus among them would have no effect.
+func (r *reader) refuseNewStimuli(unused []string) error {
+	isNew := func(name string) bool { return stimulusName.MatchString(name) && r.schema.Others[name] == "" }
+	if names := lists.Filter(unused, isNew); names != nil && r.schema.Stimuli() != nil {
+		return fmt.Errorf("the model has no input for the stimuli %s: want a file without them, or a model that has trained with them; "+
+			"simulate --stimulate drives any neuron", suggest.Some(names))
+	}
+	return nil
+}
+
+// restStimuli takes an empty cell of a stimulus for none.
+func (r *reader) restStimuli() (err error) {
+	empty := 0
+	for _, k := range r.schema.Stimuli() {
+		if r.features[k] == nil {
+			if r.features[k], err = r.sheet.decode(r.schema.Features[k], r.places[k], r.isDropped(k)); err != nil {
+				return err
+			}
+		}
+		for row, amount := range r.features[k] {
+			if math.IsNaN(amount) {
+				r.features[k][row], empty = 0, empty+1
+			}
+		}
+	}
+	if empty > 0 {
+		r.sheet.Note("took %d missing values of stimuli for 0, which is no stimulus", empty)
+	}
+	return nil
 }

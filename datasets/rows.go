@@ -8,6 +8,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
@@ -69,8 +70,8 @@ func (r *reader) readKnown(ctx context.Context, white float64) (*Set, error) {
 	if err := r.followTime(); err != nil {
 		return nil, err
 	}
-	if unused := lists.Pick(sh.Names(), r.unused()); unused != nil {
-		sh.Note("left out the columns that the model does not take: %s", suggest.Some(unused))
+	if err := r.leaveOutUnused(); err != nil {
+		return nil, err
 	}
 	if err := r.decodeFeatures(ctx); err != nil {
 		return nil, err
@@ -85,6 +86,17 @@ func (r *reader) readKnown(ctx context.Context, white float64) (*Set, error) {
 		sh.Note("took the values as they are, while pictures run from 0 to 1; --pixel-max 255 divides them")
 	}
 	return b.Set(), err
+}
+
+// leaveOutUnused notes the columns that are not the model's, but for its targets.
+func (r *reader) leaveOutUnused() error {
+	targets := notation.IndexNames(samples.ColumnNames(r.schema.Targets))
+	unused := lists.Filter(lists.Pick(r.sheet.Names(), r.unused()), func(name string) bool { return targets.Find(name) == nil })
+	if unused == nil {
+		return nil
+	}
+	r.sheet.Note("left out the columns that the model does not take: %s", suggest.Some(unused))
+	return r.refuseNewStimuli(unused)
 }
 
 func expect(s *samples.Schema, o ReadOptions) expectation {

@@ -83,9 +83,12 @@ func (d *declaration) declareClocks(kinds []column.Kind) error {
 	if len(names) > 1 {
 		t.Finer = names[1:]
 	}
-	sh.Note("the rows run in the order of %s; each is one step, however far apart they are", suggest.Some(names))
-	if err := sh.order(clocks); err != nil || len(declared) == len(places) {
+	sh.Note("the rows run in the order of %s", suggest.Some(names))
+	if err := sh.order(clocks); err != nil {
 		return err
+	}
+	if sh.declareSpacing(clocks); len(declared) == len(places) {
+		return nil
 	}
 	return sh.checkAgree(clocks)
 }
@@ -130,7 +133,8 @@ func (r *reader) followClocks() error {
 			}
 		}
 	}
-	if len(places) < len(names) {
+	hasAll := len(places) == len(names)
+	if !hasAll {
 		sh.series.Distinct = false
 		for _, place := range r.unused() {
 			kind, isNew := sh.inferredClock(place), r.schema.Others[sh.Columns[place].Name] == ""
@@ -150,7 +154,10 @@ func (r *reader) followClocks() error {
 		}
 		clocks = append(clocks, c)
 	}
-	return sh.order(clocks)
+	if err := sh.order(clocks); err != nil || !hasAll {
+		return err
+	}
+	return r.followSpacing(clocks)
 }
 
 // A timeOrder has the clocks of a table, from the coarsest on.
@@ -173,15 +180,6 @@ func (o timeOrder) isBackward(rows []int) bool {
 // isOneTime reports whether the clocks are a single column, or a day and its hour.
 func (o timeOrder) isOneTime() bool {
 	return len(o) == 1 || len(o) == 2 && o[0].isDates && o[1].isHours
-}
-
-// isEven reports whether the sorted rows of one time are about equally far apart.
-func (o timeOrder) isEven(rows []int) bool {
-	steps := make([]float64, len(rows)-1)
-	for i := range steps {
-		steps[i] = lists.Sum(o, func(c clock) float64 { return c.values[rows[i+1]] - c.values[rows[i]] })
-	}
-	return infer.AreEven(steps)
 }
 
 // order sorts each series by its clocks.
@@ -243,7 +241,7 @@ func (s *sheet) checkOrder(o timeOrder, rows, sorted []int) error {
 	if t.Declared && (len(o) == 1 || hasUnits) {
 		return nil
 	}
-	if o.isOneTime() && !o[0].isHours && (o.isEven(sorted) || t.idPlaces != nil && o[0].isDates) {
+	if o.isOneTime() && !o[0].isHours && (infer.AreEven(o.steps(sorted)) || t.idPlaces != nil && o[0].isDates) {
 		return nil
 	}
 	i := 1

@@ -26,7 +26,9 @@ func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 	}
 	g.Names = lists.Map(lists.Indices(g.Len()), g.Name)
 	roles, ends := slices.Concat(task.Inputs, task.Outputs), slices.Concat(c.Inputs, drawnOutputs(c))
-	g.Groups = slices.Repeat([]string{"hidden"}, g.Len())
+	if l := net.Recurrent(); l == nil || l.Neurons().Groups == nil {
+		g.Groups = slices.Repeat([]string{"hidden"}, g.Len())
+	}
 	for i, n := range neurons {
 		place := slices.Index(ends, n)
 		if place < 0 {

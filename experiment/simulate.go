@@ -180,6 +180,9 @@ func (p Protocol) samples(ctx context.Context, net *layers.Network, notes *noteb
 	for _, note := range rows.Notes {
 		notes.add("data: %s", note)
 	}
+	if p.Sample <= len(rows.IDs) {
+		notes.add("data: sample %d is the series %s", p.Sample, rows.IDs[p.Sample-1])
+	}
 	return rows.Set, err
 }
 

@@ -42,13 +42,13 @@ func (f Fit) Save(path string) error {
 	ranked := slices.SortedStableFunc(slices.Values(f.Neurons), func(a, b FittedNeuron) int { return cmp.Compare(b.Correlation, a.Correlation) })
 	learned := lists.Filter(ranked, func(n FittedNeuron) bool { return !n.HeldOut })
 	heldOut := lists.Filter(ranked, func(n FittedNeuron) bool { return n.HeldOut })
-	s := stack{title: "Test traces", stimuli: f.Stimuli, breaks: f.Breaks}
+	s := stack{title: "The first test traces", stimuli: f.Stimuli, breaks: f.Breaks}
 	below := evenly(heldOut, mostTraces/3)
 	for _, n := range slices.Concat(evenly(learned, 2*mostTraces/3-len(below)), below) {
 		s.traces, s.steps = append(s.traces, n.trace()), len(n.Data)
 	}
 	if len(s.traces) < len(ranked) {
-		s.title = fmt.Sprintf("Test traces of %d of the %d neurons, at even ranks from the best fit to the worst", len(s.traces), len(ranked))
+		s.title = fmt.Sprintf("The first test traces of %d of the %d neurons, at even ranks of their fit", len(s.traces), len(ranked))
 	}
 	legend := []legendEntry{lineEntry("recorded", dataLine), lineEntry("model", learnedLine)}
 	if heldOut != nil {

@@ -7,6 +7,7 @@ import (
 	"image/color"
 	imagedraw "image/draw"
 	"math"
+	"regexp"
 	"slices"
 
 	"gonum.org/v1/plot"
@@ -23,14 +24,21 @@ const (
 	labeledNeurons = 48  // along an axis
 )
 
-// A lineup is some neurons along an axis, by group and within a group as they come.
+// A lineup is some neurons along an axis, by group and then by name. The order in which an edge list first names
+// them would draw a diagonal that is not there.
 type lineup struct {
 	names, groups []string
 	order, place  []int
 }
 
+var digits = regexp.MustCompile(`\d+`)
+
 func newLineup(names, groups []string) lineup {
 	l := lineup{names: names, order: lists.Indices(len(names)), place: make([]int, len(names))}
+	keys := lists.Map(names, func(name string) string {
+		return digits.ReplaceAllStringFunc(name, func(number string) string { return fmt.Sprintf("%020s", number) })
+	})
+	slices.SortStableFunc(l.order, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
 	if len(graph.Distinct(groups)) > 1 {
 		l.groups = groups
 		slices.SortStableFunc(l.order, func(a, b int) int { return cmp.Compare(groups[a], groups[b]) })
@@ -179,6 +187,7 @@ func matrixPanel(g *graph.Graph) *plot.Plot {
 	l.label(&p.Y)
 	if _, named := p.X.Tick.Marker.(plot.ConstantTicks); named {
 		p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/2, draw.XRight, draw.YCenter
+		p.X.Tick.Length = 0
 	} else {
 		p.X.Tick.Marker = plot.ConstantTicks(p.X.Tick.Marker.Ticks(0, float64(n-1)))
 	}

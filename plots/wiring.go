@@ -60,12 +60,12 @@ func feedsForward(g *graph.Graph) bool {
 }
 
 func (f *figure) addNeurons(ctx context.Context, g *graph.Graph) (err error) {
-	d, title := diagram{Graph: strongest(g, diagramEdges)}, "All neurons and edges"
+	d, title := diagram{Graph: strongest(g, diagramEdges)}, "The neurons and their edges"
 	if d.layout, err = arrange(ctx, g); err != nil {
 		return err
 	}
 	if d.Wiring.Len() < g.Wiring.Len() {
-		title = fmt.Sprintf("All neurons, and the %d strongest edges", d.Wiring.Len())
+		title = fmt.Sprintf("The neurons, and their %d strongest edges", d.Wiring.Len())
 	}
 	if !d.isRing && d.columns == nil && g.Names != nil {
 		title += "; the names are of those with the most edges"

@@ -3,7 +3,6 @@ package train
 import (
 	"errors"
 	"math"
-	"reflect"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/defaults"
@@ -27,7 +26,7 @@ func checkHistory(net *layers.Network, data samples.Data) error {
 	}
 	const advice = "read the table with TableOptions.Like set to the network's schema"
 	isAlike := samples.SameInputs(had.Features, has.Features) && samples.SameInputs(had.Targets, has.Targets)
-	if !isAlike || !reflect.DeepEqual(had.Time, has.Time) {
+	if !isAlike || !had.Time.ReadsLike(has.Time) {
 		return errors.New(
 			"the table's columns or categories differ from those that the network learned from: " + advice,
 		)

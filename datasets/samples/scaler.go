@@ -132,18 +132,18 @@ func (s *scaler) scaling() Scaling {
 	return features
 }
 
-// stimuli returns the features of the channels that stimulate a neuron.
-func (s *Schema) stimuli() (features []int) {
+// Stimuli returns the places of the channels that stimulate a neuron, and are no forecast's past.
+func (s *Schema) Stimuli() []int {
 	if s.Time == nil {
 		return nil
 	}
 	targets := ColumnNames(s.Targets)
-	for k, place := range slotsOf(s.Features) {
-		if c := s.Features[k]; c.Neuron != "" && !slices.Contains(targets, c.Name) {
-			features = append(features, place.first)
-		}
-	}
-	return features
+	return lists.Marked(lists.Map(s.Features, func(c Column) bool { return c.Neuron != "" && !slices.Contains(targets, c.Name) }))
+}
+
+// stimuli returns the features of those.
+func (s *Schema) stimuli() []int {
+	return lists.Map(lists.Pick(slotsOf(s.Features), s.Stimuli()), func(place slot) int { return place.first })
 }
 
 // scaleStimuli divides each by its largest magnitude, so that 0 stays no stimulus. One that training never gives

@@ -1,6 +1,10 @@
 package samples
 
-import "github.com/coppice-ml/coppice/internal/lists"
+import (
+	"reflect"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
 
 // A Time says how the rows of a file, which are steps in time, become sequences.
 type Time struct {
@@ -10,6 +14,8 @@ type Time struct {
 	Clock string `json:"clock,omitempty"`
 	// Finer names further columns of the time, such as the hour of a day. They order the rows whose Clock is equal.
 	Finer []string `json:"finer,omitempty"`
+	// Spacing, unless it is 0, is the time from most rows of the training file to the next. For dates it is in days.
+	Spacing float64 `json:"spacing,omitempty"`
 	// Distinct says that a time may not repeat within a series.
 	Distinct bool `json:"distinct,omitempty"`
 	// Declared says that the user has named the time, so that rows in any order are sorted by it.
@@ -20,6 +26,16 @@ type Time struct {
 
 // IsForecast reports whether the targets are channels too, and are predicted for a later step. The time may be nil.
 func (t *Time) IsForecast() bool { return t != nil && t.Forecast > 0 }
+
+// ReadsLike reports whether two make the same sequences of a file, however far apart its rows are. Each may be nil.
+func (t *Time) ReadsLike(other *Time) bool {
+	if t == nil || other == nil {
+		return t == other
+	}
+	own := *t
+	own.Spacing = other.Spacing
+	return reflect.DeepEqual(own, *other)
+}
 
 // Clocks returns the names of all columns of the time, from the coarsest on.
 func (t Time) Clocks() []string {

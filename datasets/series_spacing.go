@@ -1,0 +1,80 @@
+package datasets
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/coppice-ml/coppice/internal/lists"
+)
+
+// This file looks at how far apart the rows of a series are. A model takes each for one step, so it suits one spacing.
+
+// alike is the largest ratio of two spacings that count as the same, as those of months do.
+const alike = 1.25
+
+// spacings returns the sorted times from each row to the next, or nil if the clocks do not add up to one time.
+func (o timeOrder) spacings(series [][]int) (all []float64) {
+	if !o.isOneTime() {
+		return nil
+	}
+	return slices.Sorted(slices.Values(lists.Flat(series, o.steps)))
+}
+
+// steps returns the time from each of some sorted rows to the next.
+func (o timeOrder) steps(rows []int) []float64 {
+	return lists.Map(lists.Indices(len(rows)-1), func(i int) float64 {
+		return lists.Sum(o, func(c clock) float64 { return c.values[rows[i+1]] - c.values[rows[i]] })
+	})
+}
+
+func countAlike(spacings []float64, usual float64) int {
+	return len(lists.Filter(spacings, func(s float64) bool { return s <= alike*usual && usual <= alike*s }))
+}
+
+// spell returns a spacing with its unit, if the clocks have one.
+func (o timeOrder) spell(spacing float64) string {
+	switch {
+	case !o[0].isDates && !o[0].isHours:
+		return fmt.Sprintf("%.4g", spacing)
+	case spacing < 2:
+		return (time.Duration(math.Round(spacing*24*3600*1000)) * time.Millisecond).String()
+	}
+	return fmt.Sprintf("%.4g days", spacing)
+}
+
+// declareSpacing stores that of a training file, if three quarters of its rows have it.
+func (s *sheet) declareSpacing(o timeOrder) {
+	all := o.spacings(s.series.rows)
+	if len(all) == 0 {
+		return
+	}
+	usual := all[len(all)/2]
+	even := countAlike(all, usual)
+	if 4*even >= 3*len(all) {
+		s.series.Spacing = usual
+	}
+	if even < len(all) {
+		s.Note("the rows are from %s to %s apart, and %d of %d are not about %s after the last, yet each is one step",
+			o.spell(all[0]), o.spell(all[len(all)-1]), len(all)-even, len(all), o.spell(usual))
+	}
+}
+
+// followSpacing refuses to predict for rows of which under a quarter are as far apart as those of training.
+func (r *reader) followSpacing(o timeOrder) error {
+	const leastSteps = 4 // fewer may be those around a holiday
+	all, usual := o.spacings(r.sheet.series.rows), r.schema.Time.Spacing
+	if usual == 0 || len(all) < leastSteps || 4*countAlike(all, usual) >= len(all) {
+		return nil
+	}
+	facts := fmt.Sprintf("the rows are %s apart, while the model has learned from steps of %s", o.spell(all[len(all)/2]), o.spell(usual))
+	if r.purpose == predicting && !r.accept {
+		return fmt.Errorf("%s: want the rows resampled to that; --accept-unseen takes each for one step all the same", facts)
+	}
+	if r.sheet.Note("%s: it takes each for one step all the same", facts); r.purpose == learning {
+		r.schema.Time = new(*r.schema.Time)
+		r.schema.Time.Spacing = 0
+	}
+	return nil
+}
