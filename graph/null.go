@@ -27,41 +27,72 @@ func (g *Graph) ShuffledInGroups(rng *rand.Rand) (*Graph, error) {
 	return g.shuffled(groups, rng)
 }
 
+// An exchange is a try to swap the targets of two edges, of which the second may turn round first.
+type exchange struct {
+	a, b *Edge
+	turn bool
+}
+
 func (g *Graph) shuffled(groups []int, rng *rand.Rand) (*Graph, error) {
 	old, bothWays := g.movable()
-	block, blocks := func(e Edge) Edge { return Edge{groups[e.Source], groups[e.Target]} }, map[Edge][]int{}
+	block, blocks := func(e Edge) Edge { return Edge{groups[e.Source], groups[e.Target]} }, map[Edge][]int32{}
 	for i, e := range old {
 		if bothWays && groups[e.Source] > groups[e.Target] {
 			old[i] = e.reversed()
 		}
-		blocks[block(old[i])] = append(blocks[block(old[i])], i)
+		blocks[block(old[i])] = append(blocks[block(old[i])], int32(i))
 	}
-	edges, present := slices.Clone(old), make(map[[2]int32]bool, len(old))
-	key := func(e Edge) [2]int32 {
-		if bothWays && e.Source > e.Target {
-			e = e.reversed()
-		}
-		return [2]int32{int32(e.Source), int32(e.Target)}
-	}
-	for _, e := range edges {
-		present[key(e)] = true
-	}
-	free := func(e Edge) bool { return !present[key(e)] && !e.isLoop() }
-	for range 10 * len(edges) {
+	edges, present := slices.Clone(old), newEdgeSet(old, bothWays)
+	draw := func() exchange {
 		a := &edges[rng.IntN(len(edges))]
 		peers := blocks[block(*a)]
-		b := &edges[peers[rng.IntN(len(peers))]]
-		if bothWays && block(*a).isLoop() && rng.IntN(2) == 0 {
-			*b = b.reversed()
+		return exchange{a, &edges[peers[rng.IntN(len(peers))]], bothWays && block(*a).isLoop() && rng.IntN(2) == 0}
+	}
+	// A large graph waits for memory, so that of many tries is fetched together. No exchange changes an edge's block.
+	var batch [64]exchange
+	for left := 10 * len(edges); left > 0; left -= len(batch) {
+		tries := batch[:min(left, len(batch))]
+		for i := range tries {
+			tries[i] = draw()
 		}
-		newA, newB := Edge{a.Source, b.Target}, Edge{b.Source, a.Target}
-		if !a.isLoop() && !b.isLoop() && free(newA) && free(newB) {
-			delete(present, key(*a))
-			delete(present, key(*b))
-			*a, *b, present[key(newA)], present[key(newB)] = newA, newB, true, true
+		for _, x := range tries {
+			x.fetch(present)
+		}
+		for _, x := range tries {
+			x.try(present)
 		}
 	}
 	return g.moved(old, edges, bothWays, func(gaps *Graph) (*Graph, error) { return gaps.shuffled(groups, rng) })
+}
+
+// result returns the edges that the exchange would make.
+func (x exchange) result() (a, b Edge) {
+	if a, b = *x.a, *x.b; x.turn {
+		b = b.reversed()
+	}
+	return Edge{a.Source, b.Target}, Edge{b.Source, a.Target}
+}
+
+func (x exchange) fetch(present *edgeSet) {
+	a, b := x.result()
+	for _, e := range [...]Edge{*x.a, *x.b, a, b} {
+		present.fetch(e)
+	}
+}
+
+func (x exchange) try(present *edgeSet) {
+	a, b := x.result()
+	if x.a.isLoop() || x.b.isLoop() || a.isLoop() || b.isLoop() || present.has(a) || present.has(b) {
+		if x.turn {
+			*x.b = x.b.reversed()
+		}
+		return
+	}
+	present.remove(*x.a)
+	present.remove(*x.b)
+	present.add(a)
+	present.add(b)
+	*x.a, *x.b = a, b
 }
 
 // Randomized returns the looser null model of a graph: as many edges between the same neurons, all at random places. Loops stay,
