@@ -102,6 +102,7 @@ func (a *app) root() *cobra.Command {
 		a.graph(),
 		group("bench", "Compare methods, and measure speed", a.sweep(), a.report(), a.speed(), a.benchPredict(), a.task()),
 	)
+	root.SetUsageFunc(usage)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if own, ok := errors.AsType[experiment.SpecError](err); ok { // which names the flag itself

@@ -32,6 +32,7 @@ With --gym or --env: a small recurrent controller, by sep-cma-es.`,
 	}
 	addSettings(cmd, spec.Settings(a.catalog)...)
 	folderFlags(cmd.Flags(), &folder)
+	listFirst(cmd, "task", "gym", "env", "method", "condition", "generations", "population", "from", "graph")
 	cmd.Flags().SortFlags = false
 	cmd.AddCommand(a.evolveWiring())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.runEvolution(a.interruptible(cmd), spec, folder) }

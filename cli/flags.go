@@ -38,6 +38,9 @@ func positive(flags *pflag.FlagSet, names ...string) error {
 func addSettings(cmd *cobra.Command, settings ...*setting.Setting) {
 	for _, s := range settings {
 		flag := cmd.Flags().VarPF(s, s.Name, "", s.Usage())
+		if s.Subject != "" {
+			flag.Annotations = map[string][]string{subjectKey: {string(s.Subject)}}
+		}
 		if s.Repeats {
 			flag.Value = repeated{s}
 		}

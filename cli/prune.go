@@ -33,6 +33,7 @@ func (a *app) prune() *cobra.Command {
 	}
 	settings := spec.PruneSettings(a.catalog)
 	addSettings(cmd, settings...)
+	listFirst(cmd, "prune", "density", "edges", "data")
 	cmd.Flags().BoolVar(&spec.Compact, "compact", false, "drop the neurons, and a table's columns, that no longer matter")
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

@@ -24,6 +24,7 @@ func (a *app) quantize() *cobra.Command {
 		Args: cobra.ExactArgs(2),
 	}
 	addSettings(cmd, spec.QuantizeSettings(a.catalog)...)
+	listFirst(cmd, "data")
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := out.check(args[1]); err != nil {

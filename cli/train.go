@@ -35,6 +35,7 @@ a fixed random 10% of its edges, on MNIST, for 10 epochs.`,
 	}
 	addSettings(cmd, spec.Settings(a.catalog)...)
 	folderFlags(cmd.Flags(), &folder)
+	listFirst(cmd, "data", "target", "model", "graph", "start", "init", "prune", "density", "edges", "epochs", "rate", "seed")
 	cmd.Flags().SortFlags = false
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.runTraining(a.interruptible(cmd), spec, folder) }
 	return cmd

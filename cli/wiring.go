@@ -25,6 +25,7 @@ in full, and save it as MODEL. A random search with as many short trainings runs
 		Args:    cobra.ExactArgs(1),
 	}
 	addSettings(cmd, spec.Settings(a.catalog)...)
+	listFirst(cmd, "data", "target", "model", "density", "edges")
 	cmd.Flags().SortFlags = false
 	out := newOutputFile(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -115,7 +115,13 @@ type evoResolver struct {
 // Settings returns the declarations of the spec's fields, with the catalog's names as choices.
 func (s *EvoSpec) Settings(c Catalog) setting.List {
 	r := &evoResolver{EvoSpec: s, catalog: c}
-	return slices.Concat(r.taskSettings(), r.methodSettings(), r.agentSettings(), r.mutationSettings(), r.startSettings(), r.pruningSettings(),
+	return slices.Concat(
+		r.taskSettings().About(setting.Task),
+		r.methodSettings().About(setting.Search),
+		r.agentSettings().About(setting.Agents),
+		r.mutationSettings().About(setting.Mutation),
+		r.startSettings().About(setting.Agents),
+		r.pruningSettings().About(setting.Pruning),
 		setting.List{
 			setting.Of(&s.Goal, "goal", "the validation score that the smallest agent must reach (default the task's, if it has one)").Extensible(),
 			setting.Of(&s.NoEssential, "no-essential", "skip the search for the edges that the best agent needs, and its front").Extensible(),
@@ -353,7 +359,7 @@ func (r *evoResolver) startSettings() setting.List {
 			setting.Of(&r.Graph, "graph", "evolve within the edges of this wiring `FILE`").Path(),
 		},
 		r.wiringSettings(),
-		setting.List{setting.Columns(&r.ColumnKinds, "wiring file")}.
+		setting.List{setting.Columns(&r.ColumnKinds, "wiring file").About(setting.Wirings)}.
 			Only("a table as --graph", func() bool { return setting.IsWiringTable(r.Graph) }),
 		setting.Dialect(&r.Dialect).Only("a table as --graph", func() bool { return setting.IsWiringTable(r.Graph) }),
 		setting.List{

@@ -68,11 +68,11 @@ func (r *resolver) recurrentSettings() setting.List {
 	return setting.List{
 		wired.Find("null").ByDefault(setting.None).
 			Only("the model recurrent, with --graph", func() bool { return r.builds() && r.Model == "recurrent" }),
-		setting.Of(&r.Inputs, "inputs", "recurrent: the `NEURONS` that take the input"+neurons+" (default the sensory groups, or all)").WithCommas(),
-		setting.Of(&r.Outputs, "outputs", "recurrent: the `NEURONS` that are read out (default all)").WithCommas(),
-		setting.Of(&r.InputGain, "input-gain", "recurrent: the factor on the encoder's starting weights (default 1)").Positive().
+		setting.Of(&r.Inputs, "inputs", "the `NEURONS` that take the input"+neurons+" (default the sensory groups, or all)").WithCommas(),
+		setting.Of(&r.Outputs, "outputs", "the `NEURONS` that are read out (default all)").WithCommas(),
+		setting.Of(&r.InputGain, "input-gain", "the factor on the encoder's starting weights (default 1)").Positive().
 			Only("a new recurrent model that is no ticket", func() bool { return isRecurrent() && r.Init != ticket }),
-		setting.Of(&r.Cell, "cell", "recurrent: how the neurons change").OneOf(string(layers.Plain), string(layers.Leaky)).
+		setting.Of(&r.Cell, "cell", "how the neurons change").OneOf(string(layers.Plain), string(layers.Leaky)).
 			Chosen("plain; leaky for sequences, gap junctions or --share", r.defaultCell),
 		wired.Find("time-constant").ByDefault(layers.DefaultTimeConstant).
 			Only("--cell leaky, and no ticket, which has its parent's", func() bool { return isLeaky() && r.Init != ticket }),
@@ -86,7 +86,7 @@ func (r *resolver) recurrentSettings() setting.List {
 		wired.Find("edge-signs").Only("the model recurrent, with --graph and without --dale", func() bool {
 			return r.builds() && r.Model == "recurrent" && !r.Dale
 		}),
-		setting.Of(&r.Reservoir, "reservoir", "recurrent: freeze all but the read-out"),
+		setting.Of(&r.Reservoir, "reservoir", "freeze all but the read-out"),
 		wired.Find("spectral-radius").
 			Chosen(fmt.Sprint("for a reservoir of sequences ", reservoirRadius), r.defaultRadius),
 		setting.Of(&r.Ridge, "ridge", "reservoir: solve for the read-out by ridge regression").
@@ -100,10 +100,10 @@ func (r *resolver) recurrentSettings() setting.List {
 // timeSettings are those of gated models too.
 func (r *resolver) timeSettings() setting.List {
 	runsInTime := func() bool { return r.model.Recurrent || r.model.Gated }
-	const sequence = "recurrent: the samples run in time: an array has an axis of steps, and a row or image is cut into parts"
+	const sequence = "the samples run in time: an array has an axis of steps, and a row or image is cut into parts"
 	return setting.List{
 		setting.Of(&r.Sequence, "sequence", sequence),
-		setting.Of(&r.Steps, "steps", "recurrent: time steps; for an array of sequences, the length of its axis of time").Positive().
+		setting.Of(&r.Steps, "steps", "time steps; for an array of sequences, the length of its axis of time").Positive().
 			Chosen(fmt.Sprint(models.DefaultSteps, "; for lstm and gru an image's rows"), r.defaultSteps).
 			Only("a new recurrent model, and no sequences but an array of them: see --substeps", func() bool {
 				return runsInTime() && (!r.facts.isSeries || r.Sequence && r.isTable())

@@ -15,9 +15,15 @@ import (
 // This file declares the settings of a training run. The defaults that take more than a line are in recipe.go.
 
 func (r *resolver) settings() setting.List {
-	return slices.Concat(r.methodSettings(), r.dataSettings(), r.modelSettings(), r.lossSettings(), r.sizeSettings(), r.trainingSettings(),
-		setting.List{setting.Methods(&r.MethodSettings).ThenWith(r.settleMethods)}).
-		Keeping(&r.zeros)
+	return slices.Concat(
+		r.methodSettings().About(setting.Earlier),
+		r.dataSettings().About(setting.Data),
+		r.modelSettings().About(setting.Model),
+		r.lossSettings().About(setting.Loss),
+		r.sizeSettings().About(setting.Pruning),
+		r.trainingSettings().About(setting.Training),
+		setting.List{setting.Methods(&r.MethodSettings).ThenWith(r.settleMethods)},
+	).Keeping(&r.zeros)
 }
 
 func (r *resolver) methodSettings() setting.List {
@@ -28,10 +34,10 @@ func (r *resolver) methodSettings() setting.List {
 		setting.Of(&r.Init, "init", "the initializer").OneOf(r.catalog.Initializers.Names()...).
 			Chosen("standard; with --from, winning-ticket", r.defaultInit).Only(newModel, r.builds),
 		setting.Of(&r.Prune, "prune", "the strategy that takes the network to its budget").Named(r.strategyNames()...).Checked(r.checkStrategy).
-			ByDefault(setting.None).Then(r.findMethods),
+			ByDefault(setting.None).Then(r.findMethods).About(setting.Pruning),
 		setting.Of(&r.Block, "block", "keep edges in tiles of targets by sources, as in 4x1, or n of each m sources, as in 2:4").Named().
 			Checked(func() error { _, err := pruning.ParseBlock(r.Block); return err }).
-			Only("a strategy that scores edges as --prune", func() bool { return r.prunes() && !r.traits().OwnSpread }),
+			Only("a strategy that scores edges as --prune", func() bool { return r.prunes() && !r.traits().OwnSpread }).About(setting.Pruning),
 		r.ofMethod(setting.Of(&r.From, "from", "the earlier run `DIR` that a ticket or an implanted structure comes from").Path(),
 			"", "a winning ticket or an implantation").Then(r.loadEarlier),
 		r.ofMethod(setting.Of(&r.Rewind, "rewind", "the `EPOCH` that weights are rewound to or, for a ticket, last").Named(), "0", ticketOrLottery),
@@ -39,7 +45,8 @@ func (r *resolver) methodSettings() setting.List {
 			"the initializer's", "lightning, uniform or an implantation"),
 		r.ofMethod(setting.Of(&r.InitDegree, "init-degree", "the mean degree of the initializer's structure").Positive(),
 			"the budget; for lightning in a dense model, 22", "lightning, a ticket or an implantation"),
-		r.ofMethod(setting.Of(&r.Rounds, "rounds", "lottery: the trainings that share the epochs").Positive(), "5", "a lottery"),
+		r.ofMethod(setting.Of(&r.Rounds, "rounds", "lottery: the trainings that share the epochs").Positive(), "5", "a lottery").
+			About(setting.Pruning),
 	}
 }
 
@@ -61,7 +68,7 @@ func (r *resolver) modelSettings() setting.List {
 				Chosen("0; for a table up to 0.2, by its rows", func() any { return r.usual().Dropout() }),
 			r.wired().settings().Find("dale").Chosen("on for a recording whose neurons have signs", r.defaultDale).
 				Only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
-			setting.Of(&r.AllEdges, "all-edges", "recurrent: add each edge that the wiring lacks, at weight zero").
+			setting.Of(&r.AllEdges, "all-edges", "add each edge that the wiring lacks, at weight zero").About(setting.Recurrent).
 				Only("a new recurrent or worm model", func() bool { return r.builds() && !r.model.FeedForward }),
 		}.Only("a new model with hidden neurons", hasHidden),
 		setting.List{
@@ -73,8 +80,8 @@ func (r *resolver) modelSettings() setting.List {
 			setting.Of(&r.Residual, "residual", "MLP: add its input to each hidden layer that is as wide as the one before").
 				Chosen("", func() any { return r.earlierHidden().Residual }),
 		}.Only("a new MLP with hidden layers", func() bool { return hasHidden() && r.model.IsMLP() }),
-		r.timeSettings(),
-		r.recurrentSettings(),
+		r.timeSettings().About(setting.Recurrent),
+		r.recurrentSettings().About(setting.Recurrent),
 	)
 }
 

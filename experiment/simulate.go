@@ -68,7 +68,7 @@ func (p *Protocol) Settings() setting.List {
 			setting.Of(&p.Activation, "activation", "wiring file: that of its cells").Named(setting.Activations()...).ByDefault(layers.Tanh),
 		}.Only("a wiring file", func() bool { return !isModel() }),
 		wiring,
-		setting.List{setting.Columns(&p.ColumnKinds, "wiring file")}.
+		setting.List{setting.Columns(&p.ColumnKinds, "wiring file").About(setting.Wirings)}.
 			Only("a wiring file", func() bool { return !isModel() }),
 		setting.Dialect(&p.Dialect).Only("a wiring in a table", func() bool { return setting.IsWiringTable(p.Subject) }),
 	).Keeping(&p.zeros)

@@ -35,16 +35,16 @@ func (f wiredFields) settings() setting.List {
 	return setting.List{
 		setting.Of(f.null, "null", "replace the wiring by a null model, a new one for each seed").
 			OneOf(append([]string{setting.None}, slices.Sorted(maps.Keys(nullModels))...)...),
-		setting.Of(f.dale, "dale", "recurrent: keep each neuron excitatory or inhibitory"),
-		setting.Of(f.edgeSigns, "edge-signs", "recurrent: keep the sign that each edge has in the wiring").Chosen("", staysOut),
-		setting.Of(f.graphWeights, "graph-weights", "recurrent: start from the file's weights, not only its structure"),
-		setting.Of(f.radius, "spectral-radius", "recurrent: scale the initial weights to this; 0 leaves them").NotNegative(),
+		setting.Of(f.dale, "dale", "keep each neuron excitatory or inhibitory"),
+		setting.Of(f.edgeSigns, "edge-signs", "keep the sign that each edge has in the wiring").Chosen("", staysOut),
+		setting.Of(f.graphWeights, "graph-weights", "start from the file's weights, not only its structure"),
+		setting.Of(f.radius, "spectral-radius", "scale the initial weights to this; 0 leaves them").NotNegative(),
 		setting.Of(f.timeConstant, "time-constant", "leaky cells: what it starts at, in steps").Positive(),
-		setting.Of(f.rest, "resting-potential", "recurrent: what the biases start at: a `NUMBER`, or a column of --neurons "+
+		setting.Of(f.rest, "resting-potential", "what the biases start at: a `NUMBER`, or a column of --neurons "+
 			fmt.Sprintf("(default 0; for leaky relu cells that keep their signs %v)", models.RectifiedRest)),
 		setting.Of(f.share, "share", "leaky cells: train one gain for each pair of groups, and one bias and time constant for each group"),
 		setting.Of(f.substeps, "substeps", "sequences: the network's steps for each one of the data").Positive(),
-	}
+	}.About(setting.Recurrent)
 }
 
 // staysOut is the default of a switch that a recipe has only if it is given, so that a sweep still knows its stored runs.

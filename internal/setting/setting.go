@@ -24,6 +24,7 @@ import (
 // all derive from it. It is bound to that field, and is a pflag.Value.
 type Setting struct {
 	Name, Help string
+	Subject    Subject
 	// Choices are names to offer for it.
 	Choices []string
 	// IsList marks a value that may hold commas, and IsPath one that may name a file.

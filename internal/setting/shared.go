@@ -33,64 +33,64 @@ func Spread(spread *string) *Setting {
 // PixelMax declares the range of the pixels in a table of images, or in pictures of 16 bits.
 func PixelMax(white *float64) *Setting {
 	return Of(white, "pixel-max",
-		"table of images, or pictures of 16 bits: the value of white (default as the values show)").Positive()
+		"table of images, or pictures of 16 bits: the value of white (default as the values show)").Positive().About(Pictures)
 }
 
 // Dialect declares how a table is written.
 func Dialect(d *datasets.Dialect) List {
 	check := func() error { return d.Check() }
 	return List{
-		Of(&d.Header, "header", "table: the first row, below any title, names the columns").Checked(check),
-		Of(&d.NoHeader, "no-header", "table: the first row is data"),
-		Of(&d.Separator, "separator", "table: the `CHARACTER` between cells, or comma, semicolon, tab or space").WithCommas().Checked(check),
-		Of(&d.Decimal, "decimal", "table: the decimal `MARK`, point or comma; the other may separate thousands").WithCommas().Checked(check),
-	}
+		Of(&d.Header, "header", "a table's first row, below any title, names the columns").Checked(check),
+		Of(&d.NoHeader, "no-header", "a table's first row is data"),
+		Of(&d.Separator, "separator", "the `CHARACTER` between cells, or comma, semicolon, tab or space").WithCommas().Checked(check),
+		Of(&d.Decimal, "decimal", "the decimal `MARK`, point or comma; the other may separate thousands").WithCommas().Checked(check),
+	}.About(TableText)
 }
 
 // WiringAndDialect declares how to read a wiring file.
 func WiringAndDialect(o *graphfile.Options) List {
-	return slices.Concat(Wiring(o, new(string)), List{Columns(&o.ColumnKinds, "wiring file")}, Dialect(&o.Dialect))
+	return slices.Concat(Wiring(o, new(string)), List{Columns(&o.ColumnKinds, "wiring file").About(Wirings)}, Dialect(&o.Dialect))
 }
 
 // Wiring declares how to read the wiring file at a path, but for its dialect and the kinds of its columns.
 func Wiring(o *graphfile.Options, path *string) List {
 	return slices.Concat(
 		List{
-			Of(&o.Sheet, "sheet", "wiring file: the sheet of a workbook, or the matrix in a .mat or .npz file").
+			Of(&o.Sheet, "sheet", "the sheet of a workbook, or the matrix in a .mat or .npz file").
 				Only("a workbook, .mat or .npz file as --graph", func() bool {
 					return slices.Contains([]string{files.Workbook, files.MATLAB, files.NumPyArchive}, files.FormatOfName(*path))
 				}),
-			Of(&o.Synapses, "synapses", "wiring file: the type to keep").OneOf("chemical", "electrical", "all").ByDefault("chemical"),
-			Of(&o.MatrixRows, "matrix-rows", "wiring file: what a matrix's rows are (default as headed, or sources)").
+			Of(&o.Synapses, "synapses", "the type to keep").OneOf("chemical", "electrical", "all").ByDefault("chemical"),
+			Of(&o.MatrixRows, "matrix-rows", "what a matrix's rows are (default as headed, or sources)").
 				OneOf("sources", "targets"),
-			Of(&o.Undirected, "undirected", "wiring file: each edge runs both ways"),
-			Of(&o.Weight, "weight-column", "wiring file: the name or number of the weights' column, or none"),
-			Of(&o.TwinIDs, "twin-ids", "wiring file: what becomes of ids such as AVAL and aval, or 7 and 007").
+			Of(&o.Undirected, "undirected", "each edge runs both ways"),
+			Of(&o.Weight, "weight-column", "the name or number of the weights' column, or none"),
+			Of(&o.TwinIDs, "twin-ids", "what becomes of ids such as AVAL and aval, or 7 and 007").
 				OneOf("apart", "merged"),
 			Of(&o.MinSynapses, "min-synapses",
-				"wiring file: leave out the edges whose weight, of either sign, has a smaller magnitude").Positive(),
-			Of(&o.Neurons, "neurons", "wiring file: a table of its neurons, with their cell types and transmitters, "+
+				"leave out the edges whose weight, of either sign, has a smaller magnitude").Positive(),
+			Of(&o.Neurons, "neurons", "a table of its neurons, with their cell types and transmitters, "+
 				"or a list of names for a matrix's rows; several `FILES` with commas").
 				WithCommas().Checked(func() error { return absolute(&o.Neurons) }),
-			Of(&o.IDColumn, "id-column", "wiring file: the `COLUMNS` of --neurons that have the ids").WithCommas(),
-			Of(&o.SignColumn, "sign-column", "wiring file: the `COLUMN` of signs, or none (default sign)"),
+			Of(&o.IDColumn, "id-column", "the `COLUMNS` of --neurons that have the ids").WithCommas(),
+			Of(&o.SignColumn, "sign-column", "the `COLUMN` of signs, or none (default sign)"),
 			Of(&o.TransmitterColumn, "transmitter-column",
-				"wiring file: the `COLUMN` of transmitters, or none (default one such as nt_type)"),
+				"the `COLUMN` of transmitters, or none (default one such as nt_type)"),
 			Of(&o.Group, "group-column",
-				"wiring file: the `COLUMN` or node attribute that has the groups (default one such as cell_type)"),
+				"the `COLUMN` or node attribute that has the groups (default one such as cell_type)"),
 			Of(
 				&o.Inhibitory,
 				"inhibitory",
-				"wiring file: the `TRANSMITTERS` that inhibit, or none (default "+graphfile.DefaultInhibitory+")",
+				"the `TRANSMITTERS` that inhibit, or none (default "+graphfile.DefaultInhibitory+")",
 			).WithCommas(),
-			Of(&o.Only, "only", "wiring file: keep only these `NEURONS`: names, groups, column=label or prefix*, with commas").WithCommas(),
+			Of(&o.Only, "only", "keep only these `NEURONS`: names, groups, column=label or prefix*, with commas").WithCommas(),
 		}.Only("a wiring file as --graph", func() bool { return *path != "" && !runs.IsModel(*path) }),
 		List{
-			Of(&o.Source, "source-column", "wiring file: the name or number of the sources' column"),
-			Of(&o.Target, "target-column", "wiring file: the name or number of the targets' column"),
-			Of(&o.Layout, "layout", "wiring file: for a table that could be either").OneOf("edges", "matrix"),
+			Of(&o.Source, "source-column", "the name or number of the sources' column"),
+			Of(&o.Target, "target-column", "the name or number of the targets' column"),
+			Of(&o.Layout, "layout", "for a table that could be either").OneOf("edges", "matrix"),
 		}.Only("a table as --graph", func() bool { return IsWiringTable(*path) }),
-	)
+	).About(Wirings)
 }
 
 // absolute makes each path of a list absolute, so that a run can be resumed from any folder.
