@@ -1,6 +1,3 @@
-// Package datasets finds, reads and checks the data that networks train on.
-//
-// What it returns is declared in package samples. Set and Data have the same names here.
 package datasets
 
 import (

@@ -5,6 +5,15 @@
 //
 // One seed gives one result, bit for bit, on a given kernel path: neither the
 // number of threads nor stopping and resuming changes it.
+//
+// A method's vector is all values of a network that are not frozen. A thread writes a candidate into its own copy of
+// the network, and reads that copy's parameters into a lane of the kernels. So signs, shared gains and leaky cells are
+// those of training.
+//
+// Agents run 32 at a time if they are made of a recurrent layer, sparse layers, scalings, activations, dropout,
+// selections, and sums, joins and residual groups of those. With any other layer they run one at a time, which is far
+// slower. So does a recurrent layer that takes or gives all its steps as one row, unless it is a bare agent. A layer
+// of your own runs side by side if its Build uses only operations that have a kernel for the layout ops.Agents.
 package evo
 
 import (

@@ -18,6 +18,14 @@ import (
 // A recurrent layer has such a run for each time step, one after another, without the sequences that have ended.
 // A layer that applies to each token has one for each token. A convolution has one for each position, and its sources
 // are the places in a filter; see [Layer.SourceOf].
+//
+// The Hessian product is the difference of two gradients, so no ReLU may switch on or off between them. It is refused
+// where that cannot be ensured: for an activation with a kink in a recurrent layer, and for stock ops with a kink,
+// such as Rectify. A frozen layer has no gradient.
+//
+// In a layer of your own, a batch refuses what it cannot see. Weights from layers.NewWeights have Inputs only if their
+// matrix is on the right of Mul, which wanda, obd and lsuv need. They have no Outputs after an activation. Weights
+// that are applied to several rows for each sample have no Samples, which obd needs.
 type Batch interface {
 	// Len returns the number of samples.
 	Len() int

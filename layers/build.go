@@ -16,6 +16,16 @@ import (
 // can run it, and its Apply is one call of [Apply]. A layer that has only Apply is one opaque node of a network's graph.
 //
 // A type that embeds a Builder is opaque too, since its Build may be the embedded one, and differ from its Apply.
+//
+// A layer whose method TakesSequences reports true makes its network one of sequences, so that its values have an axis
+// of time. There, [ops.Builder.State] adds an input that starts as zeros. One operation must read that state, go
+// through the frames itself, and give the next state as its last output. Such a network trains, serves and exports.
+// Simulation and evolution need the only state to be that of a recurrent layer.
+//
+// Compaction keeps the layer's size, unless it is a [Shrinker] or a [Composite]. A layer with a state always keeps its
+// size. Shrink must copy the settings. A composite must work for any widths of its layers, and keep those widths in
+// exported fields. One that applies a layer twice can be compacted only if both uses keep the same neurons.
+// [Network.Compact] compares a few outputs before and after, and refuses a layer that changes them.
 type Builder interface {
 	Layer
 	// Build adds the layer's nodes, and returns its output. The input has the layer's width, in any shape.

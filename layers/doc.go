@@ -22,4 +22,17 @@
 //
 // Any number of goroutines may predict, evaluate and save at once. Training and
 // rewiring need the network to themselves.
+//
+// # How a network runs
+//
+// A small sparse network has one Gorgonia graph for each half of a batch, so that two cores meet once in a step and
+// not at each layer. Long sequences go through the graph in chunks: once forward to keep the states between them, and
+// then from the last chunk to the first with the gradients.
+//
+// A layer with only Apply is opaque, and so is a type that embeds a built-in layer, so that its own Apply is never
+// passed by. Such a layer goes into the training graph as it is. It predicts with a small Gorgonia graph of its own,
+// which is also traced for the circuit.
+//
+// [Network.Predict] keeps a plan, and a copy of the weights that the plan was made from. Anyone may change a weight at
+// any time, so each call first compares the two.
 package layers

@@ -31,6 +31,9 @@ type Merger interface {
 
 // NewGraph returns a layer that wires others in any way without a cycle. Its output is that of the last step.
 // Each other step must be read by a later one.
+//
+// A later step must read each step but the last. A step cannot read a layer that is inside another step, and only a
+// [Merger] reads several layers.
 func NewGraph(name string, steps ...Step) (*Group, error) {
 	parts := lists.Map(steps, func(s Step) Layer { return s.Layer })
 	return newGraph(name, parts, lists.Map(steps, func(s Step) []string { return slices.Clone(s.From) }))

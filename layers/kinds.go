@@ -33,6 +33,18 @@ var registry struct {
 //
 // A model file keeps the layer's parameters, its exported fields as JSON, and of its config the name, size,
 // activation, seed and switches. Loading calls build with that config, and then sets the rest.
+//
+// A model file keeps a layer's parameters, its exported fields, and those of your own layers inside it. The rest must
+// come from its constructor, as must the settings of a built-in layer inside it. [Load] and [Network.Compact] refuse a
+// [Builder] that would lose a setting. Of a layer with only Apply they compare a few outputs, for inputs from -24 to
+// 24, which catches most lost settings but not all.
+//
+// An exported field, such as a temperature, may change between steps, and the graphs are then rebuilt. Resuming and
+// early stopping set the field back with the weights. A [Model] cannot be rebuilt, so there a change is an error.
+//
+// The circuit of a layer with only Apply is read from its graph, which shows built-in layers, Mul by weights, and
+// elementwise ops. For any other op, each output counts as depending on each input. Compaction keeps such a layer's
+// size.
 func Register[L Layer](name string, build func(Config) (L, error)) {
 	registry.Lock()
 	defer registry.Unlock()

@@ -58,6 +58,14 @@ var (
 )
 
 // NewOperation returns the layer of an op. Its parameters start as [NewParam] makes them.
+//
+// In the op's settings, axis 0 is the batch. The layer takes no sequences. A [Step] names a layer for each computed
+// operand; given only one input, the layer takes its operands side by side from that. Its parameters have no edges, so
+// they are never pruned, and initializers leave them alone.
+//
+// Compaction drops whole channels, the places along the first axis of the shapes, through Binary, Concat and Function
+// if they have no parameters. Any other op keeps its size, unless it is [ops.Uniform]. Strategies that follow paths,
+// such as synflow, take a product or a quotient of two computed values for their sum.
 func NewOperation(name string, op ops.Op, operands ...Operand) (*Operation, error) {
 	l := &Operation{op: op}
 	for _, o := range operands {

@@ -4,6 +4,10 @@
 // A [Set] is immutable and checked when it is made: its values are finite, but for
 // missing targets, and its labels in range. Images stay bytes in memory and reach the network as
 // values from 0 to 1.
+//
+// A table is stored as its columns, with one value for each: a number, a category's place, or NaN for a gap.
+// Categories, fills and indicators become inputs only when a tile is filled, so checksums do not depend on the split.
+// A set of sequences is a plain set of steps, and spans of them.
 package samples
 
 import (

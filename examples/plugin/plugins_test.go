@@ -20,6 +20,8 @@ func TestPlugIns(t *testing.T) {
 	plugintest.Strategy(t, func() pruning.Strategy { return lookahead })
 	plugintest.Strategy(t, func() pruning.Strategy { return halving{} })
 	plugintest.Strategy(t, func() pruning.Strategy { return curvature })
+	plugintest.Strategy(t, func() pruning.Strategy { return newBlend(nil) })
+	plugintest.Strategy(t, func() pruning.Strategy { return gating })
 	plugintest.Initializer(t, signs)
 	plugintest.Initializer(t, unitSums{})
 	plugintest.Layer(t, "gated")

@@ -1,8 +1,3 @@
-// Package graphfile reads and writes wiring in the formats that people have it in.
-//
-// In every format an edge runs from source to target, and a matrix's rows are the sources
-// unless it says otherwise. Names stay text. Where a file can be read in two ways, the error
-// lists the choices and names the option that decides.
 package graphfile
 
 import (

@@ -1,4 +1,8 @@
 // Package cell turns a step of recurrent neurons into one sparse matrix, for training and for serving.
+//
+// The step of leaky cells is a product from [rates; states; inputs; 1], whose entries hold the leak, the gap junctions
+// and the bias. So it runs on the kernels of any sparse layer, and the chain rule takes the entries' gradient back to
+// the parameters once for each batch.
 package cell
 
 import (

@@ -18,4 +18,19 @@
 // open until the graph runs. Weights are constants, which have neither.
 //
 // Elements are float32 or int64. Computed integers have no gradient, and a node that has some runs its definition.
+//
+// # Time
+//
+// A tile of sequences is one frame after another, so most operations see only that many tiles. [Recur] is the only
+// loop, and its state is an ordinary input and output. So a sequence can come whole, in chunks or a frame at a time.
+//
+// The loop knows no cell. It has the frames, the ends of sequences, the outputs and the threads, and a cell computes
+// one step and takes it back. An LSTM or a GRU is a product and then its gates. Its input's product is a [Linear]
+// before it, for all steps at once. Plain cells that run a fixed number of steps from rest have a second pair of
+// kernels, which keep only the rates and fuse the activation.
+//
+// # Integers of 8 bits
+//
+// A quantizer belongs to a matrix, as its wiring does. A product with one rounds its input and works in integers, and
+// takes and gives floats like any other. So the graph, the planner and the layouts know nothing of it.
 package ops

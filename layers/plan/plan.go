@@ -3,6 +3,17 @@
 // [Rewrite] folds and fuses nodes. [Compile] gives each node a kernel and a layout, and each value memory, which a later
 // one takes over after its last reader. Training, evaluation and serving all run such a [Schedule].
 // A [Plan] is the two schedules that serve a graph: one for a sample, and one for a tile.
+//
+// Only serving rewrites the graph. Training and validation run it as it is, since its weights keep changing and
+// plug-ins look at the values of each layer.
+//
+// A node that works along its last axes is the same node on more samples. The planner folds the axes before those into
+// the batch, and asks the op for a kernel of the folded node. So the kernels of a perceptron run a transformer, on
+// tiles of 32 consecutive tokens. A constant that differs from row to row is repeated for each sample first. One
+// sample that is served fills tiles with its own rows, or loops over them if they are six or fewer.
+//
+// A [Population] is the graph of one step, compiled for 32 agents. No conversion leads out of that layout: if a node
+// has no kernel for it, the agents run one at a time.
 package plan
 
 import (

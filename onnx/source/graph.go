@@ -6,6 +6,13 @@
 // file becomes one sample. That keeps the file's own layout, wherever its batch is.
 //
 // An imported model keeps its [Graph], with parameters in place of the weights. Its export is that graph again.
+//
+// A tensor is a view: reshaping, transposing, slicing and broadcasting only change strides, as in NumPy. One node
+// copies the elements if an operation needs them in order, so the transpositions around a convolution or between the
+// heads of attention cancel.
+//
+// An activation is recognized by its values. Each chain of elementwise nodes is also run on some 350 numbers, and
+// compared with the table of activations. Layer normalization and attention are recognized by their nodes.
 package source
 
 import (

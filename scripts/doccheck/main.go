@@ -8,6 +8,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -20,8 +21,11 @@ import (
 )
 
 var (
-	block = regexp.MustCompile("(?ms)^```(sh|go|python)\n(.*?)^```")
-	link  = regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+	block   = regexp.MustCompile("(?ms)^```(sh|go|python)\n(.*?)^```")
+	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	heading = regexp.MustCompile(`(?m)^#+ (.*)`)
+	// notInAnchors matches what a heading loses when it becomes an anchor.
+	notInAnchors = regexp.MustCompile(`[^\pL\d -]`)
 )
 
 var withoutPython = flag.Bool("without-python", false, "skip the pages that have Python in them")
@@ -41,7 +45,7 @@ func check(page string) error {
 		return err
 	}
 	for _, m := range link.FindAllStringSubmatch(block.ReplaceAllString(string(text), ""), -1) {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(page), m[1])); err != nil {
+		if err := follow(filepath.Join(filepath.Dir(page), cmp.Or(m[1], filepath.Base(page))), m[2]); err != nil {
 			return fmt.Errorf("a link is broken: %w", err)
 		}
 	}
@@ -59,6 +63,23 @@ func check(page string) error {
 		fmt.Printf("%s: %d blocks ran\n", page, len(blocks))
 	}
 	return err
+}
+
+// follow returns an error unless a file exists, and has a heading for any anchor.
+func follow(path, anchor string) error {
+	if _, err := os.Stat(path); err != nil || anchor == "" {
+		return err
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	for _, m := range heading.FindAllStringSubmatch(string(text), -1) {
+		if strings.ReplaceAll(notInAnchors.ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-") == anchor {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s has no heading #%s", path, anchor)
 }
 
 // newModule makes a folder with the checkout's dependencies, sample data and specs.

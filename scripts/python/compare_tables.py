@@ -1,7 +1,13 @@
 """Compare the defaults of the coppice on the PATH with scikit-learn's, on the same splits of fifteen public tables.
 
 Usage: compare_tables.py FOLDER...
-The folders hold the files that TABLES names. The result is the table in docs/tables.md.
+The folders hold the files that TABLES names. BASEHOCK and madelon are from github.com/jundongl/scikit-feature, penguins
+and titanic from seaborn-data, and the rest from github.com/jbrownlee/Datasets. docs/tables.md sums up the result.
+
+Adult has its own test file. Each other figure is the mean over two rounds of five stratified folds, with a new seed for
+each, so on the small tables a point or two may be chance. scikit-learn has its defaults but for max_iter. Its numbers
+are standardized, its gaps get the median and an indicator, and its categories are one-hot. For BASEHOCK's word counts
+it gets the better of no scaling and MaxAbsScaler.
 
 Needs: numpy scipy pandas scikit-learn
 """

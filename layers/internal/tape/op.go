@@ -1,5 +1,15 @@
 // Package tape puts a graph of operations into a Gorgonia graph, with one Gorgonia op for each step of its schedule, and
 // runs Gorgonia's tape machine. It also guards against the stock ops that give wrong results.
+//
+// Gorgonia passes signals, and the planner holds the values. Values between two steps share memory, so they stay in
+// the workspace, and the ops hand each other a scalar that says when one is ready. That sharing fixes the order, so
+// each op also waits for the one before it. Where branches meet, the planner adds up their gradients. Parameters and
+// their gradients are ordinary tensors, and Gorgonia sums those of tied weights. A rewired layer only points its node
+// at new memory.
+//
+// In a graph with stock ops no node is overwritten, since the tape machine overlooks that Reshape shares memory.
+// machine.go reads one private field to run the tape without a thread switch, and falls back to RunAll if that field
+// is gone.
 package tape
 
 import (
