@@ -92,6 +92,11 @@ func TestATeacherMustNotKnowTheTestRows(t *testing.T) {
 	}
 	refused(t, "train --data a.csv --epochs 2 --teacher teacher --folds 3", 2, "no earlier model or teacher")
 	wantTally(t, result(t, "bench run --data a.csv --epochs 1 --seeds 1 --teacher none,teacher"), 2, 0)
+	result(t, "train --data a.csv --epochs 2 --validation 0.1 --out validated")
+	result(t, "bench run --data a.csv --epochs 1 --seeds 2 --teacher none,validated")
+	if report := string(Must(os.ReadFile("sweeps/sweep/report.html"))); !strings.Contains(report, "are ranked by the test set") {
+		t.Error("the report ranks by validation samples that the variants do not share")
+	}
 }
 
 // The last feature varies only in the teacher's first row, so the student's own table has other checksums.

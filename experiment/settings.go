@@ -37,7 +37,8 @@ func (r *resolver) methodSettings() setting.List {
 			ByDefault(setting.None).Then(r.findMethods).About(setting.Pruning),
 		setting.Of(&r.Block, "block", "keep edges in tiles of targets by sources, as in 4x1, or n of each m sources, as in 2:4").Named().
 			Checked(func() error { _, err := pruning.ParseBlock(r.Block); return err }).
-			Only("a strategy that scores edges as --prune", func() bool { return r.prunes() && !r.traits().OwnSpread }).About(setting.Pruning),
+			Only("a strategy that scores edges as --prune", func() bool { return r.prunes() && !r.traits().OwnSpread && !r.traits().SingleEdges }).
+			About(setting.Pruning),
 		r.ofMethod(setting.Of(&r.From, "from", "the earlier run `DIR` that a ticket or an implanted structure comes from").Path(),
 			"", "a winning ticket or an implantation").Then(r.loadEarlier),
 		r.ofMethod(setting.Of(&r.Rewind, "rewind", "the `EPOCH` that weights are rewound to or, for a ticket, last").Named(), "0", ticketOrLottery),

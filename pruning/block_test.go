@@ -33,6 +33,10 @@ func TestEachStrategyThatScoresKeepsToABlock(t *testing.T) {
 			data := datasets.Data{Train: Must(datasets.FromLabels(rows, labels, 4))}
 			net := Must(models.MLP(models.Config{Inputs: 12, Outputs: 4, Seed: 1}, 16))
 			p := &pruning.Pruner{Strategy: maker(nil), Block: Must(pruning.ParseBlock(text)), Budget: graph.Edges(96)}
+			if name == "str" {
+				Fails(t, Err(train.Fit(t.Context(), net, data, config(nil, 3, p))), "acts on each edge by itself")
+				continue
+			}
 			want := 96
 			if p.Block.Keep > 0 {
 				p.Budget, want = graph.Budget{}, 128

@@ -59,6 +59,8 @@ func (p *Pruner) check() error {
 	switch {
 	case p.Strategy == nil:
 		return errors.New("the pruner has no strategy")
+	case p.Block != Block{} && TraitsOf(p.Strategy).SingleEdges:
+		return fmt.Errorf("the block is %v, want none: strategy %T acts on each edge by itself", p.Block, p.Strategy)
 	case p.Block.Keep > 0 && p.Spread != nil:
 		return fmt.Errorf("the pattern %v decides each layer's edges, want no spread", p.Block)
 	case p.Floor != train.Off:

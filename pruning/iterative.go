@@ -7,16 +7,17 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 )
 
-// Iterative is the iterative pruning of Pircher et al. Before the first epoch and
-// after each one, the edges of the largest magnitude are active. The others lie
-// dormant with their last weight, and return when they outrank an active one.
+// Iterative is the iterative pruning of Pircher et al. Before each
+// epoch, the edges of the largest magnitude are active. The others lie
+// dormant with their last weight, and return when they outrank an active one. None returns after the last step,
+// since no training would follow.
 type Iterative struct{}
 
 // Traits implements [Describer].
 func (Iterative) Traits() Traits { return Traits{NoFloor: true} }
 
 // Due implements [Strategy].
-func (Iterative) Due(c Clock) bool { return c.BetweenEpochs() || c.Done() }
+func (Iterative) Due(c Clock) bool { return c.Step == 0 || c.BetweenEpochs() && !c.Done() }
 
 // Propose implements [Strategy].
 func (Iterative) Propose(v *View) (plan Plan, err error) {
@@ -48,7 +49,7 @@ func (Iterative) Propose(v *View) (plan Plan, err error) {
 type Feedback struct{}
 
 // Due implements [Strategy].
-func (Feedback) Due(c Clock) bool { return Iterative{}.Due(c) }
+func (Feedback) Due(c Clock) bool { return c.BetweenEpochs() || c.Done() }
 
 // Observe implements [Observer].
 func (Feedback) Observe(o Observation) {
@@ -67,6 +68,11 @@ func (Feedback) Propose(v *View) (plan Plan, err error) {
 			l.Weights[k] += held
 		}
 		scores[i] = magnitudes(l.Weights)
+		for k, masked := range v.Slot(l, "masked") {
+			if masked != 0 && v.Done() { // the network keeps the mask that it has trained with
+				scores[i][k] = -1
+			}
+		}
 	}
 	active, err := v.Top(scores, v.Budget)
 	if err != nil {

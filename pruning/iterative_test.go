@@ -35,3 +35,23 @@ func TestAPlanCannotSetFrozenWeights(t *testing.T) {
 	OK(t, net.Freeze("hidden1"))
 	Fails(t, pruning.To(graph.Edges(100), pruning.Feedback{}).PruneNow(net, 1), "hidden1", "frozen")
 }
+
+func TestNoEdgeReturnsAfterTheLastStep(t *testing.T) {
+	rows, labels := Blobs(1, 200, 12, 4)
+	data := samples.Data{Train: Must(samples.FromLabels(rows, labels, 4))}
+	for _, strategy := range []pruning.Strategy{pruning.Iterative{}, pruning.Feedback{}} {
+		net := Must(models.MLP(models.Config{Inputs: 12, Outputs: 4, Seed: 1}, 16))
+		var trained [][]float32
+		look := train.Func(func(event train.Event, _ *train.State) (err error) {
+			if event == train.AfterStep { // before the pruner hears of it
+				trained, err = net.Predict(rows)
+			}
+			return err
+		})
+		// The rate falls to almost nothing by the last step, in which the masked weights of Feedback still move.
+		c := config(&train.Adam{Rate: 0.05}, 2, look, pruning.To(graph.Edges(96), strategy))
+		c.Schedule = train.Cosine
+		Must(train.Fit(t.Context(), net, data, c))
+		Near(t, "the saved model's outputs", slices.Concat(Must(net.Predict(rows))...), slices.Concat(trained...), 0.01)
+	}
+}

@@ -33,8 +33,8 @@ func newSTR(s *method.Settings) str {
 	}
 }
 
-// Traits implements [Describer].
-func (str) Traits() Traits { return Traits{NeedsBudget: true} }
+// Traits implements [Describer]. A threshold cannot rise past the small weights of a tile that is to stay.
+func (str) Traits() Traits { return Traits{NeedsBudget: true, SingleEdges: true} }
 
 // last returns the step before which the weights below their thresholds go.
 func (t str) last(c Clock) int { return min(c.at(t.to), c.Steps-1) }

@@ -10,6 +10,8 @@ type Traits struct {
 	NeedsTraining bool
 	// OwnSpread says that it decides each layer's share by itself.
 	OwnSpread bool
+	// SingleEdges says that it cannot choose edges in a [Block].
+	SingleEdges bool
 	// NoFloor says that it is defined by a plain ranking of all edges, even if that starves a layer.
 	NoFloor bool
 	// Drifts says that it may rise a little above the budget once it has reached that.

@@ -48,6 +48,11 @@ func (r *report) contests() (all []group) {
 	return all
 }
 
+// hasOtherValidation reports whether two variants take those samples from different models, or only one does.
+func (v *variant) hasOtherValidation(other *variant) bool {
+	return slices.ContainsFunc([]string{"teacher", "start", "from"}, func(key string) bool { return v.Settings[key] != other.Settings[key] })
+}
+
 func sameBudget(a, b *variant) bool { return a.budget == b.budget }
 
 // budgetOf names what sizes a variant's network. It is empty for a wiring that is taken as it is.
@@ -72,9 +77,15 @@ func (r *report) addRanking(text string, decisive, measures []measure) {
 			continue
 		}
 		own := g.present(measures)
+		decider, basis := append(g.present(decisive), own[0])[0], text
+		if decider != own[0] && slices.ContainsFunc(g.variants, g.variants[0].hasOtherValidation) {
+			basis = "These variants are ranked by the test set, since a teacher or an earlier model keeps its own validation samples."
+			own = append([]measure{decider}, lists.Filter(own, func(m measure) bool { return m != decider })...)
+			r.Findings = append(r.Findings, strings.TrimPrefix(g.name+": ", ": ")+basis)
+		}
 		slices.SortStableFunc(g.variants, own[0].compare)
-		t := r.rank(g, append(g.present(decisive), own[0])[0], own)
-		t.Note = strings.TrimSpace(strings.Join([]string{text, legend, comparedText, r.absentText()}, " "))
+		t := r.rank(g, decider, own)
+		t.Note = strings.TrimSpace(strings.Join([]string{basis, legend, comparedText, r.absentText()}, " "))
 		s.Tables = append(s.Tables, t)
 	}
 	if alone != nil {
