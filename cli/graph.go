@@ -15,6 +15,7 @@ import (
 	"github.com/coppice-ml/coppice/graph/graphfile"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/table"
@@ -127,10 +128,13 @@ func (a *app) graphDraw() *cobra.Command {
 			return err
 		}
 		g, summary, err := in.read(cmd, args[0])
-		if err == nil {
-			err = plots.Wiring(cmd.Context(), args[1], g)
-		}
 		if err != nil {
+			return err
+		}
+		if !runs.IsModel(args[0]) { // whose weights have their own signs
+			g = g.Signed()
+		}
+		if err := plots.Wiring(cmd.Context(), args[1], g); err != nil {
 			return err
 		}
 		return a.printWritten(args[1], g, summary)

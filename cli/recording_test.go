@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -190,13 +192,13 @@ func TestALaterFileMustHaveTheStimuliAndTheSpacingOfTraining(t *testing.T) {
 	}
 	rewrite(t, "slow.csv", func(_, column, cell string) string {
 		if column == "time" {
-			return cell + "0"
+			return fmt.Sprint(1.2 * Must(strconv.ParseFloat(cell, 64)))
 		}
 		return cell
 	})
 	text := string(Must(os.ReadFile("traces.csv")))
 	OK(t, os.WriteFile("more.csv", []byte(strings.Replace(strings.ReplaceAll(text, "\n", ",1\n"), ",1\n", ",stim_M02\n", 1)), 0o644))
-	for file, want := range map[string]string{"slow.csv": "are 10 apart, while the model has learned from steps of 1", "more.csv": "stimuli stim_M02"} {
+	for file, want := range map[string]string{"slow.csv": "are 1.2 apart, while the model has learned from steps of 1", "more.csv": "stimuli stim_M02"} {
 		if code, _, stderr := run(t, "predict zeros "+file); code == 0 || !strings.Contains(stderr, want) {
 			t.Errorf("%s gives %q, want a refusal with %q", file, stderr, want)
 		}
@@ -206,5 +208,43 @@ func TestALaterFileMustHaveTheStimuliAndTheSpacingOfTraining(t *testing.T) {
 		if code, _, stderr := run(t, line); code != 0 || strings.Contains(stderr, "does not take") {
 			t.Errorf("%s gives %q, want answers and no column left out", line, stderr)
 		}
+	}
+}
+
+func TestEachNamedInputOfAnAgentTakesOneObservation(t *testing.T) {
+	imaging(t, 1)
+	const evolve = "evolve --graph wiring.csv --inputs S04,S01,S02,S03 --task cart-pole --method pgpe --generations 2 --population 4 "
+	for flags, want := range map[string]string{"direct": "recurrent", "mixed --direct=false": "encoder"} {
+		result(t, evolve+"--out "+flags)
+		dir := strings.Fields(flags)[0]
+		result(t, "evolve --resume --generations 3 --out "+dir)
+		net := Must(experiment.LoadModel(dir))
+		first := net.Recurrent().Graph().Name(net.Recurrent().Dynamics().InputNeurons[0])
+		if got := net.Synapses()[0].Name(); got != want || first != "S04" {
+			t.Errorf("with %s the observations enter %s, and the first input neuron is %s: want %s and S04", flags, got, first, want)
+		}
+	}
+
+	// A recipe of an earlier release lacks the setting, and has an encoder.
+	recipe := regexp.MustCompile(`"direct": *false,`).ReplaceAll(Must(os.ReadFile("mixed/run.json")), nil)
+	OK(t, os.WriteFile("mixed/run.json", recipe, 0o644))
+	result(t, "evolve --resume --generations 4 --out mixed")
+}
+
+func TestLeakyCellsHaveNoRankingOfColumns(t *testing.T) {
+	imaging(t, 10)
+	result(t, onTraces+"--epochs 1 --data traces.csv --out fit")
+	if columns := result(t, "inspect fit")["columns"]; columns != nil {
+		t.Errorf("the columns are ranked as %v, want no ranking by paths that leave the gap junctions out", columns)
+	}
+}
+
+func TestADrawingShowsTheSignsOfTransmitters(t *testing.T) {
+	t.Chdir(t.TempDir())
+	OK(t, os.WriteFile("wiring.csv", []byte("pre,post,synapses\nA,B,3\nB,A,2\n"), 0o644))
+	OK(t, os.WriteFile("cells.csv", []byte("id,transmitter\nA,GABA\nB,ACh\n"), 0o644))
+	result(t, "graph draw wiring.csv wiring.svg --neurons cells.csv")
+	if !strings.Contains(string(Must(os.ReadFile("wiring.svg"))), "negative weight, down to -3") {
+		t.Error("the legend has no negative weight, want the -3 of A")
 	}
 }

@@ -11,8 +11,9 @@ import (
 
 // This file looks at how far apart the rows of a series are. A model takes each for one step, so it suits one spacing.
 
-// alike is the largest ratio of two spacings that count as the same, as those of months do.
-const alike = 1.25
+// The largest ratios of two spacings that count as the same. Within a file, a clock may jitter. Between files, they
+// may differ as months do.
+const jitter, alike = 1.25, 1.11
 
 // spacings returns the sorted times from each row to the next, or nil if the clocks do not add up to one time.
 func (o timeOrder) spacings(series [][]int) (all []float64) {
@@ -29,8 +30,8 @@ func (o timeOrder) steps(rows []int) []float64 {
 	})
 }
 
-func countAlike(spacings []float64, usual float64) int {
-	return len(lists.Filter(spacings, func(s float64) bool { return s <= alike*usual && usual <= alike*s }))
+func countAlike(spacings []float64, usual, ratio float64) int {
+	return len(lists.Filter(spacings, func(s float64) bool { return s <= ratio*usual && usual <= ratio*s }))
 }
 
 // spell returns a spacing with its unit, if the clocks have one.
@@ -51,7 +52,7 @@ func (s *sheet) declareSpacing(o timeOrder) {
 		return
 	}
 	usual := all[len(all)/2]
-	even := countAlike(all, usual)
+	even := countAlike(all, usual, jitter)
 	if 4*even >= 3*len(all) {
 		s.series.Spacing = usual
 	}
@@ -65,7 +66,7 @@ func (s *sheet) declareSpacing(o timeOrder) {
 func (r *reader) followSpacing(o timeOrder) error {
 	const leastSteps = 4 // fewer may be those around a holiday
 	all, usual := o.spacings(r.sheet.series.rows), r.schema.Time.Spacing
-	if usual == 0 || len(all) < leastSteps || 4*countAlike(all, usual) >= len(all) {
+	if usual == 0 || len(all) < leastSteps || 4*countAlike(all, usual, alike) >= len(all) {
 		return nil
 	}
 	facts := fmt.Sprintf("the rows are %s apart, while the model has learned from steps of %s", o.spell(all[len(all)/2]), o.spell(usual))

@@ -10,7 +10,7 @@ import (
 
 // A Baseline is the score of a predictor that learns nothing.
 type Baseline struct {
-	// Name says what the predictor does, as in "always predicting the mean".
+	// Name says what the predictor does, as in "always guessing the commonest class".
 	Name string `json:"name"`
 	// Classes have an Accuracy, and target values an RMSE.
 	Accuracy float64 `json:"accuracy,omitempty"`

@@ -28,7 +28,7 @@ type Lesion struct {
 	// Rise is that of the loss. Interval has its 95% bounds, by how it varies among the samples, or is nil for a single one.
 	Rise     float64     `json:"rise"`
 	Interval *[2]float64 `json:"interval,omitempty"`
-	// Random tells of lesions of as many neurons, drawn at random from all. It is nil if none were tried.
+	// Random tells of lesions of as many neurons, drawn at random from all. None is this lesion itself. It is nil if none were tried.
 	Random *Control `json:"random,omitempty"`
 }
 
@@ -110,14 +110,11 @@ func LesionsBy(ctx context.Context, net *layers.Network, o LesionOptions, judge 
 			o.Progress(done, total)
 		}
 	}
-	rises := map[int][]float64{}
 	for _, size := range slices.Sorted(maps.Keys(random)) {
 		for _, neurons := range random[size] {
-			l, err := w.try(ctx, neurons)
-			if err != nil {
+			if _, err := w.try(ctx, neurons); err != nil {
 				return w.intact, nil, err
 			}
-			rises[size] = append(rises[size], l.Rise)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
@@ -125,7 +122,7 @@ func LesionsBy(ctx context.Context, net *layers.Network, o LesionOptions, judge 
 		if err != nil {
 			return w.intact, nil, err
 		}
-		l.Name, l.Random = name, control(rises[l.Neurons], l.Rise)
+		l.Name, l.Random = name, w.control(random[l.Neurons], groups[name], l.Rise)
 		lesions = append(lesions, l)
 	}
 	slices.SortStableFunc(lesions, func(a, b Lesion) int { return cmp.Compare(b.Loss, a.Loss) })
@@ -144,8 +141,11 @@ func (o LesionOptions) draw(groups map[string][]int, all []int) map[int][][]int 
 	return random
 }
 
-func control(rises []float64, own float64) *Control {
-	if rises == nil {
+// control sums up the random lesions, which have been tried, beside that of some neurons.
+func (w *ward) control(random [][]int, neurons []int, own float64) *Control {
+	others := lists.Filter(random, func(drawn []int) bool { return !slices.Equal(drawn, neurons) })
+	rises := lists.Map(others, func(drawn []int) float64 { return w.tried[fmt.Sprint(drawn)].Rise })
+	if len(rises) == 0 {
 		return nil
 	}
 	asBad := lists.Filter(rises, func(rise float64) bool { return rise >= own })

@@ -20,8 +20,11 @@ func TestALesionHasAnIntervalAndRandomOnesBesideIt(t *testing.T) {
 	OK(t, err)
 	worst, idle := lesions[0], lesions[3]
 	Near(t, "the rise and its bounds", []float64{worst.Rise, worst.Interval[0], worst.Interval[1]}, []float64{7.5, -2.934348, 17.934348}, 1e-6)
-	if share := float64(worst.Random.AsBad) / 400; share < 0.18 || share > 0.32 || idle.Random.AsBad != 400 || *idle.Interval != [2]float64{} {
-		t.Errorf("%v of the random lesions are as bad as the worst, want a quarter; the idle neuron has %+v", share, idle)
+	if r := worst.Random; r.AsBad != 0 || r.MeanRise != 0 || r.Lesions < 270 || r.Lesions > 330 {
+		t.Errorf("the worst has the random lesions %+v, want the three quarters that hit other neurons, and cost nothing", r)
 	}
-	Near(t, "their mean", []float64{worst.Random.MeanRise}, []float64{7.5 * float64(worst.Random.AsBad) / 400}, 1e-9)
+	if idle.Random.AsBad != idle.Random.Lesions || *idle.Interval != [2]float64{} {
+		t.Errorf("the idle neuron has %+v, want all random lesions as bad, and an interval of 0", idle)
+	}
+	Near(t, "the mean rise of its others", []float64{idle.Random.MeanRise}, []float64{7.5 / 3}, 0.2)
 }

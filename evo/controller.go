@@ -101,6 +101,24 @@ func CheckFit(net *layers.Network, task Task) error {
 // Transplant returns a copy of a network's recurrent neurons with a new encoder and read-out for a task, and one step for each
 // observation. The neurons keep their cells, values, signs and shared parameters, and any sparse layers before the old read-out.
 func Transplant(net *layers.Network, task Task, seed uint64) (*layers.Network, error) {
+	core, err := coreOf(net)
+	if err != nil {
+		return nil, err
+	}
+	return around(core, task, layers.Config{Seed: seed, Auxiliary: true})
+}
+
+// Connect is [Transplant] without an encoder: each input neuron takes one value of the observation.
+func Connect(net *layers.Network, task Task, seed uint64) (*layers.Network, error) {
+	core, err := coreOf(net)
+	if err = cmp.Or(err, task.check()); err != nil {
+		return nil, err
+	}
+	return between(core, task, layers.Config{Seed: seed, Auxiliary: true})
+}
+
+// coreOf returns copies of the layers that a transplant keeps.
+func coreOf(net *layers.Network) ([]layers.Layer, error) {
 	file, err := net.MarshalBinary()
 	if err != nil {
 		return nil, err
@@ -125,7 +143,7 @@ func Transplant(net *layers.Network, task Task, seed uint64) (*layers.Network, e
 			core = append(core, l)
 		}
 	}
-	return around(core, task, layers.Config{Seed: seed, Auxiliary: true})
+	return core, nil
 }
 
 // inSeries returns a copy of a layer that takes one step for each input, and is read at each.

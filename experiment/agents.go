@@ -212,5 +212,8 @@ func (s EvoSpec) wiredController(ctx context.Context, task evo.Task, notes *note
 	if err != nil {
 		return nil, err
 	}
+	if s.Direct && net.Recurrent().Inputs() == len(task.Inputs) {
+		return evo.Connect(net, task, s.Seed)
+	}
 	return evo.Transplant(net, task, s.Seed)
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/coppice-ml/coppice/layers"
 )
 
-// diagramOf returns what is worth drawing of any agent. Of a network that is no bare one, it is the neurons that have an edge.
+// diagramOf returns what is worth drawing of any agent. Of a network that is no bare one, it is the inputs, the outputs,
+// and the neurons that have an edge.
 func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 	if evo.IsBare(net) {
 		body, err := evo.BodyOf(net)
@@ -41,7 +42,7 @@ func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 			g.Names[i] = roles[place]
 		}
 	}
-	wired := make([]bool, g.Len())
+	wired := lists.Map(neurons, func(n int) bool { return slices.Contains(ends, n) })
 	for _, e := range g.Wiring.All() {
 		wired[e.Source], wired[e.Target] = true, true
 	}

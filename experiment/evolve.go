@@ -141,6 +141,7 @@ func (e *evolution) begin(ctx context.Context, c Catalog, spec EvoSpec) (err err
 	if err := cmp.Or(e.Settings(c).Resolve(setting.RefuseUnused), e.options.CheckSpared(e.From)); err != nil {
 		return err
 	}
+	e.Direct = e.Direct || e.namesInputs() && !e.has("direct") // a stored run without the setting has an encoder
 	if err := e.prepare(ctx, c); err != nil {
 		return err
 	}

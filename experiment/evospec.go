@@ -65,6 +65,8 @@ type EvoSpec struct {
 	graphfile.Options
 	Inputs  string
 	Outputs string
+	// Direct gives each of as many Inputs as an observation has values one of those. It is on in a new run that names Inputs.
+	Direct bool
 	// These are as in a [Spec].
 	Null, RestingPotential               string
 	Dale, EdgeSigns, GraphWeights, Share bool
@@ -99,6 +101,8 @@ func (s *EvoSpec) inProcess() bool { return s.Gym+s.Env == "" }
 func (s *EvoSpec) isGenetic() bool { return cmp.Or(s.Method, geneticMethod) == geneticMethod }
 func (s *EvoSpec) isNetwork() bool { return s.Agent == networkAgent }
 func (s *EvoSpec) prunes() bool    { return cmp.Or(s.Prune, setting.None) != setting.None }
+
+func (s *EvoSpec) namesInputs() bool { return s.isNetwork() && s.Graph != "" && s.Inputs != "" }
 
 // has reports whether a setting has a value, which may be zero.
 func (s *EvoSpec) has(name string) bool { return s.Settings(Catalog{}).Find(name).Given() }
@@ -370,6 +374,10 @@ func (r *evoResolver) startSettings() setting.List {
 		}.Only("--graph, or a bare agent and --from", func() bool {
 			return r.Graph != "" || !r.isNetwork() && (r.From != "" || r.condition.Body.Graph != nil)
 		}),
+		setting.List{
+			setting.Of(&r.Direct, "direct", "as many --inputs as an observation has values take one each, without an encoder").
+				Chosen("on", staysOut).Only("--agent network, --graph and --inputs", r.namesInputs),
+		},
 	)
 }
 

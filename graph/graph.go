@@ -70,6 +70,21 @@ func (g *Graph) Weight(edge int) float64 {
 	return g.Weights[edge]
 }
 
+// Signed returns the graph with each weight given the sign of its source, where that is known.
+func (g *Graph) Signed() *Graph {
+	if g.Signs == nil {
+		return g
+	}
+	signed := *g
+	signed.Weights = make([]float64, g.Wiring.Len())
+	for i, e := range g.Wiring.All() {
+		if signed.Weights[i] = g.Weight(i); g.Signs[e.Source] != 0 {
+			signed.Weights[i] = math.Copysign(g.Weight(i), float64(g.Signs[e.Source]))
+		}
+	}
+	return &signed
+}
+
 // IsUnsigned reports whether an edge is among the graph's Unsigned.
 func (g *Graph) IsUnsigned(e Edge) bool {
 	if g.Unsigned == nil {

@@ -113,12 +113,9 @@ func (r Recurrence) edgeSigns(g *graph.Graph, ofNeurons []int8) (signs [][3]int)
 
 // setSigned sets weights to a multiple of a graph's. Each takes its source's sign, if that has one.
 func setSigned(weights []float32, g *graph.Graph, factor float64) {
-	for i, e := range g.Wiring.All() {
-		w := g.Weight(i)
-		if g.Signs != nil && g.Signs[e.Source] != 0 {
-			w = math.Copysign(w, float64(g.Signs[e.Source]))
-		}
-		weights[i] = float32(factor * w)
+	signed := g.Signed()
+	for i := range g.Wiring.Len() {
+		weights[i] = float32(factor * signed.Weight(i))
 	}
 }
 

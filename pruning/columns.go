@@ -16,12 +16,13 @@ type RankedColumn struct {
 }
 
 // RankColumns returns the columns that can affect a network's outputs, the weightiest first, or nil if
-// it did not learn from a table. It needs no data.
+// it did not learn from a table. It needs no data. A network whose neurons keep a state has no ranking either, as
+// their time constants, gates and gap junctions count for as much as the paths.
 //
 // An input's weight is the sum, over all paths from it to an output, of the product of their weights'
 // magnitudes, as in [Flow]. A column with several inputs, for its categories or its gaps, has that of the weightiest.
 func RankColumns(net *layers.Network) (ranked []RankedColumn) {
-	if !net.Info.Schema.HasColumns() {
+	if !net.Info.Schema.HasColumns() || slices.ContainsFunc(net.Layers(), keepsState) {
 		return nil
 	}
 	c, used := net.Circuit(), net.UsedInputs()
@@ -45,4 +46,16 @@ func RankColumns(net *layers.Network) (ranked []RankedColumn) {
 	}
 	slices.SortStableFunc(ranked, func(a, b RankedColumn) int { return cmp.Compare(b.Share, a.Share) })
 	return ranked
+}
+
+func keepsState(l layers.Layer) bool {
+	switch l := l.(type) {
+	case *layers.Gated:
+		return true
+	case *layers.Recurrent:
+		return l.Dynamics().Cell == layers.Leaky
+	case interface{ Layers() []layers.Layer }:
+		return slices.ContainsFunc(l.Layers(), keepsState)
+	}
+	return false
 }

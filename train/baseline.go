@@ -33,7 +33,7 @@ func constantBaseline(data samples.Data) Baseline {
 	case isForecast:
 		return pastBaseline(data.Train.Scored(), test)
 	case test.Classes() == nil:
-		return Baseline{Name: "always predicting the mean", RMSE: math.Sqrt(test.Variance(lists.Indices(test.Len())))}
+		return Baseline{Name: "always predicting the test's own mean", RMSE: math.Sqrt(test.Variance(lists.Indices(test.Len())))}
 	}
 	commonest := slices.Max(classCounts(test))
 	return Baseline{Name: "always guessing the commonest class", Accuracy: float64(commonest) / float64(test.Len())}

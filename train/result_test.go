@@ -49,7 +49,7 @@ func TestARegressionAtChance(t *testing.T) {
 	set := Must(datasets.FromTargets([][]float32{{1}, {1}}, [][]float32{{100}, {700}}))
 	data := datasets.Data{Train: set, Test: set}
 	r := Must(train.Fit(t.Context(), Must(models.MLP(models.For(data))), data, train.Config{Epochs: 1}))
-	wantWarning(t, r, "always predicting the mean has an RMSE of 300")
+	wantWarning(t, r, "always predicting the test's own mean has an RMSE of 300")
 }
 
 func TestUnlearnedClasses(t *testing.T) {
