@@ -146,3 +146,19 @@ func TestASweepComparesOnlyVariantsWithTheSameTestRows(t *testing.T) {
 		t.Error("the report does not tell the test sets apart")
 	}
 }
+
+func TestPruningWithoutTargetsSparesTheValidationRows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeTable(t, "a.csv", noiseHeader, 200, noise)
+	writeTable(t, "b.csv", noiseHeader, 50, func(i int) string { return noise(1000 + i) })
+	result(t, "train --data a.csv --test b.csv --validation 0.25 --epochs 2 --out dense")
+	if notes := fmt.Sprint(result(t, "prune dense thin.safetensors --prune wanda --density 0.5 --data a.csv")["notes"]); !strings.Contains(notes, "took 150 rows") {
+		t.Errorf("the notes are %s, want the 150 training rows taken", notes)
+	}
+}
+
+func TestASweepComparesBlocksWithNone(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeTable(t, "a.csv", noiseHeader, 200, noise)
+	wantTally(t, result(t, "bench run --data a.csv --epochs 2 --seeds 1 --prune gradual,bio --block none,4x1 --edges 400"), 3, 0)
+}

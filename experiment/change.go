@@ -101,13 +101,17 @@ func (r *resolver) changeUnlabeled(apply change, reason error) (p Changed, err e
 	if err != nil {
 		return p, reason
 	}
-	p.Notes = append(rows.Notes, fmt.Sprintf("took all %d rows without targets, so there is no score (%v)", rows.Len(), reason))
+	set := r.earlier.Info.Schema.WithoutHeldOut(rows.Set)
+	if set == nil {
+		return p, fmt.Errorf("%s has only rows that the model has held out: want training rows, or new ones", r.Data)
+	}
+	p.Notes = append(rows.Notes, fmt.Sprintf("took %d rows without targets, so there is no score (%v)", set.Len(), reason))
 	r.earlier.Threads = r.options.Threads
 	before, err := evaluation.Remember(r.ctx, r.earlier, rows.Set)
 	if err != nil {
 		return p, err
 	}
-	if p.Net, err = apply(r.earlier, rows.Set, r.Seed); err != nil {
+	if p.Net, err = apply(r.earlier, set, r.Seed); err != nil {
 		return p, err
 	}
 	p.Drift, err = before.DriftOf(r.ctx, p.Net)

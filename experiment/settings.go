@@ -36,7 +36,7 @@ func (r *resolver) methodSettings() setting.List {
 		setting.Of(&r.Prune, "prune", "the strategy that takes the network to its budget").Named(r.strategyNames()...).Checked(r.checkStrategy).
 			ByDefault(setting.None).Then(r.findMethods).About(setting.Pruning),
 		setting.Of(&r.Block, "block", "keep edges in tiles of targets by sources, as in 4x1, or n of each m sources, as in 2:4").Named().
-			Checked(func() error { _, err := pruning.ParseBlock(r.Block); return err }).
+			Checked(r.checkBlock).
 			Only("a strategy that scores edges as --prune", func() bool { return r.prunes() && !r.traits().OwnSpread && !r.traits().SingleEdges }).
 			About(setting.Pruning),
 		r.ofMethod(setting.Of(&r.From, "from", "the earlier run `DIR` that a ticket or an implanted structure comes from").Path(),
@@ -49,6 +49,16 @@ func (r *resolver) methodSettings() setting.List {
 		r.ofMethod(setting.Of(&r.Rounds, "rounds", "lottery: the trainings that share the epochs").Positive(), "5", "a lottery").
 			About(setting.Pruning),
 	}
+}
+
+// checkBlock takes none for no block, as a sweep needs.
+func (r *resolver) checkBlock() error {
+	if r.Block == setting.None {
+		r.Block = ""
+		return nil
+	}
+	_, err := pruning.ParseBlock(r.Block)
+	return err
 }
 
 const newModel = "a new model, and --start takes one as it is"
@@ -106,7 +116,7 @@ func (r *resolver) lossSettings() setting.List {
 }
 
 func (r *resolver) sizeSettings() setting.List {
-	budget := r.Budget.Settings().Only("--prune when there is --start, and no strategy with a budget of its own", func() bool {
+	budget := r.Budget.Settings().Only("--prune when there is --start, and no pattern such as 2:4, which is its own budget", func() bool {
 		return (r.builds() || r.prunes()) && !r.hasOwnBudget()
 	})
 	budget.Find("edges").Chosen("", r.defaultEdges)
@@ -114,7 +124,7 @@ func (r *resolver) sizeSettings() setting.List {
 	budget.Find("density").Chosen("0.1 for a feed-forward model; for a table 1, unless it is pruned", r.defaultDensity).Then(r.checkBudget)
 	return slices.Concat(
 		setting.List{setting.Spread(&r.Spread).Chosen("by the strategy", r.defaultSpread).
-			Only("several layers, and a new feed-forward model or a strategy that prunes edges, not neurons", r.spreads)},
+			Only("several layers, no pattern such as 2:4, and a new feed-forward model or a strategy that prunes edges, not neurons", r.spreads)},
 		budget,
 		setting.List{
 			setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"),

@@ -27,7 +27,9 @@ type Bio struct {
 const bioMean = 20
 
 // Traits implements [Describer].
-func (Bio) Traits() Traits { return Traits{NeedsTraining: true, NoFloor: true, Drifts: true} }
+func (Bio) Traits() Traits {
+	return Traits{NeedsTraining: true, NoFloor: true, Drifts: true, SingleEdges: true}
+}
 
 // Due implements [Strategy].
 func (Bio) Due(c Clock) bool { return c.BetweenEpochs() }

@@ -26,14 +26,14 @@ func tileSizes(l *graph.Layer, b pruning.Block) []int {
 func TestEachStrategyThatScoresKeepsToABlock(t *testing.T) {
 	for name, maker := range pruning.Methods() {
 		for text, size := range map[string]int{"4x1": 4, "2x2": 4, "2:4": 2} {
-			if name == "neurons" || name == "bio" {
+			if name == "neurons" {
 				continue
 			}
 			rows, labels := Blobs(1, 200, 12, 4)
 			data := datasets.Data{Train: Must(datasets.FromLabels(rows, labels, 4))}
 			net := Must(models.MLP(models.Config{Inputs: 12, Outputs: 4, Seed: 1}, 16))
 			p := &pruning.Pruner{Strategy: maker(nil), Block: Must(pruning.ParseBlock(text)), Budget: graph.Edges(96)}
-			if name == "str" {
+			if name == "str" || name == "bio" {
 				Fails(t, Err(train.Fit(t.Context(), net, data, config(nil, 3, p))), "acts on each edge by itself")
 				continue
 			}

@@ -57,15 +57,15 @@ func (v *View) top(pools []pool, scores [][]float32, n int) ([][]bool, error) {
 	if err := v.checkScores(pools, scores); err != nil {
 		return nil, err
 	}
-	if v.block.Keep > 0 {
-		return v.ofAll(pools, v.block.protected(pools, scores, v.Rand), n), nil
+	if v.Block.Keep > 0 {
+		return v.ofAll(pools, v.Block.protected(pools, scores, v.Rand), n), nil
 	}
-	if v.block.isWhole() {
-		scores = v.block.ranked(pools, scores, v.Rand)
+	if v.Block.isWhole() {
+		scores = v.Block.ranked(pools, scores, v.Rand)
 	}
 	chosen, err := v.inShares(pools, scores, n)
-	if err == nil && v.block.isWhole() {
-		v.block.complete(pools, scores, chosen, n, v.Cost)
+	if err == nil && v.Block.isWhole() {
+		v.Block.complete(pools, scores, chosen, n, v.Cost)
 	}
 	return chosen, err
 }

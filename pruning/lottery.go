@@ -44,7 +44,9 @@ func (t Lottery) length(c Clock) int {
 }
 
 // Traits implements [Describer].
-func (Lottery) Traits() Traits { return Traits{NeedsBudget: true, NeedsTraining: true} }
+func (t Lottery) Traits() Traits {
+	return Traits{NeedsBudget: true, NeedsTraining: true, SingleEdges: t.Control == ShuffledWiring}
+}
 
 // Due implements [Strategy].
 func (t Lottery) Due(c Clock) bool {
@@ -63,8 +65,6 @@ func (t Lottery) Propose(v *View) (plan Plan, err error) {
 			t.Rewind, float64(length)/float64(v.StepsPerEpoch))
 	case !slices.Contains([]Control{"", NewWeights, ShuffledWiring}, t.Control):
 		return plan, fmt.Errorf("the control is %q, want %s or %s", t.Control, NewWeights, ShuffledWiring)
-	case t.Control == ShuffledWiring && v.block != Block{}:
-		return plan, fmt.Errorf("the block is %v, want none: the control moves each weight to a random edge", v.block)
 	case v.Done():
 		return Prune{Score: t.Score}.Propose(v)
 	case v.Step >= length:

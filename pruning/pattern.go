@@ -36,10 +36,10 @@ func (p Pattern) Due(c Clock) bool { return p.prune().Due(c) }
 
 // Propose implements [Strategy].
 func (p Pattern) Propose(v *View) (Plan, error) {
-	if v.Spread != nil || v.block != (Block{}) {
+	if v.Spread != nil || v.Block != (Block{}) {
 		return Plan{}, fmt.Errorf("the pattern %d:%d decides each layer's edges, want no spread and no block", p.N, p.M)
 	}
 	own := *v
-	own.block = p.block()
+	own.Block = p.block()
 	return p.prune().Propose(&own)
 }

@@ -222,7 +222,7 @@ func (p *Pruner) view(s host, clock Clock, rng *rand.Rand) *View {
 	return &View{
 		Clock: clock, Circuit: c, Layers: c.Budgeted(), Budget: p.state.Budget, Start: p.state.Start,
 		Spread: p.Spread, Rand: rng, host: s, unit: p.Budget, batches: map[int]graph.Batch{}, refuseTies: p.RefuseTies,
-		state: &p.state, floor: p.state.Floor, block: p.Block,
+		state: &p.state, floor: p.state.Floor, Block: p.Block,
 	}
 }
 

@@ -116,7 +116,7 @@ func (r Regrow) Propose(v *View) (Plan, error) {
 
 // swap returns the edit that drops up to n edges of a layer, and grows as many.
 func (r Regrow) swap(v *View, l *graph.Layer, scores []float32, n int) (graph.Edit, error) {
-	if v.block != (Block{}) {
+	if v.Block != (Block{}) {
 		return r.swapInBlocks(v.alone(), l, scores, n)
 	}
 	grown, merits, err := r.Grow.best(v, l, min(n, l.Wiring.Possible()-l.Wiring.Len()))
@@ -192,7 +192,7 @@ func (r Regrow) swapInBlocks(v *View, l *graph.Layer, scores []float32, n int) (
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return graph.Edit{}, err
 	}
-	if v.block.Keep > 0 { // under which all present edges are as safe
+	if v.Block.Keep > 0 { // under which all present edges are as safe
 		kept[0] = graph.Top(scores, len(scores)-n)
 	}
 	chosen, err := v.top([]pool{present(l).with(candidates)}, [][]float32{append(favored(own, kept[0]), merits...)}, len(scores))

@@ -54,7 +54,7 @@ func (g sparseGPT) Propose(v *View) (plan Plan, err error) {
 	batch := v.Batch(cmp.Or(g.samples, samples))
 	solvers, scores := make([]*surgeon, len(v.Layers)), make([][]float32, len(v.Layers))
 	for i, l := range v.Layers {
-		if solvers[i], err = g.newSurgeon(batch, l, v.block); err != nil {
+		if solvers[i], err = g.newSurgeon(batch, l, v.Block); err != nil {
 			return Plan{}, fmt.Errorf("layer %q: %w", l.Name, err)
 		}
 		scores[i] = solvers[i].scores(l.Wiring)

@@ -80,6 +80,8 @@ type View struct {
 	Budget, Start int
 	// Spread shares edges among the layers. If it is nil, all compete globally, above each layer's floor.
 	Spread graph.Spread
+	// Block, unless it is zero, is the form that the edges are to have. [View.Keep] and [View.Top] follow it.
+	Block Block
 	// Rand depends on the run's seed and the step.
 	Rand *rand.Rand
 
@@ -88,7 +90,6 @@ type View struct {
 	batches    map[int]graph.Batch
 	state      *prunerState
 	floor      float64
-	block      Block
 	refuseTies bool
 
 	// A view from After has the one that it came from, the origins of its edges there, and copies of its slots.

@@ -132,19 +132,28 @@ func (r *report) cell(v *variant, m measure, withFaults bool) string {
 	case !withFaults:
 		return m.show(v.summary(m.name))
 	}
+	return strings.TrimSpace(m.show(v.summary(m.name)) + " " + r.faults(v))
+}
+
+// faults tells, in brackets, what went wrong in a variant's runs. It is empty if nothing did.
+func (r *report) faults(v *variant) string {
 	var faults []string
+	failed := r.failures(v)
 	for _, f := range []struct {
 		what  string
 		count int
 	}{
 		{"failed", failed}, {"not run", len(v.Keys) - len(v.runs) - failed},
-		{"at chance", v.warned("at chance")}, {"off budget", v.warned("missed its budget")},
+		{"at chance", v.warned("at chance")}, {"off budget", v.warned("missed its budget")}, {"off pattern", v.warned("missed the pattern")},
 	} {
 		if f.count > 0 {
 			faults = append(faults, fmt.Sprintf("%d of %d %s", f.count, len(v.Keys), f.what))
 		}
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s (%s)", m.show(v.summary(m.name)), strings.Join(faults, ", ")), " ()")
+	if faults == nil {
+		return ""
+	}
+	return "(" + strings.Join(faults, ", ") + ")"
 }
 
 // failures counts the runs of a variant that ended in an error.

@@ -40,7 +40,7 @@ func (r *report) addLines(s *section, name string, charts []plots.Chart, accurac
 	}
 	for i, figure := range plots.Split(charts) {
 		if say("Lines are means over the seeds, and bands one standard deviation."); i > 0 {
-			say("Each figure has some of the lines in color, the highest first, and the others in gray.")
+			say("Each figure has some of the lines, the highest first. Any gray ones are those of the other figures.")
 		}
 		if accuracy && stretchTops(figure) {
 			say("Where some values lie far below the rest, the axis is logarithmic in the error, so that all have room.")

@@ -133,7 +133,7 @@ func (r *report) rank(g group, decisive measure, measures []measure) sheet {
 	var behind, ahead []string
 	for i, v := range g.variants {
 		cells, against := t.Rows[i].Cells, []string{"", ""}
-		cells[0] = cmp.Or(r.labelAmong(v, g.variants, budgets...), v.Label)
+		cells[0] = strings.TrimSpace(cmp.Or(r.labelAmong(v, g.variants, budgets...), v.Label) + " " + r.faults(v))
 		if i > 0 {
 			against = []string{decisive.showDifference(tests[i-1].paired), showP(holm[i-1])}
 		}

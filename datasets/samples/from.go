@@ -91,14 +91,26 @@ func (s *Set) WithClasses(names []string) (*Set, error) {
 	return &named, nil
 }
 
-// WithTargets returns the same samples with a copy of other targets. The set must have each of its stored samples, in their order.
+// WithTargets returns the same samples with a copy of other targets. The set may have no sample twice.
 func (s *Set) WithTargets(targets [][]float32) (*Set, error) {
-	if s.time != nil || !slices.Equal(s.rows, lists.Indices(s.Len())) {
-		return nil, errors.New("the samples are sequences or a part of a set, want a whole set of rows or pictures")
+	if s.time != nil || len(slices.Compact(slices.Sorted(slices.Values(s.rows)))) < s.Len() {
+		return nil, errors.New("the samples are sequences, or repeat: want rows or pictures, each once")
+	}
+	if len(targets) != s.Len() {
+		return nil, fmt.Errorf("there are %d rows of targets, want one for each of the %d samples", len(targets), s.Len())
+	}
+	stored := slices.Repeat(targets[:1], slices.Max(s.rows)+1) // a part of a set never reads the others
+	for i, row := range s.rows {
+		stored[row] = targets[i]
 	}
 	own := *s
+	own.rows = lists.Indices(len(stored))
 	own.classes, own.labels, own.tokens, own.tokenLabels, own.isText = nil, nil, 0, nil, false
-	return withTargets(&own, targets)
+	set, err := withTargets(&own, stored)
+	if err == nil {
+		set.rows = s.rows
+	}
+	return set, err
 }
 
 // WithShape returns a plain set with other dimensions for its samples, which have as many values.

@@ -225,6 +225,15 @@ func (s *Schema) Unseen(rows Rows) Test {
 	return t
 }
 
+// WithoutHeldOut returns the rows that the model has been neither tested nor validated on, or nil for none. The schema may be nil.
+func (s *Schema) WithoutHeldOut(set *Set) *Set {
+	if s == nil {
+		return set
+	}
+	roles, _ := s.roles(set)
+	return set.pick(slices.DeleteFunc(lists.Indices(set.Len()), func(i int) bool { return roles[i] == tested || roles[i] == validated }))
+}
+
 // unit names the samples in a note.
 func (s *Set) unit() string {
 	if s.IsSequences() {
