@@ -196,6 +196,16 @@ func TestALaterFileMustHaveTheStimuliAndTheSpacingOfTraining(t *testing.T) {
 		}
 		return cell
 	})
+	rewrite(t, "one.csv", func(trial, column, cell string) string {
+		if column == "time" && trial == "3" {
+			return cell + "0"
+		}
+		return cell
+	})
+	if code, _, stderr := run(t, "predict zeros one.csv"); code == 0 || !strings.Contains(stderr, `the rows of series "3" are 10 apart`) {
+		t.Errorf("one slow trial gives the status %d and %q, want it refused", code, stderr)
+	}
+	result(t, "simulate zeros rates.csv --data one.csv --accept-unseen")
 	text := string(Must(os.ReadFile("traces.csv")))
 	OK(t, os.WriteFile("more.csv", []byte(strings.Replace(strings.ReplaceAll(text, "\n", ",1\n"), ",1\n", ",stim_M02\n", 1)), 0o644))
 	for file, want := range map[string]string{"slow.csv": "are 1.2 apart, while the model has learned from steps of 1", "more.csv": "stimuli stim_M02"} {
@@ -246,5 +256,13 @@ func TestADrawingShowsTheSignsOfTransmitters(t *testing.T) {
 	result(t, "graph draw wiring.csv wiring.svg --neurons cells.csv")
 	if !strings.Contains(string(Must(os.ReadFile("wiring.svg"))), "negative weight, down to -3") {
 		t.Error("the legend has no negative weight, want the -3 of A")
+	}
+}
+
+func TestARunWarnsOfRecordedNeuronsThatStaySilent(t *testing.T) {
+	imaging(t, 10)
+	r := result(t, onTraces+"--epochs 1 --data traces.csv --activation relu --resting-potential -10")
+	if warnings := fmt.Sprint(r["warnings"]); !strings.Contains(warnings, "recorded neurons are flat") {
+		t.Errorf("the warnings are %s, want one of flat traces", warnings)
 	}
 }

@@ -226,7 +226,8 @@ func (d *declaration) declareFeatures() error {
 	}
 	if s.Features == nil {
 		return errors.New("there is no column besides the target, want at least one feature; " +
-			"to forecast the target from its own past, give --window")
+			"to forecast the target from its own past, give --window; in a recording, name the targets with --target, " +
+			"and the other neurons are stimuli")
 	}
 	return d.checkNames()
 }

@@ -52,24 +52,48 @@ func (s *sheet) declareSpacing(o timeOrder) {
 		return
 	}
 	usual := all[len(all)/2]
-	even := countAlike(all, usual, jitter)
-	if 4*even >= 3*len(all) {
+	if 4*countAlike(all, usual, jitter) >= 3*len(all) {
 		s.series.Spacing = usual
 	}
-	if even < len(all) {
+	s.noteUneven(o, all, usual)
+}
+
+func (s *sheet) noteUneven(o timeOrder, all []float64, usual float64) {
+	if even := countAlike(all, usual, jitter); even < len(all) {
 		s.Note("the rows are from %s to %s apart, and %d of %d are not about %s after the last, yet each is one step",
 			o.spell(all[0]), o.spell(all[len(all)-1]), len(all)-even, len(all), o.spell(usual))
 	}
 }
 
-// followSpacing refuses to predict for rows of which under a quarter are as far apart as those of training.
-func (r *reader) followSpacing(o timeOrder) error {
+// otherSpacing describes the rows, of all series or else of one, of which under a quarter have the usual spacing. Without any it is empty.
+func (s *sheet) otherSpacing(o timeOrder, usual float64) string {
 	const leastSteps = 4 // fewer may be those around a holiday
-	all, usual := o.spacings(r.sheet.series.rows), r.schema.Time.Spacing
-	if usual == 0 || len(all) < leastSteps || 4*countAlike(all, usual, alike) >= len(all) {
+	describe := func(whose string, series ...[]int) string {
+		all := o.spacings(series)
+		if len(all) < leastSteps || 4*countAlike(all, usual, alike) >= len(all) {
+			return ""
+		}
+		return fmt.Sprintf("the rows%s are %s apart", whose, o.spell(all[len(all)/2]))
+	}
+	other := describe("", s.series.rows...)
+	for i := 0; other == "" && i < len(s.series.ids); i++ {
+		other = describe(fmt.Sprintf(" of series %q", s.series.ids[i]), s.series.rows[i])
+	}
+	return other
+}
+
+// followSpacing refuses to predict for rows that are not as far apart as those of training.
+func (r *reader) followSpacing(o timeOrder) error {
+	usual := r.schema.Time.Spacing
+	if usual == 0 {
 		return nil
 	}
-	facts := fmt.Sprintf("the rows are %s apart, while the model has learned from steps of %s", o.spell(all[len(all)/2]), o.spell(usual))
+	other := r.sheet.otherSpacing(o, usual)
+	if other == "" {
+		r.sheet.noteUneven(o, o.spacings(r.sheet.series.rows), usual)
+		return nil
+	}
+	facts := fmt.Sprintf("%s, while the model has learned from steps of %s", other, o.spell(usual))
 	if r.purpose == predicting && !r.accept {
 		return fmt.Errorf("%s: want the rows resampled to that; --accept-unseen takes each for one step all the same", facts)
 	}

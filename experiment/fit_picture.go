@@ -21,7 +21,7 @@ func DrawFit(ctx context.Context, path string, net *layers.Network, set *samples
 	var shown []int
 	for steps := 0; steps < mostSteps && len(shown) < set.Len(); {
 		next := set.Extent(len(shown))
-		if steps > 0 && next.Unscored == 0 { // only a series' first window has no run-in
+		if steps > 0 && set.SeriesOf(len(shown)) != set.SeriesOf(len(shown)-1) {
 			fit.Breaks = append(fit.Breaks, steps)
 		}
 		shown, steps = append(shown, len(shown)), steps+next.Steps-next.Unscored

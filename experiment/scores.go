@@ -2,10 +2,13 @@ package experiment
 
 import (
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/evaluation"
+	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/suggest"
 )
 
 // score adds to a result the network's figures.
@@ -19,6 +22,9 @@ func (t training) score(r *Result, validation *samples.Set) error {
 	r.TestSamples, r.TestLoss, r.TestRMSE, r.LastValue = test.Samples, test.Loss, test.RMSE(), test.LastValue
 	r.TestAccuracy, r.TestBalancedAccuracy, r.TestAUC = test.Accuracy, test.BalancedAccuracy, test.AUC
 	r.TestCorrelation, r.HeldOutCorrelation = test.Correlation, test.HeldOutCorrelation
+	if t.facts.isRecording {
+		r.Warnings = unfitted(test)
+	}
 	if t.facts.isRecording && !t.options.NoPictures {
 		if err := DrawFit(t.ctx, t.folder.Path(FitFile), t.net, tested, test); err != nil {
 			return err
@@ -31,6 +37,16 @@ func (t training) score(r *Result, validation *samples.Set) error {
 	r.ValidationSamples, r.ValidationRMSE = held.Samples, held.RMSE()
 	r.ValidationAccuracy, r.ValidationBalancedAccuracy, r.ValidationAUC = held.Accuracy, held.BalancedAccuracy, held.AUC
 	return err
+}
+
+// unfitted warns of the recorded neurons that a good median hides, such as ReLU cells that have fallen silent.
+func unfitted(test evaluation.Report) []string {
+	missed := lists.Filter(test.Targets, func(t evaluation.Target) bool { return !t.HeldOut && t.Correlation != nil && *t.Correlation <= 0 })
+	if len(missed) == 0 {
+		return nil
+	}
+	names := lists.Map(missed, func(t evaluation.Target) string { return t.Name })
+	return []string{fmt.Sprintf("the traces of %d recorded neurons are flat, or run against their data: %s", len(missed), suggest.Some(names))}
 }
 
 func checksumOfTargets(set *samples.Set) uint32 {

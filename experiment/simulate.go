@@ -37,6 +37,8 @@ type Protocol struct {
 	Data   string
 	Sample int
 	Steps  int
+	// AcceptUnseen is as in [datasets.ReadOptions].
+	AcceptUnseen bool
 	// Stimulate has entries such as "sensory@10:20=0.5": neurons, a first and a last step, and an amount. Silence has no amounts.
 	Stimulate, Silence []string
 	Record             string
@@ -55,6 +57,8 @@ func (p *Protocol) Settings() setting.List {
 				WithCommas(),
 			setting.Of(&p.Data, "data", "model: a `FILE` or task to take the input from (default no input)").Only("a model", isModel),
 			setting.Of(&p.Sample, "sample", "the `NUMBER` of the row or series in --data").Positive().ByDefault(1).
+				Only("--data", func() bool { return p.Data != "" }),
+			setting.Of(&p.AcceptUnseen, "accept-unseen", "accept gaps, categories and a spacing in --data that training never saw").
 				Only("--data", func() bool { return p.Data != "" }),
 			setting.Of(&p.Steps, "steps", "how long to run (default 100, or as long as the sample)").Positive(),
 		},
@@ -176,7 +180,7 @@ func (p Protocol) samples(ctx context.Context, net *layers.Network, notes *noteb
 		schema.Time = new(*schema.Time)
 		schema.Time.Window = 0
 	}
-	rows, err := datasets.ReadRows(ctx, &schema, p.Data, datasets.ReadOptions{})
+	rows, err := datasets.ReadRows(ctx, &schema, p.Data, datasets.ReadOptions{AcceptUnseen: p.AcceptUnseen})
 	for _, note := range rows.Notes {
 		notes.add("data: %s", note)
 	}

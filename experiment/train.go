@@ -109,7 +109,7 @@ type LayerSize struct {
 type Remarks struct {
 	// Notes tell of what was chosen or left out.
 	Notes []string `json:"notes,omitempty"`
-	// Warnings say that the outcome is not what was asked for: it is at chance, or misses its budget.
+	// Warnings say that the outcome is not what was asked for: it is at chance, misses its budget, or leaves neurons unfitted.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -269,7 +269,7 @@ func (t training) run() (Result, error) {
 	for _, l := range t.net.Circuit().Budgeted() {
 		r.Layers = append(r.Layers, LayerSize{l.Name, l.Wiring.Len(), l.Wiring.Possible()})
 	}
-	r.TrainedValues, r.Warnings = trainedValues(t.net), fitted.Warnings
+	r.TrainedValues, r.Warnings = trainedValues(t.net), append(fitted.Warnings, r.Warnings...)
 	for _, note := range fitted.Notes {
 		t.notes.add("%s", note)
 	}

@@ -156,6 +156,9 @@ func (s *Set) Extent(i int) Extent {
 	return Extent{sp.end - sp.first, sp.scored - sp.first}
 }
 
+// SeriesOf returns the number of the series that a sequence is, or is a window of.
+func (s *Set) SeriesOf(i int) int { return s.span(i).series }
+
 // Scored returns a plain set with a sample for each prediction that is scored: for each step of
 // sequences with [Cut.EveryStep], for the last one of other sequences, for each token that has a label, and otherwise
 // the set itself.
