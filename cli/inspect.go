@@ -159,7 +159,11 @@ func (in inspection) showColumns(w io.Writer) {
 	if in.Columns == nil {
 		return
 	}
-	fmt.Fprintf(w, "\nThe model uses %d of its %d columns.\nrank\tcolumn\tshare of the weight\n", len(in.Columns), len(in.Schema.Features))
+	fmt.Fprintf(w, "\nThe model uses %d of its %d columns.\n", len(in.Columns), len(in.Schema.Features))
+	if in.Columns[0].Share == 0 {
+		return
+	}
+	fmt.Fprintln(w, "rank\tcolumn\tshare of the weight")
 	for i, c := range in.Columns[:min(len(in.Columns), columnsShown)] {
 		fmt.Fprintf(w, "%d\t%s\t%.3g%%\n", i+1, text(c.Name), 100*c.Share)
 	}

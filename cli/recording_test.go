@@ -244,8 +244,8 @@ func TestEachNamedInputOfAnAgentTakesOneObservation(t *testing.T) {
 func TestLeakyCellsHaveNoRankingOfColumns(t *testing.T) {
 	imaging(t, 10)
 	result(t, onTraces+"--epochs 1 --data traces.csv --out fit")
-	if columns := result(t, "inspect fit")["columns"]; columns != nil {
-		t.Errorf("the columns are ranked as %v, want no ranking by paths that leave the gap junctions out", columns)
+	if _, shown, _ := run(t, "inspect fit"); !strings.Contains(shown, "The model uses") || strings.Contains(shown, "share of the weight") {
+		t.Errorf("inspect shows %s, want no ranking by paths that leave the gap junctions out", shown)
 	}
 }
 

@@ -16,17 +16,20 @@ type RankedColumn struct {
 }
 
 // RankColumns returns the columns that can affect a network's outputs, the weightiest first, or nil if
-// it did not learn from a table. It needs no data. A network whose neurons keep a state has no ranking either, as
-// their time constants, gates and gap junctions count for as much as the paths.
+// it did not learn from a table. It needs no data. If the neurons keep a state, their time constants, gates and gap
+// junctions count for as much as the paths. The columns then stay in their order, with shares of 0.
 //
 // An input's weight is the sum, over all paths from it to an output, of the product of their weights'
 // magnitudes, as in [Flow]. A column with several inputs, for its categories or its gaps, has that of the weightiest.
 func RankColumns(net *layers.Network) (ranked []RankedColumn) {
-	if !net.Info.Schema.HasColumns() || slices.ContainsFunc(net.Layers(), keepsState) {
+	if !net.Info.Schema.HasColumns() {
 		return nil
 	}
 	c, used := net.Circuit(), net.UsedInputs()
 	_, leaving := flows(c)
+	if slices.ContainsFunc(net.Layers(), keepsState) {
+		clear(leaving)
+	}
 	input := 0
 	for _, column := range net.Info.Schema.Features {
 		var weights []float64
