@@ -266,3 +266,53 @@ func TestARunWarnsOfRecordedNeuronsThatStaySilent(t *testing.T) {
 		t.Errorf("the warnings are %s, want one of flat traces", warnings)
 	}
 }
+
+// The lesion of a neuron without an edge to another changes only its own trace.
+func TestALesionOfARecordingIsScoredOnTheOtherNeurons(t *testing.T) {
+	imaging(t, 10)
+	OK(t, os.WriteFile("wiring.csv", regexp.MustCompile(`(?m)^M01,.*\n`).ReplaceAll(Must(os.ReadFile("wiring.csv")), nil), 0o644))
+	result(t, onTraces+"--epochs 5 --data traces.csv --synapses chemical --out fit")
+	lesions := result(t, "lesion fit --random 0 --only S01,M01")["lesions"].([]any)
+	for _, l := range lesions {
+		name, rise := l.(map[string]any)["name"], l.(map[string]any)["rise"].(float64)
+		if (rise == 0) != (name == "M01") {
+			t.Errorf("the lesion of %s has a rise of %v, want 0 only for M01", name, rise)
+		}
+	}
+}
+
+func TestANeuronThatIsNoLongerHeldOutGetsItsUnits(t *testing.T) {
+	imaging(t, 10)
+	rewrite(t, "bright.csv", func(_, column, cell string) string {
+		if column == "M01" {
+			return fmt.Sprint(5000 + 100*Must(strconv.ParseFloat(cell, 64)))
+		}
+		return cell
+	})
+	result(t, onTraces+"--epochs 5 --data bright.csv --hold-out M01 --out part")
+	whole := result(t, "train --start part --data bright.csv --epochs 20 --out whole")
+	if rmse := whole["test_rmse"].(float64); rmse > 10 {
+		t.Errorf("the RMSE is %v, want under 10: the neuron's deviation, and not its mean, over the root of the neurons", rmse)
+	}
+	if again := result(t, "train --resume --out whole"); again["test_rmse"] != whole["test_rmse"] {
+		t.Errorf("resuming gives an RMSE of %v, want %v", again["test_rmse"], whole["test_rmse"])
+	}
+}
+
+func TestAStimulusThatTrainingNeverGaveIsRefused(t *testing.T) {
+	imaging(t, 10)
+	header := strings.Split(string(Must(os.ReadFile("traces.csv"))), ",")
+	unused := header[slices.IndexFunc(header, func(name string) bool { return strings.HasPrefix(name, "stim_") })]
+	for run, none := range map[string]string{"zeros": "0", "blank": ""} {
+		rewrite(t, run+".csv", func(_, column, cell string) string {
+			if column == unused {
+				return none
+			}
+			return cell
+		})
+		result(t, onTraces+"--epochs 1 --data "+run+".csv --out "+run)
+		result(t, "predict "+run+" "+run+".csv")
+		refused(t, "predict "+run+" traces.csv", 1, "never varied")
+		result(t, "predict "+run+" traces.csv --accept-unseen")
+	}
+}

@@ -207,6 +207,9 @@ func (d *declaration) declareFeatures() error {
 	}
 	for place := range sh.Columns {
 		kind := kinds[place]
+		if kind == column.Ignored && d.given[place] == "" && d.neurons.stimulated(sh.Columns[place].Name) != "" {
+			kind = column.Number // an empty stimulus is one of zeros
+		}
 		switch {
 		case slices.Contains(d.targetPlaces, place):
 		case !d.isFeature(place, kind):

@@ -140,9 +140,25 @@ func (r *reader) restStimuli() (err error) {
 				r.features[k][row], empty = 0, empty+1
 			}
 		}
+		if err := r.checkTrained(r.schema.Features[k], r.features[k]); err != nil {
+			return err
+		}
 	}
 	if empty > 0 {
 		r.sheet.Note("took %d missing values of stimuli for 0, which is no stimulus", empty)
 	}
+	return nil
+}
+
+// checkTrained refuses to predict for a stimulus that varies, and never did in training. Its gain is still the first guess.
+func (r *reader) checkTrained(stimulus samples.Column, amounts []float64) error {
+	if !stimulus.Constant || r.purpose == learning || len(amounts) == 0 || slices.Min(amounts) == slices.Max(amounts) {
+		return nil
+	}
+	facts := fmt.Sprintf("the stimulus %q never varied in the model's first training, so its gain may be a guess", stimulus.Name)
+	if r.purpose == predicting && !r.accept {
+		return fmt.Errorf("%s: want it unchanged, or --accept-unseen", facts)
+	}
+	r.sheet.Note("%s", facts)
 	return nil
 }

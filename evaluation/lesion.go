@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
@@ -62,15 +63,30 @@ type LesionOptions struct {
 type Judge func(ctx context.Context, net *layers.Network) (layers.Score, []layers.Share, error)
 
 // Lesions silences neurons, each or group by group, by taking away all their edges, gap junctions included. It returns
-// the intact network's score on a set and that after each lesion, the highest loss first. The network does not change.
+// the intact network's score on a set and that after each lesion, the highest rise first. The network does not change.
+//
+// In a recording, a lesion is scored on the traces of the other neurons, and its rise is that of their loss.
 func Lesions(ctx context.Context, net *layers.Network, set *datasets.Set, o LesionOptions) (intact layers.Score, lesions []Lesion, err error) {
-	return LesionsBy(ctx, net, o, func(ctx context.Context, net *layers.Network) (layers.Score, []layers.Share, error) {
+	w := &ward{judge: judgeOn(set)}
+	if set != nil && set.Table().IsRecording() {
+		cells := net.Circuit().Cells()
+		w.judgeOfOthers = func(neurons []int) Judge {
+			names := lists.Map(neurons, cells.Name)
+			others := set.WithoutTargets(func(c samples.Column) bool { return slices.Contains(names, c.Neuron) })
+			return judgeOn(cmp.Or(others, set))
+		}
+	}
+	return w.rank(ctx, net, o)
+}
+
+func judgeOn(set *datasets.Set) Judge {
+	return func(ctx context.Context, net *layers.Network) (layers.Score, []layers.Share, error) {
 		score, shares, err := net.EvaluateEach(ctx, set)
 		if set.Lookback()+net.Info.Lookback > 0 && set.EveryStep() {
 			shares = inStretches(shares)
 		}
 		return score, shares, err
-	})
+	}
 }
 
 // inStretches adds up the shares of a series in a few long runs, since those of neighbors are not independent.
@@ -86,6 +102,10 @@ func inStretches(shares []layers.Share) []layers.Share {
 
 // LesionsBy is [Lesions] with any judge, such as one that runs an agent.
 func LesionsBy(ctx context.Context, net *layers.Network, o LesionOptions, judge Judge) (intact layers.Score, lesions []Lesion, err error) {
+	return (&ward{judge: judge}).rank(ctx, net, o)
+}
+
+func (w *ward) rank(ctx context.Context, net *layers.Network, o LesionOptions) (intact layers.Score, lesions []Lesion, err error) {
 	c := net.Circuit()
 	groups, all, err := o.groups(c)
 	if err != nil {
@@ -95,12 +115,12 @@ func LesionsBy(ctx context.Context, net *layers.Network, o LesionOptions, judge 
 	if err != nil {
 		return intact, nil, err
 	}
-	w := &ward{circuit: c, judge: judge, tried: map[string]Lesion{}}
+	w.circuit, w.tried = c, map[string]Lesion{}
 	if w.patient, err = layers.Unmarshal(content); err != nil {
 		return intact, nil, err
 	}
 	w.patient.Threads = net.Threads
-	if w.intact, w.shares, err = judge(ctx, w.patient); err != nil {
+	if w.intact, w.shares, err = w.judge(ctx, w.patient); err != nil {
 		return intact, nil, err
 	}
 	random := o.draw(groups, all)
@@ -125,7 +145,7 @@ func LesionsBy(ctx context.Context, net *layers.Network, o LesionOptions, judge 
 		l.Name, l.Random = name, w.control(random[l.Neurons], groups[name], l.Rise)
 		lesions = append(lesions, l)
 	}
-	slices.SortStableFunc(lesions, func(a, b Lesion) int { return cmp.Compare(b.Loss, a.Loss) })
+	slices.SortStableFunc(lesions, func(a, b Lesion) int { return cmp.Compare(b.Rise, a.Rise) })
 	return w.intact, lesions, nil
 }
 
@@ -157,27 +177,38 @@ type ward struct {
 	patient *layers.Network
 	circuit *graph.Circuit
 	judge   Judge
-	intact  layers.Score
-	shares  []layers.Share
-	tried   map[string]Lesion
-	done    int
-	tell    func(done int)
+	// judgeOfOthers, unless it is nil, returns the judge that leaves some neurons' own outputs out.
+	judgeOfOthers func(neurons []int) Judge
+
+	intact layers.Score
+	shares []layers.Share
+	tried  map[string]Lesion
+	done   int
+	tell   func(done int)
 }
 
-func (w *ward) try(ctx context.Context, neurons []int) (Lesion, error) {
+func (w *ward) try(ctx context.Context, neurons []int) (_ Lesion, err error) {
 	w.tell(w.done)
 	w.done++
 	key := fmt.Sprint(neurons)
 	if l, ok := w.tried[key]; ok {
 		return l, nil
 	}
+	judge, intact, before := w.judge, w.intact, w.shares
+	if w.judgeOfOthers != nil {
+		judge = w.judgeOfOthers(neurons)
+		silence(w.patient, w.circuit, nil)
+		if intact, before, err = judge(ctx, w.patient); err != nil {
+			return Lesion{}, err
+		}
+	}
 	silence(w.patient, w.circuit, neurons)
-	score, shares, err := w.judge(ctx, w.patient)
+	score, shares, err := judge(ctx, w.patient)
 	if err != nil {
 		return Lesion{}, err
 	}
-	l := Lesion{Neurons: len(neurons), Score: score, Rise: score.Loss - w.intact.Loss}
-	l.Interval = interval(l.Rise, w.shares, shares)
+	l := Lesion{Neurons: len(neurons), Score: score, Rise: score.Loss - intact.Loss}
+	l.Interval = interval(l.Rise, before, shares)
 	w.tried[key] = l
 	return l, nil
 }

@@ -46,6 +46,7 @@ func (n *Network) Describe(data samples.Data) {
 	i := &n.Info
 	switch {
 	case data.Schema != nil:
+		n.learnUnits(data)
 		i.Schema = data.Schema.After(i.Schema)
 	case i.Images && data.Train.IsImages(): // it keeps the history of its tables of images
 	case i.Schema.HasColumns() && n.takesAsItsColumns(data):

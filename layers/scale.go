@@ -109,6 +109,26 @@ func (n *Network) TargetScaling() (samples.Scaling, bool) {
 	return scalingOf(n.body.parts[len(n.body.parts)-1], true)
 }
 
+// learnUnits gives the targets that the network has held out so far, and now learns, the scaling of their values.
+func (n *Network) learnUnits(data samples.Data) {
+	last, isScaled := n.body.parts[len(n.body.parts)-1].(*Scale)
+	if !isScaled || !last.inverse || n.Info.Schema == nil || len(n.Info.Schema.Targets) != len(data.Schema.Targets) {
+		return
+	}
+	learned := lists.Filter(lists.Indices(len(data.Schema.Targets)), func(k int) bool {
+		return n.Info.Schema.Targets[k].HeldOut && !data.Schema.Targets[k].HeldOut
+	})
+	if len(learned) == 0 {
+		return
+	}
+	_, own := data.Scalings()
+	scaling := last.Scaling()
+	for _, k := range learned {
+		scaling.Mean[k], scaling.Deviation[k] = own.Mean[k], own.Deviation[k]
+	}
+	last.SetScaling(scaling)
+}
+
 func scalingOf(l Layer, inverse bool) (samples.Scaling, bool) {
 	if s, ok := l.(Scaler); ok && s.Inverse() == inverse {
 		return s.Scaling(), true

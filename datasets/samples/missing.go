@@ -67,6 +67,28 @@ func (s *Set) AllTargets(i int) []float32 {
 	return slices.Clone(row(s.targets, s.outputs, s.rows[i]))
 }
 
+// WithoutTargets returns the samples of a table with those of its targets held out that a function picks.
+// It returns nil if that leaves none.
+func (s *Set) WithoutTargets(picks func(Column) bool) *Set {
+	own := *s
+	if s.time != nil {
+		own.time = new(*s.time)
+		if own.time.steps = s.time.steps.WithoutTargets(picks); own.time.steps == nil {
+			return nil
+		}
+		return &own
+	}
+	own.table = new(*s.table)
+	own.table.Targets = lists.Map(s.table.Targets, func(c Column) Column {
+		c.HeldOut = c.HeldOut || picks(c)
+		return c
+	})
+	if !slices.ContainsFunc(own.table.Targets, func(c Column) bool { return !c.HeldOut }) {
+		return nil
+	}
+	return &own
+}
+
 // hideHeldOut marks those columns as missing in a tile of targets.
 func (s *Set) hideHeldOut(targets []kernel.Lanes) {
 	for k := 0; s.table != nil && k < min(len(targets), len(s.table.Targets)); k++ {
