@@ -93,6 +93,7 @@ func TestNothingIsLearnedFromAHeldOutNeuron(t *testing.T) {
 		}
 	}
 	refused(t, "train --start held --data traces.csv --hold-out M02", 1, "has not learned from")
+	refused(t, onTraces+"--data traces.csv --target M01,M02 --hold-out M01,I01", 1, "I01, whose trace is a stimulus")
 	result(t, "export held held.onnx")
 	result(t, "simulate held rates.csv --data traces.csv")
 }
@@ -294,6 +295,9 @@ func TestANeuronThatIsNoLongerHeldOutGetsItsUnits(t *testing.T) {
 	if rmse := whole["test_rmse"].(float64); rmse > 10 {
 		t.Errorf("the RMSE is %v, want under 10: the neuron's deviation, and not its mean, over the root of the neurons", rmse)
 	}
+	if notes := fmt.Sprint(whole["notes"]); !strings.Contains(notes, "that it has held out so far") {
+		t.Errorf("the notes are %s, want one on M01", notes)
+	}
 	if again := result(t, "train --resume --out whole"); again["test_rmse"] != whole["test_rmse"] {
 		t.Errorf("resuming gives an RMSE of %v, want %v", again["test_rmse"], whole["test_rmse"])
 	}
@@ -315,4 +319,13 @@ func TestAStimulusThatTrainingNeverGaveIsRefused(t *testing.T) {
 		refused(t, "predict "+run+" traces.csv", 1, "never varied")
 		result(t, "predict "+run+" traces.csv --accept-unseen")
 	}
+	rewrite(t, "tonic.csv", func(_, column, cell string) string {
+		if column == unused {
+			return "5"
+		}
+		return cell
+	})
+	refused(t, "predict zeros tonic.csv", 1, "never varied")
+	result(t, "train --start zeros --data traces.csv --epochs 1 --out later")
+	result(t, "predict later traces.csv")
 }

@@ -140,7 +140,7 @@ func (r *reader) restStimuli() (err error) {
 				r.features[k][row], empty = 0, empty+1
 			}
 		}
-		if err := r.checkTrained(r.schema.Features[k], r.features[k]); err != nil {
+		if err := r.checkTrained(k); err != nil {
 			return err
 		}
 	}
@@ -150,15 +150,22 @@ func (r *reader) restStimuli() (err error) {
 	return nil
 }
 
-// checkTrained refuses to predict for a stimulus that varies, and never did in training. Its gain is still the first guess.
-func (r *reader) checkTrained(stimulus samples.Column, amounts []float64) error {
-	if !stimulus.Constant || r.purpose == learning || len(amounts) == 0 || slices.Min(amounts) == slices.Max(amounts) {
+// checkTrained refuses to predict for other amounts of a stimulus that has had only one in training. Its gain is still the first guess.
+func (r *reader) checkTrained(feature int) error {
+	stimulus := r.schema.Features[feature]
+	isOther := func(amount float64) bool { return float32(amount) != float32(stimulus.Fill) }
+	if !stimulus.Constant || stimulus.Varied || !slices.ContainsFunc(r.features[feature], isOther) {
 		return nil
 	}
-	facts := fmt.Sprintf("the stimulus %q never varied in the model's first training, so its gain may be a guess", stimulus.Name)
-	if r.purpose == predicting && !r.accept {
+	facts := fmt.Sprintf("the stimulus %q never varied in training, where it was %v, so its gain is a guess", stimulus.Name, stimulus.Fill)
+	switch {
+	case r.purpose == learning:
+		r.schema.Features = slices.Clone(r.schema.Features)
+		r.schema.Features[feature].Varied = true
+	case r.purpose == predicting && !r.accept:
 		return fmt.Errorf("%s: want it unchanged, or --accept-unseen", facts)
+	default:
+		r.sheet.Note("%s", facts)
 	}
-	r.sheet.Note("%s", facts)
 	return nil
 }

@@ -38,7 +38,11 @@ func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 		if g.Groups[i] = "output"; place < len(c.Inputs) {
 			g.Groups[i] = "input"
 		}
-		if len(ends) == len(roles) {
+		switch {
+		case len(ends) != len(roles):
+		case net.Recurrent() != nil && slices.Contains(net.Recurrent().Neurons().Names, g.Names[i]): // it takes its input directly
+			g.Names[i] = fmt.Sprintf("%s (%s)", g.Names[i], roles[place])
+		default:
 			g.Names[i] = roles[place]
 		}
 	}

@@ -129,9 +129,8 @@ func markGroups(g *graph.Graph, radius vg.Length) (glyphs []draw.GlyphStyle, leg
 	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}}
 	s := groupsOf(g, markedGroups)
 	styles := make([]draw.GlyphStyle, len(s.names))
-	bySize := slices.SortedStableFunc(slices.Values(lists.Indices(len(styles))), func(a, b int) int { return s.sizes[b] - s.sizes[a] })
-	for rank, i := range bySize {
-		style := draw.GlyphStyle{Color: colors[rank%len(colors)], Radius: radius, Shape: shapes[rank%len(shapes)]}
+	for i := range styles { // by name, so that pictures of the same groups agree
+		style := draw.GlyphStyle{Color: colors[i%len(colors)], Radius: radius, Shape: shapes[i%len(shapes)]}
 		if s.merged && i == len(s.names)-1 {
 			style = gray
 		}

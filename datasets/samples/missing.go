@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -149,6 +150,11 @@ func (s *Set) SquaredError(always []float64) float64 {
 // have no value in the training rows. The schema of an earlier model, or nil, tells what that has learned.
 func (d *Data) HoldOutTargets(neurons []string, like *Schema) error {
 	s := d.Schema
+	for _, c := range s.Features {
+		if slices.Contains(neurons, c.Neuron) && strings.EqualFold(c.Name, c.Neuron) && !s.Time.IsForecast() {
+			return fmt.Errorf("--hold-out names %s, whose trace is a stimulus: want it in --target or --ignore too", c.Neuron)
+		}
+	}
 	if neurons == nil && !d.Train.LacksTargets() {
 		return nil
 	}
@@ -173,6 +179,9 @@ func (d *Data) HoldOutTargets(neurons []string, like *Schema) error {
 			s.Targets[k].HeldOut, unseen = true, append(unseen, c.Name)
 		}
 	}
+	if like != nil {
+		d.noteLearned(like)
+	}
 	if unseen != nil {
 		d.Notes = append(d.Notes, fmt.Sprintf("%d targets have no value in the training rows, and so are held out: %s",
 			len(unseen), suggest.Some(unseen)))
@@ -181,4 +190,18 @@ func (d *Data) HoldOutTargets(neurons []string, like *Schema) error {
 		return fmt.Errorf("all %d targets are held out or have no value in the training rows, want some to learn from", len(s.Targets))
 	}
 	return nil
+}
+
+// noteLearned tells of the targets that an earlier model has held out, and this data does not.
+func (d *Data) noteLearned(like *Schema) {
+	var learned []string
+	for k, c := range d.Schema.Targets {
+		if like.Targets[k].HeldOut && !c.HeldOut {
+			learned = append(learned, c.Name)
+		}
+	}
+	if learned != nil {
+		d.Notes = append(d.Notes, fmt.Sprintf("the model now learns from %d targets that it has held out so far, as --hold-out does not "+
+			"name them again: %s", len(learned), suggest.Some(learned)))
+	}
 }
