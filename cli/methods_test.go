@@ -152,7 +152,8 @@ func TestPruningWithoutTargetsSparesTheValidationRows(t *testing.T) {
 	writeTable(t, "a.csv", noiseHeader, 200, noise)
 	writeTable(t, "b.csv", noiseHeader, 50, func(i int) string { return noise(1000 + i) })
 	result(t, "train --data a.csv --test b.csv --validation 0.25 --epochs 2 --out dense")
-	if notes := fmt.Sprint(result(t, "prune dense thin.safetensors --prune wanda --density 0.5 --data a.csv")["notes"]); !strings.Contains(notes, "took 150 rows") {
+	pruned := result(t, "prune dense thin.safetensors --prune wanda --density 0.5 --data a.csv")
+	if notes := fmt.Sprint(pruned["notes"]); !strings.Contains(notes, "took 150 rows") {
 		t.Errorf("the notes are %s, want the 150 training rows taken", notes)
 	}
 }

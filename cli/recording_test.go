@@ -94,6 +94,13 @@ func TestNothingIsLearnedFromAHeldOutNeuron(t *testing.T) {
 	}
 	refused(t, "train --start held --data traces.csv --hold-out M02", 1, "has not learned from")
 	refused(t, onTraces+"--data traces.csv --target M01,M02 --hold-out M01,I01", 1, "I01, whose trace is a stimulus")
+	if target := fmt.Sprint(result(t, "eval held")["targets"]); !strings.Contains(target, "held_out:true mae:<nil> name:M01 r2:<nil> rmse:<nil>") {
+		t.Errorf("the targets are %s, want no errors for M01", target)
+	}
+	result(t, onTraces+"--epochs 1 --data traces.csv --out all")
+	if warnings := fmt.Sprint(result(t, "train --start all --epochs 1 --data empty.csv")["warnings"]); !strings.Contains(warnings, "forget them: M01") {
+		t.Errorf("the warnings are %s, want one of M01", warnings)
+	}
 	result(t, "export held held.onnx")
 	result(t, "simulate held rates.csv --data traces.csv")
 }

@@ -124,7 +124,7 @@ func (w *ward) rank(ctx context.Context, net *layers.Network, o LesionOptions) (
 		return intact, nil, err
 	}
 	random := o.draw(groups, all)
-	total := len(groups) + len(random)*max(cmp.Or(o.Random, DefaultRandomLesions), 0)
+	total := len(groups) + len(slices.Concat(slices.Collect(maps.Values(random))...))
 	w.tell = func(done int) {
 		if o.Progress != nil {
 			o.Progress(done, total)
@@ -149,13 +149,21 @@ func (w *ward) rank(ctx context.Context, net *layers.Network, o LesionOptions) (
 	return w.intact, lesions, nil
 }
 
-// draw returns the random lesions for each size that a group has.
+// draw returns the random lesions for each size that a group has. They all differ, so a small network may have fewer than asked.
 func (o LesionOptions) draw(groups map[string][]int, all []int) map[int][][]int {
-	random := map[int][][]int{}
+	const triesForEach = 30
+	random, wanted := map[int][][]int{}, cmp.Or(o.Random, DefaultRandomLesions)
 	for _, neurons := range groups {
 		size, rng := len(neurons), seed.Stream(o.Seed, "lesions", len(neurons))
-		for len(random[size]) < cmp.Or(o.Random, DefaultRandomLesions) {
-			random[size] = append(random[size], lists.Pick(all, slices.Sorted(slices.Values(graph.Sample(len(all), size, rng)))))
+		if random[size] != nil {
+			continue
+		}
+		isDrawn := map[string]bool{}
+		for try := 0; len(random[size]) < wanted && try < triesForEach*wanted; try++ {
+			drawn := lists.Pick(all, slices.Sorted(slices.Values(graph.Sample(len(all), size, rng))))
+			if key := fmt.Sprint(drawn); !isDrawn[key] {
+				random[size], isDrawn[key] = append(random[size], drawn), true
+			}
 		}
 	}
 	return random

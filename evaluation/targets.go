@@ -1,6 +1,7 @@
 package evaluation
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -24,8 +25,23 @@ type Target struct {
 	R2 float64 `json:"r2"`
 	// Correlation is Pearson's. It is nil if the target does not vary, and 0 if only the prediction does not.
 	Correlation *float64 `json:"correlation,omitempty"`
-	// HeldOut says that the model has not learned the target, nor its units. So only the correlation counts, and the errors are 0.
+	// HeldOut says that the model has not learned the target, nor its units. So only the correlation counts, and the errors are 0,
+	// or in JSON null.
 	HeldOut bool `json:"held_out,omitempty"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t Target) MarshalJSON() ([]byte, error) {
+	type plain Target
+	if !t.HeldOut {
+		return json.Marshal(plain(t))
+	}
+	return json.Marshal(struct {
+		plain
+		RMSE *float64 `json:"rmse"`
+		MAE  *float64 `json:"mae"`
+		R2   *float64 `json:"r2"`
+	}{plain: plain(t)})
 }
 
 // RMSE returns the root mean squared error over all targets, or nil for classes.

@@ -31,6 +31,7 @@ func (r *run) beginSearch() {
 
 // Sigma returns the deviation that suits the first candidates of an evolution strategy in an environment.
 // It is that of He's initializer for the mean number of edges into a neuron, or a tenth of it if the agent has learned before.
+// Around a given wiring it is about a third, as its starting weights are: more would drown the signal on its way through many neurons.
 func (c Config) Sigma(env Environment) (float64, error) {
 	r, err := newRun(env, c)
 	if err != nil {
@@ -41,7 +42,7 @@ func (c Config) Sigma(env Environment) (float64, error) {
 
 // sigma takes a config with its defaults.
 func (c Config) sigma() float64 {
-	const ofLearned = 0.1
+	const ofLearned, ofWiring = 0.1, 0.35
 	var wirings []*graph.Wiring
 	var hasLearned bool
 	if net := c.Network; net != nil {
@@ -51,8 +52,11 @@ func (c Config) sigma() float64 {
 	}
 	edges, neurons := lists.Sum(wirings, (*graph.Wiring).Len), lists.Sum(wirings, (*graph.Wiring).Targets)
 	sigma := math.Sqrt(2 / max(float64(edges)/float64(neurons), 2))
-	if hasLearned || c.Refine {
+	switch {
+	case hasLearned || c.Refine:
 		return ofLearned * sigma
+	case c.Network != nil && slices.ContainsFunc(c.Network.Synapses(), (*layers.Synapses).Auxiliary):
+		return ofWiring * sigma
 	}
 	return sigma
 }

@@ -204,7 +204,7 @@ func (r *evoResolver) methodSettings() setting.List {
 		setting.Of(&r.Method, "method", "how agents are bred").OneOf(names...).
 			Chosen(geneticMethod+"; with --gym or --env, "+defaultSearch, when(r.isExternal, defaultSearch)),
 		setting.Of(&r.Sigma, "sigma", "the deviation of a strategy's first candidates").Positive().
-			Chosen("√(2 / the mean edges into a neuron); with --from, a tenth of that", nil).
+			Chosen("√(2 / the mean edges into a neuron); with --graph a third of that, and with --from a tenth", nil).
 			Only("an evolution strategy as --method that takes it", r.methodReads(&r.Sigma)),
 		setting.Of(&r.LearningRate, "rate", "open-es and pgpe: the learning rate").Positive().
 			Chosen("by --sigma", nil).

@@ -41,12 +41,14 @@ func (t training) score(r *Result, validation *samples.Set) error {
 
 // unfitted warns of the recorded neurons that a good median hides, such as ReLU cells that have fallen silent.
 func unfitted(test evaluation.Report) []string {
-	missed := lists.Filter(test.Targets, func(t evaluation.Target) bool { return !t.HeldOut && t.Correlation != nil && *t.Correlation <= 0 })
+	missed := lists.Filter(test.Targets, func(t evaluation.Target) bool {
+		return !t.HeldOut && t.Correlation != nil && min(*t.Correlation, t.R2) <= 0
+	})
 	if len(missed) == 0 {
 		return nil
 	}
 	names := lists.Map(missed, func(t evaluation.Target) string { return t.Name })
-	return []string{fmt.Sprintf("the traces of %d recorded neurons are flat, or run against their data: %s", len(missed), suggest.Some(names))}
+	return []string{fmt.Sprintf("the traces of %d recorded neurons are flat, or no better than their mean: %s", len(missed), suggest.Some(names))}
 }
 
 func checksumOfTargets(set *samples.Set) uint32 {

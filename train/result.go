@@ -2,6 +2,7 @@ package train
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
@@ -54,7 +55,24 @@ func (s *State) test(r *Result, data samples.Data) error {
 		r.warn("training had no sample of some classes, so the model has not learned them, or may forget them: %s",
 			suggest.Some(names))
 	}
+	if names := unrecorded(data); names != nil {
+		r.warn("training had no value of some targets that the model has learned, so it may forget them: %s; "+
+			"pool the new rows with the earlier ones", suggest.Some(names))
+	}
 	return err
+}
+
+// unrecorded returns the targets that no training sample has a value of, and that are not held out for that.
+func unrecorded(data samples.Data) (names []string) {
+	if data.Schema == nil || !data.Train.LacksTargets() {
+		return nil
+	}
+	for k, mean := range data.Train.Means() {
+		if c := data.Schema.Targets[k]; math.IsNaN(mean) && !c.HeldOut {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 // unlearned returns the classes that no training sample has: those that the test has or, for a trained network, all.
