@@ -154,18 +154,13 @@ func (r *reader) restStimuli() (err error) {
 func (r *reader) checkTrained(feature int) error {
 	stimulus := r.schema.Features[feature]
 	isOther := func(amount float64) bool { return float32(amount) != float32(stimulus.Fill) }
-	if !stimulus.Constant || stimulus.Varied || !slices.ContainsFunc(r.features[feature], isOther) {
+	if !stimulus.Untrained || r.purpose == learning || !slices.ContainsFunc(r.features[feature], isOther) {
 		return nil
 	}
 	facts := fmt.Sprintf("the stimulus %q never varied in training, where it was %v, so its gain is a guess", stimulus.Name, stimulus.Fill)
-	switch {
-	case r.purpose == learning:
-		r.schema.Features = slices.Clone(r.schema.Features)
-		r.schema.Features[feature].Varied = true
-	case r.purpose == predicting && !r.accept:
+	if r.purpose == predicting && !r.accept {
 		return fmt.Errorf("%s: want it unchanged, or --accept-unseen", facts)
-	default:
-		r.sheet.Note("%s", facts)
 	}
+	r.sheet.Note("%s", facts)
 	return nil
 }

@@ -79,6 +79,7 @@ func (t *training) split() error {
 		if err := d.HoldOutTargets(o.HeldOut, o.Like); err != nil {
 			return err
 		}
+		d.MarkUntrained(o.Like)
 	}
 	if validation != nil {
 		if err := purgeValidation(d, validation); err != nil {

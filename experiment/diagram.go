@@ -53,6 +53,21 @@ func diagramOf(net *layers.Network, task evo.Task) (*graph.Graph, error) {
 	return g.Subgraph(lists.Marked(wired))
 }
 
+// undrawn names the parts of an agent that act, and that no budget or diagram covers.
+func undrawn(net *layers.Network) (parts []string) {
+	for _, l := range net.Circuit().Layers {
+		switch {
+		case l.Electrical && l.Wiring.Len() > 0:
+			parts = append(parts, "gap junctions")
+		case l.Auxiliary && l.Name == "encoder":
+			parts = append(parts, "encoder")
+		case l.Auxiliary && l.Name == "output":
+			parts = append(parts, "read-out")
+		}
+	}
+	return parts
+}
+
 // drawnOutputs follows the outputs back through the auxiliary layers that merely pass each one on, such as those that clip it.
 func drawnOutputs(c *graph.Circuit) []int {
 	outputs := c.Outputs

@@ -84,10 +84,11 @@ func (r *resolver) noteRecording(s *samples.Schema) {
 		}
 	}
 	hasNeuron := func(c samples.Column) bool { return c.Neuron != "" }
-	note("%d channels each go to their own neuron: %s", s.Features, hasNeuron)
+	note("%d channels each excite their own neuron, so one that inhibits needs negative values: %s", s.Features, hasNeuron)
 	if s.IsRecording() || slices.ContainsFunc(s.Features, hasNeuron) {
 		note("%d channels are mixed into the input neurons: %s", s.Features, func(c samples.Column) bool { return !hasNeuron(c) })
 	}
+	note("%d stimuli never vary in training, so their gains are a guess: %s", s.Features, func(c samples.Column) bool { return c.Untrained })
 	note("%d targets are each their own neuron's activity, through a calcium filter: %s", s.Targets, hasNeuron)
 	note("%d of them are held out, and have only a correlation: %s", s.Targets, func(c samples.Column) bool { return c.HeldOut && hasNeuron(c) })
 }

@@ -181,7 +181,7 @@ func (s study) drawWiring(ctx context.Context, name string, net *layers.Network)
 	if err != nil {
 		return err
 	}
-	return plots.Wiring(ctx, s.folder.Path(name), g)
+	return plots.Wiring(ctx, s.folder.Path(name), g, undrawn(net)...)
 }
 
 // drawWalk shows the agent in a maze that neither training nor validation has used.

@@ -7,6 +7,7 @@ import (
 	"image/color"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -33,12 +34,15 @@ const panelInches = 7
 var nameFont = font.Font{Typeface: "Liberation", Variant: "Mono", Size: 8}
 
 // Wiring draws a graph into a PNG, SVG or PDF file: as a diagram and as a matrix. Positive weights are blue, negative ones red.
-// A large graph gets a diagram of its groups. The titles say what a diagram leaves out.
-func Wiring(ctx context.Context, path string, g *graph.Graph) error {
+// A large graph gets a diagram of its groups. The titles say what a diagram leaves out, and any further parts that the graph lacks.
+func Wiring(ctx context.Context, path string, g *graph.Graph, lacking ...string) error {
 	if err := g.Check(); err != nil {
 		return err
 	}
 	f := figure{width: panelInches, height: panelInches, columns: 2, panels: []*plot.Plot{matrixPanel(g)}}
+	if len(lacking) > 0 {
+		f.panels[0].Title.Text += "; not drawn: " + strings.Join(lacking, ", ")
+	}
 	var err error
 	switch {
 	case g.Len() > groupedNeurons && len(graph.Distinct(g.Groups)) > 1 && !feedsForward(g):

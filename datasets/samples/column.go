@@ -20,8 +20,8 @@ type Column struct {
 	Categories []string `json:"categories,omitempty"`
 	// Constant marks a feature that had one value in all of the first training file.
 	Constant bool `json:"constant,omitempty"`
-	// Varied marks such a stimulus that a later training file has given other amounts.
-	Varied bool `json:"varied,omitempty"`
+	// Untrained marks a stimulus that has been its Fill in all training rows so far.
+	Untrained bool `json:"untrained,omitempty"`
 	// Dates marks a feature that had dates in training. Its numbers are days, as in Excel.
 	Dates bool `json:"dates,omitempty"`
 	// HeldOut marks a target that the model has not learned from. It counts as missing, and has only a correlation.

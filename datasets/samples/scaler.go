@@ -141,6 +141,22 @@ func (s *Schema) Stimuli() []int {
 	return lists.Marked(lists.Map(s.Features, func(c Column) bool { return c.Neuron != "" && !slices.Contains(targets, c.Name) }))
 }
 
+// MarkUntrained marks the stimuli that have one amount in all training rows. The schema of an earlier model, or nil,
+// tells which have varied before.
+func (d Data) MarkUntrained(like *Schema) {
+	places := d.Schema.Stimuli()
+	if len(places) == 0 {
+		return
+	}
+	s := d.scaler()
+	d.Schema.Features = slices.Clone(d.Schema.Features)
+	for i, k := range places {
+		p, c := s.spreads[s.stimuli[i]], &d.Schema.Features[k]
+		isConstant := p.count == 0 && c.Fill == 0 || p.count == s.set.Len() && p.low == p.high && p.low == float32(c.Fill)
+		c.Untrained = isConstant && (like == nil || like.Features[k].Untrained)
+	}
+}
+
 // stimuli returns the features of those.
 func (s *Schema) stimuli() []int {
 	return lists.Map(lists.Pick(slotsOf(s.Features), s.Stimuli()), func(place slot) int { return place.first })
