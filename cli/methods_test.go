@@ -92,6 +92,12 @@ func TestATeacherMustNotKnowTheTestRows(t *testing.T) {
 	}
 	refused(t, "train --data a.csv --epochs 2 --teacher teacher --folds 3", 2, "no earlier model or teacher")
 	wantTally(t, result(t, "bench run --data a.csv --epochs 1 --seeds 1 --teacher none,teacher"), 2, 0)
+	_, _, stderr := run(t, "bench report sweeps")
+	for _, text := range []string{stderr, string(Must(os.ReadFile("sweeps/sweep/ranking.md")))} {
+		if !strings.Contains(text, "tested on different samples") {
+			t.Errorf("no warning of the different test sets is in %s", text)
+		}
+	}
 	result(t, "train --data a.csv --epochs 2 --validation 0.1 --out validated")
 	result(t, "bench run --data a.csv --epochs 1 --seeds 2 --teacher none,validated")
 	if report := string(Must(os.ReadFile("sweeps/sweep/report.html"))); !strings.Contains(report, "are ranked by the test set") {

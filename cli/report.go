@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) report() *cobra.Command {
-	var options report.Options
+	options := report.Options{OnWarning: a.warnOf}
 	cmd := &cobra.Command{
 		Use:     "report DIR",
 		Short:   "Write a sweep's page, tables and figures from the runs that are stored",
@@ -44,7 +44,7 @@ type sweepResult struct {
 func (a *app) finishSweep(ctx context.Context, store bench.Store, plan *bench.Plan, r sweepResult, queued bool) (err error) {
 	if !queued && r.Failed < r.Runs {
 		fmt.Fprintln(a.stderr, "writing the report")
-		r.Report, err = report.Write(ctx, store, report.Options{Sweep: plan.Name})
+		r.Report, err = report.Write(ctx, store, report.Options{Sweep: plan.Name, OnWarning: a.warnOf})
 	}
 	if r.Failed > 0 {
 		err = errors.Join(err, fmt.Errorf("%d of %d runs failed", r.Failed, r.Runs))

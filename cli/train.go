@@ -104,9 +104,11 @@ func showFolds(w io.Writer, cv *evaluation.CrossValidation) {
 // warn prints what is wrong with an outcome, after all else.
 func (a *app) warn(warnings []string) {
 	for _, warning := range warnings {
-		fmt.Fprintln(a.stderr, "warning:", text(warning))
+		a.warnOf(warning)
 	}
 }
+
+func (a *app) warnOf(warning string) { fmt.Fprintln(a.stderr, "warning:", text(warning)) }
 
 // withCheckpoint adds to the error of a run what is left of that run.
 func withCheckpoint(err error, dir string) error {

@@ -90,7 +90,7 @@ func (r *report) addRanking(text string, decisive, measures []measure) {
 	}
 	if alone != nil {
 		t := measureSheet(group{variants: alone}, measures)
-		if t.Note = legend; s.Tables != nil {
+		if t.Note = strings.TrimSpace(legend + " " + r.otherTests); s.Tables != nil {
 			t.Caption = "Alone in their budget"
 		} else {
 			s.Title, s.Text = "Results", legend

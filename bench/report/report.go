@@ -23,6 +23,8 @@ import (
 
 // Options say which report to write, and how.
 type Options struct {
+	// OnWarning, if not nil, hears of variants that cannot be compared, though their settings do not show that.
+	OnWarning func(string)
 	// Sweep names one of the store's sweeps. By default it is the one started last.
 	Sweep string
 	// Format is that of the figures: "svg", the default, or "png".
@@ -40,7 +42,9 @@ type report struct {
 	Plan              *bench.Plan
 	Findings          []string
 	Missing, Warnings []bench.Failure
-	Sections          []*section
+	// otherTests, unless it is empty, tells of variants that were tested on different samples.
+	otherTests string
+	Sections   []*section
 
 	ctx              context.Context
 	store            bench.Store
@@ -82,6 +86,9 @@ func Write(ctx context.Context, store bench.Store, o Options) (string, error) {
 	}
 	if err := r.load(); err != nil {
 		return "", err
+	}
+	if r.otherTests != "" && o.OnWarning != nil {
+		o.OnWarning(r.otherTests)
 	}
 	if r.Plan.Runs[0].Evolve != nil {
 		r.addEvolution()

@@ -35,9 +35,10 @@ var (
 
 func (r *report) addStructure() {
 	s := r.add("Structure", fmt.Sprintf("From the initial network, before any pruning, to the trained one. A network's structure is its "+
-		"strongest edges, up to a mean degree of %d. Weights are compared on the edges that both networks have.", structureDegree))
+		"strongest edges: as many as its run ends with, up to a mean degree of %d. So a dense start counts by its strongest edges alone. "+
+		"Weights are compared on the edges that both networks have.", structureDegree))
 	toasts := r.add("Toast plots", fmt.Sprintf("Each cell compares two networks of one model and seed, as a mean over the seeds. "+
-		"Gray has no value, and the red diagonal is each network with itself. Two cells differ at 5%% if they lie further apart "+
+		"Their edges are those of the structure above. Gray has no value, and the red diagonal is each network with itself. Two cells differ at 5%% if they lie further apart "+
 		"than the distance on their scale. Drawn for 2 to %d variants of a model.", toastVariants))
 	counts := sheet{
 		Caption: "Possible graphs: equations 5 to 7 of Pircher et al. 2021", Texts: 1,
