@@ -23,8 +23,8 @@ func TestMain(m *testing.M) {
 	if os.Getenv("COPPICE_TEST_AS_COMMAND") != "" {
 		cli.Main(experiment.Builtin())
 	}
-	if os.Args[len(os.Args)-1] == "dial" {
-		serveDial()
+	if steps := map[string]int{"dial": 1, "long-dial": 5}[os.Args[len(os.Args)-1]]; steps > 0 {
+		serveDial(steps)
 		return
 	}
 	Offline(m)

@@ -102,9 +102,9 @@ func TestABareAgentExportsAsOneStep(t *testing.T) {
 	}
 }
 
-// serveDial is an environment of one step, whose best action is 0.5.
-func serveDial() {
-	fmt.Println(`{"name": "dial", "inputs": 1, "low": [0], "high": [2], "steps": 1}`)
+// serveDial is an environment of some steps, whose best action is 0.5.
+func serveDial(steps int) {
+	fmt.Printf(`{"name": "dial", "inputs": 1, "low": [0], "high": [2], "steps": %d}`+"\n", steps)
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		var request struct {
 			Reset   []int
@@ -116,7 +116,7 @@ func serveDial() {
 			reply["observations"] = append(reply["observations"], []int{1})
 		}
 		for _, a := range request.Actions {
-			reply["rewards"], reply["done"] = append(reply["rewards"], -math.Abs(a[0]-0.5)), append(reply["done"], true)
+			reply["rewards"], reply["done"] = append(reply["rewards"], -math.Abs(a[0]-0.5)), append(reply["done"], steps == 1)
 		}
 		Must(0, json.NewEncoder(os.Stdout).Encode(reply))
 	}
@@ -167,4 +167,25 @@ func TestEvolveWiring(t *testing.T) {
 		t.Errorf("the saved model has %v, want %v", saved, evolved)
 	}
 	refused(t, flags, 1, "--overwrite")
+}
+
+func TestAnAgentKeepsTheLengthOfItsEpisodes(t *testing.T) {
+	t.Chdir(t.TempDir())
+	inEnv := func(line string) (object map[string]any) {
+		var out, errs strings.Builder
+		args := append(strings.Fields(line), "--json", "--env", `"`+Must(os.Executable())+`" long-dial`)
+		if status := cli.Run(t.Context(), experiment.Builtin(), args, &out, &errs); status != 0 {
+			t.Fatalf("%s: status %d: %s", line, status, &errs)
+		}
+		OK(t, json.Unmarshal([]byte(out.String()), &object))
+		return object
+	}
+	score := inEnv("evolve --steps 2 --generations 2 --no-essential --out short")["validation_distance"].(float64)
+	if loss := inEnv("lesion short --random 0")["intact"].(map[string]any)["loss"].(float64); math.Abs(loss+score) > 1e-9 {
+		t.Errorf("the intact agent has the loss %v, want minus its score of %v", loss, score)
+	}
+	inEnv("evolve --from short --generations 1 --no-essential --out later")
+	if recipe := string(Must(os.ReadFile("later/run.json"))); !strings.Contains(recipe, `"steps": 2`) {
+		t.Errorf("the later run has the recipe %s, want 2 steps", recipe)
+	}
 }

@@ -26,10 +26,11 @@ func (s *EvoSpec) TaskSettings(c Catalog) setting.List {
 // model tells it, or else the model itself. It reports false if the model is no agent.
 func (c Catalog) TaskOf(modelPath string, net *layers.Network, asked EvoSpec) (s EvoSpec, isAgent bool, err error) {
 	if asked.Task+asked.Gym+asked.Env != "" {
+		asked.keepSteps(modelPath)
 		return asked, true, nil
 	}
-	var run EvoSpec
-	if runs.ReadRecipe(modelPath, runs.Evolve, &run) != nil && runs.ReadRecipe(filepath.Dir(modelPath), runs.Evolve, &run) != nil {
+	run, isFound := runAround(modelPath)
+	if !isFound {
 		if _, isKnown := c.Tasks[net.Info.Data]; !isKnown && net.Info.Stepwise {
 			return s, true, check.Usagef("the model is an agent for %q, want that as --gym or --env, or a --task", net.Info.Data)
 		} else if !isKnown {
@@ -45,6 +46,19 @@ func (c Catalog) TaskOf(modelPath string, net *layers.Network, asked EvoSpec) (s
 	}
 	asked.Task, asked.Gym, asked.Steps = run.Task, run.Gym, cmp.Or(asked.Steps, run.Steps)
 	return asked, true, nil
+}
+
+// runAround returns the recipe of the evolution that a model is, or lies in.
+func runAround(modelPath string) (run EvoSpec, isFound bool) {
+	isFound = runs.ReadRecipe(modelPath, runs.Evolve, &run) == nil || runs.ReadRecipe(filepath.Dir(modelPath), runs.Evolve, &run) == nil
+	return run, isFound
+}
+
+// keepSteps gives an environment in another process the length of episodes that an agent has evolved with, unless it has one.
+func (s *EvoSpec) keepSteps(modelPath string) {
+	if run, isFound := runAround(modelPath); isFound && !s.inProcess() && s.Gym == run.Gym {
+		s.Steps = cmp.Or(s.Steps, run.Steps)
+	}
 }
 
 // AgentLesions has the outcome of [Catalog.LesionAgent]. A loss there is minus the mean score.

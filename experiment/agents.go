@@ -64,7 +64,7 @@ func (c Catalog) evoConfig(ctx context.Context, s EvoSpec, env evo.Environment, 
 	}
 	config.Generations, config.Population, config.Seed, config.Fresh, config.Episodes = s.Generations, s.Population, s.Seed, s.Fresh, s.Episodes
 	config.Rate, config.SparsityReward, config.Threshold = cmp.Or(s.Rate, evo.Off), s.SparsityReward, s.Threshold
-	config.Sever, config.Reconnect, config.Refine = s.Sever, s.Reconnect, s.From != "" || s.GraphWeights || s.Share
+	config.Sever, config.Reconnect, config.Refine = s.Sever, s.Reconnect, s.From != ""
 	if s.prunes() {
 		if config.Pruner, err = c.evoPruner(s); err != nil {
 			return config, check.Usage(err)

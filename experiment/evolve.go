@@ -137,7 +137,9 @@ func (c Catalog) Evolve(ctx context.Context, spec EvoSpec, options Options) (Evo
 }
 
 func (e *evolution) begin(ctx context.Context, c Catalog, spec EvoSpec) (err error) {
-	e.EvoSpec = spec
+	if e.EvoSpec = spec; e.From != "" {
+		e.keepSteps(e.From)
+	}
 	if err := cmp.Or(e.Settings(c).Resolve(setting.RefuseUnused), e.options.CheckSpared(e.From)); err != nil {
 		return err
 	}

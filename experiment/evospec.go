@@ -154,7 +154,7 @@ func (r *evoResolver) taskSettings() setting.List {
 		setting.Of(&r.Env, "env", "the `COMMAND` that starts an environment of your own, in any language").WithCommas().Extensible(),
 		setting.Of(&r.Timeout, "timeout", "the `SECONDS` that such an environment may take for an answer").Positive().
 			ByDefault(process.DefaultTimeout.Seconds()).Only("--gym or --env", r.isExternal).Extensible(),
-		setting.Of(&r.Steps, "steps", "end its episodes after this many (default when it ends them)").Positive().
+		setting.Of(&r.Steps, "steps", "end its episodes after this many (default as in an agent's run, or when it ends them)").Positive().
 			Only("--gym or --env", r.isExternal),
 	}
 }
