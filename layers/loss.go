@@ -130,7 +130,7 @@ func (o *lossOp) compute(in []gorgonia.Value) (gorgonia.Value, error) {
 		own := func(batch []lanes) []lanes { return kernel.Tile(batch, o.width, t) }
 		o.tallies[t] = o.result.measureTile(&o.scope.Run, tiled, own(o.slope), own(y), own(want), t)
 		if o.result.taught != nil {
-			o.distill(y, t)
+			o.distill(y, want, t)
 		}
 	})
 	o.result.tally = total(o.tallies)

@@ -140,13 +140,31 @@ func (l *lessons) fill(s *scorer, rows []int, first int) {
 }
 
 // distill mixes the slope of the teacher's part into that of the labels, on one tile.
-func (o *lossOp) distill(y []lanes, tile int) {
+func (o *lossOp) distill(y, targets []lanes, tile int) {
 	t, own := o.result.teacher, func(batch []lanes) []lanes { return kernel.Tile(batch, o.width, tile) }
 	loss := map[Head]tileLoss{Softmax: CrossEntropy, Logistic: BinaryCrossEntropy, Identity: inTiles(o.loss)}[o.loss.Head()]
 	soft := make([]lanes, o.width)
 	o.result.measureTile(&o.scope.Run, loss, soft, scaled(own(y), float32(1/t.Temperature)), own(o.result.taught), tile)
+	if weighted, ok := o.loss.(WeightedCrossEntropy); ok && weighted.Weights != nil {
+		weighSamples(soft, own(targets), weighted.Weights)
+	}
 	slope := kernel.Floats(own(o.slope))
 	for i, s := range kernel.Floats(soft) {
 		slope[i] = float32(1-t.Share)*slope[i] + float32(t.Share*t.Temperature)*s
+	}
+}
+
+// weighSamples multiplies each sample's slope by the weight of its class, since the loss is divided by the sum of those.
+func weighSamples(slope, targets []lanes, weights []float32) {
+	for first := 0; first < len(slope); first += len(weights) { // each token or step
+		for lane := range kernel.Width {
+			var weight float32
+			for class, w := range weights {
+				weight += w * targets[first+class][lane]
+			}
+			for class := range weights {
+				slope[first+class][lane] *= weight
+			}
+		}
 	}
 }
