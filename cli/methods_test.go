@@ -153,13 +153,13 @@ func TestASweepComparesOnlyVariantsWithTheSameTestRows(t *testing.T) {
 	}
 }
 
-func TestPruningWithoutTargetsSparesTheValidationRows(t *testing.T) {
+func TestPruningWithoutATestTakesTheTrainingRowsAndTheirTargets(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeTable(t, "a.csv", noiseHeader, 200, noise)
 	writeTable(t, "b.csv", noiseHeader, 50, func(i int) string { return noise(1000 + i) })
 	result(t, "train --data a.csv --test b.csv --validation 0.25 --epochs 2 --out dense")
 	pruned := result(t, "prune dense thin.safetensors --prune wanda --density 0.5 --data a.csv")
-	if notes := fmt.Sprint(pruned["notes"]); !strings.Contains(notes, "took 150 rows") {
+	if notes := fmt.Sprint(pruned["notes"]); !strings.Contains(notes, "took 150 rows with their targets") {
 		t.Errorf("the notes are %s, want the 150 training rows taken", notes)
 	}
 }

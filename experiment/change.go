@@ -43,7 +43,7 @@ func (c Catalog) changeOnData(ctx context.Context, s Spec, options Options, appl
 	r := c.newResolver(ctx, Spec{Start: s.Start, Data: s.Data, Table: s.Table, Seed: s.Seed, Epochs: 1}, options)
 	r.keepsClasses = true
 	if err := r.settings().Resolve(setting.RefuseUnused); err != nil {
-		return r.changeUnlabeled(apply, err)
+		return r.changeUntested(apply, err)
 	}
 	net, data := r.earlier, r.data
 	p.Notes, net.Threads = r.notes.lines, options.Threads
@@ -91,8 +91,9 @@ func checkUnambiguous(s Spec) error {
 		"to normalize: want such features under another name, or a model that was imported without those flags", s.Data, name)
 }
 
-// changeUnlabeled goes by the features of a file that cannot be trained on, for some reason. If it lacks those too, that is the error.
-func (r *resolver) changeUnlabeled(apply change, reason error) (p Changed, err error) {
+// changeUntested goes by the rows of a file that cannot be trained and tested on, for some reason: it may lack targets, or
+// test rows. If it lacks the features too, that reason is the error.
+func (r *resolver) changeUntested(apply change, reason error) (p Changed, err error) {
 	if r.earlier == nil || !r.isTable() || r.Targets != "" {
 		return p, reason
 	}
@@ -101,11 +102,15 @@ func (r *resolver) changeUnlabeled(apply change, reason error) (p Changed, err e
 	if err != nil {
 		return p, reason
 	}
-	set := r.earlier.Info.Schema.WithoutHeldOut(rows.Set)
+	set, kind := rows.Set, "without"
+	if labeled, err := datasets.ReadTest(r.ctx, r.earlier.Schema(), r.Data, o); err == nil && labeled.Len() == rows.Len() {
+		set, kind = labeled.Set, "with their"
+	}
+	set = r.earlier.Info.Schema.WithoutHeldOut(set)
 	if set == nil {
 		return p, fmt.Errorf("%s has only rows that the model has held out: want training rows, or new ones", r.Data)
 	}
-	p.Notes = append(rows.Notes, fmt.Sprintf("took %d rows without targets, so there is no score (%v)", set.Len(), reason))
+	p.Notes = append(rows.Notes, fmt.Sprintf("took %d rows %s targets, and has no test to score (%v)", set.Len(), kind, reason))
 	r.earlier.Threads = r.options.Threads
 	before, err := evaluation.Remember(r.ctx, r.earlier, rows.Set)
 	if err != nil {
