@@ -98,7 +98,8 @@ func TestNothingIsLearnedFromAHeldOutNeuron(t *testing.T) {
 		t.Errorf("the targets are %s, want no errors for M01", target)
 	}
 	result(t, onTraces+"--epochs 1 --data traces.csv --out all")
-	if warnings := fmt.Sprint(result(t, "train --start all --epochs 1 --data empty.csv")["warnings"]); !strings.Contains(warnings, "forget them: M01") {
+	later := result(t, "train --start all --epochs 1 --data empty.csv")
+	if warnings := fmt.Sprint(later["warnings"]); !strings.Contains(warnings, "forget them: M01") {
 		t.Errorf("the warnings are %s, want one of M01", warnings)
 	}
 	result(t, "export held held.onnx")
