@@ -103,6 +103,12 @@ func rowsToJoin(m Image) (best int) {
 // end returns the number of padded rows that the output rows up to y look at.
 func (f *frame) end(y int) int { return y*f.Stride[0] + f.reach(0) }
 
+// nextRows returns the rows of x that the output row after y is the first to look at.
+func (f *frame) nextRows(x []float32, y int) []float32 {
+	n := min(f.Stride[0], f.reach(0))
+	return f.in.rows(x, f.end(y+1)-n-f.Padding[0], n)
+}
+
 // inputRows returns the band for the padded input.
 func (f *frame) inputRows() band {
 	return newBand(f.rowPitch, f.reach(0), f.Stride[0], f.end(f.Out.Height-1))
@@ -265,7 +271,7 @@ func (p *convPiece) convolve(y, x []float32, k []Factors, cut parallel.Cut) {
 	for row, end := cut.Range(p.Out.Height); row < end; row++ {
 		sources := padded.from(row*p.Stride[0], pad)
 		clear(sums.data)
-		p.forward.add(sums.data, sources, p.strips)
+		p.forward.add(sums.data, sources, p.strips, ahead{p.nextRows(x, row), p.out.rows(y, row, 1)})
 		p.out.eachRun(y, row, 0, 1, p.Out.Width, func(own view, at, n int) {
 			active.affine.unary(p.Out.Channels, n, k, own, fromColumn(sums, at))
 		})

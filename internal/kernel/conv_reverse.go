@@ -28,6 +28,9 @@ func (c *Conv) Backward(threads int, g ConvGradients) {
 func (c *Conv) backwardIn(cuts, threads int, g ConvGradients) {
 	require(g.Weights == nil || len(g.Weights) == c.m.Edges(), "a gradient needs one value per edge")
 	g.gate = []Factors{g.Clamp.Factors()}
+	if g.Clamp == NoClamp {
+		g.Y = nil
+	}
 	if c.depthwise != nil {
 		c.depthwise.backward(threads, &g)
 		return
@@ -152,14 +155,17 @@ func (s *share) backward(g *ConvGradients, group int) {
 	for row := s.from; row < max(s.to, outputRows); row++ {
 		window := dz.from(row+r.rows.least, gate)
 		own := r.center(f, window)
+		next := func(batch []Lanes) []float32 {
+			return s.out.rows(s.out.whole.Group(batch, group), row+r.rows.most+1, 1)
+		}
 		if s.hasBias && row < outputRows {
 			addMoments(s.biasSums, f.Out.Channels, f.Out.Width, unchanged, own, own)
 		}
 		if s.dots.size > 0 && row < outputRows {
-			s.dots.add(s.sums, own.data, padded.from(row*f.Stride[0], pad), f.strips)
+			s.dots.add(s.sums, own.data, padded.from(row*f.Stride[0], pad), f.strips, ahead{f.nextRows(x, row), next(g.DY)})
 		}
 		if row < s.to {
-			r.setRound(f, dx, window, sums, row)
+			r.setRound(f, dx, window, sums, row, next(g.Y))
 		}
 	}
 }

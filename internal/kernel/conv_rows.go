@@ -20,6 +20,15 @@ func (s section) eachRun(group []float32, y, x, stride, n int, do func(own view,
 	}
 }
 
+// rows returns the memory of those of some rows that a group has. It is nil for a part of the channels, which lie apart.
+func (s section) rows(group []float32, first, n int) []float32 {
+	if s.channels < s.whole.Channels {
+		return nil
+	}
+	offset := func(y int) int { return min(len(group), s.whole.Offset(0, max(y, 0)*s.joined, 0)) }
+	return group[offset(first):offset(first+n)]
+}
+
 // fromColumn returns a view from a column on, which may be one past its last.
 func fromColumn(v view, column int) view {
 	return view{v.data[min(len(v.data), column*v.step):], v.pitch, v.step}

@@ -137,8 +137,9 @@ func (r *reverse) arrange(f *frame) {
 	}
 }
 
-// setRound sets one round of the rows of dx from a window of the copy. What no tap sees becomes zero.
-func (r *reverse) setRound(f *frame, dx, window, sums []float32, round int) {
+// setRound sets one round of the rows of dx from a window of the copy. What no tap sees becomes zero. Meanwhile it
+// fetches some memory that is needed next.
+func (r *reverse) setRound(f *frame, dx, window, sums []float32, round int, next []float32) {
 	channels, stride := f.In.Channels, f.Stride[1]
 	for y := round * f.Stride[0]; y < min((round+1)*f.Stride[0], f.In.Height); y++ {
 		rowPhase, isSeen := slices.BinarySearch(r.rows.phases, y%f.Stride[0])
@@ -154,7 +155,7 @@ func (r *reverse) setRound(f *frame, dx, window, sums []float32, round int) {
 		for _, p := range r.products {
 			isOutside := r.isApart && (round+p.shift < 0 || round+p.shift >= f.Out.Height)
 			if p.phase == rowPhase && !isOutside {
-				p.add(sums, window, r.strips)
+				p.add(sums, window, r.strips, ahead{f.in.rows(dx, y, 1), next})
 			}
 		}
 		for i, phase := range r.columns.phases {

@@ -104,16 +104,16 @@ func senseAVX2(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]uin
 func moveAVX2(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 
 //go:noescape
-func singles64AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func singles64AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func singles32AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func singles32AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func bundles16AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func bundles16AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func stripDotsAVX2(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
+func stripDotsAVX2(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32, next [4]uintptr)
 
 //go:noescape
 func fillAVX2(dst struct {
@@ -450,22 +450,22 @@ func senseAVX512(seen [][5][32]float32, states *[5][32]uint32, entries *[5][32]u
 func moveAVX512(actions [][5][32]float32, states *[5][32]uint32, entries *[5][32]uint32, grids *[5]*uint32)
 
 //go:noescape
-func singles128AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func singles128AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func singles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func singles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func singles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func singles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func bundles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func bundles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func bundles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
+func bundles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
 
 //go:noescape
-func stripDotsAVX512(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
+func stripDotsAVX512(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32, next [4]uintptr)
 
 //go:noescape
 func fillAVX512(dst struct {

@@ -7256,15 +7256,18 @@ TEXT ·moveAVX2(SB), NOSPLIT, $0-48
 	VZEROUPPER
 	RET
 
-// func singles64AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, FMA3
-TEXT ·singles64AVX2(SB), NOSPLIT, $8-168
+// func singles64AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·singles64AVX2(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set195
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -7276,9 +7279,9 @@ TEXT ·singles64AVX2(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end196
+	JL       end198
 
-loop195:
+loop197:
 	VBROADCASTSS 8(SI), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -7289,9 +7292,9 @@ loop195:
 	VMOVAPS      Y0, Y7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end198
+	JL           end200
 
-loop197:
+loop199:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -7307,12 +7310,12 @@ loop197:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop197
+	JG           loop199
 
-end198:
+end200:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip199
+	JZ     skip201
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -7327,7 +7330,7 @@ end198:
 	VADDPS 64(R12), Y6, Y6
 	VADDPS 96(R12), Y7, Y7
 
-skip199:
+skip201:
 	VBROADCASTSS floor+160(FP), Y8
 	VBROADCASTSS ceiling+164(FP), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -7360,22 +7363,145 @@ skip199:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop195
+	JGE          loop197
 
+end198:
+	JMP end196
+
+set195:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000003
+	JL   end203
+
+loop202:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 8(R8), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end205
+
+loop204:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VBROADCASTSS (SI), Y8
+	VFMADD231PS  (R13), Y8, Y0
+	VFMADD231PS  32(R13), Y8, Y1
+	VFMADD231PS  64(R13), Y8, Y2
+	VFMADD231PS  96(R13), Y8, Y3
+	VFMADD231PS  (R14), Y8, Y4
+	VFMADD231PS  32(R14), Y8, Y5
+	VFMADD231PS  64(R14), Y8, Y6
+	VFMADD231PS  96(R14), Y8, Y7
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000001, R12
+	JG           loop204
+
+end205:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip206
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS 64(R12), Y2, Y2
+	VADDPS 96(R12), Y3, Y3
+	VADDPS (R14), Y4, Y4
+	VADDPS 32(R14), Y5, Y5
+	VADDPS 64(R14), Y6, Y6
+	VADDPS 96(R14), Y7, Y7
+
+skip206:
+	VBROADCASTSS floor+160(FP), Y8
+	VBROADCASTSS ceiling+164(FP), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, 32(R12)
+	VMOVUPS      Y2, 64(R12)
+	VMOVUPS      Y3, 96(R12)
+	VMOVUPS      Y4, (R13)
+	VMOVUPS      Y5, 32(R13)
+	VMOVUPS      Y6, 64(R13)
+	VMOVUPS      Y7, 96(R13)
+	ADDQ         $0x0000000c, R8
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          loop202
+
+end203:
 end196:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func singles32AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, FMA3
-TEXT ·singles32AVX2(SB), NOSPLIT, $8-168
+// func singles32AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·singles32AVX2(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set207
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -7387,18 +7513,18 @@ TEXT ·singles32AVX2(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end201
+	JL       end210
 
-loop200:
+loop209:
 	VBROADCASTSS 8(SI), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
 	VMOVAPS      Y0, Y3
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end203
+	JL           end212
 
-loop202:
+loop211:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -7410,12 +7536,12 @@ loop202:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop202
+	JG           loop211
 
-end203:
+end212:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip204
+	JZ     skip213
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -7426,7 +7552,7 @@ end203:
 	VADDPS (R12), Y2, Y2
 	VADDPS 32(R12), Y3, Y3
 
-skip204:
+skip213:
 	VBROADCASTSS floor+160(FP), Y4
 	VBROADCASTSS ceiling+164(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -7447,22 +7573,113 @@ skip204:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop200
+	JGE          loop209
 
-end201:
+end210:
+	JMP end208
+
+set207:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000003
+	JL   end215
+
+loop214:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 8(R8), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end217
+
+loop216:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS  (R13), Y4, Y0
+	VFMADD231PS  32(R13), Y4, Y1
+	VFMADD231PS  (R14), Y4, Y2
+	VFMADD231PS  32(R14), Y4, Y3
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000001, R12
+	JG           loop216
+
+end217:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip218
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Y0, Y0
+	VADDPS 32(R12), Y1, Y1
+	VADDPS (R14), Y2, Y2
+	VADDPS 32(R14), Y3, Y3
+
+skip218:
+	VBROADCASTSS floor+160(FP), Y4
+	VBROADCASTSS ceiling+164(FP), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, 32(R12)
+	VMOVUPS      Y2, (R13)
+	VMOVUPS      Y3, 32(R13)
+	ADDQ         $0x0000000c, R8
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          loop214
+
+end215:
+end208:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func bundles16AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, FMA3
-TEXT ·bundles16AVX2(SB), NOSPLIT, $8-168
+// func bundles16AVX2(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·bundles16AVX2(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set219
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -7474,9 +7691,9 @@ TEXT ·bundles16AVX2(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end206
+	JL       end222
 
-loop205:
+loop221:
 	VBROADCASTSS 20(SI), Y0
 	VMOVAPS      Y0, Y1
 	VBROADCASTSS 24(SI), Y2
@@ -7487,9 +7704,9 @@ loop205:
 	VMOVAPS      Y6, Y7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end208
+	JL           end224
 
-loop207:
+loop223:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -7510,12 +7727,12 @@ loop207:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop207
+	JG           loop223
 
-end208:
+end224:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip209
+	JZ     skip225
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -7524,7 +7741,7 @@ end208:
 	VADDPS (R10), Y0, Y0
 	VADDPS (R12), Y1, Y1
 
-skip209:
+skip225:
 	VBROADCASTSS floor+160(FP), Y8
 	VBROADCASTSS ceiling+164(FP), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -7538,7 +7755,7 @@ skip209:
 	VMOVUPS      Y1, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip210
+	JZ           skip226
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
@@ -7547,7 +7764,7 @@ skip209:
 	VADDPS       (R10), Y2, Y2
 	VADDPS       (R12), Y3, Y3
 
-skip210:
+skip226:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y2, Y0, Y2
@@ -7561,7 +7778,7 @@ skip210:
 	VMOVUPS      Y3, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip211
+	JZ           skip227
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
@@ -7570,7 +7787,7 @@ skip210:
 	VADDPS       (R10), Y4, Y4
 	VADDPS       (R12), Y5, Y5
 
-skip211:
+skip227:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y4, Y0, Y4
@@ -7584,7 +7801,7 @@ skip211:
 	VMOVUPS      Y5, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip212
+	JZ           skip228
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
@@ -7593,7 +7810,7 @@ skip211:
 	VADDPS       (R10), Y6, Y6
 	VADDPS       (R12), Y7, Y7
 
-skip212:
+skip228:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y6, Y0, Y6
@@ -7608,22 +7825,195 @@ skip212:
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop205
+	JGE          loop221
 
-end206:
+end222:
+	JMP end220
+
+set219:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000009
+	JL   end230
+
+loop229:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 20(R8), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 24(R8), Y2
+	VMOVAPS      Y2, Y3
+	VBROADCASTSS 28(R8), Y4
+	VMOVAPS      Y4, Y5
+	VBROADCASTSS 32(R8), Y6
+	VMOVAPS      Y6, Y7
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end232
+
+loop231:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VMOVUPS      (R13), Y8
+	VMOVUPS      (R14), Y9
+	VBROADCASTSS (SI), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 4(SI), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 8(SI), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 12(SI), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x00000001, R12
+	JG           loop231
+
+end232:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip233
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Y0, Y0
+	VADDPS (R14), Y1, Y1
+
+skip233:
+	VBROADCASTSS floor+160(FP), Y8
+	VBROADCASTSS ceiling+164(FP), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, (R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip234
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         8(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Y2, Y2
+	VADDPS       (R14), Y3, Y3
+
+skip234:
+	VBROADCASTSS floor+160(FP), Y0
+	VBROADCASTSS ceiling+164(FP), Y1
+	VMAXPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VMAXPS       Y3, Y0, Y3
+	VMINPS       Y3, Y1, Y3
+	MOVL         8(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Y2, (R12)
+	VMOVUPS      Y3, (R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip235
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         12(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Y4, Y4
+	VADDPS       (R14), Y5, Y5
+
+skip235:
+	VBROADCASTSS floor+160(FP), Y0
+	VBROADCASTSS ceiling+164(FP), Y1
+	VMAXPS       Y4, Y0, Y4
+	VMINPS       Y4, Y1, Y4
+	VMAXPS       Y5, Y0, Y5
+	VMINPS       Y5, Y1, Y5
+	MOVL         12(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Y4, (R12)
+	VMOVUPS      Y5, (R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip236
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         16(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Y6, Y6
+	VADDPS       (R14), Y7, Y7
+
+skip236:
+	VBROADCASTSS floor+160(FP), Y0
+	VBROADCASTSS ceiling+164(FP), Y1
+	VMAXPS       Y6, Y0, Y6
+	VMINPS       Y6, Y1, Y6
+	VMAXPS       Y7, Y0, Y7
+	VMINPS       Y7, Y1, Y7
+	MOVL         16(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Y6, (R12)
+	VMOVUPS      Y7, (R13)
+	ADDQ         $0x00000024, R8
+	SUBQ         $0x00000009, R11
+	CMPQ         R11, $0x00000009
+	JGE          loop229
+
+end230:
+end220:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func stripDotsAVX2(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
-// Requires: AVX, FMA3
-TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-120
+// func stripDotsAVX2(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32, next [4]uintptr)
+// Requires: AVX, FMA3, MMX+
+TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-152
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+120(FP), AX
+	TESTQ    AX, AX
+	JNZ      set237
 	MOVQ     g_base+0(FP), AX
 	MOVQ     dz_base+24(FP), CX
 	MOVQ     x_base+48(FP), DX
@@ -7631,9 +8021,9 @@ TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end214
+	JL       end240
 
-loop213:
+loop239:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Y0
@@ -7646,7 +8036,7 @@ loop213:
 	VMOVUPS 224(R8), Y7
 	MOVL    4(SI), R8
 
-loop215:
+loop241:
 	MOVL         (BX), R9
 	LEAQ         (DX)(R9*4), R9
 	MOVL         4(BX), R10
@@ -7703,12 +8093,119 @@ loop215:
 	ADDQ         $0x00000010, AX
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, R8
-	JG           loop215
+	JG           loop241
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000001, DI
-	JG           loop213
+	JG           loop239
 
-end214:
+end240:
+	JMP end238
+
+set237:
+	MOVQ next_0+120(FP), AX
+	MOVQ next_1+128(FP), CX
+	MOVQ g_base+0(FP), DX
+	MOVQ dz_base+24(FP), BX
+	MOVQ x_base+48(FP), SI
+	MOVQ offsets_base+72(FP), DI
+	MOVQ rows_base+96(FP), R8
+	MOVQ rows_len+104(FP), R9
+	CMPQ R9, $0x00000001
+	JL   end243
+
+loop242:
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	MOVL       (R8), R10
+	LEAQ       (BX)(R10*4), R10
+	VMOVUPS    (R10), Y0
+	VMOVUPS    32(R10), Y1
+	VMOVUPS    64(R10), Y2
+	VMOVUPS    96(R10), Y3
+	VMOVUPS    128(R10), Y4
+	VMOVUPS    160(R10), Y5
+	VMOVUPS    192(R10), Y6
+	VMOVUPS    224(R10), Y7
+	MOVL       4(R8), R10
+
+loop244:
+	MOVL         (DI), R11
+	LEAQ         (SI)(R11*4), R11
+	MOVL         4(DI), R12
+	LEAQ         (SI)(R12*4), R12
+	MOVL         8(DI), R13
+	LEAQ         (SI)(R13*4), R13
+	MOVL         12(DI), R14
+	LEAQ         (SI)(R14*4), R14
+	VMULPS       (R11), Y0, Y8
+	VMULPS       (R12), Y0, Y9
+	VMULPS       (R13), Y0, Y10
+	VMULPS       (R14), Y0, Y11
+	VFMADD231PS  32(R11), Y1, Y8
+	VFMADD231PS  32(R12), Y1, Y9
+	VFMADD231PS  32(R13), Y1, Y10
+	VFMADD231PS  32(R14), Y1, Y11
+	VFMADD231PS  64(R11), Y2, Y8
+	VFMADD231PS  64(R12), Y2, Y9
+	VFMADD231PS  64(R13), Y2, Y10
+	VFMADD231PS  64(R14), Y2, Y11
+	VFMADD231PS  96(R11), Y3, Y8
+	VFMADD231PS  96(R12), Y3, Y9
+	VFMADD231PS  96(R13), Y3, Y10
+	VFMADD231PS  96(R14), Y3, Y11
+	VFMADD231PS  128(R11), Y4, Y8
+	VFMADD231PS  128(R12), Y4, Y9
+	VFMADD231PS  128(R13), Y4, Y10
+	VFMADD231PS  128(R14), Y4, Y11
+	VFMADD231PS  160(R11), Y5, Y8
+	VFMADD231PS  160(R12), Y5, Y9
+	VFMADD231PS  160(R13), Y5, Y10
+	VFMADD231PS  160(R14), Y5, Y11
+	VFMADD231PS  192(R11), Y6, Y8
+	VFMADD231PS  192(R12), Y6, Y9
+	VFMADD231PS  192(R13), Y6, Y10
+	VFMADD231PS  192(R14), Y6, Y11
+	VFMADD231PS  224(R11), Y7, Y8
+	VFMADD231PS  224(R12), Y7, Y9
+	VFMADD231PS  224(R13), Y7, Y10
+	VFMADD231PS  224(R14), Y7, Y11
+	VUNPCKLPS    Y9, Y8, Y12
+	VUNPCKHPS    Y9, Y8, Y8
+	VADDPS       Y8, Y12, Y12
+	VUNPCKLPS    Y11, Y10, Y8
+	VUNPCKHPS    Y11, Y10, Y9
+	VADDPS       Y9, Y8, Y8
+	VUNPCKLPD    Y8, Y12, Y9
+	VUNPCKHPD    Y8, Y12, Y8
+	VADDPS       Y8, Y9, Y9
+	VEXTRACTF128 $0x01, Y9, X8
+	VADDPS       X8, X9, X9
+	VADDPS       (DX), X9, X9
+	VMOVUPS      X9, (DX)
+	ADDQ         $0x00000010, DX
+	ADDQ         $0x00000010, DI
+	SUBQ         $0x00000004, R10
+	JG           loop244
+	ADDQ         $0x00000008, R8
+	SUBQ         $0x00000001, R9
+	JG           loop242
+
+end243:
+end238:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7727,15 +8224,15 @@ TEXT ·fillAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop216:
+loop245:
 	VBROADCASTSS 4(DX), Y0
 	MOVQ         n+168(FP), SI
 
-loop217:
+loop246:
 	VMOVUPS Y0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop217
+	JG      loop246
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -7744,12 +8241,12 @@ loop217:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip218
+	JZ      skip247
 	ADDQ    $0x0000001c, DX
 
-skip218:
+skip247:
 	SUBQ     $0x00000001, BX
-	JG       loop216
+	JG       loop245
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7770,7 +8267,7 @@ TEXT ·affineAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop219:
+loop248:
 	VBROADCASTSS (SI), Y0
 	VBROADCASTSS 4(SI), Y1
 	VBROADCASTSS 8(SI), Y2
@@ -7782,7 +8279,7 @@ loop219:
 	VBROADCASTSS (R8), Y4
 	MOVQ         n+168(FP), R8
 
-loop220:
+loop249:
 	VMOVUPS     (DX), Y5
 	VSUBPS      Y2, Y5, Y5
 	VFMADD213PS Y1, Y0, Y5
@@ -7792,7 +8289,7 @@ loop220:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop220
+	JG          loop249
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -7806,12 +8303,12 @@ loop220:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip221
+	JZ          skip250
 	ADDQ        $0x0000001c, SI
 
-skip221:
+skip250:
 	SUBQ     $0x00000001, DI
-	JG       loop219
+	JG       loop248
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7844,7 +8341,7 @@ TEXT ·blendAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop222:
+loop251:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -7859,7 +8356,7 @@ loop222:
 	VBROADCASTSS 24(R8), Y7
 	MOVQ         n+168(FP), R10
 
-loop223:
+loop252:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -7875,7 +8372,7 @@ loop223:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop223
+	JG          loop252
 	MOVQ        n+168(FP), R10
 	IMULQ       CX, R10
 	MOVQ        dst_pitch+24(FP), R11
@@ -7894,12 +8391,12 @@ loop223:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip224
+	JZ          skip253
 	ADDQ        $0x0000001c, R8
 
-skip224:
+skip253:
 	SUBQ     $0x00000001, R9
-	JG       loop222
+	JG       loop251
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -7922,7 +8419,7 @@ TEXT ·momentsAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop225:
+loop254:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -7937,7 +8434,7 @@ loop225:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         n+168(FP), R10
 
-loop226:
+loop255:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -7953,7 +8450,7 @@ loop226:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop226
+	JG          loop255
 	VADDPS      (AX), Y6, Y6
 	VMOVUPS     Y6, (AX)
 	VADDPS      32(AX), Y7, Y7
@@ -7976,12 +8473,12 @@ loop226:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip227
+	JZ          skip256
 	ADDQ        $0x0000001c, R8
 
-skip227:
+skip256:
 	SUBQ     $0x00000001, R9
-	JG       loop225
+	JG       loop254
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8002,10 +8499,10 @@ TEXT ·greatestAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop228:
+loop257:
 	MOVQ n+168(FP), R8
 
-loop229:
+loop258:
 	VMOVUPS (AX), Y0
 	VMOVUPS (DX), Y1
 	VMAXPS  Y0, Y1, Y2
@@ -8015,7 +8512,7 @@ loop229:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop229
+	JG      loop258
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -8029,12 +8526,12 @@ loop229:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip230
+	JZ      skip259
 	ADDQ    $0x0000001c, SI
 
-skip230:
+skip259:
 	SUBQ     $0x00000001, DI
-	JG       loop228
+	JG       loop257
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8055,18 +8552,18 @@ TEXT ·accumulateAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop231:
+loop260:
 	VBROADCASTSS (SI), Y0
 	MOVQ         n+168(FP), R8
 
-loop232:
+loop261:
 	VMOVUPS     (AX), Y1
 	VFMADD231PS (DX), Y0, Y1
 	VMOVUPS     Y1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop232
+	JG          loop261
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -8080,12 +8577,12 @@ loop232:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip233
+	JZ          skip262
 	ADDQ        $0x0000001c, SI
 
-skip233:
+skip262:
 	SUBQ     $0x00000001, DI
-	JG       loop231
+	JG       loop260
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8110,10 +8607,10 @@ TEXT ·routeAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop234:
+loop263:
 	MOVQ n+168(FP), R12
 
-loop235:
+loop264:
 	VMOVUPS (DX), Y0
 	VCMPPS  $0x00, (SI), Y0, Y0
 	VANDPS  (R8), Y0, Y0
@@ -8126,7 +8623,7 @@ loop235:
 	LEAQ    (SI)(DI*4), SI
 	LEAQ    (R8)(R9*4), R8
 	SUBQ    $0x00000001, R12
-	JG      loop235
+	JG      loop264
 	MOVQ    n+168(FP), R12
 	IMULQ   CX, R12
 	MOVQ    dst_pitch+24(FP), R13
@@ -8150,12 +8647,12 @@ loop235:
 	MOVQ    k_len+184(FP), R12
 	DECQ    R12
 	TESTQ   R12, R12
-	JZ      skip236
+	JZ      skip265
 	ADDQ    $0x0000001c, R10
 
-skip236:
+skip265:
 	SUBQ     $0x00000001, R11
-	JG       loop234
+	JG       loop263
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8177,7 +8674,7 @@ TEXT ·filterRowAVX2(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop237:
+loop266:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -8197,22 +8694,22 @@ loop237:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip238
+	JZ           skip267
 	ADDQ         $0x00000024, AX
 
-skip238:
+skip267:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip239
+	JZ    skip268
 	ADDQ  $0x0000001c, CX
 
-skip239:
+skip268:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop240:
+loop269:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Y3, Y12
 	VFMADD231PS  (SI)(R12*4), Y6, Y12
@@ -8240,7 +8737,7 @@ loop240:
 	ADDQ         $0x00000020, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop240
+	JG           loop269
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -8250,7 +8747,7 @@ loop240:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop237
+	JG           loop266
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -8271,7 +8768,7 @@ TEXT ·filterDotsAVX2(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop241:
+loop270:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -8285,7 +8782,7 @@ loop241:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop242:
+loop271:
 	VMOVUPS      (R8), Y9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Y10
@@ -8308,7 +8805,7 @@ loop242:
 	ADDQ         $0x00000020, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop242
+	JG           loop271
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
 	VMOVUPS      Y2, 64(AX)
@@ -8328,7 +8825,7 @@ loop242:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop241
+	JG           loop270
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -8344,19 +8841,19 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-208
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+170(FP), AX
 	TESTQ    AX, AX
-	JNZ      set243
+	JNZ      set272
 	MOVQ     next_0+176(FP), AX
 	TESTQ    AX, AX
-	JNZ      set245
+	JNZ      set274
 	MOVQ     x_base+24(FP), AX
 	MOVQ     w_base+96(FP), CX
 	MOVQ     offsets_base+120(FP), DX
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end248
+	JL       end277
 
-loop247:
+loop276:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -8367,7 +8864,7 @@ loop247:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip249
+	JZ      skip278
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -8385,10 +8882,10 @@ loop247:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip249:
+skip278:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip250
+	JZ           skip279
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -8406,16 +8903,16 @@ skip249:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip250:
+skip279:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end252
+	JL   end281
 
-loop251:
+loop280:
 	MOVQ         (DX)(DI*4), R13
 	MOVL         R13, R12
 	SHRQ         $0x20, R13
@@ -8462,80 +8959,80 @@ loop251:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop251
+	JGE          loop280
 
-end252:
+end281:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end254
+	JL   end283
 
-loop253:
+loop282:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop253
+	JG           loop282
 
-end254:
+end283:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end256
+	JL   end285
 
-loop255:
+loop284:
 	MOVL         (DX)(R8*4), R11
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z2
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop255
+	JG           loop284
 
-end256:
+end285:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end258
+	JL   end287
 
-loop257:
+loop286:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop257
+	JG           loop286
 
-end258:
+end287:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end260
+	JL   end289
 
-loop259:
+loop288:
 	MOVL         (DX)(R10*4), R8
 	VBROADCASTSS (CX)(R10*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z6
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop259
+	JG           loop288
 
-end260:
+end289:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip261
+	JZ      skip290
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -8546,10 +9043,10 @@ end260:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip261:
+skip290:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip262
+	JZ          skip291
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -8690,7 +9187,7 @@ skip261:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip262:
+skip291:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -8711,12 +9208,12 @@ skip262:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop247
+	JGE     loop276
 
-end248:
-	JMP end246
+end277:
+	JMP end275
 
-set245:
+set274:
 	MOVQ next_0+176(FP), AX
 	MOVQ next_1+184(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -8725,9 +9222,9 @@ set245:
 	MOVQ rows_base+144(FP), DI
 	MOVQ rows_len+152(FP), R8
 	CMPQ R8, $0x00000004
-	JL   end264
+	JL   end293
 
-loop263:
+loop292:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -8738,7 +9235,7 @@ loop263:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), R9
 	TESTQ   R9, R9
-	JZ      skip265
+	JZ      skip294
 	MOVL    (DI), R10
 	SHLQ    $0x07, R10
 	VMOVUPS (R9)(R10*1), Z0
@@ -8756,10 +9253,10 @@ loop263:
 	VMOVUPS (R9)(R10*1), Z6
 	VMOVUPS 64(R9)(R10*1), Z7
 
-skip265:
+skip294:
 	MOVQ         bias_base+72(FP), R9
 	TESTQ        R9, R9
-	JZ           skip266
+	JZ           skip295
 	MOVL         (DI), R10
 	VBROADCASTSS (R9)(R10*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -8777,16 +9274,16 @@ skip265:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip266:
+skip295:
 	MOVL 4(DI), R9
 	MOVL 16(DI), R10
 	MOVL 28(DI), R11
 	MOVL 40(DI), R12
 	MOVL 44(DI), R13
 	CMPQ R13, $0x00000002
-	JL   end268
+	JL   end297
 
-loop267:
+loop296:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+192(FP), AX
 	MOVQ         (SI)(R9*4), R15
@@ -8841,80 +9338,80 @@ loop267:
 	ADDQ         $0x02, R12
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          loop267
+	JGE          loop296
 
-end268:
+end297:
 	MOVL 8(DI), R13
 	MOVL 4(DI), R14
 	ADDQ R14, R13
 	SUBQ R9, R13
 	CMPQ R13, $0x00000001
-	JL   end270
+	JL   end299
 
-loop269:
+loop298:
 	MOVL         (SI)(R9*4), R14
 	VBROADCASTSS (BX)(R9*4), Z8
 	VFMADD231PS  (DX)(R14*8), Z8, Z0
 	VFMADD231PS  64(DX)(R14*8), Z8, Z1
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, R13
-	JG           loop269
+	JG           loop298
 
-end270:
+end299:
 	MOVL 20(DI), R9
 	MOVL 16(DI), R13
 	ADDQ R13, R9
 	SUBQ R10, R9
 	CMPQ R9, $0x00000001
-	JL   end272
+	JL   end301
 
-loop271:
+loop300:
 	MOVL         (SI)(R10*4), R13
 	VBROADCASTSS (BX)(R10*4), Z8
 	VFMADD231PS  (DX)(R13*8), Z8, Z2
 	VFMADD231PS  64(DX)(R13*8), Z8, Z3
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, R9
-	JG           loop271
+	JG           loop300
 
-end272:
+end301:
 	MOVL 32(DI), R9
 	MOVL 28(DI), R10
 	ADDQ R10, R9
 	SUBQ R11, R9
 	CMPQ R9, $0x00000001
-	JL   end274
+	JL   end303
 
-loop273:
+loop302:
 	MOVL         (SI)(R11*4), R10
 	VBROADCASTSS (BX)(R11*4), Z8
 	VFMADD231PS  (DX)(R10*8), Z8, Z4
 	VFMADD231PS  64(DX)(R10*8), Z8, Z5
 	ADDQ         $0x01, R11
 	SUBQ         $0x00000001, R9
-	JG           loop273
+	JG           loop302
 
-end274:
+end303:
 	MOVL 44(DI), R9
 	MOVL 40(DI), R10
 	ADDQ R10, R9
 	SUBQ R12, R9
 	CMPQ R9, $0x00000001
-	JL   end276
+	JL   end305
 
-loop275:
+loop304:
 	MOVL         (SI)(R12*4), R10
 	VBROADCASTSS (BX)(R12*4), Z8
 	VFMADD231PS  (DX)(R10*8), Z8, Z6
 	VFMADD231PS  64(DX)(R10*8), Z8, Z7
 	ADDQ         $0x01, R12
 	SUBQ         $0x00000001, R9
-	JG           loop275
+	JG           loop304
 
-end276:
+end305:
 	MOVBQZX relu+168(FP), R9
 	TESTQ   R9, R9
-	JZ      skip277
+	JZ      skip306
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -8925,10 +9422,10 @@ end276:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip277:
+skip306:
 	MOVBQZX     tanh+169(FP), R9
 	TESTQ       R9, R9
-	JZ          skip278
+	JZ          skip307
 	MOVQ        y_base+0(FP), R9
 	MOVL        (DI), R10
 	SHLQ        $0x07, R10
@@ -9069,7 +9566,7 @@ skip277:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip278:
+skip307:
 	MOVQ    y_base+0(FP), R9
 	MOVL    (DI), R10
 	SHLQ    $0x07, R10
@@ -9090,22 +9587,22 @@ skip278:
 	ADDQ    $0x00000030, DI
 	SUBQ    $0x00000004, R8
 	CMPQ    R8, $0x00000004
-	JGE     loop263
+	JGE     loop292
 
-end264:
-end246:
-	JMP end244
+end293:
+end275:
+	JMP end273
 
-set243:
+set272:
 	MOVQ x_base+24(FP), AX
 	MOVQ w_base+96(FP), CX
 	MOVQ offsets_base+120(FP), DX
 	MOVQ rows_base+144(FP), BX
 	MOVQ rows_len+152(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end280
+	JL   end309
 
-loop279:
+loop308:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9116,7 +9613,7 @@ loop279:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip281
+	JZ      skip310
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9134,10 +9631,10 @@ loop279:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip281:
+skip310:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip282
+	JZ           skip311
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -9155,52 +9652,52 @@ skip281:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip282:
+skip311:
 	MOVQ       base_base+48(FP), DI
 	MOVL       (BX), R8
 	SHLQ       $0x07, R8
 	TESTQ      DI, DI
-	JZ         skip283
+	JZ         skip312
 	PREFETCHT0 1024(DI)(R8*1)
 	PREFETCHT0 1088(DI)(R8*1)
 
-skip283:
+skip312:
 	MOVL       4(BX), DI
 	MOVQ       base_base+48(FP), R8
 	MOVL       12(BX), R9
 	SHLQ       $0x07, R9
 	TESTQ      R8, R8
-	JZ         skip284
+	JZ         skip313
 	PREFETCHT0 1024(R8)(R9*1)
 	PREFETCHT0 1088(R8)(R9*1)
 
-skip284:
+skip313:
 	MOVL       16(BX), R8
 	MOVQ       base_base+48(FP), R9
 	MOVL       24(BX), R10
 	SHLQ       $0x07, R10
 	TESTQ      R9, R9
-	JZ         skip285
+	JZ         skip314
 	PREFETCHT0 1024(R9)(R10*1)
 	PREFETCHT0 1088(R9)(R10*1)
 
-skip285:
+skip314:
 	MOVL       28(BX), R9
 	MOVQ       base_base+48(FP), R10
 	MOVL       36(BX), R11
 	SHLQ       $0x07, R11
 	TESTQ      R10, R10
-	JZ         skip286
+	JZ         skip315
 	PREFETCHT0 1024(R10)(R11*1)
 	PREFETCHT0 1088(R10)(R11*1)
 
-skip286:
+skip315:
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end288
+	JL   end317
 
-loop287:
+loop316:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -9271,17 +9768,17 @@ loop287:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop287
+	JGE          loop316
 
-end288:
+end317:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end290
+	JL   end319
 
-loop289:
+loop318:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -9291,17 +9788,17 @@ loop289:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop289
+	JG           loop318
 
-end290:
+end319:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end292
+	JL   end321
 
-loop291:
+loop320:
 	MOVL         192(DX)(R8*4), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -9311,17 +9808,17 @@ loop291:
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop291
+	JG           loop320
 
-end292:
+end321:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end294
+	JL   end323
 
-loop293:
+loop322:
 	MOVL         192(DX)(R9*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -9331,17 +9828,17 @@ loop293:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop293
+	JG           loop322
 
-end294:
+end323:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end296
+	JL   end325
 
-loop295:
+loop324:
 	MOVL         192(DX)(R10*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -9351,12 +9848,12 @@ loop295:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop295
+	JG           loop324
 
-end296:
+end325:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip297
+	JZ      skip326
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -9367,10 +9864,10 @@ end296:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip297:
+skip326:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip298
+	JZ          skip327
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -9511,7 +10008,7 @@ skip297:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip298:
+skip327:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -9532,10 +10029,10 @@ skip298:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop279
+	JGE     loop308
 
-end280:
-end244:
+end309:
+end273:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9551,7 +10048,7 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+128(FP), AX
 	TESTQ    AX, AX
-	JNZ      set299
+	JNZ      set328
 	MOVQ     g_base+0(FP), AX
 	MOVQ     a_base+24(FP), CX
 	MOVQ     b_base+48(FP), DX
@@ -9560,9 +10057,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-160
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end302
+	JL       end331
 
-loop301:
+loop330:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	MOVL        4(SI), R11
@@ -9669,22 +10166,22 @@ loop301:
 	VSHUFF32X4  $0xdd, Z1, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 	TESTQ       DI, DI
-	JZ          skip303
+	JZ          skip332
 	VADDPS      (AX), Z2, Z2
 
-skip303:
+skip332:
 	VMOVUPS Z2, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop301
+	JGE     loop330
 
-end302:
-	JMP end300
+end331:
+	JMP end329
 
-set299:
+set328:
 	MOVQ    next_0+128(FP), AX
 	MOVQ    next_1+136(FP), CX
 	MOVQ    g_base+0(FP), DX
@@ -9695,9 +10192,9 @@ set299:
 	MOVBQZX add+120(FP), R9
 	MOVQ    g_len+8(FP), R10
 	CMPQ    R10, $0x00000010
-	JL      end305
+	JL      end334
 
-loop304:
+loop333:
 	PREFETCHT1  (AX)
 	ADDQ        next_2+144(FP), AX
 	PREFETCHT1  (CX)
@@ -9820,20 +10317,20 @@ loop304:
 	VSHUFF32X4  $0xdd, Z1, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 	TESTQ       R9, R9
-	JZ          skip306
+	JZ          skip335
 	VADDPS      (DX), Z2, Z2
 
-skip306:
+skip335:
 	VMOVUPS Z2, (DX)
 	ADDQ    $0x00000040, DX
 	ADDQ    $0x00000040, R8
 	ADDQ    $0x00000010, DI
 	SUBQ    $0x00000010, R10
 	CMPQ    R10, $0x00000010
-	JGE     loop304
+	JGE     loop333
 
-end305:
-end300:
+end334:
+end329:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -9849,7 +10346,7 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+241(FP), AX
 	TESTQ    AX, AX
-	JNZ      set307
+	JNZ      set336
 	MOVQ     later_base+72(FP), AX
 	MOVQ     h_base+96(FP), CX
 	MOVQ     w_base+120(FP), DX
@@ -9858,9 +10355,9 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	MOVQ     sources_base+216(FP), DI
 	MOVQ     sources_len+224(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end310
+	JL       end339
 
-loop309:
+loop338:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -9871,22 +10368,22 @@ loop309:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip311
+	JZ          skip340
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip311:
+skip340:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip312
+	JZ     skip341
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   R10, $0x00000002
-	JL     end314
+	JL     end343
 
-loop313:
+loop342:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z6
 	VMOVUPS       (BX), Y7
@@ -9916,17 +10413,17 @@ loop313:
 	ADDQ          $0x00000040, BX
 	SUBQ          $0x00000002, R10
 	CMPQ          R10, $0x00000002
-	JGE           loop313
+	JGE           loop342
 
-end314:
+end343:
 	VADDPS Z4, Z1, Z1
 	VADDPS Z5, Z3, Z3
 
-skip312:
+skip341:
 	CMPQ R10, $0x00000001
-	JL   end316
+	JL   end345
 
-loop315:
+loop344:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z4
 	VMOVUPS       (BX), Y10
@@ -9943,19 +10440,19 @@ loop315:
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop315
+	JG            loop344
 
-end316:
+end345:
 	MOVBQZX       tanh+240(FP), R10
 	TESTQ         R10, R10
-	JZ            skip317
+	JZ            skip346
 	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
 	VMULPS        Z0, Z1, Z1
 	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
 	VMULPS        Z2, Z3, Z3
 	MOVQ          total_base+48(FP), R10
 	TESTQ         R10, R10
-	JNZ           set318
+	JNZ           set347
 	MOVQ          totals_base+168(FP), R10
 	VMOVUPS       (R10)(R9*2), Y11
 	VADDPS        Z1, Z11, Z11
@@ -9963,27 +10460,27 @@ end316:
 	VEXTRACTF32X8 $0x01, Z11, Y0
 	VADDPS        Y0, Y11, Y11
 	VMOVUPS       Y11, (R10)(R9*2)
-	JMP           end319
+	JMP           end348
 
-set318:
+set347:
 	VADDPS  (R10)(R9*8), Z1, Z11
 	VMOVUPS Z11, (R10)(R9*8)
 	VADDPS  64(R10)(R9*8), Z3, Z11
 	VMOVUPS Z11, 64(R10)(R9*8)
 
-end319:
-skip317:
+end348:
+skip346:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Z1, (R10)(R9*8)
 	VMOVUPS Z3, 64(R10)(R9*8)
 	ADDQ    $0x0000000c, DI
 	SUBQ    $0x00000001, R8
-	JG      loop309
+	JG      loop338
 
-end310:
-	JMP end308
+end339:
+	JMP end337
 
-set307:
+set336:
 	MOVQ later_base+72(FP), AX
 	MOVQ h_base+96(FP), CX
 	MOVQ w_base+120(FP), DX
@@ -9992,9 +10489,9 @@ set307:
 	MOVQ sources_base+216(FP), DI
 	MOVQ sources_len+224(FP), R8
 	CMPQ R8, $0x00000001
-	JL   end321
+	JL   end350
 
-loop320:
+loop349:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -10005,22 +10502,22 @@ loop320:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip322
+	JZ          skip351
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip322:
+skip351:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip323
+	JZ     skip352
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   R10, $0x00000002
-	JL     end325
+	JL     end354
 
-loop324:
+loop353:
 	MOVL          192(SI), R11
 	PREFETCHT0    (AX)(R11*8)
 	PREFETCHT0    64(AX)(R11*8)
@@ -10056,17 +10553,17 @@ loop324:
 	ADDQ          $0x00000040, BX
 	SUBQ          $0x00000002, R10
 	CMPQ          R10, $0x00000002
-	JGE           loop324
+	JGE           loop353
 
-end325:
+end354:
 	VADDPS Z4, Z1, Z1
 	VADDPS Z5, Z3, Z3
 
-skip323:
+skip352:
 	CMPQ R10, $0x00000001
-	JL   end327
+	JL   end356
 
-loop326:
+loop355:
 	MOVL          192(SI), R11
 	PREFETCHT0    (AX)(R11*8)
 	PREFETCHT0    64(AX)(R11*8)
@@ -10086,19 +10583,19 @@ loop326:
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop326
+	JG            loop355
 
-end327:
+end356:
 	MOVBQZX       tanh+240(FP), R10
 	TESTQ         R10, R10
-	JZ            skip328
+	JZ            skip357
 	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
 	VMULPS        Z0, Z1, Z1
 	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
 	VMULPS        Z2, Z3, Z3
 	MOVQ          total_base+48(FP), R10
 	TESTQ         R10, R10
-	JNZ           set329
+	JNZ           set358
 	MOVQ          totals_base+168(FP), R10
 	VMOVUPS       (R10)(R9*2), Y11
 	VADDPS        Z1, Z11, Z11
@@ -10107,9 +10604,9 @@ end327:
 	VADDPS        Y0, Y11, Y11
 	VMOVUPS       Y11, (R10)(R9*2)
 	PREFETCHT0    1024(R10)(R9*2)
-	JMP           end330
+	JMP           end359
 
-set329:
+set358:
 	VADDPS     (R10)(R9*8), Z1, Z11
 	VMOVUPS    Z11, (R10)(R9*8)
 	VADDPS     64(R10)(R9*8), Z3, Z11
@@ -10117,8 +10614,8 @@ set329:
 	PREFETCHT0 1024(R10)(R9*8)
 	PREFETCHT0 1088(R10)(R9*8)
 
-end330:
-skip328:
+end359:
+skip357:
 	MOVQ       dz_base+0(FP), R10
 	VMOVUPS    Z1, (R10)(R9*8)
 	VMOVUPS    Z3, 64(R10)(R9*8)
@@ -10126,10 +10623,10 @@ skip328:
 	PREFETCHT0 1088(R10)(R9*8)
 	ADDQ       $0x0000000c, DI
 	SUBQ       $0x00000001, R8
-	JG         loop320
+	JG         loop349
 
-end321:
-end308:
+end350:
+end337:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10151,9 +10648,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end332
+	JL       end361
 
-loop331:
+loop360:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -10172,7 +10669,7 @@ loop331:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip333
+	JZ      skip362
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -10206,10 +10703,10 @@ loop331:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip333:
+skip362:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip334
+	JZ           skip363
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -10243,7 +10740,7 @@ skip333:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip334:
+skip363:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -10258,9 +10755,9 @@ skip334:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end336
+	JL   end365
 
-loop335:
+loop364:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -10292,9 +10789,9 @@ loop335:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	JG           loop335
+	JG           loop364
 
-end336:
+end365:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -10331,13 +10828,13 @@ end336:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop331
+	JGE     loop360
 
-end332:
+end361:
 	CMPQ BX, $0x00000004
-	JL   end338
+	JL   end367
 
-loop337:
+loop366:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -10348,7 +10845,7 @@ loop337:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip339
+	JZ      skip368
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -10366,10 +10863,10 @@ loop337:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip339:
+skip368:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip340
+	JZ           skip369
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -10387,7 +10884,7 @@ skip339:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip340:
+skip369:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -10397,9 +10894,9 @@ skip340:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end342
+	JL   end371
 
-loop341:
+loop370:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -10418,9 +10915,9 @@ loop341:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	JG           loop341
+	JG           loop370
 
-end342:
+end371:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -10441,20 +10938,20 @@ end342:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop337
+	JGE     loop366
 
-end338:
+end367:
 	CMPQ BX, $0x00000002
-	JL   end344
+	JL   end373
 
-loop343:
+loop372:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip345
+	JZ      skip374
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -10464,10 +10961,10 @@ loop343:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip345:
+skip374:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip346
+	JZ           skip375
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -10477,16 +10974,16 @@ skip345:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip346:
+skip375:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end348
+	JL   end377
 
-loop347:
+loop376:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -10498,9 +10995,9 @@ loop347:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop347
+	JG           loop376
 
-end348:
+end377:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -10513,41 +11010,41 @@ end348:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop343
+	JGE     loop372
 
-end344:
+end373:
 	CMPQ BX, $0x00000001
-	JL   end350
+	JL   end379
 
-loop349:
+loop378:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip351
+	JZ      skip380
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip351:
+skip380:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip352
+	JZ           skip381
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip352:
+skip381:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end354
+	JL   end383
 
-loop353:
+loop382:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -10556,9 +11053,9 @@ loop353:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop353
+	JG           loop382
 
-end354:
+end383:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -10566,9 +11063,9 @@ end354:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop349
+	JG      loop378
 
-end350:
+end379:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10582,9 +11079,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), DX
 	MOVQ    masks_len+56(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end356
+	JL      end385
 
-loop355:
+loop384:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -10610,9 +11107,9 @@ loop355:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	JG          loop355
+	JG          loop384
 
-end356:
+end385:
 	VZEROUPPER
 	RET
 
@@ -10627,9 +11124,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), BX
 	MOVQ    masks_len+64(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end358
+	JL      end387
 
-loop357:
+loop386:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -10655,9 +11152,9 @@ loop357:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	JG            loop357
+	JG            loop386
 
-end358:
+end387:
 	VZEROUPPER
 	RET
 
@@ -10669,9 +11166,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000010
-	JL      end360
+	JL      end389
 
-loop359:
+loop388:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -10932,9 +11429,9 @@ loop359:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop359
+	JGE        loop388
 
-end360:
+end389:
 	VZEROUPPER
 	RET
 
@@ -10947,9 +11444,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end362
+	JL           end391
 
-loop361:
+loop390:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -11274,9 +11771,9 @@ loop361:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop361
+	JGE        loop390
 
-end362:
+end391:
 	VZEROUPPER
 	RET
 
@@ -11294,9 +11791,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end364
+	JL           end393
 
-loop363:
+loop392:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -11305,9 +11802,9 @@ loop363:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop363
+	JG      loop392
 
-end364:
+end393:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11328,9 +11825,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end366
+	JL           end395
 
-loop365:
+loop394:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -11345,9 +11842,9 @@ loop365:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	JG        loop365
+	JG        loop394
 
-end366:
+end395:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11365,9 +11862,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end368
+	JL       end397
 
-loop367:
+loop396:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VMOVUPS      splatc2ae0000<>+0(SB), Z2
@@ -11409,9 +11906,9 @@ loop367:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop367
+	JG           loop396
 
-end368:
+end397:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11429,9 +11926,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end370
+	JL       end399
 
-loop369:
+loop398:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -11483,9 +11980,9 @@ loop369:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop369
+	JG           loop398
 
-end370:
+end399:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11502,9 +11999,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end372
+	JL       end401
 
-loop371:
+loop400:
 	VMOVUPS     (AX), Z0
 	VMOVUPS     64(AX), Z1
 	VMOVUPS     splatc0ff9ba8<>+0(SB), Z2
@@ -11543,9 +12040,9 @@ loop371:
 	VMOVUPS     Z1, 64(AX)
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, CX
-	JG          loop371
+	JG          loop400
 
-end372:
+end401:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11564,9 +12061,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end374
+	JL       end403
 
-loop373:
+loop402:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -11579,9 +12076,9 @@ loop373:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop373
+	JG           loop402
 
-end374:
+end403:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11600,9 +12097,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end376
+	JL       end405
 
-loop375:
+loop404:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -11615,9 +12112,9 @@ loop375:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop375
+	JG           loop404
 
-end376:
+end405:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11635,9 +12132,9 @@ TEXT ·gatedAVX512(SB), NOSPLIT, $8-96
 	MOVQ     slopes_base+24(FP), CX
 	MOVQ     x_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end378
+	JL       end407
 
-loop377:
+loop406:
 	MOVQ         logit_base+48(FP), BX
 	MOVQ         logit_len+56(FP), SI
 	VMOVUPS      (AX), Z0
@@ -11656,17 +12153,17 @@ loop377:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end380
+	JL           end409
 
-loop379:
+loop408:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop379
+	JG           loop408
 
-end380:
+end409:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z4
@@ -11724,7 +12221,7 @@ end380:
 	VMOVUPS      splat3f800000<>+0(SB), Z0
 	VDIVPS       Z3, Z0, Z3
 	TESTQ        CX, CX
-	JZ           skip381
+	JZ           skip410
 	MOVQ         growth_base+72(FP), BX
 	MOVQ         growth_len+80(FP), SI
 	VMOVUPS      (AX), Z0
@@ -11743,17 +12240,17 @@ end380:
 	VBROADCASTSS (BX), Z5
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end383
+	JL           end412
 
-loop382:
+loop411:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z6
 	VFMADD213PS  Z6, Z0, Z4
 	VFMADD213PS  Z6, Z1, Z5
 	SUBQ         $0x00000001, SI
-	JG           loop382
+	JG           loop411
 
-end383:
+end412:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z6
@@ -11776,7 +12273,7 @@ end383:
 	VMOVUPS      Z5, 64(CX)
 	ADDQ         $0x00000080, CX
 
-skip381:
+skip410:
 	VMOVUPS splatc2c80000<>+0(SB), Z0
 	VMAXPS  (AX), Z0, Z0
 	VMULPS  Z0, Z2, Z2
@@ -11787,9 +12284,9 @@ skip381:
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, DX
-	JG      loop377
+	JG      loop406
 
-end378:
+end407:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11808,9 +12305,9 @@ TEXT ·multiplyAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end385
+	JL       end414
 
-loop384:
+loop413:
 	VMOVUPS (CX), Z0
 	VMULPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -11821,9 +12318,9 @@ loop384:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	JG      loop384
+	JG      loop413
 
-end385:
+end414:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11845,9 +12342,9 @@ TEXT ·lineAVX512(SB), NOSPLIT, $8-64
 	MOVQ         x_base+24(FP), CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000001
-	JL           end387
+	JL           end416
 
-loop386:
+loop415:
 	VMOVUPS     (CX), Z4
 	VFMADD213PS Z1, Z0, Z4
 	VMAXPS      Z4, Z2, Z4
@@ -11861,9 +12358,9 @@ loop386:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000001, DX
-	JG          loop386
+	JG          loop415
 
-end387:
+end416:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11881,9 +12378,9 @@ TEXT ·polynomialAVX512(SB), NOSPLIT, $8-72
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end389
+	JL       end418
 
-loop388:
+loop417:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	MOVQ         coefficients_base+48(FP), BX
@@ -11892,25 +12389,25 @@ loop388:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end391
+	JL           end420
 
-loop390:
+loop419:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop390
+	JG           loop419
 
-end391:
+end420:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop388
+	JG      loop417
 
-end389:
+end418:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11926,9 +12423,9 @@ TEXT ·ifAboveAVX512(SB), NOSPLIT, $0-100
 	MOVQ         otherwise_base+72(FP), BX
 	MOVQ         dst_len+8(FP), SI
 	CMPQ         SI, $0x00000001
-	JL           end393
+	JL           end422
 
-loop392:
+loop421:
 	VMOVUPS (BX), Z1
 	VCMPPS  $0x11, (CX), Z0, K1
 	VMOVUPS (DX), K1, Z1
@@ -11942,9 +12439,9 @@ loop392:
 	ADDQ    $0x00000080, DX
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x00000001, SI
-	JG      loop392
+	JG      loop421
 
-end393:
+end422:
 	VZEROUPPER
 	RET
 
@@ -11967,9 +12464,9 @@ TEXT ·rescaleAVX512(SB), NOSPLIT, $8-64
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end395
+	JL       end424
 
-loop394:
+loop423:
 	VMOVUPS (CX), Z4
 	VSUBPS  Z0, Z4, Z4
 	VMULPS  Z2, Z4, Z4
@@ -11981,9 +12478,9 @@ loop394:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop394
+	JG      loop423
 
-end395:
+end424:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12004,9 +12501,9 @@ TEXT ·divideAVX512(SB), NOSPLIT, $8-56
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end397
+	JL       end426
 
-loop396:
+loop425:
 	VMOVUPS (CX), Z2
 	VDIVPS  Z0, Z2, Z2
 	VMOVUPS Z2, (AX)
@@ -12016,9 +12513,9 @@ loop396:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop396
+	JG      loop425
 
-end397:
+end426:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12046,9 +12543,9 @@ TEXT ·combineAVX512(SB), NOSPLIT, $8-80
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end399
+	JL       end428
 
-loop398:
+loop427:
 	VMOVUPS     (DX), Z6
 	VFMADD213PS Z4, Z2, Z6
 	VFMADD231PS (CX), Z0, Z6
@@ -12061,9 +12558,9 @@ loop398:
 	ADDQ        $0x00000080, CX
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, BX
-	JG          loop398
+	JG          loop427
 
-end399:
+end428:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12082,16 +12579,16 @@ TEXT ·totalAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), AX
 	MOVQ     x_len+16(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end401
+	JL       end430
 
-loop400:
+loop429:
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	ADDQ   $0x00000080, AX
 	SUBQ   $0x00000001, CX
-	JG     loop400
+	JG     loop429
 
-end401:
+end430:
 	MOVQ     sum+0(FP), AX
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
@@ -12113,9 +12610,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end403
+	JL       end432
 
-loop402:
+loop431:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -12127,9 +12624,9 @@ loop402:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop402
+	JGE     loop431
 
-end403:
+end432:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12149,9 +12646,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end405
+	JL       end434
 
-loop404:
+loop433:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -12159,9 +12656,9 @@ loop404:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop404
+	JGE         loop433
 
-end405:
+end434:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -12193,9 +12690,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end407
+	JL           end436
 
-loop406:
+loop435:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -12234,9 +12731,9 @@ loop406:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop406
+	JGE          loop435
 
-end407:
+end436:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12265,9 +12762,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end409
+	JL           end438
 
-loop408:
+loop437:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -12297,9 +12794,9 @@ loop408:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop408
+	JGE          loop437
 
-end409:
+end438:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12328,9 +12825,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end411
+	JL           end440
 
-loop410:
+loop439:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -12356,9 +12853,9 @@ loop410:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop410
+	JGE          loop439
 
-end411:
+end440:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12375,7 +12872,7 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     height+144(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set412
+	JNZ      set441
 	MOVQ     y_base+0(FP), AX
 	MOVQ     x_base+24(FP), CX
 	MOVQ     w_base+48(FP), DX
@@ -12385,9 +12882,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     activity+152(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end415
+	JL       end444
 
-loop414:
+loop443:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS (BX), Z2
@@ -12400,9 +12897,9 @@ loop414:
 	VBROADCASTSS (BX), Z9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end417
+	JL           end446
 
-loop416:
+loop445:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z10
@@ -12420,9 +12917,9 @@ loop416:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop416
+	JG          loop445
 
-end417:
+end446:
 	VBROADCASTSS low+160(FP), Z10
 	VBROADCASTSS high+164(FP), Z11
 	VMOVUPS      (R8), Z12
@@ -12489,12 +12986,12 @@ end417:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop414
+	JG           loop443
 
-end415:
-	JMP end413
+end444:
+	JMP end442
 
-set412:
+set441:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -12504,9 +13001,9 @@ set412:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end419
+	JL   end448
 
-loop418:
+loop447:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -12524,9 +13021,9 @@ loop418:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end421
+	JL           end450
 
-loop420:
+loop449:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z15
@@ -12555,9 +13052,9 @@ loop420:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop420
+	JG          loop449
 
-end421:
+end450:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -12634,9 +13131,9 @@ end421:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop418
+	JG           loop447
 
-end419:
+end448:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -12646,9 +13143,9 @@ end419:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end423
+	JL   end452
 
-loop422:
+loop451:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -12666,9 +13163,9 @@ loop422:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end425
+	JL           end454
 
-loop424:
+loop453:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Z15
@@ -12697,9 +13194,9 @@ loop424:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop424
+	JG          loop453
 
-end425:
+end454:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -12776,10 +13273,10 @@ end425:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop422
+	JG           loop451
 
-end423:
-end413:
+end452:
+end442:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12798,9 +13295,9 @@ TEXT ·addMagnitudesAVX512(SB), NOSPLIT, $8-32
 	VMOVUPS  splat7fffffff<>+0(SB), Z0
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end427
+	JL       end456
 
-loop426:
+loop455:
 	VANDPS  (CX), Z0, Z1
 	VADDPS  (AX), Z1, Z1
 	VMOVUPS Z1, (AX)
@@ -12833,9 +13330,9 @@ loop426:
 	VMOVUPS Z1, 576(AX)
 	ADDQ    $0x00000280, CX
 	SUBQ    $0x00000001, DX
-	JG      loop426
+	JG      loop455
 
-end427:
+end456:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12983,7 +13480,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip428
+	JZ        skip457
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -13115,7 +13612,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip428:
+skip457:
 	VZEROUPPER
 	RET
 
@@ -13777,15 +14274,18 @@ TEXT ·moveAVX512(SB), NOSPLIT, $0-48
 	VZEROUPPER
 	RET
 
-// func singles128AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, AVX512F
-TEXT ·singles128AVX512(SB), NOSPLIT, $8-168
+// func singles128AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·singles128AVX512(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set458
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -13797,9 +14297,9 @@ TEXT ·singles128AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end430
+	JL       end461
 
-loop429:
+loop460:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
@@ -13810,9 +14310,9 @@ loop429:
 	VMOVAPS      Z0, Z7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end432
+	JL           end463
 
-loop431:
+loop462:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -13828,12 +14328,12 @@ loop431:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop431
+	JG           loop462
 
-end432:
+end463:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip433
+	JZ     skip464
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -13848,7 +14348,7 @@ end432:
 	VADDPS 128(R12), Z6, Z6
 	VADDPS 192(R12), Z7, Z7
 
-skip433:
+skip464:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -13881,22 +14381,161 @@ skip433:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop429
+	JGE          loop460
 
-end430:
+end461:
+	JMP end459
+
+set458:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000003
+	JL   end466
+
+loop465:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 8(R8), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z0, Z4
+	VMOVAPS      Z0, Z5
+	VMOVAPS      Z0, Z6
+	VMOVAPS      Z0, Z7
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end468
+
+loop467:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VBROADCASTSS (SI), Z8
+	VFMADD231PS  (R13), Z8, Z0
+	VFMADD231PS  64(R13), Z8, Z1
+	VFMADD231PS  128(R13), Z8, Z2
+	VFMADD231PS  192(R13), Z8, Z3
+	VFMADD231PS  (R14), Z8, Z4
+	VFMADD231PS  64(R14), Z8, Z5
+	VFMADD231PS  128(R14), Z8, Z6
+	VFMADD231PS  192(R14), Z8, Z7
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000001, R12
+	JG           loop467
+
+end468:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip469
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS 128(R12), Z2, Z2
+	VADDPS 192(R12), Z3, Z3
+	VADDPS (R14), Z4, Z4
+	VADDPS 64(R14), Z5, Z5
+	VADDPS 128(R14), Z6, Z6
+	VADDPS 192(R14), Z7, Z7
+
+skip469:
+	VBROADCASTSS floor+160(FP), Z8
+	VBROADCASTSS ceiling+164(FP), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z0, (R12)
+	VMOVUPS      Z1, 64(R12)
+	VMOVUPS      Z2, 128(R12)
+	VMOVUPS      Z3, 192(R12)
+	VMOVUPS      Z4, (R13)
+	VMOVUPS      Z5, 64(R13)
+	VMOVUPS      Z6, 128(R13)
+	VMOVUPS      Z7, 192(R13)
+	ADDQ         $0x0000000c, R8
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          loop465
+
+end466:
+end459:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func singles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, AVX512F
-TEXT ·singles64AVX512(SB), NOSPLIT, $8-168
+// func singles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·singles64AVX512(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set470
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -13908,18 +14547,18 @@ TEXT ·singles64AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end435
+	JL       end473
 
-loop434:
+loop472:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
 	VMOVAPS      Z0, Z3
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end437
+	JL           end475
 
-loop436:
+loop474:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -13931,12 +14570,12 @@ loop436:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop436
+	JG           loop474
 
-end437:
+end475:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip438
+	JZ     skip476
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -13947,7 +14586,7 @@ end437:
 	VADDPS (R12), Z2, Z2
 	VADDPS 64(R12), Z3, Z3
 
-skip438:
+skip476:
 	VBROADCASTSS floor+160(FP), Z4
 	VBROADCASTSS ceiling+164(FP), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -13968,22 +14607,121 @@ skip438:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop434
+	JGE          loop472
 
-end435:
+end473:
+	JMP end471
+
+set470:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000003
+	JL   end478
+
+loop477:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 8(R8), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end480
+
+loop479:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VBROADCASTSS (SI), Z4
+	VFMADD231PS  (R13), Z4, Z0
+	VFMADD231PS  64(R13), Z4, Z1
+	VFMADD231PS  (R14), Z4, Z2
+	VFMADD231PS  64(R14), Z4, Z3
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000001, R12
+	JG           loop479
+
+end480:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip481
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS (R14), Z2, Z2
+	VADDPS 64(R14), Z3, Z3
+
+skip481:
+	VBROADCASTSS floor+160(FP), Z4
+	VBROADCASTSS ceiling+164(FP), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z0, (R12)
+	VMOVUPS      Z1, 64(R12)
+	VMOVUPS      Z2, (R13)
+	VMOVUPS      Z3, 64(R13)
+	ADDQ         $0x0000000c, R8
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          loop477
+
+end478:
+end471:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func singles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, AVX512F
-TEXT ·singles32AVX512(SB), NOSPLIT, $8-168
+// func singles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·singles32AVX512(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set482
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -13995,16 +14733,16 @@ TEXT ·singles32AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end440
+	JL       end485
 
-loop439:
+loop484:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end442
+	JL           end487
 
-loop441:
+loop486:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -14014,12 +14752,12 @@ loop441:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop441
+	JG           loop486
 
-end442:
+end487:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip443
+	JZ     skip488
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -14028,7 +14766,7 @@ end442:
 	VADDPS (R10), Z0, Z0
 	VADDPS (R12), Z1, Z1
 
-skip443:
+skip488:
 	VBROADCASTSS floor+160(FP), Z2
 	VBROADCASTSS ceiling+164(FP), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -14043,22 +14781,101 @@ skip443:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop439
+	JGE          loop484
 
-end440:
+end485:
+	JMP end483
+
+set482:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000003
+	JL   end490
+
+loop489:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 8(R8), Z0
+	VMOVAPS      Z0, Z1
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end492
+
+loop491:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VBROADCASTSS (SI), Z2
+	VFMADD231PS  (R13), Z2, Z0
+	VFMADD231PS  (R14), Z2, Z1
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000001, R12
+	JG           loop491
+
+end492:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip493
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Z0, Z0
+	VADDPS (R14), Z1, Z1
+
+skip493:
+	VBROADCASTSS floor+160(FP), Z2
+	VBROADCASTSS ceiling+164(FP), Z3
+	VMAXPS       Z0, Z2, Z0
+	VMINPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z0, (R12)
+	VMOVUPS      Z1, (R13)
+	ADDQ         $0x0000000c, R8
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          loop489
+
+end490:
+end483:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func bundles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, AVX512F
-TEXT ·bundles64AVX512(SB), NOSPLIT, $8-168
+// func bundles64AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·bundles64AVX512(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set494
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -14070,9 +14887,9 @@ TEXT ·bundles64AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end445
+	JL       end497
 
-loop444:
+loop496:
 	VBROADCASTSS 20(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
@@ -14091,9 +14908,9 @@ loop444:
 	VMOVAPS      Z12, Z15
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end447
+	JL           end499
 
-loop446:
+loop498:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -14124,12 +14941,12 @@ loop446:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop446
+	JG           loop498
 
-end447:
+end499:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip448
+	JZ     skip500
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -14140,7 +14957,7 @@ end447:
 	VADDPS (R12), Z2, Z2
 	VADDPS 64(R12), Z3, Z3
 
-skip448:
+skip500:
 	VBROADCASTSS floor+160(FP), Z16
 	VBROADCASTSS ceiling+164(FP), Z17
 	VMAXPS       Z0, Z16, Z0
@@ -14160,7 +14977,7 @@ skip448:
 	VMOVUPS      Z3, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip449
+	JZ           skip501
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
@@ -14171,7 +14988,7 @@ skip448:
 	VADDPS       (R12), Z6, Z6
 	VADDPS       64(R12), Z7, Z7
 
-skip449:
+skip501:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
@@ -14191,7 +15008,7 @@ skip449:
 	VMOVUPS      Z7, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip450
+	JZ           skip502
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
@@ -14202,7 +15019,7 @@ skip449:
 	VADDPS       (R12), Z10, Z10
 	VADDPS       64(R12), Z11, Z11
 
-skip450:
+skip502:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z8, Z0, Z8
@@ -14222,7 +15039,7 @@ skip450:
 	VMOVUPS      Z11, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip451
+	JZ           skip503
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
@@ -14233,7 +15050,7 @@ skip450:
 	VADDPS       (R12), Z14, Z14
 	VADDPS       64(R12), Z15, Z15
 
-skip451:
+skip503:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z12, Z0, Z12
@@ -14254,22 +15071,293 @@ skip451:
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop444
+	JGE          loop496
 
-end445:
+end497:
+	JMP end495
+
+set494:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000009
+	JL   end505
+
+loop504:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 20(R8), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	VBROADCASTSS 24(R8), Z4
+	VMOVAPS      Z4, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z4, Z7
+	VBROADCASTSS 28(R8), Z8
+	VMOVAPS      Z8, Z9
+	VMOVAPS      Z8, Z10
+	VMOVAPS      Z8, Z11
+	VBROADCASTSS 32(R8), Z12
+	VMOVAPS      Z12, Z13
+	VMOVAPS      Z12, Z14
+	VMOVAPS      Z12, Z15
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end507
+
+loop506:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VMOVUPS      (R13), Z16
+	VMOVUPS      64(R13), Z17
+	VMOVUPS      (R14), Z18
+	VMOVUPS      64(R14), Z19
+	VBROADCASTSS (SI), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 4(SI), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 8(SI), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 12(SI), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x00000001, R12
+	JG           loop506
+
+end507:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip508
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Z0, Z0
+	VADDPS 64(R12), Z1, Z1
+	VADDPS (R14), Z2, Z2
+	VADDPS 64(R14), Z3, Z3
+
+skip508:
+	VBROADCASTSS floor+160(FP), Z16
+	VBROADCASTSS ceiling+164(FP), Z17
+	VMAXPS       Z0, Z16, Z0
+	VMINPS       Z0, Z17, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMINPS       Z1, Z17, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMINPS       Z2, Z17, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMINPS       Z3, Z17, Z3
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z0, (R12)
+	VMOVUPS      Z1, 64(R12)
+	VMOVUPS      Z2, (R13)
+	VMOVUPS      Z3, 64(R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip509
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         8(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Z4, Z4
+	VADDPS       64(R12), Z5, Z5
+	VADDPS       (R14), Z6, Z6
+	VADDPS       64(R14), Z7, Z7
+
+skip509:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VMAXPS       Z5, Z0, Z5
+	VMINPS       Z5, Z1, Z5
+	VMAXPS       Z6, Z0, Z6
+	VMINPS       Z6, Z1, Z6
+	VMAXPS       Z7, Z0, Z7
+	VMINPS       Z7, Z1, Z7
+	MOVL         8(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z4, (R12)
+	VMOVUPS      Z5, 64(R12)
+	VMOVUPS      Z6, (R13)
+	VMOVUPS      Z7, 64(R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip510
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         12(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Z8, Z8
+	VADDPS       64(R12), Z9, Z9
+	VADDPS       (R14), Z10, Z10
+	VADDPS       64(R14), Z11, Z11
+
+skip510:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z8, Z0, Z8
+	VMINPS       Z8, Z1, Z8
+	VMAXPS       Z9, Z0, Z9
+	VMINPS       Z9, Z1, Z9
+	VMAXPS       Z10, Z0, Z10
+	VMINPS       Z10, Z1, Z10
+	VMAXPS       Z11, Z0, Z11
+	VMINPS       Z11, Z1, Z11
+	MOVL         12(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z8, (R12)
+	VMOVUPS      Z9, 64(R12)
+	VMOVUPS      Z10, (R13)
+	VMOVUPS      Z11, 64(R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip511
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         16(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Z12, Z12
+	VADDPS       64(R12), Z13, Z13
+	VADDPS       (R14), Z14, Z14
+	VADDPS       64(R14), Z15, Z15
+
+skip511:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z12, Z0, Z12
+	VMINPS       Z12, Z1, Z12
+	VMAXPS       Z13, Z0, Z13
+	VMINPS       Z13, Z1, Z13
+	VMAXPS       Z14, Z0, Z14
+	VMINPS       Z14, Z1, Z14
+	VMAXPS       Z15, Z0, Z15
+	VMINPS       Z15, Z1, Z15
+	MOVL         16(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z12, (R12)
+	VMOVUPS      Z13, 64(R12)
+	VMOVUPS      Z14, (R13)
+	VMOVUPS      Z15, 64(R13)
+	ADDQ         $0x00000024, R8
+	SUBQ         $0x00000009, R11
+	CMPQ         R11, $0x00000009
+	JGE          loop504
+
+end505:
+end495:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func bundles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32)
-// Requires: AVX, AVX512F
-TEXT ·bundles32AVX512(SB), NOSPLIT, $8-168
+// func bundles32AVX512(y []float32, base []float32, x []float32, w []float32, offsets []uint32, rows []uint32, xHalf int, yHalf int, floor float32, ceiling float32, next [4]uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·bundles32AVX512(SB), NOSPLIT, $8-200
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+168(FP), AX
+	TESTQ    AX, AX
+	JNZ      set512
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -14281,9 +15369,9 @@ TEXT ·bundles32AVX512(SB), NOSPLIT, $8-168
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end453
+	JL       end515
 
-loop452:
+loop514:
 	VBROADCASTSS 20(SI), Z0
 	VMOVAPS      Z0, Z1
 	VBROADCASTSS 24(SI), Z2
@@ -14294,9 +15382,9 @@ loop452:
 	VMOVAPS      Z6, Z7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end455
+	JL           end517
 
-loop454:
+loop516:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -14317,12 +15405,12 @@ loop454:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop454
+	JG           loop516
 
-end455:
+end517:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip456
+	JZ     skip518
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -14331,7 +15419,7 @@ end455:
 	VADDPS (R10), Z0, Z0
 	VADDPS (R12), Z1, Z1
 
-skip456:
+skip518:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -14345,7 +15433,7 @@ skip456:
 	VMOVUPS      Z1, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip457
+	JZ           skip519
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
@@ -14354,7 +15442,7 @@ skip456:
 	VADDPS       (R10), Z2, Z2
 	VADDPS       (R12), Z3, Z3
 
-skip457:
+skip519:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z2, Z0, Z2
@@ -14368,7 +15456,7 @@ skip457:
 	VMOVUPS      Z3, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip458
+	JZ           skip520
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
@@ -14377,7 +15465,7 @@ skip457:
 	VADDPS       (R10), Z4, Z4
 	VADDPS       (R12), Z5, Z5
 
-skip458:
+skip520:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
@@ -14391,7 +15479,7 @@ skip458:
 	VMOVUPS      Z5, (R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip459
+	JZ           skip521
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
@@ -14400,7 +15488,7 @@ skip458:
 	VADDPS       (R10), Z6, Z6
 	VADDPS       (R12), Z7, Z7
 
-skip459:
+skip521:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z6, Z0, Z6
@@ -14415,22 +15503,211 @@ skip459:
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop452
+	JGE          loop514
 
-end453:
+end515:
+	JMP end513
+
+set512:
+	MOVQ next_0+168(FP), AX
+	MOVQ next_1+176(FP), CX
+	MOVQ x_base+48(FP), DX
+	MOVQ xHalf+144(FP), BX
+	LEAQ (DX)(BX*4), BX
+	MOVQ w_base+72(FP), SI
+	MOVQ offsets_base+96(FP), DI
+	MOVQ rows_base+120(FP), R8
+	MOVQ y_base+0(FP), R9
+	MOVQ yHalf+152(FP), R10
+	LEAQ (R9)(R10*4), R10
+	MOVQ rows_len+128(FP), R11
+	CMPQ R11, $0x00000009
+	JL   end523
+
+loop522:
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	PREFETCHT1   (AX)
+	ADDQ         next_2+184(FP), AX
+	PREFETCHT1   (CX)
+	ADDQ         next_3+192(FP), CX
+	VBROADCASTSS 20(R8), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS 24(R8), Z2
+	VMOVAPS      Z2, Z3
+	VBROADCASTSS 28(R8), Z4
+	VMOVAPS      Z4, Z5
+	VBROADCASTSS 32(R8), Z6
+	VMOVAPS      Z6, Z7
+	MOVL         (R8), R12
+	CMPQ         R12, $0x00000001
+	JL           end525
+
+loop524:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VMOVUPS      (R13), Z8
+	VMOVUPS      (R14), Z9
+	VBROADCASTSS (SI), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 4(SI), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 8(SI), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 12(SI), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $0x00000004, DI
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x00000001, R12
+	JG           loop524
+
+end525:
+	MOVQ   base_base+24(FP), R12
+	TESTQ  R12, R12
+	JZ     skip526
+	MOVQ   yHalf+152(FP), R13
+	LEAQ   (R12)(R13*4), R13
+	MOVL   4(R8), R14
+	LEAQ   (R12)(R14*4), R12
+	LEAQ   (R13)(R14*4), R14
+	VADDPS (R12), Z0, Z0
+	VADDPS (R14), Z1, Z1
+
+skip526:
+	VBROADCASTSS floor+160(FP), Z8
+	VBROADCASTSS ceiling+164(FP), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	MOVL         4(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z0, (R12)
+	VMOVUPS      Z1, (R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip527
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         8(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Z2, Z2
+	VADDPS       (R14), Z3, Z3
+
+skip527:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z2, Z0, Z2
+	VMINPS       Z2, Z1, Z2
+	VMAXPS       Z3, Z0, Z3
+	VMINPS       Z3, Z1, Z3
+	MOVL         8(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z2, (R12)
+	VMOVUPS      Z3, (R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip528
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         12(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Z4, Z4
+	VADDPS       (R14), Z5, Z5
+
+skip528:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z4, Z0, Z4
+	VMINPS       Z4, Z1, Z4
+	VMAXPS       Z5, Z0, Z5
+	VMINPS       Z5, Z1, Z5
+	MOVL         12(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z4, (R12)
+	VMOVUPS      Z5, (R13)
+	MOVQ         base_base+24(FP), R12
+	TESTQ        R12, R12
+	JZ           skip529
+	MOVQ         yHalf+152(FP), R13
+	LEAQ         (R12)(R13*4), R13
+	MOVL         16(R8), R14
+	LEAQ         (R12)(R14*4), R12
+	LEAQ         (R13)(R14*4), R14
+	VADDPS       (R12), Z6, Z6
+	VADDPS       (R14), Z7, Z7
+
+skip529:
+	VBROADCASTSS floor+160(FP), Z0
+	VBROADCASTSS ceiling+164(FP), Z1
+	VMAXPS       Z6, Z0, Z6
+	VMINPS       Z6, Z1, Z6
+	VMAXPS       Z7, Z0, Z7
+	VMINPS       Z7, Z1, Z7
+	MOVL         16(R8), R13
+	LEAQ         (R9)(R13*4), R12
+	LEAQ         (R10)(R13*4), R13
+	VMOVUPS      Z6, (R12)
+	VMOVUPS      Z7, (R13)
+	ADDQ         $0x00000024, R8
+	SUBQ         $0x00000009, R11
+	CMPQ         R11, $0x00000009
+	JGE          loop522
+
+end523:
+end513:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
-// func stripDotsAVX512(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-120
+// func stripDotsAVX512(g []float32, dz []float32, x []float32, offsets []uint32, rows [][2]uint32, next [4]uintptr)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-152
 	PCALIGN  $0x40
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
+	MOVQ     next_0+120(FP), AX
+	TESTQ    AX, AX
+	JNZ      set530
 	MOVQ     g_base+0(FP), AX
 	MOVQ     dz_base+24(FP), CX
 	MOVQ     x_base+48(FP), DX
@@ -14438,9 +15715,9 @@ TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-120
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end461
+	JL       end533
 
-loop460:
+loop532:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Z0
@@ -14453,7 +15730,7 @@ loop460:
 	VMOVUPS 448(R8), Z7
 	MOVL    4(SI), R8
 
-loop462:
+loop534:
 	MOVL          (BX), R9
 	LEAQ          (DX)(R9*4), R9
 	MOVL          4(BX), R10
@@ -14512,12 +15789,137 @@ loop462:
 	ADDQ          $0x00000010, AX
 	ADDQ          $0x00000010, BX
 	SUBQ          $0x00000004, R8
-	JG            loop462
+	JG            loop534
 	ADDQ          $0x00000008, SI
 	SUBQ          $0x00000001, DI
-	JG            loop460
+	JG            loop532
 
-end461:
+end533:
+	JMP end531
+
+set530:
+	MOVQ next_0+120(FP), AX
+	MOVQ next_1+128(FP), CX
+	MOVQ g_base+0(FP), DX
+	MOVQ dz_base+24(FP), BX
+	MOVQ x_base+48(FP), SI
+	MOVQ offsets_base+72(FP), DI
+	MOVQ rows_base+96(FP), R8
+	MOVQ rows_len+104(FP), R9
+	CMPQ R9, $0x00000001
+	JL   end536
+
+loop535:
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	PREFETCHT1 (AX)
+	ADDQ       next_2+136(FP), AX
+	PREFETCHT1 (CX)
+	ADDQ       next_3+144(FP), CX
+	MOVL       (R8), R10
+	LEAQ       (BX)(R10*4), R10
+	VMOVUPS    (R10), Z0
+	VMOVUPS    64(R10), Z1
+	VMOVUPS    128(R10), Z2
+	VMOVUPS    192(R10), Z3
+	VMOVUPS    256(R10), Z4
+	VMOVUPS    320(R10), Z5
+	VMOVUPS    384(R10), Z6
+	VMOVUPS    448(R10), Z7
+	MOVL       4(R8), R10
+
+loop537:
+	MOVL          (DI), R11
+	LEAQ          (SI)(R11*4), R11
+	MOVL          4(DI), R12
+	LEAQ          (SI)(R12*4), R12
+	MOVL          8(DI), R13
+	LEAQ          (SI)(R13*4), R13
+	MOVL          12(DI), R14
+	LEAQ          (SI)(R14*4), R14
+	VMULPS        (R11), Z0, Z8
+	VMULPS        (R12), Z0, Z9
+	VMULPS        (R13), Z0, Z10
+	VMULPS        (R14), Z0, Z11
+	VFMADD231PS   64(R11), Z1, Z8
+	VFMADD231PS   64(R12), Z1, Z9
+	VFMADD231PS   64(R13), Z1, Z10
+	VFMADD231PS   64(R14), Z1, Z11
+	VFMADD231PS   128(R11), Z2, Z8
+	VFMADD231PS   128(R12), Z2, Z9
+	VFMADD231PS   128(R13), Z2, Z10
+	VFMADD231PS   128(R14), Z2, Z11
+	VFMADD231PS   192(R11), Z3, Z8
+	VFMADD231PS   192(R12), Z3, Z9
+	VFMADD231PS   192(R13), Z3, Z10
+	VFMADD231PS   192(R14), Z3, Z11
+	VFMADD231PS   256(R11), Z4, Z8
+	VFMADD231PS   256(R12), Z4, Z9
+	VFMADD231PS   256(R13), Z4, Z10
+	VFMADD231PS   256(R14), Z4, Z11
+	VFMADD231PS   320(R11), Z5, Z8
+	VFMADD231PS   320(R12), Z5, Z9
+	VFMADD231PS   320(R13), Z5, Z10
+	VFMADD231PS   320(R14), Z5, Z11
+	VFMADD231PS   384(R11), Z6, Z8
+	VFMADD231PS   384(R12), Z6, Z9
+	VFMADD231PS   384(R13), Z6, Z10
+	VFMADD231PS   384(R14), Z6, Z11
+	VFMADD231PS   448(R11), Z7, Z8
+	VFMADD231PS   448(R12), Z7, Z9
+	VFMADD231PS   448(R13), Z7, Z10
+	VFMADD231PS   448(R14), Z7, Z11
+	VUNPCKLPS     Z9, Z8, Z12
+	VUNPCKHPS     Z9, Z8, Z8
+	VADDPS        Z8, Z12, Z12
+	VUNPCKLPS     Z11, Z10, Z8
+	VUNPCKHPS     Z11, Z10, Z9
+	VADDPS        Z9, Z8, Z8
+	VUNPCKLPD     Z8, Z12, Z9
+	VUNPCKHPD     Z8, Z12, Z8
+	VADDPS        Z8, Z9, Z9
+	VEXTRACTF32X8 $0x01, Z9, Y8
+	VADDPS        Y8, Y9, Y9
+	VEXTRACTF32X4 $0x01, Y9, X8
+	VADDPS        X8, X9, X9
+	VADDPS        (DX), X9, X9
+	VMOVUPS       X9, (DX)
+	ADDQ          $0x00000010, DX
+	ADDQ          $0x00000010, DI
+	SUBQ          $0x00000004, R10
+	JG            loop537
+	ADDQ          $0x00000008, R8
+	SUBQ          $0x00000001, R9
+	JG            loop535
+
+end536:
+end531:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14536,15 +15938,15 @@ TEXT ·fillAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop463:
+loop538:
 	VBROADCASTSS 4(DX), Z0
 	MOVQ         n+168(FP), SI
 
-loop464:
+loop539:
 	VMOVUPS Z0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop464
+	JG      loop539
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -14553,12 +15955,12 @@ loop464:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip465
+	JZ      skip540
 	ADDQ    $0x0000001c, DX
 
-skip465:
+skip540:
 	SUBQ     $0x00000001, BX
-	JG       loop463
+	JG       loop538
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14579,7 +15981,7 @@ TEXT ·affineAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop466:
+loop541:
 	VBROADCASTSS (SI), Z0
 	VBROADCASTSS 4(SI), Z1
 	VBROADCASTSS 8(SI), Z2
@@ -14591,7 +15993,7 @@ loop466:
 	VBROADCASTSS (R8), Z4
 	MOVQ         n+168(FP), R8
 
-loop467:
+loop542:
 	VMOVUPS     (DX), Z5
 	VSUBPS      Z2, Z5, Z5
 	VFMADD213PS Z1, Z0, Z5
@@ -14601,7 +16003,7 @@ loop467:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop467
+	JG          loop542
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -14615,12 +16017,12 @@ loop467:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip468
+	JZ          skip543
 	ADDQ        $0x0000001c, SI
 
-skip468:
+skip543:
 	SUBQ     $0x00000001, DI
-	JG       loop466
+	JG       loop541
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14643,7 +16045,7 @@ TEXT ·blendAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop469:
+loop544:
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS 4(R8), Z1
 	VBROADCASTSS 8(R8), Z2
@@ -14658,7 +16060,7 @@ loop469:
 	VBROADCASTSS 24(R8), Z7
 	MOVQ         n+168(FP), R10
 
-loop470:
+loop545:
 	VMOVUPS     (SI), Z8
 	VSUBPS      Z2, Z8, Z8
 	VMOVAPS     Z1, Z9
@@ -14673,7 +16075,7 @@ loop470:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop470
+	JG          loop545
 	MOVQ        n+168(FP), R10
 	IMULQ       CX, R10
 	MOVQ        dst_pitch+24(FP), R11
@@ -14692,12 +16094,12 @@ loop470:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip471
+	JZ          skip546
 	ADDQ        $0x0000001c, R8
 
-skip471:
+skip546:
 	SUBQ     $0x00000001, R9
-	JG       loop469
+	JG       loop544
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14720,7 +16122,7 @@ TEXT ·momentsAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop472:
+loop547:
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS 4(R8), Z1
 	VBROADCASTSS 8(R8), Z2
@@ -14735,7 +16137,7 @@ loop472:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         n+168(FP), R10
 
-loop473:
+loop548:
 	VMOVUPS     (SI), Z8
 	VSUBPS      Z2, Z8, Z8
 	VMOVAPS     Z1, Z9
@@ -14750,7 +16152,7 @@ loop473:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop473
+	JG          loop548
 	VADDPS      (AX), Z6, Z6
 	VMOVUPS     Z6, (AX)
 	VADDPS      64(AX), Z7, Z7
@@ -14773,12 +16175,12 @@ loop473:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip474
+	JZ          skip549
 	ADDQ        $0x0000001c, R8
 
-skip474:
+skip549:
 	SUBQ     $0x00000001, R9
-	JG       loop472
+	JG       loop547
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14799,10 +16201,10 @@ TEXT ·greatestAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop475:
+loop550:
 	MOVQ n+168(FP), R8
 
-loop476:
+loop551:
 	VMOVUPS (AX), Z0
 	VMOVUPS (DX), Z1
 	VMAXPS  Z0, Z1, Z2
@@ -14812,7 +16214,7 @@ loop476:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop476
+	JG      loop551
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -14826,12 +16228,12 @@ loop476:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip477
+	JZ      skip552
 	ADDQ    $0x0000001c, SI
 
-skip477:
+skip552:
 	SUBQ     $0x00000001, DI
-	JG       loop475
+	JG       loop550
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14852,18 +16254,18 @@ TEXT ·accumulateAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop478:
+loop553:
 	VBROADCASTSS (SI), Z0
 	MOVQ         n+168(FP), R8
 
-loop479:
+loop554:
 	VMOVUPS     (AX), Z1
 	VFMADD231PS (DX), Z0, Z1
 	VMOVUPS     Z1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop479
+	JG          loop554
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -14877,12 +16279,12 @@ loop479:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip480
+	JZ          skip555
 	ADDQ        $0x0000001c, SI
 
-skip480:
+skip555:
 	SUBQ     $0x00000001, DI
-	JG       loop478
+	JG       loop553
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14907,10 +16309,10 @@ TEXT ·routeAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop481:
+loop556:
 	MOVQ n+168(FP), R12
 
-loop482:
+loop557:
 	VMOVUPS   (DX), Z0
 	VCMPPS    $0x00, (SI), Z0, K1
 	VMOVUPS.Z (R8), K1, Z0
@@ -14923,7 +16325,7 @@ loop482:
 	LEAQ      (SI)(DI*4), SI
 	LEAQ      (R8)(R9*4), R8
 	SUBQ      $0x00000001, R12
-	JG        loop482
+	JG        loop557
 	MOVQ      n+168(FP), R12
 	IMULQ     CX, R12
 	MOVQ      dst_pitch+24(FP), R13
@@ -14947,12 +16349,12 @@ loop482:
 	MOVQ      k_len+184(FP), R12
 	DECQ      R12
 	TESTQ     R12, R12
-	JZ        skip483
+	JZ        skip558
 	ADDQ      $0x0000001c, R10
 
-skip483:
+skip558:
 	SUBQ     $0x00000001, R11
-	JG       loop481
+	JG       loop556
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14974,7 +16376,7 @@ TEXT ·filterRowAVX512(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop484:
+loop559:
 	VBROADCASTSS 4(CX), Z0
 	VBROADCASTSS 12(CX), Z1
 	LEAQ         16(CX), R9
@@ -14994,22 +16396,22 @@ loop484:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip485
+	JZ           skip560
 	ADDQ         $0x00000024, AX
 
-skip485:
+skip560:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip486
+	JZ    skip561
 	ADDQ  $0x0000001c, CX
 
-skip486:
+skip561:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop487:
+loop562:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Z3, Z12
 	VFMADD231PS  (SI)(R12*4), Z6, Z12
@@ -15037,7 +16439,7 @@ loop487:
 	ADDQ         $0x00000040, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop487
+	JG           loop562
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -15047,7 +16449,7 @@ loop487:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop484
+	JG           loop559
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -15068,7 +16470,7 @@ TEXT ·filterDotsAVX512(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop488:
+loop563:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -15082,7 +16484,7 @@ loop488:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop489:
+loop564:
 	VMOVUPS      (R8), Z9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Z10
@@ -15105,7 +16507,7 @@ loop489:
 	ADDQ         $0x00000040, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop489
+	JG           loop564
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
 	VMOVUPS      Z2, 128(AX)
@@ -15125,7 +16527,7 @@ loop489:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop488
+	JG           loop563
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -15144,9 +16546,9 @@ TEXT ·foldAVX2(SB), NOSPLIT, $8-48
 	VXORPS   Y0, Y0, Y0
 	MOVQ     sums_len+8(FP), DX
 	CMPQ     DX, $0x00000008
-	JL       end491
+	JL       end566
 
-loop490:
+loop565:
 	VMOVUPS    (CX), Y1
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    32(CX), Y2
@@ -15190,9 +16592,9 @@ loop490:
 	ADDQ       $0x00000100, CX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop490
+	JGE        loop565
 
-end491:
+end566:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15206,9 +16608,9 @@ TEXT ·pickAVX2(SB), NOSPLIT, $0-72
 	MOVQ    places_base+48(FP), DX
 	MOVQ    dst_len+8(FP), BX
 	CMPQ    BX, $0x00000008
-	JL      end493
+	JL      end568
 
-loop492:
+loop567:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
@@ -15237,22 +16639,22 @@ loop492:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000008, BX
 	CMPQ BX, $0x00000008
-	JGE  loop492
+	JGE  loop567
 
-end493:
+end568:
 	CMPQ BX, $0x00000001
-	JL   end495
+	JL   end570
 
-loop494:
+loop569:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
 	ADDQ $0x00000004, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop494
+	JG   loop569
 
-end495:
+end570:
 	VZEROUPPER
 	RET
 
@@ -15267,24 +16669,24 @@ TEXT ·addQuadsAVX2(SB), NOSPLIT, $0-120
 	MOVQ    places_base+96(FP), SI
 	MOVQ    places_len+104(FP), DI
 	CMPQ    DI, $0x00000001
-	JL      end497
+	JL      end572
 
-loop496:
+loop571:
 	MOVL    (SI), R8
 	VMOVUPS (CX)(R8*4), X0
 	TESTQ   DX, DX
-	JZ      skip498
+	JZ      skip573
 	VADDPS  (DX)(R8*4), X0, X0
 
-skip498:
+skip573:
 	MOVL    (BX), R8
 	VMOVUPS X0, (AX)(R8*4)
 	ADDQ    $0x00000004, BX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, DI
-	JG      loop496
+	JG      loop571
 
-end497:
+end572:
 	VZEROUPPER
 	RET
 
@@ -15305,18 +16707,18 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $8-144
 	MOVQ     x_base+72(FP), DI
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end500
+	JL       end575
 
-loop499:
+loop574:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
 	VMOVUPS 96(CX), Y3
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end502
+	JL      end577
 
-loop501:
+loop576:
 	VXORPS      Y4, Y4, Y4
 	VMOVUPS     splatffffffff<>+0(SB), Y5
 	VMOVUPS     (BX), Y6
@@ -15340,9 +16742,9 @@ loop501:
 	ADDQ        $0x00000080, DX
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x00000001, R9
-	JG          loop501
+	JG          loop576
 
-end502:
+end577:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -15351,9 +16753,9 @@ end502:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop499
+	JG      loop574
 
-end500:
+end575:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15386,18 +16788,18 @@ TEXT ·shuffleAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  nibbles<>+0(SB), Y0
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end504
+	JL       end579
 
-loop503:
+loop578:
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end506
+	JL      end581
 
-loop505:
+loop580:
 	VBROADCASTSS 16(BX), Y5
 	VPSRLVD      Y0, Y5, Y5
 	MOVL         (BX), R10
@@ -15421,9 +16823,9 @@ loop505:
 	ADDQ         $0x00000080, DX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R9
-	JG           loop505
+	JG           loop580
 
-end506:
+end581:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y3, 64(AX)
@@ -15432,9 +16834,9 @@ end506:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop503
+	JG      loop578
 
-end504:
+end579:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15457,22 +16859,22 @@ TEXT ·collectAVX2(SB), NOSPLIT, $8-137
 	MOVQ     stride+128(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set507
+	JNZ      set582
 	MOVBQZX  greatest+136(FP), AX
 	TESTQ    AX, AX
-	JNZ      set509
+	JNZ      set584
 	LEAQ     outside<>+0(SB), AX
 	MOVQ     dst_base+0(FP), CX
 	MOVQ     src_base+24(FP), DX
 	VXORPS   Y0, Y0, Y0
 	MOVQ     channels+104(FP), BX
 
-loop511:
+loop586:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop512:
+loop587:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -15482,9 +16884,9 @@ loop512:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end514
+	JL        end589
 
-loop513:
+loop588:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -15493,23 +16895,23 @@ loop513:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop513
+	JG        loop588
 
-end514:
+end589:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop512
+	JG      loop587
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop511
-	JMP     end510
+	JG      loop586
+	JMP     end585
 
-set509:
+set584:
 	LEAQ    outside<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -15517,12 +16919,12 @@ set509:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop515:
+loop590:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop516:
+loop591:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -15532,9 +16934,9 @@ loop516:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end518
+	JL        end593
 
-loop517:
+loop592:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -15546,40 +16948,40 @@ loop517:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop517
+	JG        loop592
 
-end518:
+end593:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop516
+	JG      loop591
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop515
+	JG      loop590
 
-end510:
-	JMP end508
+end585:
+	JMP end583
 
-set507:
+set582:
 	MOVBQZX greatest+136(FP), AX
 	TESTQ   AX, AX
-	JNZ     set519
+	JNZ     set594
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
 	VXORPS  Y0, Y0, Y0
 	MOVQ    channels+104(FP), BX
 
-loop521:
+loop596:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop522:
+loop597:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -15590,9 +16992,9 @@ loop522:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end524
+	JL        end599
 
-loop523:
+loop598:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -15602,24 +17004,24 @@ loop523:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop523
+	JG        loop598
 
-end524:
+end599:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop522
+	JG      loop597
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop521
-	JMP     end520
+	JG      loop596
+	JMP     end595
 
-set519:
+set594:
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -15627,12 +17029,12 @@ set519:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop525:
+loop600:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop526:
+loop601:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -15643,9 +17045,9 @@ loop526:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end528
+	JL        end603
 
-loop527:
+loop602:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -15658,24 +17060,24 @@ loop527:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop527
+	JG        loop602
 
-end528:
+end603:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop526
+	JG      loop601
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop525
+	JG      loop600
 
-end520:
-end508:
+end595:
+end583:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16215,9 +17617,9 @@ TEXT ·largestAVX2(SB), NOSPLIT, $0-28
 	MOVQ    x_base+0(FP), AX
 	MOVQ    x_len+8(FP), CX
 	CMPQ    CX, $0x00000020
-	JL      end530
+	JL      end605
 
-loop529:
+loop604:
 	VPAND   (AX), Y0, Y2
 	VPMAXUD Y2, Y1, Y1
 	VPAND   32(AX), Y0, Y2
@@ -16229,9 +17631,9 @@ loop529:
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     loop529
+	JGE     loop604
 
-end530:
+end605:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VPMAXUD    Y0, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y0
@@ -16256,7 +17658,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     stride+240(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set531
+	JNZ      set606
 	MOVQ     filters_base+192(FP), AX
 	MOVQ     k_base+216(FP), CX
 	MOVQ     dst_data_base+0(FP), DX
@@ -16265,7 +17667,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop533:
+loop608:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -16285,22 +17687,22 @@ loop533:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip534
+	JZ           skip609
 	ADDQ         $0x00000024, AX
 
-skip534:
+skip609:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip535
+	JZ    skip610
 	ADDQ  $0x0000001c, CX
 
-skip535:
+skip610:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop536:
+loop611:
 	VMULPS      (BX)(R10*1), Y3, Y12
 	VFMADD231PS (SI)(R10*1), Y6, Y12
 	VFMADD231PS (DI)(R10*1), Y9, Y12
@@ -16325,7 +17727,7 @@ loop536:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop536
+	JG          loop611
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -16335,10 +17737,10 @@ loop536:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop533
-	JMP         end532
+	JG          loop608
+	JMP         end607
 
-set531:
+set606:
 	MOVQ filters_base+192(FP), AX
 	MOVQ k_base+216(FP), CX
 	MOVQ dst_data_base+0(FP), DX
@@ -16347,7 +17749,7 @@ set531:
 	MOVQ w_data_base+120(FP), DI
 	MOVQ channels+160(FP), R8
 
-loop537:
+loop612:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -16367,22 +17769,22 @@ loop537:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip538
+	JZ           skip613
 	ADDQ         $0x00000024, AX
 
-skip538:
+skip613:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip539
+	JZ    skip614
 	ADDQ  $0x0000001c, CX
 
-skip539:
+skip614:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop540:
+loop615:
 	VMULPS      (BX)(R10*2), Y3, Y12
 	VFMADD231PS (SI)(R10*2), Y6, Y12
 	VFMADD231PS (DI)(R10*2), Y9, Y12
@@ -16422,7 +17824,7 @@ loop540:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop540
+	JG          loop615
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -16432,9 +17834,9 @@ loop540:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop537
+	JG          loop612
 
-end532:
+end607:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16446,26 +17848,26 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-152
 	MOVQ    size+136(FP), AX
 	DECQ    AX
 	TESTQ   AX, AX
-	JNZ     set541
+	JNZ     set616
 	MOVQ    stride+144(FP), AX
 	DECQ    AX
 	TESTQ   AX, AX
-	JNZ     set543
+	JNZ     set618
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    src_base+24(FP), CX
 	MOVQ    paddings_base+96(FP), DX
 	MOVQ    paddings_len+104(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end546
+	JL      end621
 
-loop545:
+loop620:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end548
+	JL           end623
 
-loop547:
+loop622:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -16473,37 +17875,37 @@ loop547:
 	LEAQ    32(CX)(R9*1), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set549
+	JNZ     set624
 
-loop551:
+loop626:
 	VMOVUPS (R9), Y1
 	ADDQ    $0x00000020, R9
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000020, R10
-	JG      loop551
-	JMP     end550
+	JG      loop626
+	JMP     end625
 
-set549:
-loop552:
+set624:
+loop627:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000020, R10
-	JG      loop552
+	JG      loop627
 
-end550:
+end625:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop547
+	JG   loop622
 
-end548:
+end623:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end554
+	JL   end629
 
-loop553:
+loop628:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	MOVL 4(SI), R9
@@ -16515,47 +17917,47 @@ loop553:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop553
+	JGE  loop628
 
-end554:
+end629:
 	CMPQ DI, $0x00000001
-	JL   end556
+	JL   end631
 
-loop555:
+loop630:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop555
+	JG   loop630
 
-end556:
+end631:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*1), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*1), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop545
+	JG   loop620
 
-end546:
-	JMP end544
+end621:
+	JMP end619
 
-set543:
+set618:
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
 	MOVQ paddings_base+96(FP), DX
 	MOVQ paddings_len+104(FP), BX
 	CMPQ BX, $0x00000001
-	JL   end558
+	JL   end633
 
-loop557:
+loop632:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end560
+	JL           end635
 
-loop559:
+loop634:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -16563,9 +17965,9 @@ loop559:
 	LEAQ    32(CX)(R9*1), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set561
+	JNZ     set636
 
-loop563:
+loop638:
 	VMOVUPS   (R9), Y1
 	ADDQ      $0x00000020, R9
 	VMOVUPS   splat00ff00ff<>+0(SB), Y2
@@ -16577,29 +17979,29 @@ loop563:
 	VMOVUPS   Y1, (R8)
 	ADDQ      $0x00000020, R8
 	SUBQ      $0x00000020, R10
-	JG        loop563
-	JMP       end562
+	JG        loop638
+	JMP       end637
 
-set561:
-loop564:
+set636:
+loop639:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000020, R10
-	JG      loop564
+	JG      loop639
 
-end562:
+end637:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop559
+	JG   loop634
 
-end560:
+end635:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end566
+	JL   end641
 
-loop565:
+loop640:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	MOVL 4(SI), R9
@@ -16611,52 +18013,52 @@ loop565:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop565
+	JGE  loop640
 
-end566:
+end641:
 	CMPQ DI, $0x00000001
-	JL   end568
+	JL   end643
 
-loop567:
+loop642:
 	MOVL (SI), R9
 	MOVB R8, (AX)(R9*1)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop567
+	JG   loop642
 
-end568:
+end643:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*1), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*1), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop557
+	JG   loop632
 
-end558:
-end544:
-	JMP end542
+end633:
+end619:
+	JMP end617
 
-set541:
+set616:
 	MOVQ  stride+144(FP), AX
 	DECQ  AX
 	TESTQ AX, AX
-	JNZ   set569
+	JNZ   set644
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  src_base+24(FP), CX
 	MOVQ  paddings_base+96(FP), DX
 	MOVQ  paddings_len+104(FP), BX
 	CMPQ  BX, $0x00000001
-	JL    end572
+	JL    end647
 
-loop571:
+loop646:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end574
+	JL           end649
 
-loop573:
+loop648:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -16664,37 +18066,37 @@ loop573:
 	LEAQ    128(CX)(R9*4), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set575
+	JNZ     set650
 
-loop577:
+loop652:
 	VMOVUPS (R9), Y1
 	ADDQ    $0x00000020, R9
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop577
-	JMP     end576
+	JG      loop652
+	JMP     end651
 
-set575:
-loop578:
+set650:
+loop653:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop578
+	JG      loop653
 
-end576:
+end651:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop573
+	JG   loop648
 
-end574:
+end649:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end580
+	JL   end655
 
-loop579:
+loop654:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	MOVL 4(SI), R9
@@ -16706,47 +18108,47 @@ loop579:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop579
+	JGE  loop654
 
-end580:
+end655:
 	CMPQ DI, $0x00000001
-	JL   end582
+	JL   end657
 
-loop581:
+loop656:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop581
+	JG   loop656
 
-end582:
+end657:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*4), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop571
+	JG   loop646
 
-end572:
-	JMP end570
+end647:
+	JMP end645
 
-set569:
+set644:
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
 	MOVQ paddings_base+96(FP), DX
 	MOVQ paddings_len+104(FP), BX
 	CMPQ BX, $0x00000001
-	JL   end584
+	JL   end659
 
-loop583:
+loop658:
 	VBROADCASTSS (DX), Y0
 	MOVQ         runs_base+48(FP), SI
 	MOVQ         runs_len+56(FP), DI
 	CMPQ         DI, $0x00000001
-	JL           end586
+	JL           end661
 
-loop585:
+loop660:
 	MOVL    (SI), R8
 	MOVL    8(SI), R10
 	MOVLQSX 4(SI), R9
@@ -16754,9 +18156,9 @@ loop585:
 	LEAQ    128(CX)(R9*4), R9
 	MOVL    12(SI), R11
 	TESTQ   R11, R11
-	JNZ     set587
+	JNZ     set662
 
-loop589:
+loop664:
 	VMOVUPS (R9), Y1
 	ADDQ    $0x00000020, R9
 	VSHUFPS $0x88, (R9), Y1, Y1
@@ -16765,29 +18167,29 @@ loop589:
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop589
-	JMP     end588
+	JG      loop664
+	JMP     end663
 
-set587:
-loop590:
+set662:
+loop665:
 	VMOVUPS Y0, (R8)
 	ADDQ    $0x00000020, R8
 	SUBQ    $0x00000008, R10
-	JG      loop590
+	JG      loop665
 
-end588:
+end663:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000001, DI
-	JG   loop585
+	JG   loop660
 
-end586:
+end661:
 	MOVQ holes_base+72(FP), SI
 	MOVQ holes_len+80(FP), DI
 	MOVL (DX), R8
 	CMPQ DI, $0x00000004
-	JL   end592
+	JL   end667
 
-loop591:
+loop666:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	MOVL 4(SI), R9
@@ -16799,31 +18201,31 @@ loop591:
 	ADDQ $0x00000010, SI
 	SUBQ $0x00000004, DI
 	CMPQ DI, $0x00000004
-	JGE  loop591
+	JGE  loop666
 
-end592:
+end667:
 	CMPQ DI, $0x00000001
-	JL   end594
+	JL   end669
 
-loop593:
+loop668:
 	MOVL (SI), R9
 	MOVL R8, (AX)(R9*4)
 	ADDQ $0x00000004, SI
 	SUBQ $0x00000001, DI
-	JG   loop593
+	JG   loop668
 
-end594:
+end669:
 	MOVQ dstPitch+120(FP), SI
 	LEAQ (AX)(SI*4), AX
 	MOVQ srcPitch+128(FP), SI
 	LEAQ (CX)(SI*4), CX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop583
+	JG   loop658
 
-end584:
-end570:
-end542:
+end659:
+end645:
+end617:
 	VZEROUPPER
 	RET
 
@@ -16854,16 +18256,16 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $8-120
 	VMOVUPS  unpacked<>+0(SB), Y1
 	MOVQ     factors_len+56(FP), SI
 	CMPQ     SI, $0x00000001
-	JL       end596
+	JL       end671
 
-loop595:
+loop670:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	MOVQ         AX, DI
 	MOVQ         CX, R8
 	MOVQ         runs+96(FP), R9
 
-loop597:
+loop672:
 	VMULPS    (R8), Y2, Y4
 	VADDPS    Y3, Y4, Y4
 	VMINPS    Y0, Y4, Y4
@@ -16888,7 +18290,7 @@ loop597:
 	ADDQ      $0x00000020, DI
 	ADDQ      $0x00000080, R8
 	SUBQ      $0x00000001, R9
-	JG        loop597
+	JG        loop672
 	MOVQ      dstPitch+104(FP), DI
 	ADDQ      DI, AX
 	MOVQ      srcPitch+112(FP), DI
@@ -16896,9 +18298,9 @@ loop597:
 	ADDQ      $0x00000004, DX
 	ADDQ      $0x00000004, BX
 	SUBQ      $0x00000001, SI
-	JG        loop595
+	JG        loop670
 
-end596:
+end671:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16937,15 +18339,15 @@ TEXT ·integerRowsAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  splat80808080<>+0(SB), Y0
 	MOVQ     counts_len+104(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end599
+	JL       end674
 
-loop598:
+loop673:
 	VXORPS Y1, Y1, Y1
 	MOVL   (SI), R9
 	CMPQ   R9, $0x00000001
-	JL     end601
+	JL     end676
 
-loop600:
+loop675:
 	MOVL           (BX), R10
 	VMOVUPS        (DX), Y2
 	VBROADCASTI128 (CX)(R10*1), Y3
@@ -16960,9 +18362,9 @@ loop600:
 	ADDQ           $0x00000040, DX
 	ADDQ           $0x00000004, BX
 	SUBQ           $0x00000001, R9
-	JG             loop600
+	JG             loop675
 
-end601:
+end676:
 	VCVTDQ2PS Y1, Y1
 	VMULPS    (DI), Y1, Y1
 	VADDPS    32(DI), Y1, Y1
@@ -16971,9 +18373,9 @@ end601:
 	ADDQ      $0x00000040, DI
 	ADDQ      $0x00000004, SI
 	SUBQ      $0x00000001, R8
-	JG        loop598
+	JG        loop673
 
-end599:
+end674:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -17009,25 +18411,25 @@ TEXT ·integerSinglesAVX2(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set602
+	JNZ      set677
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end605
+	JL       end680
 
-loop604:
+loop679:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end607
+	JL     end682
 
-loop606:
+loop681:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17060,9 +18462,9 @@ loop606:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop606
+	JG           loop681
 
-end607:
+end682:
 	VPERM2F128   $0x20, Y1, Y0, Y4
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17086,13 +18488,13 @@ end607:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip608
+	JZ           skip683
 	VADDPS       (R8)(DI*4), Y4, Y4
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip608:
+skip683:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y4, Y3, Y4
@@ -17111,21 +18513,21 @@ skip608:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop604
+	JGE          loop679
 
-end605:
-	JMP end603
+end680:
+	JMP end678
 
-set602:
+set677:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end610
+	JL   end685
 
-loop609:
+loop684:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -17136,9 +18538,9 @@ loop609:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end612
+	JL     end687
 
-loop611:
+loop686:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17195,9 +18597,9 @@ loop611:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop611
+	JG           loop686
 
-end612:
+end687:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17221,13 +18623,13 @@ end612:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip613
+	JZ           skip688
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip613:
+skip688:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -17266,13 +18668,13 @@ skip613:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip614
+	JZ           skip689
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip614:
+skip689:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17291,10 +18693,10 @@ skip614:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop609
+	JGE          loop684
 
-end610:
-end603:
+end685:
+end678:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -17310,16 +18712,16 @@ TEXT ·integerBundlesAVX2(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set615
+	JNZ      set690
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x0000000d
-	JL       end618
+	JL       end693
 
-loop617:
+loop692:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
@@ -17332,9 +18734,9 @@ loop617:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), R9
 	CMPQ   R9, $0x00000001
-	JL     end620
+	JL     end695
 
-loop619:
+loop694:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -17380,9 +18782,9 @@ loop619:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop619
+	JG           loop694
 
-end620:
+end695:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17406,13 +18808,13 @@ end620:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip621
+	JZ           skip696
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip621:
+skip696:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -17451,13 +18853,13 @@ skip621:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip622
+	JZ           skip697
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip622:
+skip697:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17483,9 +18885,9 @@ skip622:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), DI
 	CMPQ         DI, $0x00000001
-	JL           end624
+	JL           end699
 
-loop623:
+loop698:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -17531,9 +18933,9 @@ loop623:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop623
+	JG           loop698
 
-end624:
+end699:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17557,13 +18959,13 @@ end624:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip625
+	JZ           skip700
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip625:
+skip700:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -17602,13 +19004,13 @@ skip625:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip626
+	JZ           skip701
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip626:
+skip701:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17627,21 +19029,21 @@ skip626:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop617
+	JGE          loop692
 
-end618:
-	JMP end616
+end693:
+	JMP end691
 
-set615:
+set690:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x0000000d
-	JL   end628
+	JL   end703
 
-loop627:
+loop702:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
@@ -17654,9 +19056,9 @@ loop627:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), R9
 	CMPQ   R9, $0x00000001
-	JL     end630
+	JL     end705
 
-loop629:
+loop704:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -17702,9 +19104,9 @@ loop629:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop629
+	JG           loop704
 
-end630:
+end705:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17728,13 +19130,13 @@ end630:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip631
+	JZ           skip706
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip631:
+skip706:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -17773,13 +19175,13 @@ skip631:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip632
+	JZ           skip707
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip632:
+skip707:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17807,9 +19209,9 @@ skip632:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), R9
 	CMPQ         R9, $0x00000001
-	JL           end634
+	JL           end709
 
-loop633:
+loop708:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -17855,9 +19257,9 @@ loop633:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop633
+	JG           loop708
 
-end634:
+end709:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -17881,13 +19283,13 @@ end634:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip635
+	JZ           skip710
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip635:
+skip710:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -17926,13 +19328,13 @@ skip635:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip636
+	JZ           skip711
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip636:
+skip711:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -17960,9 +19362,9 @@ skip636:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), R9
 	CMPQ         R9, $0x00000001
-	JL           end638
+	JL           end713
 
-loop637:
+loop712:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -18008,9 +19410,9 @@ loop637:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop637
+	JG           loop712
 
-end638:
+end713:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -18034,13 +19436,13 @@ end638:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip639
+	JZ           skip714
 	VADDPS       (DI)(R8*4), Y8, Y8
 	VADDPS       32(DI)(R8*4), Y1, Y1
 	VADDPS       64(DI)(R8*4), Y0, Y0
 	VADDPS       96(DI)(R8*4), Y2, Y2
 
-skip639:
+skip714:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -18079,13 +19481,13 @@ skip639:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip640
+	JZ           skip715
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip640:
+skip715:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -18111,9 +19513,9 @@ skip640:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), DI
 	CMPQ         DI, $0x00000001
-	JL           end642
+	JL           end717
 
-loop641:
+loop716:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18159,9 +19561,9 @@ loop641:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop641
+	JG           loop716
 
-end642:
+end717:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -18185,13 +19587,13 @@ end642:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip643
+	JZ           skip718
 	VADDPS       (DI)(R8*4), Y8, Y8
 	VADDPS       32(DI)(R8*4), Y1, Y1
 	VADDPS       64(DI)(R8*4), Y0, Y0
 	VADDPS       96(DI)(R8*4), Y2, Y2
 
-skip643:
+skip718:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -18230,13 +19632,13 @@ skip643:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip644
+	JZ           skip719
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip644:
+skip719:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -18255,10 +19657,10 @@ skip644:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop627
+	JGE          loop702
 
-end628:
-end616:
+end703:
+end691:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -18274,25 +19676,25 @@ TEXT ·integerSinglesVNNI(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set645
+	JNZ      set720
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end648
+	JL       end723
 
-loop647:
+loop722:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end650
+	JL     end725
 
-loop649:
+loop724:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18317,9 +19719,9 @@ loop649:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop649
+	JG           loop724
 
-end650:
+end725:
 	VSHUFF32X4   $0x00, Y1, Y0, Y4
 	VSHUFF32X4   $0x03, Y1, Y0, Y0
 	VSHUFF32X4   $0x00, Y3, Y2, Y1
@@ -18343,13 +19745,13 @@ end650:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip651
+	JZ           skip726
 	VADDPS       (R8)(DI*4), Y4, Y4
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip651:
+skip726:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y4, Y3, Y4
@@ -18368,30 +19770,30 @@ skip651:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop647
+	JGE          loop722
 
-end648:
-	JMP end646
+end723:
+	JMP end721
 
-set645:
+set720:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end653
+	JL   end728
 
-loop652:
+loop727:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end655
+	JL     end730
 
-loop654:
+loop729:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18416,9 +19818,9 @@ loop654:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop654
+	JG           loop729
 
-end655:
+end730:
 	VSHUFF32X4   $0x88, Z1, Z0, Z4
 	VSHUFF32X4   $0xdd, Z1, Z0, Z0
 	VSHUFF32X4   $0x88, Z3, Z2, Z1
@@ -18446,13 +19848,13 @@ end655:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip656
+	JZ           skip731
 	VADDPS       (R9)(DI*4), Z3, Z3
 	VADDPS       64(R9)(DI*4), Z4, Z4
 	VADDPS       (R9)(R8*4), Z1, Z1
 	VADDPS       64(R9)(R8*4), Z0, Z0
 
-skip656:
+skip731:
 	VBROADCASTSS floor+152(FP), Z2
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z3, Z2, Z3
@@ -18471,10 +19873,10 @@ skip656:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop652
+	JGE          loop727
 
-end653:
-end646:
+end728:
+end721:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -18490,16 +19892,16 @@ TEXT ·integerBundlesVNNI(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set657
+	JNZ      set732
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x0000000d
-	JL       end660
+	JL       end735
 
-loop659:
+loop734:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -18518,9 +19920,9 @@ loop659:
 	VXORPS Y15, Y15, Y15
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end662
+	JL     end737
 
-loop661:
+loop736:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18560,9 +19962,9 @@ loop661:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop661
+	JG           loop736
 
-end662:
+end737:
 	VSHUFF32X4   $0x00, Y1, Y0, Y16
 	VSHUFF32X4   $0x03, Y1, Y0, Y0
 	VSHUFF32X4   $0x00, Y3, Y2, Y1
@@ -18586,13 +19988,13 @@ end662:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip663
+	JZ           skip738
 	VADDPS       (R8)(DI*4), Y16, Y16
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip663:
+skip738:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y17
 	VMAXPS       Y16, Y3, Y16
@@ -18631,13 +20033,13 @@ skip663:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip664
+	JZ           skip739
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip664:
+skip739:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -18676,13 +20078,13 @@ skip664:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip665
+	JZ           skip740
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip665:
+skip740:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -18721,13 +20123,13 @@ skip665:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip666
+	JZ           skip741
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip666:
+skip741:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -18746,21 +20148,21 @@ skip666:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop659
+	JGE          loop734
 
-end660:
-	JMP end658
+end735:
+	JMP end733
 
-set657:
+set732:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x0000000d
-	JL   end668
+	JL   end743
 
-loop667:
+loop742:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -18779,9 +20181,9 @@ loop667:
 	VXORPS Z15, Z15, Z15
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end670
+	JL     end745
 
-loop669:
+loop744:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18821,9 +20223,9 @@ loop669:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop669
+	JG           loop744
 
-end670:
+end745:
 	VSHUFF32X4   $0x88, Z1, Z0, Z16
 	VSHUFF32X4   $0xdd, Z1, Z0, Z0
 	VSHUFF32X4   $0x88, Z3, Z2, Z1
@@ -18851,13 +20253,13 @@ end670:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip671
+	JZ           skip746
 	VADDPS       (R9)(DI*4), Z3, Z3
 	VADDPS       64(R9)(DI*4), Z16, Z16
 	VADDPS       (R9)(R8*4), Z1, Z1
 	VADDPS       64(R9)(R8*4), Z0, Z0
 
-skip671:
+skip746:
 	VBROADCASTSS floor+152(FP), Z2
 	VBROADCASTSS ceiling+156(FP), Z17
 	VMAXPS       Z3, Z2, Z3
@@ -18900,13 +20302,13 @@ skip671:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip672
+	JZ           skip747
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip672:
+skip747:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -18949,13 +20351,13 @@ skip672:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip673
+	JZ           skip748
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip673:
+skip748:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -18998,13 +20400,13 @@ skip673:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip674
+	JZ           skip749
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip674:
+skip749:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -19023,10 +20425,10 @@ skip674:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop667
+	JGE          loop742
 
-end668:
-end658:
+end743:
+end733:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

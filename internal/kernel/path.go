@@ -80,7 +80,7 @@ type planeKernels struct {
 	// singles and bundles have a kernel for each width of a strip, the widest first.
 	singles, bundles []stripKernel
 
-	stripDots func(g, dz, x []float32, offsets []uint32, rows [][2]uint32)
+	stripDots func(g, dz, x []float32, offsets []uint32, rows [][2]uint32, next fetch)
 
 	fill, affine, blend, moments, greatest, accumulate, route rowKernel
 

@@ -159,13 +159,13 @@ func addMagnitudesNEON(sums, x []float32)
 func adamNEON(w, g, m, v []float32, c *coefficients)
 
 //go:noescape
-func singles64NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)
+func singles64NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32, _ fetch)
 
 //go:noescape
-func singles32NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)
+func singles32NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32, _ fetch)
 
 //go:noescape
-func bundles16NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)
+func bundles16NEON(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32, _ fetch)
 
 //go:noescape
 func integerSinglesNEON(y, base []float32, x []byte, w [][quad]int8, offsets, rows []uint32, yHalf int, floor, ceiling float32)
@@ -180,7 +180,7 @@ func integerRowsNEON(y []float32, x []byte, steps []integerStep, windows, counts
 func quantizeNEON(dst []byte, src, factors, shifts []float32, runs, dstPitch, srcPitch int)
 
 //go:noescape
-func stripDotsNEON(g, dz, x []float32, offsets []uint32, rows [][2]uint32)
+func stripDotsNEON(g, dz, x []float32, offsets []uint32, rows [][2]uint32, _ fetch)
 
 //go:noescape
 func fillNEON(dst, u, v, w view, channels, n int, k []Factors)

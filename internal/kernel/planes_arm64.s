@@ -62,7 +62,7 @@ column:
 	U; VLD1 (R2), [V6.S4, V7.S4]; BOTH(FSUB4, 6, CENTER, 0, 6); SHIFTED; BOTH(FMLA4, 6, SCALE, 0, 0); \
 	BOTH(FCMGT4, 0, FLOOR, 0, 4); BOTH(AND4, 2, 4, 1, 2); BOTH(FCMLT4, 0, CEILING, 0, 4); BOTH(AND4, 2, 4, 1, 2)
 
-TEXT ·stripDotsNEON(SB), NOSPLIT, $0-120
+TEXT ·stripDotsNEON(SB), NOSPLIT, $0-152
 	MOVD g_base+0(FP), R0
 	MOVD dz_base+24(FP), R1
 	MOVD x_base+48(FP), R2

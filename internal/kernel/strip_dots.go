@@ -9,6 +9,7 @@ const dotQuad = 4
 type stripDots struct {
 	blocks []dotBlock
 	size   int // of the sums
+	rows   int // of all blocks
 }
 
 // A dotBlock is a list of rows, each the offset of a strip and a number of terms. Each term has a source and an edge.
@@ -34,15 +35,23 @@ func newStripDots(terms []term) *stripDots {
 }
 
 func stripDotsOf(blocks []dotBlock) stripDots {
-	return stripDots{blocks, lists.Sum(blocks, func(b dotBlock) int { return len(b.edges) })}
+	d := stripDots{blocks: blocks}
+	for _, b := range blocks {
+		d.size, d.rows = d.size+len(b.edges), d.rows+len(b.rows)
+	}
+	return d
 }
 
-// add adds to each term's sum the dot products of some strips of dz and x.
-func (d *stripDots) add(sums, dz, x []float32, strips int) {
+// add adds to each term's sum the dot products of some strips of dz and x. The kernel asks for the next memory once
+// for each line of dz.
+func (d *stripDots) add(sums, dz, x []float32, strips int, a ahead) {
+	lines := strip * Depth() / lineFloats
+	next := a.over(d.rows * strips * lines)
 	for i := range d.blocks {
 		b := &d.blocks[i]
 		for at := 0; at < strips*strip*Depth(); at += strip * Depth() {
-			active.stripDots(sums[:len(b.edges)], dz[at:], x[at:], b.offsets, b.rows)
+			active.stripDots(sums[:len(b.edges)], dz[at:], x[at:], b.offsets, b.rows, next)
+			next = advanced(next, len(b.rows)*lines)
 		}
 		sums = sums[len(b.edges):]
 	}
@@ -61,8 +70,8 @@ func (d *stripDots) sort(grad, sums []float32) {
 }
 
 // plainStripDots returns the plain kernel for strips of some size.
-func plainStripDots(size int) func(g, dz, x []float32, offsets []uint32, rows [][2]uint32) {
-	return func(g, dz, x []float32, offsets []uint32, rows [][2]uint32) {
+func plainStripDots(size int) func(g, dz, x []float32, offsets []uint32, rows [][2]uint32, _ fetch) {
+	return func(g, dz, x []float32, offsets []uint32, rows [][2]uint32, _ fetch) {
 		for _, r := range rows {
 			for i, offset := range offsets[:r[1]] {
 				for k := 0; k < size; k += Width {

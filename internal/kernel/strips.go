@@ -19,21 +19,23 @@ func sideBySide(values int) stripShape { return stripShape{values / 2, values / 
 // A stripKernel computes one strip of each of some bundles of one height. For each, rows has the number of its sources,
 // the offset of each result, and the bits of each bias. A sum starts from its bias. It then gets a base that lies
 // like y, unless that is nil, and ends between the floor and the ceiling. Rows may overlap if y is their base.
+// It asks for the next memory once for each line that it writes.
 type stripKernel struct {
 	half int
-	run  func(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)
+	run  func(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32, next fetch)
 }
 
 // A stripList has bundles of one height as their kernel reads them.
 type stripList struct {
 	height        int
+	results       int // the rows of all bundles
 	rows, offsets []uint32
 	w             []float32
 	edges         []int32 // of each weight
 }
 
 func newStripList(height int, bundles []bundle) stripList {
-	l := stripList{height: height}
+	l := stripList{height: height, results: height * len(bundles)}
 	for _, b := range bundles {
 		l.rows = append(append(append(l.rows, uint32(len(b.sources))), b.targets...), make([]uint32, height)...)
 		l.offsets, l.edges = append(l.offsets, b.sources...), append(l.edges, b.edges...)
@@ -42,8 +44,11 @@ func newStripList(height int, bundles []bundle) stripList {
 	return l
 }
 
+// lines returns the number of those that it writes for strips of some size.
+func (l *stripList) lines(size int) int { return l.results * size / lineFloats }
+
 // run takes the widest kernel that fits the strip, as often as that needs.
-func (l *stripList) run(y, base, x []float32, s stripShape, c Clamp) {
+func (l *stripList) run(y, base, x []float32, s stripShape, c Clamp, next fetch) {
 	if len(l.rows) == 0 {
 		return
 	}
@@ -56,13 +61,14 @@ func (l *stripList) run(y, base, x []float32, s stripShape, c Clamp) {
 	}
 	k, ceiling := kernels[0], cmp.Or(c.Ceiling, -NoFloor)
 	if k.half == s.half {
-		k.run(y, base, x, l.w, l.offsets, l.rows, s.xHalf, s.yHalf, c.Floor, ceiling)
+		k.run(y, base, x, l.w, l.offsets, l.rows, s.xHalf, s.yHalf, c.Floor, ceiling, next)
 		return
 	}
 	for half := range 2 {
 		for at := 0; at < s.half; at += 2 * k.half {
 			to := half*s.yHalf + at
-			k.run(y[to:], from(base, to), x[half*s.xHalf+at:], l.w, l.offsets, l.rows, k.half, k.half, c.Floor, ceiling)
+			k.run(y[to:], from(base, to), x[half*s.xHalf+at:], l.w, l.offsets, l.rows, k.half, k.half, c.Floor, ceiling, next)
+			next = advanced(next, l.lines(2*k.half))
 		}
 	}
 }
@@ -74,6 +80,7 @@ func from[T any](s []T, first int) []T { return span(s, first, len(s)) }
 type stripProduct struct {
 	blocks         [][2]stripList
 	yReach, xReach int
+	results        int // of all lists
 }
 
 func newStripProduct(blocks [][]bundle) *stripProduct {
@@ -82,6 +89,7 @@ func newStripProduct(blocks [][]bundle) *stripProduct {
 	for _, rows := range blocks {
 		singles, bundles := bundled(rows)
 		p.blocks = append(p.blocks, [2]stripList{newStripList(1, singles), newStripList(bundleRows, bundles)})
+		p.results += len(rows)
 	}
 	return p
 }
@@ -123,20 +131,24 @@ func (p *stripProduct) set(y, base, x []float32, s stripShape, c Clamp) {
 		if i == len(p.blocks)-1 {
 			own = c
 		}
-		p.blocks[i][0].run(y, base, x, s, own)
-		p.blocks[i][1].run(y, base, x, s, own)
+		p.blocks[i][0].run(y, base, x, s, own, fetch{})
+		p.blocks[i][1].run(y, base, x, s, own, fetch{})
 		base = y
 	}
 }
 
 // add adds the product to some strips of planes that lie side by side.
-func (p *stripProduct) add(dst, src []float32, strips int) {
+func (p *stripProduct) add(dst, src []float32, strips int, a ahead) {
 	size := strip * Depth()
+	next := a.over(p.results * strips * size / lineFloats)
 	for i := range p.blocks {
 		for at := 0; at < strips*size; at += size {
 			p.check(dst[at:], nil, src[at:], sideBySide(size))
-			p.blocks[i][0].run(dst[at:], dst[at:], src[at:], sideBySide(size), NoClamp)
-			p.blocks[i][1].run(dst[at:], dst[at:], src[at:], sideBySide(size), NoClamp)
+			for k := range p.blocks[i] {
+				l := &p.blocks[i][k]
+				l.run(dst[at:], dst[at:], src[at:], sideBySide(size), NoClamp, next)
+				next = advanced(next, l.lines(size))
+			}
 		}
 	}
 }
@@ -144,7 +156,7 @@ func (p *stripProduct) add(dst, src []float32, strips int) {
 // plainStrips returns the plain kernel for bundles of some height.
 func plainStrips(height int) []stripKernel {
 	const half = Width / 2
-	run := func(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32) {
+	run := func(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32, _ fetch) {
 		for ; len(rows) > 0; rows = rows[1+2*height:] {
 			count := int(rows[0])
 			for i := range 2 * height {

@@ -7,7 +7,7 @@
 // HALVES sets R7 and R8 to the distances in bytes between those of the sources and of the results.
 #define HALVES MOVD xHalf+144(FP), R7; MOVD yHalf+152(FP), R8; LSL $2, R7; LSL $2, R8
 
-TEXT ·singles64NEON(SB), NOSPLIT, $0-168
+TEXT ·singles64NEON(SB), NOSPLIT, $0-200
 	ARGUMENTS(floor+160(FP), ceiling+164(FP))
 	HALVES
 
@@ -43,7 +43,7 @@ finish:
 	BNE  row
 	RET
 
-TEXT ·singles32NEON(SB), NOSPLIT, $0-168
+TEXT ·singles32NEON(SB), NOSPLIT, $0-200
 	ARGUMENTS(floor+160(FP), ceiling+164(FP))
 	HALVES
 
@@ -77,7 +77,7 @@ finish:
 
 #define BUNDLED(row) TARGET(row); ADD R8, R11, R12; FINISH(4*row)
 
-TEXT ·bundles16NEON(SB), NOSPLIT, $0-168
+TEXT ·bundles16NEON(SB), NOSPLIT, $0-200
 	ARGUMENTS(floor+160(FP), ceiling+164(FP))
 	HALVES
 

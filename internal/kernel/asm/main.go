@@ -19,6 +19,7 @@ import (
 const (
 	width     = 32 // kernel.Width
 	laneBytes = 4 * width
+	lineBytes = 64
 )
 
 func main() {

@@ -115,6 +115,13 @@ func (s streams) advance(i int) {
 	ADDQ(step.Addr, s[i%len(s)])
 }
 
+// advanceBoth asks for so many lines of each stream.
+func (s streams) advanceBoth(lines int) {
+	for i := range 2 * lines {
+		s.advance(i)
+	}
+}
+
 func (v isa) gatherRows(far bool, ahead streams) {
 	const rowBytes, numberField, firstField, countField = 12, 0, 4, 8
 	together := 8 / len(v.lanes())
@@ -209,8 +216,7 @@ func (v isa) dotsOfEdges(ahead streams) {
 		if e%quad > 0 {
 			return products[e%quad]
 		}
-		ahead.advance(0)
-		ahead.advance(1)
+		ahead.advanceBoth(1)
 		row, columns := word(at(aOffsets, e)), make([]reg.Register, quad)
 		for i := range columns {
 			columns[i] = word(at(bOffsets, 4*(e+i)))

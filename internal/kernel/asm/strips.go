@@ -36,11 +36,13 @@ func repeat(count reg.Register, step int, body func()) {
 
 // strips emits each kernel.stripKernel, named by the floats in its strip. Its sums take up to half of the registers.
 func (v isa) strips() {
-	const signature = "func(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32)"
+	const signature = "func(y, base, x, w []float32, offsets, rows []uint32, xHalf, yHalf int, floor, ceiling float32, next [4]uintptr)"
 	for height, name := range []string{1: "singles", bundleRows: "bundles"} {
 		widest := min(strip, v.floats()/max(height, 1))
 		for columns := widest; name != "" && (columns == widest || columns*v.floats() >= width); columns /= 2 {
-			v.kernel(fmt.Sprint(name, columns*v.floats()), signature, func() { v.stripBundles(height, columns) })
+			v.kernel(fmt.Sprint(name, columns*v.floats()), signature, func() {
+				withStreams(func(ahead streams) { v.stripBundles(height, columns, ahead) })
+			})
 		}
 	}
 }
@@ -60,11 +62,12 @@ func (v isa) halves(first reg.Register, distance string, columns int) halved {
 	}
 }
 
-func (v isa) stripBundles(height, columns int) {
+func (v isa) stripBundles(height, columns int, ahead streams) {
 	x, w, offsets, rows := v.halves(pointer("x"), "xHalf", columns), pointer("w"), pointer("offsets"), pointer("rows")
 	sums := v.vectors(height * columns)
 	y := v.halves(pointer("y"), "yHalf", columns)
 	while(length("rows"), 1+2*height, func() {
+		ahead.advanceBoth(len(sums) * v.bytes / lineBytes)
 		for i, sum := range sums {
 			if i%columns == 0 {
 				VBROADCASTSS(at(rows, 4*(1+height+i/columns)), sum)
@@ -122,36 +125,40 @@ func (v isa) bound(values []vector) {
 
 // stripDots keeps a row's strip of dz in registers, and takes four of its terms at once.
 func (v isa) stripDots() {
-	v.kernel("stripDots", "func(g, dz, x []float32, offsets []uint32, rows [][2]uint32)", func() {
-		g, dz, x, offsets, rows := pointer("g"), pointer("dz"), pointer("x"), pointer("offsets"), pointer("rows")
-		while(length("rows"), 1, func() {
-			row := stripAt(dz, at(rows, 0))
-			var deltas []vector
-			for k := range strip {
-				deltas = append(deltas, v.load(at(row, k*v.bytes)))
+	const signature = "func(g, dz, x []float32, offsets []uint32, rows [][2]uint32, next [4]uintptr)"
+	v.kernel("stripDots", signature, func() { withStreams(v.dotsOfStrips) })
+}
+
+func (v isa) dotsOfStrips(ahead streams) {
+	g, dz, x, offsets, rows := pointer("g"), pointer("dz"), pointer("x"), pointer("offsets"), pointer("rows")
+	while(length("rows"), 1, func() {
+		ahead.advanceBoth(strip * v.bytes / lineBytes)
+		row := stripAt(dz, at(rows, 0))
+		var deltas []vector
+		for k := range strip {
+			deltas = append(deltas, v.load(at(row, k*v.bytes)))
+		}
+		repeat(word(at(rows, 4)), quad, func() {
+			var sources []reg.Register
+			for i := range quad {
+				sources = append(sources, stripAt(x, at(offsets, 4*i)))
 			}
-			repeat(word(at(rows, 4)), quad, func() {
-				var sources []reg.Register
-				for i := range quad {
-					sources = append(sources, stripAt(x, at(offsets, 4*i)))
-				}
-				products := v.vectors(quad)
-				for k, delta := range deltas {
-					for i, p := range products {
-						if k == 0 {
-							VMULPS(at(sources[i], 0), delta, p)
-						} else {
-							VFMADD231PS(at(sources[i], k*v.bytes), delta, p)
-						}
+			products := v.vectors(quad)
+			for k, delta := range deltas {
+				for i, p := range products {
+					if k == 0 {
+						VMULPS(at(sources[i], 0), delta, p)
+					} else {
+						VFMADD231PS(at(sources[i], k*v.bytes), delta, p)
 					}
 				}
-				sums := v.addQuarters(v.fold(0, quad, func(i int) vector { return products[i] }))
-				VADDPS(at(g, 0), sums, sums)
-				VMOVUPS(sums, at(g, 0))
-				advance(4*quad, g, offsets)
-			})
-			advance(8, rows)
+			}
+			sums := v.addQuarters(v.fold(0, quad, func(i int) vector { return products[i] }))
+			VADDPS(at(g, 0), sums, sums)
+			VMOVUPS(sums, at(g, 0))
+			advance(4*quad, g, offsets)
 		})
+		advance(8, rows)
 	})
 }
 
