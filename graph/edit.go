@@ -41,6 +41,20 @@ func (o Origins) Move(values []float32) []float32 {
 	return moved
 }
 
+// Then returns the origins of two edits in a row. Nil stands for one that changes nothing.
+func (o Origins) Then(next Origins) Origins {
+	if next == nil {
+		return o
+	}
+	both := slices.Clone(next)
+	for i, from := range next {
+		if o != nil && from >= 0 {
+			both[i] = o[from]
+		}
+	}
+	return both
+}
+
 // Edited returns the circuit as it is after the edits, at most one for each layer,
 // and each layer's origins, which are nil if it stays as it is. It changes nothing.
 func (c *Circuit) Edited(edits []Edit) (*Circuit, []Origins, error) {

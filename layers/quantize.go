@@ -169,7 +169,13 @@ func (w watch) Eval(out, in []ops.Tensor) {
 	r.Lock()
 	defer r.Unlock()
 	for values := range slices.Chunk(in[0].Floats, w.run) {
-		r.lows[channel], r.highs[channel] = min(r.lows[channel], slices.Min(values)), max(r.highs[channel], slices.Max(values))
+		low, high := r.lows[channel], r.highs[channel]
+		for _, v := range values {
+			if isInside := low <= v && v <= high; !isInside { // which is seldom, and min and max are slow
+				low, high = min(low, v), max(high, v)
+			}
+		}
+		r.lows[channel], r.highs[channel] = low, high
 		channel = (channel + 1) % len(r.lows)
 	}
 }

@@ -62,16 +62,18 @@ func (b Block) column(l *graph.Layer, source int) int {
 
 // tiles returns, for each tile that a pool has edges in, their places in the pool.
 func (b Block) tiles(p pool) (tiles [][]int) {
-	numbers, place := map[graph.Edge]int{}, 0
+	sources := p.layer.Wiring.Sources()
+	columns := lists.Map(lists.Indices(sources), func(source int) int { return b.column(p.layer, source) })
+	numbers := make([]int, 0, p.len())
 	for _, w := range p.wirings {
 		for _, e := range w.All() {
-			tile := graph.Edge{Target: e.Target / b.Targets, Source: b.column(p.layer, e.Source)}
-			number, isKnown := numbers[tile]
-			if !isKnown {
-				number, tiles = len(tiles), append(tiles, make([]int, 0, min(b.size(), 16)))
-				numbers[tile] = number
-			}
-			tiles[number], place = append(tiles[number], place), place+1
+			numbers = append(numbers, e.Target/b.Targets*sources+columns[e.Source])
+		}
+	}
+	places, first := lists.Ascending(numbers), 0
+	for end := 1; end <= len(places); end++ {
+		if end == len(places) || numbers[places[end]] != numbers[places[first]] {
+			tiles, first = append(tiles, places[first:end]), end
 		}
 	}
 	return tiles
@@ -104,7 +106,10 @@ type tile struct {
 	places []int
 }
 
-func (b Block) allTiles(pools []pool) (all []tile) {
+// A tiling is the tiles of some pools.
+type tiling []tile
+
+func (b Block) allTiles(pools []pool) (all tiling) {
 	for i, p := range pools {
 		for _, places := range b.tiles(p) {
 			all = append(all, tile{i, places})
@@ -114,8 +119,7 @@ func (b Block) allTiles(pools []pool) (all []tile) {
 }
 
 // ranked gives each edge the rank of its tile among those of all pools, by the mean of their scores.
-func (b Block) ranked(pools []pool, scores [][]float32, random *rand.Rand) [][]float32 {
-	all := b.allTiles(pools)
+func (all tiling) ranked(scores [][]float32, random *rand.Rand) [][]float32 {
 	means := lists.Map(all, func(t tile) float32 {
 		return float32(lists.Sum(t.places, func(place int) float64 { return float64(scores[t.pool][place]) }) / float64(len(t.places)))
 	})
@@ -128,16 +132,17 @@ func (b Block) ranked(pools []pool, scores [][]float32, random *rand.Rand) [][]f
 	return ranks
 }
 
-// complete takes back the tiles that are chosen in part. It then adds the best ones that n still has room for.
-func (b Block) complete(pools []pool, ranks [][]float32, chosen [][]bool, n int, cost func(*graph.Layer) int) {
-	costOf := func(t tile) int { return len(t.places) * cost(pools[t.pool].layer) }
+// complete takes back the tiles that are chosen in part. It then adds the best ones that n still has room for, by the
+// cost of an edge in each pool.
+func (all tiling) complete(ranks [][]float32, chosen [][]bool, n int, costs []int) {
+	costOf := func(t tile) int { return len(t.places) * costs[t.pool] }
 	mark := func(t tile, isChosen bool) {
 		for _, place := range t.places {
 			chosen[t.pool][place] = isChosen
 		}
 	}
 	var cut, others []tile
-	for _, t := range b.allTiles(pools) {
+	for _, t := range all {
 		switch count(lists.Pick(chosen[t.pool], t.places)) {
 		case len(t.places):
 			n -= costOf(t)
@@ -160,27 +165,21 @@ func (b Block) complete(pools []pool, ranks [][]float32, chosen [][]bool, n int,
 
 // checkEdit refuses one that leaves a tile with only some of the edges that it had, or gives it only some new ones.
 func (b Block) checkEdit(before, after *graph.Layer) error {
-	if !b.isWhole() || before.Wiring == after.Wiring {
+	if !b.isWhole() || before.Wiring == after.Wiring || before.Dormant != nil {
 		return nil
 	}
-	tileOf := func(e graph.Edge) graph.Edge {
-		return graph.Edge{Target: e.Target / b.Targets, Source: b.column(before, e.Source)}
-	}
-	sizes := map[graph.Edge][2]int{}
-	for side, w := range []*graph.Wiring{before.Wiring, after.Wiring} {
-		for _, e := range w.All() {
-			size := sizes[tileOf(e)]
-			size[side]++
-			sizes[tileOf(e)] = size
+	edges, taps := after.Wiring.Edges(), max(after.Kernel[0]*after.Kernel[1], 1)
+	for _, tile := range b.tiles(present(after).with(before.Wiring)) {
+		left, _ := slices.BinarySearch(tile, len(edges))
+		if left == 0 || 2*left == len(tile) {
+			continue
 		}
-	}
-	channels := after.Wiring.Sources() / max(after.Kernel[0]*after.Kernel[1], 1)
-	for _, e := range after.Wiring.All() {
-		tile, taps := tileOf(e), after.Wiring.Sources()/channels
-		whole := min(b.Targets, after.Wiring.Targets()-tile.Target*b.Targets) * min(b.Sources, channels-tile.Source/taps*b.Sources)
-		if size := sizes[tile]; size[1] != size[0] && size[1] != whole && before.Dormant == nil {
+		e := edges[tile[0]]
+		targets := min(b.Targets, after.Wiring.Targets()-e.Target/b.Targets*b.Targets)
+		sources := min(b.Sources, after.Wiring.Sources()/taps-e.Source/taps/b.Sources*b.Sources)
+		if left != targets*sources {
 			return fmt.Errorf("the plan leaves %d edges in the block of edge %v in layer %q, want whole blocks of %v, "+
-				"as View.Keep and View.Top choose them", size[1], e, after.Name, b)
+				"as View.Keep and View.Top choose them", left, e, after.Name, b)
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package pruning
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -60,12 +59,14 @@ func (v *View) top(pools []pool, scores [][]float32, n int) ([][]bool, error) {
 	if v.Block.Keep > 0 {
 		return v.ofAll(pools, v.Block.protected(pools, scores, v.Rand), n), nil
 	}
-	if v.Block.isWhole() {
-		scores = v.Block.ranked(pools, scores, v.Rand)
+	if !v.Block.isWhole() {
+		return v.inShares(pools, scores, n)
 	}
-	chosen, err := v.inShares(pools, scores, n)
-	if err == nil && v.Block.isWhole() {
-		v.Block.complete(pools, scores, chosen, n, v.Cost)
+	all := v.Block.allTiles(pools)
+	ranks := all.ranked(scores, v.Rand)
+	chosen, err := v.inShares(pools, ranks, n)
+	if err == nil {
+		all.complete(ranks, chosen, n, lists.Map(pools, func(p pool) int { return v.Cost(p.layer) }))
 	}
 	return chosen, err
 }
@@ -170,10 +171,4 @@ func marked(w *graph.Wiring, marks []bool, want bool) (edges []graph.Edge) {
 		}
 	}
 	return edges
-}
-
-// descending returns the places of some scores, from the highest to the lowest. Equal ones keep the given order.
-func descending(order []int, scores []float32) []int {
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
-	return order
 }

@@ -81,10 +81,21 @@ func EachLayer(score func(v *View, l *graph.Layer) ([]float32, error)) Score {
 }
 
 // ascending returns the places of some scores, from the lowest score to the highest.
-func ascending(scores []float32) []int {
-	order := lists.Indices(len(scores))
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[a], scores[b]) })
-	return order
+func ascending(scores []float32) []int { return lists.Ascending(lists.Map(scores, rankOf)) }
+
+// descending sorts some places in a list of scores, from the highest to the lowest. Equal ones keep their order.
+func descending(places []int, scores []float32) []int {
+	lists.SortBy(places, func(place int) int { return -rankOf(scores[place]) })
+	return places
+}
+
+// rankOf returns a whole number that is greater for a higher score, and the same for an equal one.
+func rankOf(score float32) int {
+	size := int(math.Float32bits(abs(score)))
+	if score < 0 {
+		return -size
+	}
+	return size
 }
 
 // RelativeMagnitude is the [Score] of LAMP: a weight's square, over the sum of the squares in its layer that are at least as large.

@@ -92,10 +92,15 @@ type View struct {
 	floor      float64
 	refuseTies bool
 
-	// A view from After has the one that it came from, the origins of its edges there, and copies of its slots.
-	earlier *View
+	// A view from After has the origins of its edges in the host, and copies of its slots. It does not keep the
+	// view that it came from, since a hundred rounds would fill the memory.
 	origins []graph.Origins
-	slots   map[[2]string][]float32
+	slots   map[slotKey][]float32
+}
+
+type slotKey struct {
+	layer int
+	name  string
 }
 
 // A host is what a pruner works on: layers, or masked nodes.
@@ -129,7 +134,7 @@ func (v *View) Gradient(l *graph.Layer, edges *graph.Wiring) ([]float32, error) 
 // among them. In a graph of your own they are the samples that its inputs hold, whatever n is.
 func (v *View) Batch(n int) graph.Batch {
 	if v.batches[n] == nil {
-		if v.batches[n] = v.host.batch(n); v.earlier != nil {
+		if v.batches[n] = v.host.batch(n); v.origins != nil {
 			v.batches[n] = v.batches[n].At(v.Circuit)
 		}
 	}
@@ -143,23 +148,35 @@ func (v *View) After(edits []graph.Edit) (_ *View, err error) {
 		return nil, err
 	}
 	after.Layers = lists.Map(v.Layers, func(l *graph.Layer) *graph.Layer { return after.Circuit.Layers[v.place(l)] })
-	after.earlier, after.batches, after.slots = v, map[int]graph.Batch{}, map[[2]string][]float32{}
+	after.batches, after.slots = map[int]graph.Batch{}, map[slotKey][]float32{}
+	for key, values := range v.slots {
+		after.slots[key] = moved(values, after.origins[key.layer])
+	}
+	for i, earlier := range v.origins {
+		after.origins[i] = earlier.Then(after.origins[i])
+	}
 	return &after, nil
 }
 
 // Slot returns a named number for each edge of a layer, for the strategy to
 // write to. It follows its edge, and is zero for a new one.
 func (v *View) Slot(l *graph.Layer, name string) []float32 {
-	if v.earlier == nil {
-		return v.host.slot(v.place(l), strategySlot+name)
+	key := slotKey{v.place(l), strategySlot + name}
+	if v.origins == nil {
+		return v.host.slot(key.layer, key.name)
 	}
-	key := [2]string{l.Name, name}
-	if origins := v.origins[v.place(l)]; v.slots[key] == nil && origins == nil {
-		v.slots[key] = slices.Clone(v.earlier.Slot(l, name))
-	} else if v.slots[key] == nil {
-		v.slots[key] = origins.Move(v.earlier.Slot(l, name))
+	if v.slots[key] == nil {
+		v.slots[key] = moved(v.host.slot(key.layer, key.name), v.origins[key.layer])
 	}
 	return v.slots[key]
+}
+
+// moved returns a copy of a value for each edge, in the order after some edits.
+func moved(values []float32, origins graph.Origins) []float32 {
+	if origins == nil {
+		return slices.Clone(values)
+	}
+	return origins.Move(values)
 }
 
 // Number returns a named number of a layer, for the strategy to write to. It is zero at first, and part of a checkpoint.

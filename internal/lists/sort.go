@@ -1,38 +1,43 @@
 package lists
 
 import (
-	"cmp"
+	"math/bits"
 	"slices"
 )
 
-// SortBy sorts values by a key, and keeps the order of equal ones. It takes linear time if the keys are close together.
+// SortBy sorts values by a key in linear time, and keeps the order of equal ones.
 // Unlike the sorts of package slices, it adds little code to a program for each type of value.
 func SortBy[T any](values []T, key func(T) int) {
-	copy(values, Pick(values, ascending(Map(values, key))))
+	copy(values, Pick(values, Ascending(Map(values, key))))
 }
 
-// ascending returns the places of some keys, from the least to the greatest.
-func ascending(keys []int) []int {
+// Ascending returns the places of some keys, from the least to the greatest. Equal ones keep their order.
+// It is a radix sort, which takes keys that are close together in one pass.
+func Ascending(keys []int) []int {
 	order := Indices(len(keys))
 	if slices.IsSorted(keys) {
 		return order
 	}
 	least := slices.Min(keys)
-	span := uint(slices.Max(keys) - least)
-	if span > uint(8*len(keys)) {
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
-		return order
-	}
-	starts := make([]int, span+2)
-	for _, key := range keys {
-		starts[key-least+1]++
-	}
-	for i := range span {
-		starts[i+1] += starts[i]
-	}
-	for place, key := range keys {
-		order[starts[key-least]] = place
-		starts[key-least]++
+	length, most := bits.Len(uint(slices.Max(keys)-least)), bits.Len(uint(len(keys)))+2
+	passes := (length + most - 1) / most
+	width := (length + passes - 1) / passes
+	sorted, starts := make([]int, len(keys)), make([]int, 1<<width+1)
+	for shift := 0; shift < length; shift += width {
+		digit := func(key int) uint { return uint(key-least) >> shift & (1<<width - 1) }
+		clear(starts)
+		for _, key := range keys {
+			starts[digit(key)+1]++
+		}
+		for i := range 1 << width {
+			starts[i+1] += starts[i]
+		}
+		for _, place := range order {
+			d := digit(keys[place])
+			sorted[starts[d]] = place
+			starts[d]++
+		}
+		order, sorted = sorted, order
 	}
 	return order
 }

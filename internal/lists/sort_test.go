@@ -2,6 +2,7 @@ package lists
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -9,7 +10,7 @@ import (
 
 func TestSortByIsAStableSort(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, span := range []int{1, 3, 200, 1 << 30} {
+	for _, span := range []int{1, 3, 200, 1 << 30, math.MaxInt} {
 		for length := range 40 {
 			keys := Map(Indices(length), func(int) int { return random.IntN(span) - span/2 })
 			got, want := Indices(length), Indices(length)
