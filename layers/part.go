@@ -91,14 +91,14 @@ func (p *Program) checkMemory(f feed) error {
 	return fmt.Errorf("sequences of %d steps: %w; want shorter ones, as --window cuts them from a table", f.longest, err)
 }
 
-func (p *Program) newPart(v variant, first, size, threads int) (*part, error) {
+func (p *Program) newPart(v variant, first, size int) (*part, error) {
 	if err := p.checkMemory(v.feed); err != nil {
 		return nil, err
 	}
 	own := &part{first: first, size: size, lessons: p.lessons}
 	var err error
 	own.run, err = tape.Compile(func(g *gorgonia.ExprGraph) (gorgonia.Nodes, error) {
-		own.scope = tape.NewOwned(threads, size, p.seed)
+		own.scope = tape.NewOwned(p.threads, size, p.seed)
 		loss, err := own.attach(g, p.net, p.built.Graph, v.feed)
 		if err != nil {
 			return nil, err

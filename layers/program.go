@@ -64,6 +64,9 @@ func (n *Network) Compile(batch, threads int, randomSeed uint64) (*Program, erro
 	return p, nil
 }
 
+// SetThreads changes the most threads that it runs on, which has no effect on the results. 0 means all.
+func (p *Program) SetThreads(threads int) { p.threads = parallel.Threads(threads) }
+
 // follow drops the variants if the network's graph or what is frozen has changed.
 func (p *Program) follow() error {
 	b, err := p.net.build()
@@ -113,7 +116,7 @@ func (p *Program) parts(rows int, f feed, gradients, examining bool) ([]*part, e
 	}
 	var parts []*part
 	for i, size := range sizes {
-		own, err := p.newPart(v, i*sizes[0], size, max(1, p.threads/len(sizes)))
+		own, err := p.newPart(v, i*sizes[0], size)
 		if err != nil {
 			return nil, err
 		}
@@ -189,6 +192,7 @@ func (p *Program) run(set *samples.Set, rows []int, step int, gradients bool, m 
 	judge := judgeOf(p.net.loss, set)
 	parallel.For(p.threads, len(parts), func(i int) {
 		own := parts[i]
+		own.scope.Threads = max(1, p.threads/len(parts))
 		own.result.judge, own.result.divisor = judge, scored
 		own.err = own.runRows(set, rows[own.first:min(own.first+own.size, len(rows))], step, m)
 	})

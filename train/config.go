@@ -50,7 +50,7 @@ type Config struct {
 	// Seed decides the validation split, the order of samples, their augmentation, dropout, and the
 	// randomness of callbacks.
 	Seed uint64
-	// Threads limits the cores in use. 0 means all.
+	// Threads limits the cores in use. 0 means all. A run takes fewer if its steps are faster so.
 	Threads int
 	// Callbacks hear of each [Event], in this order.
 	Callbacks []Callback

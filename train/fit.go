@@ -116,7 +116,7 @@ func (s *State) prepare(data samples.Data, config Config, saved []byte) (err err
 	if s.updater, err = NewUpdater(config.Optimizer, s.Net.Params()); err != nil {
 		return err
 	}
-	s.updater.inFit, s.updater.clipNorm, s.updater.threads = true, config.ClipNorm, parallel.Threads(config.Threads)
+	s.updater.inFit, s.updater.clipNorm, s.throttle = true, config.ClipNorm, parallel.NewThrottle(config.Threads)
 	s.chanceLoss = chanceLoss(s.Net, s.Train, lists.Indices(s.Train.Len()))
 	s.describeData(data)
 	if s.program, err = s.Net.Compile(config.BatchSize, config.Threads, config.Seed); err != nil {
@@ -180,6 +180,8 @@ func (s *State) step() error {
 		return err
 	}
 	s.readAhead()
+	s.program.SetThreads(s.throttle.Threads())
+	s.updater.threads = s.throttle.Threads()
 	var score layers.Score
 	err = s.wrapped(func() (err error) {
 		score, err = s.program.Run(b.set, b.rows, s.Step)
@@ -206,7 +208,9 @@ func (s *State) step() error {
 	s.loop.Sum.Accuracy += score.Accuracy * float64(len(b.rows))
 	s.loop.Work += s.meter.count(s.Net, b)
 	err = s.notify(AfterStep)
-	s.loop.Seconds += time.Since(start).Seconds()
+	took := time.Since(start)
+	s.throttle.Took(took)
+	s.loop.Seconds += took.Seconds()
 	return err
 }
 

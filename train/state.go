@@ -8,6 +8,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/seed"
+	"github.com/coppice-ml/coppice/internal/parallel"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -35,6 +36,7 @@ type State struct {
 	config    Config
 	program   *layers.Program
 	updater   *Updater
+	throttle  *parallel.Throttle
 	examiners map[int]*layers.Program // of the last size that Examine was asked for
 
 	meter      meter
