@@ -74,3 +74,24 @@ func TestAReservoirGoesOnByRidgeRegression(t *testing.T) {
 	again := result(t, "train --start run --data ds.csv --ridge")
 	Near(t, "the RMSE", []float64{again["test_rmse"].(float64)}, []float64{first["test_rmse"].(float64)}, 1e-4)
 }
+
+// The noise is 0, and the last value misses by 7.6.
+func TestAForecastFollowsATrend(t *testing.T) {
+	inCopyOf(t, "series")
+	value := func(i int) float64 { return 1e6 + 2*float64(i) + 20*math.Sin(float64(i)/2) }
+	text := "t,level,wave\n"
+	for i := range 400 {
+		text += fmt.Sprintf("%d,%.3f,%.3f\n", i, value(i), 20*math.Sin(float64(i)/2))
+	}
+	OK(t, os.WriteFile("trend.csv", []byte(text), 0o644))
+	for _, flags := range []string{"--reservoir", "--model gru-16 --epochs 150"} {
+		r := result(t, "train --data trend.csv --target wave,level --forecast 1 --window 6 --overwrite --out run "+flags)
+		if notes := fmt.Sprint(r["notes"]); r["test_rmse"].(float64) > 1.5 || !strings.Contains(notes, " level: the level is not steady") {
+			t.Errorf("%s: the RMSE is %v, with the notes %s", flags, r["test_rmse"], notes)
+		}
+		all := result(t, "predict run trend.csv")["predictions"].([]any)
+		if last := all[399].(map[string]any)["outputs"].([]any)[1].(float64); math.Abs(last-value(400)) > 3 {
+			t.Errorf("%s: the last forecast is %v, want %v", flags, last, value(400))
+		}
+	}
+}

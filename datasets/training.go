@@ -6,17 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
+	"github.com/coppice-ml/coppice/datasets/column"
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/infer"
 	"github.com/coppice-ml/coppice/internal/lists"
+	"github.com/coppice-ml/coppice/internal/notation"
 )
 
 // A training is a table that is being read to train on.
 type training struct {
 	TableOptions
 	Data
-	// unfit is as in [samples.HoldOutOptions].
+	// These are as in [samples.HoldOutOptions].
 	unfit map[int]error
+	ids   map[string][]string
 }
 
 // readWhole puts all rows into Train, but for those that a file or folder sets apart.
@@ -67,7 +72,7 @@ func (t *training) split() error {
 	}
 	err := d.HoldOut(samples.HoldOutOptions{
 		Like: o.Like, Resumed: o.Resumed, TestShare: o.TestShare, Validation: o.Validation, Seed: o.Seed,
-		Folds: o.Folds, Fold: o.Fold, Unfit: t.unfit,
+		Folds: o.Folds, Fold: o.Fold, Unfit: t.unfit, IDs: t.ids,
 	})
 	if err != nil {
 		return err
@@ -93,7 +98,7 @@ func (t *training) split() error {
 		}
 	}
 	if o.Like == nil {
-		d.Notes = append(d.Notes, d.DescribeScaling()...)
+		d.Notes = slices.Concat(d.Notes, d.DescribeScaling(), d.DescribeTrends())
 	}
 	return nil
 }
@@ -130,6 +135,7 @@ func (t *training) readData(ctx context.Context, sh *sheet) (err error) {
 	if err != nil {
 		return err
 	}
+	t.ids = idsOf(t.Schema, sh)
 	t.Schema.Numbers = cmp.Or(sh.Numbers.Style(), t.Schema.Numbers)
 	switch {
 	case sh.test == nil:
@@ -144,6 +150,20 @@ func (t *training) readData(ctx context.Context, sh *sheet) (err error) {
 	t.Test = test.Set
 	t.noteOfTest(test.Notes)
 	return err
+}
+
+// idsOf returns the cells of a table's id columns, but for a program's row numbers. A series is held out by its own rules.
+func idsOf(s *samples.Schema, sh *sheet) map[string][]string {
+	ids := map[string][]string{}
+	for name, kind := range s.Others {
+		if kind != column.ID || sh.series != nil || infer.IsIndexName(name) {
+			continue
+		}
+		if place, err := sh.Find(name); err == nil { // a later file need not have it
+			ids[name] = lists.Map(lists.Indices(sh.Rows), func(row int) string { return notation.Fold(sh.Columns[place].Text(row)) })
+		}
+	}
+	return ids
 }
 
 // releaseBare reads a table with names as a new one, if the earlier model has never met a table and so knows none.

@@ -115,9 +115,7 @@ func (n *Network) learnUnits(data samples.Data) {
 	if !isScaled || !last.inverse || n.Info.Schema == nil || len(n.Info.Schema.Targets) != len(data.Schema.Targets) {
 		return
 	}
-	learned := lists.Filter(lists.Indices(len(data.Schema.Targets)), func(k int) bool {
-		return n.Info.Schema.Targets[k].HeldOut && !data.Schema.Targets[k].HeldOut
-	})
+	learned := data.Schema.NewlyLearned(n.Info.Schema)
 	if len(learned) == 0 {
 		return
 	}

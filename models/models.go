@@ -49,6 +49,8 @@ type Config struct {
 	// InputScaling and OutputScaling, unless they are zero, let the network take and
 	// give values in their own units, and standardize them inside. A loss on probabilities takes no OutputScaling.
 	InputScaling, OutputScaling samples.Scaling
+	// Trends are the targets of a forecast that the model follows by their changes. Each must have the scaling of its channel.
+	Trends []samples.Trend
 
 	Recurrence
 
@@ -70,6 +72,7 @@ func For(data datasets.Data) Config {
 	}
 	c.Series, c.EveryStep = data.Train.IsSequences(), data.Train.EveryStep()
 	c.nameNeurons(data.Schema)
+	c.Trends = data.Trends()
 	if data.Train.Classes() == nil {
 		c.Loss = layers.SquaredError
 	}
@@ -111,6 +114,7 @@ func (c *chain) network(model string) (*layers.Network, error) {
 	if c.Hidden != (Hidden{}) {
 		return nil, fmt.Errorf("%s is no MLP, so a kind of layer, a normalization and residual connections do not apply", model)
 	}
+	c.followTrends()
 	if inner := c.layers; c.InputScaling.Mean != nil {
 		c.layers = nil
 		c.add(layers.NewScale("scale", c.InputScaling, false))

@@ -74,10 +74,11 @@ func designOf(ctx context.Context, net, front *layers.Network, set *samples.Set)
 	if err != nil {
 		return d, err
 	}
-	d = design{mat.NewDense(len(rows), front.Outputs(), nil), mat.NewDense(len(rows), set.Outputs(), nil)}
+	sources := net.ReadOut().Wiring().Sources()
+	d = design{mat.NewDense(len(rows), sources, nil), mat.NewDense(len(rows), set.Outputs(), nil)}
 	units, hasUnits := net.TargetScaling()
 	for i, row := range rows {
-		d.x.SetRow(i, lists.Map(row, func(v float32) float64 { return float64(v) }))
+		d.x.SetRow(i, lists.Map(row[:sources], func(v float32) float64 { return float64(v) }))
 		if label := scored.Label(i); label >= 0 {
 			d.y.Set(i, label, 1)
 		}
@@ -86,6 +87,9 @@ func designOf(ctx context.Context, net, front *layers.Network, set *samples.Set)
 				target = (target - units.Mean[k]) / units.Deviation[k]
 			}
 			d.y.Set(i, k, float64(target))
+		}
+		for k, added := range row[sources:] {
+			d.y.Set(i, k, d.y.At(i, k)-float64(added))
 		}
 	}
 	return d, nil

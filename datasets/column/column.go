@@ -26,7 +26,7 @@ const (
 	Category Kind = "category"
 	// Time is for dates and times, which are numbers of days. In a series it orders the rows, and may be any number.
 	Time Kind = "time"
-	// ID is for what only tells rows apart. It is no feature.
+	// ID is for what only tells rows, or groups of them, apart. It is no feature. A group stays in one part of a split.
 	ID Kind = "id"
 	// Ignored is for a column that is not read.
 	Ignored Kind = "ignored"

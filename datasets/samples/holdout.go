@@ -71,6 +71,8 @@ type HoldOutOptions struct {
 	Folds, Fold           int
 	// Unfit has the rows that may only be held out, each with the error for training on it.
 	Unfit map[int]error
+	// IDs has the cells of some columns. Rows with the same one, unless that is empty, stay in one part.
+	IDs map[string][]string
 }
 
 // HoldOut divides a table's rows, which are in d.Train, and records that in the schema.
@@ -121,7 +123,11 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 		if !known || s.Untraced {
 			p.assign(lists.Indices(all.Len()), trained)
 		}
-		if err := d.divideCopies(p, firsts, past, o.Seed); err != nil {
+		groups, err := d.groupsOf(firsts, o.IDs)
+		if err != nil {
+			return err
+		}
+		if err := d.divideGroups(p, groups, past, o.Seed); err != nil {
 			return err
 		}
 	}
@@ -167,18 +173,12 @@ func (d *Data) checkParts(all *Set) error {
 	return nil
 }
 
-// divideCopies gives the copies of a row, each of which names the first, one role.
-func (d *Data) divideCopies(p splitter, firsts []int, past *Schema, randomSeed uint64) error {
+// divideGroups gives the rows of a group, each of which names the first, one role.
+func (d *Data) divideGroups(p splitter, firsts []int, past *Schema, randomSeed uint64) error {
 	for i, first := range firsts {
 		p.roles[first] = max(p.roles[first], p.roles[i])
 	}
 	originals := slices.DeleteFunc(lists.Indices(len(firsts)), func(i int) bool { return firsts[i] != i })
-	if copies := len(firsts) - len(originals); copies > 0 {
-		d.Notes = append(
-			d.Notes,
-			fmt.Sprintf("%d rows repeat the features of another, and stay in one part of the split with it", copies),
-		)
-	}
 	labels := make([][]int, len(firsts))
 	for i, first := range firsts {
 		labels[first] = append(labels[first], p.set.Label(i))

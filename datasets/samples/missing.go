@@ -192,15 +192,14 @@ func (d *Data) HoldOutTargets(neurons []string, like *Schema) error {
 	return nil
 }
 
-// noteLearned tells of the targets that an earlier model has held out, and this data does not.
+// NewlyLearned returns the targets that an earlier schema with as many holds out, and this one does not.
+func (s *Schema) NewlyLearned(earlier *Schema) []int {
+	return lists.Filter(lists.Indices(len(s.Targets)), func(k int) bool { return earlier.Targets[k].HeldOut && !s.Targets[k].HeldOut })
+}
+
+// noteLearned tells of those.
 func (d *Data) noteLearned(like *Schema) {
-	var learned []string
-	for k, c := range d.Schema.Targets {
-		if like.Targets[k].HeldOut && !c.HeldOut {
-			learned = append(learned, c.Name)
-		}
-	}
-	if learned != nil {
+	if learned := ColumnNames(lists.Pick(d.Schema.Targets, d.Schema.NewlyLearned(like))); len(learned) > 0 {
 		d.Notes = append(d.Notes, fmt.Sprintf("the model now learns from %d targets that it has held out so far, as --hold-out does not "+
 			"name them again: %s", len(learned), suggest.Some(learned)))
 	}

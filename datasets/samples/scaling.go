@@ -33,6 +33,12 @@ func (d Data) Scalings() (features, targets Scaling) {
 	if scored := d.Train.Scored(); scored.labels == nil {
 		targets = targetScaling(scored.targetSpreads())
 	}
+	for _, t := range d.Trends() { // so that its changes are of size 1, and add to its last value
+		offset := d.Schema.Features[len(d.Schema.Features)-len(d.Schema.Targets)+t.Target].Offset
+		targets.Mean[t.Target] = float32(float64(features.Mean[t.Channel]) + offset)
+		features.Mean[t.Channel] = float32(float64(targets.Mean[t.Target]) - offset)
+		features.Deviation[t.Channel], targets.Deviation[t.Target] = t.Step, t.Step
+	}
 	return features, targets
 }
 

@@ -1,0 +1,35 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	. "github.com/coppice-ml/coppice/internal/testkit"
+)
+
+// Each patient has a random state, and ten visits that are nearly the same. So only a patient's own rows tell the state.
+func TestRowsThatShareAnIDStayInOnePart(t *testing.T) {
+	t.Chdir(t.TempDir())
+	random, text := Rand(1), "patient,clinic,a,b,c,d,e,f,state\n"
+	for patient := range 60 {
+		own, state := Normal(random, 6), random.IntN(2)
+		for range 10 {
+			text += fmt.Sprintf("p%d,c%d", patient, patient%2)
+			for _, v := range own {
+				text += fmt.Sprintf(",%.4f", float64(v)+random.NormFloat64()/100)
+			}
+			text += fmt.Sprintf(",%d\n", state)
+		}
+	}
+	OK(t, os.WriteFile("visits.csv", []byte(text), 0o644))
+	const train = "train --data visits.csv --target state --epochs 60 --dropout 0 "
+	if leaked := result(t, train+"--ignore patient")["test_accuracy"].(float64); leaked < 0.9 {
+		t.Fatalf("with patients on both sides the accuracy is %v, so the test shows nothing", leaked)
+	}
+	r := result(t, train+"--column patient=id")
+	if r["test_accuracy"].(float64) > 0.8 || r["test_samples"] != 120.0 {
+		t.Errorf("the accuracy is %v on %v rows, want about 0.5 on those of 12 patients", r["test_accuracy"], r["test_samples"])
+	}
+	refused(t, train+"--column patient=id --column clinic=id", 1, "only 2 groups")
+}
