@@ -11,6 +11,7 @@ import (
 
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -76,8 +77,8 @@ func (p *planner) combine(grids []Grid) (all []map[string]string, err error) {
 				values = []string{strings.Join(values, ",")}
 			}
 			combinations = cross(combinations, key, values)
-			if len(all)+len(combinations) > maxRuns {
-				return nil, check.Usagef("the sweep has over %d variants, want fewer", maxRuns)
+			if len(all)+len(combinations) > limit.Runs {
+				return nil, check.Usagef("the sweep has over %d variants, want fewer", limit.Runs)
 			}
 		}
 		all = append(all, combinations...)
@@ -102,7 +103,7 @@ func cross(combinations []map[string]string, key string, values []string) (cross
 	for _, c := range combinations {
 		for _, v := range values {
 			crossed = append(crossed, maps.Clone(c))
-			if len(crossed) > maxRuns {
+			if len(crossed) > limit.Runs {
 				return crossed
 			}
 			crossed[len(crossed)-1][key] = v

@@ -15,6 +15,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/setting"
 )
@@ -22,7 +23,6 @@ import (
 const (
 	planVersion  = 2
 	parentPrefix = "parent."
-	maxRuns      = 100_000
 )
 
 // A Plan is the work of a sweep.
@@ -153,8 +153,8 @@ func (v Variant) Describe(settings ...string) string {
 func (p *planner) addVariant(settings map[string]string) error {
 	first, err1 := strconv.ParseUint(cmp.Or(settings["seed"], "1"), 10, 63)
 	seeds, err2 := strconv.Atoi(cmp.Or(settings["seeds"], "5"))
-	if err1 != nil || err2 != nil || seeds < 1 || len(p.Runs)+seeds > maxRuns {
-		return check.Usagef("seed is %q and seeds is %q, want whole numbers, and 1 to %d runs in all", settings["seed"], settings["seeds"], maxRuns)
+	if err1 != nil || err2 != nil || seeds < 1 || len(p.Runs)+seeds > limit.Runs {
+		return check.Usagef("seed is %q and seeds is %q, want whole numbers, and 1 to %d runs in all", settings["seed"], settings["seeds"], limit.Runs)
 	}
 	delete(settings, "seed")
 	delete(settings, "seeds")

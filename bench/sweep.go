@@ -21,6 +21,7 @@ import (
 	"github.com/coppice-ml/coppice/experiment"
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/internal/table"
 )
@@ -127,15 +128,12 @@ func (s Sweep) grids() (all []Grid, err error) {
 	return all, nil
 }
 
-// maxSpec is the size limit of a sweep's file.
-const maxSpec = 1 << 20
-
 // ReadSweep reads a TOML file. With quick, its table [quick] overrides the rest.
 func ReadSweep(path string, quick bool) (s Sweep, err error) {
 	err = files.Read(path, func(r io.Reader) error {
-		text, err := io.ReadAll(io.LimitReader(table.Decode(r), maxSpec+1))
-		if err == nil && len(text) > maxSpec {
-			err = fmt.Errorf("the file has over %d bytes, want a short list of settings", maxSpec)
+		text, err := io.ReadAll(io.LimitReader(table.Decode(r), limit.SpecBytes+1))
+		if err == nil && len(text) > limit.SpecBytes {
+			err = fmt.Errorf("the file has over %d bytes, want a short list of settings", limit.SpecBytes)
 		}
 		if err != nil {
 			return err

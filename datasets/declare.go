@@ -11,6 +11,7 @@ import (
 	"github.com/coppice-ml/coppice/datasets/column"
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/infer"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/notation"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -167,8 +168,8 @@ func (d *declaration) declareTarget(place int, task column.Kind) (target samples
 	switch classes := len(target.Categories); {
 	case classes == 0:
 		return target, errNoTarget
-	case classes > maxLabels:
-		return target, fmt.Errorf("target %q has %d classes, want at most %d", c.Name, classes, maxLabels)
+	case classes > limit.Classes:
+		return target, fmt.Errorf("target %q has %d classes, want at most %d", c.Name, classes, limit.Classes)
 	case d.options.Classes != nil && (!d.options.NewClasses || d.hasOnlyListed(target)):
 		target.Categories, err = d.alignClasses(target)
 	case classes == 1:
@@ -289,9 +290,9 @@ func (d *declaration) declareFeature(place int, kind column.Kind) (samples.Colum
 		return feature, nil
 	}
 	feature.Categories = infer.Categories(c, given)
-	if n := len(feature.Categories); n == 0 || n > maxCategories {
+	if n := len(feature.Categories); n == 0 || n > limit.Categories {
 		return feature, fmt.Errorf("column %q has %d different texts, want 1 to %d categories; --ignore leaves it out",
-			c.Name, n, maxCategories)
+			c.Name, n, limit.Categories)
 	}
 	return feature, nil
 }

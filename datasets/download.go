@@ -16,11 +16,10 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 const (
-	// maxDownload is far above the largest file that a source has.
-	maxDownload   = 1 << 30
 	downloadTries = 4
 	// stallTimeout ends a try in which nothing has arrived for that long.
 	stallTimeout = 30 * time.Second
@@ -65,7 +64,7 @@ func (f Finder) get(ctx context.Context, d download) ([]byte, error) {
 		}
 		return nil, err
 	}
-	content, err := io.ReadAll(io.TeeReader(io.LimitReader(response.Body, maxDownload), &meter{report: func(done int64) {
+	content, err := io.ReadAll(io.TeeReader(io.LimitReader(response.Body, limit.Download), &meter{report: func(done int64) {
 		stall.Reset(f.patience())
 		if f.Progress != nil {
 			f.Progress(d.name, done, response.ContentLength)

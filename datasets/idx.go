@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -41,7 +42,6 @@ func ReadIDX(imageFile, labelFile string, classes int) (*Set, error) {
 const (
 	idxUnsignedByte, idxInt = 0x08, 0x0c
 	qmnistColumns           = 8
-	maxIDXBytes             = 16 << 30
 	// trustedBytes is how much is allocated on a header's word alone.
 	trustedBytes = 64 << 20
 )
@@ -128,8 +128,8 @@ func readIDXHeader(r io.Reader) (shape []int, width int, err error) {
 	for _, n := range dimensions {
 		shape, total = append(shape, int(n)), total*float64(n)
 	}
-	if !(1 <= total && total <= maxIDXBytes) {
-		return nil, 0, fmt.Errorf("the header gives shape %v, want 1 byte to %d GiB in all", shape, maxIDXBytes>>30)
+	if !(1 <= total && total <= limit.IDXBytes) {
+		return nil, 0, fmt.Errorf("the header gives shape %v, want 1 byte to %d GiB in all", shape, limit.IDXBytes>>30)
 	}
 	return shape, width, nil
 }

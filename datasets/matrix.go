@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/matrices"
 	"github.com/coppice-ml/coppice/internal/memory"
@@ -91,7 +92,7 @@ func (s *sheet) addTargets(y *block) error {
 	if y.rows == 1 && y.columns == s.Rows { // MATLAB's vectors lie either way
 		y = y.view(s.Rows, 1, func(row, _ int) (int, int) { return 0, row })
 	}
-	if y.rows != s.Rows || y.columns > maxColumns {
+	if y.rows != s.Rows || y.columns > limit.Columns {
 		return fmt.Errorf("there are %d × %d targets, want a row for each of the %d samples", y.rows, y.columns, s.Rows)
 	}
 	s.Columns, s.targets = append(s.Columns, y.named("y")...), y.columns

@@ -17,9 +17,8 @@ import (
 	_ "golang.org/x/image/webp"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/limit"
 )
-
-const maxPixels = 1 << 26
 
 // measurePicture returns the size that a picture is stored in, before it is turned upright.
 func measurePicture(path string) (size image.Config, format string, err error) {
@@ -31,8 +30,8 @@ func measurePicture(path string) (size image.Config, format string, err error) {
 		if err != nil {
 			return unreadable(err)
 		}
-		if pixels := float64(size.Width) * float64(size.Height); pixels < 1 || pixels > maxPixels {
-			return fmt.Errorf("there are %d × %d pixels, want 1 to %d in all", size.Width, size.Height, maxPixels)
+		if pixels := float64(size.Width) * float64(size.Height); pixels < 1 || pixels > limit.Pixels {
+			return fmt.Errorf("there are %d × %d pixels, want 1 to %d in all", size.Width, size.Height, limit.Pixels)
 		}
 		return nil
 	})

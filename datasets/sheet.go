@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/table"
 )
 
@@ -54,16 +55,9 @@ type expectation struct {
 	time *timing
 }
 
-// The limits of a table.
-const (
-	maxColumns    = 1 << 22
-	maxCategories = 100_000 // of a feature
-	maxLabels     = 10_000  // of a target
-)
-
 func checkWidth(columns int) error {
-	if columns > maxColumns {
-		return fmt.Errorf("there are %d columns, want at most %d", columns, maxColumns)
+	if columns > limit.Columns {
+		return fmt.Errorf("there are %d columns, want at most %d", columns, limit.Columns)
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 // An Environment is what agents live in. Its methods are called from several
@@ -37,7 +38,7 @@ type Environment interface {
 
 // MaxSteps is where an episode of a task without a length is taken never to end, which is an error.
 // It leaves room for the 27,000 steps of an Atari game.
-const MaxSteps = 30_000
+const MaxSteps = limit.EpisodeSteps
 
 // A Task describes an environment.
 type Task struct {

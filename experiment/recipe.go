@@ -14,7 +14,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/check"
-	"github.com/coppice-ml/coppice/internal/runs"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/setting"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -337,8 +337,8 @@ func (r *resolver) defaultRate() any {
 // checkKeptEpochs refuses a run that is too long for --keep-epochs. A stored one may go on to its end.
 func (r *resolver) checkKeptEpochs() error {
 	isStored := r.options.Resume && r.Epochs <= r.asked.Epochs
-	if r.KeepEpochs && r.Epochs > runs.MaxKeptEpochs && !isStored {
-		return check.Usagef("--epochs is %d, want at most %d with --keep-epochs", r.Epochs, runs.MaxKeptEpochs)
+	if r.KeepEpochs && r.Epochs > limit.KeptEpochs && !isStored {
+		return check.Usagef("--epochs is %d, want at most %d with --keep-epochs", r.Epochs, limit.KeptEpochs)
 	}
 	return nil
 }

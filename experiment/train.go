@@ -17,6 +17,7 @@ import (
 	"github.com/coppice-ml/coppice/internal/check"
 	"github.com/coppice-ml/coppice/internal/files"
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/runs"
 	"github.com/coppice-ml/coppice/internal/setting"
@@ -323,7 +324,7 @@ func (t training) keeping(config train.Config, checkpoint string, further ...tra
 
 // saveEpochs is the callback that saves what a ticket can be rewound to.
 func (t training) saveEpochs(event train.Event, s *train.State) error {
-	if event == train.Start || event == train.AfterEpoch && t.KeepEpochs && s.Epoch <= runs.MaxKeptEpochs {
+	if event == train.Start || event == train.AfterEpoch && t.KeepEpochs && s.Epoch <= limit.KeptEpochs {
 		return s.Net.Save(t.folder.Path(runs.EpochFile(s.Epoch)))
 	}
 	return nil

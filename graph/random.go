@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
 
@@ -45,7 +46,7 @@ func Balanced(sources, targets, edges int, rng *rand.Rand) (*Wiring, error) {
 // Absent returns n of the edges that the wiring lacks, chosen at random, or all
 // of them if there are no more. Its cost follows n and the edges.
 func (w *Wiring) Absent(n int, rng *rand.Rand) *Wiring {
-	ranks := Sample(w.Possible()-w.Len(), min(n, maxEdges), rng)
+	ranks := Sample(w.Possible()-w.Len(), min(n, limit.Edges), rng)
 	absent, k := newEmpty(w.sources, w.Targets()), 0
 	absent.source = make([]int32, len(ranks))
 	for t := range w.Targets() {

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/memory"
 )
 
 // The limits on the size of one wiring.
 const (
 	MaxNeurons = kernel.MaxNeurons
-	maxEdges   = math.MaxInt32
 )
 
 // An Edge carries the output of neuron Source to neuron Target.
@@ -133,8 +132,8 @@ func checkSize(sources, targets, edges int) error {
 	if err := memory.Check(fmt.Sprintf("a wiring of %d edges", edges), float64(edges)*memory.BuiltEdge); err != nil {
 		return err
 	}
-	if edges < 0 || edges > maxEdges {
-		return fmt.Errorf("a wiring has %d edges, want 0 to %d", edges, maxEdges)
+	if edges < 0 || edges > limit.Edges {
+		return fmt.Errorf("a wiring has %d edges, want 0 to %d", edges, limit.Edges)
 	}
 	return nil
 }

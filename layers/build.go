@@ -7,7 +7,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/internal/check"
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/layers/internal/tape"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -90,9 +90,9 @@ func optional[T any](l Layer) (T, bool) {
 
 // graphOf returns that of a layer, from a flat input to a flat output. It adds the layer with the given function.
 func graphOf(l Layer, build func(b *ops.Builder, x *ops.Value) *ops.Value) (*ops.Graph, error) {
-	if min(l.Inputs(), l.Outputs()) < 1 || max(l.Inputs(), l.Outputs()) > kernel.MaxWidth {
+	if min(l.Inputs(), l.Outputs()) < 1 || max(l.Inputs(), l.Outputs()) > limit.Width {
 		return nil, fmt.Errorf("layer %q takes %d values and gives %d, want 1 to %d of each",
-			l.Name(), l.Inputs(), l.Outputs(), kernel.MaxWidth)
+			l.Name(), l.Inputs(), l.Outputs(), limit.Width)
 	}
 	b, input := &ops.Builder{Name: l.Name()}, ops.Samples(l.Inputs())
 	if takesSequences(l) {

@@ -10,8 +10,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/internal/cell"
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -40,8 +39,8 @@ func (t Timing) check() error {
 	switch {
 	case t.Series && (t.Steps != 0 || t.Reverse):
 		return errors.New("the layer is for sequences of any length, want no Steps and no Reverse with Series")
-	case !t.Series && (t.Steps < 1 || t.Steps > cell.MaxSteps):
-		return fmt.Errorf("there are %d steps, want 1 to %d, or Series for any length", t.Steps, cell.MaxSteps)
+	case !t.Series && (t.Steps < 1 || t.Steps > limit.Steps):
+		return fmt.Errorf("there are %d steps, want 1 to %d, or Series for any length", t.Steps, limit.Steps)
 	case t.Mean && (!t.Series || t.EveryStep):
 		return errors.New("the mean over time needs Series, without EveryStep")
 	}
@@ -123,9 +122,9 @@ func checkGated(kind ops.Cell, c Config, t Timing) error {
 		return err
 	case act.NeedsInput():
 		return fmt.Errorf("the activation is %s, whose output does not tell its slope: want one such as tanh", act)
-	case min(c.Inputs, c.Outputs) < 1 || values > kernel.MaxWidth:
+	case min(c.Inputs, c.Outputs) < 1 || values > limit.Width:
 		return fmt.Errorf("there are %d inputs and %d cells, want 1 or more, and at most %d values in all steps",
-			c.Inputs, c.Outputs, kernel.MaxWidth)
+			c.Inputs, c.Outputs, limit.Width)
 	case w != nil && (w.Sources() != c.Outputs || w.Targets() != c.Outputs):
 		return fmt.Errorf("the wiring joins %d to %d neurons, want the %d cells on both sides",
 			w.Sources(), w.Targets(), c.Outputs)

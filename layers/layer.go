@@ -8,6 +8,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 // A Layer is one stage of a [Network]. These five methods are enough for it to be
@@ -41,8 +42,8 @@ func NewBase(c Config, params ...*Param) Base {
 
 // newElementwise returns the base of a layer that gives a value for each that it takes.
 func newElementwise(name string, width int) (Base, error) {
-	if width < 1 || width > kernel.MaxWidth {
-		return Base{}, fmt.Errorf("layer %q: the width is %d, want 1 to %d", name, width, kernel.MaxWidth)
+	if width < 1 || width > limit.Width {
+		return Base{}, fmt.Errorf("layer %q: the width is %d, want 1 to %d", name, width, limit.Width)
 	}
 	return NewBase(Config{Name: name, Inputs: width, Outputs: width}), checkName(name)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/cell"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -119,8 +120,8 @@ func newRecurrent(s *Synapses, d Dynamics) (*Recurrent, error) {
 	case d.Clamp && act.NeedsInput():
 		err = fmt.Errorf("the activation is %s, whose output does not tell its slope: "+
 			"with clamped inputs, want one such as tanh", act)
-	case d.Steps < 1 || d.Steps > cell.MaxSteps:
-		err = fmt.Errorf("there are %d steps, want 1 to %d", d.Steps, cell.MaxSteps)
+	case d.Steps < 1 || d.Steps > limit.Steps:
+		err = fmt.Errorf("there are %d steps, want 1 to %d", d.Steps, limit.Steps)
 	case d.Clamp && cell.CheckNeurons("", slices.Concat(d.InputNeurons, d.OutputNeurons), neurons) != nil:
 		err = errors.New("a clamped input neuron is an output neuron too, want two separate lists")
 	}

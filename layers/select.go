@@ -7,7 +7,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -28,9 +28,9 @@ type Select struct {
 
 // NewSelect returns the layer whose output i is input from[i], or zero where that is -1.
 func NewSelect(name string, inputs int, from []int) (*Select, error) {
-	if len(from) == 0 || max(inputs, len(from)) > kernel.MaxWidth || inputs < 1 || slices.Min(from) < -1 || slices.Max(from) >= inputs {
+	if len(from) == 0 || max(inputs, len(from)) > limit.Width || inputs < 1 || slices.Min(from) < -1 || slices.Max(from) >= inputs {
 		return nil, fmt.Errorf("layer %q selects %d of %d values, want 1 to %d of each, and places from -1 to the last",
-			name, len(from), inputs, kernel.MaxWidth)
+			name, len(from), inputs, limit.Width)
 	}
 	return &Select{NewBase(Config{Name: name, Inputs: inputs, Outputs: len(from)}), slices.Clone(from)}, checkName(name)
 }

@@ -5,7 +5,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers/ops"
@@ -63,9 +63,9 @@ func NewEachToken(name string, tokens int, layers ...Layer) (*EachToken, error) 
 }
 
 func checkTokens(name string, tokens, width int) error {
-	if min(tokens, width) < 1 || tokens > kernel.MaxWidth/width {
+	if min(tokens, width) < 1 || tokens > limit.Width/width {
 		return fmt.Errorf("layer %q has %d tokens of %d values, want 1 or more of each, and at most %d values in all",
-			name, tokens, width, kernel.MaxWidth)
+			name, tokens, width, limit.Width)
 	}
 	return nil
 }

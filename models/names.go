@@ -120,8 +120,10 @@ func (m Model) Graph(ctx context.Context, finder datasets.Finder) (*graph.Graph,
 	return m.fetch(finder, ctx)
 }
 
-// Build returns a new network. The connectome models and "recurrent" need a
-// graph, and for the others it must be nil.
+// TakesGraph reports whether the model is built around one, as the connectome models and "recurrent" are.
+func (m Model) TakesGraph() bool { return m.wrap != nil }
+
+// Build returns a new network. The graph must be nil unless the model takes one.
 func (m Model) Build(g *graph.Graph, c Config) (*layers.Network, error) {
 	switch {
 	case m.wrap != nil && g == nil:

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 	"github.com/coppice-ml/coppice/onnx/internal/pb"
-	"github.com/coppice-ml/coppice/onnx/internal/protofile"
 )
 
 // An exporter writes a graph of operations. It keeps its first error.
@@ -117,7 +117,7 @@ func (e *exporter) cells(t ops.Tensor) []float32 {
 	if t.Wiring == nil {
 		return t.Floats
 	}
-	if most := protofile.MaxBytes / bytesOfCell; t.Wiring.Possible() > most {
+	if most := limit.ONNXBytes / bytesOfCell; t.Wiring.Possible() > most {
 		e.fail(fmt.Errorf("its full matrix has %d weights, want at most %d in ONNX", t.Wiring.Possible(), most))
 		return nil
 	}

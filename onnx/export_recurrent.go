@@ -7,12 +7,10 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/cell"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
-
-// maxSteps bounds the time steps that are written, one after another.
-const maxSteps = 1 << 13
 
 // exportRecur writes the steps for one sample or frame. Each place along the leading axes becomes a sample.
 func exportRecur(n exportNode) []term {
@@ -59,8 +57,8 @@ func (r *recurrence) allSteps() term {
 
 // stepByStep writes the arithmetic of each step. It returns the outputs, and the last h and v.
 func (r *recurrence) stepByStep(h, v term) (_, _, _ term) {
-	if r.Steps > maxSteps {
-		r.fail(fmt.Errorf("it has %d steps, want at most %d in ONNX", r.Steps, maxSteps))
+	if r.Steps > limit.ExportSteps {
+		r.fail(fmt.Errorf("it has %d steps, want at most %d in ONNX", r.Steps, limit.ExportSteps))
 		return h, h, v
 	}
 	x, step, order := r.allSteps(), r.stepper(), lists.Indices(r.Steps)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -53,9 +54,6 @@ func stateWidths(g *ops.Graph) (widths []int) {
 
 func total(widths []int) int { return lists.Sum(widths, func(width int) int { return width }) }
 
-// maxState bounds the values in the state of a network with a lookback.
-const maxState = 1 << 28
-
 // oneStep writes a graph from [ops.Graph.OneStep], and returns the output and the next state, which has all states
 // side by side.
 //
@@ -71,9 +69,9 @@ func (e *exporter) oneStep(g *ops.Graph, x term, lookback int) (y, next term, er
 	s := &stepper{exporter: e, runs: 1, once: map[*ops.Value]term{g.Inputs[0]: x}, each: map[*ops.Value]term{}}
 	state, trails := term{stateName, []int{width}}, lookback > 0 && g.Outputs[0].HasTime()
 	if trails {
-		if lookback > maxState/width {
+		if lookback > limit.ExportState/width {
 			return y, next, fmt.Errorf("the network looks back %d steps with %d values each, "+
-				"want at most %d in all in ONNX", lookback, width, maxState)
+				"want at most %d in all in ONNX", lookback, width, limit.ExportState)
 		}
 		s.runs = lookback
 		state = e.reshape(term{e.node("Pad", []string{stateName, e.indices(0, 0, 0, width)}), []int{s.runs * width}}, width)

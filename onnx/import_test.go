@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
@@ -80,7 +81,7 @@ func TestImportNamesWhatItRefuses(t *testing.T) {
 	Fails(t, Err(imported(several, Options{})),
 		"4 obstacles", `Loop in node "test/Loop_1"`, "(and in 1 more)", `mode is "mirror"`, "RandomNormalLike", "[3] does not hold")
 	Fails(t, Err(Import(Write(t, "notes.onnx", "some text"), Options{})), "notes.onnx", "want an ONNX model")
-	crowded := &pb.Model{Graph: &pb.Graph{Node: slices.Repeat([]*pb.Node{{}}, protofile.MaxParts)}}
+	crowded := &pb.Model{Graph: &pb.Graph{Node: slices.Repeat([]*pb.Node{{}}, limit.ONNXParts)}}
 	Fails(t, Err(imported(crowded, Options{})), "want fewer")
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/column"
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/notation"
 )
@@ -21,12 +22,9 @@ const (
 )
 
 // MaxNeurons is the most that a wiring file may have.
-const MaxNeurons = 1 << 24
+const MaxNeurons = limit.Neurons
 
-// maxNesting bounds the lists of GML and the elements of GraphML that are open at once.
-const maxNesting = 1000
-
-var errNesting = fmt.Errorf("the nesting is deeper than %d, want less", maxNesting)
+var errNesting = fmt.Errorf("the nesting is deeper than %d, want less", limit.Nesting)
 
 // A collector gathers the neurons and connections that a format's reader finds.
 type collector struct {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"unicode"
+
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 // readGML reads the Graph Modeling Language: keys with values, and lists of
@@ -41,7 +43,7 @@ func (c *collector) readGML(r io.Reader) error {
 		switch key, value := strings.ToLower(key), s.next(); {
 		case value == "" || value == "]":
 			return fmt.Errorf("line %d: the key %.40q has no value", s.line, key)
-		case value == "[" && len(open) == maxNesting:
+		case value == "[" && len(open) == limit.Nesting:
 			return fmt.Errorf("line %d: %w", s.line, errNesting)
 		case value == "[":
 			open = append(open, key)

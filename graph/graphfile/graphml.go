@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 type graphMLKey struct {
@@ -56,7 +57,7 @@ func (s *shallow) Token() (xml.Token, error) {
 	case xml.EndElement:
 		s.depth--
 	}
-	if s.depth > maxNesting {
+	if s.depth > limit.Nesting {
 		return nil, errNesting
 	}
 	return token, err

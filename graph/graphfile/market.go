@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/graph"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/notation"
 )
 
@@ -114,7 +115,7 @@ func (m *marketReader) readSizes(words []string) error {
 	if m.coordinate {
 		m.entries = sizes[2]
 	}
-	if n > 1<<17 && n/100 > m.entries { // each row costs memory, with or without entries
+	if n > limit.MarketRows && n/100 > m.entries {
 		return fmt.Errorf("the matrix has %d rows and %d entries, want an entry for each 100 rows", n, m.entries)
 	}
 	return nil

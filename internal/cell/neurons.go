@@ -7,9 +7,6 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// MaxSteps bounds the steps of a layer.
-const MaxSteps = 1 << 20
-
 // NeuronList returns a checked copy of a list of neurons, or all for nil.
 func NeuronList(kind string, list []int, neurons int) ([]int, error) {
 	if list == nil {

@@ -6,22 +6,20 @@ import (
 	"fmt"
 	"io"
 	"os"
-)
 
-// A compression bomb unpacks to more than bombSize bytes, and to more than
-// bombRatio times its own size. Real data of that size packs by 3 to 30.
-const bombSize, bombRatio = 256 << 20, 100
+	"github.com/coppice-ml/coppice/internal/limit"
+)
 
 const gzipMagic = "\x1f\x8b"
 
 // UnpackedLimit returns the most that a file of some size may unpack to.
-func UnpackedLimit(packed uint64) uint64 { return max(bombSize, bombRatio*packed) }
+func UnpackedLimit(packed uint64) uint64 { return max(limit.Unpacked, limit.UnpackRatio*packed) }
 
 // CheckUnpacked returns an error for the sizes of a compression bomb.
 func CheckUnpacked(packed, unpacked uint64) error {
 	if unpacked > UnpackedLimit(packed) {
 		return fmt.Errorf("%d bytes unpack to %d, want at most %d MB or %d times as many; if the file is sound, unpack it first",
-			packed, unpacked, bombSize>>20, bombRatio)
+			packed, unpacked, limit.Unpacked>>20, limit.UnpackRatio)
 	}
 	return nil
 }
@@ -61,7 +59,7 @@ func unpacked(f *os.File) (io.Reader, error) {
 		return buffered, nil
 	}
 	trial, err := newUnzipper(io.NewSectionReader(f, 0, 1<<62)) // fails on a pipe, which gets no trial
-	for err == nil && (trial.unpacked.n == 0 || trial.unpacked.n/bombRatio > trial.packed.n/2) {
+	for err == nil && (trial.unpacked.n == 0 || trial.unpacked.n/limit.UnpackRatio > trial.packed.n/2) {
 		_, err = io.CopyN(io.Discard, trial, 1<<20)
 	}
 	if err := CheckUnpacked(trial.packed.n, trial.unpacked.n); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -64,8 +65,8 @@ func (c *converter) chain(x *ops.Value, layers []json.RawMessage) *ops.Value {
 			return nil
 		}
 		c.Name = l.Name
-		if min(l.Inputs, l.Outputs) < 1 || max(l.Inputs, l.Outputs) > kernel.MaxWidth {
-			c.ok(fmt.Errorf("the size is %d → %d, want 1 to %d on each side", l.Inputs, l.Outputs, kernel.MaxWidth))
+		if min(l.Inputs, l.Outputs) < 1 || max(l.Inputs, l.Outputs) > limit.Width {
+			c.ok(fmt.Errorf("the size is %d → %d, want 1 to %d on each side", l.Inputs, l.Outputs, limit.Width))
 			return nil
 		}
 		x = c.layer(x, l)

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/safetensors"
 )
 
@@ -36,8 +36,8 @@ func maskWidth(shape graph.Shape) int { return (shape.Sources + 7) / 8 }
 // GetWiring reads the edges that PutEdges stored.
 func GetWiring(f *safetensors.File, name string, shape graph.Shape) (*graph.Wiring, error) {
 	switch {
-	case min(shape.Sources, shape.Targets) < 1 || max(shape.Sources, shape.Targets) > kernel.MaxWidth:
-		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", shape.Sources, shape.Targets, kernel.MaxWidth)
+	case min(shape.Sources, shape.Targets) < 1 || max(shape.Sources, shape.Targets) > limit.Width:
+		return nil, fmt.Errorf("the size is %d → %d, want 1 to %d neurons on each side", shape.Sources, shape.Targets, limit.Width)
 	case f.Has(name + ".mask"):
 		return getMask(f, name, shape)
 	case f.Has(name + ".indptr"):

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/x448/float16"
+
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 // An Array is seen as a table: its first dimension counts rows, and the others columns.
@@ -29,7 +31,7 @@ type Array struct {
 	data     []byte
 }
 
-const magic, maxHeader = "\x93NUMPY", 1 << 16
+const magic = "\x93NUMPY"
 
 var (
 	descrField = regexp.MustCompile(`'descr': *'([<>|=])([fiubUS])(\d{1,6})'`)
@@ -74,7 +76,7 @@ func readHeader(r io.Reader) (*Array, error) {
 	}
 	length, high := binary.LittleEndian.Uint16(start[8:]), uint16(0)
 	if start[6] > 1 && (binary.Read(r, binary.LittleEndian, &high) != nil || high != 0) {
-		return nil, fmt.Errorf("the header is cut short or longer than %d bytes", maxHeader)
+		return nil, fmt.Errorf("the header is cut short or longer than %d bytes", limit.NumPyHeader)
 	}
 	header := make([]byte, length)
 	if _, err := io.ReadFull(r, header); err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 // The files of a run folder.
@@ -22,9 +24,6 @@ const (
 	stagingDir = ".replacement"
 )
 
-// MaxKeptEpochs bounds the list of a run's files.
-const MaxKeptEpochs = 100_000
-
 // EpochFile returns the name of the model after some epochs. That of epoch 0, before
 // any training or pruning, is always kept.
 func EpochFile(epoch int) string { return fmt.Sprintf("epoch-%d.safetensors", epoch) }
@@ -35,7 +34,7 @@ func TrainingFiles(epochs int, keepEpochs, pictures bool) []string {
 	if pictures {
 		names = append(names, CurveFile)
 	}
-	for epoch := 1; keepEpochs && epoch <= min(epochs, MaxKeptEpochs); epoch++ {
+	for epoch := 1; keepEpochs && epoch <= min(epochs, limit.KeptEpochs); epoch++ {
 		names = append(names, EpochFile(epoch))
 	}
 	return names

@@ -18,12 +18,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 const (
 	metadataKey = "__metadata__"
 	checksumKey = "sha256"
-	maxHeader   = 100_000_000 // the format's own limit
 )
 
 // A File is a set of named tensors and texts.
@@ -122,8 +123,8 @@ func (f *File) Encode() ([]byte, error) {
 		return nil, err
 	}
 	text = append(text, bytes.Repeat([]byte{' '}, -len(text)&7)...)
-	if len(text) > maxHeader {
-		return nil, fmt.Errorf("the header takes %d bytes, want at most %d", len(text), maxHeader)
+	if len(text) > limit.SafetensorsHeader {
+		return nil, fmt.Errorf("the header takes %d bytes, want at most %d", len(text), limit.SafetensorsHeader)
 	}
 	out := binary.LittleEndian.AppendUint64(make([]byte, 0, 8+len(text)+size), uint64(len(text)))
 	out = append(out, text...)
@@ -172,7 +173,7 @@ func DecodeForeign(content []byte) (*File, error) {
 		return nil, errors.New("this is not a safetensors file")
 	}
 	length := binary.LittleEndian.Uint64(content)
-	if length > uint64(min(len(content)-8, maxHeader)) {
+	if length > uint64(min(len(content)-8, limit.SafetensorsHeader)) {
 		return nil, fmt.Errorf("the file is cut short or damaged: it has %d bytes and a header of %d", len(content), length)
 	}
 	f, err := decodeHeader(content[8 : 8+length])

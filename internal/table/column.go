@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/notation"
 )
@@ -90,9 +91,6 @@ type ColumnBuilder struct {
 	ends []uint32
 }
 
-// maxColumnBytes is as much text as the ends of a column can address.
-const maxColumnBytes = math.MaxUint32
-
 // Add adds a cell.
 func (b *ColumnBuilder) Add(v Value) error {
 	if b.Type.HasNumbers() {
@@ -102,7 +100,7 @@ func (b *ColumnBuilder) Add(v Value) error {
 	if v.Text == "" {
 		return nil
 	}
-	if uint64(b.text.Len()+len(v.Text)) > maxColumnBytes {
+	if uint64(b.text.Len()+len(v.Text)) > limit.ColumnBytes {
 		return fmt.Errorf("column %q has over 4 GB of text, want less", b.Name)
 	}
 	for len(b.ends) < b.rows-1 {

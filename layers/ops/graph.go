@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -162,7 +163,7 @@ func typeOf(v *Value) Type {
 }
 
 // MaxElements is the most that a sample of a value has.
-const MaxElements = 1 << 30
+const MaxElements = limit.Elements
 
 // CheckComputed returns an error unless a graph's input or a node's output may have a type.
 func CheckComputed(t Type) error {

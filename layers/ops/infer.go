@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 )
 
 // This file has the checks that the ops' Infer methods share.
@@ -59,8 +59,8 @@ func wantFixedAxis(t Type, axis int) error {
 
 // wantMatrix returns the size of a matrix of weights.
 func wantMatrix(t Type) (targets, sources int, err error) {
-	if t.Elem != Float32 || len(t.Dims) != 2 || t.IsBatch() || t.Width() < 1 || slices.Max(t.Fixed()) > kernel.MaxWidth {
-		return 0, 0, fmt.Errorf("the weights are %v, want a constant matrix of at most %d rows and columns", t, kernel.MaxWidth)
+	if t.Elem != Float32 || len(t.Dims) != 2 || t.IsBatch() || t.Width() < 1 || slices.Max(t.Fixed()) > limit.Width {
+		return 0, 0, fmt.Errorf("the weights are %v, want a constant matrix of at most %d rows and columns", t, limit.Width)
 	}
 	return t.Dims[0].Length, t.Dims[1].Length, nil
 }

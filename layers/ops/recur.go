@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/internal/cell"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
@@ -256,8 +257,8 @@ func (op Recur) checkGates(in []Type) error {
 func (op Recur) check(n int, in []Type) error {
 	isPerStep := op.InputPerStep || op.OutputPerStep
 	switch {
-	case op.Steps < 1 || op.Steps > cell.MaxSteps:
-		return fmt.Errorf("there are %d steps, want 1 to %d", op.Steps, cell.MaxSteps)
+	case op.Steps < 1 || op.Steps > limit.Steps:
+		return fmt.Errorf("there are %d steps, want 1 to %d", op.Steps, limit.Steps)
 	case len(op.Owner) != n || slices.Min(op.Owner) < 0:
 		return fmt.Errorf("the neurons have the owners %.40v, want one from 0 for each of %d", op.Owner, n)
 	case op.Mean && (isPerStep || op.EveryFrame):

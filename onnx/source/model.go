@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 	"github.com/coppice-ml/coppice/layers/plan"
@@ -101,10 +102,10 @@ func (g *Graph) check() error {
 		obstacles = append(obstacles, fmt.Errorf("the opset is %d, want at most %d", g.Opset, lastOpset))
 	}
 	for _, p := range slices.Concat(g.Inputs, g.Outputs) {
-		if p.Type.Bytes() == 0 || len(p.Dims) > maxRank {
+		if p.Type.Bytes() == 0 || len(p.Dims) > limit.ONNXAxes {
 			obstacles = append(
 				obstacles,
-				fmt.Errorf("%.80q is %v, want a tensor of numbers with up to %d axes", p.Name, p, maxRank),
+				fmt.Errorf("%.80q is %v, want a tensor of numbers with up to %d axes", p.Name, p, limit.ONNXAxes),
 			)
 		}
 	}

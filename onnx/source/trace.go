@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/layers/ops"
@@ -36,7 +37,7 @@ type tracer struct {
 }
 
 // Constants may have so many elements, and more for each that the file and its inputs have.
-const freeElements, perElement = 1 << 26, 16
+const freeElements, perElement = limit.ONNXConstants, limit.ONNXGrowth
 
 func newTracer(g *Graph, params parameters) *tracer {
 	t := &tracer{

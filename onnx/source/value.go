@@ -8,9 +8,6 @@ import (
 	"github.com/coppice-ml/coppice/layers/ops"
 )
 
-// maxRank is the most axes that a file's tensor may have.
-const maxRank = 8
-
 // A value is a tensor of the file. It is a view of some storage, so that reshaping, transposing and slicing add no node
 // until an operation needs the elements in their order. Its Shape is as the file sees it.
 type value struct {

@@ -3,6 +3,7 @@ package source
 import (
 	"slices"
 
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -12,13 +13,13 @@ import (
 // checkShape refuses one that no tensor can have.
 func checkShape(shape []int) {
 	nonzero := lists.Map(shape, func(length int) int { return max(length, 1) })
-	if len(shape) > maxRank+2 || slices.Min(append(nonzero, shape...)) < 0 || elements(nonzero) > ops.MaxElements {
+	if len(shape) > limit.ONNXAxes+2 || slices.Min(append(nonzero, shape...)) < 0 || elements(nonzero) > ops.MaxElements {
 		refuse("a tensor would have the shape %v, which is negative or too large", shortened(shape))
 	}
 }
 
 // shortened returns as much of a list as belongs in an error.
-func shortened(list []int) []int { return list[:min(len(list), 2*maxRank)] }
+func shortened(list []int) []int { return list[:min(len(list), 2*limit.ONNXAxes)] }
 
 func empty(t Type, shape []int) *value { return constantOf(Array{Type: t, Shape: shape}) }
 

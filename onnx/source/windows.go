@@ -3,7 +3,7 @@ package source
 import (
 	"slices"
 
-	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -21,8 +21,8 @@ func (t *tracer) asImages(x *value) *value {
 // pair returns a number for the height and one for the width. Each is at least its default.
 func (n *node) pair(name string, given []int, byDefault int) [2]int {
 	dimensions := n.in[0].rank() - 2
-	if len(given) > 0 && (len(given) != dimensions || slices.Min(given) < byDefault || slices.Max(given) > kernel.MaxWidth) {
-		refuse("it has the %s %v, want %d from %d to %d", name, shortened(given), dimensions, byDefault, kernel.MaxWidth)
+	if len(given) > 0 && (len(given) != dimensions || slices.Min(given) < byDefault || slices.Max(given) > limit.Width) {
+		refuse("it has the %s %v, want %d from %d to %d", name, shortened(given), dimensions, byDefault, limit.Width)
 	}
 	all := append([]int{byDefault, byDefault}, given...)
 	return [2]int(all[len(all)-2:])

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"path/filepath"
 	"slices"
 	"unicode/utf8"
@@ -16,17 +15,11 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/onnx/internal/pb"
 	"github.com/coppice-ml/coppice/onnx/source"
-)
-
-const (
-	// MaxBytes is the limit of protobuf itself.
-	MaxBytes = math.MaxInt32
-	// MaxParts bounds the messages and texts of a file, each of which takes far more memory than its two bytes there.
-	MaxParts = 1 << 20
 )
 
 // The types of attribute.
@@ -43,7 +36,7 @@ const (
 // Import makes a model of a file. Its errors name the file.
 func Import(path string, o source.Options) (im *source.Import, err error) {
 	err = files.Read(path, func(r io.Reader) error {
-		content, err := io.ReadAll(io.LimitReader(r, MaxBytes))
+		content, err := io.ReadAll(io.LimitReader(r, limit.ONNXBytes))
 		if err == nil {
 			im, err = ImportContent(content, filepath.Dir(path), o)
 		}
@@ -64,8 +57,8 @@ func ImportContent(content []byte, folder string, o source.Options) (*source.Imp
 // Decode returns the graph of a file.
 func Decode(content []byte, folder string) (*source.Graph, error) {
 	m := new(pb.Model)
-	if countParts(content, m.ProtoReflect().Descriptor()) > MaxParts {
-		return nil, fmt.Errorf("the file has more than %d nodes, names and other parts, want fewer", MaxParts)
+	if countParts(content, m.ProtoReflect().Descriptor()) > limit.ONNXParts {
+		return nil, fmt.Errorf("the file has more than %d nodes, names and other parts, want fewer", limit.ONNXParts)
 	}
 	if err := memory.Check("reading the file", 10*float64(len(content))); err != nil {
 		return nil, err
@@ -156,7 +149,7 @@ func (d *decoder) port(v *pb.ValueInfo) source.Port {
 		p.Dims = []source.Dim{}
 	}
 	for _, dim := range t.GetShape().GetDim() {
-		p.Dims = append(p.Dims, source.Dim{Length: int(max(0, min(dim.GetDimValue(), MaxBytes))), Name: dim.GetDimParam()})
+		p.Dims = append(p.Dims, source.Dim{Length: int(max(0, min(dim.GetDimValue(), limit.ONNXBytes))), Name: dim.GetDimParam()})
 	}
 	return p
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/coppice-ml/coppice/internal/files"
+	"github.com/coppice-ml/coppice/internal/limit"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/onnx/internal/pb"
 	"github.com/coppice-ml/coppice/onnx/source"
@@ -15,8 +16,8 @@ import (
 
 // Write replaces a file by a model.
 func Write(path string, m *pb.Model) error {
-	if size := proto.Size(m); size > MaxBytes {
-		return fmt.Errorf("the file would have %d bytes, want at most the %d that ONNX allows", size, MaxBytes)
+	if size := proto.Size(m); size > limit.ONNXBytes {
+		return fmt.Errorf("the file would have %d bytes, want at most the %d that ONNX allows", size, limit.ONNXBytes)
 	}
 	content, err := proto.Marshal(m)
 	if err != nil {
