@@ -51,7 +51,7 @@ func (a *app) benchPredict() *cobra.Command {
 			return err
 		}
 		g, _ := net.Graph() // which loading has built
-		config.IDs = slices.ContainsFunc(g.Nodes, func(n *ops.Node) bool { return n.Op == ops.Embed{} })
+		config.IDs = slices.ContainsFunc(g.Nodes, takesIDs)
 		results := batch
 		if net.TakesSequences() && !net.EveryStep() {
 			results = 1
@@ -66,6 +66,13 @@ func (a *app) benchPredict() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+// takesIDs reports whether a node refuses fractions.
+func takesIDs(n *ops.Node) bool {
+	cast, isCast := n.Op.(ops.Cast)
+	_, isEmbedding := n.Op.(ops.Embed)
+	return isEmbedding || isCast && cast.To == ops.Int64
 }
 
 // measureFlags adds the flags of a timing. The function that it returns checks them.

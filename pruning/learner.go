@@ -23,7 +23,7 @@ type Learner interface {
 	// Forward sets Used, for each of the budgeted layers that is not frozen. It may run for several layers at once.
 	Forward(m *Mask)
 	// Backward turns Gradient into that of Weights, and sets those of its own parameters.
-	// To add a term to the loss, it adds that term's gradient to them.
+	// To add a term to the loss, it adds that term's gradient to them. The losses that a run reports leave it out.
 	Backward(m *Mask)
 }
 
@@ -57,7 +57,8 @@ type parameter struct {
 }
 
 // PerEdge returns a trained parameter with a value for each edge, which starts at zero, and room for its gradient.
-// Adam trains it at the given rate, under the run's schedule. A view has it as the slot of that name.
+// Adam trains it at the given rate, under the run's schedule and without its weight decay. Its ε is 1e-12, since such
+// gradients are often tiny. A view has it as the slot of that name.
 func (m *Mask) PerEdge(name string, rate float64) (values, gradient []float32) {
 	return m.parameter(name, rate, m.Slot)
 }

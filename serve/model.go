@@ -5,7 +5,12 @@
 // and so package layers.
 //
 // Loading rearranges the network: scalings and normalizations fold into the weights, and what no
-// output depends on is dropped. The results are those of a layers.Network, up to rounding.
+// output depends on is dropped. The results are those of a layers.Network, up to rounding. A feature whose mean is
+// over 32 deviations from zero is centered first, since folding that would lose digits.
+//
+// Up to six rows go through one at a time, with 32 neurons side by side in the vector registers. More go in tiles of 32
+// rows, and so do the sequences and windows of one call. A convolution always takes one image at a time, with
+// neighboring pixels side by side. It adds its bias and any residual, and applies ReLU, before it stores a result.
 package serve
 
 import (

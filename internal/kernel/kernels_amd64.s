@@ -7703,15 +7703,54 @@ loop221:
 	VBROADCASTSS 32(SI), Y6
 	VMOVAPS      Y6, Y7
 	MOVL         (SI), R10
-	CMPQ         R10, $0x00000001
+	CMPQ         R10, $0x00000002
 	JL           end224
 
 loop223:
-	MOVL         (BX), R12
-	LEAQ         (AX)(R12*4), R11
-	LEAQ         (CX)(R12*4), R12
-	VMOVUPS      (R11), Y8
-	VMOVUPS      (R12), Y9
+	MOVL         (BX), R11
+	VMOVUPS      (AX)(R11*4), Y8
+	VMOVUPS      (CX)(R11*4), Y9
+	VBROADCASTSS (DX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 4(DX), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 8(DX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 12(DX), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVL         4(BX), R11
+	VMOVUPS      (AX)(R11*4), Y8
+	VMOVUPS      (CX)(R11*4), Y9
+	VBROADCASTSS 16(DX), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 20(DX), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 24(DX), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 28(DX), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $0x00000008, BX
+	ADDQ         $0x00000020, DX
+	SUBQ         $0x00000002, R10
+	CMPQ         R10, $0x00000002
+	JGE          loop223
+
+end224:
+	CMPQ R10, $0x00000001
+	JL   end226
+
+loop225:
+	MOVL         (BX), R11
+	VMOVUPS      (AX)(R11*4), Y8
+	VMOVUPS      (CX)(R11*4), Y9
 	VBROADCASTSS (DX), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
@@ -7727,101 +7766,85 @@ loop223:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop223
+	JG           loop225
 
-end224:
+end226:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip225
+	JZ     skip227
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
-	LEAQ   (R10)(R12*4), R10
-	LEAQ   (R11)(R12*4), R12
-	VADDPS (R10), Y0, Y0
-	VADDPS (R12), Y1, Y1
+	VADDPS (R10)(R12*4), Y0, Y0
+	VADDPS (R11)(R12*4), Y1, Y1
 
-skip225:
+skip227:
 	VBROADCASTSS floor+160(FP), Y8
 	VBROADCASTSS ceiling+164(FP), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMINPS       Y1, Y9, Y1
-	MOVL         4(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Y0, (R10)
-	VMOVUPS      Y1, (R11)
+	MOVL         4(SI), R10
+	VMOVUPS      Y0, (DI)(R10*4)
+	VMOVUPS      Y1, (R8)(R10*4)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip226
+	JZ           skip228
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
-	LEAQ         (R10)(R12*4), R10
-	LEAQ         (R11)(R12*4), R12
-	VADDPS       (R10), Y2, Y2
-	VADDPS       (R12), Y3, Y3
+	VADDPS       (R10)(R12*4), Y2, Y2
+	VADDPS       (R11)(R12*4), Y3, Y3
 
-skip226:
+skip228:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y2, Y0, Y2
 	VMINPS       Y2, Y1, Y2
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
-	MOVL         8(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Y2, (R10)
-	VMOVUPS      Y3, (R11)
+	MOVL         8(SI), R10
+	VMOVUPS      Y2, (DI)(R10*4)
+	VMOVUPS      Y3, (R8)(R10*4)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip227
+	JZ           skip229
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
-	LEAQ         (R10)(R12*4), R10
-	LEAQ         (R11)(R12*4), R12
-	VADDPS       (R10), Y4, Y4
-	VADDPS       (R12), Y5, Y5
+	VADDPS       (R10)(R12*4), Y4, Y4
+	VADDPS       (R11)(R12*4), Y5, Y5
 
-skip227:
+skip229:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y4, Y0, Y4
 	VMINPS       Y4, Y1, Y4
 	VMAXPS       Y5, Y0, Y5
 	VMINPS       Y5, Y1, Y5
-	MOVL         12(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Y4, (R10)
-	VMOVUPS      Y5, (R11)
+	MOVL         12(SI), R10
+	VMOVUPS      Y4, (DI)(R10*4)
+	VMOVUPS      Y5, (R8)(R10*4)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip228
+	JZ           skip230
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
-	LEAQ         (R10)(R12*4), R10
-	LEAQ         (R11)(R12*4), R12
-	VADDPS       (R10), Y6, Y6
-	VADDPS       (R12), Y7, Y7
+	VADDPS       (R10)(R12*4), Y6, Y6
+	VADDPS       (R11)(R12*4), Y7, Y7
 
-skip228:
+skip230:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y6, Y0, Y6
 	VMINPS       Y6, Y1, Y6
 	VMAXPS       Y7, Y0, Y7
 	VMINPS       Y7, Y1, Y7
-	MOVL         16(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Y6, (R10)
-	VMOVUPS      Y7, (R11)
+	MOVL         16(SI), R10
+	VMOVUPS      Y6, (DI)(R10*4)
+	VMOVUPS      Y7, (R8)(R10*4)
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
@@ -7844,9 +7867,9 @@ set219:
 	LEAQ (R9)(R10*4), R10
 	MOVQ rows_len+128(FP), R11
 	CMPQ R11, $0x00000009
-	JL   end230
+	JL   end232
 
-loop229:
+loop231:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+184(FP), AX
 	PREFETCHT1   (CX)
@@ -7872,15 +7895,54 @@ loop229:
 	VBROADCASTSS 32(R8), Y6
 	VMOVAPS      Y6, Y7
 	MOVL         (R8), R12
-	CMPQ         R12, $0x00000001
-	JL           end232
+	CMPQ         R12, $0x00000002
+	JL           end234
 
-loop231:
-	MOVL         (DI), R14
-	LEAQ         (DX)(R14*4), R13
-	LEAQ         (BX)(R14*4), R14
-	VMOVUPS      (R13), Y8
-	VMOVUPS      (R14), Y9
+loop233:
+	MOVL         (DI), R13
+	VMOVUPS      (DX)(R13*4), Y8
+	VMOVUPS      (BX)(R13*4), Y9
+	VBROADCASTSS (SI), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 4(SI), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 8(SI), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 12(SI), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	MOVL         4(DI), R13
+	VMOVUPS      (DX)(R13*4), Y8
+	VMOVUPS      (BX)(R13*4), Y9
+	VBROADCASTSS 16(SI), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 20(SI), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 24(SI), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 28(SI), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         $0x00000008, DI
+	ADDQ         $0x00000020, SI
+	SUBQ         $0x00000002, R12
+	CMPQ         R12, $0x00000002
+	JGE          loop233
+
+end234:
+	CMPQ R12, $0x00000001
+	JL   end236
+
+loop235:
+	MOVL         (DI), R13
+	VMOVUPS      (DX)(R13*4), Y8
+	VMOVUPS      (BX)(R13*4), Y9
 	VBROADCASTSS (SI), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
@@ -7896,107 +7958,91 @@ loop231:
 	ADDQ         $0x00000004, DI
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000001, R12
-	JG           loop231
+	JG           loop235
 
-end232:
+end236:
 	MOVQ   base_base+24(FP), R12
 	TESTQ  R12, R12
-	JZ     skip233
+	JZ     skip237
 	MOVQ   yHalf+152(FP), R13
 	LEAQ   (R12)(R13*4), R13
 	MOVL   4(R8), R14
-	LEAQ   (R12)(R14*4), R12
-	LEAQ   (R13)(R14*4), R14
-	VADDPS (R12), Y0, Y0
-	VADDPS (R14), Y1, Y1
+	VADDPS (R12)(R14*4), Y0, Y0
+	VADDPS (R13)(R14*4), Y1, Y1
 
-skip233:
+skip237:
 	VBROADCASTSS floor+160(FP), Y8
 	VBROADCASTSS ceiling+164(FP), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMINPS       Y1, Y9, Y1
-	MOVL         4(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Y0, (R12)
-	VMOVUPS      Y1, (R13)
+	MOVL         4(R8), R12
+	VMOVUPS      Y0, (R9)(R12*4)
+	VMOVUPS      Y1, (R10)(R12*4)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip234
+	JZ           skip238
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         8(R8), R14
-	LEAQ         (R12)(R14*4), R12
-	LEAQ         (R13)(R14*4), R14
-	VADDPS       (R12), Y2, Y2
-	VADDPS       (R14), Y3, Y3
+	VADDPS       (R12)(R14*4), Y2, Y2
+	VADDPS       (R13)(R14*4), Y3, Y3
 
-skip234:
+skip238:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y2, Y0, Y2
 	VMINPS       Y2, Y1, Y2
 	VMAXPS       Y3, Y0, Y3
 	VMINPS       Y3, Y1, Y3
-	MOVL         8(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Y2, (R12)
-	VMOVUPS      Y3, (R13)
+	MOVL         8(R8), R12
+	VMOVUPS      Y2, (R9)(R12*4)
+	VMOVUPS      Y3, (R10)(R12*4)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip235
+	JZ           skip239
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         12(R8), R14
-	LEAQ         (R12)(R14*4), R12
-	LEAQ         (R13)(R14*4), R14
-	VADDPS       (R12), Y4, Y4
-	VADDPS       (R14), Y5, Y5
+	VADDPS       (R12)(R14*4), Y4, Y4
+	VADDPS       (R13)(R14*4), Y5, Y5
 
-skip235:
+skip239:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y4, Y0, Y4
 	VMINPS       Y4, Y1, Y4
 	VMAXPS       Y5, Y0, Y5
 	VMINPS       Y5, Y1, Y5
-	MOVL         12(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Y4, (R12)
-	VMOVUPS      Y5, (R13)
+	MOVL         12(R8), R12
+	VMOVUPS      Y4, (R9)(R12*4)
+	VMOVUPS      Y5, (R10)(R12*4)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip236
+	JZ           skip240
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         16(R8), R14
-	LEAQ         (R12)(R14*4), R12
-	LEAQ         (R13)(R14*4), R14
-	VADDPS       (R12), Y6, Y6
-	VADDPS       (R14), Y7, Y7
+	VADDPS       (R12)(R14*4), Y6, Y6
+	VADDPS       (R13)(R14*4), Y7, Y7
 
-skip236:
+skip240:
 	VBROADCASTSS floor+160(FP), Y0
 	VBROADCASTSS ceiling+164(FP), Y1
 	VMAXPS       Y6, Y0, Y6
 	VMINPS       Y6, Y1, Y6
 	VMAXPS       Y7, Y0, Y7
 	VMINPS       Y7, Y1, Y7
-	MOVL         16(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Y6, (R12)
-	VMOVUPS      Y7, (R13)
+	MOVL         16(R8), R12
+	VMOVUPS      Y6, (R9)(R12*4)
+	VMOVUPS      Y7, (R10)(R12*4)
 	ADDQ         $0x00000024, R8
 	SUBQ         $0x00000009, R11
 	CMPQ         R11, $0x00000009
-	JGE          loop229
+	JGE          loop231
 
-end230:
+end232:
 end220:
 	VLDMXCSR (SP)
 	VZEROUPPER
@@ -8013,7 +8059,7 @@ TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-152
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+120(FP), AX
 	TESTQ    AX, AX
-	JNZ      set237
+	JNZ      set241
 	MOVQ     g_base+0(FP), AX
 	MOVQ     dz_base+24(FP), CX
 	MOVQ     x_base+48(FP), DX
@@ -8021,9 +8067,9 @@ TEXT ·stripDotsAVX2(SB), NOSPLIT, $8-152
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end240
+	JL       end244
 
-loop239:
+loop243:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Y0
@@ -8036,7 +8082,7 @@ loop239:
 	VMOVUPS 224(R8), Y7
 	MOVL    4(SI), R8
 
-loop241:
+loop245:
 	MOVL         (BX), R9
 	LEAQ         (DX)(R9*4), R9
 	MOVL         4(BX), R10
@@ -8093,15 +8139,15 @@ loop241:
 	ADDQ         $0x00000010, AX
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, R8
-	JG           loop241
+	JG           loop245
 	ADDQ         $0x00000008, SI
 	SUBQ         $0x00000001, DI
-	JG           loop239
+	JG           loop243
 
-end240:
-	JMP end238
+end244:
+	JMP end242
 
-set237:
+set241:
 	MOVQ next_0+120(FP), AX
 	MOVQ next_1+128(FP), CX
 	MOVQ g_base+0(FP), DX
@@ -8111,9 +8157,9 @@ set237:
 	MOVQ rows_base+96(FP), R8
 	MOVQ rows_len+104(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end243
+	JL   end247
 
-loop242:
+loop246:
 	PREFETCHT1 (AX)
 	ADDQ       next_2+136(FP), AX
 	PREFETCHT1 (CX)
@@ -8142,7 +8188,7 @@ loop242:
 	VMOVUPS    224(R10), Y7
 	MOVL       4(R8), R10
 
-loop244:
+loop248:
 	MOVL         (DI), R11
 	LEAQ         (SI)(R11*4), R11
 	MOVL         4(DI), R12
@@ -8199,13 +8245,13 @@ loop244:
 	ADDQ         $0x00000010, DX
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000004, R10
-	JG           loop244
+	JG           loop248
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x00000001, R9
-	JG           loop242
+	JG           loop246
 
-end243:
-end238:
+end247:
+end242:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8224,15 +8270,15 @@ TEXT ·fillAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop245:
+loop249:
 	VBROADCASTSS 4(DX), Y0
 	MOVQ         n+168(FP), SI
 
-loop246:
+loop250:
 	VMOVUPS Y0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop246
+	JG      loop250
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -8241,12 +8287,12 @@ loop246:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip247
+	JZ      skip251
 	ADDQ    $0x0000001c, DX
 
-skip247:
+skip251:
 	SUBQ     $0x00000001, BX
-	JG       loop245
+	JG       loop249
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8267,7 +8313,7 @@ TEXT ·affineAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop248:
+loop252:
 	VBROADCASTSS (SI), Y0
 	VBROADCASTSS 4(SI), Y1
 	VBROADCASTSS 8(SI), Y2
@@ -8279,7 +8325,7 @@ loop248:
 	VBROADCASTSS (R8), Y4
 	MOVQ         n+168(FP), R8
 
-loop249:
+loop253:
 	VMOVUPS     (DX), Y5
 	VSUBPS      Y2, Y5, Y5
 	VFMADD213PS Y1, Y0, Y5
@@ -8289,7 +8335,7 @@ loop249:
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop249
+	JG          loop253
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -8303,12 +8349,12 @@ loop249:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip250
+	JZ          skip254
 	ADDQ        $0x0000001c, SI
 
-skip250:
+skip254:
 	SUBQ     $0x00000001, DI
-	JG       loop248
+	JG       loop252
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8341,7 +8387,7 @@ TEXT ·blendAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop251:
+loop255:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -8356,7 +8402,7 @@ loop251:
 	VBROADCASTSS 24(R8), Y7
 	MOVQ         n+168(FP), R10
 
-loop252:
+loop256:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -8372,7 +8418,7 @@ loop252:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop252
+	JG          loop256
 	MOVQ        n+168(FP), R10
 	IMULQ       CX, R10
 	MOVQ        dst_pitch+24(FP), R11
@@ -8391,12 +8437,12 @@ loop252:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip253
+	JZ          skip257
 	ADDQ        $0x0000001c, R8
 
-skip253:
+skip257:
 	SUBQ     $0x00000001, R9
-	JG       loop251
+	JG       loop255
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8419,7 +8465,7 @@ TEXT ·momentsAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R8
 	MOVQ     channels+160(FP), R9
 
-loop254:
+loop258:
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS 4(R8), Y1
 	VBROADCASTSS 8(R8), Y2
@@ -8434,7 +8480,7 @@ loop254:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         n+168(FP), R10
 
-loop255:
+loop259:
 	VMOVUPS     (SI), Y8
 	VSUBPS      Y2, Y8, Y8
 	VMOVAPS     Y1, Y9
@@ -8450,7 +8496,7 @@ loop255:
 	LEAQ        (DX)(BX*4), DX
 	LEAQ        (SI)(DI*4), SI
 	SUBQ        $0x00000001, R10
-	JG          loop255
+	JG          loop259
 	VADDPS      (AX), Y6, Y6
 	VMOVUPS     Y6, (AX)
 	VADDPS      32(AX), Y7, Y7
@@ -8473,12 +8519,12 @@ loop255:
 	MOVQ        k_len+184(FP), R10
 	DECQ        R10
 	TESTQ       R10, R10
-	JZ          skip256
+	JZ          skip260
 	ADDQ        $0x0000001c, R8
 
-skip256:
+skip260:
 	SUBQ     $0x00000001, R9
-	JG       loop254
+	JG       loop258
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8499,10 +8545,10 @@ TEXT ·greatestAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop257:
+loop261:
 	MOVQ n+168(FP), R8
 
-loop258:
+loop262:
 	VMOVUPS (AX), Y0
 	VMOVUPS (DX), Y1
 	VMAXPS  Y0, Y1, Y2
@@ -8512,7 +8558,7 @@ loop258:
 	LEAQ    (AX)(CX*4), AX
 	LEAQ    (DX)(BX*4), DX
 	SUBQ    $0x00000001, R8
-	JG      loop258
+	JG      loop262
 	MOVQ    n+168(FP), R8
 	IMULQ   CX, R8
 	MOVQ    dst_pitch+24(FP), R9
@@ -8526,12 +8572,12 @@ loop258:
 	MOVQ    k_len+184(FP), R8
 	DECQ    R8
 	TESTQ   R8, R8
-	JZ      skip259
+	JZ      skip263
 	ADDQ    $0x0000001c, SI
 
-skip259:
+skip263:
 	SUBQ     $0x00000001, DI
-	JG       loop257
+	JG       loop261
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8552,18 +8598,18 @@ TEXT ·accumulateAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop260:
+loop264:
 	VBROADCASTSS (SI), Y0
 	MOVQ         n+168(FP), R8
 
-loop261:
+loop265:
 	VMOVUPS     (AX), Y1
 	VFMADD231PS (DX), Y0, Y1
 	VMOVUPS     Y1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
-	JG          loop261
+	JG          loop265
 	MOVQ        n+168(FP), R8
 	IMULQ       CX, R8
 	MOVQ        dst_pitch+24(FP), R9
@@ -8577,12 +8623,12 @@ loop261:
 	MOVQ        k_len+184(FP), R8
 	DECQ        R8
 	TESTQ       R8, R8
-	JZ          skip262
+	JZ          skip266
 	ADDQ        $0x0000001c, SI
 
-skip262:
+skip266:
 	SUBQ     $0x00000001, DI
-	JG       loop260
+	JG       loop264
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8607,10 +8653,10 @@ TEXT ·routeAVX2(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop263:
+loop267:
 	MOVQ n+168(FP), R12
 
-loop264:
+loop268:
 	VMOVUPS (DX), Y0
 	VCMPPS  $0x00, (SI), Y0, Y0
 	VANDPS  (R8), Y0, Y0
@@ -8623,7 +8669,7 @@ loop264:
 	LEAQ    (SI)(DI*4), SI
 	LEAQ    (R8)(R9*4), R8
 	SUBQ    $0x00000001, R12
-	JG      loop264
+	JG      loop268
 	MOVQ    n+168(FP), R12
 	IMULQ   CX, R12
 	MOVQ    dst_pitch+24(FP), R13
@@ -8647,12 +8693,12 @@ loop264:
 	MOVQ    k_len+184(FP), R12
 	DECQ    R12
 	TESTQ   R12, R12
-	JZ      skip265
+	JZ      skip269
 	ADDQ    $0x0000001c, R10
 
-skip265:
+skip269:
 	SUBQ     $0x00000001, R11
-	JG       loop263
+	JG       loop267
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -8674,7 +8720,7 @@ TEXT ·filterRowAVX2(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop266:
+loop270:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -8694,22 +8740,22 @@ loop266:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip267
+	JZ           skip271
 	ADDQ         $0x00000024, AX
 
-skip267:
+skip271:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip268
+	JZ    skip272
 	ADDQ  $0x0000001c, CX
 
-skip268:
+skip272:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop269:
+loop273:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Y3, Y12
 	VFMADD231PS  (SI)(R12*4), Y6, Y12
@@ -8737,7 +8783,7 @@ loop269:
 	ADDQ         $0x00000020, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop269
+	JG           loop273
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -8747,7 +8793,7 @@ loop269:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop266
+	JG           loop270
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -8768,7 +8814,7 @@ TEXT ·filterDotsAVX2(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop270:
+loop274:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -8782,7 +8828,7 @@ loop270:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop271:
+loop275:
 	VMOVUPS      (R8), Y9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Y10
@@ -8805,7 +8851,7 @@ loop271:
 	ADDQ         $0x00000020, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop271
+	JG           loop275
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
 	VMOVUPS      Y2, 64(AX)
@@ -8825,7 +8871,7 @@ loop271:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop270
+	JG           loop274
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -8841,19 +8887,19 @@ TEXT ·gatherAVX512(SB), NOSPLIT, $8-208
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+170(FP), AX
 	TESTQ    AX, AX
-	JNZ      set272
+	JNZ      set276
 	MOVQ     next_0+176(FP), AX
 	TESTQ    AX, AX
-	JNZ      set274
+	JNZ      set278
 	MOVQ     x_base+24(FP), AX
 	MOVQ     w_base+96(FP), CX
 	MOVQ     offsets_base+120(FP), DX
 	MOVQ     rows_base+144(FP), BX
 	MOVQ     rows_len+152(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end277
+	JL       end281
 
-loop276:
+loop280:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -8864,7 +8910,7 @@ loop276:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip278
+	JZ      skip282
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -8882,10 +8928,10 @@ loop276:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip278:
+skip282:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip279
+	JZ           skip283
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -8903,16 +8949,16 @@ skip278:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip279:
+skip283:
 	MOVL 4(BX), DI
 	MOVL 16(BX), R8
 	MOVL 28(BX), R9
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end281
+	JL   end285
 
-loop280:
+loop284:
 	MOVQ         (DX)(DI*4), R13
 	MOVL         R13, R12
 	SHRQ         $0x20, R13
@@ -8959,80 +9005,80 @@ loop280:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop280
+	JGE          loop284
 
-end281:
+end285:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end283
+	JL   end287
 
-loop282:
+loop286:
 	MOVL         (DX)(DI*4), R12
 	VBROADCASTSS (CX)(DI*4), Z8
 	VFMADD231PS  (AX)(R12*8), Z8, Z0
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop282
+	JG           loop286
 
-end283:
+end287:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end285
+	JL   end289
 
-loop284:
+loop288:
 	MOVL         (DX)(R8*4), R11
 	VBROADCASTSS (CX)(R8*4), Z8
 	VFMADD231PS  (AX)(R11*8), Z8, Z2
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop284
+	JG           loop288
 
-end285:
+end289:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end287
+	JL   end291
 
-loop286:
+loop290:
 	MOVL         (DX)(R9*4), R8
 	VBROADCASTSS (CX)(R9*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z4
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop286
+	JG           loop290
 
-end287:
+end291:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end289
+	JL   end293
 
-loop288:
+loop292:
 	MOVL         (DX)(R10*4), R8
 	VBROADCASTSS (CX)(R10*4), Z8
 	VFMADD231PS  (AX)(R8*8), Z8, Z6
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop288
+	JG           loop292
 
-end289:
+end293:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip290
+	JZ      skip294
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -9043,10 +9089,10 @@ end289:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip290:
+skip294:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip291
+	JZ          skip295
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -9187,7 +9233,7 @@ skip290:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip291:
+skip295:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -9208,12 +9254,12 @@ skip291:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop276
+	JGE     loop280
 
-end277:
-	JMP end275
+end281:
+	JMP end279
 
-set274:
+set278:
 	MOVQ next_0+176(FP), AX
 	MOVQ next_1+184(FP), CX
 	MOVQ x_base+24(FP), DX
@@ -9222,9 +9268,9 @@ set274:
 	MOVQ rows_base+144(FP), DI
 	MOVQ rows_len+152(FP), R8
 	CMPQ R8, $0x00000004
-	JL   end293
+	JL   end297
 
-loop292:
+loop296:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9235,7 +9281,7 @@ loop292:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), R9
 	TESTQ   R9, R9
-	JZ      skip294
+	JZ      skip298
 	MOVL    (DI), R10
 	SHLQ    $0x07, R10
 	VMOVUPS (R9)(R10*1), Z0
@@ -9253,10 +9299,10 @@ loop292:
 	VMOVUPS (R9)(R10*1), Z6
 	VMOVUPS 64(R9)(R10*1), Z7
 
-skip294:
+skip298:
 	MOVQ         bias_base+72(FP), R9
 	TESTQ        R9, R9
-	JZ           skip295
+	JZ           skip299
 	MOVL         (DI), R10
 	VBROADCASTSS (R9)(R10*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -9274,16 +9320,16 @@ skip294:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip295:
+skip299:
 	MOVL 4(DI), R9
 	MOVL 16(DI), R10
 	MOVL 28(DI), R11
 	MOVL 40(DI), R12
 	MOVL 44(DI), R13
 	CMPQ R13, $0x00000002
-	JL   end297
+	JL   end301
 
-loop296:
+loop300:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+192(FP), AX
 	MOVQ         (SI)(R9*4), R15
@@ -9338,80 +9384,80 @@ loop296:
 	ADDQ         $0x02, R12
 	SUBQ         $0x00000002, R13
 	CMPQ         R13, $0x00000002
-	JGE          loop296
+	JGE          loop300
 
-end297:
+end301:
 	MOVL 8(DI), R13
 	MOVL 4(DI), R14
 	ADDQ R14, R13
 	SUBQ R9, R13
 	CMPQ R13, $0x00000001
-	JL   end299
+	JL   end303
 
-loop298:
+loop302:
 	MOVL         (SI)(R9*4), R14
 	VBROADCASTSS (BX)(R9*4), Z8
 	VFMADD231PS  (DX)(R14*8), Z8, Z0
 	VFMADD231PS  64(DX)(R14*8), Z8, Z1
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, R13
-	JG           loop298
+	JG           loop302
 
-end299:
+end303:
 	MOVL 20(DI), R9
 	MOVL 16(DI), R13
 	ADDQ R13, R9
 	SUBQ R10, R9
 	CMPQ R9, $0x00000001
-	JL   end301
+	JL   end305
 
-loop300:
+loop304:
 	MOVL         (SI)(R10*4), R13
 	VBROADCASTSS (BX)(R10*4), Z8
 	VFMADD231PS  (DX)(R13*8), Z8, Z2
 	VFMADD231PS  64(DX)(R13*8), Z8, Z3
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, R9
-	JG           loop300
+	JG           loop304
 
-end301:
+end305:
 	MOVL 32(DI), R9
 	MOVL 28(DI), R10
 	ADDQ R10, R9
 	SUBQ R11, R9
 	CMPQ R9, $0x00000001
-	JL   end303
+	JL   end307
 
-loop302:
+loop306:
 	MOVL         (SI)(R11*4), R10
 	VBROADCASTSS (BX)(R11*4), Z8
 	VFMADD231PS  (DX)(R10*8), Z8, Z4
 	VFMADD231PS  64(DX)(R10*8), Z8, Z5
 	ADDQ         $0x01, R11
 	SUBQ         $0x00000001, R9
-	JG           loop302
+	JG           loop306
 
-end303:
+end307:
 	MOVL 44(DI), R9
 	MOVL 40(DI), R10
 	ADDQ R10, R9
 	SUBQ R12, R9
 	CMPQ R9, $0x00000001
-	JL   end305
+	JL   end309
 
-loop304:
+loop308:
 	MOVL         (SI)(R12*4), R10
 	VBROADCASTSS (BX)(R12*4), Z8
 	VFMADD231PS  (DX)(R10*8), Z8, Z6
 	VFMADD231PS  64(DX)(R10*8), Z8, Z7
 	ADDQ         $0x01, R12
 	SUBQ         $0x00000001, R9
-	JG           loop304
+	JG           loop308
 
-end305:
+end309:
 	MOVBQZX relu+168(FP), R9
 	TESTQ   R9, R9
-	JZ      skip306
+	JZ      skip310
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -9422,10 +9468,10 @@ end305:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip306:
+skip310:
 	MOVBQZX     tanh+169(FP), R9
 	TESTQ       R9, R9
-	JZ          skip307
+	JZ          skip311
 	MOVQ        y_base+0(FP), R9
 	MOVL        (DI), R10
 	SHLQ        $0x07, R10
@@ -9566,7 +9612,7 @@ skip306:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip307:
+skip311:
 	MOVQ    y_base+0(FP), R9
 	MOVL    (DI), R10
 	SHLQ    $0x07, R10
@@ -9587,22 +9633,22 @@ skip307:
 	ADDQ    $0x00000030, DI
 	SUBQ    $0x00000004, R8
 	CMPQ    R8, $0x00000004
-	JGE     loop292
+	JGE     loop296
 
-end293:
-end275:
-	JMP end273
+end297:
+end279:
+	JMP end277
 
-set272:
+set276:
 	MOVQ x_base+24(FP), AX
 	MOVQ w_base+96(FP), CX
 	MOVQ offsets_base+120(FP), DX
 	MOVQ rows_base+144(FP), BX
 	MOVQ rows_len+152(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end309
+	JL   end313
 
-loop308:
+loop312:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9613,7 +9659,7 @@ loop308:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip310
+	JZ      skip314
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -9631,10 +9677,10 @@ loop308:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip310:
+skip314:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip311
+	JZ           skip315
 	MOVL         (BX), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -9652,52 +9698,52 @@ skip310:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip311:
+skip315:
 	MOVQ       base_base+48(FP), DI
 	MOVL       (BX), R8
 	SHLQ       $0x07, R8
 	TESTQ      DI, DI
-	JZ         skip312
+	JZ         skip316
 	PREFETCHT0 1024(DI)(R8*1)
 	PREFETCHT0 1088(DI)(R8*1)
 
-skip312:
+skip316:
 	MOVL       4(BX), DI
 	MOVQ       base_base+48(FP), R8
 	MOVL       12(BX), R9
 	SHLQ       $0x07, R9
 	TESTQ      R8, R8
-	JZ         skip313
+	JZ         skip317
 	PREFETCHT0 1024(R8)(R9*1)
 	PREFETCHT0 1088(R8)(R9*1)
 
-skip313:
+skip317:
 	MOVL       16(BX), R8
 	MOVQ       base_base+48(FP), R9
 	MOVL       24(BX), R10
 	SHLQ       $0x07, R10
 	TESTQ      R9, R9
-	JZ         skip314
+	JZ         skip318
 	PREFETCHT0 1024(R9)(R10*1)
 	PREFETCHT0 1088(R9)(R10*1)
 
-skip314:
+skip318:
 	MOVL       28(BX), R9
 	MOVQ       base_base+48(FP), R10
 	MOVL       36(BX), R11
 	SHLQ       $0x07, R11
 	TESTQ      R10, R10
-	JZ         skip315
+	JZ         skip319
 	PREFETCHT0 1024(R10)(R11*1)
 	PREFETCHT0 1088(R10)(R11*1)
 
-skip315:
+skip319:
 	MOVL 40(BX), R10
 	MOVL 44(BX), R11
 	CMPQ R11, $0x00000002
-	JL   end317
+	JL   end321
 
-loop316:
+loop320:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -9768,17 +9814,17 @@ loop316:
 	ADDQ         $0x02, R10
 	SUBQ         $0x00000002, R11
 	CMPQ         R11, $0x00000002
-	JGE          loop316
+	JGE          loop320
 
-end317:
+end321:
 	MOVL 8(BX), R11
 	MOVL 4(BX), R12
 	ADDQ R12, R11
 	SUBQ DI, R11
 	CMPQ R11, $0x00000001
-	JL   end319
+	JL   end323
 
-loop318:
+loop322:
 	MOVL         192(DX)(DI*4), R12
 	PREFETCHT0   (AX)(R12*8)
 	PREFETCHT0   64(AX)(R12*8)
@@ -9788,17 +9834,17 @@ loop318:
 	VFMADD231PS  64(AX)(R12*8), Z8, Z1
 	ADDQ         $0x01, DI
 	SUBQ         $0x00000001, R11
-	JG           loop318
+	JG           loop322
 
-end319:
+end323:
 	MOVL 20(BX), DI
 	MOVL 16(BX), R11
 	ADDQ R11, DI
 	SUBQ R8, DI
 	CMPQ DI, $0x00000001
-	JL   end321
+	JL   end325
 
-loop320:
+loop324:
 	MOVL         192(DX)(R8*4), R11
 	PREFETCHT0   (AX)(R11*8)
 	PREFETCHT0   64(AX)(R11*8)
@@ -9808,17 +9854,17 @@ loop320:
 	VFMADD231PS  64(AX)(R11*8), Z8, Z3
 	ADDQ         $0x01, R8
 	SUBQ         $0x00000001, DI
-	JG           loop320
+	JG           loop324
 
-end321:
+end325:
 	MOVL 32(BX), DI
 	MOVL 28(BX), R8
 	ADDQ R8, DI
 	SUBQ R9, DI
 	CMPQ DI, $0x00000001
-	JL   end323
+	JL   end327
 
-loop322:
+loop326:
 	MOVL         192(DX)(R9*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -9828,17 +9874,17 @@ loop322:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z5
 	ADDQ         $0x01, R9
 	SUBQ         $0x00000001, DI
-	JG           loop322
+	JG           loop326
 
-end323:
+end327:
 	MOVL 44(BX), DI
 	MOVL 40(BX), R8
 	ADDQ R8, DI
 	SUBQ R10, DI
 	CMPQ DI, $0x00000001
-	JL   end325
+	JL   end329
 
-loop324:
+loop328:
 	MOVL         192(DX)(R10*4), R8
 	PREFETCHT0   (AX)(R8*8)
 	PREFETCHT0   64(AX)(R8*8)
@@ -9848,12 +9894,12 @@ loop324:
 	VFMADD231PS  64(AX)(R8*8), Z8, Z7
 	ADDQ         $0x01, R10
 	SUBQ         $0x00000001, DI
-	JG           loop324
+	JG           loop328
 
-end325:
+end329:
 	MOVBQZX relu+168(FP), DI
 	TESTQ   DI, DI
-	JZ      skip326
+	JZ      skip330
 	VXORPS  Z8, Z8, Z8
 	VMAXPS  Z0, Z8, Z0
 	VMAXPS  Z1, Z8, Z1
@@ -9864,10 +9910,10 @@ end325:
 	VMAXPS  Z6, Z8, Z6
 	VMAXPS  Z7, Z8, Z7
 
-skip326:
+skip330:
 	MOVBQZX     tanh+169(FP), DI
 	TESTQ       DI, DI
-	JZ          skip327
+	JZ          skip331
 	MOVQ        y_base+0(FP), DI
 	MOVL        (BX), R8
 	SHLQ        $0x07, R8
@@ -10008,7 +10054,7 @@ skip326:
 	VFMADD231PS Z11, Z15, Z7
 	VDIVPS      Z19, Z7, Z7
 
-skip327:
+skip331:
 	MOVQ    y_base+0(FP), DI
 	MOVL    (BX), R8
 	SHLQ    $0x07, R8
@@ -10029,10 +10075,10 @@ skip327:
 	ADDQ    $0x00000030, BX
 	SUBQ    $0x00000004, SI
 	CMPQ    SI, $0x00000004
-	JGE     loop308
+	JGE     loop312
 
-end309:
-end273:
+end313:
+end277:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10048,7 +10094,7 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+128(FP), AX
 	TESTQ    AX, AX
-	JNZ      set328
+	JNZ      set332
 	MOVQ     g_base+0(FP), AX
 	MOVQ     a_base+24(FP), CX
 	MOVQ     b_base+48(FP), DX
@@ -10057,9 +10103,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $8-160
 	MOVBQZX  add+120(FP), DI
 	MOVQ     g_len+8(FP), R8
 	CMPQ     R8, $0x00000010
-	JL       end331
+	JL       end335
 
-loop330:
+loop334:
 	MOVL        (BX), R9
 	MOVL        (SI), R10
 	MOVL        4(SI), R11
@@ -10166,22 +10212,22 @@ loop330:
 	VSHUFF32X4  $0xdd, Z1, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 	TESTQ       DI, DI
-	JZ          skip332
+	JZ          skip336
 	VADDPS      (AX), Z2, Z2
 
-skip332:
+skip336:
 	VMOVUPS Z2, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, SI
 	ADDQ    $0x00000010, BX
 	SUBQ    $0x00000010, R8
 	CMPQ    R8, $0x00000010
-	JGE     loop330
+	JGE     loop334
 
-end331:
-	JMP end329
+end335:
+	JMP end333
 
-set328:
+set332:
 	MOVQ    next_0+128(FP), AX
 	MOVQ    next_1+136(FP), CX
 	MOVQ    g_base+0(FP), DX
@@ -10192,9 +10238,9 @@ set328:
 	MOVBQZX add+120(FP), R9
 	MOVQ    g_len+8(FP), R10
 	CMPQ    R10, $0x00000010
-	JL      end334
+	JL      end338
 
-loop333:
+loop337:
 	PREFETCHT1  (AX)
 	ADDQ        next_2+144(FP), AX
 	PREFETCHT1  (CX)
@@ -10317,20 +10363,20 @@ loop333:
 	VSHUFF32X4  $0xdd, Z1, Z0, Z0
 	VADDPS      Z0, Z2, Z2
 	TESTQ       R9, R9
-	JZ          skip335
+	JZ          skip339
 	VADDPS      (DX), Z2, Z2
 
-skip335:
+skip339:
 	VMOVUPS Z2, (DX)
 	ADDQ    $0x00000040, DX
 	ADDQ    $0x00000040, R8
 	ADDQ    $0x00000010, DI
 	SUBQ    $0x00000010, R10
 	CMPQ    R10, $0x00000010
-	JGE     loop333
+	JGE     loop337
 
-end334:
-end329:
+end338:
+end333:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10346,7 +10392,7 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	VLDMXCSR 4(SP)
 	MOVBQZX  far+241(FP), AX
 	TESTQ    AX, AX
-	JNZ      set336
+	JNZ      set340
 	MOVQ     later_base+72(FP), AX
 	MOVQ     h_base+96(FP), CX
 	MOVQ     w_base+120(FP), DX
@@ -10355,9 +10401,9 @@ TEXT ·backStepAVX512(SB), NOSPLIT, $8-242
 	MOVQ     sources_base+216(FP), DI
 	MOVQ     sources_len+224(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end339
+	JL       end343
 
-loop338:
+loop342:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -10368,22 +10414,22 @@ loop338:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip340
+	JZ          skip344
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip340:
+skip344:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip341
+	JZ     skip345
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   R10, $0x00000002
-	JL     end343
+	JL     end347
 
-loop342:
+loop346:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z6
 	VMOVUPS       (BX), Y7
@@ -10413,17 +10459,17 @@ loop342:
 	ADDQ          $0x00000040, BX
 	SUBQ          $0x00000002, R10
 	CMPQ          R10, $0x00000002
-	JGE           loop342
+	JGE           loop346
 
-end343:
+end347:
 	VADDPS Z4, Z1, Z1
 	VADDPS Z5, Z3, Z3
 
-skip341:
+skip345:
 	CMPQ R10, $0x00000001
-	JL   end345
+	JL   end349
 
-loop344:
+loop348:
 	MOVL          (SI), R11
 	VBROADCASTSS  (DX), Z4
 	VMOVUPS       (BX), Y10
@@ -10440,19 +10486,19 @@ loop344:
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop344
+	JG            loop348
 
-end345:
+end349:
 	MOVBQZX       tanh+240(FP), R10
 	TESTQ         R10, R10
-	JZ            skip346
+	JZ            skip350
 	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
 	VMULPS        Z0, Z1, Z1
 	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
 	VMULPS        Z2, Z3, Z3
 	MOVQ          total_base+48(FP), R10
 	TESTQ         R10, R10
-	JNZ           set347
+	JNZ           set351
 	MOVQ          totals_base+168(FP), R10
 	VMOVUPS       (R10)(R9*2), Y11
 	VADDPS        Z1, Z11, Z11
@@ -10460,27 +10506,27 @@ end345:
 	VEXTRACTF32X8 $0x01, Z11, Y0
 	VADDPS        Y0, Y11, Y11
 	VMOVUPS       Y11, (R10)(R9*2)
-	JMP           end348
+	JMP           end352
 
-set347:
+set351:
 	VADDPS  (R10)(R9*8), Z1, Z11
 	VMOVUPS Z11, (R10)(R9*8)
 	VADDPS  64(R10)(R9*8), Z3, Z11
 	VMOVUPS Z11, 64(R10)(R9*8)
 
-end348:
-skip346:
+end352:
+skip350:
 	MOVQ    dz_base+0(FP), R10
 	VMOVUPS Z1, (R10)(R9*8)
 	VMOVUPS Z3, 64(R10)(R9*8)
 	ADDQ    $0x0000000c, DI
 	SUBQ    $0x00000001, R8
-	JG      loop338
+	JG      loop342
 
-end339:
-	JMP end337
+end343:
+	JMP end341
 
-set336:
+set340:
 	MOVQ later_base+72(FP), AX
 	MOVQ h_base+96(FP), CX
 	MOVQ w_base+120(FP), DX
@@ -10489,9 +10535,9 @@ set336:
 	MOVQ sources_base+216(FP), DI
 	MOVQ sources_len+224(FP), R8
 	CMPQ R8, $0x00000001
-	JL   end350
+	JL   end354
 
-loop349:
+loop353:
 	MOVL        (DI), R9
 	VMOVUPS     (CX)(R9*8), Z0
 	VXORPS      Z1, Z1, Z1
@@ -10502,22 +10548,22 @@ loop349:
 	PREFETCHNTA 64(CX)(R10*8)
 	MOVQ        base_base+24(FP), R10
 	TESTQ       R10, R10
-	JZ          skip351
+	JZ          skip355
 	VMOVUPS     (R10)(R9*8), Z1
 	VMOVUPS     64(R10)(R9*8), Z3
 
-skip351:
+skip355:
 	MOVL   4(DI), R10
 	MOVQ   R10, R11
 	SHRQ   $0x04, R11
 	TESTQ  R11, R11
-	JZ     skip352
+	JZ     skip356
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   R10, $0x00000002
-	JL     end354
+	JL     end358
 
-loop353:
+loop357:
 	MOVL          192(SI), R11
 	PREFETCHT0    (AX)(R11*8)
 	PREFETCHT0    64(AX)(R11*8)
@@ -10553,17 +10599,17 @@ loop353:
 	ADDQ          $0x00000040, BX
 	SUBQ          $0x00000002, R10
 	CMPQ          R10, $0x00000002
-	JGE           loop353
+	JGE           loop357
 
-end354:
+end358:
 	VADDPS Z4, Z1, Z1
 	VADDPS Z5, Z3, Z3
 
-skip352:
+skip356:
 	CMPQ R10, $0x00000001
-	JL   end356
+	JL   end360
 
-loop355:
+loop359:
 	MOVL          192(SI), R11
 	PREFETCHT0    (AX)(R11*8)
 	PREFETCHT0    64(AX)(R11*8)
@@ -10583,19 +10629,19 @@ loop355:
 	ADDQ          $0x00000004, SI
 	ADDQ          $0x00000020, BX
 	SUBQ          $0x00000001, R10
-	JG            loop355
+	JG            loop359
 
-end356:
+end360:
 	MOVBQZX       tanh+240(FP), R10
 	TESTQ         R10, R10
-	JZ            skip357
+	JZ            skip361
 	VFNMADD213PS  splat3f800000<>+0(SB), Z0, Z0
 	VMULPS        Z0, Z1, Z1
 	VFNMADD213PS  splat3f800000<>+0(SB), Z2, Z2
 	VMULPS        Z2, Z3, Z3
 	MOVQ          total_base+48(FP), R10
 	TESTQ         R10, R10
-	JNZ           set358
+	JNZ           set362
 	MOVQ          totals_base+168(FP), R10
 	VMOVUPS       (R10)(R9*2), Y11
 	VADDPS        Z1, Z11, Z11
@@ -10604,9 +10650,9 @@ end356:
 	VADDPS        Y0, Y11, Y11
 	VMOVUPS       Y11, (R10)(R9*2)
 	PREFETCHT0    1024(R10)(R9*2)
-	JMP           end359
+	JMP           end363
 
-set358:
+set362:
 	VADDPS     (R10)(R9*8), Z1, Z11
 	VMOVUPS    Z11, (R10)(R9*8)
 	VADDPS     64(R10)(R9*8), Z3, Z11
@@ -10614,8 +10660,8 @@ set358:
 	PREFETCHT0 1024(R10)(R9*8)
 	PREFETCHT0 1088(R10)(R9*8)
 
-end359:
-skip357:
+end363:
+skip361:
 	MOVQ       dz_base+0(FP), R10
 	VMOVUPS    Z1, (R10)(R9*8)
 	VMOVUPS    Z3, 64(R10)(R9*8)
@@ -10623,10 +10669,10 @@ skip357:
 	PREFETCHT0 1088(R10)(R9*8)
 	ADDQ       $0x0000000c, DI
 	SUBQ       $0x00000001, R8
-	JG         loop349
+	JG         loop353
 
-end350:
-end337:
+end354:
+end341:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -10648,9 +10694,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $8-136
 	MOVQ     y_len+8(FP), BX
 	XORQ     SI, SI
 	CMPQ     BX, $0x00000008
-	JL       end361
+	JL       end365
 
-loop360:
+loop364:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -10669,7 +10715,7 @@ loop360:
 	VXORPS  Z15, Z15, Z15
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip362
+	JZ      skip366
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -10703,10 +10749,10 @@ loop360:
 	VMOVUPS (DI)(R8*1), Z14
 	VMOVUPS 64(DI)(R8*1), Z15
 
-skip362:
+skip366:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip363
+	JZ           skip367
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z16
 	VADDPS       Z16, Z0, Z0
@@ -10740,7 +10786,7 @@ skip362:
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
 
-skip363:
+skip367:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -10755,9 +10801,9 @@ skip363:
 	MOVQ x_base+24(FP), R10
 	MOVQ x_len+32(FP), R11
 	CMPQ R11, $0x00000001
-	JL   end365
+	JL   end369
 
-loop364:
+loop368:
 	VBROADCASTSS (DI), Z16
 	VBROADCASTSS (DI)(AX*1), Z17
 	VBROADCASTSS (DI)(AX*2), Z18
@@ -10789,9 +10835,9 @@ loop364:
 	ADDQ         CX, R8
 	ADDQ         CX, R9
 	SUBQ         $0x00000001, R11
-	JG           loop364
+	JG           loop368
 
-end365:
+end369:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -10828,13 +10874,13 @@ end365:
 	ADDQ    $0x00000008, SI
 	SUBQ    $0x00000008, BX
 	CMPQ    BX, $0x00000008
-	JGE     loop360
+	JGE     loop364
 
-end361:
+end365:
 	CMPQ BX, $0x00000004
-	JL   end367
+	JL   end371
 
-loop366:
+loop370:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -10845,7 +10891,7 @@ loop366:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip368
+	JZ      skip372
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -10863,10 +10909,10 @@ loop366:
 	VMOVUPS (DI)(R8*1), Z6
 	VMOVUPS 64(DI)(R8*1), Z7
 
-skip368:
+skip372:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip369
+	JZ           skip373
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z8
 	VADDPS       Z8, Z0, Z0
@@ -10884,7 +10930,7 @@ skip368:
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
 
-skip369:
+skip373:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
@@ -10894,9 +10940,9 @@ skip369:
 	MOVQ x_base+24(FP), R9
 	MOVQ x_len+32(FP), R10
 	CMPQ R10, $0x00000001
-	JL   end371
+	JL   end375
 
-loop370:
+loop374:
 	VBROADCASTSS (DI), Z8
 	VBROADCASTSS (DI)(AX*1), Z9
 	VBROADCASTSS (DI)(AX*2), Z10
@@ -10915,9 +10961,9 @@ loop370:
 	ADDQ         CX, DI
 	ADDQ         CX, R8
 	SUBQ         $0x00000001, R10
-	JG           loop370
+	JG           loop374
 
-end371:
+end375:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -10938,20 +10984,20 @@ end371:
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000004, BX
 	CMPQ    BX, $0x00000004
-	JGE     loop366
+	JGE     loop370
 
-end367:
+end371:
 	CMPQ BX, $0x00000002
-	JL   end373
+	JL   end377
 
-loop372:
+loop376:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip374
+	JZ      skip378
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
@@ -10961,10 +11007,10 @@ loop372:
 	VMOVUPS (DI)(R8*1), Z2
 	VMOVUPS 64(DI)(R8*1), Z3
 
-skip374:
+skip378:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip375
+	JZ           skip379
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z4
 	VADDPS       Z4, Z0, Z0
@@ -10974,16 +11020,16 @@ skip374:
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
 
-skip375:
+skip379:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end377
+	JL   end381
 
-loop376:
+loop380:
 	VBROADCASTSS (DI), Z4
 	VBROADCASTSS (DI)(AX*1), Z5
 	VMOVUPS      (R8), Z6
@@ -10995,9 +11041,9 @@ loop376:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop376
+	JG           loop380
 
-end377:
+end381:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -11010,41 +11056,41 @@ end377:
 	ADDQ    $0x00000002, SI
 	SUBQ    $0x00000002, BX
 	CMPQ    BX, $0x00000002
-	JGE     loop372
+	JGE     loop376
 
-end373:
+end377:
 	CMPQ BX, $0x00000001
-	JL   end379
+	JL   end383
 
-loop378:
+loop382:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    base_base+48(FP), DI
 	TESTQ   DI, DI
-	JZ      skip380
+	JZ      skip384
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS 64(DI)(R8*1), Z1
 
-skip380:
+skip384:
 	MOVQ         bias_base+72(FP), DI
 	TESTQ        DI, DI
-	JZ           skip381
+	JZ           skip385
 	LEAQ         (SI), R8
 	VBROADCASTSS (DI)(R8*4), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip381:
+skip385:
 	MOVQ DX, DI
 	ADDQ AX, DX
 	MOVQ x_base+24(FP), R8
 	MOVQ x_len+32(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end383
+	JL   end387
 
-loop382:
+loop386:
 	VBROADCASTSS (DI), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -11053,9 +11099,9 @@ loop382:
 	ADDQ         $0x00000080, R8
 	ADDQ         CX, DI
 	SUBQ         $0x00000001, R9
-	JG           loop382
+	JG           loop386
 
-end383:
+end387:
 	MOVQ    y_base+0(FP), DI
 	LEAQ    (SI), R8
 	SHLQ    $0x07, R8
@@ -11063,9 +11109,9 @@ end383:
 	VMOVUPS Z1, 64(DI)(R8*1)
 	ADDQ    $0x00000001, SI
 	SUBQ    $0x00000001, BX
-	JG      loop378
+	JG      loop382
 
-end379:
+end383:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11079,9 +11125,9 @@ TEXT ·expandAVX512(SB), NOSPLIT, $0-72
 	MOVQ    masks_base+48(FP), DX
 	MOVQ    masks_len+56(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end385
+	JL      end389
 
-loop384:
+loop388:
 	MOVWQZX     (DX), SI
 	POPCNTQ     SI, DI
 	XORQ        R8, R8
@@ -11107,9 +11153,9 @@ loop384:
 	ADDQ        $0x00000004, DX
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, BX
-	JG          loop384
+	JG          loop388
 
-end385:
+end389:
 	VZEROUPPER
 	RET
 
@@ -11124,9 +11170,9 @@ TEXT ·compressAVX512(SB), NOSPLIT, $0-80
 	MOVQ    masks_base+56(FP), BX
 	MOVQ    masks_len+64(FP), SI
 	CMPQ    SI, $0x00000001
-	JL      end387
+	JL      end391
 
-loop386:
+loop390:
 	MOVWQZX       (BX), DI
 	POPCNTQ       DI, R8
 	VMOVUPS       (CX), Z0
@@ -11152,9 +11198,9 @@ loop386:
 	ADDQ          $0x00000004, BX
 	ADDQ          DX, CX
 	SUBQ          $0x00000001, SI
-	JG            loop386
+	JG            loop390
 
-end387:
+end391:
 	VZEROUPPER
 	RET
 
@@ -11166,9 +11212,9 @@ TEXT ·interleaveAVX512(SB), NOSPLIT, $0-280
 	XORQ    CX, CX
 	MOVQ    dst_len+8(FP), DX
 	CMPQ    DX, $0x00000010
-	JL      end389
+	JL      end393
 
-loop388:
+loop392:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VMOVUPS    (BX)(CX*1), Z0
@@ -11429,9 +11475,9 @@ loop388:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop388
+	JGE        loop392
 
-end389:
+end393:
 	VZEROUPPER
 	RET
 
@@ -11444,9 +11490,9 @@ TEXT ·interleaveBytesAVX512(SB), NOSPLIT, $0-284
 	XORQ         CX, CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           end391
+	JL           end395
 
-loop390:
+loop394:
 	MOVQ       rows_0+24(FP), BX
 	PREFETCHT0 192(BX)(CX*1)
 	VPMOVZXBD  (BX)(CX*1), Z1
@@ -11771,9 +11817,9 @@ loop390:
 	ADDQ       $0x00000800, AX
 	SUBQ       $0x00000010, DX
 	CMPQ       DX, $0x00000010
-	JGE        loop390
+	JGE        loop394
 
-end391:
+end395:
 	VZEROUPPER
 	RET
 
@@ -11791,9 +11837,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $8-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
 	CMPQ         CX, $0x00000001
-	JL           end393
+	JL           end397
 
-loop392:
+loop396:
 	VMAXPS  (AX), Z0, Z2
 	VMINPS  Z2, Z1, Z2
 	VMOVUPS Z2, (AX)
@@ -11802,9 +11848,9 @@ loop392:
 	VMOVUPS Z2, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, CX
-	JG      loop392
+	JG      loop396
 
-end393:
+end397:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11825,9 +11871,9 @@ TEXT ·reluGradAVX512(SB), NOSPLIT, $8-76
 	MOVQ         y_base+48(FP), DX
 	MOVQ         dz_len+8(FP), BX
 	CMPQ         BX, $0x00000001
-	JL           end395
+	JL           end399
 
-loop394:
+loop398:
 	VMOVUPS   (DX), Z2
 	VCMPPS    $0x1e, Z0, Z2, K1
 	VCMPPS    $0x1e, Z2, Z1, K1, K1
@@ -11842,9 +11888,9 @@ loop394:
 	ADDQ      $0x00000080, CX
 	ADDQ      $0x00000080, DX
 	SUBQ      $0x00000001, BX
-	JG        loop394
+	JG        loop398
 
-end395:
+end399:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11862,9 +11908,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end397
+	JL       end401
 
-loop396:
+loop400:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VMOVUPS      splatc2ae0000<>+0(SB), Z2
@@ -11906,9 +11952,9 @@ loop396:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop396
+	JG           loop400
 
-end397:
+end401:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11926,9 +11972,9 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $8-48
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end399
+	JL       end403
 
-loop398:
+loop402:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	VXORPS       Z2, Z2, Z2
@@ -11980,9 +12026,9 @@ loop398:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, CX
 	SUBQ         $0x00000001, DX
-	JG           loop398
+	JG           loop402
 
-end399:
+end403:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -11999,9 +12045,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $8-24
 	MOVQ     x_base+0(FP), AX
 	MOVQ     x_len+8(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end401
+	JL       end405
 
-loop400:
+loop404:
 	VMOVUPS     (AX), Z0
 	VMOVUPS     64(AX), Z1
 	VMOVUPS     splatc0ff9ba8<>+0(SB), Z2
@@ -12040,9 +12086,9 @@ loop400:
 	VMOVUPS     Z1, 64(AX)
 	ADDQ        $0x00000080, AX
 	SUBQ        $0x00000001, CX
-	JG          loop400
+	JG          loop404
 
-end401:
+end405:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12061,9 +12107,9 @@ TEXT ·tanhGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end403
+	JL       end407
 
-loop402:
+loop406:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS splat3f800000<>+0(SB), Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -12076,9 +12122,9 @@ loop402:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop402
+	JG           loop406
 
-end403:
+end407:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12097,9 +12143,9 @@ TEXT ·sigmoidGradAVX512(SB), NOSPLIT, $8-72
 	MOVQ     y_base+48(FP), DX
 	MOVQ     dz_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end405
+	JL       end409
 
-loop404:
+loop408:
 	VMOVUPS      (DX), Z0
 	VFNMADD213PS Z0, Z0, Z0
 	VMULPS       (CX), Z0, Z0
@@ -12112,9 +12158,9 @@ loop404:
 	ADDQ         $0x00000080, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000001, BX
-	JG           loop404
+	JG           loop408
 
-end405:
+end409:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12132,9 +12178,9 @@ TEXT ·gatedAVX512(SB), NOSPLIT, $8-96
 	MOVQ     slopes_base+24(FP), CX
 	MOVQ     x_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end407
+	JL       end411
 
-loop406:
+loop410:
 	MOVQ         logit_base+48(FP), BX
 	MOVQ         logit_len+56(FP), SI
 	VMOVUPS      (AX), Z0
@@ -12153,17 +12199,17 @@ loop406:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end409
+	JL           end413
 
-loop408:
+loop412:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop408
+	JG           loop412
 
-end409:
+end413:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z4
@@ -12221,7 +12267,7 @@ end409:
 	VMOVUPS      splat3f800000<>+0(SB), Z0
 	VDIVPS       Z3, Z0, Z3
 	TESTQ        CX, CX
-	JZ           skip410
+	JZ           skip414
 	MOVQ         growth_base+72(FP), BX
 	MOVQ         growth_len+80(FP), SI
 	VMOVUPS      (AX), Z0
@@ -12240,17 +12286,17 @@ end409:
 	VBROADCASTSS (BX), Z5
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end412
+	JL           end416
 
-loop411:
+loop415:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z6
 	VFMADD213PS  Z6, Z0, Z4
 	VFMADD213PS  Z6, Z1, Z5
 	SUBQ         $0x00000001, SI
-	JG           loop411
+	JG           loop415
 
-end412:
+end416:
 	VMOVUPS      (AX), Z0
 	VMOVUPS      splatc2c80000<>+0(SB), Z1
 	VMOVUPS      splat42c80000<>+0(SB), Z6
@@ -12273,7 +12319,7 @@ end412:
 	VMOVUPS      Z5, 64(CX)
 	ADDQ         $0x00000080, CX
 
-skip410:
+skip414:
 	VMOVUPS splatc2c80000<>+0(SB), Z0
 	VMAXPS  (AX), Z0, Z0
 	VMULPS  Z0, Z2, Z2
@@ -12284,9 +12330,9 @@ skip410:
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000001, DX
-	JG      loop406
+	JG      loop410
 
-end407:
+end411:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12305,9 +12351,9 @@ TEXT ·multiplyAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end414
+	JL       end418
 
-loop413:
+loop417:
 	VMOVUPS (CX), Z0
 	VMULPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -12318,9 +12364,9 @@ loop413:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
-	JG      loop413
+	JG      loop417
 
-end414:
+end418:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12342,9 +12388,9 @@ TEXT ·lineAVX512(SB), NOSPLIT, $8-64
 	MOVQ         x_base+24(FP), CX
 	MOVQ         dst_len+8(FP), DX
 	CMPQ         DX, $0x00000001
-	JL           end416
+	JL           end420
 
-loop415:
+loop419:
 	VMOVUPS     (CX), Z4
 	VFMADD213PS Z1, Z0, Z4
 	VMAXPS      Z4, Z2, Z4
@@ -12358,9 +12404,9 @@ loop415:
 	ADDQ        $0x00000080, AX
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000001, DX
-	JG          loop415
+	JG          loop419
 
-end416:
+end420:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12378,9 +12424,9 @@ TEXT ·polynomialAVX512(SB), NOSPLIT, $8-72
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end418
+	JL       end422
 
-loop417:
+loop421:
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
 	MOVQ         coefficients_base+48(FP), BX
@@ -12389,25 +12435,25 @@ loop417:
 	VBROADCASTSS (BX), Z3
 	DECQ         SI
 	CMPQ         SI, $0x00000001
-	JL           end420
+	JL           end424
 
-loop419:
+loop423:
 	ADDQ         $0x00000004, BX
 	VBROADCASTSS (BX), Z4
 	VFMADD213PS  Z4, Z0, Z2
 	VFMADD213PS  Z4, Z1, Z3
 	SUBQ         $0x00000001, SI
-	JG           loop419
+	JG           loop423
 
-end420:
+end424:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop417
+	JG      loop421
 
-end418:
+end422:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12423,9 +12469,9 @@ TEXT ·ifAboveAVX512(SB), NOSPLIT, $0-100
 	MOVQ         otherwise_base+72(FP), BX
 	MOVQ         dst_len+8(FP), SI
 	CMPQ         SI, $0x00000001
-	JL           end422
+	JL           end426
 
-loop421:
+loop425:
 	VMOVUPS (BX), Z1
 	VCMPPS  $0x11, (CX), Z0, K1
 	VMOVUPS (DX), K1, Z1
@@ -12439,9 +12485,9 @@ loop421:
 	ADDQ    $0x00000080, DX
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x00000001, SI
-	JG      loop421
+	JG      loop425
 
-end422:
+end426:
 	VZEROUPPER
 	RET
 
@@ -12464,9 +12510,9 @@ TEXT ·rescaleAVX512(SB), NOSPLIT, $8-64
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end424
+	JL       end428
 
-loop423:
+loop427:
 	VMOVUPS (CX), Z4
 	VSUBPS  Z0, Z4, Z4
 	VMULPS  Z2, Z4, Z4
@@ -12478,9 +12524,9 @@ loop423:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop423
+	JG      loop427
 
-end424:
+end428:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12501,9 +12547,9 @@ TEXT ·divideAVX512(SB), NOSPLIT, $8-56
 	MOVQ     x_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end426
+	JL       end430
 
-loop425:
+loop429:
 	VMOVUPS (CX), Z2
 	VDIVPS  Z0, Z2, Z2
 	VMOVUPS Z2, (AX)
@@ -12513,9 +12559,9 @@ loop425:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x00000001, DX
-	JG      loop425
+	JG      loop429
 
-end426:
+end430:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12543,9 +12589,9 @@ TEXT ·combineAVX512(SB), NOSPLIT, $8-80
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000001
-	JL       end428
+	JL       end432
 
-loop427:
+loop431:
 	VMOVUPS     (DX), Z6
 	VFMADD213PS Z4, Z2, Z6
 	VFMADD231PS (CX), Z0, Z6
@@ -12558,9 +12604,9 @@ loop427:
 	ADDQ        $0x00000080, CX
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, BX
-	JG          loop427
+	JG          loop431
 
-end428:
+end432:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12579,16 +12625,16 @@ TEXT ·totalAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), AX
 	MOVQ     x_len+16(FP), CX
 	CMPQ     CX, $0x00000001
-	JL       end430
+	JL       end434
 
-loop429:
+loop433:
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 	ADDQ   $0x00000080, AX
 	SUBQ   $0x00000001, CX
-	JG     loop429
+	JG     loop433
 
-end430:
+end434:
 	MOVQ     sum+0(FP), AX
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
@@ -12610,9 +12656,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $8-72
 	MOVQ     b_base+48(FP), DX
 	MOVQ     dst_len+8(FP), BX
 	CMPQ     BX, $0x00000020
-	JL       end432
+	JL       end436
 
-loop431:
+loop435:
 	VMOVUPS (CX), Z0
 	VADDPS  (DX), Z0, Z0
 	VMOVUPS Z0, (AX)
@@ -12624,9 +12670,9 @@ loop431:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, BX
 	CMPQ    BX, $0x00000020
-	JGE     loop431
+	JGE     loop435
 
-end432:
+end436:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12646,9 +12692,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $8-32
 	MOVQ     x_base+8(FP), CX
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000020
-	JL       end434
+	JL       end438
 
-loop433:
+loop437:
 	VMOVUPS     (CX), Z2
 	VFMADD231PS Z2, Z2, Z0
 	VMOVUPS     64(CX), Z2
@@ -12656,9 +12702,9 @@ loop433:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop433
+	JGE         loop437
 
-end434:
+end438:
 	VMOVUPS  Z0, (AX)
 	VMOVUPS  Z1, 64(AX)
 	VLDMXCSR (SP)
@@ -12690,9 +12736,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $8-104
 	MOVQ         v_base+72(FP), BX
 	MOVQ         w_len+8(FP), SI
 	CMPQ         SI, $0x00000020
-	JL           end436
+	JL           end440
 
-loop435:
+loop439:
 	VMOVUPS      (AX), Z9
 	VMULPS       (CX), Z0, Z10
 	VFMADD231PS  Z9, Z1, Z10
@@ -12731,9 +12777,9 @@ loop435:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x00000020, SI
 	CMPQ         SI, $0x00000020
-	JGE          loop435
+	JGE          loop439
 
-end436:
+end440:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12762,9 +12808,9 @@ TEXT ·rmsPropAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end438
+	JL           end442
 
-loop437:
+loop441:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -12794,9 +12840,9 @@ loop437:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop437
+	JGE          loop441
 
-end438:
+end442:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12825,9 +12871,9 @@ TEXT ·sgdAVX512(SB), NOSPLIT, $8-80
 	MOVQ         v_base+48(FP), DX
 	MOVQ         w_len+8(FP), BX
 	CMPQ         BX, $0x00000020
-	JL           end440
+	JL           end444
 
-loop439:
+loop443:
 	VMOVUPS      (AX), Z6
 	VMULPS       (CX), Z0, Z7
 	VFMADD231PS  Z6, Z1, Z7
@@ -12853,9 +12899,9 @@ loop439:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop439
+	JGE          loop443
 
-end440:
+end444:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -12872,7 +12918,7 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     height+144(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set441
+	JNZ      set445
 	MOVQ     y_base+0(FP), AX
 	MOVQ     x_base+24(FP), CX
 	MOVQ     w_base+48(FP), DX
@@ -12882,9 +12928,9 @@ TEXT ·lanewiseAVX512(SB), NOSPLIT, $8-168
 	MOVQ     activity+152(FP), R8
 	MOVQ     counts_len+128(FP), R9
 	CMPQ     R9, $0x00000001
-	JL       end444
+	JL       end448
 
-loop443:
+loop447:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS (BX), Z2
@@ -12897,9 +12943,9 @@ loop443:
 	VBROADCASTSS (BX), Z9
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end446
+	JL           end450
 
-loop445:
+loop449:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z10
@@ -12917,9 +12963,9 @@ loop445:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000080, DX
 	SUBQ        $0x00000001, R10
-	JG          loop445
+	JG          loop449
 
-end446:
+end450:
 	VBROADCASTSS low+160(FP), Z10
 	VBROADCASTSS high+164(FP), Z11
 	VMOVUPS      (R8), Z12
@@ -12986,12 +13032,12 @@ end446:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop443
+	JG           loop447
 
-end444:
-	JMP end442
+end448:
+	JMP end446
 
-set441:
+set445:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -13001,9 +13047,9 @@ set441:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end448
+	JL   end452
 
-loop447:
+loop451:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -13021,9 +13067,9 @@ loop447:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end450
+	JL           end454
 
-loop449:
+loop453:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     (DX), Z15
@@ -13052,9 +13098,9 @@ loop449:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop449
+	JG          loop453
 
-end450:
+end454:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      (R8), Z17
@@ -13131,9 +13177,9 @@ end450:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop447
+	JG           loop451
 
-end448:
+end452:
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ w_base+48(FP), DX
@@ -13143,9 +13189,9 @@ end448:
 	MOVQ activity+152(FP), R8
 	MOVQ counts_len+128(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end452
+	JL   end456
 
-loop451:
+loop455:
 	VBROADCASTSS (BX), Z0
 	VBROADCASTSS 4(BX), Z1
 	VBROADCASTSS 8(BX), Z2
@@ -13163,9 +13209,9 @@ loop451:
 	VBROADCASTSS 8(BX), Z14
 	MOVL         (DI), R10
 	CMPQ         R10, $0x00000001
-	JL           end454
+	JL           end458
 
-loop453:
+loop457:
 	MOVL        (SI), R11
 	LEAQ        (CX)(R11*8), R11
 	VMOVUPS     64(DX), Z15
@@ -13194,9 +13240,9 @@ loop453:
 	ADDQ        $0x00000004, SI
 	ADDQ        $0x00000180, DX
 	SUBQ        $0x00000001, R10
-	JG          loop453
+	JG          loop457
 
-end454:
+end458:
 	VBROADCASTSS low+160(FP), Z15
 	VBROADCASTSS high+164(FP), Z16
 	VMOVUPS      64(R8), Z17
@@ -13273,10 +13319,10 @@ end454:
 	ADDQ         $0x0000000c, BX
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
-	JG           loop451
+	JG           loop455
 
-end452:
-end442:
+end456:
+end446:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13295,9 +13341,9 @@ TEXT ·addMagnitudesAVX512(SB), NOSPLIT, $8-32
 	VMOVUPS  splat7fffffff<>+0(SB), Z0
 	MOVQ     x_len+16(FP), DX
 	CMPQ     DX, $0x00000001
-	JL       end456
+	JL       end460
 
-loop455:
+loop459:
 	VANDPS  (CX), Z0, Z1
 	VADDPS  (AX), Z1, Z1
 	VMOVUPS Z1, (AX)
@@ -13330,9 +13376,9 @@ loop455:
 	VMOVUPS Z1, 576(AX)
 	ADDQ    $0x00000280, CX
 	SUBQ    $0x00000001, DX
-	JG      loop455
+	JG      loop459
 
-end456:
+end460:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -13480,7 +13526,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VPSRLD    $0x04, Z3, Z3
 	SUBQ      $0x00000003, BX
 	TESTQ     BX, BX
-	JZ        skip457
+	JZ        skip461
 	VANDPS    (CX), Z1, Z0
 	VPCMPEQD  splat00000000<>+0(SB), Z0, K1
 	VMOVAPS.Z Z2, K1, Z3
@@ -13612,7 +13658,7 @@ TEXT ·senseAVX512(SB), NOSPLIT, $0-40
 	VMOVAPS.Z Z2, K1, Z0
 	VMOVUPS   Z0, 4416(AX)
 
-skip457:
+skip461:
 	VZEROUPPER
 	RET
 
@@ -14285,7 +14331,7 @@ TEXT ·singles128AVX512(SB), NOSPLIT, $8-200
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+168(FP), AX
 	TESTQ    AX, AX
-	JNZ      set458
+	JNZ      set462
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -14297,9 +14343,9 @@ TEXT ·singles128AVX512(SB), NOSPLIT, $8-200
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end461
+	JL       end465
 
-loop460:
+loop464:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
@@ -14310,9 +14356,9 @@ loop460:
 	VMOVAPS      Z0, Z7
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end463
+	JL           end467
 
-loop462:
+loop466:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -14328,12 +14374,12 @@ loop462:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop462
+	JG           loop466
 
-end463:
+end467:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip464
+	JZ     skip468
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -14348,7 +14394,7 @@ end463:
 	VADDPS 128(R12), Z6, Z6
 	VADDPS 192(R12), Z7, Z7
 
-skip464:
+skip468:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -14381,12 +14427,12 @@ skip464:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop460
+	JGE          loop464
 
-end461:
-	JMP end459
+end465:
+	JMP end463
 
-set458:
+set462:
 	MOVQ next_0+168(FP), AX
 	MOVQ next_1+176(FP), CX
 	MOVQ x_base+48(FP), DX
@@ -14400,9 +14446,9 @@ set458:
 	LEAQ (R9)(R10*4), R10
 	MOVQ rows_len+128(FP), R11
 	CMPQ R11, $0x00000003
-	JL   end466
+	JL   end470
 
-loop465:
+loop469:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+184(FP), AX
 	PREFETCHT1   (CX)
@@ -14445,9 +14491,9 @@ loop465:
 	VMOVAPS      Z0, Z7
 	MOVL         (R8), R12
 	CMPQ         R12, $0x00000001
-	JL           end468
+	JL           end472
 
-loop467:
+loop471:
 	MOVL         (DI), R14
 	LEAQ         (DX)(R14*4), R13
 	LEAQ         (BX)(R14*4), R14
@@ -14463,12 +14509,12 @@ loop467:
 	ADDQ         $0x00000004, DI
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x00000001, R12
-	JG           loop467
+	JG           loop471
 
-end468:
+end472:
 	MOVQ   base_base+24(FP), R12
 	TESTQ  R12, R12
-	JZ     skip469
+	JZ     skip473
 	MOVQ   yHalf+152(FP), R13
 	LEAQ   (R12)(R13*4), R13
 	MOVL   4(R8), R14
@@ -14483,7 +14529,7 @@ end468:
 	VADDPS 128(R14), Z6, Z6
 	VADDPS 192(R14), Z7, Z7
 
-skip469:
+skip473:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -14516,10 +14562,10 @@ skip469:
 	ADDQ         $0x0000000c, R8
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          loop465
+	JGE          loop469
 
-end466:
-end459:
+end470:
+end463:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14535,7 +14581,7 @@ TEXT ·singles64AVX512(SB), NOSPLIT, $8-200
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+168(FP), AX
 	TESTQ    AX, AX
-	JNZ      set470
+	JNZ      set474
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -14547,18 +14593,18 @@ TEXT ·singles64AVX512(SB), NOSPLIT, $8-200
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end473
+	JL       end477
 
-loop472:
+loop476:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
 	VMOVAPS      Z0, Z3
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end475
+	JL           end479
 
-loop474:
+loop478:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -14570,12 +14616,12 @@ loop474:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop474
+	JG           loop478
 
-end475:
+end479:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip476
+	JZ     skip480
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -14586,7 +14632,7 @@ end475:
 	VADDPS (R12), Z2, Z2
 	VADDPS 64(R12), Z3, Z3
 
-skip476:
+skip480:
 	VBROADCASTSS floor+160(FP), Z4
 	VBROADCASTSS ceiling+164(FP), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -14607,12 +14653,12 @@ skip476:
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop472
+	JGE          loop476
 
-end473:
-	JMP end471
+end477:
+	JMP end475
 
-set470:
+set474:
 	MOVQ next_0+168(FP), AX
 	MOVQ next_1+176(FP), CX
 	MOVQ x_base+48(FP), DX
@@ -14626,9 +14672,9 @@ set470:
 	LEAQ (R9)(R10*4), R10
 	MOVQ rows_len+128(FP), R11
 	CMPQ R11, $0x00000003
-	JL   end478
+	JL   end482
 
-loop477:
+loop481:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+184(FP), AX
 	PREFETCHT1   (CX)
@@ -14651,9 +14697,9 @@ loop477:
 	VMOVAPS      Z0, Z3
 	MOVL         (R8), R12
 	CMPQ         R12, $0x00000001
-	JL           end480
+	JL           end484
 
-loop479:
+loop483:
 	MOVL         (DI), R14
 	LEAQ         (DX)(R14*4), R13
 	LEAQ         (BX)(R14*4), R14
@@ -14665,12 +14711,12 @@ loop479:
 	ADDQ         $0x00000004, DI
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x00000001, R12
-	JG           loop479
+	JG           loop483
 
-end480:
+end484:
 	MOVQ   base_base+24(FP), R12
 	TESTQ  R12, R12
-	JZ     skip481
+	JZ     skip485
 	MOVQ   yHalf+152(FP), R13
 	LEAQ   (R12)(R13*4), R13
 	MOVL   4(R8), R14
@@ -14681,7 +14727,7 @@ end480:
 	VADDPS (R14), Z2, Z2
 	VADDPS 64(R14), Z3, Z3
 
-skip481:
+skip485:
 	VBROADCASTSS floor+160(FP), Z4
 	VBROADCASTSS ceiling+164(FP), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -14702,10 +14748,10 @@ skip481:
 	ADDQ         $0x0000000c, R8
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          loop477
+	JGE          loop481
 
-end478:
-end471:
+end482:
+end475:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14721,7 +14767,7 @@ TEXT ·singles32AVX512(SB), NOSPLIT, $8-200
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+168(FP), AX
 	TESTQ    AX, AX
-	JNZ      set482
+	JNZ      set486
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -14733,60 +14779,54 @@ TEXT ·singles32AVX512(SB), NOSPLIT, $8-200
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000003
-	JL       end485
+	JL       end489
 
-loop484:
+loop488:
 	VBROADCASTSS 8(SI), Z0
 	VMOVAPS      Z0, Z1
 	MOVL         (SI), R10
 	CMPQ         R10, $0x00000001
-	JL           end487
+	JL           end491
 
-loop486:
-	MOVL         (BX), R12
-	LEAQ         (AX)(R12*4), R11
-	LEAQ         (CX)(R12*4), R12
+loop490:
+	MOVL         (BX), R11
 	VBROADCASTSS (DX), Z2
-	VFMADD231PS  (R11), Z2, Z0
-	VFMADD231PS  (R12), Z2, Z1
+	VFMADD231PS  (AX)(R11*4), Z2, Z0
+	VFMADD231PS  (CX)(R11*4), Z2, Z1
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x00000001, R10
-	JG           loop486
+	JG           loop490
 
-end487:
+end491:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip488
+	JZ     skip492
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
-	LEAQ   (R10)(R12*4), R10
-	LEAQ   (R11)(R12*4), R12
-	VADDPS (R10), Z0, Z0
-	VADDPS (R12), Z1, Z1
+	VADDPS (R10)(R12*4), Z0, Z0
+	VADDPS (R11)(R12*4), Z1, Z1
 
-skip488:
+skip492:
 	VBROADCASTSS floor+160(FP), Z2
 	VBROADCASTSS ceiling+164(FP), Z3
 	VMAXPS       Z0, Z2, Z0
 	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
-	MOVL         4(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Z0, (R10)
-	VMOVUPS      Z1, (R11)
+	MOVL         4(SI), R10
+	VMOVUPS      Z0, (DI)(R10*4)
+	VMOVUPS      Z1, (R8)(R10*4)
 	ADDQ         $0x0000000c, SI
 	SUBQ         $0x00000003, R9
 	CMPQ         R9, $0x00000003
-	JGE          loop484
+	JGE          loop488
 
-end485:
-	JMP end483
+end489:
+	JMP end487
 
-set482:
+set486:
 	MOVQ next_0+168(FP), AX
 	MOVQ next_1+176(FP), CX
 	MOVQ x_base+48(FP), DX
@@ -14800,9 +14840,9 @@ set482:
 	LEAQ (R9)(R10*4), R10
 	MOVQ rows_len+128(FP), R11
 	CMPQ R11, $0x00000003
-	JL   end490
+	JL   end494
 
-loop489:
+loop493:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+184(FP), AX
 	PREFETCHT1   (CX)
@@ -14815,51 +14855,45 @@ loop489:
 	VMOVAPS      Z0, Z1
 	MOVL         (R8), R12
 	CMPQ         R12, $0x00000001
-	JL           end492
+	JL           end496
 
-loop491:
-	MOVL         (DI), R14
-	LEAQ         (DX)(R14*4), R13
-	LEAQ         (BX)(R14*4), R14
+loop495:
+	MOVL         (DI), R13
 	VBROADCASTSS (SI), Z2
-	VFMADD231PS  (R13), Z2, Z0
-	VFMADD231PS  (R14), Z2, Z1
+	VFMADD231PS  (DX)(R13*4), Z2, Z0
+	VFMADD231PS  (BX)(R13*4), Z2, Z1
 	ADDQ         $0x00000004, DI
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x00000001, R12
-	JG           loop491
+	JG           loop495
 
-end492:
+end496:
 	MOVQ   base_base+24(FP), R12
 	TESTQ  R12, R12
-	JZ     skip493
+	JZ     skip497
 	MOVQ   yHalf+152(FP), R13
 	LEAQ   (R12)(R13*4), R13
 	MOVL   4(R8), R14
-	LEAQ   (R12)(R14*4), R12
-	LEAQ   (R13)(R14*4), R14
-	VADDPS (R12), Z0, Z0
-	VADDPS (R14), Z1, Z1
+	VADDPS (R12)(R14*4), Z0, Z0
+	VADDPS (R13)(R14*4), Z1, Z1
 
-skip493:
+skip497:
 	VBROADCASTSS floor+160(FP), Z2
 	VBROADCASTSS ceiling+164(FP), Z3
 	VMAXPS       Z0, Z2, Z0
 	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
-	MOVL         4(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Z0, (R12)
-	VMOVUPS      Z1, (R13)
+	MOVL         4(R8), R12
+	VMOVUPS      Z0, (R9)(R12*4)
+	VMOVUPS      Z1, (R10)(R12*4)
 	ADDQ         $0x0000000c, R8
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          loop489
+	JGE          loop493
 
-end490:
-end483:
+end494:
+end487:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -14875,7 +14909,7 @@ TEXT ·bundles64AVX512(SB), NOSPLIT, $8-200
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+168(FP), AX
 	TESTQ    AX, AX
-	JNZ      set494
+	JNZ      set498
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -14887,9 +14921,9 @@ TEXT ·bundles64AVX512(SB), NOSPLIT, $8-200
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end497
+	JL       end501
 
-loop496:
+loop500:
 	VBROADCASTSS 20(SI), Z0
 	VMOVAPS      Z0, Z1
 	VMOVAPS      Z0, Z2
@@ -14907,10 +14941,75 @@ loop496:
 	VMOVAPS      Z12, Z14
 	VMOVAPS      Z12, Z15
 	MOVL         (SI), R10
-	CMPQ         R10, $0x00000001
-	JL           end499
+	CMPQ         R10, $0x00000002
+	JL           end503
 
-loop498:
+loop502:
+	MOVL         (BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VMOVUPS      (R11), Z16
+	VMOVUPS      64(R11), Z17
+	VMOVUPS      (R12), Z18
+	VMOVUPS      64(R12), Z19
+	VBROADCASTSS (DX), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 4(DX), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 8(DX), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 12(DX), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	MOVL         4(BX), R12
+	LEAQ         (AX)(R12*4), R11
+	LEAQ         (CX)(R12*4), R12
+	VMOVUPS      (R11), Z16
+	VMOVUPS      64(R11), Z17
+	VMOVUPS      (R12), Z18
+	VMOVUPS      64(R12), Z19
+	VBROADCASTSS 16(DX), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 20(DX), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 24(DX), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 28(DX), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $0x00000008, BX
+	ADDQ         $0x00000020, DX
+	SUBQ         $0x00000002, R10
+	CMPQ         R10, $0x00000002
+	JGE          loop502
+
+end503:
+	CMPQ R10, $0x00000001
+	JL   end505
+
+loop504:
 	MOVL         (BX), R12
 	LEAQ         (AX)(R12*4), R11
 	LEAQ         (CX)(R12*4), R12
@@ -14941,12 +15040,12 @@ loop498:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop498
+	JG           loop504
 
-end499:
+end505:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip500
+	JZ     skip506
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
@@ -14957,7 +15056,7 @@ end499:
 	VADDPS (R12), Z2, Z2
 	VADDPS 64(R12), Z3, Z3
 
-skip500:
+skip506:
 	VBROADCASTSS floor+160(FP), Z16
 	VBROADCASTSS ceiling+164(FP), Z17
 	VMAXPS       Z0, Z16, Z0
@@ -14977,7 +15076,7 @@ skip500:
 	VMOVUPS      Z3, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip501
+	JZ           skip507
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
@@ -14988,7 +15087,7 @@ skip500:
 	VADDPS       (R12), Z6, Z6
 	VADDPS       64(R12), Z7, Z7
 
-skip501:
+skip507:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
@@ -15008,7 +15107,7 @@ skip501:
 	VMOVUPS      Z7, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip502
+	JZ           skip508
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
@@ -15019,7 +15118,7 @@ skip501:
 	VADDPS       (R12), Z10, Z10
 	VADDPS       64(R12), Z11, Z11
 
-skip502:
+skip508:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z8, Z0, Z8
@@ -15039,7 +15138,7 @@ skip502:
 	VMOVUPS      Z11, 64(R11)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip503
+	JZ           skip509
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
@@ -15050,7 +15149,7 @@ skip502:
 	VADDPS       (R12), Z14, Z14
 	VADDPS       64(R12), Z15, Z15
 
-skip503:
+skip509:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z12, Z0, Z12
@@ -15071,12 +15170,12 @@ skip503:
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop496
+	JGE          loop500
 
-end497:
-	JMP end495
+end501:
+	JMP end499
 
-set494:
+set498:
 	MOVQ next_0+168(FP), AX
 	MOVQ next_1+176(FP), CX
 	MOVQ x_base+48(FP), DX
@@ -15090,9 +15189,9 @@ set494:
 	LEAQ (R9)(R10*4), R10
 	MOVQ rows_len+128(FP), R11
 	CMPQ R11, $0x00000009
-	JL   end505
+	JL   end511
 
-loop504:
+loop510:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+184(FP), AX
 	PREFETCHT1   (CX)
@@ -15174,10 +15273,75 @@ loop504:
 	VMOVAPS      Z12, Z14
 	VMOVAPS      Z12, Z15
 	MOVL         (R8), R12
-	CMPQ         R12, $0x00000001
-	JL           end507
+	CMPQ         R12, $0x00000002
+	JL           end513
 
-loop506:
+loop512:
+	MOVL         (DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VMOVUPS      (R13), Z16
+	VMOVUPS      64(R13), Z17
+	VMOVUPS      (R14), Z18
+	VMOVUPS      64(R14), Z19
+	VBROADCASTSS (SI), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 4(SI), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 8(SI), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 12(SI), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	MOVL         4(DI), R14
+	LEAQ         (DX)(R14*4), R13
+	LEAQ         (BX)(R14*4), R14
+	VMOVUPS      (R13), Z16
+	VMOVUPS      64(R13), Z17
+	VMOVUPS      (R14), Z18
+	VMOVUPS      64(R14), Z19
+	VBROADCASTSS 16(SI), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 20(SI), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 24(SI), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 28(SI), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         $0x00000008, DI
+	ADDQ         $0x00000020, SI
+	SUBQ         $0x00000002, R12
+	CMPQ         R12, $0x00000002
+	JGE          loop512
+
+end513:
+	CMPQ R12, $0x00000001
+	JL   end515
+
+loop514:
 	MOVL         (DI), R14
 	LEAQ         (DX)(R14*4), R13
 	LEAQ         (BX)(R14*4), R14
@@ -15208,12 +15372,12 @@ loop506:
 	ADDQ         $0x00000004, DI
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000001, R12
-	JG           loop506
+	JG           loop514
 
-end507:
+end515:
 	MOVQ   base_base+24(FP), R12
 	TESTQ  R12, R12
-	JZ     skip508
+	JZ     skip516
 	MOVQ   yHalf+152(FP), R13
 	LEAQ   (R12)(R13*4), R13
 	MOVL   4(R8), R14
@@ -15224,7 +15388,7 @@ end507:
 	VADDPS (R14), Z2, Z2
 	VADDPS 64(R14), Z3, Z3
 
-skip508:
+skip516:
 	VBROADCASTSS floor+160(FP), Z16
 	VBROADCASTSS ceiling+164(FP), Z17
 	VMAXPS       Z0, Z16, Z0
@@ -15244,7 +15408,7 @@ skip508:
 	VMOVUPS      Z3, 64(R13)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip509
+	JZ           skip517
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         8(R8), R14
@@ -15255,7 +15419,7 @@ skip508:
 	VADDPS       (R14), Z6, Z6
 	VADDPS       64(R14), Z7, Z7
 
-skip509:
+skip517:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
@@ -15275,7 +15439,7 @@ skip509:
 	VMOVUPS      Z7, 64(R13)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip510
+	JZ           skip518
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         12(R8), R14
@@ -15286,7 +15450,7 @@ skip509:
 	VADDPS       (R14), Z10, Z10
 	VADDPS       64(R14), Z11, Z11
 
-skip510:
+skip518:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z8, Z0, Z8
@@ -15306,7 +15470,7 @@ skip510:
 	VMOVUPS      Z11, 64(R13)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip511
+	JZ           skip519
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         16(R8), R14
@@ -15317,7 +15481,7 @@ skip510:
 	VADDPS       (R14), Z14, Z14
 	VADDPS       64(R14), Z15, Z15
 
-skip511:
+skip519:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z12, Z0, Z12
@@ -15338,10 +15502,10 @@ skip511:
 	ADDQ         $0x00000024, R8
 	SUBQ         $0x00000009, R11
 	CMPQ         R11, $0x00000009
-	JGE          loop504
+	JGE          loop510
 
-end505:
-end495:
+end511:
+end499:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15357,7 +15521,7 @@ TEXT ·bundles32AVX512(SB), NOSPLIT, $8-200
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+168(FP), AX
 	TESTQ    AX, AX
-	JNZ      set512
+	JNZ      set520
 	MOVQ     x_base+48(FP), AX
 	MOVQ     xHalf+144(FP), CX
 	LEAQ     (AX)(CX*4), CX
@@ -15369,9 +15533,9 @@ TEXT ·bundles32AVX512(SB), NOSPLIT, $8-200
 	LEAQ     (DI)(R8*4), R8
 	MOVQ     rows_len+128(FP), R9
 	CMPQ     R9, $0x00000009
-	JL       end515
+	JL       end523
 
-loop514:
+loop522:
 	VBROADCASTSS 20(SI), Z0
 	VMOVAPS      Z0, Z1
 	VBROADCASTSS 24(SI), Z2
@@ -15381,15 +15545,54 @@ loop514:
 	VBROADCASTSS 32(SI), Z6
 	VMOVAPS      Z6, Z7
 	MOVL         (SI), R10
-	CMPQ         R10, $0x00000001
-	JL           end517
+	CMPQ         R10, $0x00000002
+	JL           end525
 
-loop516:
-	MOVL         (BX), R12
-	LEAQ         (AX)(R12*4), R11
-	LEAQ         (CX)(R12*4), R12
-	VMOVUPS      (R11), Z8
-	VMOVUPS      (R12), Z9
+loop524:
+	MOVL         (BX), R11
+	VMOVUPS      (AX)(R11*4), Z8
+	VMOVUPS      (CX)(R11*4), Z9
+	VBROADCASTSS (DX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 4(DX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 8(DX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 12(DX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	MOVL         4(BX), R11
+	VMOVUPS      (AX)(R11*4), Z8
+	VMOVUPS      (CX)(R11*4), Z9
+	VBROADCASTSS 16(DX), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 20(DX), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 24(DX), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 28(DX), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $0x00000008, BX
+	ADDQ         $0x00000020, DX
+	SUBQ         $0x00000002, R10
+	CMPQ         R10, $0x00000002
+	JGE          loop524
+
+end525:
+	CMPQ R10, $0x00000001
+	JL   end527
+
+loop526:
+	MOVL         (BX), R11
+	VMOVUPS      (AX)(R11*4), Z8
+	VMOVUPS      (CX)(R11*4), Z9
 	VBROADCASTSS (DX), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
@@ -15405,110 +15608,94 @@ loop516:
 	ADDQ         $0x00000004, BX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, R10
-	JG           loop516
+	JG           loop526
 
-end517:
+end527:
 	MOVQ   base_base+24(FP), R10
 	TESTQ  R10, R10
-	JZ     skip518
+	JZ     skip528
 	MOVQ   yHalf+152(FP), R11
 	LEAQ   (R10)(R11*4), R11
 	MOVL   4(SI), R12
-	LEAQ   (R10)(R12*4), R10
-	LEAQ   (R11)(R12*4), R12
-	VADDPS (R10), Z0, Z0
-	VADDPS (R12), Z1, Z1
+	VADDPS (R10)(R12*4), Z0, Z0
+	VADDPS (R11)(R12*4), Z1, Z1
 
-skip518:
+skip528:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
 	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMINPS       Z1, Z9, Z1
-	MOVL         4(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Z0, (R10)
-	VMOVUPS      Z1, (R11)
+	MOVL         4(SI), R10
+	VMOVUPS      Z0, (DI)(R10*4)
+	VMOVUPS      Z1, (R8)(R10*4)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip519
+	JZ           skip529
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         8(SI), R12
-	LEAQ         (R10)(R12*4), R10
-	LEAQ         (R11)(R12*4), R12
-	VADDPS       (R10), Z2, Z2
-	VADDPS       (R12), Z3, Z3
+	VADDPS       (R10)(R12*4), Z2, Z2
+	VADDPS       (R11)(R12*4), Z3, Z3
 
-skip519:
+skip529:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z2, Z0, Z2
 	VMINPS       Z2, Z1, Z2
 	VMAXPS       Z3, Z0, Z3
 	VMINPS       Z3, Z1, Z3
-	MOVL         8(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Z2, (R10)
-	VMOVUPS      Z3, (R11)
+	MOVL         8(SI), R10
+	VMOVUPS      Z2, (DI)(R10*4)
+	VMOVUPS      Z3, (R8)(R10*4)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip520
+	JZ           skip530
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         12(SI), R12
-	LEAQ         (R10)(R12*4), R10
-	LEAQ         (R11)(R12*4), R12
-	VADDPS       (R10), Z4, Z4
-	VADDPS       (R12), Z5, Z5
+	VADDPS       (R10)(R12*4), Z4, Z4
+	VADDPS       (R11)(R12*4), Z5, Z5
 
-skip520:
+skip530:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
 	VMINPS       Z4, Z1, Z4
 	VMAXPS       Z5, Z0, Z5
 	VMINPS       Z5, Z1, Z5
-	MOVL         12(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Z4, (R10)
-	VMOVUPS      Z5, (R11)
+	MOVL         12(SI), R10
+	VMOVUPS      Z4, (DI)(R10*4)
+	VMOVUPS      Z5, (R8)(R10*4)
 	MOVQ         base_base+24(FP), R10
 	TESTQ        R10, R10
-	JZ           skip521
+	JZ           skip531
 	MOVQ         yHalf+152(FP), R11
 	LEAQ         (R10)(R11*4), R11
 	MOVL         16(SI), R12
-	LEAQ         (R10)(R12*4), R10
-	LEAQ         (R11)(R12*4), R12
-	VADDPS       (R10), Z6, Z6
-	VADDPS       (R12), Z7, Z7
+	VADDPS       (R10)(R12*4), Z6, Z6
+	VADDPS       (R11)(R12*4), Z7, Z7
 
-skip521:
+skip531:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z6, Z0, Z6
 	VMINPS       Z6, Z1, Z6
 	VMAXPS       Z7, Z0, Z7
 	VMINPS       Z7, Z1, Z7
-	MOVL         16(SI), R11
-	LEAQ         (DI)(R11*4), R10
-	LEAQ         (R8)(R11*4), R11
-	VMOVUPS      Z6, (R10)
-	VMOVUPS      Z7, (R11)
+	MOVL         16(SI), R10
+	VMOVUPS      Z6, (DI)(R10*4)
+	VMOVUPS      Z7, (R8)(R10*4)
 	ADDQ         $0x00000024, SI
 	SUBQ         $0x00000009, R9
 	CMPQ         R9, $0x00000009
-	JGE          loop514
+	JGE          loop522
 
-end515:
-	JMP end513
+end523:
+	JMP end521
 
-set512:
+set520:
 	MOVQ next_0+168(FP), AX
 	MOVQ next_1+176(FP), CX
 	MOVQ x_base+48(FP), DX
@@ -15522,9 +15709,9 @@ set512:
 	LEAQ (R9)(R10*4), R10
 	MOVQ rows_len+128(FP), R11
 	CMPQ R11, $0x00000009
-	JL   end523
+	JL   end533
 
-loop522:
+loop532:
 	PREFETCHT1   (AX)
 	ADDQ         next_2+184(FP), AX
 	PREFETCHT1   (CX)
@@ -15566,15 +15753,54 @@ loop522:
 	VBROADCASTSS 32(R8), Z6
 	VMOVAPS      Z6, Z7
 	MOVL         (R8), R12
-	CMPQ         R12, $0x00000001
-	JL           end525
+	CMPQ         R12, $0x00000002
+	JL           end535
 
-loop524:
-	MOVL         (DI), R14
-	LEAQ         (DX)(R14*4), R13
-	LEAQ         (BX)(R14*4), R14
-	VMOVUPS      (R13), Z8
-	VMOVUPS      (R14), Z9
+loop534:
+	MOVL         (DI), R13
+	VMOVUPS      (DX)(R13*4), Z8
+	VMOVUPS      (BX)(R13*4), Z9
+	VBROADCASTSS (SI), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 4(SI), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 8(SI), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 12(SI), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	MOVL         4(DI), R13
+	VMOVUPS      (DX)(R13*4), Z8
+	VMOVUPS      (BX)(R13*4), Z9
+	VBROADCASTSS 16(SI), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 20(SI), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 24(SI), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 28(SI), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         $0x00000008, DI
+	ADDQ         $0x00000020, SI
+	SUBQ         $0x00000002, R12
+	CMPQ         R12, $0x00000002
+	JGE          loop534
+
+end535:
+	CMPQ R12, $0x00000001
+	JL   end537
+
+loop536:
+	MOVL         (DI), R13
+	VMOVUPS      (DX)(R13*4), Z8
+	VMOVUPS      (BX)(R13*4), Z9
 	VBROADCASTSS (SI), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
@@ -15590,108 +15816,92 @@ loop524:
 	ADDQ         $0x00000004, DI
 	ADDQ         $0x00000010, SI
 	SUBQ         $0x00000001, R12
-	JG           loop524
+	JG           loop536
 
-end525:
+end537:
 	MOVQ   base_base+24(FP), R12
 	TESTQ  R12, R12
-	JZ     skip526
+	JZ     skip538
 	MOVQ   yHalf+152(FP), R13
 	LEAQ   (R12)(R13*4), R13
 	MOVL   4(R8), R14
-	LEAQ   (R12)(R14*4), R12
-	LEAQ   (R13)(R14*4), R14
-	VADDPS (R12), Z0, Z0
-	VADDPS (R14), Z1, Z1
+	VADDPS (R12)(R14*4), Z0, Z0
+	VADDPS (R13)(R14*4), Z1, Z1
 
-skip526:
+skip538:
 	VBROADCASTSS floor+160(FP), Z8
 	VBROADCASTSS ceiling+164(FP), Z9
 	VMAXPS       Z0, Z8, Z0
 	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMINPS       Z1, Z9, Z1
-	MOVL         4(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Z0, (R12)
-	VMOVUPS      Z1, (R13)
+	MOVL         4(R8), R12
+	VMOVUPS      Z0, (R9)(R12*4)
+	VMOVUPS      Z1, (R10)(R12*4)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip527
+	JZ           skip539
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         8(R8), R14
-	LEAQ         (R12)(R14*4), R12
-	LEAQ         (R13)(R14*4), R14
-	VADDPS       (R12), Z2, Z2
-	VADDPS       (R14), Z3, Z3
+	VADDPS       (R12)(R14*4), Z2, Z2
+	VADDPS       (R13)(R14*4), Z3, Z3
 
-skip527:
+skip539:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z2, Z0, Z2
 	VMINPS       Z2, Z1, Z2
 	VMAXPS       Z3, Z0, Z3
 	VMINPS       Z3, Z1, Z3
-	MOVL         8(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Z2, (R12)
-	VMOVUPS      Z3, (R13)
+	MOVL         8(R8), R12
+	VMOVUPS      Z2, (R9)(R12*4)
+	VMOVUPS      Z3, (R10)(R12*4)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip528
+	JZ           skip540
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         12(R8), R14
-	LEAQ         (R12)(R14*4), R12
-	LEAQ         (R13)(R14*4), R14
-	VADDPS       (R12), Z4, Z4
-	VADDPS       (R14), Z5, Z5
+	VADDPS       (R12)(R14*4), Z4, Z4
+	VADDPS       (R13)(R14*4), Z5, Z5
 
-skip528:
+skip540:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z4, Z0, Z4
 	VMINPS       Z4, Z1, Z4
 	VMAXPS       Z5, Z0, Z5
 	VMINPS       Z5, Z1, Z5
-	MOVL         12(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Z4, (R12)
-	VMOVUPS      Z5, (R13)
+	MOVL         12(R8), R12
+	VMOVUPS      Z4, (R9)(R12*4)
+	VMOVUPS      Z5, (R10)(R12*4)
 	MOVQ         base_base+24(FP), R12
 	TESTQ        R12, R12
-	JZ           skip529
+	JZ           skip541
 	MOVQ         yHalf+152(FP), R13
 	LEAQ         (R12)(R13*4), R13
 	MOVL         16(R8), R14
-	LEAQ         (R12)(R14*4), R12
-	LEAQ         (R13)(R14*4), R14
-	VADDPS       (R12), Z6, Z6
-	VADDPS       (R14), Z7, Z7
+	VADDPS       (R12)(R14*4), Z6, Z6
+	VADDPS       (R13)(R14*4), Z7, Z7
 
-skip529:
+skip541:
 	VBROADCASTSS floor+160(FP), Z0
 	VBROADCASTSS ceiling+164(FP), Z1
 	VMAXPS       Z6, Z0, Z6
 	VMINPS       Z6, Z1, Z6
 	VMAXPS       Z7, Z0, Z7
 	VMINPS       Z7, Z1, Z7
-	MOVL         16(R8), R13
-	LEAQ         (R9)(R13*4), R12
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      Z6, (R12)
-	VMOVUPS      Z7, (R13)
+	MOVL         16(R8), R12
+	VMOVUPS      Z6, (R9)(R12*4)
+	VMOVUPS      Z7, (R10)(R12*4)
 	ADDQ         $0x00000024, R8
 	SUBQ         $0x00000009, R11
 	CMPQ         R11, $0x00000009
-	JGE          loop522
+	JGE          loop532
 
-end523:
-end513:
+end533:
+end521:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15707,7 +15917,7 @@ TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-152
 	VLDMXCSR 4(SP)
 	MOVQ     next_0+120(FP), AX
 	TESTQ    AX, AX
-	JNZ      set530
+	JNZ      set542
 	MOVQ     g_base+0(FP), AX
 	MOVQ     dz_base+24(FP), CX
 	MOVQ     x_base+48(FP), DX
@@ -15715,9 +15925,9 @@ TEXT ·stripDotsAVX512(SB), NOSPLIT, $8-152
 	MOVQ     rows_base+96(FP), SI
 	MOVQ     rows_len+104(FP), DI
 	CMPQ     DI, $0x00000001
-	JL       end533
+	JL       end545
 
-loop532:
+loop544:
 	MOVL    (SI), R8
 	LEAQ    (CX)(R8*4), R8
 	VMOVUPS (R8), Z0
@@ -15730,7 +15940,7 @@ loop532:
 	VMOVUPS 448(R8), Z7
 	MOVL    4(SI), R8
 
-loop534:
+loop546:
 	MOVL          (BX), R9
 	LEAQ          (DX)(R9*4), R9
 	MOVL          4(BX), R10
@@ -15789,15 +15999,15 @@ loop534:
 	ADDQ          $0x00000010, AX
 	ADDQ          $0x00000010, BX
 	SUBQ          $0x00000004, R8
-	JG            loop534
+	JG            loop546
 	ADDQ          $0x00000008, SI
 	SUBQ          $0x00000001, DI
-	JG            loop532
+	JG            loop544
 
-end533:
-	JMP end531
+end545:
+	JMP end543
 
-set530:
+set542:
 	MOVQ next_0+120(FP), AX
 	MOVQ next_1+128(FP), CX
 	MOVQ g_base+0(FP), DX
@@ -15807,9 +16017,9 @@ set530:
 	MOVQ rows_base+96(FP), R8
 	MOVQ rows_len+104(FP), R9
 	CMPQ R9, $0x00000001
-	JL   end536
+	JL   end548
 
-loop535:
+loop547:
 	PREFETCHT1 (AX)
 	ADDQ       next_2+136(FP), AX
 	PREFETCHT1 (CX)
@@ -15854,7 +16064,7 @@ loop535:
 	VMOVUPS    448(R10), Z7
 	MOVL       4(R8), R10
 
-loop537:
+loop549:
 	MOVL          (DI), R11
 	LEAQ          (SI)(R11*4), R11
 	MOVL          4(DI), R12
@@ -15913,13 +16123,13 @@ loop537:
 	ADDQ          $0x00000010, DX
 	ADDQ          $0x00000010, DI
 	SUBQ          $0x00000004, R10
-	JG            loop537
+	JG            loop549
 	ADDQ          $0x00000008, R8
 	SUBQ          $0x00000001, R9
-	JG            loop535
+	JG            loop547
 
-end536:
-end531:
+end548:
+end543:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15938,15 +16148,15 @@ TEXT ·fillAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), DX
 	MOVQ     channels+160(FP), BX
 
-loop538:
+loop550:
 	VBROADCASTSS 4(DX), Z0
 	MOVQ         n+168(FP), SI
 
-loop539:
+loop551:
 	VMOVUPS Z0, (AX)
 	LEAQ    (AX)(CX*4), AX
 	SUBQ    $0x00000001, SI
-	JG      loop539
+	JG      loop551
 	MOVQ    n+168(FP), SI
 	IMULQ   CX, SI
 	MOVQ    dst_pitch+24(FP), DI
@@ -15955,12 +16165,12 @@ loop539:
 	MOVQ    k_len+184(FP), SI
 	DECQ    SI
 	TESTQ   SI, SI
-	JZ      skip540
+	JZ      skip552
 	ADDQ    $0x0000001c, DX
 
-skip540:
+skip552:
 	SUBQ     $0x00000001, BX
-	JG       loop538
+	JG       loop550
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -15981,7 +16191,7 @@ TEXT ·affineAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop541:
+loop553:
 	VBROADCASTSS (SI), Z0
 	VBROADCASTSS 4(SI), Z1
 	VBROADCASTSS 8(SI), Z2
@@ -15993,275 +16203,13 @@ loop541:
 	VBROADCASTSS (R8), Z4
 	MOVQ         n+168(FP), R8
 
-loop542:
+loop554:
 	VMOVUPS     (DX), Z5
 	VSUBPS      Z2, Z5, Z5
 	VFMADD213PS Z1, Z0, Z5
 	VMAXPS      Z5, Z3, Z5
 	VMINPS      Z5, Z4, Z5
 	VMOVUPS     Z5, (AX)
-	LEAQ        (AX)(CX*4), AX
-	LEAQ        (DX)(BX*4), DX
-	SUBQ        $0x00000001, R8
-	JG          loop542
-	MOVQ        n+168(FP), R8
-	IMULQ       CX, R8
-	MOVQ        dst_pitch+24(FP), R9
-	SUBQ        R8, R9
-	LEAQ        (AX)(R9*4), AX
-	MOVQ        n+168(FP), R8
-	IMULQ       BX, R8
-	MOVQ        u_pitch+64(FP), R9
-	SUBQ        R8, R9
-	LEAQ        (DX)(R9*4), DX
-	MOVQ        k_len+184(FP), R8
-	DECQ        R8
-	TESTQ       R8, R8
-	JZ          skip543
-	ADDQ        $0x0000001c, SI
-
-skip543:
-	SUBQ     $0x00000001, DI
-	JG       loop541
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func blendAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
-// Requires: AVX, AVX512F, CMOV
-TEXT ·blendAVX512(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     v_data_base+80(FP), SI
-	MOVQ     v_step+112(FP), DI
-	MOVQ     k_base+176(FP), R8
-	MOVQ     channels+160(FP), R9
-
-loop544:
-	VBROADCASTSS (R8), Z0
-	VBROADCASTSS 4(R8), Z1
-	VBROADCASTSS 8(R8), Z2
-	VBROADCASTSS 12(R8), Z3
-	LEAQ         16(R8), R10
-	LEAQ         splat7f800000<>+0(SB), R11
-	CMPL         (R10), $0x00000000
-	CMOVQEQ      R11, R10
-	VBROADCASTSS (R10), Z4
-	VBROADCASTSS (R8), Z5
-	VBROADCASTSS 20(R8), Z6
-	VBROADCASTSS 24(R8), Z7
-	MOVQ         n+168(FP), R10
-
-loop545:
-	VMOVUPS     (SI), Z8
-	VSUBPS      Z2, Z8, Z8
-	VMOVAPS     Z1, Z9
-	VFMADD231PS Z8, Z0, Z9
-	VCMPPS      $0x11, Z9, Z3, K1
-	VCMPPS      $0x11, Z4, Z9, K1, K1
-	VMOVUPS.Z   (DX), K1, Z9
-	VFMADD213PS Z7, Z6, Z8
-	VFMADD231PS Z9, Z5, Z8
-	VMOVUPS     Z8, (AX)
-	LEAQ        (AX)(CX*4), AX
-	LEAQ        (DX)(BX*4), DX
-	LEAQ        (SI)(DI*4), SI
-	SUBQ        $0x00000001, R10
-	JG          loop545
-	MOVQ        n+168(FP), R10
-	IMULQ       CX, R10
-	MOVQ        dst_pitch+24(FP), R11
-	SUBQ        R10, R11
-	LEAQ        (AX)(R11*4), AX
-	MOVQ        n+168(FP), R10
-	IMULQ       BX, R10
-	MOVQ        u_pitch+64(FP), R11
-	SUBQ        R10, R11
-	LEAQ        (DX)(R11*4), DX
-	MOVQ        n+168(FP), R10
-	IMULQ       DI, R10
-	MOVQ        v_pitch+104(FP), R11
-	SUBQ        R10, R11
-	LEAQ        (SI)(R11*4), SI
-	MOVQ        k_len+184(FP), R10
-	DECQ        R10
-	TESTQ       R10, R10
-	JZ          skip546
-	ADDQ        $0x0000001c, R8
-
-skip546:
-	SUBQ     $0x00000001, R9
-	JG       loop544
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func momentsAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·momentsAVX512(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     v_data_base+80(FP), SI
-	MOVQ     v_step+112(FP), DI
-	MOVQ     k_base+176(FP), R8
-	MOVQ     channels+160(FP), R9
-
-loop547:
-	VBROADCASTSS (R8), Z0
-	VBROADCASTSS 4(R8), Z1
-	VBROADCASTSS 8(R8), Z2
-	VBROADCASTSS 12(R8), Z3
-	LEAQ         16(R8), R10
-	LEAQ         splat7f800000<>+0(SB), R11
-	CMPL         (R10), $0x00000000
-	CMOVQEQ      R11, R10
-	VBROADCASTSS (R10), Z4
-	VBROADCASTSS 24(R8), Z5
-	VXORPS       Z6, Z6, Z6
-	VXORPS       Z7, Z7, Z7
-	MOVQ         n+168(FP), R10
-
-loop548:
-	VMOVUPS     (SI), Z8
-	VSUBPS      Z2, Z8, Z8
-	VMOVAPS     Z1, Z9
-	VFMADD231PS Z8, Z0, Z9
-	VCMPPS      $0x11, Z9, Z3, K1
-	VCMPPS      $0x11, Z4, Z9, K1, K1
-	VMOVUPS.Z   (DX), K1, Z9
-	VSUBPS      Z5, Z9, Z9
-	VADDPS      Z9, Z6, Z6
-	VFMADD231PS Z8, Z9, Z7
-	LEAQ        (AX)(CX*4), AX
-	LEAQ        (DX)(BX*4), DX
-	LEAQ        (SI)(DI*4), SI
-	SUBQ        $0x00000001, R10
-	JG          loop548
-	VADDPS      (AX), Z6, Z6
-	VMOVUPS     Z6, (AX)
-	VADDPS      64(AX), Z7, Z7
-	VMOVUPS     Z7, 64(AX)
-	MOVQ        n+168(FP), R10
-	IMULQ       CX, R10
-	MOVQ        dst_pitch+24(FP), R11
-	SUBQ        R10, R11
-	LEAQ        (AX)(R11*4), AX
-	MOVQ        n+168(FP), R10
-	IMULQ       BX, R10
-	MOVQ        u_pitch+64(FP), R11
-	SUBQ        R10, R11
-	LEAQ        (DX)(R11*4), DX
-	MOVQ        n+168(FP), R10
-	IMULQ       DI, R10
-	MOVQ        v_pitch+104(FP), R11
-	SUBQ        R10, R11
-	LEAQ        (SI)(R11*4), SI
-	MOVQ        k_len+184(FP), R10
-	DECQ        R10
-	TESTQ       R10, R10
-	JZ          skip549
-	ADDQ        $0x0000001c, R8
-
-skip549:
-	SUBQ     $0x00000001, R9
-	JG       loop547
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func greatestAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·greatestAVX512(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     k_base+176(FP), SI
-	MOVQ     channels+160(FP), DI
-
-loop550:
-	MOVQ n+168(FP), R8
-
-loop551:
-	VMOVUPS (AX), Z0
-	VMOVUPS (DX), Z1
-	VMAXPS  Z0, Z1, Z2
-	VMAXPS  Z1, Z0, Z0
-	VORPS   Z0, Z2, Z2
-	VMOVUPS Z2, (AX)
-	LEAQ    (AX)(CX*4), AX
-	LEAQ    (DX)(BX*4), DX
-	SUBQ    $0x00000001, R8
-	JG      loop551
-	MOVQ    n+168(FP), R8
-	IMULQ   CX, R8
-	MOVQ    dst_pitch+24(FP), R9
-	SUBQ    R8, R9
-	LEAQ    (AX)(R9*4), AX
-	MOVQ    n+168(FP), R8
-	IMULQ   BX, R8
-	MOVQ    u_pitch+64(FP), R9
-	SUBQ    R8, R9
-	LEAQ    (DX)(R9*4), DX
-	MOVQ    k_len+184(FP), R8
-	DECQ    R8
-	TESTQ   R8, R8
-	JZ      skip552
-	ADDQ    $0x0000001c, SI
-
-skip552:
-	SUBQ     $0x00000001, DI
-	JG       loop550
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func accumulateAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
-// Requires: AVX, AVX512F
-TEXT ·accumulateAVX512(SB), NOSPLIT, $8-200
-	PCALIGN  $0x40
-	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
-	VLDMXCSR 4(SP)
-	MOVQ     dst_data_base+0(FP), AX
-	MOVQ     dst_step+32(FP), CX
-	MOVQ     u_data_base+40(FP), DX
-	MOVQ     u_step+72(FP), BX
-	MOVQ     k_base+176(FP), SI
-	MOVQ     channels+160(FP), DI
-
-loop553:
-	VBROADCASTSS (SI), Z0
-	MOVQ         n+168(FP), R8
-
-loop554:
-	VMOVUPS     (AX), Z1
-	VFMADD231PS (DX), Z0, Z1
-	VMOVUPS     Z1, (AX)
 	LEAQ        (AX)(CX*4), AX
 	LEAQ        (DX)(BX*4), DX
 	SUBQ        $0x00000001, R8
@@ -16289,6 +16237,268 @@ skip555:
 	VZEROUPPER
 	RET
 
+// func blendAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
+// Requires: AVX, AVX512F, CMOV
+TEXT ·blendAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     k_base+176(FP), R8
+	MOVQ     channels+160(FP), R9
+
+loop556:
+	VBROADCASTSS (R8), Z0
+	VBROADCASTSS 4(R8), Z1
+	VBROADCASTSS 8(R8), Z2
+	VBROADCASTSS 12(R8), Z3
+	LEAQ         16(R8), R10
+	LEAQ         splat7f800000<>+0(SB), R11
+	CMPL         (R10), $0x00000000
+	CMOVQEQ      R11, R10
+	VBROADCASTSS (R10), Z4
+	VBROADCASTSS (R8), Z5
+	VBROADCASTSS 20(R8), Z6
+	VBROADCASTSS 24(R8), Z7
+	MOVQ         n+168(FP), R10
+
+loop557:
+	VMOVUPS     (SI), Z8
+	VSUBPS      Z2, Z8, Z8
+	VMOVAPS     Z1, Z9
+	VFMADD231PS Z8, Z0, Z9
+	VCMPPS      $0x11, Z9, Z3, K1
+	VCMPPS      $0x11, Z4, Z9, K1, K1
+	VMOVUPS.Z   (DX), K1, Z9
+	VFMADD213PS Z7, Z6, Z8
+	VFMADD231PS Z9, Z5, Z8
+	VMOVUPS     Z8, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	SUBQ        $0x00000001, R10
+	JG          loop557
+	MOVQ        n+168(FP), R10
+	IMULQ       CX, R10
+	MOVQ        dst_pitch+24(FP), R11
+	SUBQ        R10, R11
+	LEAQ        (AX)(R11*4), AX
+	MOVQ        n+168(FP), R10
+	IMULQ       BX, R10
+	MOVQ        u_pitch+64(FP), R11
+	SUBQ        R10, R11
+	LEAQ        (DX)(R11*4), DX
+	MOVQ        n+168(FP), R10
+	IMULQ       DI, R10
+	MOVQ        v_pitch+104(FP), R11
+	SUBQ        R10, R11
+	LEAQ        (SI)(R11*4), SI
+	MOVQ        k_len+184(FP), R10
+	DECQ        R10
+	TESTQ       R10, R10
+	JZ          skip558
+	ADDQ        $0x0000001c, R8
+
+skip558:
+	SUBQ     $0x00000001, R9
+	JG       loop556
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func momentsAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·momentsAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     v_data_base+80(FP), SI
+	MOVQ     v_step+112(FP), DI
+	MOVQ     k_base+176(FP), R8
+	MOVQ     channels+160(FP), R9
+
+loop559:
+	VBROADCASTSS (R8), Z0
+	VBROADCASTSS 4(R8), Z1
+	VBROADCASTSS 8(R8), Z2
+	VBROADCASTSS 12(R8), Z3
+	LEAQ         16(R8), R10
+	LEAQ         splat7f800000<>+0(SB), R11
+	CMPL         (R10), $0x00000000
+	CMOVQEQ      R11, R10
+	VBROADCASTSS (R10), Z4
+	VBROADCASTSS 24(R8), Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         n+168(FP), R10
+
+loop560:
+	VMOVUPS     (SI), Z8
+	VSUBPS      Z2, Z8, Z8
+	VMOVAPS     Z1, Z9
+	VFMADD231PS Z8, Z0, Z9
+	VCMPPS      $0x11, Z9, Z3, K1
+	VCMPPS      $0x11, Z4, Z9, K1, K1
+	VMOVUPS.Z   (DX), K1, Z9
+	VSUBPS      Z5, Z9, Z9
+	VADDPS      Z9, Z6, Z6
+	VFMADD231PS Z8, Z9, Z7
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	LEAQ        (SI)(DI*4), SI
+	SUBQ        $0x00000001, R10
+	JG          loop560
+	VADDPS      (AX), Z6, Z6
+	VMOVUPS     Z6, (AX)
+	VADDPS      64(AX), Z7, Z7
+	VMOVUPS     Z7, 64(AX)
+	MOVQ        n+168(FP), R10
+	IMULQ       CX, R10
+	MOVQ        dst_pitch+24(FP), R11
+	SUBQ        R10, R11
+	LEAQ        (AX)(R11*4), AX
+	MOVQ        n+168(FP), R10
+	IMULQ       BX, R10
+	MOVQ        u_pitch+64(FP), R11
+	SUBQ        R10, R11
+	LEAQ        (DX)(R11*4), DX
+	MOVQ        n+168(FP), R10
+	IMULQ       DI, R10
+	MOVQ        v_pitch+104(FP), R11
+	SUBQ        R10, R11
+	LEAQ        (SI)(R11*4), SI
+	MOVQ        k_len+184(FP), R10
+	DECQ        R10
+	TESTQ       R10, R10
+	JZ          skip561
+	ADDQ        $0x0000001c, R8
+
+skip561:
+	SUBQ     $0x00000001, R9
+	JG       loop559
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func greatestAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·greatestAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop562:
+	MOVQ n+168(FP), R8
+
+loop563:
+	VMOVUPS (AX), Z0
+	VMOVUPS (DX), Z1
+	VMAXPS  Z0, Z1, Z2
+	VMAXPS  Z1, Z0, Z0
+	VORPS   Z0, Z2, Z2
+	VMOVUPS Z2, (AX)
+	LEAQ    (AX)(CX*4), AX
+	LEAQ    (DX)(BX*4), DX
+	SUBQ    $0x00000001, R8
+	JG      loop563
+	MOVQ    n+168(FP), R8
+	IMULQ   CX, R8
+	MOVQ    dst_pitch+24(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (AX)(R9*4), AX
+	MOVQ    n+168(FP), R8
+	IMULQ   BX, R8
+	MOVQ    u_pitch+64(FP), R9
+	SUBQ    R8, R9
+	LEAQ    (DX)(R9*4), DX
+	MOVQ    k_len+184(FP), R8
+	DECQ    R8
+	TESTQ   R8, R8
+	JZ      skip564
+	ADDQ    $0x0000001c, SI
+
+skip564:
+	SUBQ     $0x00000001, DI
+	JG       loop562
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func accumulateAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
+// Requires: AVX, AVX512F
+TEXT ·accumulateAVX512(SB), NOSPLIT, $8-200
+	PCALIGN  $0x40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_data_base+0(FP), AX
+	MOVQ     dst_step+32(FP), CX
+	MOVQ     u_data_base+40(FP), DX
+	MOVQ     u_step+72(FP), BX
+	MOVQ     k_base+176(FP), SI
+	MOVQ     channels+160(FP), DI
+
+loop565:
+	VBROADCASTSS (SI), Z0
+	MOVQ         n+168(FP), R8
+
+loop566:
+	VMOVUPS     (AX), Z1
+	VFMADD231PS (DX), Z0, Z1
+	VMOVUPS     Z1, (AX)
+	LEAQ        (AX)(CX*4), AX
+	LEAQ        (DX)(BX*4), DX
+	SUBQ        $0x00000001, R8
+	JG          loop566
+	MOVQ        n+168(FP), R8
+	IMULQ       CX, R8
+	MOVQ        dst_pitch+24(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (AX)(R9*4), AX
+	MOVQ        n+168(FP), R8
+	IMULQ       BX, R8
+	MOVQ        u_pitch+64(FP), R9
+	SUBQ        R8, R9
+	LEAQ        (DX)(R9*4), DX
+	MOVQ        k_len+184(FP), R8
+	DECQ        R8
+	TESTQ       R8, R8
+	JZ          skip567
+	ADDQ        $0x0000001c, SI
+
+skip567:
+	SUBQ     $0x00000001, DI
+	JG       loop565
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
 // func routeAVX512(dst struct{data []float32; pitch int; step int}, u struct{data []float32; pitch int; step int}, v struct{data []float32; pitch int; step int}, w struct{data []float32; pitch int; step int}, channels int, n int, k []struct{Scale float32; Shift float32; Center float32; Floor float32; Ceiling float32; Slope float32; Offset float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·routeAVX512(SB), NOSPLIT, $8-200
@@ -16309,10 +16519,10 @@ TEXT ·routeAVX512(SB), NOSPLIT, $8-200
 	MOVQ     k_base+176(FP), R10
 	MOVQ     channels+160(FP), R11
 
-loop556:
+loop568:
 	MOVQ n+168(FP), R12
 
-loop557:
+loop569:
 	VMOVUPS   (DX), Z0
 	VCMPPS    $0x00, (SI), Z0, K1
 	VMOVUPS.Z (R8), K1, Z0
@@ -16325,7 +16535,7 @@ loop557:
 	LEAQ      (SI)(DI*4), SI
 	LEAQ      (R8)(R9*4), R8
 	SUBQ      $0x00000001, R12
-	JG        loop557
+	JG        loop569
 	MOVQ      n+168(FP), R12
 	IMULQ     CX, R12
 	MOVQ      dst_pitch+24(FP), R13
@@ -16349,12 +16559,12 @@ loop557:
 	MOVQ      k_len+184(FP), R12
 	DECQ      R12
 	TESTQ     R12, R12
-	JZ        skip558
+	JZ        skip570
 	ADDQ      $0x0000001c, R10
 
-skip558:
+skip570:
 	SUBQ     $0x00000001, R11
-	JG       loop556
+	JG       loop568
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16376,7 +16586,7 @@ TEXT ·filterRowAVX512(SB), NOSPLIT, $8-240
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop559:
+loop571:
 	VBROADCASTSS 4(CX), Z0
 	VBROADCASTSS 12(CX), Z1
 	LEAQ         16(CX), R9
@@ -16396,22 +16606,22 @@ loop559:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip560
+	JZ           skip572
 	ADDQ         $0x00000024, AX
 
-skip560:
+skip572:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip561
+	JZ    skip573
 	ADDQ  $0x0000001c, CX
 
-skip561:
+skip573:
 	MOVQ DX, R9
 	MOVQ columns_base+168(FP), R10
 	MOVQ columns_len+176(FP), R11
 
-loop562:
+loop574:
 	MOVL         (R10), R12
 	VMULPS       (BX)(R12*4), Z3, Z12
 	VFMADD231PS  (SI)(R12*4), Z6, Z12
@@ -16439,7 +16649,7 @@ loop562:
 	ADDQ         $0x00000040, R9
 	ADDQ         $0x00000018, R10
 	SUBQ         $0x00000001, R11
-	JG           loop562
+	JG           loop574
 	MOVQ         dst_pitch+24(FP), R9
 	LEAQ         (DX)(R9*4), DX
 	MOVQ         u_pitch+64(FP), R9
@@ -16449,7 +16659,7 @@ loop562:
 	MOVQ         w_pitch+144(FP), R9
 	LEAQ         (DI)(R9*4), DI
 	SUBQ         $0x00000001, R8
-	JG           loop559
+	JG           loop571
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -16470,7 +16680,7 @@ TEXT ·filterDotsAVX512(SB), NOSPLIT, $8-216
 	MOVQ     w_data_base+120(FP), SI
 	MOVQ     channels+160(FP), DI
 
-loop563:
+loop575:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -16484,7 +16694,7 @@ loop563:
 	MOVQ    columns_base+168(FP), R9
 	MOVQ    columns_len+176(FP), R10
 
-loop564:
+loop576:
 	VMOVUPS      (R8), Z9
 	MOVL         (R9), R11
 	VBROADCASTSS 12(R9), Z10
@@ -16507,7 +16717,7 @@ loop564:
 	ADDQ         $0x00000040, R8
 	ADDQ         $0x00000018, R9
 	SUBQ         $0x00000001, R10
-	JG           loop564
+	JG           loop576
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
 	VMOVUPS      Z2, 128(AX)
@@ -16527,7 +16737,7 @@ loop564:
 	MOVQ         w_pitch+144(FP), R8
 	LEAQ         (SI)(R8*4), SI
 	SUBQ         $0x00000001, DI
-	JG           loop563
+	JG           loop575
 	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
@@ -16546,9 +16756,9 @@ TEXT ·foldAVX2(SB), NOSPLIT, $8-48
 	VXORPS   Y0, Y0, Y0
 	MOVQ     sums_len+8(FP), DX
 	CMPQ     DX, $0x00000008
-	JL       end566
+	JL       end578
 
-loop565:
+loop577:
 	VMOVUPS    (CX), Y1
 	VMOVUPS    Y0, (CX)
 	VMOVUPS    32(CX), Y2
@@ -16592,9 +16802,9 @@ loop565:
 	ADDQ       $0x00000100, CX
 	SUBQ       $0x00000008, DX
 	CMPQ       DX, $0x00000008
-	JGE        loop565
+	JGE        loop577
 
-end566:
+end578:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16608,9 +16818,9 @@ TEXT ·pickAVX2(SB), NOSPLIT, $0-72
 	MOVQ    places_base+48(FP), DX
 	MOVQ    dst_len+8(FP), BX
 	CMPQ    BX, $0x00000008
-	JL      end568
+	JL      end580
 
-loop567:
+loop579:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
@@ -16639,22 +16849,22 @@ loop567:
 	ADDQ $0x00000020, DX
 	SUBQ $0x00000008, BX
 	CMPQ BX, $0x00000008
-	JGE  loop567
+	JGE  loop579
 
-end568:
+end580:
 	CMPQ BX, $0x00000001
-	JL   end570
+	JL   end582
 
-loop569:
+loop581:
 	MOVL (DX), SI
 	MOVL (CX)(SI*4), SI
 	MOVL SI, (AX)
 	ADDQ $0x00000004, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x00000001, BX
-	JG   loop569
+	JG   loop581
 
-end570:
+end582:
 	VZEROUPPER
 	RET
 
@@ -16669,24 +16879,24 @@ TEXT ·addQuadsAVX2(SB), NOSPLIT, $0-120
 	MOVQ    places_base+96(FP), SI
 	MOVQ    places_len+104(FP), DI
 	CMPQ    DI, $0x00000001
-	JL      end572
+	JL      end584
 
-loop571:
+loop583:
 	MOVL    (SI), R8
 	VMOVUPS (CX)(R8*4), X0
 	TESTQ   DX, DX
-	JZ      skip573
+	JZ      skip585
 	VADDPS  (DX)(R8*4), X0, X0
 
-skip573:
+skip585:
 	MOVL    (BX), R8
 	VMOVUPS X0, (AX)(R8*4)
 	ADDQ    $0x00000004, BX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, DI
-	JG      loop571
+	JG      loop583
 
-end572:
+end584:
 	VZEROUPPER
 	RET
 
@@ -16707,18 +16917,18 @@ TEXT ·lookUpAVX2(SB), NOSPLIT, $8-144
 	MOVQ     x_base+72(FP), DI
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end575
+	JL       end587
 
-loop574:
+loop586:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
 	VMOVUPS 96(CX), Y3
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end577
+	JL      end589
 
-loop576:
+loop588:
 	VXORPS      Y4, Y4, Y4
 	VMOVUPS     splatffffffff<>+0(SB), Y5
 	VMOVUPS     (BX), Y6
@@ -16742,9 +16952,9 @@ loop576:
 	ADDQ        $0x00000080, DX
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x00000001, R9
-	JG          loop576
+	JG          loop588
 
-end577:
+end589:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -16753,9 +16963,9 @@ end577:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop574
+	JG      loop586
 
-end575:
+end587:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16788,18 +16998,18 @@ TEXT ·shuffleAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  nibbles<>+0(SB), Y0
 	MOVQ     counts_len+128(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end579
+	JL       end591
 
-loop578:
+loop590:
 	VMOVUPS (CX), Y1
 	VMOVUPS 32(CX), Y2
 	VMOVUPS 64(CX), Y3
 	VMOVUPS 96(CX), Y4
 	MOVL    (SI), R9
 	CMPQ    R9, $0x00000001
-	JL      end581
+	JL      end593
 
-loop580:
+loop592:
 	VBROADCASTSS 16(BX), Y5
 	VPSRLVD      Y0, Y5, Y5
 	MOVL         (BX), R10
@@ -16823,9 +17033,9 @@ loop580:
 	ADDQ         $0x00000080, DX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x00000001, R9
-	JG           loop580
+	JG           loop592
 
-end581:
+end593:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y3, 64(AX)
@@ -16834,9 +17044,9 @@ end581:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop578
+	JG      loop590
 
-end579:
+end591:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -16859,22 +17069,22 @@ TEXT ·collectAVX2(SB), NOSPLIT, $8-137
 	MOVQ     stride+128(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set582
+	JNZ      set594
 	MOVBQZX  greatest+136(FP), AX
 	TESTQ    AX, AX
-	JNZ      set584
+	JNZ      set596
 	LEAQ     outside<>+0(SB), AX
 	MOVQ     dst_base+0(FP), CX
 	MOVQ     src_base+24(FP), DX
 	VXORPS   Y0, Y0, Y0
 	MOVQ     channels+104(FP), BX
 
-loop586:
+loop598:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop587:
+loop599:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -16884,9 +17094,9 @@ loop587:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end589
+	JL        end601
 
-loop588:
+loop600:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -16895,23 +17105,23 @@ loop588:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop588
+	JG        loop600
 
-end589:
+end601:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop587
+	JG      loop599
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop586
-	JMP     end585
+	JG      loop598
+	JMP     end597
 
-set584:
+set596:
 	LEAQ    outside<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -16919,12 +17129,12 @@ set584:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop590:
+loop602:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop591:
+loop603:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	MOVL      4(DI), R9
@@ -16934,9 +17144,9 @@ loop591:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end593
+	JL        end605
 
-loop592:
+loop604:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	MOVL      4(DI), R10
@@ -16948,40 +17158,40 @@ loop592:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop592
+	JG        loop604
 
-end593:
+end605:
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop591
+	JG      loop603
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop590
+	JG      loop602
 
-end585:
-	JMP end583
+end597:
+	JMP end595
 
-set582:
+set594:
 	MOVBQZX greatest+136(FP), AX
 	TESTQ   AX, AX
-	JNZ     set594
+	JNZ     set606
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
 	VXORPS  Y0, Y0, Y0
 	MOVQ    channels+104(FP), BX
 
-loop596:
+loop608:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop597:
+loop609:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -16992,9 +17202,9 @@ loop597:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end599
+	JL        end611
 
-loop598:
+loop610:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -17004,24 +17214,24 @@ loop598:
 	ADDQ      $0x00000008, DI
 	VADDPS    Y3, Y2, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop598
+	JG        loop610
 
-end599:
+end611:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop597
+	JG      loop609
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop596
-	JMP     end595
+	JG      loop608
+	JMP     end607
 
-set594:
+set606:
 	LEAQ    outsideOfEvens<>+0(SB), AX
 	MOVQ    dst_base+0(FP), CX
 	MOVQ    src_base+24(FP), DX
@@ -17029,12 +17239,12 @@ set594:
 	VMOVUPS splatff800000<>+0(SB), Y0
 	MOVQ    channels+104(FP), BX
 
-loop600:
+loop612:
 	MOVQ targets_base+48(FP), SI
 	MOVQ readings_base+72(FP), DI
 	MOVQ targets_len+56(FP), R8
 
-loop601:
+loop613:
 	MOVLQSX   (DI), R9
 	VMOVUPS   (DX)(R9*4), Y2
 	VSHUFPS   $0x88, 32(DX)(R9*4), Y2, Y2
@@ -17045,9 +17255,9 @@ loop601:
 	MOVQ      taps+96(FP), R9
 	DECQ      R9
 	CMPQ      R9, $0x00000001
-	JL        end603
+	JL        end615
 
-loop602:
+loop614:
 	MOVLQSX   (DI), R10
 	VMOVUPS   (DX)(R10*4), Y3
 	VSHUFPS   $0x88, 32(DX)(R10*4), Y3, Y3
@@ -17060,24 +17270,24 @@ loop602:
 	VORPS     Y2, Y1, Y1
 	VMOVAPS   Y1, Y2
 	SUBQ      $0x00000001, R9
-	JG        loop602
+	JG        loop614
 
-end603:
+end615:
 	VPERMPD $0xd8, Y2, Y2
 	MOVL    (SI), R9
 	VMOVUPS Y2, (CX)(R9*4)
 	ADDQ    $0x00000004, SI
 	SUBQ    $0x00000001, R8
-	JG      loop601
+	JG      loop613
 	MOVQ    dstPitch+112(FP), SI
 	LEAQ    (CX)(SI*4), CX
 	MOVQ    srcPitch+120(FP), SI
 	LEAQ    (DX)(SI*4), DX
 	SUBQ    $0x00000001, BX
-	JG      loop600
+	JG      loop612
 
+end607:
 end595:
-end583:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -17617,9 +17827,9 @@ TEXT ·largestAVX2(SB), NOSPLIT, $0-28
 	MOVQ    x_base+0(FP), AX
 	MOVQ    x_len+8(FP), CX
 	CMPQ    CX, $0x00000020
-	JL      end605
+	JL      end617
 
-loop604:
+loop616:
 	VPAND   (AX), Y0, Y2
 	VPMAXUD Y2, Y1, Y1
 	VPAND   32(AX), Y0, Y2
@@ -17631,9 +17841,9 @@ loop604:
 	ADDQ    $0x00000080, AX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     loop604
+	JGE     loop616
 
-end605:
+end617:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VPMAXUD    Y0, Y1, Y1
 	VPSHUFD    $0x4e, Y1, Y0
@@ -17658,7 +17868,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     stride+240(FP), AX
 	DECQ     AX
 	TESTQ    AX, AX
-	JNZ      set606
+	JNZ      set618
 	MOVQ     filters_base+192(FP), AX
 	MOVQ     k_base+216(FP), CX
 	MOVQ     dst_data_base+0(FP), DX
@@ -17667,7 +17877,7 @@ TEXT ·soloFilterRowAVX2(SB), NOSPLIT, $8-248
 	MOVQ     w_data_base+120(FP), DI
 	MOVQ     channels+160(FP), R8
 
-loop608:
+loop620:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -17687,22 +17897,22 @@ loop608:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip609
+	JZ           skip621
 	ADDQ         $0x00000024, AX
 
-skip609:
+skip621:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip610
+	JZ    skip622
 	ADDQ  $0x0000001c, CX
 
-skip610:
+skip622:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop611:
+loop623:
 	VMULPS      (BX)(R10*1), Y3, Y12
 	VFMADD231PS (SI)(R10*1), Y6, Y12
 	VFMADD231PS (DI)(R10*1), Y9, Y12
@@ -17727,7 +17937,7 @@ loop611:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop611
+	JG          loop623
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -17737,10 +17947,10 @@ loop611:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop608
-	JMP         end607
+	JG          loop620
+	JMP         end619
 
-set606:
+set618:
 	MOVQ filters_base+192(FP), AX
 	MOVQ k_base+216(FP), CX
 	MOVQ dst_data_base+0(FP), DX
@@ -17749,7 +17959,7 @@ set606:
 	MOVQ w_data_base+120(FP), DI
 	MOVQ channels+160(FP), R8
 
-loop612:
+loop624:
 	VBROADCASTSS 4(CX), Y0
 	VBROADCASTSS 12(CX), Y1
 	LEAQ         16(CX), R9
@@ -17769,22 +17979,22 @@ loop612:
 	MOVQ         filters_len+200(FP), R9
 	DECQ         R9
 	TESTQ        R9, R9
-	JZ           skip613
+	JZ           skip625
 	ADDQ         $0x00000024, AX
 
-skip613:
+skip625:
 	MOVQ  k_len+224(FP), R9
 	DECQ  R9
 	TESTQ R9, R9
-	JZ    skip614
+	JZ    skip626
 	ADDQ  $0x0000001c, CX
 
-skip614:
+skip626:
 	MOVQ masks_base+168(FP), R9
 	XORQ R10, R10
 	MOVQ masks_len+176(FP), R11
 
-loop615:
+loop627:
 	VMULPS      (BX)(R10*2), Y3, Y12
 	VFMADD231PS (SI)(R10*2), Y6, Y12
 	VFMADD231PS (DI)(R10*2), Y9, Y12
@@ -17824,7 +18034,7 @@ loop615:
 	ADDQ        $0x00000020, R10
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000001, R11
-	JG          loop615
+	JG          loop627
 	MOVQ        dst_pitch+24(FP), R9
 	LEAQ        (DX)(R9*4), DX
 	MOVQ        u_pitch+64(FP), R9
@@ -17834,9 +18044,9 @@ loop615:
 	MOVQ        w_pitch+144(FP), R9
 	LEAQ        (DI)(R9*4), DI
 	SUBQ        $0x00000001, R8
-	JG          loop612
+	JG          loop624
 
-end607:
+end619:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -17848,107 +18058,17 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-152
 	MOVQ    size+136(FP), AX
 	DECQ    AX
 	TESTQ   AX, AX
-	JNZ     set616
+	JNZ     set628
 	MOVQ    stride+144(FP), AX
 	DECQ    AX
 	TESTQ   AX, AX
-	JNZ     set618
+	JNZ     set630
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    src_base+24(FP), CX
 	MOVQ    paddings_base+96(FP), DX
 	MOVQ    paddings_len+104(FP), BX
 	CMPQ    BX, $0x00000001
-	JL      end621
-
-loop620:
-	VBROADCASTSS (DX), Y0
-	MOVQ         runs_base+48(FP), SI
-	MOVQ         runs_len+56(FP), DI
-	CMPQ         DI, $0x00000001
-	JL           end623
-
-loop622:
-	MOVL    (SI), R8
-	MOVL    8(SI), R10
-	MOVLQSX 4(SI), R9
-	LEAQ    (AX)(R8*1), R8
-	LEAQ    32(CX)(R9*1), R9
-	MOVL    12(SI), R11
-	TESTQ   R11, R11
-	JNZ     set624
-
-loop626:
-	VMOVUPS (R9), Y1
-	ADDQ    $0x00000020, R9
-	VMOVUPS Y1, (R8)
-	ADDQ    $0x00000020, R8
-	SUBQ    $0x00000020, R10
-	JG      loop626
-	JMP     end625
-
-set624:
-loop627:
-	VMOVUPS Y0, (R8)
-	ADDQ    $0x00000020, R8
-	SUBQ    $0x00000020, R10
-	JG      loop627
-
-end625:
-	ADDQ $0x00000010, SI
-	SUBQ $0x00000001, DI
-	JG   loop622
-
-end623:
-	MOVQ holes_base+72(FP), SI
-	MOVQ holes_len+80(FP), DI
-	MOVL (DX), R8
-	CMPQ DI, $0x00000004
-	JL   end629
-
-loop628:
-	MOVL (SI), R9
-	MOVB R8, (AX)(R9*1)
-	MOVL 4(SI), R9
-	MOVB R8, (AX)(R9*1)
-	MOVL 8(SI), R9
-	MOVB R8, (AX)(R9*1)
-	MOVL 12(SI), R9
-	MOVB R8, (AX)(R9*1)
-	ADDQ $0x00000010, SI
-	SUBQ $0x00000004, DI
-	CMPQ DI, $0x00000004
-	JGE  loop628
-
-end629:
-	CMPQ DI, $0x00000001
-	JL   end631
-
-loop630:
-	MOVL (SI), R9
-	MOVB R8, (AX)(R9*1)
-	ADDQ $0x00000004, SI
-	SUBQ $0x00000001, DI
-	JG   loop630
-
-end631:
-	MOVQ dstPitch+120(FP), SI
-	LEAQ (AX)(SI*1), AX
-	MOVQ srcPitch+128(FP), SI
-	LEAQ (CX)(SI*1), CX
-	ADDQ $0x00000004, DX
-	SUBQ $0x00000001, BX
-	JG   loop620
-
-end621:
-	JMP end619
-
-set618:
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ paddings_base+96(FP), DX
-	MOVQ paddings_len+104(FP), BX
-	CMPQ BX, $0x00000001
-	JL   end633
+	JL      end633
 
 loop632:
 	VBROADCASTSS (DX), Y0
@@ -17968,19 +18088,13 @@ loop634:
 	JNZ     set636
 
 loop638:
-	VMOVUPS   (R9), Y1
-	ADDQ      $0x00000020, R9
-	VMOVUPS   splat00ff00ff<>+0(SB), Y2
-	VPAND     Y2, Y1, Y1
-	VPAND     (R9), Y2, Y2
-	VPACKUSWB Y2, Y1, Y1
-	VPERMPD   $0xd8, Y1, Y1
-	ADDQ      $0x00000020, R9
-	VMOVUPS   Y1, (R8)
-	ADDQ      $0x00000020, R8
-	SUBQ      $0x00000020, R10
-	JG        loop638
-	JMP       end637
+	VMOVUPS (R9), Y1
+	ADDQ    $0x00000020, R9
+	VMOVUPS Y1, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000020, R10
+	JG      loop638
+	JMP     end637
 
 set636:
 loop639:
@@ -18036,110 +18150,116 @@ end643:
 	JG   loop632
 
 end633:
-end619:
-	JMP end617
+	JMP end631
 
-set616:
-	MOVQ  stride+144(FP), AX
-	DECQ  AX
-	TESTQ AX, AX
-	JNZ   set644
-	MOVQ  dst_base+0(FP), AX
-	MOVQ  src_base+24(FP), CX
-	MOVQ  paddings_base+96(FP), DX
-	MOVQ  paddings_len+104(FP), BX
-	CMPQ  BX, $0x00000001
-	JL    end647
-
-loop646:
-	VBROADCASTSS (DX), Y0
-	MOVQ         runs_base+48(FP), SI
-	MOVQ         runs_len+56(FP), DI
-	CMPQ         DI, $0x00000001
-	JL           end649
-
-loop648:
-	MOVL    (SI), R8
-	MOVL    8(SI), R10
-	MOVLQSX 4(SI), R9
-	LEAQ    (AX)(R8*4), R8
-	LEAQ    128(CX)(R9*4), R9
-	MOVL    12(SI), R11
-	TESTQ   R11, R11
-	JNZ     set650
-
-loop652:
-	VMOVUPS (R9), Y1
-	ADDQ    $0x00000020, R9
-	VMOVUPS Y1, (R8)
-	ADDQ    $0x00000020, R8
-	SUBQ    $0x00000008, R10
-	JG      loop652
-	JMP     end651
-
-set650:
-loop653:
-	VMOVUPS Y0, (R8)
-	ADDQ    $0x00000020, R8
-	SUBQ    $0x00000008, R10
-	JG      loop653
-
-end651:
-	ADDQ $0x00000010, SI
-	SUBQ $0x00000001, DI
-	JG   loop648
-
-end649:
-	MOVQ holes_base+72(FP), SI
-	MOVQ holes_len+80(FP), DI
-	MOVL (DX), R8
-	CMPQ DI, $0x00000004
-	JL   end655
-
-loop654:
-	MOVL (SI), R9
-	MOVL R8, (AX)(R9*4)
-	MOVL 4(SI), R9
-	MOVL R8, (AX)(R9*4)
-	MOVL 8(SI), R9
-	MOVL R8, (AX)(R9*4)
-	MOVL 12(SI), R9
-	MOVL R8, (AX)(R9*4)
-	ADDQ $0x00000010, SI
-	SUBQ $0x00000004, DI
-	CMPQ DI, $0x00000004
-	JGE  loop654
-
-end655:
-	CMPQ DI, $0x00000001
-	JL   end657
-
-loop656:
-	MOVL (SI), R9
-	MOVL R8, (AX)(R9*4)
-	ADDQ $0x00000004, SI
-	SUBQ $0x00000001, DI
-	JG   loop656
-
-end657:
-	MOVQ dstPitch+120(FP), SI
-	LEAQ (AX)(SI*4), AX
-	MOVQ srcPitch+128(FP), SI
-	LEAQ (CX)(SI*4), CX
-	ADDQ $0x00000004, DX
-	SUBQ $0x00000001, BX
-	JG   loop646
-
-end647:
-	JMP end645
-
-set644:
+set630:
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
 	MOVQ paddings_base+96(FP), DX
 	MOVQ paddings_len+104(FP), BX
 	CMPQ BX, $0x00000001
-	JL   end659
+	JL   end645
+
+loop644:
+	VBROADCASTSS (DX), Y0
+	MOVQ         runs_base+48(FP), SI
+	MOVQ         runs_len+56(FP), DI
+	CMPQ         DI, $0x00000001
+	JL           end647
+
+loop646:
+	MOVL    (SI), R8
+	MOVL    8(SI), R10
+	MOVLQSX 4(SI), R9
+	LEAQ    (AX)(R8*1), R8
+	LEAQ    32(CX)(R9*1), R9
+	MOVL    12(SI), R11
+	TESTQ   R11, R11
+	JNZ     set648
+
+loop650:
+	VMOVUPS   (R9), Y1
+	ADDQ      $0x00000020, R9
+	VMOVUPS   splat00ff00ff<>+0(SB), Y2
+	VPAND     Y2, Y1, Y1
+	VPAND     (R9), Y2, Y2
+	VPACKUSWB Y2, Y1, Y1
+	VPERMPD   $0xd8, Y1, Y1
+	ADDQ      $0x00000020, R9
+	VMOVUPS   Y1, (R8)
+	ADDQ      $0x00000020, R8
+	SUBQ      $0x00000020, R10
+	JG        loop650
+	JMP       end649
+
+set648:
+loop651:
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000020, R10
+	JG      loop651
+
+end649:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000001, DI
+	JG   loop646
+
+end647:
+	MOVQ holes_base+72(FP), SI
+	MOVQ holes_len+80(FP), DI
+	MOVL (DX), R8
+	CMPQ DI, $0x00000004
+	JL   end653
+
+loop652:
+	MOVL (SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 4(SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 8(SI), R9
+	MOVB R8, (AX)(R9*1)
+	MOVL 12(SI), R9
+	MOVB R8, (AX)(R9*1)
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000004, DI
+	CMPQ DI, $0x00000004
+	JGE  loop652
+
+end653:
+	CMPQ DI, $0x00000001
+	JL   end655
+
+loop654:
+	MOVL (SI), R9
+	MOVB R8, (AX)(R9*1)
+	ADDQ $0x00000004, SI
+	SUBQ $0x00000001, DI
+	JG   loop654
+
+end655:
+	MOVQ dstPitch+120(FP), SI
+	LEAQ (AX)(SI*1), AX
+	MOVQ srcPitch+128(FP), SI
+	LEAQ (CX)(SI*1), CX
+	ADDQ $0x00000004, DX
+	SUBQ $0x00000001, BX
+	JG   loop644
+
+end645:
+end631:
+	JMP end629
+
+set628:
+	MOVQ  stride+144(FP), AX
+	DECQ  AX
+	TESTQ AX, AX
+	JNZ   set656
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  src_base+24(FP), CX
+	MOVQ  paddings_base+96(FP), DX
+	MOVQ  paddings_len+104(FP), BX
+	CMPQ  BX, $0x00000001
+	JL    end659
 
 loop658:
 	VBROADCASTSS (DX), Y0
@@ -18160,9 +18280,6 @@ loop660:
 
 loop664:
 	VMOVUPS (R9), Y1
-	ADDQ    $0x00000020, R9
-	VSHUFPS $0x88, (R9), Y1, Y1
-	VPERMPD $0xd8, Y1, Y1
 	ADDQ    $0x00000020, R9
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
@@ -18224,8 +18341,101 @@ end669:
 	JG   loop658
 
 end659:
-end645:
-end617:
+	JMP end657
+
+set656:
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ paddings_base+96(FP), DX
+	MOVQ paddings_len+104(FP), BX
+	CMPQ BX, $0x00000001
+	JL   end671
+
+loop670:
+	VBROADCASTSS (DX), Y0
+	MOVQ         runs_base+48(FP), SI
+	MOVQ         runs_len+56(FP), DI
+	CMPQ         DI, $0x00000001
+	JL           end673
+
+loop672:
+	MOVL    (SI), R8
+	MOVL    8(SI), R10
+	MOVLQSX 4(SI), R9
+	LEAQ    (AX)(R8*4), R8
+	LEAQ    128(CX)(R9*4), R9
+	MOVL    12(SI), R11
+	TESTQ   R11, R11
+	JNZ     set674
+
+loop676:
+	VMOVUPS (R9), Y1
+	ADDQ    $0x00000020, R9
+	VSHUFPS $0x88, (R9), Y1, Y1
+	VPERMPD $0xd8, Y1, Y1
+	ADDQ    $0x00000020, R9
+	VMOVUPS Y1, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000008, R10
+	JG      loop676
+	JMP     end675
+
+set674:
+loop677:
+	VMOVUPS Y0, (R8)
+	ADDQ    $0x00000020, R8
+	SUBQ    $0x00000008, R10
+	JG      loop677
+
+end675:
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000001, DI
+	JG   loop672
+
+end673:
+	MOVQ holes_base+72(FP), SI
+	MOVQ holes_len+80(FP), DI
+	MOVL (DX), R8
+	CMPQ DI, $0x00000004
+	JL   end679
+
+loop678:
+	MOVL (SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 4(SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 8(SI), R9
+	MOVL R8, (AX)(R9*4)
+	MOVL 12(SI), R9
+	MOVL R8, (AX)(R9*4)
+	ADDQ $0x00000010, SI
+	SUBQ $0x00000004, DI
+	CMPQ DI, $0x00000004
+	JGE  loop678
+
+end679:
+	CMPQ DI, $0x00000001
+	JL   end681
+
+loop680:
+	MOVL (SI), R9
+	MOVL R8, (AX)(R9*4)
+	ADDQ $0x00000004, SI
+	SUBQ $0x00000001, DI
+	JG   loop680
+
+end681:
+	MOVQ dstPitch+120(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ srcPitch+128(FP), SI
+	LEAQ (CX)(SI*4), CX
+	ADDQ $0x00000004, DX
+	SUBQ $0x00000001, BX
+	JG   loop670
+
+end671:
+end657:
+end629:
 	VZEROUPPER
 	RET
 
@@ -18256,16 +18466,16 @@ TEXT ·quantizeAVX2(SB), NOSPLIT, $8-120
 	VMOVUPS  unpacked<>+0(SB), Y1
 	MOVQ     factors_len+56(FP), SI
 	CMPQ     SI, $0x00000001
-	JL       end671
+	JL       end683
 
-loop670:
+loop682:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	MOVQ         AX, DI
 	MOVQ         CX, R8
 	MOVQ         runs+96(FP), R9
 
-loop672:
+loop684:
 	VMULPS    (R8), Y2, Y4
 	VADDPS    Y3, Y4, Y4
 	VMINPS    Y0, Y4, Y4
@@ -18290,7 +18500,7 @@ loop672:
 	ADDQ      $0x00000020, DI
 	ADDQ      $0x00000080, R8
 	SUBQ      $0x00000001, R9
-	JG        loop672
+	JG        loop684
 	MOVQ      dstPitch+104(FP), DI
 	ADDQ      DI, AX
 	MOVQ      srcPitch+112(FP), DI
@@ -18298,9 +18508,9 @@ loop672:
 	ADDQ      $0x00000004, DX
 	ADDQ      $0x00000004, BX
 	SUBQ      $0x00000001, SI
-	JG        loop670
+	JG        loop682
 
-end671:
+end683:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -18339,15 +18549,15 @@ TEXT ·integerRowsAVX2(SB), NOSPLIT, $8-144
 	VMOVUPS  splat80808080<>+0(SB), Y0
 	MOVQ     counts_len+104(FP), R8
 	CMPQ     R8, $0x00000001
-	JL       end674
+	JL       end686
 
-loop673:
+loop685:
 	VXORPS Y1, Y1, Y1
 	MOVL   (SI), R9
 	CMPQ   R9, $0x00000001
-	JL     end676
+	JL     end688
 
-loop675:
+loop687:
 	MOVL           (BX), R10
 	VMOVUPS        (DX), Y2
 	VBROADCASTI128 (CX)(R10*1), Y3
@@ -18362,9 +18572,9 @@ loop675:
 	ADDQ           $0x00000040, DX
 	ADDQ           $0x00000004, BX
 	SUBQ           $0x00000001, R9
-	JG             loop675
+	JG             loop687
 
-end676:
+end688:
 	VCVTDQ2PS Y1, Y1
 	VMULPS    (DI), Y1, Y1
 	VADDPS    32(DI), Y1, Y1
@@ -18373,9 +18583,9 @@ end676:
 	ADDQ      $0x00000040, DI
 	ADDQ      $0x00000004, SI
 	SUBQ      $0x00000001, R8
-	JG        loop673
+	JG        loop685
 
-end674:
+end686:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -18411,25 +18621,25 @@ TEXT ·integerSinglesAVX2(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set677
+	JNZ      set689
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end680
+	JL       end692
 
-loop679:
+loop691:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end682
+	JL     end694
 
-loop681:
+loop693:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18462,9 +18672,9 @@ loop681:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop681
+	JG           loop693
 
-end682:
+end694:
 	VPERM2F128   $0x20, Y1, Y0, Y4
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -18488,13 +18698,13 @@ end682:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip683
+	JZ           skip695
 	VADDPS       (R8)(DI*4), Y4, Y4
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip683:
+skip695:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y4, Y3, Y4
@@ -18513,21 +18723,21 @@ skip683:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop679
+	JGE          loop691
 
-end680:
-	JMP end678
+end692:
+	JMP end690
 
-set677:
+set689:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end685
+	JL   end697
 
-loop684:
+loop696:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -18538,9 +18748,9 @@ loop684:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end687
+	JL     end699
 
-loop686:
+loop698:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18597,9 +18807,9 @@ loop686:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop686
+	JG           loop698
 
-end687:
+end699:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -18623,13 +18833,13 @@ end687:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip688
+	JZ           skip700
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip688:
+skip700:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -18668,13 +18878,13 @@ skip688:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip689
+	JZ           skip701
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip689:
+skip701:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -18693,10 +18903,10 @@ skip689:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop684
+	JGE          loop696
 
-end685:
-end678:
+end697:
+end690:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -18712,16 +18922,16 @@ TEXT ·integerBundlesAVX2(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set690
+	JNZ      set702
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x0000000d
-	JL       end693
+	JL       end705
 
-loop692:
+loop704:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
@@ -18734,9 +18944,9 @@ loop692:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), R9
 	CMPQ   R9, $0x00000001
-	JL     end695
+	JL     end707
 
-loop694:
+loop706:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -18782,9 +18992,9 @@ loop694:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop694
+	JG           loop706
 
-end695:
+end707:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -18808,13 +19018,13 @@ end695:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip696
+	JZ           skip708
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip696:
+skip708:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -18853,13 +19063,13 @@ skip696:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip697
+	JZ           skip709
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip697:
+skip709:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -18885,9 +19095,9 @@ skip697:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), DI
 	CMPQ         DI, $0x00000001
-	JL           end699
+	JL           end711
 
-loop698:
+loop710:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -18933,9 +19143,9 @@ loop698:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop698
+	JG           loop710
 
-end699:
+end711:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -18959,13 +19169,13 @@ end699:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip700
+	JZ           skip712
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip700:
+skip712:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -19004,13 +19214,13 @@ skip700:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip701
+	JZ           skip713
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip701:
+skip713:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -19029,21 +19239,21 @@ skip701:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop692
+	JGE          loop704
 
-end693:
-	JMP end691
+end705:
+	JMP end703
 
-set690:
+set702:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x0000000d
-	JL   end703
+	JL   end715
 
-loop702:
+loop714:
 	MOVQ   CX, DI
 	MOVQ   DX, R8
 	VXORPS Y0, Y0, Y0
@@ -19056,9 +19266,9 @@ loop702:
 	VXORPS Y7, Y7, Y7
 	MOVL   (BX), R9
 	CMPQ   R9, $0x00000001
-	JL     end705
+	JL     end717
 
-loop704:
+loop716:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -19104,9 +19314,9 @@ loop704:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop704
+	JG           loop716
 
-end705:
+end717:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -19130,13 +19340,13 @@ end705:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip706
+	JZ           skip718
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip706:
+skip718:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -19175,13 +19385,13 @@ skip706:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip707
+	JZ           skip719
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip707:
+skip719:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -19209,9 +19419,9 @@ skip707:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), R9
 	CMPQ         R9, $0x00000001
-	JL           end709
+	JL           end721
 
-loop708:
+loop720:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -19257,9 +19467,9 @@ loop708:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop708
+	JG           loop720
 
-end709:
+end721:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -19283,13 +19493,13 @@ end709:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip710
+	JZ           skip722
 	VADDPS       (R8)(DI*4), Y8, Y8
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip710:
+skip722:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -19328,13 +19538,13 @@ skip710:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip711
+	JZ           skip723
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip711:
+skip723:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -19362,9 +19572,9 @@ skip711:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), R9
 	CMPQ         R9, $0x00000001
-	JL           end713
+	JL           end725
 
-loop712:
+loop724:
 	MOVL         (R8), R10
 	MOVL         4(R8), R11
 	MOVL         8(R8), R12
@@ -19410,9 +19620,9 @@ loop712:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JG           loop712
+	JG           loop724
 
-end713:
+end725:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -19436,13 +19646,13 @@ end713:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip714
+	JZ           skip726
 	VADDPS       (DI)(R8*4), Y8, Y8
 	VADDPS       32(DI)(R8*4), Y1, Y1
 	VADDPS       64(DI)(R8*4), Y0, Y0
 	VADDPS       96(DI)(R8*4), Y2, Y2
 
-skip714:
+skip726:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -19481,13 +19691,13 @@ skip714:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip715
+	JZ           skip727
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip715:
+skip727:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -19513,9 +19723,9 @@ skip715:
 	VXORPS       Y7, Y7, Y7
 	MOVL         (BX), DI
 	CMPQ         DI, $0x00000001
-	JL           end717
+	JL           end729
 
-loop716:
+loop728:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -19561,9 +19771,9 @@ loop716:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop716
+	JG           loop728
 
-end717:
+end729:
 	VPERM2F128   $0x20, Y1, Y0, Y8
 	VPERM2F128   $0x31, Y1, Y0, Y0
 	VPERM2F128   $0x20, Y3, Y2, Y1
@@ -19587,13 +19797,13 @@ end717:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip718
+	JZ           skip730
 	VADDPS       (DI)(R8*4), Y8, Y8
 	VADDPS       32(DI)(R8*4), Y1, Y1
 	VADDPS       64(DI)(R8*4), Y0, Y0
 	VADDPS       96(DI)(R8*4), Y2, Y2
 
-skip718:
+skip730:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y9
 	VMAXPS       Y8, Y3, Y8
@@ -19632,13 +19842,13 @@ skip718:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), DI
 	TESTQ        DI, DI
-	JZ           skip719
+	JZ           skip731
 	VADDPS       (DI)(R8*4), Y0, Y0
 	VADDPS       32(DI)(R8*4), Y2, Y2
 	VADDPS       64(DI)(R8*4), Y1, Y1
 	VADDPS       96(DI)(R8*4), Y3, Y3
 
-skip719:
+skip731:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -19657,10 +19867,10 @@ skip719:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop702
+	JGE          loop714
 
+end715:
 end703:
-end691:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -19676,25 +19886,25 @@ TEXT ·integerSinglesVNNI(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set720
+	JNZ      set732
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x00000004
-	JL       end723
+	JL       end735
 
-loop722:
+loop734:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end725
+	JL     end737
 
-loop724:
+loop736:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -19719,9 +19929,9 @@ loop724:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop724
+	JG           loop736
 
-end725:
+end737:
 	VSHUFF32X4   $0x00, Y1, Y0, Y4
 	VSHUFF32X4   $0x03, Y1, Y0, Y0
 	VSHUFF32X4   $0x00, Y3, Y2, Y1
@@ -19745,13 +19955,13 @@ end725:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip726
+	JZ           skip738
 	VADDPS       (R8)(DI*4), Y4, Y4
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip726:
+skip738:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y4, Y3, Y4
@@ -19770,30 +19980,30 @@ skip726:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop722
+	JGE          loop734
 
-end723:
-	JMP end721
+end735:
+	JMP end733
 
-set720:
+set732:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x00000004
-	JL   end728
+	JL   end740
 
-loop727:
+loop739:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end730
+	JL     end742
 
-loop729:
+loop741:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -19818,9 +20028,9 @@ loop729:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop729
+	JG           loop741
 
-end730:
+end742:
 	VSHUFF32X4   $0x88, Z1, Z0, Z4
 	VSHUFF32X4   $0xdd, Z1, Z0, Z0
 	VSHUFF32X4   $0x88, Z3, Z2, Z1
@@ -19848,13 +20058,13 @@ end730:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip731
+	JZ           skip743
 	VADDPS       (R9)(DI*4), Z3, Z3
 	VADDPS       64(R9)(DI*4), Z4, Z4
 	VADDPS       (R9)(R8*4), Z1, Z1
 	VADDPS       64(R9)(R8*4), Z0, Z0
 
-skip731:
+skip743:
 	VBROADCASTSS floor+152(FP), Z2
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z3, Z2, Z3
@@ -19873,10 +20083,10 @@ skip731:
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000004, SI
 	CMPQ         SI, $0x00000004
-	JGE          loop727
+	JGE          loop739
 
-end728:
-end721:
+end740:
+end733:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -19892,16 +20102,16 @@ TEXT ·integerBundlesVNNI(SB), NOSPLIT, $8-160
 	VLDMXCSR 4(SP)
 	MOVQ     yHalf+144(FP), AX
 	TESTQ    AX, AX
-	JNZ      set732
+	JNZ      set744
 	MOVQ     x_base+48(FP), AX
 	MOVQ     w_base+72(FP), CX
 	MOVQ     offsets_base+96(FP), DX
 	MOVQ     rows_base+120(FP), BX
 	MOVQ     rows_len+128(FP), SI
 	CMPQ     SI, $0x0000000d
-	JL       end735
+	JL       end747
 
-loop734:
+loop746:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -19920,9 +20130,9 @@ loop734:
 	VXORPS Y15, Y15, Y15
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end737
+	JL     end749
 
-loop736:
+loop748:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -19962,9 +20172,9 @@ loop736:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop736
+	JG           loop748
 
-end737:
+end749:
 	VSHUFF32X4   $0x00, Y1, Y0, Y16
 	VSHUFF32X4   $0x03, Y1, Y0, Y0
 	VSHUFF32X4   $0x00, Y3, Y2, Y1
@@ -19988,13 +20198,13 @@ end737:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip738
+	JZ           skip750
 	VADDPS       (R8)(DI*4), Y16, Y16
 	VADDPS       32(R8)(DI*4), Y1, Y1
 	VADDPS       64(R8)(DI*4), Y0, Y0
 	VADDPS       96(R8)(DI*4), Y2, Y2
 
-skip738:
+skip750:
 	VBROADCASTSS floor+152(FP), Y3
 	VBROADCASTSS ceiling+156(FP), Y17
 	VMAXPS       Y16, Y3, Y16
@@ -20033,13 +20243,13 @@ skip738:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip739
+	JZ           skip751
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip739:
+skip751:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -20078,13 +20288,13 @@ skip739:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip740
+	JZ           skip752
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip740:
+skip752:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -20123,13 +20333,13 @@ skip740:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R8
 	TESTQ        R8, R8
-	JZ           skip741
+	JZ           skip753
 	VADDPS       (R8)(DI*4), Y0, Y0
 	VADDPS       32(R8)(DI*4), Y2, Y2
 	VADDPS       64(R8)(DI*4), Y1, Y1
 	VADDPS       96(R8)(DI*4), Y3, Y3
 
-skip741:
+skip753:
 	VBROADCASTSS floor+152(FP), Y4
 	VBROADCASTSS ceiling+156(FP), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -20148,21 +20358,21 @@ skip741:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop734
+	JGE          loop746
 
-end735:
-	JMP end733
+end747:
+	JMP end745
 
-set732:
+set744:
 	MOVQ x_base+48(FP), AX
 	MOVQ w_base+72(FP), CX
 	MOVQ offsets_base+96(FP), DX
 	MOVQ rows_base+120(FP), BX
 	MOVQ rows_len+128(FP), SI
 	CMPQ SI, $0x0000000d
-	JL   end743
+	JL   end755
 
-loop742:
+loop754:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -20181,9 +20391,9 @@ loop742:
 	VXORPS Z15, Z15, Z15
 	MOVL   (BX), DI
 	CMPQ   DI, $0x00000001
-	JL     end745
+	JL     end757
 
-loop744:
+loop756:
 	MOVL         (DX), R8
 	MOVL         4(DX), R9
 	MOVL         8(DX), R10
@@ -20223,9 +20433,9 @@ loop744:
 	ADDQ         $0x00000010, CX
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, DI
-	JG           loop744
+	JG           loop756
 
-end745:
+end757:
 	VSHUFF32X4   $0x88, Z1, Z0, Z16
 	VSHUFF32X4   $0xdd, Z1, Z0, Z0
 	VSHUFF32X4   $0x88, Z3, Z2, Z1
@@ -20253,13 +20463,13 @@ end745:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip746
+	JZ           skip758
 	VADDPS       (R9)(DI*4), Z3, Z3
 	VADDPS       64(R9)(DI*4), Z16, Z16
 	VADDPS       (R9)(R8*4), Z1, Z1
 	VADDPS       64(R9)(R8*4), Z0, Z0
 
-skip746:
+skip758:
 	VBROADCASTSS floor+152(FP), Z2
 	VBROADCASTSS ceiling+156(FP), Z17
 	VMAXPS       Z3, Z2, Z3
@@ -20302,13 +20512,13 @@ skip746:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip747
+	JZ           skip759
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip747:
+skip759:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -20351,13 +20561,13 @@ skip747:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip748
+	JZ           skip760
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip748:
+skip760:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -20400,13 +20610,13 @@ skip748:
 	ADDQ         DI, R8
 	MOVQ         base_base+24(FP), R9
 	TESTQ        R9, R9
-	JZ           skip749
+	JZ           skip761
 	VADDPS       (R9)(DI*4), Z4, Z4
 	VADDPS       64(R9)(DI*4), Z2, Z2
 	VADDPS       (R9)(R8*4), Z0, Z0
 	VADDPS       64(R9)(R8*4), Z1, Z1
 
-skip749:
+skip761:
 	VBROADCASTSS floor+152(FP), Z3
 	VBROADCASTSS ceiling+156(FP), Z5
 	VMAXPS       Z4, Z3, Z4
@@ -20425,10 +20635,10 @@ skip749:
 	ADDQ         $0x00000034, BX
 	SUBQ         $0x0000000d, SI
 	CMPQ         SI, $0x0000000d
-	JGE          loop742
+	JGE          loop754
 
-end743:
-end733:
+end755:
+end745:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

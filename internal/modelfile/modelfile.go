@@ -1,4 +1,3 @@
-// Package modelfile has the parts of a model file that packages layers and serve both read. docs/formats.md describes it.
 package modelfile
 
 import (

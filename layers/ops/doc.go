@@ -5,10 +5,11 @@
 //
 //   - [Differentiable] lets it train.
 //   - [Validator] lets it refuse values, such as an index out of range.
-//   - [Fast] gives it kernels, which must agree with the definition up to rounding.
-//   - [Rowwise] lets those kernels take each token or image of a sample for a sample.
+//   - [Fast] gives it kernels, which must agree with the definition up to rounding. Without them it runs on
+//     one thread, and serving allocates.
+//   - [Rowwise] lets those kernels take each token or image of a sample for a sample. layers.NewEachToken needs it.
 //   - [Placer] shows initializers and pruning strategies which inputs each output depends on.
-//   - [Narrower] lets compaction drop neurons through it.
+//   - [Narrower] lets compaction drop neurons through it, and [Uniform] also from a layer of this one op.
 //   - [Mixer] says that samples affect each other in training.
 //   - [Exportable] lets package onnx write it.
 //

@@ -55,6 +55,10 @@ func (v isa) halves(first reg.Register, distance string, columns int) halved {
 	second := flag(distance)
 	LEAQ(at(first, 0).Idx(second, 4), second)
 	return func(offset Mem) func(k int) Mem {
+		if columns == 2 { // whose one vector in each half is not worth an address of its own
+			index := word(offset)
+			return func(k int) Mem { return at([]reg.Register{first, second}[k], 0).Idx(index, 4) }
+		}
 		starts := []reg.Register{GP64(), word(offset)}
 		LEAQ(at(first, 0).Idx(starts[1], 4), starts[0])
 		LEAQ(at(second, 0).Idx(starts[1], 4), starts[1])
@@ -75,11 +79,16 @@ func (v isa) stripBundles(height, columns int, ahead streams) {
 				VMOVAPS(sums[i-i%columns], sum)
 			}
 		}
-		while(word(at(rows, 0)), 1, func() {
-			v.addTerm(sums, height, x(at(offsets, 0)), w)
-			advance(4, offsets)
-			advance(4*height, w)
-		})
+		left := word(at(rows, 0))
+		for terms := min(height, 2); terms > 0; terms-- { // a bundle is short of instructions, so two terms share the loop's
+			while(left, terms, func() {
+				for i := range terms {
+					v.addTerm(sums, height, x(at(offsets, 4*i)), at(w, 4*height*i))
+				}
+				advance(4*terms, offsets)
+				advance(4*height*terms, w)
+			})
+		}
 		for r := range height {
 			row, target, base := sums[r*columns:][:columns], at(rows, 4*(1+r)), pointer("base")
 			unlessZero(base, func() {
@@ -99,7 +108,7 @@ func (v isa) stripBundles(height, columns int, ahead streams) {
 }
 
 // addTerm adds one source to the sums of some rows.
-func (v isa) addTerm(sums []vector, height int, column func(k int) Mem, w reg.Register) {
+func (v isa) addTerm(sums []vector, height int, column func(k int) Mem, w Mem) {
 	values := make([]Op, len(sums)/height)
 	for k := range values {
 		if values[k] = column(k); height > 1 {
@@ -107,7 +116,7 @@ func (v isa) addTerm(sums []vector, height int, column func(k int) Mem, w reg.Re
 		}
 	}
 	for r := range height {
-		weight := v.broadcast(at(w, 4*r))
+		weight := v.broadcast(w.Offset(4 * r))
 		for k, value := range values {
 			VFMADD231PS(value, weight, sums[r*len(values)+k])
 		}

@@ -30,6 +30,7 @@ func boundedFor(r interface{ Size() int64 }) ipc.Option {
 }
 
 func openFeather(r *bytes.Reader) (*file, error) {
+	checkFooter(r)
 	batches, err := ipc.NewFileReader(r, boundedFor(r))
 	if err != nil {
 		return nil, err

@@ -87,7 +87,12 @@ func arrowFields(stored *parquet.File) (map[string]arrow.Field, error) {
 	if !found {
 		return nil, nil
 	}
-	reader, err := ipc.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)), boundedFor(stored))
+	stream, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return nil, err
+	}
+	checkMessage(stream)
+	reader, err := ipc.NewReader(bytes.NewReader(stream), boundedFor(stored))
 	if err != nil {
 		return nil, err
 	}
