@@ -154,7 +154,8 @@ func (p *planner) addVariant(settings map[string]string) error {
 	first, err1 := strconv.ParseUint(cmp.Or(settings["seed"], "1"), 10, 63)
 	seeds, err2 := strconv.Atoi(cmp.Or(settings["seeds"], "5"))
 	if err1 != nil || err2 != nil || seeds < 1 || len(p.Runs)+seeds > limit.Runs {
-		return check.Usagef("seed is %q and seeds is %q, want whole numbers, and 1 to %d runs in all", settings["seed"], settings["seeds"], limit.Runs)
+		return check.Usagef("seed is %q and seeds is %q, want whole numbers, and 1 to %d runs in all",
+			settings["seed"], settings["seeds"], limit.Runs)
 	}
 	delete(settings, "seed")
 	delete(settings, "seeds")

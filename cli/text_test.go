@@ -68,3 +68,11 @@ func TestATextIsNeverTestedOnWhatTheModelHasRead(t *testing.T) {
 		t.Errorf("%v characters are validated on, want only some of those that are new: %v", got, r["notes"])
 	}
 }
+
+func TestAnImportedModelOfIDsIsTimed(t *testing.T) {
+	inCopyOf(t, "models")
+	result(t, "import ids.onnx ids.safetensors")
+	if r := result(t, "bench predict ids.safetensors --seconds 0.01 --repeats 1"); r["us_per_call"].(float64) <= 0 {
+		t.Errorf("a call takes %v µs", r["us_per_call"])
+	}
+}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
-	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/internal/parallel"
+	"github.com/coppice-ml/coppice/internal/seed"
 	"github.com/coppice-ml/coppice/layers"
 )
 

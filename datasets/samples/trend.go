@@ -1,7 +1,6 @@
 package samples
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
@@ -91,5 +90,5 @@ func (d Data) DescribeTrends() []string {
 	if len(names) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s: the level is not steady, so the model sees the changes from row to row, and predicts a change", suggest.Some(names))}
+	return []string{suggest.Some(names) + ": the level is not steady, so the model sees the changes from row to row, and predicts a change"}
 }

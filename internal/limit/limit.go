@@ -44,6 +44,7 @@ const (
 	ONNXGrowth        = 16          // Beyond that, the elements for each that it stores or is given
 )
 
+// These keep a run's time and its lists within bounds.
 const (
 	EpisodeSteps = 30_000  // Steps of an episode that has no limit of its own
 	KeptEpochs   = 100_000 // Epochs that `--keep-epochs` keeps
