@@ -95,3 +95,20 @@ func TestAForecastFollowsATrend(t *testing.T) {
 		}
 	}
 }
+
+func TestAForecastIsNotTestedBeforeTheLastTargetThatItLearns(t *testing.T) {
+	inCopyOf(t, "series")
+	text := "t,y\n"
+	for i := range 207 {
+		text += fmt.Sprintf("%d,%.4f\n", i, math.Sin(float64(i)/3))
+	}
+	OK(t, os.WriteFile("wave.csv", []byte(text), 0o644))
+	// The 200 rows with a target make 40 windows, of which 8 are held out.
+	r := result(t, "train --data wave.csv --target y --window 5 --forecast 7 --reservoir --out run")
+	for _, scored := range []any{r["test_samples"], result(t, "eval run")["samples"], result(t, "eval run --data wave.csv")["samples"]} {
+		if scored != 40.0-6 {
+			t.Errorf("%v rows are scored, want 34", scored)
+		}
+	}
+	refused(t, "train --data wave.csv --target y --window 5 --forecast 60 --reservoir", 1, "no row to test on")
+}

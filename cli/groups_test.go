@@ -3,6 +3,7 @@ package cli_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	. "github.com/coppice-ml/coppice/internal/testkit"
@@ -27,9 +28,14 @@ func TestRowsThatShareAnIDStayInOnePart(t *testing.T) {
 	if leaked := result(t, train+"--ignore patient")["test_accuracy"].(float64); leaked < 0.9 {
 		t.Fatalf("with patients on both sides the accuracy is %v, so the test shows nothing", leaked)
 	}
-	r := result(t, train+"--column patient=id")
+	r := result(t, train+"--column patient=id --out run")
 	if r["test_accuracy"].(float64) > 0.8 || r["test_samples"] != 120.0 {
 		t.Errorf("the accuracy is %v on %v rows, want about 0.5 on those of 12 patients", r["test_accuracy"], r["test_samples"])
 	}
+	OK(t, os.WriteFile("later.csv", []byte(strings.ReplaceAll(text, ".", ".1")), 0o644)) // new rows of the same patients
+	if rows := result(t, "eval run --data later.csv")["samples"]; rows != 120.0 {
+		t.Errorf("eval scores %v later rows, want the 120 of the test's patients", rows)
+	}
+	refused(t, train+"--column patient=id --test later.csv", 1, "with their id")
 	refused(t, train+"--column patient=id --column clinic=id", 1, "only 2 groups")
 }

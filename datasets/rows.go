@@ -53,6 +53,9 @@ func readSet(ctx context.Context, s *samples.Schema, sh *sheet, p purpose, o Rea
 	if r.dropped != nil {
 		rows.Set = s.Narrow(rows.Set)
 	}
+	if p != predicting {
+		rows.Set = r.withGroups(rows.Set)
+	}
 	rows.Notes = sh.Notes
 	if p == predicting || p == scoring { // a run tells of them once it has its fills
 		rows.Notes = append(rows.Notes, s.DescribeGaps(rows.Set)...)
@@ -90,8 +93,8 @@ func (r *reader) readKnown(ctx context.Context, white float64) (*Set, error) {
 
 // leaveOutUnused notes the columns that are not the model's, but for its targets.
 func (r *reader) leaveOutUnused() error {
-	targets := notation.IndexNames(samples.ColumnNames(r.schema.Targets))
-	unused := lists.Filter(lists.Pick(r.sheet.Names(), r.unused()), func(name string) bool { return targets.Find(name) == nil })
+	known := notation.IndexNames(append(samples.ColumnNames(r.schema.Targets), r.schema.Groups...))
+	unused := lists.Filter(lists.Pick(r.sheet.Names(), r.unused()), func(name string) bool { return known.Find(name) == nil })
 	if unused == nil {
 		return nil
 	}

@@ -8,20 +8,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/coppice-ml/coppice/datasets/column"
 	"github.com/coppice-ml/coppice/datasets/samples"
-	"github.com/coppice-ml/coppice/internal/infer"
 	"github.com/coppice-ml/coppice/internal/lists"
-	"github.com/coppice-ml/coppice/internal/notation"
 )
 
 // A training is a table that is being read to train on.
 type training struct {
 	TableOptions
 	Data
-	// These are as in [samples.HoldOutOptions].
+	// unfit is as in [samples.HoldOutOptions].
 	unfit map[int]error
-	ids   map[string][]string
 }
 
 // readWhole puts all rows into Train, but for those that a file or folder sets apart.
@@ -72,7 +68,7 @@ func (t *training) split() error {
 	}
 	err := d.HoldOut(samples.HoldOutOptions{
 		Like: o.Like, Resumed: o.Resumed, TestShare: o.TestShare, Validation: o.Validation, Seed: o.Seed,
-		Folds: o.Folds, Fold: o.Fold, Unfit: t.unfit, IDs: t.ids,
+		Folds: o.Folds, Fold: o.Fold, Unfit: t.unfit,
 	})
 	if err != nil {
 		return err
@@ -135,7 +131,6 @@ func (t *training) readData(ctx context.Context, sh *sheet) (err error) {
 	if err != nil {
 		return err
 	}
-	t.ids = idsOf(t.Schema, sh)
 	t.Schema.Numbers = cmp.Or(sh.Numbers.Style(), t.Schema.Numbers)
 	switch {
 	case sh.test == nil:
@@ -150,20 +145,6 @@ func (t *training) readData(ctx context.Context, sh *sheet) (err error) {
 	t.Test = test.Set
 	t.noteOfTest(test.Notes)
 	return err
-}
-
-// idsOf returns the cells of a table's id columns, but for a program's row numbers. A series is held out by its own rules.
-func idsOf(s *samples.Schema, sh *sheet) map[string][]string {
-	ids := map[string][]string{}
-	for name, kind := range s.Others {
-		if kind != column.ID || sh.series != nil || infer.IsIndexName(name) {
-			continue
-		}
-		if place, err := sh.Find(name); err == nil { // a later file need not have it
-			ids[name] = lists.Map(lists.Indices(sh.Rows), func(row int) string { return notation.Fold(sh.Columns[place].Text(row)) })
-		}
-	}
-	return ids
 }
 
 // releaseBare reads a table with names as a new one, if the earlier model has never met a table and so knows none.
@@ -197,7 +178,8 @@ func (t *training) readAnew(ctx context.Context, sh *sheet) error {
 		return err
 	}
 	rows, err := r.rows(b.Set())
-	t.Schema, t.Train = r.schema, rows.Set
+	r.schema.Groups = r.findGroups()
+	t.Schema, t.Train = r.schema, r.withGroups(rows.Set)
 	if err == nil && t.Window > 0 {
 		sh.Note("cut them into %d windows of %d steps; each answer comes from the last %d",
 			rows.Len(), t.Window, rows.Lookback())
@@ -227,9 +209,11 @@ func (t *training) readLike(ctx context.Context, like *samples.Schema, sh *sheet
 func purgeTest(d *Data, resumed bool) error {
 	t := d.Schema.Unseen(samples.Rows{Set: d.Test})
 	if t.Tainted && !t.Unsure && !resumed { // a run that has begun may end
-		return errors.New(
-			"the model learns or has learned from the test rows too, those of --test or of the archive: want other rows to test on",
-		)
+		const facts = "the model learns or has learned from the test rows too, those of --test or of the archive"
+		if d.Schema.Groups != nil {
+			return fmt.Errorf("%s, or from others with their id in %q: want other rows to test on, or --ignore for that column", facts, d.Schema.Groups)
+		}
+		return errors.New(facts + ": want other rows to test on")
 	}
 	d.Test, d.Notes = t.Set, append(d.Notes, t.Notes...)
 	return nil

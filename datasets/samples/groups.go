@@ -8,19 +8,44 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
+// WithIDs returns the set with an id for each sample in one of a schema's Groups. An empty one stands for none.
+func (s *Set) WithIDs(column string, ids []string) *Set {
+	sums := make([]uint64, slices.Max(s.rows)+1)
+	for i, id := range ids {
+		if id != "" {
+			sums[s.rows[i]] = checksum([]byte(column + "\x00" + id))
+		}
+	}
+	own := *s
+	own.ids = map[string][]uint64{column: sums}
+	maps.Copy(own.ids, s.ids)
+	return &own
+}
+
+// eachID passes the checksum of each id of each sample.
+func (s *Set) eachID(do func(sample int, id uint64)) {
+	for _, sums := range s.ids {
+		for i, row := range s.rows {
+			if sums[row] != 0 {
+				do(i, sums[row])
+			}
+		}
+	}
+}
+
 // groupsOf returns for each row the first of those that must stay in one part of a split with it: its copies, each of
 // which names their first, and the rows that share one of its ids.
-func (d *Data) groupsOf(copies []int, ids map[string][]string) ([]int, error) {
+func (d *Data) groupsOf(set *Set, copies []int) ([]int, error) {
 	g := grouping(slices.Clone(copies))
 	if repeats := len(g) - g.count(); repeats > 0 {
 		d.Notes = append(d.Notes, fmt.Sprintf("%d rows repeat the features of another, and stay in one part of the split with it", repeats))
 	}
-	for _, name := range slices.Sorted(maps.Keys(ids)) {
-		before, firsts := g.count(), map[string]int{}
-		for row, id := range ids[name] {
+	for _, name := range slices.Sorted(maps.Keys(set.ids)) {
+		before, firsts := g.count(), map[uint64]int{}
+		for row, id := range lists.Pick(set.ids[name], set.rows) {
 			if first, isKnown := firsts[id]; isKnown {
 				g.join(first, row)
-			} else if id != "" {
+			} else if id != 0 {
 				firsts[id] = row
 			}
 		}

@@ -140,6 +140,7 @@ func (s *Schema) Recall(train *Set, splits []Split) *Schema {
 // roles returns what the model's history has used each row of a file for. It cannot
 // tell if that goes back to a model of format 1, and the file has some of its rows.
 func (s *Schema) roles(set *Set) (roles []role, known bool) {
+	given := set
 	s, set = s.asTraced(set)
 	ids, firsts := s.rowIDs(set)
 	past := decodeHistory(s.History)
@@ -160,6 +161,7 @@ func (s *Schema) roles(set *Set) (roles []role, known bool) {
 			roles[i] = max(roles[i], roles[firsts[i]])
 		}
 	}
+	given.eachID(func(row int, id uint64) { roles[row] = max(roles[row], past[id]) })
 	if first := s.formerRows(set); first != nil {
 		copy(roles, slices.Repeat([]role{trained}, first.Len()))
 		for _, i := range first.holdOut(lists.Indices(first.Len()), s.TestShare, 0) {
@@ -213,13 +215,16 @@ func (s *Schema) Unseen(rows Rows) Test {
 	case seen == 0:
 	case float64(seen) <= 2*byChance+3*math.Sqrt(byChance) && traced.Fingerprint() != s.Fingerprint:
 		t.Notes = append(t.Notes, fmt.Sprintf("kept %d test rows that equal training rows, as those repeat about as often", seen))
-	case len(unseen) == 0:
+	case s.beyondLearned(rows.Set, roles, unseen) == nil:
 		t.Tainted = true
 	default:
-		if t.Set, t.HeldOut = rows.pick(unseen), true; rows.time == nil {
+		if t.Set, t.HeldOut = s.beyondLearned(rows.Set, roles, unseen), true; rows.time == nil {
 			t.Lines = lists.Pick(rows.Lines, unseen)
 		}
 		note := fmt.Sprintf("left out %d of the %d %s to test on, since the model learns or has learned from them", seen, rows.Len(), rows.unit())
+		if rows.ids != nil {
+			note += ", or from others with their id"
+		}
 		t.Notes = append(t.Notes, note)
 	}
 	return t

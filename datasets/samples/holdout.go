@@ -71,8 +71,6 @@ type HoldOutOptions struct {
 	Folds, Fold           int
 	// Unfit has the rows that may only be held out, each with the error for training on it.
 	Unfit map[int]error
-	// IDs has the cells of some columns. Rows with the same one, unless that is empty, stay in one part.
-	IDs map[string][]string
 }
 
 // HoldOut divides a table's rows, which are in d.Train, and records that in the schema.
@@ -123,7 +121,7 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 		if !known || s.Untraced {
 			p.assign(lists.Indices(all.Len()), trained)
 		}
-		groups, err := d.groupsOf(firsts, o.IDs)
+		groups, err := d.groupsOf(all, firsts)
 		if err != nil {
 			return err
 		}
@@ -137,7 +135,12 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 		}
 	}
 	d.Train, d.Validation = all.pick(placesOf(roles, trained)), all.pick(placesOf(roles, validated))
-	d.Test = cmp.Or(d.Test, all.pick(placesOf(roles, tested)))
+	if tests := placesOf(roles, tested); d.Test == nil && len(tests) > 0 {
+		if d.Test = s.beyondLearned(all, roles, tests); d.Test == nil {
+			return fmt.Errorf("a forecast %d rows ahead leaves no row to test on after the last target that it learns: "+
+				"want a longer series, a larger --test-share or a shorter --forecast", s.Time.Forecast)
+		}
+	}
 	if err := d.checkParts(all); err != nil {
 		return err
 	}
@@ -147,6 +150,7 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 	for i, id := range ids {
 		h[id] = max(h[id], roles[i])
 	}
+	all.eachID(func(row int, id uint64) { h[id] = max(h[id], roles[row]) })
 	if s.isTableInTime() {
 		s.noteSteps(h, all, roles)
 		d.Notes = append(d.Notes, s.untracedSteps(h, all)...)
@@ -199,9 +203,13 @@ func (d *Data) divideGroups(p splitter, firsts []int, past *Schema, randomSeed u
 // divide leaves no row without a role.
 func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) error {
 	s, met := d.Schema, p.set.Len()-len(placesOf(p.roles, unmet))
+	unit := p.set.unit()
+	if p.set.ids != nil {
+		unit = "groups of rows"
+	}
 	if met > 0 && !s.Untraced {
 		const format = "the earlier model has met %d of the %d %s; only those that it never learned from are held out"
-		d.Notes = append(d.Notes, fmt.Sprintf(format, met, p.set.Len(), p.set.unit()))
+		d.Notes = append(d.Notes, fmt.Sprintf(format, met, p.set.Len(), unit))
 	}
 	switch {
 	case s.Folds > 0:
@@ -226,8 +234,8 @@ func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) error {
 		p.assign(p.set.draw(tests, borrowed, 0), validated)
 		d.Notes = append(
 			d.Notes,
-			fmt.Sprintf("took %d of the test rows for validation, as the earlier model has learned from the others",
-				borrowed))
+			fmt.Sprintf("took %d of the test %s for validation, as the earlier model has learned from the others",
+				borrowed, unit))
 	} else if 2*have < want {
 		p.assign(placesOf(p.roles, validated), trained)
 		d.Notes = append(d.Notes, "there is no validation set, as the earlier model has learned from nearly all rows")

@@ -20,6 +20,8 @@ type Schema struct {
 	Targets []Column `json:"targets"`
 	// Others has the kinds of the training file's other columns: ids, times of a series, and ignored ones.
 	Others column.Kinds `json:"others,omitempty"`
+	// Groups names the ids among them that several rows share. Such rows stay in one part of any split.
+	Groups []string `json:"groups,omitempty"`
 	// Missing has the marks for a gap that the user has added to the usual ones.
 	Missing []string `json:"missing,omitempty"`
 	// Numbers is how the training file writes 1234.5, if not so.
@@ -84,7 +86,7 @@ type Schema struct {
 // Columns returns a schema that reads rows in the same way, but knows of no file and no split.
 func (s *Schema) Columns() *Schema {
 	return &Schema{
-		Features: s.Features, Targets: s.Targets, Others: s.Others, Missing: s.Missing, Numbers: s.Numbers,
+		Features: s.Features, Targets: s.Targets, Others: s.Others, Groups: s.Groups, Missing: s.Missing, Numbers: s.Numbers,
 		Unnamed: s.Unnamed, Inputs: s.Inputs,
 		Pixels: s.Pixels, PixelMax: s.PixelMax, Shape: s.Shape, Time: s.Time, Sparse: s.Sparse,
 		FirstIndex: s.FirstIndex, Scaling: s.Scaling, HasFills: s.HasFills, Original: s.Original, Kept: s.Kept,

@@ -2,6 +2,7 @@ package samples
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 )
@@ -65,4 +66,32 @@ func (r Rows) InTime(series [][]int, clocks [][]float64, cut Cut) (_ Rows, err e
 		}
 	}
 	return r, nil
+}
+
+// beyondLearned returns some samples of a set to test on, given the roles of all, or nil if none is left. A forecast
+// has learned targets from beyond its last training row, and the rows before the last of those are not scored.
+func (s *Schema) beyondLearned(set *Set, roles []role, samples []int) *Set {
+	if !s.Time.IsForecast() || !set.EveryStep() {
+		return set.pick(samples)
+	}
+	isKnown := make([]bool, set.time.steps.Len())
+	for i, r := range roles {
+		sp := set.span(i)
+		end := len(isKnown)
+		if sp.series+1 < len(set.time.starts) {
+			end = set.time.starts[sp.series+1]
+		}
+		for step := sp.end; r > tested && step < min(sp.end+s.Time.Forecast-1, end); step++ {
+			isKnown[step] = true
+		}
+	}
+	own, t := *set, *set.time
+	own.time, t.spans = &t, slices.Clone(t.spans)
+	return own.pick(lists.Filter(samples, func(i int) bool {
+		sp := &t.spans[set.rows[i]]
+		for sp.scored < sp.end && isKnown[sp.scored] {
+			sp.scored++
+		}
+		return sp.scored < sp.end
+	}))
 }

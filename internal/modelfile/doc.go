@@ -63,5 +63,6 @@
 // The tensor history/rows lists the pictures or table rows that the model has seen, sorted by their 40-bit checksums.
 // Each row is one varint: four times the difference from the previous checksum, plus 1 for a test row, 2 for a
 // validation row or 3 for a training row. A checksum has a gap as NaN, whatever fills it. The tensor history/text lists
-// the windows of text that the model has trained on in the same way.
+// the windows of text that the model has trained on in the same way. The ids of a schema's
+// groups are among the rows.
 package modelfile
