@@ -39,3 +39,27 @@ func TestRowsThatShareAnIDStayInOnePart(t *testing.T) {
 	refused(t, train+"--column patient=id --test later.csv", 1, "with their id")
 	refused(t, train+"--column patient=id --column clinic=id", 1, "only 2 groups")
 }
+
+// Each subject is measured at the same doses, so the features of all are equal.
+func TestAnIDTellsRowsThatAreEqualByDesign(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write := func(name string, subjects int) {
+		random, text := Rand(1), "subject,dose,side,response\n"
+		for i := range subjects * 20 {
+			text += fmt.Sprintf("s%d,%d,%d,%.3f\n", i/20, i%10, i%20/10, random.NormFloat64())
+		}
+		OK(t, os.WriteFile(name, []byte(text), 0o644))
+	}
+	write("ten.csv", 10)
+	write("more.csv", 13)
+	const train = "train --data ten.csv --target response --epochs 1 "
+	if rows := result(t, train+"--column subject=id --test more.csv")["test_samples"]; rows != 3*20.0 {
+		t.Errorf("%v rows are tested, want those of the three new subjects", rows)
+	}
+	result(t, train+"--column subject=id --out run")
+	if rows := result(t, "eval run --data more.csv")["samples"]; rows != 5*20.0 {
+		t.Errorf("eval scores %v rows, want those of two held-out and three new subjects", rows)
+	}
+	result(t, train+"--ignore subject --out mixed")
+	refused(t, train+"--column subject=id --teacher mixed", 1, "did not hold out whole ids")
+}

@@ -140,12 +140,12 @@ func TestAForecastHasLaterTargetsAndHoldsOutEachEnd(t *testing.T) {
 	data := Must(readTable(t, "a.csv", table, o))
 	test := data.Test.Scored()
 	for i := range test.Len() {
-		if now, later := test.Sample(i)[0], test.Targets(i)[0]; later != now+ahead || now < 40 {
-			t.Fatalf("a test step has %v and the target %v, want the last ten of each series, and the value two later", now, later)
+		if now, later := test.Sample(i)[0], test.Targets(i)[0]; later != now+ahead || now < 41 {
+			t.Fatalf("a test step has %v and the target %v, want the last nine of each series, and the value two later", now, later)
 		}
 	}
-	if test.Len() != shops*10 {
-		t.Errorf("%d steps are tested, want %d", test.Len(), shops*10)
+	if test.Len() != shops*9 { // of ten, since day 39 has learned the target of day 41
+		t.Errorf("%d steps are tested, want %d", test.Len(), shops*9)
 	}
 }
 

@@ -178,7 +178,7 @@ func (t *training) readAnew(ctx context.Context, sh *sheet) error {
 		return err
 	}
 	rows, err := r.rows(b.Set())
-	r.schema.Groups = r.findGroups()
+	r.schema.Groups = sh.groups(r.schema.Others)
 	t.Schema, t.Train = r.schema, r.withGroups(rows.Set)
 	if err == nil && t.Window > 0 {
 		sh.Note("cut them into %d windows of %d steps; each answer comes from the last %d",
@@ -196,7 +196,7 @@ func (t *training) readAsImages(ctx context.Context, sh *sheet) error {
 }
 
 func (t *training) readLike(ctx context.Context, like *samples.Schema, sh *sheet) error {
-	if err := t.agreeWith(like); err != nil {
+	if err := cmp.Or(t.agreeWith(like), t.agreeWithGroups(like, sh)); err != nil {
 		return err
 	}
 	t.Schema = like.Columns()

@@ -200,8 +200,8 @@ func (r *report) warnOfOtherTests() {
 		named := lists.Map(groups, func(g group) string {
 			return fmt.Sprintf("%s (%s)", g.name, strings.Join(lists.Map(g.variants, func(v *variant) string { return v.Label }), "; "))
 		})
-		r.otherTests = "The variants were tested on different samples, as happens if their teachers or the models that they start from " +
-			"have learned from different rows. Compare only those with the same: " + strings.Join(named, ", ") + "."
+		r.otherTests = "The variants were tested on different samples, as happens if they forecast other distances, or if their teachers or " +
+			"the models that they start from have learned from different rows. Compare only those with the same: " + strings.Join(named, ", ") + "."
 		r.Findings = append(r.Findings, r.otherTests)
 	}
 }

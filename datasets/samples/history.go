@@ -161,6 +161,9 @@ func (s *Schema) roles(set *Set) (roles []role, known bool) {
 			roles[i] = max(roles[i], roles[firsts[i]])
 		}
 	}
+	if s.Repeats > 0 { // where rows are equal by chance, only its id tells whether one is known
+		given.eachID(func(row int, _ uint64) { roles[row] = unmet })
+	}
 	given.eachID(func(row int, id uint64) { roles[row] = max(roles[row], past[id]) })
 	if first := s.formerRows(set); first != nil {
 		copy(roles, slices.Repeat([]role{trained}, first.Len()))
@@ -213,7 +216,7 @@ func (s *Schema) Unseen(rows Rows) Test {
 	case !known:
 		t.Tainted = true
 	case seen == 0:
-	case float64(seen) <= 2*byChance+3*math.Sqrt(byChance) && traced.Fingerprint() != s.Fingerprint:
+	case rows.ids == nil && float64(seen) <= 2*byChance+3*math.Sqrt(byChance) && traced.Fingerprint() != s.Fingerprint:
 		t.Notes = append(t.Notes, fmt.Sprintf("kept %d test rows that equal training rows, as those repeat about as often", seen))
 	case s.beyondLearned(rows.Set, roles, unseen) == nil:
 		t.Tainted = true

@@ -36,7 +36,7 @@ func Example() {
 	config := models.For(data)
 	config.GraphWeights = true // and KeepSigns, for a graph with signs
 	net := must(models.Recurrent(g, config))
-	must(train.Fit(ctx, net, data, train.Config{Epochs: 20}))
+	must(train.Fit(ctx, net, data, train.Config{Epochs: 150}))
 	report := must(evaluation.Of(ctx, net, data.Test))
 	fmt.Println(*report.Correlation > 0.5, report.HeldOutCorrelation != nil)
 	// Output: true true
