@@ -50,6 +50,10 @@ func TestAnIDTellsRowsThatAreEqualByDesign(t *testing.T) {
 		}
 		OK(t, os.WriteFile(name, []byte(text), 0o644))
 	}
+	firstVisits := ""
+	for subject := range 10 {
+		firstVisits += fmt.Sprintf("s%d,%d.5,%d,%d.25\n", subject, subject, subject%2, subject%3)
+	}
 	write("ten.csv", 10)
 	write("more.csv", 13)
 	const train = "train --data ten.csv --target response --epochs 1 "
@@ -60,6 +64,8 @@ func TestAnIDTellsRowsThatAreEqualByDesign(t *testing.T) {
 	if rows := result(t, "eval run --data more.csv")["samples"]; rows != 5*20.0 {
 		t.Errorf("eval scores %v rows, want those of two held-out and three new subjects", rows)
 	}
+	OK(t, os.WriteFile("first.csv", []byte("subject,dose,side,response\n"+firstVisits), 0o644))
+	refused(t, "train --data first.csv --target response --epochs 1 --column subject=id --test ten.csv", 1, "with their id")
 	result(t, train+"--ignore subject --out mixed")
 	refused(t, train+"--column subject=id --teacher mixed", 1, "did not hold out whole ids")
 }

@@ -20,21 +20,23 @@ func (s *sheet) ids(name string) []string {
 	return lists.Map(lists.Indices(s.Rows), func(row int) string { return notation.Fold(s.Columns[place].Text(row)) })
 }
 
-// groups returns the id columns in which some id repeats, but for a program's row numbers. Series have their own rules.
-func (s *sheet) groups(kinds column.Kinds) []string {
-	return lists.Filter(kinds.Names(), func(name string) bool {
-		if kinds[name] != column.ID || s.series != nil || infer.IsIndexName(name) {
-			return false
+// groups returns the columns that the user has declared ids. One that is only inferred may count the rows of each file
+// anew, and series have their own rules.
+func (o TableOptions) groups(sh *sheet) (names []string) {
+	given, _ := infer.Given(sh.Frame, o.Columns) // a file for an earlier model need not have them all
+	for place, c := range sh.Columns {
+		if given[place] == column.ID && sh.series == nil {
+			names = append(names, c.Name)
 		}
-		ids := slices.DeleteFunc(s.ids(name), func(id string) bool { return id == "" })
-		return len(lists.Distinct(ids)) < len(ids)
-	})
+	}
+	return names
 }
 
-// agreeWithGroups refuses an id that an earlier model was not split by. That model may have learned from each.
+// agreeWithGroups refuses an id that rows share, if an earlier model was not split by it. That may have learned from each.
 func (o TableOptions) agreeWithGroups(like *samples.Schema, sh *sheet) error {
-	for _, name := range sh.groups(o.Columns) {
-		if !o.Resumed && notation.FindName(like.Groups, name) < 0 {
+	for _, name := range o.groups(sh) {
+		ids := slices.DeleteFunc(sh.ids(name), func(id string) bool { return id == "" })
+		if !o.Resumed && len(lists.Distinct(ids)) < len(ids) && notation.FindName(like.Groups, name) < 0 {
 			return fmt.Errorf("--column makes %q an id that rows share, but the earlier model did not hold out whole ids, "+
 				"so none is sure to be new to it: want a model that was trained with this id, or --ignore for the column", name)
 		}

@@ -178,7 +178,7 @@ func (t *training) readAnew(ctx context.Context, sh *sheet) error {
 		return err
 	}
 	rows, err := r.rows(b.Set())
-	r.schema.Groups = sh.groups(r.schema.Others)
+	r.schema.Groups = t.groups(sh)
 	t.Schema, t.Train = r.schema, r.withGroups(rows.Set)
 	if err == nil && t.Window > 0 {
 		sh.Note("cut them into %d windows of %d steps; each answer comes from the last %d",
@@ -210,8 +210,9 @@ func purgeTest(d *Data, resumed bool) error {
 	t := d.Schema.Unseen(samples.Rows{Set: d.Test})
 	if t.Tainted && !t.Unsure && !resumed { // a run that has begun may end
 		const facts = "the model learns or has learned from the test rows too, those of --test or of the archive"
-		if d.Schema.Groups != nil {
-			return fmt.Errorf("%s, or from others with their id in %q: want other rows to test on, or --ignore for that column", facts, d.Schema.Groups)
+		if len(d.Schema.Groups) > 0 {
+			return fmt.Errorf("%s, or from others with their id in %q: want other rows to test on, or a new model with --ignore for that column",
+				facts, d.Schema.Groups)
 		}
 		return errors.New(facts + ": want other rows to test on")
 	}

@@ -111,6 +111,7 @@ func (d *Data) HoldOut(o HoldOutOptions) error {
 		for i, id := range ids {
 			roles[i] = cmp.Or(h[id], trained) // it has them all, unless the file has changed
 		}
+		all.eachID(func(row int, id uint64) { roles[row] = cmp.Or(h[id], roles[row]) })
 	case !known && d.Test == nil:
 		return errors.New("the earlier model learned from some of these rows, but is too old to tell which: " +
 			"want a file of new rows, test rows in --test or, from the old model itself, its own file with new rows only at the end")

@@ -20,7 +20,7 @@ type Schema struct {
 	Targets []Column `json:"targets"`
 	// Others has the kinds of the training file's other columns: ids, times of a series, and ignored ones.
 	Others column.Kinds `json:"others,omitempty"`
-	// Groups names the ids among them that several rows share. Such rows stay in one part of any split.
+	// Groups names the ids among them that the user has declared. Rows that share one stay in one part of any split.
 	Groups []string `json:"groups,omitempty"`
 	// Missing has the marks for a gap that the user has added to the usual ones.
 	Missing []string `json:"missing,omitempty"`

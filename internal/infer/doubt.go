@@ -39,7 +39,7 @@ var meanings = map[column.Kind]string{
 	column.Time:       "for the time",
 	column.DayFirst:   "for 24/08/2024",
 	column.MonthFirst: "for 08/24/2024",
-	column.ID:         "if it only tells rows or series apart",
+	column.ID:         "if it names a subject or a series, alike in every file",
 	column.Ignored:    "to leave it out",
 }
 

@@ -52,12 +52,7 @@ func kindOfNumbers(c table.Column) (column.Kind, error) {
 		return kindOfNames(c)
 	}
 	if numbersRows(c) {
-		return "", doubt(
-			c,
-			"has another whole number in each row, as a count of the rows would",
-			column.ID,
-			column.Number,
-		)
+		return "", doubt(c, "has another whole number in each row, as a count of the rows would", column.Ignored, column.ID, column.Number)
 	}
 	return column.Number, checkDecimals(c)
 }
