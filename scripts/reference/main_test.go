@@ -13,7 +13,7 @@ func TestThePageFollowsTheCode(t *testing.T) {
 	if text != string(Must(os.ReadFile("../../"+path))) {
 		t.Errorf("%s is out of date: run go run ./scripts/reference", path)
 	}
-	for _, want := range []string{"| `lenet-5` | MNIST | 430,500 | 2,293,000 |", "`every=100`", "| `Conv` |", "| Edges in a layer | 2³¹ - 1 |"} {
+	for _, want := range []string{"| `lenet-5` | MNIST | 430,500 | 2,293,000 |", "`until=0.75`", "| `Conv` |", "| Edges in a layer | 2³¹ - 1 |"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the page lacks %q", want)
 		}
