@@ -66,6 +66,16 @@ func TestAnIDTellsRowsThatAreEqualByDesign(t *testing.T) {
 	}
 	OK(t, os.WriteFile("first.csv", []byte("subject,dose,side,response\n"+firstVisits), 0o644))
 	refused(t, "train --data first.csv --target response --epochs 1 --column subject=id --test ten.csv", 1, "with their id")
+	result(t, "train --start run --data more.csv --epochs 1 --out teacher")
+	result(t, "train --start run --teacher teacher --data ten.csv --epochs 1 --out student")
+	result(t, "train --resume --epochs 2 --out student")
+	if own, want := result(t, "eval student --data more.csv"), result(t, "eval teacher --data more.csv"); own["samples"] != want["samples"] {
+		t.Errorf("a student is scored on %v rows, want the %v that are new to its teacher", own["samples"], want["samples"])
+	}
+	OK(t, os.WriteFile("gap.csv", []byte("subject,dose,side,response\ns1,1,0,0.5\n,2,0,0.7\n"), 0o644))
+	refused(t, "eval run --data gap.csv", 1, "want an id in each row")
+	OK(t, os.WriteFile("bare.csv", []byte("dose,side,response\n1,0,0.5\n2,0,0.7\n"), 0o644))
+	refused(t, "train --start run --data bare.csv", 1, `no column "subject"`)
 	result(t, train+"--ignore subject --out mixed")
 	refused(t, train+"--column subject=id --teacher mixed", 1, "did not hold out whole ids")
 }

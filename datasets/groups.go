@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -35,7 +36,7 @@ func (o TableOptions) groups(sh *sheet) (names []string) {
 // agreeWithGroups refuses an id that rows share, if an earlier model was not split by it. That may have learned from each.
 func (o TableOptions) agreeWithGroups(like *samples.Schema, sh *sheet) error {
 	for _, name := range o.groups(sh) {
-		ids := slices.DeleteFunc(sh.ids(name), func(id string) bool { return id == "" })
+		ids := sh.ids(name)
 		if !o.Resumed && len(lists.Distinct(ids)) < len(ids) && notation.FindName(like.Groups, name) < 0 {
 			return fmt.Errorf("--column makes %q an id that rows share, but the earlier model did not hold out whole ids, "+
 				"so none is sure to be new to it: want a model that was trained with this id, or --ignore for the column", name)
@@ -44,14 +45,21 @@ func (o TableOptions) agreeWithGroups(like *samples.Schema, sh *sheet) error {
 	return nil
 }
 
-// withGroups gives the set of a sheet's rows their ids in the schema's groups.
-func (r *reader) withGroups(set *Set) *Set {
+// withGroups gives the set of a sheet's rows their ids in the schema's groups. Only rows to score may do without.
+func (r *reader) withGroups(set *Set) (*Set, error) {
 	for _, name := range r.schema.Groups {
-		if ids := r.sheet.ids(name); ids != nil {
+		ids := r.sheet.ids(name)
+		switch row := slices.Index(ids, ""); {
+		case row >= 0:
+			place, _ := r.sheet.Find(name) // which it has the ids from
+			return nil, r.sheet.CellError(row, place, errors.New("the cell is empty, want an id in each row"))
+		case ids != nil:
 			set = set.WithIDs(name, ids)
-		} else {
+		case r.purpose == scoring:
 			r.sheet.Note("there is no column %q, so a new row is taken to have a new id", name)
+		default:
+			return nil, fmt.Errorf("there is no column %q, want the ids by which the model holds rows out", name)
 		}
 	}
-	return set
+	return set, nil
 }

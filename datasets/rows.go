@@ -54,7 +54,9 @@ func readSet(ctx context.Context, s *samples.Schema, sh *sheet, p purpose, o Rea
 		rows.Set = s.Narrow(rows.Set)
 	}
 	if p != predicting {
-		rows.Set = r.withGroups(rows.Set)
+		if rows.Set, err = r.withGroups(rows.Set); err != nil {
+			return reading{}, err
+		}
 	}
 	rows.Notes = sh.Notes
 	if p == predicting || p == scoring { // a run tells of them once it has its fills

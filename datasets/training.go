@@ -178,8 +178,11 @@ func (t *training) readAnew(ctx context.Context, sh *sheet) error {
 		return err
 	}
 	rows, err := r.rows(b.Set())
-	r.schema.Groups = t.groups(sh)
-	t.Schema, t.Train = r.schema, r.withGroups(rows.Set)
+	if err != nil {
+		return err
+	}
+	t.Schema, r.schema.Groups = r.schema, t.groups(sh)
+	t.Train, err = r.withGroups(rows.Set)
 	if err == nil && t.Window > 0 {
 		sh.Note("cut them into %d windows of %d steps; each answer comes from the last %d",
 			rows.Len(), t.Window, rows.Lookback())

@@ -66,6 +66,7 @@ func (s *State) takeTeacher(data samples.Data) error {
 		s.warnings = append(s.warnings, "the teacher may have learned from the validation samples, so their figures may be too good: "+
 			"want one that has held out as many of these samples")
 	}
+	s.Net.Info.Schema = s.Net.Info.Schema.Taught(known.Schema)
 	return s.program.Teach(*t)
 }
 

@@ -8,13 +8,11 @@ import (
 	"github.com/coppice-ml/coppice/internal/lists"
 )
 
-// WithIDs returns the set with an id for each sample in one of a schema's Groups. An empty one stands for none.
+// WithIDs returns the set with an id for each sample in one of a schema's Groups.
 func (s *Set) WithIDs(column string, ids []string) *Set {
 	sums := make([]uint64, slices.Max(s.rows)+1)
 	for i, id := range ids {
-		if id != "" {
-			sums[s.rows[i]] = checksum([]byte(column + "\x00" + id))
-		}
+		sums[s.rows[i]] = checksum([]byte(column + "\x00" + id))
 	}
 	own := *s
 	own.ids = map[string][]uint64{column: sums}
@@ -26,9 +24,7 @@ func (s *Set) WithIDs(column string, ids []string) *Set {
 func (s *Set) eachID(do func(sample int, id uint64)) {
 	for _, sums := range s.ids {
 		for i, row := range s.rows {
-			if sums[row] != 0 {
-				do(i, sums[row])
-			}
+			do(i, sums[row])
 		}
 	}
 }
@@ -45,7 +41,7 @@ func (d *Data) groupsOf(set *Set, copies []int) ([]int, error) {
 		for row, id := range lists.Pick(set.ids[name], set.rows) {
 			if first, isKnown := firsts[id]; isKnown {
 				g.join(first, row)
-			} else if id != 0 {
+			} else {
 				firsts[id] = row
 			}
 		}

@@ -288,6 +288,18 @@ func (s *Schema) After(earlier *Schema) *Schema {
 	return &both
 }
 
+// Taught returns the schema of a model that also learns from a teacher, whose other rows it then knows too.
+// Either may be nil. A teacher with other columns does not count.
+func (s *Schema) Taught(teacher *Schema) *Schema {
+	if s == nil || teacher == nil || !SameInputs(teacher.Features, s.Features) || s.Recalls(teacher) {
+		return s
+	}
+	h, both := decodeHistory(teacher.History), *s
+	maps.Copy(h, decodeHistory(s.History)) // its own roles stay, so that it resumes with the same split
+	both.History = h.encode()
+	return &both
+}
+
 // Continues reports whether a table holds out no row that an earlier model has seen more of.
 func (s *Schema) Continues(earlier *Schema) bool {
 	now := decodeHistory(s.History)

@@ -45,7 +45,7 @@ type Set struct {
 	slots []slot
 	// table has the columns that the samples come from, or is nil for other data.
 	table *Schema
-	// ids has, for some columns of a table, a checksum of each stored row's id, or 0 for none.
+	// ids has, for some columns of a table, a checksum of each stored row's id.
 	ids map[string][]uint64
 	// testOf, if not nil, is the schema of the split whose test set this is.
 	testOf *Schema
