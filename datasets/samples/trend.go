@@ -3,8 +3,6 @@ package samples
 import (
 	"math"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
 )
@@ -69,7 +67,8 @@ const kpssBound = 0.463
 // kpss returns the statistic of Kwiatkowski, Phillips, Schmidt and Shin 1992 for a steady level, or NaN if all values
 // are the same. It takes the lags that Hyndman and Khandakar 2008 do, to choose whether to difference.
 func kpss(values []float64) float64 {
-	mean, n := stat.Mean(values, nil), float64(len(values))
+	n := float64(len(values))
+	mean := lists.Sum(values, func(v float64) float64 { return v }) / n
 	var sum, squaredSums, variance float64
 	for _, v := range values {
 		sum += v - mean
