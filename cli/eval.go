@@ -214,6 +214,9 @@ func (e evaluated) show(w io.Writer) {
 	showAccuracy(w, e.Accuracy, e.BalancedAccuracy, e.AUC)
 	showCorrelations(w, e.Correlation, e.HeldOutCorrelation)
 	showBaseline(w, e.LastValue, e.Classes == nil)
+	if e.RelativeRMSE != nil {
+		fmt.Fprintf(w, "relative RMSE\t%.3f of the last value's, in the median series\n", *e.RelativeRMSE)
+	}
 	if e.Classes == nil {
 		fmt.Fprintf(w, "test loss\t%.4g\n\n", e.Loss)
 		showTargets(w, e.Targets)

@@ -96,6 +96,52 @@ func TestAForecastFollowsATrend(t *testing.T) {
 	}
 }
 
+// The sizes run from 1 to 10⁹, and the last value misses each by 7% of it. The wave has one size in all series.
+func TestSeriesOfAnySizeAreForecastAlike(t *testing.T) {
+	inCopyOf(t, "series")
+	const series, steps = 10, 100
+	value := func(s, i int) float64 { return math.Pow10(s) * (1 + 0.2*math.Sin(float64(i+3*s)/2)) }
+	write := func(lastFactor float64) {
+		text := "shop,t,sales,wave\n"
+		for row := range series * steps {
+			s, i, factor := row/steps, row%steps, 1.0
+			if i == steps-1 {
+				factor = lastFactor
+			}
+			text += fmt.Sprintf("s%d,%d,%.7g,%.3f\n", s, i, factor*value(s, i), math.Sin(float64(i+s)/3))
+		}
+		OK(t, os.WriteFile("shops.csv", []byte(text), 0o644))
+	}
+	validationLoss := func(r map[string]any) float64 {
+		history := r["history"].([]any)
+		return history[len(history)-1].(map[string]any)["validation"].(map[string]any)["loss"].(float64)
+	}
+	const train = "train --data shops.csv --id shop --target sales,wave --forecast 1 --window 6 --overwrite --out run "
+	for _, flags := range []string{"--reservoir", "--model gru-16 --epochs 80"} {
+		write(3)
+		changed := result(t, train+flags)
+		write(1)
+		r := result(t, train+flags)
+		if notes := fmt.Sprint(r["notes"]); !strings.Contains(notes, " sales: the series differ in size") {
+			t.Errorf("%s: the notes are %s", flags, notes)
+		}
+		if loss := validationLoss(r); loss != validationLoss(changed) {
+			t.Errorf("%s: a test row moves the validation loss from %v to %v", flags, loss, validationLoss(changed))
+		}
+		result(t, "prune run small.safetensors --compact --overwrite")
+		all := result(t, "predict small.safetensors shops.csv")["predictions"].([]any)
+		for s := range series {
+			last := all[(s+1)*steps-1].(map[string]any)["outputs"].([]any)[0].(float64)
+			if math.Abs(last-value(s, steps)) > 0.03*math.Pow10(s) {
+				t.Errorf("%s: the last forecast of series %d is %v, want %v", flags, s, last, value(s, steps))
+			}
+		}
+		if relative := result(t, "eval run")["relative_rmse"].(float64); relative > 0.3 {
+			t.Errorf("%s: the relative RMSE is %v", flags, relative)
+		}
+	}
+}
+
 func TestAForecastIsNotTestedBeforeTheLastTargetThatItLearns(t *testing.T) {
 	inCopyOf(t, "series")
 	text := "t,y\n"

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
-	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // A Baseline is the score of a predictor that learns nothing.
@@ -20,23 +19,21 @@ type Baseline struct {
 // LastValue returns the score on a set of forecasting each target to stay as it is.
 // It is nil unless the schema, which may be nil too, is that of a forecast.
 func LastValue(schema *samples.Schema, set *samples.Set) *Baseline {
-	if schema == nil || !schema.Time.IsForecast() || len(schema.Features) < len(schema.Targets) {
+	pasts := schema.Pasts()
+	if pasts == nil {
 		return nil
 	}
-	// The targets' own past is in the last channels.
-	own := schema.Features[len(schema.Features)-len(schema.Targets):]
-	first, steps := set.Features()-lists.Sum(own, samples.Column.Width), set.Scored()
+	steps := set.Scored()
 	var hits, squares, known float64
 	for i := range steps.Len() {
-		last := steps.Sample(i)[first:]
-		if slices.Index(last, 1) == steps.Label(i) {
+		sample := steps.Sample(i)
+		if slices.Index(sample[pasts[0].Channel:], 1) == steps.Label(i) {
 			hits++
 		}
 		for k, target := range steps.Targets(i) {
-			if miss := float64(last[0]) + own[k].Offset - float64(target); !math.IsNaN(miss) {
+			if miss := pasts[k].Miss(sample, target); !math.IsNaN(miss) {
 				squares, known = squares+miss*miss, known+1
 			}
-			last = last[own[k].Width():]
 		}
 	}
 	b := &Baseline{Name: "as the last value"}
@@ -46,4 +43,33 @@ func LastValue(schema *samples.Schema, set *samples.Set) *Baseline {
 		b.RMSE = math.Sqrt(squares / max(known, 1))
 	}
 	return b
+}
+
+// relativeRMSE returns [Report.RelativeRMSE], given the outputs for each scored step. It leaves out what never changes.
+func relativeRMSE(pasts []samples.Past, set *samples.Set, outputs [][]float32) *float64 {
+	if pasts == nil || !set.EveryStep() || set.Classes() != nil {
+		return nil
+	}
+	type line struct{ series, target int }
+	own, last := map[line]float64{}, map[line]float64{}
+	steps, step := set.Scored(), 0
+	for i := range set.Len() {
+		for range set.Extent(i).Steps - set.Extent(i).Unscored {
+			for k, target := range steps.Targets(step) {
+				own[line{set.SeriesOf(i), k}] += math.Pow(float64(outputs[step][k])-float64(target), 2)
+				last[line{set.SeriesOf(i), k}] += math.Pow(pasts[k].Miss(steps.Sample(step), target), 2)
+			}
+			step++
+		}
+	}
+	var ratios []float64
+	for l, squares := range last {
+		if squares > 0 {
+			ratios = append(ratios, math.Sqrt(own[l]/squares))
+		}
+	}
+	if len(last) <= len(pasts) {
+		return nil
+	}
+	return median(ratios)
 }

@@ -98,9 +98,13 @@ func (t *Target) compare(got, want []float64) {
 // medianCorrelation returns that of the held-out targets or of the others, or nil if none has one.
 func (r *Report) medianCorrelation(heldOut bool) *float64 {
 	chosen := lists.Filter(r.Targets, func(t Target) bool { return t.HeldOut == heldOut && t.Correlation != nil })
-	sorted := slices.Sorted(slices.Values(lists.Map(chosen, func(t Target) float64 { return *t.Correlation })))
-	if len(sorted) == 0 {
+	return median(lists.Map(chosen, func(t Target) float64 { return *t.Correlation }))
+}
+
+// median returns nil for no values.
+func median(values []float64) *float64 {
+	if len(values) == 0 {
 		return nil
 	}
-	return new((sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2)
+	return new(lists.Median(values))
 }

@@ -12,12 +12,12 @@ import (
 )
 
 func init() {
-	registerWith("difference", func(c Config, s differenceSettings) (*Difference, error) {
+	registerWith("difference", func(c Config, s channelSettings) (*Difference, error) {
 		return NewDifference(c.Name, c.Inputs, s.Channels)
 	})
 }
 
-type differenceSettings struct {
+type channelSettings struct {
 	Channels []int `json:"channels"`
 }
 
@@ -32,13 +32,9 @@ type Difference struct {
 
 // NewDifference returns the layer for some of so many inputs, in ascending order. The others pass as they are.
 func NewDifference(name string, inputs int, channels []int) (*Difference, error) {
-	base, err := newElementwise(name, inputs)
+	base, err := newChannelwise(name, inputs, channels)
 	if err != nil {
 		return nil, err
-	}
-	isAscending := slices.IsSorted(channels) && len(lists.Distinct(channels)) == len(channels)
-	if len(channels) == 0 || !isAscending || channels[0] < 0 || slices.Max(channels) >= inputs {
-		return nil, fmt.Errorf("layer %q has the channels %v, want some from 0 to %d in ascending order", name, channels, inputs-1)
 	}
 	var edges []graph.Edge
 	for i, channel := range channels {
@@ -53,7 +49,16 @@ func NewDifference(name string, inputs int, channels []int) (*Difference, error)
 	return &Difference{base, slices.Clone(channels), ops.Sparse(wiring, weights)}, nil
 }
 
-func (l *Difference) settings() any { return differenceSettings{l.channels} }
+// newChannelwise returns the base of a layer that works on some of its inputs.
+func newChannelwise(name string, inputs int, channels []int) (Base, error) {
+	isAscending := slices.IsSorted(channels) && len(lists.Distinct(channels)) == len(channels)
+	if len(channels) == 0 || !isAscending || channels[0] < 0 || slices.Max(channels) >= inputs {
+		return Base{}, fmt.Errorf("layer %q has the channels %v, want some from 0 to %d in ascending order", name, channels, inputs-1)
+	}
+	return newElementwise(name, inputs)
+}
+
+func (l *Difference) settings() any { return channelSettings{l.channels} }
 
 // TakesSequences implements [Sequential].
 func (l *Difference) TakesSequences() bool { return true }
@@ -66,19 +71,19 @@ func (l *Difference) Build(b *ops.Builder, x *ops.Value) *ops.Value {
 	if !b.OK(checkSeries(l.Name(), true, x)) {
 		return nil
 	}
-	pick := func(from *ops.Value, places []int) *ops.Value {
-		return b.Add(ops.Gather{Axis: x.LastAxis()}, from, ops.NewConstant(ops.Indices(places)))
-	}
 	own, always := lists.Indices(l.Inputs()), l.Inputs()+len(l.channels)
 	bias, gates := make([]float32, always+2), slices.Repeat([]int{always}, l.Inputs())
 	bias[always] = 1
 	for _, channel := range l.channels {
 		gates[channel] = always + 1
 	}
-	x = b.Flatten(x)
+	neurons := addLinearNeurons(b, gather(b, b.Flatten(x), slices.Concat(own, l.channels)), lists.Indices(always), l.weights, bias)
+	return b.Add(ops.Binary{Operator: ops.Multiply}, gather(b, neurons, own), gather(b, neurons, gates))
+}
+
+// addLinearNeurons adds fixed ones that take a step for each frame. Some of them take x.
+func addLinearNeurons(b *ops.Builder, x *ops.Value, takers []int, weights ops.Tensor, bias []float32) *ops.Value {
 	in := make([]*ops.Value, ops.RecurLogTau+1)
-	in[0], in[ops.RecurWeights] = pick(x, slices.Concat(own, l.channels)), ops.NewConstant(l.weights)
-	in[ops.RecurBias] = ops.NewConstant(ops.Vector(bias))
-	neurons := addRecur(b, ops.Recur{Steps: 1, EveryFrame: true, Inputs: lists.Indices(always)}, in)
-	return b.Add(ops.Binary{Operator: ops.Multiply}, pick(neurons, own), pick(neurons, gates))
+	in[0], in[ops.RecurWeights], in[ops.RecurBias] = x, ops.NewConstant(weights), ops.NewConstant(ops.Vector(bias))
+	return addRecur(b, ops.Recur{Steps: 1, EveryFrame: true, Inputs: takers}, in)
 }

@@ -18,3 +18,14 @@ func TestADifferenceIsTheChangeSinceTheFrameBefore(t *testing.T) {
 	Near(t, "the served model's", Must(Must(net.Serve()).Predict(frames))[0], want, 0)
 	Fails(t, Err(layers.NewDifference("change", 3, []int{2, 0})), "ascending")
 }
+
+func TestARecentSizeIsTheMeanMagnitudeSoFar(t *testing.T) {
+	same := Must(layers.NewSparse(layers.Config{Name: "same", Inputs: 2, Outputs: 2}))
+	copy(same.Weights().Values(), []float32{1, 0, 0, 1})
+	net := Must(layers.NewNetwork(layers.SquaredError, Must(layers.NewRecentSize("size", 2, []int{1})), same))
+	loaded := Must(layers.Unmarshal(Must(net.MarshalBinary())))
+	frames := [][]float32{{9, 0, -9, -4, 9, 5}}
+	want := []float32{1, 0, 1, 2, 1, 3}
+	Near(t, "the network's", Must(loaded.Predict(frames))[0], want, 1e-6)
+	Near(t, "the served model's", Must(Must(net.Serve()).Predict(frames))[0], want, 1e-6)
+}

@@ -44,7 +44,7 @@ func (o Operand) isComputed() bool { return o.Param == "" && len(o.Shape) > 0 }
 func (o Operand) size() int { return lists.Product(o.Shape) }
 
 // Operation is a layer that is one registered operation of package ops, with one output.
-// Its parameters are dense, so they train and are never pruned. It takes no sequences.
+// Its parameters are dense, so they train and are never pruned.
 type Operation struct {
 	Base
 	op       ops.Op
@@ -59,8 +59,8 @@ var (
 
 // NewOperation returns the layer of an op. Its parameters start as [NewParam] makes them.
 //
-// In the op's settings, axis 0 is the batch. The layer takes no sequences. A [Step] names a layer for each computed
-// operand; given only one input, the layer takes its operands side by side from that. Its parameters have no edges, so
+// In the op's settings, axis 0 is the batch. Only a Binary of two computed values of one shape takes sequences. A [Step] names a layer for
+// each computed operand; given only one input, the layer takes its operands side by side from that. Its parameters have no edges, so
 // they are never pruned, and initializers leave them alone.
 //
 // Compaction drops whole channels, the places along the first axis of the shapes, through Binary, Concat and Function
@@ -163,7 +163,9 @@ func (l *Operation) Merge(b *ops.Builder, in ...*ops.Value) *ops.Value {
 	if b.Err() != nil {
 		return nil
 	}
-	if slices.ContainsFunc(in, (*ops.Value).HasTime) { // whose axes have other numbers
+	_, isBinary := l.op.(ops.Binary)
+	isPlain := isBinary && len(in) == 2 && slices.Equal(l.operands[0].Shape, l.operands[1].Shape)
+	if !isPlain && slices.ContainsFunc(in, (*ops.Value).HasTime) { // whose axes have other numbers
 		b.OK(fmt.Errorf("layer %q is given sequences, want samples for an Operation", l.Name()))
 		return nil
 	}

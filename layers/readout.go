@@ -11,9 +11,10 @@ import (
 )
 
 // ReadOut returns the edges of the plain product that the network ends in, or nil if it ends otherwise.
-// Only a sum with a selection and the scaling of the targets may follow that product, and nothing else may use its weights.
+// Only a factor and a term without parameters, as in a forecast, and the scaling of the targets may follow that product.
+// Nothing else may use its weights.
 func (n *Network) ReadOut() *Synapses {
-	last, _ := n.lastNode()
+	last := n.ending().last
 	op, isLinear := last.Op.(ops.Linear)
 	if !isLinear || op.Driven != nil || !op.Activation.IsIdentity() || !last.In[0].IsFlat() {
 		return nil
@@ -28,23 +29,39 @@ func (n *Network) ReadOut() *Synapses {
 	return weights.synapses
 }
 
-// lastNode returns the one before any scaling of the targets. Of a sum with a selection, as of a forecast's last values,
-// it returns the other branch, and that selection.
-func (n *Network) lastNode() (last *ops.Node, added *ops.Value) {
-	last = n.built.Load().Outputs[0].From
-	if _, ok := n.TargetScaling(); ok {
-		last = last.In[0].From
-	}
-	if op, ok := last.Op.(ops.Binary); ok && op.Operator == ops.Add && last.In[0].From != nil && last.In[1].From != nil {
-		if _, isSelection := last.In[0].From.Op.(ops.Gather); isSelection {
-			return last.In[1].From, last.In[0]
-		}
-	}
-	return last, nil
+// An ending is how a network computes its outputs before any scaling of the targets: term + factor × last.
+// The term and the factor follow from no parameter, and may be nil. Only an ending with a term has a factor.
+type ending struct {
+	last         *ops.Node
+	factor, term *ops.Value
 }
 
-// Front returns the network that computes what the [Network.ReadOut] reads, followed by any values that are added to
-// its result. It shares this one's parameters, and is for predicting.
+func (n *Network) ending() (e ending) {
+	e.last = n.built.Load().Outputs[0].From
+	if _, ok := n.TargetScaling(); ok {
+		e.last = e.last.In[0].From
+	}
+	if e.last, e.term = n.withoutOperand(e.last, ops.Add); e.term != nil {
+		e.last, e.factor = n.withoutOperand(e.last, ops.Multiply)
+	}
+	return e
+}
+
+// withoutOperand takes apart a node that combines two computed values, of which the first follows from no parameter.
+// Any other node it returns as it is.
+func (n *Network) withoutOperand(node *ops.Node, operator ops.Operator) (rest *ops.Node, operand *ops.Value) {
+	op, isBinary := node.Op.(ops.Binary)
+	if !isBinary || op.Operator != operator || node.In[0].From == nil || node.In[1].From == nil {
+		return node, nil
+	}
+	if first := n.built.Load().For(node.In[0]); lists.Flat(first.Nodes, paramsIn) != nil {
+		return node, nil
+	}
+	return node.In[1].From, node.In[0]
+}
+
+// Front returns the network that computes what the [Network.ReadOut] reads. If the read-out's results have terms, they
+// follow, and then any factors. It shares this one's parameters, and is for predicting.
 func (n *Network) Front() (*Network, error) {
 	g, err := n.Graph()
 	if err != nil {
@@ -54,12 +71,13 @@ func (n *Network) Front() (*Network, error) {
 	if readOut == nil {
 		return nil, errors.New("the network does not end in a plain product, want one that does")
 	}
-	last, added := n.lastNode()
-	x := last.In[0]
-	if added != nil {
+	e := n.ending()
+	x := e.last.In[0]
+	if e.term != nil {
 		b := &ops.Builder{Name: "front", Graph: *g}
 		b.Graph.Nodes = slices.Clone(g.Nodes)
-		x, g = b.Add(ops.Concat{Axis: x.LastAxis()}, x, added), &b.Graph
+		parts := lists.Filter([]*ops.Value{x, e.term, e.factor}, func(v *ops.Value) bool { return v != nil })
+		x, g = b.Add(ops.Concat{Axis: x.LastAxis()}, parts...), &b.Graph
 		if err := b.Err(); err != nil {
 			return nil, err
 		}

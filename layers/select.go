@@ -54,8 +54,15 @@ func (l *Select) settings() any { return selectSettings{l.from} }
 
 // Build implements [Builder].
 func (l *Select) Build(b *ops.Builder, x *ops.Value) *ops.Value {
-	x = b.Flatten(x)
-	return b.Add(ops.Gather{Axis: x.LastAxis()}, x, ops.NewConstant(ops.Indices(l.from)))
+	return gather(b, b.Flatten(x), l.from)
+}
+
+// gather returns some places along the last axis of x, which is nil after an error.
+func gather(b *ops.Builder, x *ops.Value, places []int) *ops.Value {
+	if x == nil {
+		return nil
+	}
+	return b.Add(ops.Gather{Axis: x.LastAxis()}, x, ops.NewConstant(ops.Indices(places)))
 }
 
 // Shrink implements [Shrinker].

@@ -128,6 +128,7 @@ func (s *State) divide(data samples.Data, splits []samples.Split, c Config) (err
 		if splits != nil {
 			s.Train, s.Validation = data.Train.SplitBy(splits)
 		}
+		s.Train, s.Validation = data.Schema.Evened(s.Net.RelativeChannels(), s.Train, s.Validation)
 		s.supply = &inMemory{Set: s.Train, config: c}
 		return nil
 	}

@@ -59,55 +59,83 @@ func (r *Ridge) On(event Event, s *State) error {
 	return r.solve(s, readOut, front)
 }
 
-// A design has the inputs of a read-out and its targets, a row for each prediction.
-type design struct{ x, y *mat.Dense }
+// A design has the inputs of a read-out and some of its targets, a row for each prediction. The network multiplies
+// the read-out's results by the factor of their row, and the inputs here have that factor too.
+type design struct {
+	targets []int
+	x, y    *mat.Dense
+	factors []float64
+}
 
-func designOf(ctx context.Context, net, front *layers.Network, set *samples.Set) (d design, err error) {
-	scored, width := set.Scored(), float64(front.Outputs())
-	if err := memory.Check("the ridge read-out", 12*float64(scored.Len())*width+24*width*width); err != nil {
-		return d, err
+// designsOf returns one for all targets, or one for each if their results have factors.
+func designsOf(ctx context.Context, net, front *layers.Network, set *samples.Set) ([]design, error) {
+	scored, sources, outputs := set.Scored(), net.ReadOut().Wiring().Sources(), set.Outputs()
+	hasTerms, hasFactors := front.Outputs() > sources, front.Outputs() > sources+outputs
+	groups := [][]int{lists.Indices(outputs)}
+	if hasFactors {
+		groups = slices.Collect(slices.Chunk(groups[0], 1))
+	}
+	width := float64(front.Outputs())
+	if err := memory.Check("the ridge read-out", float64(len(groups))*(12*float64(scored.Len())*width+24*width*width)); err != nil {
+		return nil, err
 	}
 	if set.LacksTargets() {
-		return d, errors.New("some targets are missing, which a ridge read-out cannot pass over: want gradient steps, which --epochs asks for")
+		return nil, errors.New("some targets are missing, which a ridge read-out cannot pass over: want gradient steps, which --epochs asks for")
 	}
 	rows, err := front.PredictSet(ctx, set)
 	if err != nil {
-		return d, err
+		return nil, err
 	}
-	sources := net.ReadOut().Wiring().Sources()
-	d = design{mat.NewDense(len(rows), sources, nil), mat.NewDense(len(rows), set.Outputs(), nil)}
-	units, hasUnits := net.TargetScaling()
+	designs := lists.Map(groups, func(targets []int) design {
+		x, y := mat.NewDense(len(rows), sources, nil), mat.NewDense(len(rows), len(targets), nil)
+		return design{targets, x, y, slices.Repeat([]float64{1}, len(rows))}
+	})
+	units, _ := net.TargetScaling()
 	for i, row := range rows {
-		d.x.SetRow(i, lists.Map(row[:sources], func(v float32) float64 { return float64(v) }))
-		if label := scored.Label(i); label >= 0 {
-			d.y.Set(i, label, 1)
+		wanted := standardTargets(scored, i, units)
+		for k := 0; hasTerms && k < outputs; k++ {
+			wanted[k] -= float64(row[sources+k])
 		}
-		for k, target := range scored.Targets(i) {
-			if hasUnits {
-				target = (target - units.Mean[k]) / units.Deviation[k]
+		for _, d := range designs {
+			if hasFactors {
+				d.factors[i] = float64(row[sources+outputs+d.targets[0]])
 			}
-			d.y.Set(i, k, float64(target))
-		}
-		for k, added := range row[sources:] {
-			d.y.Set(i, k, d.y.At(i, k)-float64(added))
+			d.x.SetRow(i, lists.Map(row[:sources], func(v float32) float64 { return d.factors[i] * float64(v) }))
+			d.y.SetRow(i, lists.Pick(wanted, d.targets))
 		}
 	}
-	return d, nil
+	return designs, nil
 }
 
-// center subtracts some means from each row, by default those of the columns, and returns them.
-func center(m *mat.Dense, means []float64) []float64 {
-	rows, columns := m.Dims()
-	if means == nil {
-		means = make([]float64, columns)
-		for i := range rows {
-			floats.AddScaled(means, 1/float64(rows), m.RawRowView(i))
+// standardTargets returns those of a sample, in some units unless those are zero. A label becomes a one-hot row.
+func standardTargets(set *samples.Set, i int, units samples.Scaling) []float64 {
+	targets := make([]float64, set.Outputs())
+	if label := set.Label(i); label >= 0 {
+		targets[label] = 1
+	}
+	for k, target := range set.Targets(i) {
+		if units.Mean != nil {
+			target = (target - units.Mean[k]) / units.Deviation[k]
 		}
+		targets[k] = float64(target)
 	}
-	for i := range rows {
-		floats.Sub(m.RawRowView(i), means)
+	return targets
+}
+
+// means returns the row whose multiples by the factors come closest to the rows of a matrix.
+func (d design) means(m *mat.Dense) []float64 {
+	var means mat.VecDense
+	means.MulVec(m.T(), mat.NewVecDense(len(d.factors), d.factors))
+	means.ScaleVec(1/floats.Dot(d.factors, d.factors), &means)
+	return means.RawVector().Data
+}
+
+// center takes away from each row what a bias can give.
+func (d design) center(xMeans, yMeans []float64) {
+	for i, factor := range d.factors {
+		floats.AddScaled(d.x.RawRowView(i), -factor, xMeans)
+		floats.AddScaled(d.y.RawRowView(i), -factor, yMeans)
 	}
-	return means
 }
 
 // solver returns the function from a penalty to the weights. It solves the smaller of the primal and the dual system.
@@ -140,56 +168,88 @@ func (d design) solver() func(penalty float64) (weights *mat.Dense, ok bool) {
 	}
 }
 
+// A problem is a centered design to fit, and one to choose the penalty on.
+type problem struct {
+	held           design
+	xMeans, yMeans []float64
+	solve          func(penalty float64) (weights *mat.Dense, ok bool)
+}
+
+func problemsOf(s *State, front *layers.Network) ([]problem, error) {
+	fitted, err := designsOf(s.ctx, s.Net, front, s.Train)
+	held := fitted
+	if err == nil && s.Validation != nil {
+		held, err = designsOf(s.ctx, s.Net, front, s.Validation)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var problems []problem
+	for i, d := range fitted {
+		xMeans, yMeans := d.means(d.x), d.means(d.y)
+		if d.center(xMeans, yMeans); s.Validation != nil {
+			held[i].center(xMeans, yMeans)
+		}
+		problems = append(problems, problem{held[i], xMeans, yMeans, d.solver()})
+	}
+	return problems, nil
+}
+
+// solveAll returns the weights of each problem at one penalty, and their squared error. It is infinite if one has none.
+func solveAll(problems []problem, penalty float64) (solutions []*mat.Dense, squares float64) {
+	for _, p := range problems {
+		weights, ok := p.solve(penalty)
+		if !ok {
+			return nil, math.Inf(1)
+		}
+		var misses mat.Dense
+		misses.Mul(p.held.x, weights)
+		misses.Sub(&misses, p.held.y)
+		solutions, squares = append(solutions, weights), squares+math.Pow(misses.Norm(2), 2)
+	}
+	return solutions, squares
+}
+
 func (r *Ridge) solve(s *State, readOut *layers.Synapses, front *layers.Network) error {
-	fitted, err := designOf(s.ctx, s.Net, front, s.Train)
+	problems, err := problemsOf(s, front)
 	if err != nil {
 		return err
-	}
-	xMeans, yMeans, held := center(fitted.x, nil), center(fitted.y, nil), fitted
-	if s.Validation != nil {
-		if held, err = designOf(s.ctx, s.Net, front, s.Validation); err != nil {
-			return err
-		}
-		center(held.x, xMeans)
-		center(held.y, yMeans)
 	}
 	penalties := []float64{10, 1, 0.1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8}
 	if r.Penalty > 0 {
 		penalties = []float64{r.Penalty}
 	}
-	var best *mat.Dense
-	solve, least := fitted.solver(), math.Inf(1)
+	var best []*mat.Dense
+	least := math.Inf(1)
 	for _, penalty := range penalties {
-		if weights, ok := solve(penalty); s.ctx.Err() != nil {
+		if solutions, squares := solveAll(problems, penalty); s.ctx.Err() != nil {
 			return s.ctx.Err()
-		} else if ok && held.miss(weights) < least {
-			best, least, r.used = weights, held.miss(weights), penalty
+		} else if squares < least {
+			best, least, r.used = solutions, squares, penalty
 		}
 	}
 	if best == nil {
 		return fmt.Errorf("the ridge read-out has no solution with the penalties %v, want a larger one", penalties)
 	}
-	setReadOut(readOut, best, xMeans, yMeans, s.Net.Loss().Head(), held)
+	for i, p := range problems {
+		p.setReadOut(readOut, best[i], s.Net.Loss().Head())
+	}
 	return nil
 }
 
-func (d design) miss(weights *mat.Dense) float64 {
-	var misses mat.Dense
-	misses.Mul(d.x, weights)
-	misses.Sub(&misses, d.y)
-	return misses.Norm(2)
-}
-
-func setReadOut(l *layers.Synapses, weights *mat.Dense, xMeans, yMeans []float64, head layers.Head, held design) {
-	factor, zero := 1.0, 0.0
+// setReadOut sets the weights and biases of the problem's targets, which follow one another.
+func (p problem) setReadOut(l *layers.Synapses, weights *mat.Dense, head layers.Head) {
+	factor, zero, first := 1.0, 0.0, p.held.targets[0]
 	if head != layers.Identity {
-		factor, zero = held.sharpness(weights, yMeans, head), 0.5
+		factor, zero = p.held.sharpness(weights, p.yMeans, head), 0.5
 	}
 	for i, e := range l.Wiring().All() {
-		l.Weights().Values()[i] = float32(factor * weights.At(e.Source, e.Target))
+		if k := e.Target - first; k >= 0 && k < len(p.yMeans) {
+			l.Weights().Values()[i] = float32(factor * weights.At(e.Source, k))
+		}
 	}
-	for k, mean := range yMeans {
-		l.Bias().Values()[k] = float32(factor * (mean - zero - floats.Dot(xMeans, mat.Col(nil, k, weights))))
+	for k, mean := range p.yMeans {
+		l.Bias().Values()[first+k] = float32(factor * (mean - zero - floats.Dot(p.xMeans, mat.Col(nil, k, weights))))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/coppice-ml/coppice/internal/kernel"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/internal/seed"
 )
@@ -61,9 +62,7 @@ func MeasureLatency(ctx context.Context, p Predictor, batch, results int, c Conf
 	times = slices.Sorted(slices.Values(times[1:]))
 	round := func(x float64) float64 { return math.Round(100*x) / 100 }
 	return Latency{
-		MicrosecondsPerCall: round(median(times)), Min: round(times[0]), Max: round(times[len(times)-1]),
-		SamplesPerSecond: math.Round(1e6 * float64(batch) / median(times)), Batch: batch, Kernel: kernel.Name(),
+		MicrosecondsPerCall: round(lists.Median(times)), Min: round(times[0]), Max: round(times[len(times)-1]),
+		SamplesPerSecond: math.Round(1e6 * float64(batch) / lists.Median(times)), Batch: batch, Kernel: kernel.Name(),
 	}, nil
 }
-
-func median(sorted []float64) float64 { return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2 }

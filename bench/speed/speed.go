@@ -104,7 +104,7 @@ func (w Workload) Measure(ctx context.Context, c Config) (Result, error) {
 	rates := slices.Sorted(slices.Values(watch.rates[1:]))
 	samples := func(rate float64) float64 { return math.Round(10*rate*float64(w.batch)) / 10 }
 	return Result{
-		Workload: w.name, SamplesPerSecond: samples(median(rates)),
+		Workload: w.name, SamplesPerSecond: samples(lists.Median(rates)),
 		Min: samples(rates[0]), Max: samples(rates[len(rates)-1]),
 		Megabytes: math.Round(max(watch.heap-before, 0)/1e5) / 10,
 		Edges:     net.Circuit().Size().Edges, Batch: w.batch, Threads: parallel.Threads(c.Threads), Kernel: kernel.Name(), Model: watch.scaling,

@@ -34,7 +34,10 @@ func (d Data) Scalings() (features, targets Scaling) {
 		targets = targetScaling(scored.targetSpreads())
 	}
 	for _, t := range d.Trends() { // so that its changes are of size 1, and add to its last value
-		offset := d.Schema.Features[len(d.Schema.Features)-len(d.Schema.Targets)+t.Target].Offset
+		offset := d.Schema.Pasts()[t.Target].Offset
+		if t.Relative { // a mean of the large series would round the small ones away
+			features.Mean[t.Channel] = 0
+		}
 		targets.Mean[t.Target] = float32(float64(features.Mean[t.Channel]) + offset)
 		features.Mean[t.Channel] = float32(float64(targets.Mean[t.Target]) - offset)
 		features.Deviation[t.Channel], targets.Deviation[t.Target] = t.Step, t.Step

@@ -2,6 +2,7 @@ package samples
 
 import (
 	"math"
+	"slices"
 
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/suggest"
@@ -14,51 +15,87 @@ type Trend struct {
 	Target, Channel int
 	// Step is the root mean square of its changes.
 	Step float32
+	// Relative says that some series are too small for one scaling with the others. The changes then count in units of
+	// their recent size, so that a series ten times as large gets a forecast ten times as large.
+	Relative bool
 }
 
-// Trends returns those of a forecast of amounts: the targets for which the test of [kpss] rejects a steady level, in
-// series that have most of the training steps.
-func (d Data) Trends() (trends []Trend) {
-	if d.Schema == nil || !d.Schema.Time.IsForecast() || d.Schema.IsRecording() || d.Train.Classes() != nil {
+// A Past is where a forecast's samples have the values of a target so far.
+type Past struct {
+	Column
+	// Place is that among the columns, and Channel that of its first feature.
+	Place, Channel int
+}
+
+// Miss returns by how much the value in a step's features exceeds its target.
+func (p Past) Miss(features []float32, target float32) float64 {
+	return float64(features[p.Channel]) + p.Offset - float64(target)
+}
+
+// Pasts returns that of each target, or nil unless the schema, which may be nil, is that of a forecast.
+func (s *Schema) Pasts() (pasts []Past) {
+	if s == nil || !s.Time.IsForecast() || len(s.Features) < len(s.Targets) {
 		return nil
 	}
-	own := slotsOf(d.Schema.Features)[len(d.Schema.Features)-len(d.Schema.Targets):]
-	for k, place := range own {
-		var lead, changes int
-		var squares float64
-		for _, values := range d.Train.seriesOf(place.first) {
+	slots := slotsOf(s.Features)
+	for place := len(s.Features) - len(s.Targets); place < len(s.Features); place++ {
+		pasts = append(pasts, Past{s.Features[place], place, slots[place].first})
+	}
+	return pasts
+}
+
+// Trends returns those of a forecast of amounts: the targets whose series differ much in size, or for which the test of
+// [kpss] rejects a steady level in series that have most of the training steps.
+func (d Data) Trends() (trends []Trend) {
+	if d.Schema.IsRecording() || d.Train.Classes() != nil {
+		return nil
+	}
+	for k, past := range d.Schema.Pasts() {
+		levels := d.Train.valuesBySeries(past.Channel)
+		changes := lists.Map(levels, differences)
+		lead := lists.Sum(levels, func(values []float64) int {
 			if kpss(values) > kpssBound {
-				lead += len(values)
-			} else {
-				lead -= len(values)
+				return len(values)
 			}
-			for i, v := range values[1:] {
-				squares, changes = squares+(v-values[i])*(v-values[i]), changes+1
-			}
-		}
-		if lead > 0 {
-			trends = append(trends, Trend{k, place.first, float32(math.Sqrt(squares / float64(changes)))})
+			return -len(values)
+		})
+		isRelative := hasSmall(changes, rootMeanSquare) || hasSmall(levels, deviation)
+		if step := rootMeanSquare(slices.Concat(changes...)); step > 0 && (lead > 0 || isRelative) {
+			trends = append(trends, Trend{k, past.Channel, float32(step), isRelative})
 		}
 	}
 	return trends
 }
 
-// seriesOf returns one feature at the scored steps of each series, in the order of time.
-func (s *Set) seriesOf(feature int) [][]float64 {
-	isScored := make([]bool, s.time.steps.Len())
-	for i := range s.rows {
-		for step := s.span(i).scored; step < s.span(i).end; step++ {
-			isScored[step] = true
-		}
-	}
-	all, series := make([][]float64, len(s.time.starts)), 0
-	for _, step := range lists.Marked(isScored) {
-		for series+1 < len(all) && s.time.starts[series+1] <= step {
-			series++
-		}
-		all[series] = append(all[series], float64(s.time.steps.Sample(step)[feature]))
-	}
-	return lists.Filter(all, func(values []float64) bool { return values != nil })
+// hasSmall reports whether some series varies, but by less than a fifth of what all do together.
+func hasSmall(series [][]float64, size func([]float64) float64) bool {
+	bound := size(slices.Concat(series...)) / 5
+	return slices.ContainsFunc(lists.Map(series, size), func(own float64) bool { return own > 0 && own < bound })
+}
+
+func differences(values []float64) []float64 {
+	return lists.Map(lists.Indices(len(values)-1), func(i int) float64 { return values[i+1] - values[i] })
+}
+
+func rootMeanSquare(values []float64) float64 {
+	return math.Sqrt(lists.Sum(values, func(v float64) float64 { return v * v }) / float64(len(values)))
+}
+
+func deviation(values []float64) float64 { return rootMeanSquare(centered(values)) }
+
+func centered(values []float64) []float64 {
+	mean := lists.Sum(values, func(v float64) float64 { return v }) / float64(len(values))
+	return lists.Map(values, func(v float64) float64 { return v - mean })
+}
+
+// valuesBySeries returns one feature at the scored steps of each series, in the order of time.
+func (s *Set) valuesBySeries(feature int) [][]float64 {
+	windows := lists.Indices(s.Len())
+	slices.SortFunc(windows, func(a, b int) int { return s.span(a).scored - s.span(b).scored })
+	return lists.Map(s.bySeries(windows), func(own []int) []float64 {
+		steps := s.pick(own).Scored()
+		return lists.Map(lists.Indices(steps.Len()), func(i int) float64 { return float64(steps.Sample(i)[feature]) })
+	})
 }
 
 // kpssBound is what a series with a steady level exceeds once in twenty times.
@@ -67,27 +104,33 @@ const kpssBound = 0.463
 // kpss returns the statistic of Kwiatkowski, Phillips, Schmidt and Shin 1992 for a steady level, or NaN if all values
 // are the same. It takes the lags that Hyndman and Khandakar 2008 do, to choose whether to difference.
 func kpss(values []float64) float64 {
-	n := float64(len(values))
-	mean := lists.Sum(values, func(v float64) float64 { return v }) / n
+	n, values := float64(len(values)), centered(values)
 	var sum, squaredSums, variance float64
 	for _, v := range values {
-		sum += v - mean
-		squaredSums, variance = squaredSums+sum*sum, variance+(v-mean)*(v-mean)
+		sum += v
+		squaredSums, variance = squaredSums+sum*sum, variance+v*v
 	}
 	lags := int(3 * math.Sqrt(n) / 13)
 	for lag := 1; lag <= lags; lag++ {
 		for i, v := range values[lag:] {
-			variance += 2 * (1 - float64(lag)/float64(lags+1)) * (v - mean) * (values[i] - mean)
+			variance += 2 * (1 - float64(lag)/float64(lags+1)) * v * values[i]
 		}
 	}
 	return squaredSums / (n * variance)
 }
 
-// DescribeTrends returns a note on those, if there are any.
-func (d Data) DescribeTrends() []string {
-	names := lists.Map(d.Trends(), func(t Trend) string { return d.Schema.Targets[t.Target].Name })
-	if len(names) == 0 {
-		return nil
+// DescribeTrends returns a note on each kind of those that there is.
+func (d Data) DescribeTrends() (notes []string) {
+	names := map[bool][]string{}
+	for _, t := range d.Trends() {
+		names[t.Relative] = append(names[t.Relative], d.Schema.Targets[t.Target].Name)
 	}
-	return []string{suggest.Some(names) + ": the level is not steady, so the model sees the changes from row to row, and predicts a change"}
+	if plain := names[false]; plain != nil {
+		notes = append(notes, suggest.Some(plain)+": the level is not steady, so the model sees the changes from row to row, and predicts a change")
+	}
+	if relative := names[true]; relative != nil {
+		notes = append(notes, suggest.Some(relative)+": the series differ in size, so the model sees and predicts changes in units of the "+
+			"recent ones, and each series counts alike in training and validation")
+	}
+	return notes
 }

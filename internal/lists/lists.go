@@ -1,6 +1,8 @@
 // Package lists has the few operations on slices that package slices lacks.
 package lists
 
+import "slices"
+
 // Indices returns the numbers from 0 up to n.
 func Indices(n int) []int {
 	all := make([]int, n)
@@ -100,4 +102,10 @@ func AppendEach[T any](all, more [][]T) [][]T {
 		all[i] = append(all[i], more[i]...)
 	}
 	return all
+}
+
+// Median returns the middle one of some values, or the mean of the two in the middle. There must be at least one.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
