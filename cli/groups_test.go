@@ -78,4 +78,5 @@ func TestAnIDTellsRowsThatAreEqualByDesign(t *testing.T) {
 	refused(t, "train --start run --data bare.csv", 1, `no column "subject"`)
 	result(t, train+"--ignore subject --out mixed")
 	refused(t, train+"--column subject=id --teacher mixed", 1, "did not hold out whole ids")
+	refused(t, train+"--column subject=id --column absent=ignored --start mixed", 1, "did not hold out whole ids")
 }

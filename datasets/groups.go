@@ -3,6 +3,7 @@ package datasets
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/coppice-ml/coppice/datasets/column"
@@ -24,7 +25,12 @@ func (s *sheet) ids(name string) []string {
 // groups returns the columns that the user has declared ids. One that is only inferred may count the rows of each file
 // anew, and series have their own rules.
 func (o TableOptions) groups(sh *sheet) (names []string) {
-	given, _ := infer.Given(sh.Frame, o.Columns) // a file for an earlier model need not have them all
+	present := maps.Clone(o.Columns) // a file for an earlier model need not have them all
+	maps.DeleteFunc(present, func(name string, kind column.Kind) bool {
+		_, err := infer.Given(sh.Frame, column.Kinds{name: kind})
+		return err != nil
+	})
+	given, _ := infer.Given(sh.Frame, present)
 	for place, c := range sh.Columns {
 		if given[place] == column.ID && sh.series == nil {
 			names = append(names, c.Name)

@@ -337,6 +337,9 @@ func (r *resolver) noteTable(data datasets.Data) {
 		kind = fmt.Sprintf("%d classes", len(classes))
 	}
 	features, targets := samples.ColumnNames(data.Schema.Features), suggest.Some(samples.ColumnNames(data.Schema.Targets))
+	if data.Schema.Unnamed {
+		targets = "column " + targets
+	}
 	inputs, unit := fmt.Sprintf("%d features", len(features)), "rows"
 	if data.Train.IsSequences() {
 		inputs, unit = fmt.Sprintf("%d channels (%s)", len(features), suggest.Some(features)), "sequences"

@@ -38,12 +38,15 @@ func (c Catalog) oneShotNames() []string {
 }
 
 // Prune prunes the model that a spec starts from at once, without training. With data, that is
-// pruning.Pruner.PruneTrained on its training samples.
+// pruning.Pruner.PruneTrained on its training samples. A model with batch normalization takes its own data by default.
 func (c Catalog) Prune(ctx context.Context, s Spec, options Options) (p Changed, err error) {
 	s.Prune = cmp.Or(s.Prune, defaultOneShot)
 	pruner, err := c.oneShotPruner(s)
 	if err != nil {
 		return p, check.Usage(err)
+	}
+	if s.Data == "" {
+		s = withDataToRefreshOn(ctx, s, options.Finder)
 	}
 	if s.Data == "" {
 		p, err = pruneWithoutData(s, pruner)
@@ -89,6 +92,28 @@ func (c Catalog) oneShotPruner(s Spec) (_ *pruning.Pruner, err error) {
 	return pruner, nil
 }
 
+// withDataToRefreshOn gives the spec of a model with batch normalization the data that it has learned from, if that is
+// on this machine.
+func withDataToRefreshOn(ctx context.Context, s Spec, finder datasets.Finder) Spec {
+	net, err := LoadModel(s.Start)
+	if err != nil || !hasStatistics(net) {
+		return s
+	}
+	own := earlierData(s.Start, net)
+	if finder.Offline = true; !own.isOwn() {
+		if _, err := finder.Open(ctx, own.Data); err != nil {
+			return s
+		}
+	}
+	s.Data, s.Targets, s.Test, s.TestTarget = own.Data, own.Targets, own.Test, own.TestTarget
+	s.PixelMax, s.Table.Dialect = own.PixelMax, own.Table.Dialect
+	return s
+}
+
+func hasStatistics(net *layers.Network) bool {
+	return slices.ContainsFunc(net.Params(), func(p *layers.Param) bool { return p.Role() == layers.Statistic })
+}
+
 func pruneWithoutData(s Spec, pruner *pruning.Pruner) (p Changed, err error) {
 	if p.Net, err = LoadModel(s.Start); err != nil {
 		return p, err
@@ -98,7 +123,7 @@ func pruneWithoutData(s Spec, pruner *pruning.Pruner) (p Changed, err error) {
 	} else if err != nil {
 		return p, err
 	}
-	if slices.ContainsFunc(p.Net.Params(), func(p *layers.Param) bool { return p.Role() == layers.Statistic }) {
+	if hasStatistics(p.Net) {
 		p.Warnings = []string{"batch normalization still has the statistics of the network before pruning; --data refreshes them"}
 	}
 	return p, nil

@@ -18,6 +18,9 @@ type Circuit struct {
 	// FixedCounts asks an initializer to leave each layer its number of edges, as a budget of multiply-adds needs.
 	FixedCounts bool
 
+	// Normalized says that the network has a normalization, which sets the size of its signals.
+	Normalized bool
+
 	// Products counts the multiply-adds for one sample that have no edge, such as those of attention.
 	Products int
 

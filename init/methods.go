@@ -13,8 +13,9 @@ func Methods() method.Makers[Initializer] {
 			const help = "the deviation of recurrent weights, times the root of the mean in-degree"
 			return Standard{Gain: gain(s), Recurrent: s.Float("recurrent", recurrentGain, method.Above(0), help)}
 		},
-		"glorot": func(s *method.Settings) Initializer { return Glorot{gain(s)} },
-		"he":     func(s *method.Settings) Initializer { return He{gain(s)} },
+		"glorot":  func(s *method.Settings) Initializer { return Glorot{gain(s)} },
+		"he":      func(s *method.Settings) Initializer { return He{gain(s)} },
+		"pytorch": func(s *method.Settings) Initializer { return PyTorch{gain(s)} },
 		"orthogonal": func(s *method.Settings) Initializer {
 			return Orthogonal{
 				Gain:   s.Float("gain", 0, method.AtLeast(0), "the length of a neuron's weights; 0 is that of its activation"),

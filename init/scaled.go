@@ -45,11 +45,33 @@ func (h He) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 	}).times(h.Gain).Init(c, budget, rng)
 }
 
+// PyTorch draws each weight from U(-l, l), with l = 1 / √fan-in, as that library does for its layers.
+type PyTorch struct {
+	Gain float64 // a factor on all weights, 1 by default
+}
+
+// Init implements [Initializer].
+func (p PyTorch) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+	return byFanIn(1).times(p.Gain).Init(c, budget, rng)
+}
+
+// byFanIn draws each weight from U(-l, l), with l = factor / √fan-in.
+func byFanIn(factor float64) PerLayer {
+	return func(l *graph.Layer, rng *rand.Rand) {
+		in := l.Wiring.InDegrees()
+		for i, e := range l.Wiring.All() {
+			l.Weights[i] = uniform(factor/math.Sqrt(float64(in[e.Target])), rng)
+		}
+	}
+}
+
 // Standard is the default: [Glorot] on feed-forward layers, and on recurrent
 // ones uniform weights of deviation 0.5 / √(mean in-degree), which keeps
 // activity from growing step by step.
 //
-// In a convolutional network or a transformer, feed-forward layers get U(-l, l) with l = 1 / √fan-in, as in PyTorch.
+// In a convolutional network or a transformer, feed-forward layers are as by [PyTorch]. Those weights let a signal fade
+// from layer to layer, so a convolutional network of several layers and no normalization gets √6 times as much, which
+// is He's variance.
 type Standard struct {
 	Gain      float64 // a factor on all weights, 1 by default
 	Recurrent float64 // in place of the 0.5
@@ -60,17 +82,15 @@ const recurrentGain = 0.5
 // Init implements [Initializer].
 func (s Standard) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 	return PerLayer(func(l *graph.Layer, rng *rand.Rand) {
-		if l.Steps > 0 {
+		switch {
+		case l.Steps > 0:
 			PerLayer(standard).times(s.Recurrent/recurrentGain)(l, rng)
-			return
-		}
-		if !c.HasPositions() {
+		case !c.HasPositions():
 			glorot(l, rng)
-			return
-		}
-		in := l.Wiring.InDegrees()
-		for i, e := range l.Wiring.All() {
-			l.Weights[i] = uniform(1/math.Sqrt(float64(in[e.Target])), rng)
+		case c.IsConvolutional() && !c.Normalized && len(c.Layers) > 1:
+			byFanIn(math.Sqrt(6))(l, rng)
+		default:
+			byFanIn(1)(l, rng)
 		}
 	}).times(s.Gain).Init(c, budget, rng)
 }

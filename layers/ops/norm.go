@@ -100,6 +100,7 @@ func (Norm) MixesSamples(n *Node) bool { return n.In[NormMean] != nil }
 
 // Place implements [Placer].
 func (op Norm) Place(p *Placing) [][]int {
+	p.Normalized = true
 	if op.MixesSamples(p.Node) {
 		gain, variance := p.Node.In[NormGain].Tensor(), p.Node.In[NormVariance].Tensor()
 		p.scale(op.Axis, func(i int) float32 { return gain.at(i, 1) * float32(op.Factor(float64(variance.at(i, 1)))) })
