@@ -16,25 +16,30 @@ import (
 // A step is a spec, or a part of one.
 type step struct {
 	spec string
-	// part, if not empty, names the runs that has picks.
-	part string
-	has  func(job) bool
+	// part, if not empty, names the runs that meet the conditions of where. A later step may have them too.
+	part, where string
 	// compares says that the trained networks of each model and seed are compared in pairs.
 	compares bool
 }
 
 func (s step) String() string { return strings.TrimSuffix(s.spec+", "+s.part, ", ") }
 
-func isLarge(j job) bool { return strings.HasSuffix(j.settings["model"], "-1194") }
+const (
+	figure3       = "pircher-figure-3-tables-1-6"
+	smallNetworks = "model=gnp-177|small-world-177|human|celegans|celegans-gnp|celegans-lenet"
+)
 
-// fullSize is the experiments of both papers, in the order in which they are run.
+// fullSize is the experiments of both papers, in the order in which they are run. What the headline claims need is first.
 var fullSize = queue{dir: "specs", steps: []step{
 	{spec: "gerum-figures-2-3"},
 	{spec: "gerum-figure-5"},
 	{spec: "pircher-figure-2"},
 	{spec: "pircher-table-9"},
-	{spec: "pircher-figure-3-tables-1-6", part: "small networks", has: func(j job) bool { return !isLarge(j) }},
-	{spec: "pircher-figure-3-tables-1-6", part: "1194 neurons", has: isLarge},
+	{spec: figure3, part: "the headlines", where: "data=mnist init=standard prune=none"},
+	{spec: "pircher-figure-5", part: "the headline", where: "disturb=|blocked-weights noise=|0.0001"},
+	{spec: figure3, part: "small networks on MNIST", where: "data=mnist " + smallNetworks},
+	{spec: figure3, part: "small networks", where: smallNetworks},
+	{spec: figure3},
 	{spec: "pircher-figures-4-6", compares: true},
 	{spec: "pircher-figures-7-8", compares: true},
 	{spec: "pircher-figure-5"},
@@ -61,17 +66,14 @@ func (q queue) stagesOf(plan *bench.Plan) (stages []stage, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.has != nil {
-			jobs = lists.Filter(jobs, s.has)
-		}
-		stages = append(stages, stage{s, plan, jobs})
+		stages = append(stages, stage{s, plan, lists.Filter(jobs, func(j job) bool { return j.settings.meets(s.where) })})
 	}
 	return stages, nil
 }
 
 // plan plans all steps, so that missing data show at once. Each code has its own plans, and leaves those of others.
 func (q queue) plan(ctx context.Context, runner *bench.Runner) (all []stage, err error) {
-	for _, spec := range slices.Compact(lists.Map(q.steps, func(s step) string { return s.spec })) {
+	for _, spec := range lists.Distinct(lists.Map(q.steps, func(s step) string { return s.spec })) {
 		sweep, err := bench.ReadSweep(filepath.Join(q.dir, spec+".toml"), false)
 		if err != nil {
 			return nil, err
@@ -87,6 +89,7 @@ func (q queue) plan(ctx context.Context, runner *bench.Runner) (all []stage, err
 		}
 		all = append(all, stages...)
 	}
+	slices.SortFunc(all, func(a, b stage) int { return slices.Index(q.steps, a.step) - slices.Index(q.steps, b.step) })
 	return all, nil
 }
 

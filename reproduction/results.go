@@ -94,18 +94,20 @@ func readRecords(dir fs.FS, name string) ([]record, error) {
 	}), nil
 }
 
-// where returns the runs that meet all of some conditions, as in "init=glorot|he strength=". A later
+// meets reports whether a record meets all of some conditions, as in "init=glorot|he strength=". A later
 // condition on a column replaces an earlier one.
-func (rs runs) where(conditions string) runs {
-	allowed := map[string][]string{}
-	for _, condition := range strings.Fields(conditions) {
+func (r record) meets(conditions string) bool {
+	met := map[string]bool{}
+	for condition := range strings.FieldsSeq(conditions) {
 		column, values, _ := strings.Cut(condition, "=")
-		allowed[column] = strings.Split(values, "|")
+		met[column] = slices.Contains(strings.Split(values, "|"), r[column])
 	}
-	columns := slices.Collect(maps.Keys(allowed))
-	return lists.Filter(rs, func(r run) bool {
-		return !slices.ContainsFunc(columns, func(c string) bool { return !slices.Contains(allowed[c], r.record[c]) })
-	})
+	return !slices.Contains(slices.Collect(maps.Values(met)), false)
+}
+
+// where returns the runs that meet some conditions.
+func (rs runs) where(conditions string) runs {
+	return lists.Filter(rs, func(r run) bool { return r.meets(conditions) })
 }
 
 // A sample is one measure of some runs.
