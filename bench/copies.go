@@ -39,6 +39,9 @@ func (s Store) copies(p *Plan) (warnings []Failure) {
 				first[outcome{seed, tensors}] = i
 				continue
 			}
+			if isDense := v.Settings["density"] == "1"; isDense && v.Settings["prune"] != p.Variants[earlier].Settings["prune"] {
+				continue // each strategy has the same baseline
+			}
 			shared[earlier] = append(shared[earlier], strconv.FormatUint(seed, 10))
 		}
 		for _, earlier := range slices.Sorted(maps.Keys(shared)) {

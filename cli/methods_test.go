@@ -169,3 +169,18 @@ func TestASweepComparesBlocksWithNone(t *testing.T) {
 	writeTable(t, "a.csv", noiseHeader, 200, noise)
 	wantTally(t, result(t, "bench run --data a.csv --epochs 2 --seeds 1 --prune gradual,bio --block none,4x1 --edges 400"), 3, 0)
 }
+
+func TestAnInitializerKeepsToASpreadThatIsGiven(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const common = " --init lightning --density 0.03 --limit 200 --epochs 1"
+	first := func(r map[string]any) any { return r["layers"].([]any)[0].(map[string]any)["edges"] }
+	if given, free := result(t, "train --spread uniform"+common), result(t, "train"+common); first(given) != 7056.0 || first(free) == 7056.0 {
+		t.Errorf("the first layer has %v edges with the spread and %v without, want 3%% only with it", first(given), first(free))
+	}
+	for _, spread := range []string{"", " --spread uniform"} {
+		result(t, "bench run --seeds 1 --out sweeps"+spread+common)
+		if table := string(Must(os.ReadFile("sweeps/sweep/layers.csv"))); strings.Contains(table, ",7056,") != (spread != "") {
+			t.Errorf("with %q a sweep has the layers %s", spread, table)
+		}
+	}
+}

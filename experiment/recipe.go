@@ -258,6 +258,11 @@ func (r *resolver) spreads() bool {
 	return !r.model.OneLayer() || setting.ParseNumbers(r.Spread) != nil
 }
 
+// mayMoveEdges reports whether the initializer may depart from the spread.
+func (r *resolver) mayMoveEdges() bool {
+	return r.builds() && r.startsSparse() && r.spreads() && !initializer.KeepsWiring(r.init.value)
+}
+
 func (r *resolver) defaultSpread() any {
 	switch {
 	case r.traits().StartsSparse && r.model.FeedForward:

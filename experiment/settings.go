@@ -37,7 +37,7 @@ func (r *resolver) methodSettings() setting.List {
 			ByDefault(setting.None).Then(r.findMethods).About(setting.Pruning),
 		setting.Of(&r.Block, "block", "keep edges in tiles of targets by sources, as in 4x1, or n of each m sources, as in 2:4").Named().
 			Checked(r.checkBlock).
-			Only("a strategy that scores edges as --prune", func() bool { return r.prunes() && !r.traits().OwnSpread && !r.traits().SingleEdges }).
+			Only("a --prune that scores edges and can keep them in tiles", func() bool { return r.prunes() && !r.traits().OwnSpread && !r.traits().SingleEdges }).
 			About(setting.Pruning),
 		r.ofMethod(setting.Of(&r.From, "from", "the earlier run `DIR` that a ticket or an implanted structure comes from").Path(),
 			"", "a winning ticket or an implantation").Then(r.loadEarlier),
@@ -127,6 +127,9 @@ func (r *resolver) sizeSettings() setting.List {
 			Only("several layers, no pattern such as 2:4, and a new feed-forward model or a strategy that prunes edges, not neurons", r.spreads)},
 		budget,
 		setting.List{
+			setting.Of(&r.FixedCounts, "fixed-counts", "an initializer that chooses edges keeps each layer's number of them").
+				Chosen("on if --spread is given", func() any { return r.wasAsked("spread") && r.checkpoint == nil }).
+				Only("a new feed-forward model that starts sparse, and an initializer that chooses edges", r.mayMoveEdges),
 			setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"),
 			setting.Of(&r.Compact, "compact", "save the model without the neurons, and a table's columns, that no longer matter").
 				Only("no --block and no pattern, whose tiles it would shift", func() bool { return !r.hasTiles() }),

@@ -7,11 +7,12 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/check"
+	"github.com/coppice-ml/coppice/internal/lists"
 )
 
 // Diversity gives each neuron random sources, as many as a draw from one of two
-// normal distributions says, or all that the layer offers. These edges get the
-// weights of [Standard], and all others zero.
+// normal distributions says, or all that the layer offers. If those are more than the network has
+// edges, a random choice of them stays. These get the weights of [Standard], and all others zero.
 type Diversity struct {
 	// Share is the share of each layer's neurons whose in-degree is from First.
 	Share         float64
@@ -34,27 +35,40 @@ func (d Diversity) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 	}
 	s := Structure{}
 	for _, l := range open(c) {
-		var edges []graph.Edge
 		for rank, target := range rng.Perm(l.Wiring.Targets()) {
 			degree := d.Second
 			if float64(rank) < math.Round(d.Share*float64(l.Wiring.Targets())) {
 				degree = d.First
 			}
 			for _, source := range drawSources(l, target, degree.draw(rng), rng) {
-				edges = append(edges, graph.Edge{Source: source, Target: target})
+				s.Set(l, graph.Edge{Source: source, Target: target}, 1)
 			}
 		}
-		wiring, err := graph.NewWiring(l.Wiring.Sources(), l.Wiring.Targets(), edges)
-		if err != nil {
+	}
+	if err := s.drawn(c, rng); err != nil {
+		return err
+	}
+	for _, l := range open(c) {
+		if err := fillPlaced(c, l, rng); err != nil {
 			return err
 		}
-		own := graph.Layer{Wiring: wiring, Weights: make([]float32, wiring.Len()), Steps: l.Steps, Kernel: l.Kernel, Sources: l.Sources}
-		standard(&own, rng)
-		for i, e := range wiring.All() {
-			s.Set(l, e, own.Weights[i])
-		}
 	}
-	return s.drawn(c, rng)
+	return nil
+}
+
+// fillPlaced gives the edges of a layer that are not zero standard weights, by the fans among those alone.
+func fillPlaced(c *graph.Circuit, l *graph.Layer, rng *rand.Rand) (err error) {
+	placed, own := lists.Marked(lists.Map(l.Weights, func(w float32) bool { return w != 0 })), *l
+	if own.Wiring, err = graph.NewWiring(l.Wiring.Sources(), l.Wiring.Targets(), lists.Pick(l.Wiring.Edges(), placed)); err != nil {
+		return err
+	}
+	own.Weights = make([]float32, len(placed))
+	Standard{}.in(c)(&own, rng)
+	for i, edge := range placed {
+		l.Weights[edge] = own.Weights[i]
+	}
+	l.ApplySigns()
+	return nil
 }
 
 func (d Degree) check() error {

@@ -68,3 +68,12 @@ func ActivationOf(init any) string {
 
 // uniform draws from U(-limit, limit).
 func uniform(limit float64, rng *rand.Rand) float32 { return float32((2*rng.Float64() - 1) * limit) }
+
+// KeepsWiring reports whether an initializer is one of this package's that only set weights.
+func KeepsWiring(init any) bool {
+	switch init.(type) {
+	case PerLayer, Standard, Glorot, He, PyTorch, Orthogonal, LSUV, Uniform, IRNN:
+		return true
+	}
+	return false
+}

@@ -72,11 +72,14 @@ type walker struct {
 	fed     [][]bool      // for each recurrent stage, the neurons that have a signal before it
 	signs   Structure
 	left    int // edges to find
-	rng     *rand.Rand
+	// taken has the sources of each layer's targets so far.
+	taken map[*graph.Layer]map[int][]int
+	rng   *rand.Rand
 }
 
 func newWalker(c *graph.Circuit, edges int, rng *rand.Rand) *walker {
 	w, fed := &walker{Circuit: c, signs: Structure{}, left: edges, rng: rng}, make([]bool, c.Neurons)
+	w.taken = map[*graph.Layer]map[int][]int{}
 	for _, n := range c.Inputs {
 		fed[n] = true
 	}
@@ -84,6 +87,7 @@ func newWalker(c *graph.Circuit, edges int, rng *rand.Rand) *walker {
 		if l.IsCoupling() {
 			continue
 		}
+		w.taken[l] = map[int][]int{}
 		w.stages, w.fed, w.targets = append(w.stages, l), append(w.fed, lists.Pick(fed, l.Targets)), append(w.targets, map[int]int{})
 		for place, n := range l.Cells() {
 			w.targets[len(w.targets)-1][n], fed[n] = place, true
@@ -92,25 +96,40 @@ func newWalker(c *graph.Circuit, edges int, rng *rand.Rand) *walker {
 	return w
 }
 
+// walk adds the edges of a path, unless it meets a dead end.
 func (w *walker) walk() {
-	neuron := w.Outputs[w.rng.IntN(len(w.Outputs))]
+	neuron, paths := w.Outputs[w.rng.IntN(len(w.Outputs))], make([][]graph.Edge, len(w.stages))
 	for i, l := range slices.Backward(w.stages) {
 		target, ok := w.targets[i][neuron]
 		if !ok {
 			continue
 		}
-		path := w.cross(i, target)
-		if path == nil {
+		if paths[i] = w.cross(i, target); paths[i] == nil {
 			return
 		}
-		for _, e := range path {
-			if !l.Auxiliary && !l.Frozen && w.left > 0 && w.signs[l.Name][e] == 0 {
+		neuron = l.Sources[l.SourceOf(paths[i][len(paths[i])-1])]
+	}
+	for i, l := range slices.Backward(w.stages) {
+		for _, e := range paths[i] {
+			if !l.Auxiliary && !l.Frozen && w.left > 0 && !w.isFull(l) && w.signs[l.Name][e] == 0 {
 				w.signs.Set(l, e, randomSign(w.rng))
-				w.left--
+				w.taken[l][e.Target], w.left = append(w.taken[l][e.Target], e.Source), w.left-1
 			}
-			neuron = l.Sources[l.SourceOf(e)]
 		}
 	}
+}
+
+// isFull reports whether a layer has all the edges that FixedCounts allows it.
+func (w *walker) isFull(l *graph.Layer) bool {
+	return w.FixedCounts && len(w.signs[l.Name]) >= l.Wiring.Len()
+}
+
+// drawSource returns one for a target, or none. In a full layer, that is among the edges so far.
+func (w *walker) drawSource(l *graph.Layer, target int) []int {
+	if taken := w.taken[l][target]; w.isFull(l) {
+		return lists.Pick(taken, graph.Sample(len(taken), 1, w.rng))
+	}
+	return drawSources(l, target, 1, w.rng)
 }
 
 // cross returns a random way back through a stage, or nil at a dead end.
@@ -123,7 +142,7 @@ func (w *walker) cross(stage, target int) (path []graph.Edge) {
 		if l.Gates > 0 {
 			target += w.rng.IntN(l.Gates) * len(l.Cells())
 		}
-		sources := drawSources(l, target, 1, w.rng)
+		sources := w.drawSource(l, target)
 		if len(sources) == 0 {
 			break
 		}

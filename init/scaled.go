@@ -81,6 +81,11 @@ const recurrentGain = 0.5
 
 // Init implements [Initializer].
 func (s Standard) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
+	return s.in(c).Init(c, budget, rng)
+}
+
+// in returns the rule for the layers of a circuit.
+func (s Standard) in(c *graph.Circuit) PerLayer {
 	return PerLayer(func(l *graph.Layer, rng *rand.Rand) {
 		switch {
 		case l.Steps > 0:
@@ -92,7 +97,7 @@ func (s Standard) Init(c *graph.Circuit, budget int, rng *rand.Rand) error {
 		default:
 			byFanIn(1)(l, rng)
 		}
-	}).times(s.Gain).Init(c, budget, rng)
+	}).times(s.Gain)
 }
 
 func standard(l *graph.Layer, rng *rand.Rand) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
+	"github.com/coppice-ml/coppice/internal/lists"
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
@@ -124,4 +125,25 @@ func TestUniformAndIRNN(t *testing.T) {
 	}
 	Fails(t, Err(models.GNP177(models.Config{Init: initializer.IRNN{}})), "needs a loop")
 	Fails(t, Err(models.LeNet300100(models.Config{Init: initializer.IRNN{}})), "has none")
+}
+
+func TestAStructureKeepsToFixedCountsAndScalesByTheEdgesThatStay(t *testing.T) {
+	build := func(init initializer.Initializer) []*graph.Layer {
+		config := models.Config{Budget: graph.Density(0.01), Init: init, FixedCounts: true, Seed: 1}
+		return Must(models.LeNet5(config)).Circuit().Layers
+	}
+	usual := build(initializer.Standard{})
+	for _, init := range []initializer.Initializer{initializer.DenseDiversity(), initializer.Lightning{}} {
+		all := build(init)
+		for i, l := range all {
+			if l.Wiring.Len() != usual[i].Wiring.Len() || i < 3 && slices.Contains(l.Weights, 0) { // the last has room to spare
+				t.Errorf("%T gives %s %d edges, want %d and none of them zero", init, l.Name, l.Wiring.Len(), usual[i].Wiring.Len())
+			}
+		}
+		// Both have He's variance, so the squares into each neuron with an edge sum to 2.
+		l := all[2]
+		squares := lists.Sum(l.Weights, func(w float32) float64 { return float64(w * w) })
+		reached := len(lists.Filter(l.Wiring.InDegrees(), func(n int) bool { return n > 0 }))
+		Near(t, "the squares into a neuron", []float64{squares / float64(reached)}, []float64{2}, 0.1)
+	}
 }

@@ -29,6 +29,18 @@ func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, 
 			return err
 		}
 	}
+	return n.initialize(c, init, edges, randomSeed)
+}
+
+// InitializeWithFixedCounts is [Network.Initialize] for a network at its budget, in which each layer is to keep its
+// number of edges. See [graph.Circuit.FixedCounts].
+func (n *Network) InitializeWithFixedCounts(init initializer.Initializer, randomSeed uint64) error {
+	c := n.Circuit()
+	c.FixedCounts = true
+	return n.initialize(c, init, c.Size().Edges, randomSeed)
+}
+
+func (n *Network) initialize(c *graph.Circuit, init initializer.Initializer, edges int, randomSeed uint64) error {
 	if err := initialize(n.synapses, c, init, edges, seed.Stream(randomSeed, "init")); err != nil {
 		return err
 	}

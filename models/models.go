@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/defaults"
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -32,6 +34,8 @@ type Config struct {
 	// Spread shares a feed-forward model's budget among its layers. By default it is
 	// graph.Uniform, and graph.ErdosRenyi for a convolutional or gated one.
 	Spread graph.Spread
+	// FixedCounts makes an initializer that chooses edges keep to the Spread. By default it may move them between layers.
+	FixedCounts bool
 	// Init is initializer.Standard by default.
 	Init initializer.Initializer
 	// Seed decides the wiring, the weights and dropout.
@@ -155,8 +159,18 @@ func (c *chain) initialized(loss layers.Loss) (*layers.Network, error) {
 	return net, c.initialize(net)
 }
 
-// initialize refuses an initializer that moves edges to where they cost more than the budget.
+// initialize refuses an initializer that moves edges against the fixed counts, or to where they cost more than the budget.
 func (c Config) initialize(net *layers.Network) error {
+	if c.FixedCounts && !c.ToBePruned {
+		counts := func() []int {
+			return lists.Map(net.Circuit().Budgeted(), func(l *graph.Layer) int { return l.Wiring.Len() })
+		}
+		wanted := counts()
+		if err := net.InitializeWithFixedCounts(c.Init, c.Seed); err != nil || slices.Equal(counts(), wanted) {
+			return err
+		}
+		return fmt.Errorf("initializer %T gives the layers %v edges, want the fixed counts %v", c.Init, counts(), wanted)
+	}
 	if err := net.Initialize(c.Init, c.Budget, c.Seed); err != nil || c.Budget.IsExact() {
 		return err
 	}

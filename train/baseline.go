@@ -80,7 +80,7 @@ func baselineWarning(
 		}
 		if report.AUC != nil && *report.AUC > least {
 			advice := ""
-			if b.Accuracy > 1.2/float64(scored.Outputs()) { // the classes are uneven
+			if b.Accuracy > 1.3/float64(scored.Outputs()) { // the classes are uneven
 				advice = "; class weights, such as --class-weights balanced, favor the rare classes"
 			}
 			return "the AUC is above chance but the accuracy is not, " + guessing + advice, nil

@@ -39,7 +39,9 @@ func (r *report) addLines(s *section, name string, charts []plots.Chart, accurac
 		}
 	}
 	for i, figure := range plots.Split(charts) {
-		if say("Lines are means over the seeds, and bands one standard deviation."); i > 0 {
+		if figure[0].Categories != nil {
+			say("Points are means over the seeds, and bars one standard deviation.")
+		} else if say("Lines are means over the seeds, and bands one standard deviation."); i > 0 {
 			say("Each figure has some of the lines, the highest first. Any gray ones are those of the other figures.")
 		}
 		if accuracy && stretchTops(figure) {
@@ -50,25 +52,11 @@ func (r *report) addLines(s *section, name string, charts []plots.Chart, accurac
 	}
 }
 
-// keepStyles gives each line of a figure the style that its name had in an earlier one, unless another line has that.
+// keepStyles gives each name one style in all figures.
 func (r *report) keepStyles(figure []plots.Chart) {
-	var names []string
 	for _, s := range lists.Flat(figure, func(c plots.Chart) []plots.Series { return c.Series }) {
-		if !s.Faint && !s.Level && !slices.Contains(names, s.Name) {
-			names = append(names, s.Name)
-		}
-	}
-	taken := map[int]string{}
-	for _, name := range names {
-		if style, ok := r.styles[name]; ok && taken[style] == "" {
-			taken[style] = name
-		}
-	}
-	for _, name := range names {
-		for style := 0; taken[r.styles[name]] != name; style++ {
-			if taken[style] == "" {
-				taken[style], r.styles[name] = name, style
-			}
+		if _, isKnown := r.styles[s.Name]; !isKnown && !s.Faint && !s.Level {
+			r.styles[s.Name] = len(r.styles)
 		}
 	}
 	for i := range figure {

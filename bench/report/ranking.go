@@ -105,7 +105,7 @@ func (r *report) addRanking(text string, decisive, measures []measure) {
 }
 
 const comparedText = "The last two columns compare a row's result with the first row's, on the test set if there is one: the paired difference with " +
-	"its 95% interval, and p after Holm's correction within the table. For an accuracy, p is never below that of McNemar's test."
+	"its 95% interval, and p after Holm's correction within the table. For an accuracy, neither is smaller than by McNemar's test."
 
 // present returns the measures that some of the group have.
 func (g group) present(measures []measure) []measure {

@@ -36,7 +36,8 @@ var (
 func (r *report) addStructure() {
 	s := r.add("Structure", fmt.Sprintf("From the initial network, before any pruning, to the trained one. A network's structure is its "+
 		"strongest edges: as many as its run ends with, up to a mean degree of %d. So a dense start counts by its strongest edges alone. "+
-		"Weights are compared on the edges that both networks have.", structureDegree))
+		"A weight of zero is no part of it. Weights are compared on the edges that both networks have. "+
+		"The figure sets the starting weights of each model's first variant against the trained ones, and against those of another seed.", structureDegree))
 	toasts := r.add("Toast plots", fmt.Sprintf("Each cell compares two networks of one model and seed, as a mean over the seeds. "+
 		"Their edges are those of the structure above. Gray has no value, and the red diagonal is each network with itself. Two cells differ at 5%% if they lie further apart "+
 		"than the distance on their scale. Drawn for 2 to %d variants of a model.", toastVariants))

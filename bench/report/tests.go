@@ -95,9 +95,10 @@ func showEffect(g float64) string {
 func (r *report) addTests(measures []measure) {
 	const text = "Every two variants on the same data are compared. Of more than %d, it is those with the same budget, those that differ in " +
 		"one setting, and each with a dense one. Variants share their seeds, so the interval and the corrections are those of the paired test. " +
-		"A row stands out if Holm's value is below %v. Student's one-sided test is the papers', and holds only for a claim made beforehand. " +
+		"A row stands out if Holm's value is below %v. That corrects for all pairs, so it is stricter than a ranking, which has only " +
+		"those with its first row. Student's one-sided test is the papers', and holds only for a claim made beforehand. " +
 		"Hedges' g is the difference in standard deviations. For an accuracy, the standard error is at least one answer, " +
-		"and p is never below that of McNemar's test; tests.csv marks those rows."
+		"and neither p nor the interval is smaller than by McNemar's test; tests.csv marks those rows."
 	s, pairs := r.add("Tests", fmt.Sprintf(text, allPairsUpTo, significance)), r.pairs()
 	file := csvFile{{
 		"measure", "better", "worse", "seeds", "difference", "student_t", "student_p_one_sided", "student_p_one_sided_bonferroni",

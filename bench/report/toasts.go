@@ -37,6 +37,11 @@ func (m *modelStudy) drawToasts(s *section, t analysis.Toasts, number int) {
 			ends.SubsetSym(t.Means, lists.Map(lists.Indices(len(trained)), func(i int) int { return 2*i + 1 }))
 			t.Means = ends
 		}
+		for _, mean := range t.Means.RawSymmetric().Data {
+			if mean < low {
+				low = math.Floor(10*mean) / 10
+			}
+		}
 		return plots.Half{Title: title, Values: t.Means, Low: low, High: high}
 	}
 	most := 1.0

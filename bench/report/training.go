@@ -23,7 +23,7 @@ var (
 	keptAccuracy  = measure{"validation_accuracy", "Validation accuracy, %", 100, 2, false}
 	keptRMSE      = measure{"validation_rmse", "Validation RMSE", 1, 4, true}
 	bestAccuracy  = measure{"best_validation_accuracy", "Best validation accuracy, %", 100, 2, false}
-	curveSum      = measure{"validation_curve_sum", "Sum of the validation curve", 1, 3, false}
+	curveSum      = measure{"validation_curve_sum", "Sum of the epochs' validation accuracies", 1, 3, false}
 	testAccuracy  = measure{"test_accuracy", "Test accuracy, %", 100, 2, false}
 	testBalanced  = measure{"test_balanced_accuracy", "Test balanced accuracy, %", 100, 2, false}
 	testAUC       = measure{"test_auc", "Test AUC", 1, 4, false}

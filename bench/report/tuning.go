@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/coppice-ml/coppice/internal/lists"
@@ -16,8 +17,7 @@ func (r *report) tune(measures ...measure) *section {
 	s := &section{
 		Title: "Tuning",
 		Text: fmt.Sprintf("Each variant ran with all values of %s, and the rest of this page has the one whose final weights have the best mean "+
-			"on validation. That makes its validation figures a little too good; the test set had no part in it. "+
-			"Where the best value is the smallest or largest that was tried, a better one may lie beyond.", strings.Join(tuned, " and ")),
+			"on validation. That makes its validation figures a little too good; the test set had no part in it.", strings.Join(tuned, " and ")),
 	}
 	if tuned == nil {
 		return s
@@ -34,20 +34,40 @@ func (r *report) tune(measures ...measure) *section {
 			}
 		}
 	}
+	atEnds := 0
 	for _, g := range groups {
 		m := append(g.present(measures), measures...)[0]
 		best, label := slices.MinFunc(g.variants, byCompleteness(m)), cmp.Or(g.name, "default")
 		cells := make([]string, len(t.Header))
 		cells[0], cells[1] = label, best.Describe(tuned...)
+		if slices.ContainsFunc(tuned, func(key string) bool { return isAtAnEnd(key, best, g.variants) }) {
+			cells[1], atEnds = cells[1]+" (at an end)", atEnds+1
+		}
 		for _, v := range g.variants {
 			cells[2+slices.Index(t.Header[2:], v.Describe(tuned...))] = m.show(v.summary(m.name))
 			file.add(label, v.Describe(tuned...), len(v.runs), m.name, v.summary(m.name).Mean, v == best)
 		}
 		best.Label, r.variants, t.Rows = label, append(r.variants, best), append(t.Rows, row{Cells: cells})
 	}
+	if atEnds > 0 {
+		const format = "For %d of the %d variants, the best value is the smallest or largest that was tried, so a better one may lie beyond."
+		r.Findings = append(r.Findings, fmt.Sprintf(format, atEnds, len(groups)))
+	}
 	r.save("tuning.csv", file)
 	s.Tables = []sheet{t}
 	return s
+}
+
+// isAtAnEnd reports whether a variant has the least or the greatest of several numbers that were tried for a setting.
+// Nothing lies beyond 0.
+func isAtAnEnd(key string, v *variant, all []*variant) bool {
+	own, err := strconv.ParseFloat(v.Settings[key], 64)
+	tried := lists.Map(all, func(other *variant) float64 {
+		value, _ := strconv.ParseFloat(other.Settings[key], 64) // as the variant's own
+		return value
+	})
+	least, most := slices.Min(tried), slices.Max(tried)
+	return err == nil && least < most && own != 0 && (own == least || own == most)
 }
 
 // byCompleteness orders variants by a measure, after those with more seeds: a value
