@@ -185,7 +185,11 @@ func showCorrelations(w io.Writer, learned, heldOut *float64) {
 }
 
 func showTargets(w io.Writer, targets []evaluation.Target) {
-	fmt.Fprintln(w, "target\tRMSE\tMAE\tR²\tcorrelation")
+	header := "target\tRMSE\tMAE\tR²\tcorrelation"
+	if slices.ContainsFunc(targets, func(t evaluation.Target) bool { return t.RelativeRMSE != nil }) {
+		header += "\trelative RMSE"
+	}
+	fmt.Fprintln(w, header)
 	for _, t := range targets {
 		errors, correlation := fmt.Sprintf("%.4g\t%.4g\t%.3f", t.RMSE, t.MAE, t.R2), ""
 		if t.HeldOut {
@@ -194,7 +198,10 @@ func showTargets(w io.Writer, targets []evaluation.Target) {
 		if t.Correlation != nil {
 			correlation = fmt.Sprintf("%.3f", *t.Correlation)
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\n", text(t.Name), errors, correlation)
+		if fmt.Fprintf(w, "%s\t%s\t%s", text(t.Name), errors, correlation); t.RelativeRMSE != nil {
+			fmt.Fprintf(w, "\t%.3f", *t.RelativeRMSE)
+		}
+		fmt.Fprintln(w)
 	}
 }
 
@@ -214,9 +221,6 @@ func (e evaluated) show(w io.Writer) {
 	showAccuracy(w, e.Accuracy, e.BalancedAccuracy, e.AUC)
 	showCorrelations(w, e.Correlation, e.HeldOutCorrelation)
 	showBaseline(w, e.LastValue, e.Classes == nil)
-	if e.RelativeRMSE != nil {
-		fmt.Fprintf(w, "relative RMSE\t%.3f of the last value's, in the median series\n", *e.RelativeRMSE)
-	}
 	if e.Classes == nil {
 		fmt.Fprintf(w, "test loss\t%.4g\n\n", e.Loss)
 		showTargets(w, e.Targets)

@@ -136,10 +136,49 @@ func TestSeriesOfAnySizeAreForecastAlike(t *testing.T) {
 				t.Errorf("%s: the last forecast of series %d is %v, want %v", flags, s, last, value(s, steps))
 			}
 		}
-		if relative := result(t, "eval run")["relative_rmse"].(float64); relative > 0.3 {
+		if relative := result(t, "eval run")["targets"].([]any)[0].(map[string]any)["relative_rmse"].(float64); relative > 0.3 {
 			t.Errorf("%s: the relative RMSE is %v", flags, relative)
 		}
 	}
+}
+
+// writeShops writes series of the given sizes, whose next sales are the orders.
+func writeShops(t *testing.T, name string, sizes ...float64) {
+	text, rng := "shop,t,orders,sales\n", Rand(1)
+	for shop, size := range sizes {
+		sales := size
+		for i := range 200 {
+			orders := size * (1 + rng.Float64())
+			text += fmt.Sprintf("s%d,%d,%.7g,%.7g\n", shop, i, orders, sales)
+			sales = orders
+		}
+	}
+	OK(t, os.WriteFile(name, []byte(text), 0o644))
+}
+
+func TestASmallSeriesUsesItsOtherChannels(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeShops(t, "shops.csv", 1, 10, 100, 1e4, 1e6)
+	result(t, "train --data shops.csv --id shop --target sales --forecast 1 --window 8 --reservoir --out run")
+	// The best that does without the orders is 0.71.
+	if relative := result(t, "eval run")["targets"].([]any)[0].(map[string]any)["relative_rmse"].(float64); relative > 0.25 {
+		t.Errorf("the relative RMSE is %v", relative)
+	}
+}
+
+func TestAModelOfOneSizeRefusesSeriesOfAnother(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeShops(t, "large.csv", 1e6, 2e6)
+	writeShops(t, "all.csv", 1e6, 2e6, 100)
+	result(t, "train --data large.csv --id shop --target sales --forecast 1 --window 4 --reservoir --out run")
+	result(t, "predict run large.csv")
+	refused(t, "predict run all.csv", 1, `series "s2"`)
+	refused(t, "train --start run --data all.csv", 1, "want a new model")
+	r := result(t, "train --start run --data all.csv --accept-unseen --epochs 2 --out more")
+	if warnings := fmt.Sprint(r["warnings"]); !strings.Contains(warnings, "over 3 times its RMSE in 33%") {
+		t.Errorf("the warnings are %s", warnings)
+	}
+	result(t, "predict more all.csv")
 }
 
 func TestAForecastIsNotTestedBeforeTheLastTargetThatItLearns(t *testing.T) {

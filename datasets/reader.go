@@ -170,5 +170,22 @@ func (r *reader) rows(set *Set) (samples.Rows, error) {
 		return rows, nil
 	}
 	rows.IDs = sh.series.ids
-	return rows.InTime(sh.series.rows, sh.series.clocks, r.schema.Time.Cut)
+	rows, err := rows.InTime(sh.series.rows, sh.series.clocks, r.schema.Time.Cut)
+	if err != nil {
+		return rows, err
+	}
+	return rows, r.followMagnitudes(rows)
+}
+
+// followMagnitudes refuses to forecast, or to learn, a series of quite another size than a model's. It may score one.
+func (r *reader) followMagnitudes(rows samples.Rows) error {
+	other := r.schema.OtherMagnitude(rows)
+	switch {
+	case other == "":
+	case !r.accept && (r.purpose == predicting || r.purpose == learning):
+		return fmt.Errorf("%s: want a new model that learns from series of both sizes; --accept-unseen takes it all the same", other)
+	default:
+		r.sheet.Note("%s", other)
+	}
+	return nil
 }

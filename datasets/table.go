@@ -172,9 +172,11 @@ func (o TableOptions) agreeWith(like *samples.Schema) error {
 		return fmt.Errorf("--%s is given, but the earlier model is of the other kind; an imported one gets classes from import --classes", o.Kind)
 	}
 	t := cmp.Or(like.Time, new(samples.Time))
-	if o.Window != 0 && o.Window != t.Window || o.ID != "" && !strings.EqualFold(o.ID, t.ID) {
-		return fmt.Errorf("--window is %d and --id is %q, want the earlier model's %d and %q",
-			o.Window, o.ID, t.Window, t.ID)
+	if o.Window != 0 && o.Window != t.Window {
+		return fmt.Errorf("--window is %d, want the earlier model's %d", o.Window, t.Window)
+	}
+	if o.ID != "" && !strings.EqualFold(o.ID, t.ID) {
+		return fmt.Errorf("--id is %q, want the earlier model's %q", o.ID, t.ID)
 	}
 	if o.Classes != nil && !slices.Equal(o.Classes, like.Targets[0].Categories) {
 		return fmt.Errorf("the classes are %q, want the earlier model's %q", o.Classes, like.Targets[0].Categories)

@@ -93,7 +93,7 @@ func (t *training) split() error {
 			return err
 		}
 	}
-	if o.Like == nil {
+	if d.NoteMagnitudes(o.Like); o.Like == nil {
 		d.Notes = slices.Concat(d.Notes, d.DescribeScaling(), d.DescribeTrends())
 	}
 	return nil

@@ -45,8 +45,9 @@ func LastValue(schema *samples.Schema, set *samples.Set) *Baseline {
 	return b
 }
 
-// relativeRMSE returns [Report.RelativeRMSE], given the outputs for each scored step. It leaves out what never changes.
-func relativeRMSE(pasts []samples.Past, set *samples.Set, outputs [][]float32) *float64 {
+// relativeErrors returns, by target, each series' RMSE divided by that of the last value, given the outputs for each
+// scored step. It leaves out a series that never changes.
+func relativeErrors(pasts []samples.Past, set *samples.Set, outputs [][]float32) map[int][]float64 {
 	if pasts == nil || !set.EveryStep() || set.Classes() != nil {
 		return nil
 	}
@@ -62,14 +63,11 @@ func relativeRMSE(pasts []samples.Past, set *samples.Set, outputs [][]float32) *
 			step++
 		}
 	}
-	var ratios []float64
+	ratios := map[int][]float64{}
 	for l, squares := range last {
 		if squares > 0 {
-			ratios = append(ratios, math.Sqrt(own[l]/squares))
+			ratios[l.target] = append(ratios[l.target], math.Sqrt(own[l]/squares))
 		}
 	}
-	if len(last) <= len(pasts) {
-		return nil
-	}
-	return median(ratios)
+	return ratios
 }

@@ -32,9 +32,6 @@ type Report struct {
 	HeldOutCorrelation *float64 `json:"held_out_correlation,omitempty"`
 	// LastValue is what a forecast has to beat. For any other model it is nil.
 	LastValue *Baseline `json:"last_value,omitempty"`
-	// RelativeRMSE is, for a forecast of amounts in several series, the median over the series and targets of the RMSE
-	// divided by that of the last value. Unlike the other scores, it counts a small series as much as a large one.
-	RelativeRMSE *float64 `json:"relative_rmse,omitempty"`
 }
 
 // Of evaluates a network on a set.
@@ -48,14 +45,14 @@ func Of(ctx context.Context, net *layers.Network, set *datasets.Set) (Report, er
 		return Report{}, err
 	}
 	r := Report{Loss: score.Loss, LastValue: LastValue(net.Info.Schema, set)}
-	r.RelativeRMSE = relativeRMSE(net.Info.Schema.Pasts(), set, outputs)
+	ratios := relativeErrors(net.Info.Schema.Pasts(), set, outputs)
 	set = set.Scored()
 	r.Samples = set.Len()
 	if set.Classes() != nil || net.Loss().Head() != layers.Identity {
 		r.Accuracy = &score.Accuracy
 	}
 	if set.Classes() == nil {
-		r.addTargets(net, set, outputs)
+		r.addTargets(net, set, outputs, ratios)
 		return r, nil
 	}
 	if net.IsBinary() {

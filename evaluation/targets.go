@@ -25,6 +25,10 @@ type Target struct {
 	R2 float64 `json:"r2"`
 	// Correlation is Pearson's. It is nil if the target does not vary, and 0 if only the prediction does not.
 	Correlation *float64 `json:"correlation,omitempty"`
+	// RelativeRMSE is, in a forecast, the median over the series of the RMSE divided by that of the last value. So it counts
+	// a small series as much as a large one. FarBehind is the share of the series in which that is above 3.
+	RelativeRMSE *float64 `json:"relative_rmse,omitempty"`
+	FarBehind    float64  `json:"far_behind,omitempty"`
 	// HeldOut says that the model has not learned the target, nor its units. So only the correlation counts, and the errors are 0,
 	// or in JSON null.
 	HeldOut bool `json:"held_out,omitempty"`
@@ -54,13 +58,16 @@ func (r Report) RMSE() *float64 {
 	return new(math.Sqrt(squares / float64(lists.Sum(learned, func(t Target) int { return t.Samples }))))
 }
 
-// addTargets leaves out those that the set has no value of.
-func (r *Report) addTargets(net *layers.Network, set *datasets.Set, outputs [][]float32) {
+// addTargets leaves out those that the set has no value of. The ratios are those of [relativeErrors].
+func (r *Report) addTargets(net *layers.Network, set *datasets.Set, outputs [][]float32, ratios map[int][]float64) {
 	targets, schema := lists.Map(lists.Indices(set.Len()), set.AllTargets), net.Info.Schema
 	for k := range set.Outputs() {
 		t := Target{Name: fmt.Sprint(k + 1)}
 		if schema != nil && k < len(schema.Targets) {
 			t.Name, t.HeldOut = schema.Targets[k].Name, schema.Targets[k].HeldOut
+		}
+		if t.RelativeRMSE = median(ratios[k]); t.RelativeRMSE != nil {
+			t.FarBehind = float64(len(lists.Filter(ratios[k], func(ratio float64) bool { return ratio > 3 }))) / float64(len(ratios[k]))
 		}
 		var got, want []float64
 		for i, row := range targets {

@@ -21,7 +21,8 @@ func (s *Spec) PruneSettings(c Catalog) (own setting.List) {
 	all.Find("prune").Chosen(defaultOneShot, nil).Choices = c.oneShotNames()
 	all.Find("spread").Chosen("global", nil)
 	all.Find("density").Chosen("", nil)
-	all.Find("data").Chosen("", nil).Help = "the samples that the strategy looks at, and that batch normalization is refreshed on"
+	all.Find("data").Chosen("none; with batch normalization, the model's own", nil).
+		Help = "the samples that the strategy looks at, and that batch normalization is refreshed on: a file, a folder, or one of these"
 	for name := range strings.FieldsSeq("prune set density edges mean-degree multiply-adds spread block allow-disconnected seed " + dataSettings) {
 		own = append(own, all.Find(name))
 	}
@@ -45,7 +46,8 @@ func (c Catalog) Prune(ctx context.Context, s Spec, options Options) (p Changed,
 	if err != nil {
 		return p, check.Usage(err)
 	}
-	if s.Data == "" {
+	given := s.Data
+	if given == "" {
 		s = withDataToRefreshOn(ctx, s, options.Finder)
 	}
 	if s.Data == "" {
@@ -55,7 +57,9 @@ func (c Catalog) Prune(ctx context.Context, s Spec, options Options) (p Changed,
 			return net, pruner.PruneTrained(ctx, net, set, seed)
 		})
 	}
-	if err != nil {
+	if err != nil && s.Data != given {
+		return p, fmt.Errorf("without --data, batch normalization is refreshed on the data that the model has learned from: %w", err)
+	} else if err != nil {
 		return p, err
 	}
 	if err := pruner.CheckBudget(p.Net); err != nil {

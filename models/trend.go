@@ -18,13 +18,18 @@ func (c *chain) followTrends() {
 	last := slices.Repeat([]int{-1}, c.outputs())
 	var channels, relativeChannels, relativeTargets []int
 	for _, t := range c.Trends {
-		if t.Target < 0 || t.Target >= len(last) {
-			c.err = fmt.Errorf("a trend is of target %d, want 0 to %d", t.Target, len(last)-1)
+		if t.Target < -1 || t.Target >= len(last) {
+			c.err = fmt.Errorf("a trend is of target %d, want -1 to %d", t.Target, len(last)-1)
 			return
 		}
-		last[t.Target], channels = t.Channel, append(channels, t.Channel)
-		if t.Relative {
-			relativeChannels, relativeTargets = append(relativeChannels, t.Channel), append(relativeTargets, t.Target)
+		if channels = append(channels, t.Channel); t.Relative {
+			relativeChannels = append(relativeChannels, t.Channel)
+		}
+		if t.Target < 0 {
+			continue
+		}
+		if last[t.Target] = t.Channel; t.Relative {
+			relativeTargets = append(relativeTargets, t.Target)
 		}
 	}
 

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/plot"
 
+	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/train"
 )
 
@@ -30,10 +31,11 @@ func LearningCurve(path string, history []train.Epoch) error {
 		classifies = classifies || e.Train.Accuracy > 0
 		rewired = rewired || e.Edges != history[0].Edges
 	}
-	lossPanel := lines("Loss", "epoch", "", loss...)
-	accuracyPanel := lines("Accuracy", "epoch", "%", accuracy...)
-	edgePanel := lines("Edges", "epoch", "", edges)
-	lossPanel.Legend.Top, edgePanel.Y.Min = true, 0
+	panel := func(title, unit string, all ...Series) *plot.Plot {
+		return Chart{Title: title, XLabel: "epoch", YLabel: unit, Series: all}.panel(lists.Indices(len(all)))
+	}
+	lossPanel, accuracyPanel, edgePanel := panel("Loss", "", loss...), panel("Accuracy", "%", accuracy...), panel("Edges", "", edges)
+	edgePanel.Y.Min = 0
 	panels := []*plot.Plot{lossPanel}
 	if classifies {
 		panels = append(panels, accuracyPanel)
@@ -41,5 +43,9 @@ func LearningCurve(path string, history []train.Epoch) error {
 	if rewired {
 		panels = append(panels, edgePanel)
 	}
-	return save(path, 4.6, 3.6, panels...)
+	f := figure{width: 4.6, height: 3.6, columns: len(panels), panels: panels}
+	for i, s := range lists.Filter(loss, func(s Series) bool { return s.X != nil }) {
+		f.legend = append(f.legend, lineEntry(s.Name, lineStyle(i)))
+	}
+	return f.save(path)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/evaluation"
@@ -65,7 +66,7 @@ func baselineWarning(
 	if scored.Classes() == nil {
 		report, err := evaluation.Of(ctx, net, test)
 		if err != nil || beatsRMSE(b, *report.RMSE()) {
-			return "", err
+			return laggingTargets(report), err
 		}
 		return fmt.Sprintf("%s: %s has an RMSE of %.4g", verdict, b.Name, b.RMSE), nil
 	}
@@ -87,6 +88,23 @@ func baselineWarning(
 		}
 	}
 	return verdict + ", " + guessing, nil
+}
+
+// laggingTargets tells of the forecasts that a pooled score hides: those of a target that are worse than its last value in
+// most series, or far worse in a tenth. Without any it is empty.
+func laggingTargets(r evaluation.Report) string {
+	var remarks []string
+	for _, t := range r.Targets {
+		if t.RelativeRMSE != nil && *t.RelativeRMSE > 1 {
+			remarks = append(remarks, fmt.Sprintf("%q has %.3g times its RMSE in the median series", t.Name, *t.RelativeRMSE))
+		} else if t.FarBehind >= 0.1 {
+			remarks = append(remarks, fmt.Sprintf("%q has over 3 times its RMSE in %.0f%% of the series", t.Name, 100*t.FarBehind))
+		}
+	}
+	if remarks == nil {
+		return ""
+	}
+	return "some forecasts are worse than the last value: " + strings.Join(remarks, "; ")
 }
 
 // beatsRMSE also holds for a perfect baseline, which says nothing of a model.

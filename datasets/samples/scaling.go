@@ -34,13 +34,15 @@ func (d Data) Scalings() (features, targets Scaling) {
 		targets = targetScaling(scored.targetSpreads())
 	}
 	for _, t := range d.Trends() { // so that its changes are of size 1, and add to its last value
-		offset := d.Schema.Pasts()[t.Target].Offset
-		if t.Relative { // a mean of the large series would round the small ones away
+		if features.Deviation[t.Channel] = t.Step; t.Relative { // a mean of the large series would round the small ones away
 			features.Mean[t.Channel] = 0
 		}
-		targets.Mean[t.Target] = float32(float64(features.Mean[t.Channel]) + offset)
+		if t.Target < 0 {
+			continue
+		}
+		offset := d.Schema.Pasts()[t.Target].Offset
+		targets.Mean[t.Target], targets.Deviation[t.Target] = float32(float64(features.Mean[t.Channel])+offset), t.Step
 		features.Mean[t.Channel] = float32(float64(targets.Mean[t.Target]) - offset)
-		features.Deviation[t.Channel], targets.Deviation[t.Target] = t.Step, t.Step
 	}
 	return features, targets
 }

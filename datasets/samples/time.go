@@ -17,6 +17,8 @@ type Time struct {
 	Finer []string `json:"finer,omitempty"`
 	// Spacing, unless it is 0, is the time from most rows of the training file to the next. For dates it is in days.
 	Spacing float64 `json:"spacing,omitempty"`
+	// Magnitudes has, by name, those in the training rows of the targets that a forecast takes in one fixed unit.
+	Magnitudes map[string]Magnitudes `json:"magnitudes,omitempty"`
 	// Distinct says that a time may not repeat within a series.
 	Distinct bool `json:"distinct,omitempty"`
 	// Declared says that the user has named the time, so that rows in any order are sorted by it.
@@ -28,13 +30,13 @@ type Time struct {
 // IsForecast reports whether the targets are channels too, and are predicted for a later step. The time may be nil.
 func (t *Time) IsForecast() bool { return t != nil && t.Forecast > 0 }
 
-// ReadsLike reports whether two make the same sequences of a file, however far apart its rows are. Each may be nil.
+// ReadsLike reports whether two make the same sequences of a file, whatever its spacing and its values. Each may be nil.
 func (t *Time) ReadsLike(other *Time) bool {
 	if t == nil || other == nil {
 		return t == other
 	}
 	own := *t
-	own.Spacing = other.Spacing
+	own.Spacing, own.Magnitudes = other.Spacing, other.Magnitudes
 	return reflect.DeepEqual(own, *other)
 }
 

@@ -11,7 +11,7 @@ import (
 // A Trend is a target of a forecast that does not keep to one level. A network follows values only within the range
 // that it has learned, so a model sees such a target's changes from row to row, and predicts its change.
 type Trend struct {
-	// Channel is the feature that has the past of the Target.
+	// Channel is the feature that has the past of the Target. That is -1 for a further channel, which is only seen so.
 	Target, Channel int
 	// Step is the root mean square of its changes.
 	Step float32
@@ -44,27 +44,45 @@ func (s *Schema) Pasts() (pasts []Past) {
 	return pasts
 }
 
-// Trends returns those of a forecast of amounts: the targets whose series differ much in size, or for which the test of
-// [kpss] rejects a steady level in series that have most of the training steps.
+// Trends returns those of a forecast of amounts, by their channels: the targets whose series differ much in size, or for
+// which the test of [kpss] rejects a steady level in series that have most of the training steps. Beside a relative one,
+// so is each further channel whose series differ that much.
 func (d Data) Trends() (trends []Trend) {
-	if d.Schema.IsRecording() || d.Train.Classes() != nil {
+	pasts := d.Schema.Pasts()
+	if pasts == nil || d.Schema.IsRecording() || d.Train.Classes() != nil {
 		return nil
 	}
-	for k, past := range d.Schema.Pasts() {
-		levels := d.Train.valuesBySeries(past.Channel)
-		changes := lists.Map(levels, differences)
-		lead := lists.Sum(levels, func(values []float64) int {
-			if kpss(values) > kpssBound {
-				return len(values)
-			}
-			return -len(values)
-		})
-		isRelative := hasSmall(changes, rootMeanSquare) || hasSmall(levels, deviation)
-		if step := rootMeanSquare(slices.Concat(changes...)); step > 0 && (lead > 0 || isRelative) {
-			trends = append(trends, Trend{k, past.Channel, float32(step), isRelative})
+	for k, past := range pasts {
+		if t, isSteady := d.Train.trendOf(k, past.Channel); t.Relative || !isSteady {
+			trends = append(trends, t)
 		}
 	}
-	return trends
+	if !slices.ContainsFunc(trends, func(t Trend) bool { return t.Relative }) {
+		return trends
+	}
+	var further []Trend
+	for _, place := range slotsOf(d.Schema.Features)[:pasts[0].Place] {
+		if place.categories > 0 {
+			continue
+		}
+		if t, _ := d.Train.trendOf(-1, place.first); t.Relative {
+			further = append(further, t)
+		}
+	}
+	return append(further, trends...)
+}
+
+func (s *Set) trendOf(target, channel int) (_ Trend, isSteady bool) {
+	levels := s.valuesBySeries(channel)
+	changes := lists.Map(levels, differences)
+	lead := lists.Sum(levels, func(values []float64) int {
+		if kpss(values) > kpssBound {
+			return len(values)
+		}
+		return -len(values)
+	})
+	isRelative := hasSmall(changes, rootMeanSquare) || hasSmall(levels, deviation)
+	return Trend{target, channel, float32(rootMeanSquare(slices.Concat(changes...))), isRelative}, lead <= 0
 }
 
 // hasSmall reports whether some series varies, but by less than a fifth of what all do together.
@@ -121,9 +139,12 @@ func kpss(values []float64) float64 {
 
 // DescribeTrends returns a note on each kind of those that there is.
 func (d Data) DescribeTrends() (notes []string) {
-	names := map[bool][]string{}
+	if d.Schema.Pasts() == nil {
+		return nil
+	}
+	names, inputs := map[bool][]string{}, lists.Flat(d.Schema.Features, Column.Inputs)
 	for _, t := range d.Trends() {
-		names[t.Relative] = append(names[t.Relative], d.Schema.Targets[t.Target].Name)
+		names[t.Relative] = append(names[t.Relative], inputs[t.Channel])
 	}
 	if plain := names[false]; plain != nil {
 		notes = append(notes, suggest.Some(plain)+": the level is not steady, so the model sees the changes from row to row, and predicts a change")
