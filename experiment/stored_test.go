@@ -15,6 +15,7 @@ import (
 	"github.com/coppice-ml/coppice/bench"
 	"github.com/coppice-ml/coppice/bench/report"
 	"github.com/coppice-ml/coppice/datasets"
+	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/evo"
 	"github.com/coppice-ml/coppice/evo/maze"
 	"github.com/coppice-ml/coppice/experiment"
@@ -24,7 +25,9 @@ import (
 	. "github.com/coppice-ml/coppice/internal/testkit"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/models"
+	"github.com/coppice-ml/coppice/onnx"
 	"github.com/coppice-ml/coppice/pruning"
+	"github.com/coppice-ml/coppice/serve"
 	"github.com/coppice-ml/coppice/train"
 )
 
@@ -103,10 +106,26 @@ func resealed(content []byte) []byte {
 }
 
 func FuzzModel(f *testing.F) {
-	for _, name := range []string{"train/model", "evolve/model", "recurrent", "relay"} {
-		f.Add(Must(os.ReadFile("testdata/v1/" + name + ".safetensors")))
+	for _, pattern := range []string{"testdata/v?/*", "testdata/v?/*/model", "../layers/testdata/*", "../cli/testdata/stored/*", "../cli/testdata/stored/*/model"} {
+		for _, path := range Must(filepath.Glob(pattern + ".safetensors")) {
+			f.Add(Must(os.ReadFile(path)))
+		}
+	}
+	small := Must(models.MLP(models.Config{Inputs: 4, Outputs: 2, Budget: graph.Density(0.5)}, 8))
+	imported := filepath.Join(f.TempDir(), "small.onnx")
+	Must(onnx.Export(imported, small))
+	quantized := Must(small.Quantize(f.Context(), Must(datasets.FromLabels([][]float32{{1, 2, 3, 4}, {0, 1, 0, 1}}, []int{0, 1}, 2))))
+	trend := Must(models.GRU(models.Config{
+		Inputs: 2, Outputs: 1, Loss: layers.SquaredError, Trends: []samples.Trend{{Channel: 1, Relative: true}},
+		Recurrence: models.Recurrence{Series: true, EveryStep: true},
+	}, 2))
+	for _, net := range []*layers.Network{quantized, trend, Must(onnx.Import(imported, onnx.Options{}))} {
+		f.Add(Must(net.MarshalBinary()))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
+		if model, err := serve.Unmarshal(resealed(content)); err == nil && model.Signature().Inputs < 1e5 {
+			_, _ = model.Predict([][]float32{make([]float32, model.Signature().Inputs)}) // which may overflow
+		}
 		net, err := layers.Unmarshal(resealed(content))
 		if err != nil || net.Inputs()+net.Outputs() > 1e5 {
 			return
