@@ -201,6 +201,9 @@ func showTargets(w io.Writer, targets []evaluation.Target) {
 		if fmt.Fprintf(w, "%s\t%s\t%s", text(t.Name), errors, correlation); t.RelativeRMSE != nil {
 			fmt.Fprintf(w, "\t%.3f", *t.RelativeRMSE)
 		}
+		if t.FarBehind > 0 {
+			fmt.Fprintf(w, ", but over 3 in %.3g%% of the series", 100*t.FarBehind)
+		}
 		fmt.Fprintln(w)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	. "github.com/coppice-ml/coppice/internal/testkit"
+	"github.com/coppice-ml/coppice/serve"
 )
 
 func TestASeriesDoesNotSeeItsFuture(t *testing.T) {
@@ -179,6 +180,27 @@ func TestAModelOfOneSizeRefusesSeriesOfAnother(t *testing.T) {
 		t.Errorf("the warnings are %s", warnings)
 	}
 	result(t, "predict more all.csv")
+	result(t, "predict run all.csv --accept-unseen")
+
+	model := Must(serve.Load("run/model.safetensors"))
+	Must(model.Predict([][]float32{{1e6, 1e6, 2e6, 1e6}}))
+	Fails(t, Err(model.Predict([][]float32{{1e6, 100, 1e6, 200}})), "sizes from 100 to 200", "AcceptUnseen")
+	model.Schema().AcceptUnseen = true
+	Must(model.Predict([][]float32{{1e6, 100, 1e6, 200}}))
+}
+
+func TestASeriesThatJoinsIsSplitLikeTheOthers(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeShops(t, "first.csv", 1, 1, 1, 1)
+	writeShops(t, "later.csv", 1, 1, 1, 1, 1)
+	const anew = " --id shop --target sales --forecast 1 --window 4 --epochs 1"
+	result(t, "train --data first.csv --out run"+anew)
+	got, want := result(t, "train --start run --data later.csv --epochs 1"), result(t, "train --data later.csv"+anew)
+	for _, part := range []string{"test_samples", "validation_samples"} {
+		if got[part] != want[part] || got[part] == nil {
+			t.Errorf("%s is %v, want %v as in a new run", part, got[part], want[part])
+		}
+	}
 }
 
 func TestAForecastIsNotTestedBeforeTheLastTargetThatItLearns(t *testing.T) {

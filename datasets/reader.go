@@ -179,13 +179,13 @@ func (r *reader) rows(set *Set) (samples.Rows, error) {
 
 // followMagnitudes refuses to forecast, or to learn, a series of quite another size than a model's. It may score one.
 func (r *reader) followMagnitudes(rows samples.Rows) error {
-	other := r.schema.OtherMagnitude(rows)
+	other := rows.CheckMagnitudes(r.schema)
 	switch {
-	case other == "":
+	case other == nil:
 	case !r.accept && (r.purpose == predicting || r.purpose == learning):
-		return fmt.Errorf("%s: want a new model that learns from series of both sizes; --accept-unseen takes it all the same", other)
+		return fmt.Errorf("%w: want a new model that learns from series of both sizes; --accept-unseen takes it all the same", other)
 	default:
-		r.sheet.Note("%s", other)
+		r.sheet.Note("%v", other)
 	}
 	return nil
 }

@@ -147,6 +147,9 @@ func (m *Model) check(outputs, features []float32) error {
 	if err := s.CheckRoom(outputs, m.resultsOf(features)); err != nil {
 		return err
 	}
+	if err := s.Table.CheckMagnitudes(features); err != nil && !s.Table.AcceptUnseen {
+		return fmt.Errorf("%w: want a series of such a size, or the schema's AcceptUnseen", err)
+	}
 	if s.Sequences && len(features) == 0 {
 		return fmt.Errorf("the sequence is empty, want some frames of %d values", s.Inputs)
 	}

@@ -41,11 +41,10 @@ func (p splitter) settle(r role, share, earlierShare float64, randomSeed uint64)
 	p.balance(fresh, r, share, randomSeed)
 }
 
-// moveToEnd gives a role to a share of so many windows: the last ones that have that role or none. The earlier ones
-// lose it, or a series that has grown would be tested on steps before those that it trains on.
-func (p splitter) moveToEnd(r role, share float64, windows int) {
+// moveToEnd gives a role to a share of each series' windows that are not tested: the last ones that have that role or
+// none. The earlier ones lose it, or a series that has grown would be tested on steps before those that it trains on.
+func (p splitter) moveToEnd(r role, share float64) {
 	p.assign(placesOf(p.roles, r), unmet)
-	var last []int
 	for _, series := range p.set.bySeries(lists.Indices(p.set.Len())) {
 		end := len(series)
 		for end > 0 && p.roles[series[end-1]] == tested {
@@ -55,10 +54,9 @@ func (p splitter) moveToEnd(r role, share float64, windows int) {
 		for start > 0 && p.roles[series[start-1]] == unmet {
 			start--
 		}
-		last = append(last, series[start:end]...)
-	}
-	if share > 0 && last != nil {
-		p.assign(p.set.drawEnds(last, max(1, portion(share, windows))), r)
+		if share > 0 && start < end {
+			p.assign(p.set.drawEnds(series[start:end], max(1, portion(share, end))), r)
+		}
 	}
 }
 
@@ -221,8 +219,8 @@ func (d *Data) divide(p splitter, past *Schema, randomSeed uint64) error {
 		p.assign(fold, tested)
 		p.settle(validated, s.ValidationShare, past.ValidationShare, randomSeed+1)
 	case met > 0 && p.set.holdsOutEnds():
-		p.moveToEnd(tested, s.TestShare, p.set.Len())
-		p.moveToEnd(validated, s.ValidationShare, p.set.Len()-len(placesOf(p.roles, tested)))
+		p.moveToEnd(tested, s.TestShare)
+		p.moveToEnd(validated, s.ValidationShare)
 	default:
 		p.settle(tested, s.TestShare, past.TestShare, 0)
 		p.settle(validated, s.ValidationShare, past.ValidationShare, randomSeed+1)

@@ -147,10 +147,10 @@ func (d Data) DescribeTrends() (notes []string) {
 		names[t.Relative] = append(names[t.Relative], inputs[t.Channel])
 	}
 	if plain := names[false]; plain != nil {
-		notes = append(notes, suggest.Some(plain)+": the level is not steady, so the model sees the changes from row to row, and predicts a change")
+		notes = append(notes, suggest.Some(plain)+": the level is not steady, so a built-in model sees the changes from row to row, and predicts a change")
 	}
 	if relative := names[true]; relative != nil {
-		notes = append(notes, suggest.Some(relative)+": the series differ in size, so the model sees and predicts changes in units of the "+
+		notes = append(notes, suggest.Some(relative)+": the series differ in size, so a built-in model sees and predicts changes in units of the "+
 			"recent ones, and each series counts alike in training and validation")
 	}
 	return notes
