@@ -80,7 +80,7 @@ func isShared(net *layers.Network, p *layers.Param) bool {
 func (r *resolver) build() (*layers.Network, error) {
 	config := models.For(r.data)
 	config.Seed, config.Activation, config.Dropout = r.Seed, layers.Activation(r.Activation), r.Dropout
-	config.ToBePruned, config.FixedCounts = r.prunes() && !r.startsSparse(), r.FixedCounts
+	config.ToBePruned, config.FixedCounts = r.prunes() && !r.startsSparse(), r.mayMoveEdges() && !r.MoveEdges
 	if config.Hidden = r.Hidden; r.Norm == setting.None {
 		config.Norm = ""
 	}

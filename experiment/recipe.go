@@ -269,7 +269,7 @@ func (r *resolver) defaultSpread() any {
 		return "erdos-renyi"
 	case !r.startsSparse():
 		return "global"
-	case r.isTable() || !r.model.IsMLP() && !r.model.Custom: // whose first and last layers may be tiny
+	case r.isTable() || !r.model.IsMLP(): // whose first and last layers may be tiny
 		return "erdos-renyi"
 	}
 	return "uniform"

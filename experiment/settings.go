@@ -127,8 +127,8 @@ func (r *resolver) sizeSettings() setting.List {
 			Only("several layers, no pattern such as 2:4, and a new feed-forward model or a strategy that prunes edges, not neurons", r.spreads)},
 		budget,
 		setting.List{
-			setting.Of(&r.FixedCounts, "fixed-counts", "an initializer that chooses edges keeps each layer's number of them").
-				Chosen("on if --spread is given", func() any { return r.wasAsked("spread") && r.checkpoint == nil }).
+			setting.Of(&r.MoveEdges, "move-edges", "an initializer that chooses edges also decides how the layers share them").
+				Chosen("on without --spread", func() any { return !r.wasAsked("spread") || r.checkpoint != nil }).
 				Only("a new feed-forward model that starts sparse, and an initializer that chooses edges", r.mayMoveEdges),
 			setting.Of(&r.AllowDisconnected, "allow-disconnected", "go on even if no path leads from an input to an output"),
 			setting.Of(&r.Compact, "compact", "save the model without the neurons, and a table's columns, that no longer matter").

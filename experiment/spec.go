@@ -44,8 +44,8 @@ type Spec struct {
 	samples.Augmentation
 	Budget
 	Spread string
-	// FixedCounts is as in models.Config.
-	FixedCounts bool
+	// MoveEdges lets an initializer that chooses edges depart from the Spread.
+	MoveEdges bool
 
 	// From is an earlier run, or a model file, that an initializer takes its structure from.
 	From       string

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/coppice-ml/coppice/datasets/samples"
-	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/layers"
 )
 
@@ -70,9 +69,7 @@ func convolutional(model string, c Config, build func(t *trunk)) (*layers.Networ
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
-	if c.Activation = cmp.Or(c.Activation, layers.ReLU); c.Spread == nil {
-		c.Spread = graph.ErdosRenyi
-	}
+	c.Activation = cmp.Or(c.Activation, layers.ReLU)
 	t := &trunk{chain{Config: c, foreign: true, thins: c.startsSparse()}, image}
 	build(t)
 	return t.network(model)

@@ -40,7 +40,7 @@ type thinning struct {
 
 func (t thinning) Init(c *graph.Circuit, _ int, rng *rand.Rand) error {
 	if t.spread == nil {
-		t.spread = graph.Uniform
+		t.spread = graph.ErdosRenyi
 	}
 	all := c.Budgeted()
 	limit, _ := c.Limit(t.budget) // which Initialize has checked

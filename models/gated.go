@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -38,9 +37,6 @@ func gated(kind string, newLayer gatedLayer, c Config, sizes []int) (*layers.Net
 	c.Activation = cmp.Or(c.Activation, layers.Tanh)
 	if c.Inputs == 0 && c.Shape != nil {
 		c.Inputs = lists.Product(c.Shape)
-	}
-	if c.Spread == nil {
-		c.Spread = graph.ErdosRenyi
 	}
 	ch := &chain{Config: c, foreign: true, thins: c.startsSparse()}
 	timing, err := ch.timing()

@@ -67,6 +67,9 @@ func mlp(model string, c Config, hidden ...int) (*layers.Network, error) {
 	}
 	h, shapes := c.Hidden, c.shapes(hidden)
 	h.Layer, c.Hidden = cmp.Or(h.Layer, "sparse"), Hidden{}
+	if c.Spread == nil {
+		c.Spread = graph.Uniform
+	}
 	ch := chain{Config: c, foreign: h.Layer != "sparse", thins: h.Layer != "sparse" && c.startsSparse()}
 	c.ToBePruned = c.ToBePruned || ch.thins // another kind may have any number of wirings, so it starts full
 	edges, err := c.split(shapes)
@@ -143,9 +146,6 @@ func (c Config) split(shapes []graph.Shape) ([]int, error) {
 	total, err := c.Budget.Count(size.Possible, size.Neurons)
 	if err != nil {
 		return nil, err
-	}
-	if c.Spread == nil {
-		c.Spread = graph.Uniform
 	}
 	edges, err := c.Spread.Split(total, shapes, limits)
 	if slices.Contains(edges, 0) {

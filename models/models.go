@@ -32,7 +32,7 @@ type Config struct {
 	// starts with its default wiring, and only the initializer hears of the budget.
 	ToBePruned bool
 	// Spread shares a feed-forward model's budget among its layers. By default it is
-	// graph.Uniform, and graph.ErdosRenyi for a convolutional or gated one.
+	// graph.Uniform in an MLP, and graph.ErdosRenyi in any other.
 	Spread graph.Spread
 	// FixedCounts makes an initializer that chooses edges keep to the Spread. By default it may move them between layers.
 	FixedCounts bool

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/coppice-ml/coppice/graph"
 	"github.com/coppice-ml/coppice/layers"
 	"github.com/coppice-ml/coppice/layers/ops"
 )
@@ -103,9 +102,7 @@ func (t Transformer) build(model string, c Config, tokens int, add func(s *stack
 	if err := checkMemory(t.Blocks * t.Width * (4*t.Width + 2*t.Hidden)); err != nil {
 		return nil, fmt.Errorf("%s: %w", model, err)
 	}
-	if c.Activation = cmp.Or(c.Activation, layers.GELU); c.Spread == nil {
-		c.Spread = graph.ErdosRenyi
-	}
+	c.Activation = cmp.Or(c.Activation, layers.GELU)
 	s := &stack{chain{Config: c, foreign: true, thins: c.startsSparse()}, t, tokens}
 	add(s)
 	return s.network(model)

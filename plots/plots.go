@@ -18,13 +18,16 @@ var (
 	palette   = []color.Color{blue, vermilion, green, color.RGBA{204, 121, 167, 255}, color.RGBA{230, 159, 0, 255}, color.RGBA{86, 180, 233, 255}}
 )
 
-// lineColors has violet for the palette's orange, which in a thin line looks like vermilion.
-var lineColors = []color.Color{blue, vermilion, green, palette[3], color.RGBA{70, 30, 130, 255}, palette[5]}
+// lineColors puts off the palette's orange, which in a thin line looks like vermilion.
+var lineColors = []color.Color{
+	blue, vermilion, green, palette[3], color.RGBA{70, 30, 130, 255}, palette[5],
+	color.Black, palette[4], color.RGBA{130, 80, 50, 255}, color.RGBA{150, 170, 20, 255}, color.RGBA{170, 10, 50, 255},
+}
 
-// lineStyle tells series apart by color and, when those run out, by dashes.
+// lineStyle tells series apart by color and, after the first six, by dashes too.
 func lineStyle(i int) draw.LineStyle {
 	dashes := [][]vg.Length{nil, {5, 2}, {1.5, 2}, {6, 2, 1.5, 2}}
-	return draw.LineStyle{Color: lineColors[i%len(palette)], Width: 1.3, Dashes: dashes[i/len(palette)%len(dashes)]}
+	return draw.LineStyle{Color: lineColors[i%len(lineColors)], Width: 1.3, Dashes: dashes[i/len(palette)%len(dashes)]}
 }
 
 // dotStyle tells them apart by shape too, for a print in gray.
