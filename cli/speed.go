@@ -14,9 +14,16 @@ import (
 
 func (a *app) speed() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:       "speed WORKLOAD",
-		Short:     "Time the training step on a fixed workload",
-		Long:      "Time the step that training runs, on random data. The workloads:\n\n  " + strings.Join(speed.Workloads(), "\n  "),
+		Use:   "speed WORKLOAD",
+		Short: "Time the training step on a fixed workload",
+		Long: `Time the step that training runs, on random data.
+
+--model-cores cuts the work as for so many threads, and times each piece on one core. It then deals the pieces out, and
+adds 1 µs for each parallel loop. It knows nothing of caches or of the memory's bandwidth, so real speed-ups are lower.
+
+The workloads:
+
+  ` + strings.Join(speed.Workloads(), "\n  "),
 		Example:   "  coppice bench speed mlp-300-100-d0.1 --threads 2",
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: speed.Workloads(),

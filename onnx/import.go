@@ -1,5 +1,28 @@
 // Package onnx exchanges networks with other programs, as ONNX files.
 // A service that only runs such a file needs less: package onnx/serving.
+//
+// docs/onnx.md has the rules that every user needs. These are the finer ones.
+//
+// # Import
+//
+// Where the batch is fixed above 1, a sample is one row, if the graph takes each row by itself.
+//
+// Keras puts the channels last, as in 32 × 32 × 3. The features of such a model have the channels first, like all of
+// Coppice's. predict takes shaped arrays in either order, and flat rows in the file's. Predict in Go takes only the
+// channels first.
+//
+// A matrix that several nodes read stays tied, also through a Transpose. An exporter that folds constants may have made
+// two copies of it, which then train apart; in PyTorch, do_constant_folding=False keeps them one.
+//
+// A file does not say which matrices were learned. If one is a fixed transform, such as the Fourier basis at the start
+// of an audio model, give it the density 1 in --spread, and --freeze it.
+//
+// # Export
+//
+// A sparse layer with over 2²⁴ possible edges is written as a list of its edges.
+//
+// A recurrent layer is written step by step. An import of such a file is no recurrent layer, but a chain of steps with
+// tied weights.
 package onnx
 
 import (

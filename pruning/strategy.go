@@ -7,6 +7,29 @@
 // Most strategies are a [Prune] or a [Regrow], made of three parts: what is
 // scored ([Score]), how the budget is spread (graph.Spread), and when ([Schedule]).
 // The built-in ones use nothing that yours cannot.
+//
+// docs/pruning.md has the rules that every user needs. These are the finer ones.
+//
+// # Blocks
+//
+// In a convolution, a tile's sources are input channels at one place of the filter, as NVIDIA's sparse cores want them.
+// A tile at the rim of a layer may be smaller.
+//
+// With a block, set and rigl get a dense model, and cut it down before the first step. A layer that is sparse already
+// keeps its gaps within the tiles.
+//
+// # Pruning after training
+//
+// The network runs as it does in prediction: without dropout, and with the stored statistics of batch normalization.
+//
+// The strategy is asked once for all layers, which settles their shares. Each layer is then pruned on what it gets from
+// the pruned layers before it.
+//
+// sparsegpt looks at 4,096 samples, or 128 with positions or tokens. It holds a matrix of a layer's sources by its
+// sources, so its time grows with the cube of their number. It differs from the paper in three ways. The layers
+// compete, by the share of their sums' mean square that an edge is worth; --spread uniform is the paper's. Each run of
+// 128 sources keeps as many edges as score well in it, and not an equal share. And the biases are corrected too, unless
+// sparsegpt.bias is false.
 package pruning
 
 import (

@@ -1,4 +1,18 @@
 // Package pytorch exchanges multilayer perceptrons with PyTorch, as state dicts in safetensors files.
+//
+// docs/pytorch.md has the rules that every user needs. These are the finer ones.
+//
+// # Shared layers
+//
+// A layer that is used twice is stored once by safetensors.torch.save_model, which names the other use in the metadata.
+// Each use becomes a layer with its own copy of the weights. If the second name is only an alias that forward never
+// calls, leave it out of --layers.
+//
+// # Scaling
+//
+// A table's scaling is folded into the first and last layer. Folding would lose precision if a feature varies little
+// around a large mean, such as 37.77 ± 0.02. In that case the module starts with a Conv1d that only subtracts the
+// means. With a feature such as a Unix time, the module also takes float64.
 package pytorch
 
 import (

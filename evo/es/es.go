@@ -2,6 +2,11 @@
 //
 // A [Method] is asked for candidates, and then told how fit they are. All that it
 // remembers is in a [State], so any method can be stopped, saved and resumed.
+//
+// # Restarts
+//
+// Every ten generations, the center is scored on the training episodes. It has stalled if that score has not gained a
+// further 2% for 40 generations, nor for as long as it took to get there, and is below the task's goal.
 package es
 
 import (

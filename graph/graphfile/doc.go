@@ -44,4 +44,16 @@
 //
 // Declared a category, a column keeps NA and 2.3 as names, and its spellings apart. Declared merged, Left and left are
 // one. A number or a time is left out as a measurement.
+//
+// # Signs
+//
+// In an edge list with a column of signs, each weight takes the sign of its row. With a column of transmitters, a
+// neuron takes the transmitter of most of its synapses.
+//
+// A neuron is free if its transmitter is unknown or mixed, or its edges have both signs. If the wiring has any negative
+// weight, each of those edges starts with its own sign, which training may change. But where the signs come from
+// weights that the network does not start from, such a neuron takes the sign of their sum.
+//
+// --edge-signs keeps each edge's own sign: that of its row, or else of its source or its weight. It needs signs in the
+// edge list, or negative weights. An edge of which the file states no sign is free.
 package graphfile
