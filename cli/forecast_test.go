@@ -189,6 +189,51 @@ func TestAModelOfOneSizeRefusesSeriesOfAnother(t *testing.T) {
 	Must(model.Predict([][]float32{{1e6, 100, 1e6, 200}}))
 }
 
+// Each series rises by 1 in each row, so after a gap the last value misses by 2.
+func TestAGapInAForecastIsTheLastValueOfItsSeries(t *testing.T) {
+	t.Chdir(t.TempDir())
+	text := "shop,t,sales\n"
+	for row := range 2 * 101 {
+		shop, i := row/101, row%101
+		cell := fmt.Sprint(1000*shop + i)
+		if i < 2 || i == 90 || i == 100 {
+			cell = ""
+		}
+		text += fmt.Sprintf("s%d,%d,%s\n", shop, i, cell)
+	}
+	OK(t, os.WriteFile("gaps.csv", []byte(text), 0o644))
+	r := result(t, "train --data gaps.csv --id shop --target sales --regression --window 5 --epochs 30 --out run")
+	// Of the 20 test rows of a series, two lack their target.
+	want := math.Sqrt((17 + 2*2) / 18.0)
+	Near(t, "the baseline", []float64{r["last_value"].(map[string]any)["rmse"].(float64)}, []float64{want}, 1e-6)
+	last := result(t, "predict run gaps.csv")["predictions"].([]any)[100].(map[string]any)["outputs"].([]any)[0].(float64)
+	if math.Abs(last-101) > 3 {
+		t.Errorf("after a gap the forecast is %v, want about 101", last)
+	}
+	if result(t, "eval run")["targets"].([]any)[0].(map[string]any)["relative_rmse"] == nil {
+		t.Error("series with gaps have no relative RMSE")
+	}
+}
+
+func TestEqualWindowsOfAForecastKeepTheirPlaceInTime(t *testing.T) {
+	t.Chdir(t.TempDir())
+	text, rng := "shop,t,sales\n", Rand(1)
+	for row := range 4 * 101 {
+		shop, i, sales := row/101, row%101, 1+rng.Float64()
+		if shop == 0 && i < 40 || shop == 1 && i > 60 {
+			sales = 0
+		}
+		text += fmt.Sprintf("s%d,%d,%.4f\n", shop, i, sales)
+	}
+	OK(t, os.WriteFile("zeros.csv", []byte(text), 0o644))
+	r := result(t, "train --data zeros.csv --id shop --target sales --window 5 --epochs 1 --out run")
+	for _, scored := range []any{r["test_samples"], result(t, "eval run")["samples"]} {
+		if scored != 4*20.0 {
+			t.Errorf("%v rows are scored, want the last 20 of each series", scored)
+		}
+	}
+}
+
 func TestASeriesThatJoinsIsSplitLikeTheOthers(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeShops(t, "first.csv", 1, 1, 1, 1)

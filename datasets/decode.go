@@ -72,7 +72,7 @@ func (r *reader) decodeFeatures(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return cmp.Or(r.restStimuli(), r.sheet.Numbers.Settled())
+	return cmp.Or(r.restStimuli(), r.carryForward(), r.sheet.Numbers.Settled())
 }
 
 var errNoTarget = errors.New("no row has a target, want some that do")

@@ -60,6 +60,8 @@ type series struct {
 	// rows has those of each series, and ids its id, if there is a column of them.
 	rows [][]int
 	ids  []string
+	// whole has the rows of a forecast, with the last ones, which have no target.
+	whole [][]int
 	// clocks has the decoded columns of the time, and clockPlaces their places.
 	clocks      [][]float64
 	clockPlaces []int
@@ -138,6 +140,8 @@ func (s *sheet) group(given func(place int) column.Kind) error {
 		different := slices.Compact(slices.Sorted(slices.Values(spellings[k])))
 		if err := infer.CheckTwins(s.Columns[place], different, column.ID); err != nil && given(place) == "" {
 			return err
+		} else if err != nil && given(place) == column.ID {
+			s.Note("some ids in column %q differ only in their spelling, and each is a series of its own", s.Columns[place].Name)
 		}
 	}
 	return nil
@@ -238,7 +242,7 @@ func (r *reader) lookAhead() error {
 	}
 	r.sheet.Note("each row's answer is a forecast of the target %s later, from that row and those before it",
 		countRows(ahead))
-	if r.targets == nil {
+	if t.whole = slices.Clone(t.rows); r.targets == nil {
 		return nil
 	}
 	long := lists.Filter(lists.Indices(len(t.rows)), func(k int) bool { return len(t.rows[k]) > ahead })

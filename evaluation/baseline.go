@@ -57,6 +57,9 @@ func relativeErrors(pasts []samples.Past, set *samples.Set, outputs [][]float32)
 	for i := range set.Len() {
 		for range set.Extent(i).Steps - set.Extent(i).Unscored {
 			for k, target := range steps.Targets(step) {
+				if math.IsNaN(float64(target)) {
+					continue
+				}
 				own[line{set.SeriesOf(i), k}] += math.Pow(float64(outputs[step][k])-float64(target), 2)
 				last[line{set.SeriesOf(i), k}] += math.Pow(pasts[k].Miss(steps.Sample(step), target), 2)
 			}

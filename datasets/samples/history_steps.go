@@ -102,11 +102,14 @@ func areDistinct(counts map[uint64]int) bool {
 	return 2*once > all && 100*twice < all
 }
 
-// mayRecur reports whether a sample of a table in time that equals another does so by chance: it is short, or both
-// are windows of one series.
+// mayRecur reports whether a sample of a table in time that equals another does so by chance: it is short, both
+// are windows of one series, or they are those of a forecast, which is split by its times.
 func (s *Schema) mayRecur(set *Set, i int) bool {
 	if !s.isTableInTime() || !set.IsSequences() {
 		return false
+	}
+	if s.Time.IsForecast() && set.time.moments != nil {
+		return true
 	}
 	return s.Time.ID == "" || s.Stretch == 0 || 2*set.Extent(i).Steps < s.Stretch
 }
