@@ -54,8 +54,12 @@ func (a *app) finishSweep(ctx context.Context, store bench.Store, plan *bench.Pl
 		for _, f := range r.Failures {
 			fmt.Fprintf(w, "failed\t%s: %s\n", text(f.Label), text(f.Reason))
 		}
-		for _, f := range r.Warnings {
+		const shown = 10
+		for _, f := range r.Warnings[:min(shown, len(r.Warnings))] {
 			fmt.Fprintf(w, "warning\t%s: %s\n", text(f.Label), text(f.Reason))
+		}
+		if more := len(r.Warnings) - shown; more > 0 {
+			fmt.Fprintf(w, "warnings\t%d more are in the report\n", more)
 		}
 		if queued {
 			fmt.Fprintf(w, "jobs\t%s; when they have ended, run this again for the report\n", strings.Join(r.Jobs, ", "))

@@ -17,8 +17,9 @@ import (
 // Weights. Changes to frozen layers are ignored.
 //
 // The budget is the number of edges that the budgeted layers are to have: all
-// that they have now, or fewer if pruning is to follow. All randomness must come
-// from rng. If Init returns an error, the network stays as it was.
+// that they have now, or fewer if pruning is to follow. A network that is at a
+// given budget must stay at it. All randomness must come from rng.
+// If Init returns an error, the network stays as it was.
 type Initializer interface {
 	Init(c *graph.Circuit, budget int, rng *rand.Rand) error
 }

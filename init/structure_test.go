@@ -2,6 +2,7 @@ package initializer_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -145,5 +146,31 @@ func TestAStructureKeepsToFixedCountsAndScalesByTheEdgesThatStay(t *testing.T) {
 		squares := lists.Sum(l.Weights, func(w float32) float64 { return float64(w * w) })
 		reached := len(lists.Filter(l.Wiring.InDegrees(), func(n int) bool { return n > 0 }))
 		Near(t, "the squares into a neuron", []float64{squares / float64(reached)}, []float64{2}, 0.1)
+	}
+}
+
+// A thief takes an edge from the last layer, at the start or when it sees data.
+type thief struct{ isLate bool }
+
+func (t thief) Init(c *graph.Circuit, _ int, _ *rand.Rand) error {
+	if t.isLate {
+		return nil
+	}
+	return t.Calibrate(c, nil)
+}
+
+func (thief) Calibrate(c *graph.Circuit, _ func(int) graph.Batch) (err error) {
+	l := c.Layers[len(c.Layers)-1]
+	l.Weights = l.Weights[1:]
+	l.Wiring, err = graph.NewWiring(l.Wiring.Sources(), l.Wiring.Targets(), l.Wiring.Edges()[1:])
+	return err
+}
+
+func TestAnInitializerCannotMissAGivenBudget(t *testing.T) {
+	for _, fixed := range []bool{false, true} {
+		config := models.Config{Inputs: 20, Budget: graph.Edges(100), FixedCounts: fixed, Init: thief{}}
+		Fails(t, Err(models.MLP(config, 10)), "want the budget's")
+		config.Init = thief{isLate: true}
+		Fails(t, Must(models.MLP(config, 10)).Calibrate(nil), "want the budget's")
 	}
 }

@@ -29,7 +29,11 @@ func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, 
 			return err
 		}
 	}
-	return n.initialize(c, init, edges, randomSeed)
+	h := holdNothing
+	if !budget.IsZero() && budget.IsExact() && edges == c.Size().Edges {
+		h = holdTotal
+	}
+	return n.initialize(c, init, h, edges, randomSeed)
 }
 
 // InitializeWithFixedCounts is [Network.Initialize] for a network at its budget, in which each layer is to keep its
@@ -37,20 +41,40 @@ func (n *Network) Initialize(init initializer.Initializer, budget graph.Budget, 
 func (n *Network) InitializeWithFixedCounts(init initializer.Initializer, randomSeed uint64) error {
 	c := n.Circuit()
 	c.FixedCounts = true
-	return n.initialize(c, init, c.Size().Edges, randomSeed)
+	return n.initialize(c, init, holdEach, c.Size().Edges, randomSeed)
 }
 
-func (n *Network) initialize(c *graph.Circuit, init initializer.Initializer, edges int, randomSeed uint64) error {
-	if err := initialize(n.synapses, c, init, edges, seed.Stream(randomSeed, "init")); err != nil {
+// A hold returns the numbers of edges that an initializer must leave as they are.
+type hold func(c *graph.Circuit) []int
+
+func holdNothing(*graph.Circuit) []int { return nil }
+func holdTotal(c *graph.Circuit) []int { return []int{c.Size().Edges} }
+
+func holdEach(c *graph.Circuit) []int {
+	return lists.Map(c.Budgeted(), func(l *graph.Layer) int { return l.Wiring.Len() })
+}
+
+// A pendingCalibration is what an initializer has yet to do with data.
+type pendingCalibration struct {
+	initializer.Calibrator
+	hold        hold
+	fixedCounts bool
+}
+
+func (n *Network) initialize(c *graph.Circuit, init initializer.Initializer, h hold, edges int, randomSeed uint64) error {
+	if err := initialize(n.synapses, c, init, h, edges, seed.Stream(randomSeed, "init")); err != nil {
 		return err
 	}
-	n.calibrator, _ = init.(initializer.Calibrator)
+	n.calibrator = nil
+	if calibrator, ok := init.(initializer.Calibrator); ok {
+		n.calibrator = &pendingCalibration{calibrator, h, c.FixedCounts}
+	}
 	return nil
 }
 
 func (n *Network) checkCalibrated() error {
 	if n.calibrator != nil {
-		return fmt.Errorf("initializer %T has not seen data yet: want train.Fit or Network.Calibrate first", n.calibrator)
+		return fmt.Errorf("initializer %T has not seen data yet: want train.Fit or Network.Calibrate first", n.calibrator.Calibrator)
 	}
 	return nil
 }
@@ -62,9 +86,10 @@ func (n *Network) Calibrate(batch func(samples int) graph.Batch) error {
 		return nil
 	}
 	c := n.Circuit().Clone()
-	err := propose(n.synapses, c, func() error { return n.calibrator.Calibrate(c, batch) })
+	c.FixedCounts = n.calibrator.fixedCounts
+	err := propose(n.synapses, c, n.calibrator.hold, func() error { return n.calibrator.Calibrate(c, batch) })
 	if err != nil {
-		return fmt.Errorf("initializer %T: %w", n.calibrator, err)
+		return fmt.Errorf("initializer %T: %w", n.calibrator.Calibrator, err)
 	}
 	n.calibrator = nil
 	return nil
@@ -88,10 +113,10 @@ func initializeAlone(l Layer, config Config, synapses ...*Synapses) error {
 	for _, own := range c.Layers[:len(synapses)] {
 		own.Frozen, own.Auxiliary = false, false
 	}
-	return initialize(synapses, c, config.Init, c.Size().Edges, seed.Stream(config.Seed, "init/"+l.Name()))
+	return initialize(synapses, c, config.Init, holdNothing, c.Size().Edges, seed.Stream(config.Seed, "init/"+l.Name()))
 }
 
-func initialize(synapses []*Synapses, c *graph.Circuit, init initializer.Initializer, budget int, rng *rand.Rand) error {
+func initialize(synapses []*Synapses, c *graph.Circuit, init initializer.Initializer, h hold, budget int, rng *rand.Rand) error {
 	if init == nil {
 		init = initializer.Standard{}
 	}
@@ -102,15 +127,16 @@ func initialize(synapses []*Synapses, c *graph.Circuit, init initializer.Initial
 			clear(l.Bias)
 		}
 	}
-	if err := propose(synapses, c, func() error { return init.Init(c, budget, rng) }); err != nil {
+	if err := propose(synapses, c, h, func() error { return init.Init(c, budget, rng) }); err != nil {
 		return fmt.Errorf("initializer %T: %w", init, err)
 	}
 	return nil
 }
 
 // propose lets a plug-in change a copy of the circuit, checks the result, and takes it over.
-func propose(synapses []*Synapses, c *graph.Circuit, change func() error) error {
+func propose(synapses []*Synapses, c *graph.Circuit, h hold, change func() error) error {
 	proposals, frozen := slices.Clone(c.Layers), lists.Map(c.Layers, func(l *graph.Layer) bool { return l.Frozen })
+	before := h(c)
 	if err := check.Safely(change); err != nil {
 		return err
 	}
@@ -118,6 +144,9 @@ func propose(synapses []*Synapses, c *graph.Circuit, change func() error) error 
 		if err := s.fits(proposals[i]); err != nil && !frozen[i] {
 			return fmt.Errorf("layer %q: %w", s.name, err)
 		}
+	}
+	if after := h(c); !slices.Equal(after, before) {
+		return fmt.Errorf("it leaves %v edges, want the budget's %v", after, before)
 	}
 	for i, s := range synapses {
 		if l := proposals[i]; !frozen[i] {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
-	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/kernel"
 	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
@@ -32,7 +31,7 @@ type Network struct {
 	synapses []*Synapses // in the order of the circuit
 	foreign  []Layer     // from other packages
 
-	calibrator initializer.Calibrator // that is yet to see data, or nil
+	calibrator *pendingCalibration // or nil
 	built      atomic.Pointer[built]
 }
 

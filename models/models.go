@@ -5,14 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/coppice-ml/coppice/datasets"
 	"github.com/coppice-ml/coppice/datasets/samples"
 	"github.com/coppice-ml/coppice/graph"
 	initializer "github.com/coppice-ml/coppice/init"
 	"github.com/coppice-ml/coppice/internal/defaults"
-	"github.com/coppice-ml/coppice/internal/lists"
 	"github.com/coppice-ml/coppice/internal/memory"
 	"github.com/coppice-ml/coppice/layers"
 )
@@ -159,17 +157,10 @@ func (c *chain) initialized(loss layers.Loss) (*layers.Network, error) {
 	return net, c.initialize(net)
 }
 
-// initialize refuses an initializer that moves edges against the fixed counts, or to where they cost more than the budget.
+// initialize refuses an initializer that moves edges to where they cost more than the budget.
 func (c Config) initialize(net *layers.Network) error {
 	if c.FixedCounts && !c.ToBePruned {
-		counts := func() []int {
-			return lists.Map(net.Circuit().Budgeted(), func(l *graph.Layer) int { return l.Wiring.Len() })
-		}
-		wanted := counts()
-		if err := net.InitializeWithFixedCounts(c.Init, c.Seed); err != nil || slices.Equal(counts(), wanted) {
-			return err
-		}
-		return fmt.Errorf("initializer %T gives the layers %v edges, want the fixed counts %v", c.Init, counts(), wanted)
+		return net.InitializeWithFixedCounts(c.Init, c.Seed)
 	}
 	if err := net.Initialize(c.Init, c.Budget, c.Seed); err != nil || c.Budget.IsExact() {
 		return err

@@ -33,7 +33,7 @@ func lineStyle(i int) draw.LineStyle {
 // dotStyle tells them apart by shape too, for a print in gray.
 func dotStyle(i int) draw.GlyphStyle {
 	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.CrossGlyph{}, draw.SquareGlyph{}}
-	return draw.GlyphStyle{Color: lineStyle(i).Color, Radius: 2.5, Shape: shapes[(i+i/len(palette))%len(shapes)]}
+	return draw.GlyphStyle{Color: lineStyle(i).Color, Radius: 2.5, Shape: shapes[i%len(shapes)]}
 }
 
 func newPlot(title, xLabel, yLabel string) *plot.Plot {

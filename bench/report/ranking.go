@@ -50,7 +50,8 @@ func (r *report) contests() (all []group) {
 
 // hasOtherValidation reports whether two variants take those samples from different models, or only one does.
 func (v *variant) hasOtherValidation(other *variant) bool {
-	return slices.ContainsFunc([]string{"teacher", "start", "from"}, func(key string) bool { return v.Settings[key] != other.Settings[key] })
+	deciding := []string{"teacher", "start", "from", "parent.seed", "parent.limit", "parent.validation", "parent.start", "parent.teacher"}
+	return slices.ContainsFunc(deciding, func(key string) bool { return v.Settings[key] != other.Settings[key] })
 }
 
 func sameBudget(a, b *variant) bool { return a.budget == b.budget }
@@ -85,6 +86,9 @@ func (r *report) addRanking(text string, decisive, measures []measure) {
 		}
 		slices.SortStableFunc(g.variants, own[0].compare)
 		t := r.rank(g, decider, own)
+		if basis != text {
+			t.Caption = strings.TrimPrefix(t.Caption+", ranked by the test set", ", ")
+		}
 		t.Note = strings.TrimSpace(strings.Join([]string{basis, legend, comparedText, r.absentText()}, " "))
 		s.Tables = append(s.Tables, t)
 	}

@@ -17,7 +17,7 @@ func (r *report) tune(measures ...measure) *section {
 	s := &section{
 		Title: "Tuning",
 		Text: fmt.Sprintf("Each variant ran with all values of %s, and the rest of this page has the one whose final weights have the best mean "+
-			"on validation. That makes its validation figures a little too good; the test set had no part in it.", strings.Join(tuned, " and ")),
+			"on validation, among those with the fewest failed seeds. That makes its validation figures a little too good; the test set had no part in it.", strings.Join(tuned, " and ")),
 	}
 	if tuned == nil {
 		return s
@@ -44,7 +44,7 @@ func (r *report) tune(measures ...measure) *section {
 			cells[1], atEnds = cells[1]+" (at an end)", atEnds+1
 		}
 		for _, v := range g.variants {
-			cells[2+slices.Index(t.Header[2:], v.Describe(tuned...))] = m.show(v.summary(m.name))
+			cells[2+slices.Index(t.Header[2:], v.Describe(tuned...))] = r.cell(v, m, true)
 			file.add(label, v.Describe(tuned...), len(v.runs), m.name, v.summary(m.name).Mean, v == best)
 		}
 		best.Label, r.variants, t.Rows = label, append(r.variants, best), append(t.Rows, row{Cells: cells})
