@@ -147,7 +147,8 @@ func (d Data) DescribeTrends() (notes []string) {
 		names[t.Relative] = append(names[t.Relative], inputs[t.Channel])
 	}
 	if plain := names[false]; plain != nil {
-		notes = append(notes, suggest.Some(plain)+": the level is not steady, so a built-in model sees the changes from row to row, and predicts a change")
+		notes = append(notes, suggest.Some(plain)+": the level is not steady, so a built-in model sees the changes from row to row, "+
+			"and predicts a change")
 	}
 	if relative := names[true]; relative != nil {
 		notes = append(notes, suggest.Some(relative)+": the series differ in size, so a built-in model sees and predicts changes in units of the "+
