@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"unicode/utf8"
 
@@ -33,7 +34,8 @@ var errDamaged = errors.New("the file is damaged, or neither Parquet nor Feather
 // guarded calls a library that may panic on a damaged file.
 func guarded(call func() error) error {
 	var err error
-	if check.Safely(func() error { err = call(); return nil }) != nil {
+	panicked := check.Safely(func() error { err = call(); return nil }) != nil
+	if _, recovered := errors.AsType[runtime.Error](err); panicked || recovered {
 		return errDamaged
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
